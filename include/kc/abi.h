@@ -1,0 +1,235 @@
+// What compiled kernels and the runtime agree on. The compiler lays these structs out field by
+// field, so any change here needs a new `version`, and the runtime must go on reading the old one.
+#pragma once
+
+#include <cstdint>
+
+namespace kc::abi {
+
+inline constexpr std::uint32_t version = 1;
+inline constexpr int max_rank = 4;
+inline constexpr int warp_size = 32;
+inline constexpr int max_block_threads = 1024;
+/// The width of the widest memory access, and the alignment that `Entry::aligned` asks for.
+inline constexpr int vector_bytes = 16;
+inline constexpr int max_param_bytes = 4096;
+/// The most that any supported GPU gives a block (Hopper), and the CPU device's limit.
+inline constexpr int max_shared_bytes = 227 * 1024;
+inline constexpr int max_local_bytes = 512 * 1024;
+
+template <class T> struct Array {
+  const T *data;
+  std::uint64_t size;
+
+  const T *begin() const { return data; }
+  const T *end() const { return data + size; }
+  const T &operator[](std::uint64_t index) const { return data[index]; }
+};
+
+/// The bytes of every kind of slice in a kernel's arguments.
+template <int Rank> struct SliceData {
+  void *data;
+  std::int64_t extents[Rank];
+  /// In elements, and never negative.
+  std::int64_t strides[Rank];
+  /// On the host, the runtime's name for the storage; 0 for none. In a kernel, the compiler's
+  /// number for the slice: whatever the launch passed is ignored.
+  std::uint64_t handle;
+};
+
+/// What a kernel may do with a slice. Everything but `read` is an output.
+enum class Access : std::uint32_t { read, disjoint, scatter, atomic, tile };
+
+enum class Scalar : std::uint32_t {
+  other,
+  boolean,
+  i8,
+  i16,
+  i32,
+  i64,
+  u8,
+  u16,
+  u32,
+  u64,
+  f8e4m3,
+  f8e5m2,
+  f16,
+  bf16,
+  f32,
+  f64
+};
+
+/// One C++ parameter, which is also one parameter of the PTX entry. The argument buffer holds them
+/// in order, each at its type's alignment.
+struct Param {
+  const char *name;
+  std::uint32_t offset;
+  std::uint32_t size;
+  Scalar type;
+};
+
+/// A `SliceData` in the argument buffer: a parameter, or a member of one at any depth.
+struct SliceParam {
+  /// As the user would write it: "a", or "args.inputs[1]".
+  const char *name;
+  std::uint32_t offset;
+  std::uint32_t rank;
+  std::uint32_t element_size;
+  Scalar element_type;
+  Access access;
+  /// For `Access::tile`, the extents of one piece; `whole_axis` leaves an axis undivided.
+  std::int32_t tile[max_rank];
+};
+inline constexpr std::int32_t whole_axis = -1;
+
+enum class Fault : std::uint32_t {
+  /// An index lies outside an extent; both are reported.
+  index,
+  /// A pointer left its object; the byte offset and the object's size are reported.
+  pointer,
+  /// A null pointer was followed.
+  null,
+  /// Integer arithmetic overflowed or divided by zero.
+  overflow,
+  /// A `throw`, a failed `assert`, or code marked unreachable.
+  trap,
+  /// A `kc::require` is false.
+  require,
+  /// Only some threads reached a barrier or a warp collective.
+  divergence
+};
+
+/// A place in the source where a launch or a kernel can fail.
+struct Site {
+  const char *kernel;
+  const char *file;
+  /// For `index` and `pointer`, what was accessed ("'in'", "axis 1 of 'a'"); for `require`, the
+  /// condition's source text; otherwise a clause ("assertion 'n > 0' failed").
+  const char *what;
+  std::uint32_t line;
+  Fault fault;
+};
+
+struct FaultRecord {
+  /// One more than an index into `Module::sites`; 0 while nothing has failed.
+  std::uint64_t site;
+  std::int64_t index;
+  std::int64_t extent;
+};
+
+/// A global of every GPU image that has checks. It is null until the loader stores in it the device
+/// address of a zeroed `FaultRecord` in mapped host memory, which the first failing thread fills
+/// before it traps.
+inline constexpr const char *fault_record_symbol = "kc_fault_record";
+
+struct Shape {
+  std::int64_t grid[3];
+  std::int32_t block[3];
+};
+
+/// One thread of the CPU device. The runtime may keep more behind it.
+struct Thread {
+  Shape shape;
+  std::int64_t block_idx[3];
+  std::int32_t thread_idx[3];
+  /// The block's shared memory, aligned to 1,024 bytes.
+  void *shared;
+};
+
+/// One compiled form of a kernel.
+struct Entry {
+  /// The name in a GPU image; null in the CPU image.
+  const char *symbol;
+  /// Runs one thread; null in a GPU image.
+  void (*run)(const void *arguments, Thread *thread);
+  /// Bit i: this form needs the last stride of `Kernel::slices[i]` to be 1.
+  std::uint64_t dense;
+  /// Bit i: it needs that slice's address, and the byte stride of each axis but the last, to be a
+  /// multiple of `vector_bytes`. For both masks, the stride of an axis of extent 1 is irrelevant.
+  std::uint64_t aligned;
+  /// The block size that the compiler chose for a tile kernel; 0 for a SIMT kernel.
+  std::uint32_t threads;
+  /// All the shared memory of a block, and the part of it that the launch must ask for.
+  std::uint32_t shared_bytes;
+  std::uint32_t dynamic_shared_bytes;
+  /// A thread's local arrays; the CPU device adds room for spills and calls to size a stack.
+  std::uint32_t local_bytes;
+  /// Nonzero if threads wait for each other, so that the CPU device must interleave them.
+  std::uint32_t cooperative;
+};
+
+enum class Format : std::uint32_t { cpu, ptx, cubin };
+
+/// All the kernels of one source file, for one target.
+struct Image {
+  Format format;
+  /// Ten times the compute capability, 90 for sm_90; 0 for the CPU.
+  std::uint32_t arch;
+  /// Nonzero for targets such as sm_90a, which run on that very compute capability alone.
+  std::uint32_t arch_specific;
+  /// PTX is followed by a NUL. Empty for the CPU.
+  Array<char> code;
+  /// By `Kernel::number`, its forms, fastest first. The last one needs nothing of its slices.
+  Array<Array<Entry>> entries;
+};
+
+struct Module {
+  Array<Image> images;
+  Array<Site> sites;
+  /// A writable word, null at first, for the runtime's own use.
+  void **state;
+};
+
+enum class Track : std::uint32_t { simt, tile };
+
+struct Kernel {
+  std::uint32_t version;
+  std::uint32_t number;
+  const char *name;
+  const Module *module;
+  Array<Param> params;
+  Array<SliceParam> slices;
+  /// Evaluates the kernel's launch conditions. False means that one failed, and `failure` says
+  /// which. Null if there are none.
+  bool (*check)(const void *arguments, const Shape *shape, FaultRecord *failure);
+  /// A writable word, null at first, for the runtime's own use.
+  void **state;
+  std::uint32_t argument_bytes;
+  Track track;
+  /// From `kc::block`; all 0 if the launch chooses.
+  std::int32_t block[3];
+  /// How many axes of the grid and of the block may exceed 1.
+  std::int32_t domain;
+  /// From `kc::launch_bounds`; 0 if there is none.
+  std::int32_t max_threads;
+  /// Nonzero if the kernel has warp collectives, so that a block must be made of whole warps.
+  std::uint32_t whole_warps;
+};
+
+} // namespace kc::abi
+
+// The runtime's entry points for generated code.
+extern "C" {
+
+/// On the host, a kernel's body is a stub that packs its arguments and calls this. So a launch
+/// calls the kernel, which leaves deduction and conversions to C++. `arguments` is writable,
+/// aligned to at least 16 bytes, and lives until the stub returns. May throw.
+void kc_kernel_called(const kc::abi::Kernel *kernel, void *arguments);
+
+/// Host code called something that exists only inside a kernel.
+[[noreturn]] void kc_device_code_called(const char *marker);
+
+// In the calls below, `site` is an index into `Module::sites`.
+
+/// Waits for the whole block, and returns how many of its threads passed a nonzero `predicate`.
+std::int32_t kc_cpu_barrier(kc::abi::Thread *thread, std::uint32_t site, std::int32_t predicate);
+
+/// Waits for the whole warp, and returns the `size` bytes (at most 256) that each lane passed, in
+/// lane order, aligned to 16. They stay valid until this thread's next call.
+const void *kc_cpu_warp_gather(kc::abi::Thread *thread, std::uint32_t site, const void *bytes,
+                               std::uint32_t size);
+
+/// Ends the launch with a fault.
+[[noreturn]] void kc_cpu_fail(kc::abi::Thread *thread, std::uint32_t site, std::int64_t index,
+                              std::int64_t extent);
+}

@@ -1,0 +1,130 @@
+// The 16-bit floating-point types, for host and device.
+#pragma once
+
+#include <kc/device/markers.h>
+
+#include <compare>
+#include <cstdint>
+#include <type_traits>
+
+namespace kc::detail {
+
+/// Rounds to the nearest value, ties to even, of an IEEE-like format with these field widths.
+template <int Exponent, int Mantissa> constexpr std::uint16_t narrow_float(double value) {
+  constexpr int bias = (1 << (Exponent - 1)) - 1;
+  constexpr std::uint64_t infinity = ((std::uint64_t{1} << Exponent) - 1) << Mantissa;
+  const auto bits = __builtin_bit_cast(std::uint64_t, value);
+  const std::uint64_t sign = bits >> 63 << (Exponent + Mantissa);
+  if (__builtin_isnan(value))
+    return static_cast<std::uint16_t>(sign | infinity | 1U << (Mantissa - 1));
+
+  const int exponent = static_cast<int>(bits >> 52 & 0x7ff) - 1023 + bias;
+  const int dropped = 52 - Mantissa + (exponent < 1 ? 1 - exponent : 0);
+  if (dropped > 53)
+    return static_cast<std::uint16_t>(sign);
+  const std::uint64_t one = std::uint64_t{1} << 52;
+  const std::uint64_t significand = (bits & (one - 1)) | one;
+  const std::uint64_t half = std::uint64_t{1} << (dropped - 1);
+  std::uint64_t magnitude = (significand + half - 1 + (significand >> dropped & 1)) >> dropped;
+  // The leading 1 adds to the exponent field, and so does a carry from rounding.
+  if (exponent > 1)
+    magnitude += static_cast<std::uint64_t>(exponent - 1) << Mantissa;
+  return static_cast<std::uint16_t>(sign | (magnitude < infinity ? magnitude : infinity));
+}
+
+} // namespace kc::detail
+
+// In a kernel, the compiler replaces each of these by the hardware's conversion.
+extern "C" {
+constexpr std::uint16_t __kc_f32_to_f16(float value) {
+  return kc::detail::narrow_float<5, 10>(value);
+}
+constexpr std::uint16_t __kc_f64_to_f16(double value) {
+  return kc::detail::narrow_float<5, 10>(value);
+}
+constexpr std::uint16_t __kc_f32_to_bf16(float value) {
+  return kc::detail::narrow_float<8, 7>(value);
+}
+constexpr std::uint16_t __kc_f64_to_bf16(double value) {
+  return kc::detail::narrow_float<8, 7>(value);
+}
+constexpr float __kc_f16_to_f32(std::uint16_t bits) {
+  const std::uint32_t sign = (bits & 0x8000U) << 16, magnitude = bits & 0x7fffU;
+  if (magnitude >= 0x7c00)
+    return __builtin_bit_cast(float, sign | 0x7f800000U | magnitude << 13);
+  if (magnitude >= 0x400)
+    return __builtin_bit_cast(float, sign | ((magnitude << 13) + ((127U - 15U) << 23)));
+  const float subnormal = static_cast<float>(magnitude) * 0x1p-24F;
+  return sign != 0 ? -subnormal : subnormal;
+}
+constexpr float __kc_bf16_to_f32(std::uint16_t bits) {
+  return __builtin_bit_cast(float, static_cast<std::uint32_t>(bits) << 16);
+}
+}
+
+namespace kc {
+namespace detail {
+
+/// A float in 16 bits. Conversions are explicit, and each operation rounds to nearest.
+template <abi::Scalar Format> class Half {
+public:
+  Half() = default;
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  KC_INLINE constexpr explicit Half(T value) : bits_(narrow(value)) {}
+  template <abi::Scalar Other>
+  KC_INLINE constexpr explicit Half(Half<Other> value) : Half(value.widen()) {}
+
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  KC_INLINE constexpr explicit operator T() const {
+    return static_cast<T>(widen());
+  }
+
+  KC_INLINE static constexpr Half from_bits(std::uint16_t bits) {
+    return __builtin_bit_cast(Half, bits);
+  }
+  KC_INLINE constexpr std::uint16_t bits() const { return bits_; }
+
+  KC_INLINE constexpr Half operator+() const { return *this; }
+  KC_INLINE constexpr Half operator-() const { return from_bits(bits_ ^ 0x8000U); }
+  KC_INLINE constexpr Half operator+(Half other) const { return Half(widen() + other.widen()); }
+  KC_INLINE constexpr Half operator-(Half other) const { return Half(widen() - other.widen()); }
+  KC_INLINE constexpr Half operator*(Half other) const { return Half(widen() * other.widen()); }
+  KC_INLINE constexpr Half operator/(Half other) const { return Half(widen() / other.widen()); }
+  KC_INLINE constexpr Half &operator+=(Half other) { return *this = *this + other; }
+  KC_INLINE constexpr Half &operator-=(Half other) { return *this = *this - other; }
+  KC_INLINE constexpr Half &operator*=(Half other) { return *this = *this * other; }
+  KC_INLINE constexpr Half &operator/=(Half other) { return *this = *this / other; }
+  KC_INLINE constexpr bool operator==(Half other) const { return widen() == other.widen(); }
+  KC_INLINE constexpr std::partial_ordering operator<=>(Half other) const {
+    return widen() <=> other.widen();
+  }
+
+private:
+  template <abi::Scalar> friend class Half;
+  static constexpr bool is_f16 = Format == abi::Scalar::f16;
+
+  template <class T> KC_INLINE static constexpr std::uint16_t narrow(T value) {
+    // What a float cannot hold exactly would be rounded twice on its way through one.
+    if constexpr (std::is_same_v<T, float> || sizeof(T) <= 2) {
+      const auto single = static_cast<float>(value);
+      return is_f16 ? __kc_f32_to_f16(single) : __kc_f32_to_bf16(single);
+    } else {
+      const auto wide = static_cast<double>(value);
+      return is_f16 ? __kc_f64_to_f16(wide) : __kc_f64_to_bf16(wide);
+    }
+  }
+  KC_INLINE constexpr float widen() const {
+    return is_f16 ? __kc_f16_to_f32(bits_) : __kc_bf16_to_f32(bits_);
+  }
+
+  std::uint16_t bits_;
+};
+
+} // namespace detail
+
+using f16 = detail::Half<abi::Scalar::f16>;
+using bf16 = detail::Half<abi::Scalar::bf16>;
+
+} // namespace kc

@@ -1,0 +1,46 @@
+// Declares the markers, and the encodings that their arguments use. Not for users.
+#pragma once
+
+#include <kc/abi.h>
+
+#include <cstdint>
+
+/// For thin wrappers: errors and a debugger's steps land on the caller's line.
+#if defined(__clang__)
+#define KC_INLINE [[gnu::always_inline, gnu::nodebug]] inline
+#else
+#define KC_INLINE inline
+#endif
+
+namespace kc {
+
+/// Run-time sizes, extents and indices.
+using Index = std::int64_t;
+
+namespace detail {
+
+/// The memory behind a handle: a slice's `abi::Access`, or this.
+inline constexpr std::uint32_t shared_memory = 15;
+
+constexpr std::uint64_t signature(std::uint32_t memory, int rank, std::uint64_t element_size) {
+  return element_size << 8 | static_cast<std::uint64_t>(rank) << 4 | memory;
+}
+
+enum class Shuffle : std::uint8_t { index, up, down, butterfly };
+
+} // namespace detail
+} // namespace kc
+
+#if __has_cpp_attribute(kc::kernel)
+#define KC_NEEDS_PLUGIN
+#else
+#define KC_NEEDS_PLUGIN                                                                            \
+  [[gnu::error("kernels are compiled by kernelc, or by clang++ -fplugin=libKernelcPlugin.so")]]
+#endif
+
+extern "C" {
+#define KC_MARKER(name, result, ...) KC_NEEDS_PLUGIN result __kc_##name(__VA_ARGS__) noexcept;
+#include <kc/device/markers.def>
+}
+
+#undef KC_NEEDS_PLUGIN

@@ -1,0 +1,10 @@
+// The precompiled header of the front end. Sources still include what they use.
+#include "clang/AST/ASTConsumer.h"
+#include "clang/AST/ASTContext.h"
+#include "clang/AST/Attr.h"
+#include "clang/AST/DeclTemplate.h"
+#include "clang/AST/ExprCXX.h"
+#include "clang/Frontend/CompilerInstance.h"
+#include "clang/Sema/Sema.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/Module.h"
