@@ -1,0 +1,48 @@
+#include "kernelc/Support/Architecture.h"
+
+#include "llvm/ADT/SmallVector.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace llvm;
+
+namespace kernelc {
+namespace {
+
+struct Chip {
+  unsigned number;
+  unsigned ptxVersion;
+};
+
+constexpr unsigned oldestPtxVersion = 80;
+/// From this chip on, each also has a target with the "a" suffix.
+constexpr unsigned firstSpecificChip = 90;
+constexpr Chip chips[] = {{75, 80},  {80, 80},  {86, 80},  {87, 80},  {88, 90},  {89, 80}, {90, 80},
+                          {100, 86}, {101, 86}, {103, 88}, {110, 90}, {120, 87}, {121, 88}};
+
+} // namespace
+
+std::string Architecture::name() const { return "sm_" + utostr(number) + (specific ? "a" : ""); }
+
+unsigned Architecture::ptxVersion() const {
+  for (const Chip &chip : chips)
+    if (chip.number == number)
+      return chip.ptxVersion;
+  return oldestPtxVersion;
+}
+
+Expected<Architecture> Architecture::parse(StringRef name) {
+  SmallVector<std::string> known;
+  for (const Chip &chip : chips) {
+    for (bool specific : {false, true}) {
+      if (specific && chip.number < firstSpecificChip)
+        continue;
+      Architecture architecture{chip.number, specific};
+      if (known.emplace_back(architecture.name()) == name)
+        return architecture;
+    }
+  }
+  return createStringError("unknown GPU architecture '" + name + "'; choose from " +
+                           join(known, ", "));
+}
+
+} // namespace kernelc

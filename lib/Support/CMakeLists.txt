@@ -1,0 +1,1 @@
+kernelc_library(KernelcSupport Architecture.cpp Toolkit.cpp)

@@ -1,0 +1,37 @@
+"""What `%run FILE [FLAG]...` does: builds a test, runs it and assembles its PTX."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+
+def call(*command):
+    if status := subprocess.call(command):
+        sys.exit(f"{command[0]} ended with status {status}")
+
+
+def assemble_portable_ptx(ptxas, program):
+    """The build has assembled the rest, but this PTX is meant for the driver's compiler."""
+    images = re.finditer(rb"\.version [\d.]+\s+\.target (sm_(\d+)\w*)[^\0]*", program.read_bytes())
+    oldest = min(images, key=lambda image: int(image[2]), default=None)
+    if not oldest:
+        sys.exit(f"{program} holds no PTX")
+    ptx = program.with_suffix(".ptx")
+    ptx.write_bytes(oldest[0])
+    call(ptxas, f"-arch={oldest[1].decode()}", ptx, "-o", program.with_suffix(".cubin"))
+
+
+def main(kernelc, ptxas, program, *arguments):
+    call(kernelc, "build", f"-I{Path(__file__).parent}", *arguments, "-o", program)
+    result = subprocess.run([program], stdout=subprocess.PIPE, check=False)
+    sys.stdout.buffer.write(result.stdout)
+    if result.returncode:
+        sys.exit(f"the test ended with status {result.returncode}")
+    if b"PASSED" not in result.stdout:
+        sys.exit("the test did not print PASSED")
+    if ptxas:
+        assemble_portable_ptx(ptxas, Path(program))
+
+
+main(*sys.argv[1:])

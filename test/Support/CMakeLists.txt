@@ -1,0 +1,1 @@
+kernelc_unittest(SupportTests SupportTests.cpp LINK KernelcSupport)

@@ -1,0 +1,68 @@
+"""The set-up of the lit tests. docs/contributing.md lists the substitutions and features."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import lit.formats
+
+
+def find_toolkit(kernelc):
+    """Asks kernelc, so that the tests and the compiler cannot disagree."""
+    if not kernelc.exists():
+        lit_config.warning(f"{kernelc} is not built")
+        return {}
+    report = subprocess.run([kernelc, "doctor"], stdout=subprocess.PIPE, text=True, check=False)
+    return dict(re.findall(r"^ok +(ptxas|libdevice) +(.*)$", report.stdout, re.MULTILINE))
+
+
+def configure():
+    source, build = Path(config.source_dir), Path(config.build_dir)
+    inputs = source / "test/Inputs"
+    kernelc = build / "bin/kernelc"
+    plugin = build / "lib/libKernelcPlugin.so"
+    toolkit = find_toolkit(kernelc)
+
+    config.test_format = lit.formats.ShTest()
+    config.suffixes = [".cpp", ".cu", ".ll", ".mlir", ".test"]
+    config.excludes = ["Inputs", *(Path(path).name for path in config.unittest_sources)]
+
+    folders = [str(build / "bin"), config.llvm_bin_dir, os.environ["PATH"]]
+    config.environment["PATH"] = os.pathsep.join(folders)
+    config.environment["KC_DEVICE"] = "cpu"
+    for name in ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "HOME"):
+        if name in os.environ:
+            config.environment[name] = os.environ[name]
+
+    config.available_features.update(toolkit)
+    config.available_features.update(filter(shutil.which, ["gdb", "clang++-14"]))
+
+    clang = [config.clang, "-std=c++20", f"-I{source / 'include'}", f"-I{inputs}"]
+    kcc = [*clang, f"-fplugin={plugin}"]
+    run = [config.python, inputs / "run.py", kernelc, toolkit.get("ptxas", "")]
+    commands = {
+        "clang": clang,
+        "kcc": kcc,
+        "verify": [*kcc, "-fsyntax-only", "-Xclang", "-verify"],
+        "plugin": [plugin],
+        "runtime": [build / "lib/libKernelcRuntime.a", "-pthread", "-ldl"],
+        "kernelc": [kernelc],
+        "run": [*run, "%t.exe"],
+        "exits": ["sh", inputs / "exits.sh"],
+        "ptxas": [toolkit.get("ptxas", "ptxas")],
+        "python": [config.python],
+        "inputs": [inputs],
+        "root": [source],
+    }
+    for name, words in commands.items():
+        config.substitutions.append((rf"%{name}\b", shlex.join(map(str, words))))
+
+
+if hasattr(config, "build_dir"):
+    configure()
+else:  # lit was given a path in the source tree.
+    default_site = Path(__file__).resolve().parents[1] / "build/test/lit.site.cfg.py"
+    lit_config.load_config(config, str(default_site))
