@@ -20,7 +20,7 @@ endforeach()
 # A GoogleTest program. With GPU, `tools/dev bundle` also ships it, to run under KC_DEVICE=gpu.
 function(kernelc_unittest name)
   cmake_parse_arguments(arg GPU "" LINK ${ARGN})
-  add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
+  add_executable(${name} EXCLUDE_FROM_ALL ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main ${arg_LINK})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_dependencies(check-depends ${name})

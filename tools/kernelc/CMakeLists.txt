@@ -1,0 +1,15 @@
+# The static LLVMSupport, because loading all of libLLVM would delay every command.
+add_executable(kernelc
+  Compile.cpp Doctor.cpp Installation.cpp Main.cpp Options.cpp Process.cpp
+  $<TARGET_OBJECTS:KernelcSupport>)
+target_include_directories(kernelc PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(kernelc SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_compile_options(kernelc PRIVATE -fno-exceptions)
+target_link_libraries(kernelc PRIVATE
+  $<TARGET_FILE:LLVMSupport> $<TARGET_FILE:LLVMDemangle> ${CMAKE_DL_LIBS} pthread)
+target_compile_definitions(kernelc PRIVATE
+  KERNELC_VERSION="${PROJECT_VERSION}" KERNELC_CLANG="${KERNELC_CLANG}")
+
+# With this link, the build folder has the layout of an installation.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include/kc ${PROJECT_BINARY_DIR}/include/kc SYMBOLIC)

@@ -1,0 +1,138 @@
+// `run`, `build` and `check`: each is one call of Clang with the plugin.
+#include "Commands.h"
+#include "Installation.h"
+#include "Process.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/SmallString.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/Path.h"
+
+#include <csignal>
+#include <cstring>
+
+using namespace llvm;
+
+namespace kernelc {
+
+static std::string pluginArgument(StringRef name, StringRef value) {
+  return ("-fplugin-arg-kernelc-" + name + (value.empty() ? "" : "=") + value).str();
+}
+
+static bool wantsDebugging(const Options &options) {
+  for (StringRef flag : reverse(options.clangFlags)) {
+    if (flag == "-g0")
+      return false;
+    if (is_contained({"-g", "-g2", "-g3", "-ggdb", "-ggdb2", "-ggdb3", "-glldb"}, flag) ||
+        flag.starts_with("-gdwarf"))
+      return true;
+  }
+  return false;
+}
+
+/// An empty `output` leaves the choice to Clang.
+static std::vector<std::string> clangCommand(const Options &options, const Installation &parts,
+                                             StringRef output) {
+  // The defaults come first, so that the user's flags override them.
+  std::vector<std::string> command = {parts.clang, "-std=c++20", "-Qunused-arguments",
+                                      wantsDebugging(options) ? "-O0" : "-O2",
+                                      "-fplugin=" + parts.plugin};
+  for (const Setting &setting : options.settings)
+    command.push_back(pluginArgument(setting.name, setting.value));
+  if (options.hasClangFlag("-shared"))
+    command.emplace_back("-fPIC");
+  if (options.links() && sys::fs::can_execute(parts.lld))
+    command.emplace_back("-fuse-ld=lld");
+  append_range(command, options.clangArguments);
+  command.push_back("-I" + parts.includes);
+
+  if (options.links())
+    append_values(command, "-xnone", parts.runtime, "-pthread", "-ldl");
+  if (options.command == Command::Check)
+    command.emplace_back("-fsyntax-only");
+  else if (!options.setting("emit").empty())
+    append_values(command, "-fsyntax-only",
+                  pluginArgument("output", output.empty() ? "-" : output));
+  else if (!output.empty())
+    append_values(command, "-o", output.str());
+  return command;
+}
+
+static Expected<int> compile(const Options &options, StringRef output) {
+  const Installation parts = Installation::find();
+  SmallVector<StringRef> needed = {parts.clang, parts.plugin};
+  if (options.links())
+    needed.push_back(parts.runtime);
+  for (StringRef path : needed)
+    if (!sys::fs::exists(path))
+      return createStringError("'" + path + "' is missing; 'kernelc doctor' gives the cure");
+
+  Expected<Outcome> outcome = execute(clangCommand(options, parts, output));
+  if (!outcome)
+    return outcome.takeError();
+  if (outcome->signal == SIGKILL)
+    return createStringError("Clang was killed, perhaps for lack of memory");
+  return outcome->status == 0 ? ExitFine : ExitRejected;
+}
+
+Expected<int> check(const Options &options) { return compile(options, ""); }
+
+/// Whether the output can be written under another name first. A device or a link must not be
+/// replaced, and Clang names side files, such as those of -MD, after its output.
+static bool canStage(const Options &options) {
+  sys::fs::file_status status;
+  if (options.output.empty() || options.output == "-" ||
+      (!sys::fs::status(options.output, status, /*Follow=*/false) &&
+       !sys::fs::is_regular_file(status)))
+    return false;
+  if (!options.setting("emit").empty())
+    return true;
+  for (StringRef flag :
+       {"-M", "-gsplit-dwarf", "-ftime-trace", "--coverage", "-save-temps", "-###"})
+    if (options.hasClangFlagStartingWith(flag))
+      return false;
+  // Clang replaces an object atomically by itself.
+  return options.links();
+}
+
+Expected<int> build(const Options &options) {
+  if (!canStage(options))
+    return compile(options, options.output);
+
+  SmallString<128> suffix;
+  sys::fs::createUniquePath(".tmp-%%%%%%%%", suffix, /*MakeAbsolute=*/false);
+  const std::string staged = options.output + suffix.c_str();
+  const FileRemover remover(staged);
+  Expected<int> status = compile(options, staged);
+  if (!status || *status != ExitFine)
+    return status;
+  if (std::error_code error = sys::fs::rename(staged, options.output))
+    return createStringError("cannot write '" + options.output + "': " + error.message());
+  return ExitFine;
+}
+
+Expected<int> run(const Options &options) {
+  SmallString<128> folder;
+  if (std::error_code error = sys::fs::createUniqueDirectory("kernelc", folder))
+    return createStringError("cannot create a temporary folder (see TMPDIR): " + error.message());
+  const scope_exit cleanUp([&] { (void)sys::fs::remove_directories(folder); });
+
+  const std::string program = (folder + "/" + sys::path::stem(options.inputs[0].path)).str();
+  if (Expected<int> status = compile(options, program); !status || *status != ExitFine)
+    return status;
+
+  std::vector<std::string> command = {program};
+  append_range(command, options.programArguments);
+  Expected<Outcome> outcome = execute(command);
+  if (!outcome)
+    return outcome.takeError();
+  // As in a shell, an interruption and a closed pipe go unremarked.
+  if (!is_contained({0, SIGINT, SIGPIPE}, outcome->signal))
+    errs() << "kernelc: the program was ended by signal " << outcome->signal << " ("
+           << strsignal(outcome->signal) << ")\n";
+  return outcome->status;
+}
+
+} // namespace kernelc

@@ -1,0 +1,18 @@
+// Where the parts of kernelc are.
+#pragma once
+
+#include <string>
+
+namespace kernelc {
+
+/// The paths where the parts should be, whether or not they are there.
+struct Installation {
+  std::string clang, lld, plugin, runtime;
+  /// The folder that holds `kc/`.
+  std::string includes;
+
+  /// kernelc's own parts are found relative to the running executable.
+  static Installation find();
+};
+
+} // namespace kernelc

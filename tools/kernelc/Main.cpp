@@ -1,0 +1,51 @@
+// The `kernelc` command.
+#include "Commands.h"
+#include "Process.h"
+
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace llvm;
+using namespace kernelc;
+
+static Expected<int> dispatch(const Options &options) {
+  switch (options.command) {
+  case Command::Run:
+    return run(options);
+  case Command::Build:
+    return build(options);
+  case Command::Check:
+    return check(options);
+  case Command::Doctor:
+    return doctor(options);
+  case Command::Help:
+    printHelp(outs());
+    return ExitFine;
+  case Command::Version:
+    outs() << "kernelc " KERNELC_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
+    return ExitFine;
+  }
+  llvm_unreachable("unknown command");
+}
+
+static void report(Error error) {
+  WithColor::error(errs(), "kernelc") << toString(std::move(error)) << "\n";
+}
+
+int main(int argc, const char **argv) {
+  Expected<Options> options = Options::parse(ArrayRef(argv, argc).drop_front());
+  if (!options) {
+    report(options.takeError());
+    errs() << "See 'kernelc --help'.\n";
+    return ExitUsage;
+  }
+  if (options->command != Command::Doctor)
+    deferTermination();
+  Expected<int> status = dispatch(*options);
+  finishTermination();
+  if (!status) {
+    report(status.takeError());
+    return ExitRejected;
+  }
+  return *status;
+}

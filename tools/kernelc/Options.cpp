@@ -1,0 +1,352 @@
+#include "Options.h"
+
+#include "kernelc/Support/Architecture.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/Path.h"
+
+#include <optional>
+
+using namespace llvm;
+
+namespace kernelc {
+
+static Error checkArchitectures(StringRef list) {
+  for (StringRef name : split(list, ','))
+    if (Error error = Architecture::parse(name).takeError())
+      return error;
+  return Error::success();
+}
+
+static Error checkStage(StringRef stage) {
+  if (is_contained({"tile", "simt", "llvm", "ptx", "cubin"}, stage))
+    return Error::success();
+  return createStringError("cannot emit '" + stage + "'; choose from tile, simt, llvm, ptx, cubin");
+}
+
+static Error checkFolder(StringRef path) {
+  if (sys::fs::is_directory(path))
+    return Error::success();
+  return createStringError("'" + path + "' is not a folder");
+}
+
+namespace {
+
+/// One of kernelc's own flags. `--name=value` reaches the plugin as its argument `name=value`.
+struct Flag {
+  StringRef name;
+  /// What stands for the value in the help; empty if it takes none.
+  StringRef value;
+  StringRef commands;
+  StringRef help;
+  Error (*check)(StringRef value) = nullptr;
+};
+
+const Flag flags[] = {
+    {"arch", "LIST", "run build check", "GPUs to compile for, such as sm_80,sm_90a",
+     checkArchitectures},
+    {"emit", "STAGE", "build", "Write only the kernels, as tile, simt, llvm, ptx or cubin",
+     checkStage},
+    {"no-cpu", "", "run build check", "Leave out the code for the CPU device"},
+    {"cuda-path", "DIR", "run build check doctor", "Use the CUDA Toolkit in DIR, and no other",
+     checkFolder},
+};
+
+/// Clang's flags that may take their value as the next argument.
+constexpr StringRef clangFlagsWithValue[] = {
+    "-I",       "-D",       "-U",      "-l",          "-L",        "-x",         "-z",
+    "-u",       "-B",       "-T",      "-MF",         "-MT",       "-MQ",        "-MJ",
+    "-include", "-imacros", "-iquote", "-isystem",    "-isysroot", "-idirafter", "-include-pch",
+    "-Xclang",  "-Xlinker", "-mllvm",  "-Xassembler", "-target",   "--sysroot",  "-Xpreprocessor"};
+
+/// How the rest of Clang's flags begin, or read in full. Any other word is a typing error.
+constexpr StringRef clangFlagPrefixes[] = {"-O",          "-g",        "-W",        "-f",
+                                           "-m",          "-M",        "-R",        "-std",
+                                           "-no",         "-pedantic", "-static",   "-shared",
+                                           "-save-temps", "--std=",    "--target=", "--gcc-",
+                                           "--ld-path=",  "-rtlib=",   "--rtlib="};
+constexpr StringRef clangWholeFlags[] = {"-c",  "-S",        "-E",       "-s",    "-v",
+                                         "-w",  "-H",        "-P",       "-###",  "-pie",
+                                         "-pg", "-rdynamic", "-pthread", "-pipe", "--coverage"};
+
+std::optional<FileKind> kindOf(StringRef path) {
+  if (sys::path::filename(path).contains(".so."))
+    return FileKind::Object;
+  return StringSwitch<std::optional<FileKind>>(sys::path::extension(path))
+      .Cases({".cpp", ".cc", ".cxx", ".c++", ".c", ".C", ".CC", ".CPP", ".CXX"}, FileKind::Source)
+      .Cases({".h", ".hpp", ".hh", ".hxx"}, FileKind::Header)
+      .Cases({".o", ".a", ".so"}, FileKind::Object)
+      .Default(std::nullopt);
+}
+
+class Parser {
+public:
+  explicit Parser(ArrayRef<const char *> arguments) : rest(arguments) {}
+
+  Expected<Options> parse();
+
+private:
+  Error parseCommand();
+  Error parseArgument(StringRef argument);
+  Error parseOwnFlag(const Flag &flag, StringRef argument);
+  Error parseClangFlag(StringRef argument);
+  Error parseInput(StringRef path);
+  Expected<StringRef> takeValue(StringRef flag);
+  Error checkCombination() const;
+  Error checkEmit() const;
+  Error checkOutput() const;
+
+  ArrayRef<const char *> rest;
+  StringRef commandName;
+  Options options;
+};
+
+} // namespace
+
+Expected<Options> Parser::parse() {
+  if (Error error = parseCommand())
+    return error;
+  for (StringRef argument : rest.take_while([](StringRef word) { return word != "--"; }))
+    if (argument == "--help" || argument == "-h")
+      options.command = Command::Help;
+  if (options.command == Command::Help || options.command == Command::Version)
+    return options;
+
+  while (!rest.empty())
+    if (Error error = parseArgument(rest.consume_front()))
+      return error;
+  if (Error error = checkCombination())
+    return error;
+  if (Error error = checkOutput())
+    return error;
+  return options;
+}
+
+Error Parser::parseCommand() {
+  if (rest.empty())
+    return createStringError("no command was given; choose from run, build, check, doctor");
+  commandName = rest.consume_front();
+  auto command = StringSwitch<std::optional<Command>>(commandName)
+                     .Case("run", Command::Run)
+                     .Case("build", Command::Build)
+                     .Case("check", Command::Check)
+                     .Case("doctor", Command::Doctor)
+                     .Cases({"--help", "-h", "help"}, Command::Help)
+                     .Case("--version", Command::Version)
+                     .Default(std::nullopt);
+  if (!command && kindOf(commandName))
+    return createStringError("a command must come first, as in 'kernelc run " + commandName + "'");
+  if (!command)
+    return createStringError("unknown command '" + commandName +
+                             "'; choose from run, build, check, doctor");
+  options.command = *command;
+  return Error::success();
+}
+
+Expected<StringRef> Parser::takeValue(StringRef flag) {
+  if (rest.empty() || StringRef(rest.front()).empty())
+    return createStringError("'" + flag + "' needs a value");
+  return rest.consume_front();
+}
+
+Error Parser::parseArgument(StringRef argument) {
+  for (const Flag &flag : flags)
+    if (argument.starts_with("--") && argument.drop_front(2).split('=').first == flag.name)
+      return parseOwnFlag(flag, argument);
+  if (options.command == Command::Doctor)
+    return createStringError("'doctor' does not take '" + argument + "'");
+
+  if (argument == "--") {
+    if (options.command != Command::Run)
+      return createStringError("only 'run' takes arguments after '--'");
+    options.programArguments.assign(rest.begin(), rest.end());
+    rest = {};
+    return Error::success();
+  }
+  if (argument.consume_front("-o")) {
+    if (options.command != Command::Build)
+      return createStringError("'" + commandName + "' writes no file; use 'kernelc build' with -o");
+    if (!options.output.empty())
+      return createStringError("-o was given twice");
+    Expected<StringRef> path = argument.empty() ? takeValue("-o") : argument;
+    if (!path)
+      return path.takeError();
+    options.output = *path;
+    return Error::success();
+  }
+  return argument.starts_with("-") ? parseClangFlag(argument) : parseInput(argument);
+}
+
+Error Parser::parseOwnFlag(const Flag &flag, StringRef argument) {
+  auto [spelling, value] = argument.split('=');
+  if (!is_contained(split(flag.commands, ' '), commandName))
+    return createStringError("'" + commandName + "' does not take '" + spelling + "'");
+  if (flag.value.empty() && argument.contains('='))
+    return createStringError("'" + spelling + "' takes no value");
+  if (!flag.value.empty() && value.empty()) {
+    if (argument.contains('='))
+      return createStringError("'" + spelling + "' needs a value");
+    if (Error error = takeValue(spelling).moveInto(value))
+      return error;
+  }
+  if (flag.check)
+    if (Error error = flag.check(value))
+      return createStringError(spelling + ": " + toString(std::move(error)));
+  options.settings.push_back({flag.name, value.str()});
+  return Error::success();
+}
+
+Error Parser::parseClangFlag(StringRef argument) {
+  auto begins = [&](StringRef prefix) { return argument.starts_with(prefix); };
+  if (none_of(clangFlagsWithValue, begins) && none_of(clangFlagPrefixes, begins) &&
+      !is_contained(clangWholeFlags, argument)) {
+    for (const Flag &flag : flags)
+      if (argument.ltrim('-').split('=').first.edit_distance(flag.name) <= flag.name.size() / 3)
+        return createStringError("unknown flag '" + argument + "'; did you mean '--" + flag.name +
+                                 "'?");
+    return createStringError("unknown flag '" + argument + "'");
+  }
+  options.clangFlags.emplace_back(argument);
+  options.clangArguments.emplace_back(argument);
+  if (is_contained(clangFlagsWithValue, argument)) {
+    Expected<StringRef> value = takeValue(argument);
+    if (!value)
+      return value.takeError();
+    options.clangArguments.emplace_back(*value);
+  }
+  return Error::success();
+}
+
+Error Parser::parseInput(StringRef path) {
+  std::optional<FileKind> kind =
+      options.hasClangFlagStartingWith("-x") ? FileKind::Source : kindOf(path);
+  if (!kind && options.command == Command::Run && !options.inputs.empty())
+    return createStringError("'" + path +
+                             "' is not a C++ file; the program's arguments follow '--'");
+  sys::fs::file_status status;
+  if (std::error_code error = sys::fs::status(path, status))
+    return createStringError("cannot read '" + path + "': " + error.message());
+  if (sys::fs::is_directory(status))
+    return createStringError("'" + path + "' is a folder, not a file");
+  if (!kind)
+    return createStringError(
+        "'" + path + "' is neither a C++ file (.cpp, .cc, .cxx) nor an object or a library");
+
+  options.inputs.push_back({path.str(), *kind});
+  // To Clang, "@x" means the arguments in the file "x".
+  const std::string argument = (path.starts_with("@") ? "./" : "") + path.str();
+  if (kind == FileKind::Header)
+    append_values(options.clangArguments, "-xc++-header", argument, "-xnone");
+  else
+    options.clangArguments.push_back(argument);
+  return Error::success();
+}
+
+Error Parser::checkCombination() const {
+  if (options.command == Command::Doctor)
+    return Error::success();
+  if (options.inputs.empty())
+    return createStringError("'" + commandName + "' needs a file");
+  const bool emits = !options.setting("emit").empty();
+  for (StringRef flag : {"-c", "-S", "-E", "-M", "-MM", "-shared", "-fsyntax-only"})
+    if (options.hasClangFlag(flag) && (options.command == Command::Run || emits))
+      return createStringError("'" + flag + "' does not go with '" + (emits ? "--emit" : "run") +
+                               "'");
+  for (const Input &input : options.inputs) {
+    if (input.kind == FileKind::Object && !options.links())
+      return createStringError("'" + input.path +
+                               "' is not a source file, and nothing is being linked");
+    if (input.kind == FileKind::Header && options.command != Command::Check && !emits)
+      return createStringError("'" + input.path + "' is a header; include it in a .cpp file");
+  }
+  return emits ? checkEmit() : Error::success();
+}
+
+Error Parser::checkEmit() const {
+  if (options.inputs.size() > 1)
+    return createStringError("--emit takes one file");
+  auto isArch = [](const Setting &setting) { return setting.name == "arch"; };
+  if (count_if(options.settings, isArch) > 1 || options.setting("arch").contains(','))
+    return createStringError("--emit takes one architecture");
+  if (options.setting("emit") == "cubin" && options.output.empty())
+    return createStringError("--emit=cubin needs -o OUT");
+  return Error::success();
+}
+
+Error Parser::checkOutput() const {
+  const StringRef output = options.output;
+  if (output.empty() || output == "-") {
+    if (options.command == Command::Build && options.links())
+      return createStringError("'build' needs -o OUT, the file to write");
+    return Error::success();
+  }
+  for (const Input &input : options.inputs)
+    if (sys::fs::equivalent(input.path, output))
+      return createStringError("-o would overwrite the input '" + input.path + "'");
+  if (auto kind = kindOf(output); kind && kind != FileKind::Object && sys::fs::exists(output))
+    return createStringError("-o would overwrite the source file '" + output + "'");
+  if (sys::fs::is_directory(output))
+    return createStringError("-o names the folder '" + output + "', but needs a file");
+  if (StringRef folder = sys::path::parent_path(output);
+      !folder.empty() && !sys::fs::is_directory(folder))
+    return createStringError("cannot write '" + output + "': there is no folder '" + folder + "'");
+  if (!options.links() && options.inputs.size() > 1)
+    return createStringError("-o names one file, but without linking each input gives its own");
+  return Error::success();
+}
+
+Expected<Options> Options::parse(ArrayRef<const char *> arguments) {
+  return Parser(arguments).parse();
+}
+
+StringRef Options::setting(StringRef name) const {
+  for (const Setting &setting : reverse(settings))
+    if (setting.name == name)
+      return setting.value;
+  return "";
+}
+
+bool Options::hasClangFlag(StringRef flag) const { return is_contained(clangFlags, flag); }
+
+bool Options::hasClangFlagStartingWith(StringRef prefix) const {
+  return any_of(clangFlags, [&](StringRef flag) { return flag.starts_with(prefix); });
+}
+
+bool Options::links() const {
+  for (StringRef flag : {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"})
+    if (hasClangFlag(flag))
+      return false;
+  return command != Command::Check && setting("emit").empty();
+}
+
+void printHelp(raw_ostream &out) {
+  out << R"(kernelc compiles the annotated functions of a C++20 file to safe GPU kernels.
+
+Usage:
+  kernelc run FILE... [-- ARGS]   Build a program and run it
+  kernelc build FILE... -o OUT    Build a program, an object (-c) or a library (-shared)
+  kernelc check FILE...           Give every diagnostic, and make no code
+  kernelc doctor                  Check Clang, the CUDA Toolkit and the driver
+  kernelc --help | --version
+
+Flags:
+)";
+  for (const Flag &flag : flags) {
+    const std::string usage =
+        ("--" + flag.name + (flag.value.empty() ? "" : "=") + flag.value).str();
+    out << "  " << left_justify(usage, 20) << flag.help << "\n";
+  }
+  out << R"(
+Clang's flags pass through: -I -D -U -O -g -l -L -W -f -std -c -shared and so on.
+The default is -O2, or -O0 under -g.
+
+KC_DEVICE=cpu or gpu[:N] chooses the device when a program runs.
+Exit status: 0 fine, 1 the input was rejected, 2 wrong usage; 'run' returns the program's.
+)";
+}
+
+} // namespace kernelc
