@@ -16,7 +16,9 @@ def find_toolkit(kernelc):
         lit_config.warning(f"{kernelc} is not built")
         return {}
     report = subprocess.run([kernelc, "doctor"], stdout=subprocess.PIPE, text=True, check=False)
-    return dict(re.findall(r"^ok +(ptxas|libdevice) +(.*?)(?: \(CUDA .*)?$", report.stdout, re.MULTILINE))
+    return dict(
+        re.findall(r"^ok +(ptxas|libdevice) +(.*?)(?: \(CUDA .*)?$", report.stdout, re.MULTILINE)
+    )
 
 
 def configure():
