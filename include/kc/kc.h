@@ -2,3 +2,4 @@
 #pragma once
 
 #include <kc/device.h>
+#include <kc/host.h>

@@ -127,13 +127,13 @@ public:
   using AtomicSlice::SliceBase::SliceBase;
 
   template <detail::Subscript I>
-  KC_INLINE AtomicRef<T> operator[](I index) const
+  KC_INLINE auto operator[](I index) const
     requires(Rank == 1)
   {
     return atomic(this->at(index));
   }
   template <detail::Subscript... I>
-  KC_INLINE AtomicRef<T> operator()(I... indices) const
+  KC_INLINE auto operator()(I... indices) const
     requires(sizeof...(I) == Rank)
   {
     return atomic(this->at(indices...));

@@ -1,0 +1,69 @@
+// GPUs and CPU devices.
+#pragma once
+
+#include <kc/host/handle.h>
+#include <kc/host/shape.h>
+
+#include <cstddef>
+
+namespace kc {
+
+class Stream;
+
+struct DeviceProperties {
+  /// The product's name, such as "NVIDIA H200".
+  const char *model;
+  /// Ten times the compute capability, 90 for sm_90; 0 for a CPU device.
+  int arch;
+  /// A GPU's multiprocessors, or the host threads of a CPU device.
+  int processors;
+  Grid max_grid, max_block;
+  int max_block_threads;
+  int max_shared_bytes;
+  std::size_t memory_bytes;
+};
+
+struct MemoryUse {
+  /// The bytes that live tensors hold.
+  std::size_t in_use;
+  /// The bytes kept for later tensors.
+  std::size_t cached;
+};
+
+/// Names a device. Copies are cheap, and a device stays open until the program ends.
+class Device {
+public:
+  /// GPU 0, or the CPU device if there is none. `KC_DEVICE=cpu` or `gpu[:N]` insists.
+  static Device open();
+  static Device gpu(int ordinal = 0);
+  /// CPU devices share the cores, but like GPUs each has its own tensors.
+  static Device cpu(int ordinal = 0);
+  /// 0 if there is no driver.
+  static int gpu_count();
+
+  /// For the host headers.
+  explicit Device(detail::DeviceState *state) : state_(state) {}
+  detail::DeviceState *state() const { return state_; }
+
+  Stream new_stream() const;
+  /// Waits for all of the device's streams.
+  void sync() const;
+
+  /// As in `KC_DEVICE`: "gpu:0", "cpu".
+  const char *name() const;
+  bool is_gpu() const { return properties().arch != 0; }
+  const DeviceProperties &properties() const;
+
+  MemoryUse memory() const;
+  /// Waits for the work that still uses cached memory, and returns that memory to the system.
+  void trim_memory() const;
+  /// Caps the sum of the memory in use and the cached.
+  void set_memory_limit(std::size_t bytes) const;
+
+  bool operator==(const Device &other) const = default;
+
+private:
+  detail::DeviceState *state_;
+};
+
+} // namespace kc

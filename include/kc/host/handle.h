@@ -1,0 +1,65 @@
+// Ownership of the runtime's objects, whose definitions stay in the library. Not for users.
+#pragma once
+
+#include <utility>
+
+namespace kc::detail {
+
+struct DeviceState;
+struct StreamState;
+struct EventState;
+struct GraphState;
+struct Storage;
+
+void release(StreamState *stream) noexcept;
+void release(EventState *event) noexcept;
+void release(GraphState *graph) noexcept;
+void release(Storage *storage) noexcept;
+
+/// The part of std::unique_ptr that the headers need, at a fraction of its compile time.
+template <class T> class Handle {
+public:
+  Handle() = default;
+  explicit Handle(T *object) : object_(object) {}
+  Handle(Handle &&other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
+  Handle &operator=(Handle &&other) noexcept {
+    Handle taken(std::move(other));
+    std::swap(object_, taken.object_);
+    return *this;
+  }
+  ~Handle() {
+    if (object_)
+      release(object_);
+  }
+
+  T *get() const { return object_; }
+  T *operator->() const { return object_; }
+  explicit operator bool() const { return object_ != nullptr; }
+
+private:
+  T *object_ = nullptr;
+};
+
+/// A borrowed callable without arguments.
+class Action {
+public:
+  template <class F>
+  explicit Action(F &function)
+      : function_(&function), call_([](void *erased) { (*static_cast<F *>(erased))(); }) {}
+
+  void operator()() const { call_(function_); }
+
+private:
+  void *function_;
+  void (*call_)(void *);
+};
+
+/// A value of all zero bytes, also of a type that has no default constructor.
+template <class T> T zeroed() {
+  struct Bytes {
+    unsigned char bytes[sizeof(T)];
+  };
+  return __builtin_bit_cast(T, Bytes{});
+}
+
+} // namespace kc::detail

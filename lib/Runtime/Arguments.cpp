@@ -1,0 +1,165 @@
+#include "Arguments.h"
+
+#include "Overlap.h"
+#include "Text.h"
+
+#include <cstring>
+
+namespace kc::detail {
+namespace {
+
+[[noreturn]] [[gnu::cold]] void fail_unknown_storage(const DeviceState &device,
+                                                     const abi::Kernel &kernel,
+                                                     const abi::SliceParam &slice,
+                                                     std::uint64_t handle) {
+  if (handle == 0)
+    fail(Errc::moved, "kernel '%s': the tensor for '%s' was moved from, or never had storage",
+         kernel.name, slice.name);
+  if (const int owner = MemoryPool::device_of(handle); owner != device.index)
+    fail(Errc::device, "kernel '%s': the tensor for '%s' is on %s, but the stream is on %s",
+         kernel.name, slice.name, device_name(owner).c_str(), device.name.c_str());
+  fail(Errc::moved, "kernel '%s': the tensor that '%s' was made from has been freed", kernel.name,
+       slice.name);
+}
+
+/// "a of extents [3, 4], n = 5"
+std::string arguments_text(const abi::Kernel &kernel, const void *arguments) {
+  std::string result;
+  for (const abi::SliceParam &slice : kernel.slices)
+    result += text("%s of extents %s, ", slice.name,
+                   extents_text(slice_layout(slice, arguments)).c_str());
+  for (const abi::Param &param : kernel.params) {
+    const std::string value =
+        scalar_text(param.type, static_cast<const char *>(arguments) + param.offset);
+    if (!value.empty())
+      result += text("%s = %s, ", param.name, value.c_str());
+  }
+  return result;
+}
+
+} // namespace
+
+Layout slice_layout(const abi::SliceParam &slice, const void *arguments) {
+  Layout layout{nullptr, slice.element_size, static_cast<int>(slice.rank)};
+  const char *bytes = static_cast<const char *>(arguments) + slice.offset;
+  const std::size_t list_bytes = slice.rank * sizeof(Index);
+  std::memcpy(static_cast<void *>(&layout.data), bytes, sizeof layout.data);
+  std::memcpy(layout.extents, bytes + sizeof layout.data, list_bytes);
+  std::memcpy(layout.strides, bytes + sizeof layout.data + list_bytes, list_bytes);
+  return layout;
+}
+
+template <int Rank>
+void CheckedArguments::check_slice(const DeviceState &device, std::size_t index) {
+  const abi::SliceParam &param = kernel_.slices[index];
+  abi::SliceData<Rank> slice;
+  std::memcpy(&slice, static_cast<const char *>(arguments_) + param.offset, sizeof slice);
+  Storage *storage = device.memory.find(slice.handle);
+  if (!storage) [[unlikely]]
+    fail_unknown_storage(device, kernel_, param, slice.handle);
+
+  // Only a slice that was not made by a tensor can be invalid.
+  const auto begin = reinterpret_cast<std::uintptr_t>(slice.data);
+  bool invalid = false, empty = false;
+  std::uint64_t bytes = param.element_size, misalignment = begin;
+  for (int axis = 0; axis < Rank; ++axis) {
+    const Index extent = slice.extents[axis];
+    invalid |= extent < 0 || slice.strides[axis] < 0;
+    empty |= extent == 0;
+    if (extent <= 1)
+      continue;
+    std::uint64_t stride = 0, reach = 0;
+    invalid |= __builtin_mul_overflow(slice.strides[axis], param.element_size, &stride);
+    invalid |= __builtin_mul_overflow(stride, extent - 1, &reach);
+    invalid |= __builtin_add_overflow(bytes, reach, &bytes);
+    if (axis < Rank - 1)
+      misalignment |= stride;
+  }
+  if (empty)
+    bytes = 0;
+  const std::uintptr_t offset = begin - reinterpret_cast<std::uintptr_t>(storage->data);
+  if (invalid || offset > storage->bytes || bytes > storage->bytes - offset) [[unlikely]]
+    fail(Errc::bounds, "kernel '%s': '%s' does not lie inside its tensor's storage", kernel_.name,
+         param.name);
+
+  const bool writes = param.access != abi::Access::read;
+  operands_[index] = {storage, writes};
+  ranges_[index] = {begin, begin + bytes};
+  const bool dense = slice.strides[Rank - 1] == 1 || slice.extents[Rank - 1] <= 1;
+  if (index < 64) {
+    dense_ |= std::uint64_t{dense} << index;
+    aligned_ |= std::uint64_t{misalignment % abi::vector_bytes == 0} << index;
+  }
+  if (writes && (Rank > 1 || !dense) &&
+      self_overlap(slice_layout(param, arguments_)) != Overlap::none)
+    fail(Errc::alias, "kernel '%s': the output %s overlaps itself", kernel_.name,
+         describe(index).c_str());
+}
+
+CheckedArguments::CheckedArguments(const DeviceState &device, const abi::Kernel &kernel,
+                                   const void *arguments)
+    : kernel_(kernel), arguments_(arguments), operands_(kernel.slices.size),
+      ranges_(kernel.slices.size) {
+  for (std::size_t index = 0; index < kernel.slices.size; ++index) {
+    switch (kernel.slices[index].rank) {
+    case 1:
+      check_slice<1>(device, index);
+      break;
+    case 2:
+      check_slice<2>(device, index);
+      break;
+    case 3:
+      check_slice<3>(device, index);
+      break;
+    default:
+      check_slice<4>(device, index);
+    }
+    for (std::size_t other = 0; other < index; ++other)
+      if ((operands_[index].writes || operands_[other].writes) &&
+          ranges_[index].begin < ranges_[other].end && ranges_[other].begin < ranges_[index].end)
+        check_disjoint(other, index);
+  }
+}
+
+void CheckedArguments::check_disjoint(std::size_t first, std::size_t second) const {
+  const Overlap found = overlap(slice_layout(kernel_.slices[first], arguments_),
+                                slice_layout(kernel_.slices[second], arguments_));
+  if (found == Overlap::none)
+    return;
+  if (!operands_[first].writes)
+    std::swap(first, second);
+  fail(Errc::alias, "kernel '%s': the output %s %s %s", kernel_.name, describe(first).c_str(),
+       found == Overlap::some ? "overlaps" : "is too finely interleaved to be told apart from",
+       describe(second).c_str());
+}
+
+std::string CheckedArguments::describe(std::size_t index) const {
+  const abi::SliceParam &param = kernel_.slices[index];
+  const Layout layout = slice_layout(param, arguments_);
+  const Index first = (layout.data - operands_[index].storage->data) / layout.element_size;
+  if (layout.is_contiguous())
+    return text("'%s' (elements [%ld, %ld))", param.name, first, first + layout.size());
+  return text("'%s' (extents %s with strides %s from element %ld)", param.name,
+              extents_text(layout).c_str(), list_text(layout.strides, layout.rank).c_str(), first);
+}
+
+const Form &CheckedArguments::choose(const LoadedKernel &loaded) const {
+  for (const Form &form : loaded.forms)
+    if ((form.entry->dense & ~dense_) == 0 && (form.entry->aligned & ~aligned_) == 0)
+      return form;
+  fail(Errc::contract, "kernel '%s' was not compiled for slices with these strides", kernel_.name);
+}
+
+void check_requirements(const abi::Kernel &kernel, const void *arguments, const abi::Shape &shape) {
+  abi::FaultRecord failure{};
+  if (!kernel.check || kernel.check(arguments, &shape, &failure))
+    return;
+  const Error error = fault_error(*kernel.module, failure);
+  std::string launch = "a grid of " + list_text(shape.grid, 3);
+  if (kernel.track == abi::Track::simt)
+    launch += text(" and blocks of [%d, %d, %d]", shape.block[0], shape.block[1], shape.block[2]);
+  fail(error.code(), "%s, given %s%s", error.what(), arguments_text(kernel, arguments).c_str(),
+       launch.c_str());
+}
+
+} // namespace kc::detail

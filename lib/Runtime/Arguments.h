@@ -1,0 +1,69 @@
+// The checks of a launch's arguments.
+#pragma once
+
+#include "State.h"
+
+#include <kc/abi.h>
+
+#include <memory>
+#include <span>
+#include <type_traits>
+
+namespace kc::detail {
+
+/// Uninitialised elements, which are on the heap only if there are unusually many.
+template <class T, std::size_t Usual> class Scratch {
+  static_assert(std::is_trivial_v<T>);
+
+public:
+  explicit Scratch(std::size_t size) {
+    if (size > Usual) [[unlikely]] {
+      many_ = std::make_unique<T[]>(size);
+      data_ = many_.get();
+    }
+  }
+  T *data() const { return data_; }
+  T &operator[](std::size_t index) const { return data_[index]; }
+
+private:
+  T few_[Usual];
+  T *data_ = few_;
+  std::unique_ptr<T[]> many_;
+};
+
+/// Reads a slice from the argument buffer.
+Layout slice_layout(const abi::SliceParam &slice, const void *arguments);
+
+/// Arguments whose slices lie inside live tensors of the device, with no output overlapping
+/// anything. The constructor throws otherwise. The device's lock must be held while it exists.
+class CheckedArguments {
+public:
+  CheckedArguments(const DeviceState &device, const abi::Kernel &kernel, const void *arguments);
+
+  std::span<const Operand> operands() const { return {operands_.data(), kernel_.slices.size}; }
+  /// The fastest form that these slices allow.
+  const Form &choose(const LoadedKernel &loaded) const;
+
+private:
+  /// The addresses from a slice's first byte to just past its last.
+  struct Range {
+    std::uintptr_t begin, end;
+  };
+  static constexpr std::size_t usual_slices = 32;
+
+  template <int Rank> void check_slice(const DeviceState &device, std::size_t index);
+  void check_disjoint(std::size_t first, std::size_t second) const;
+  std::string describe(std::size_t index) const;
+
+  const abi::Kernel &kernel_;
+  const void *arguments_;
+  Scratch<Operand, usual_slices> operands_;
+  Scratch<Range, usual_slices> ranges_;
+  /// As in `abi::Entry`.
+  std::uint64_t dense_ = 0, aligned_ = 0;
+};
+
+/// Evaluates the kernel's `kc::require`s, and throws if one is false.
+void check_requirements(const abi::Kernel &kernel, const void *arguments, const abi::Shape &shape);
+
+} // namespace kc::detail

@@ -1,0 +1,30 @@
+# What users' programs link. It depends on neither LLVM nor the CUDA Toolkit.
+add_library(KernelcRuntime STATIC
+  Arguments.cpp
+  Backend.cpp
+  Builtins.cpp
+  CopyPlan.cpp
+  Device.cpp
+  Error.cpp
+  Graph.cpp
+  Launch.cpp
+  Overlap.cpp
+  Pinned.cpp
+  Shapes.cpp
+  Storage.cpp
+  Stream.cpp
+  Text.cpp
+  Thread.cpp
+  Transfer.cpp
+  View.cpp
+  Cpu/Block.cpp
+  Cpu/CpuBackend.cpp
+  Cpu/Fiber.cpp
+  Cpu/Grid.cpp
+  Gpu/Driver.cpp
+  Gpu/Gpu.cpp
+  Gpu/GpuQueue.cpp
+  Gpu/Images.cpp
+  Gpu/Modules.cpp)
+target_include_directories(KernelcRuntime PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(KernelcRuntime PUBLIC cxx_std_20)

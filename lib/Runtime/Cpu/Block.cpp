@@ -1,0 +1,238 @@
+#include "Block.h"
+
+#include "../Text.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace kc::detail {
+namespace {
+
+constexpr std::size_t max_gather_bytes = 256;
+/// For spills, unoptimised code, the maths library and sanitizers' reports.
+constexpr std::size_t stack_allowance = std::size_t{256} << 10;
+/// A warp that polls for another's progress must let it run.
+constexpr int collectives_per_turn = 64;
+
+} // namespace
+
+struct BlockRunner::Memory {
+  alignas(1024) char shared[abi::max_shared_bytes];
+  /// Two for each warp: one lane may reach the next collective before another has read the last.
+  alignas(16) char gathered[abi::max_block_threads / abi::warp_size][2]
+                           [abi::warp_size * max_gather_bytes];
+};
+
+BlockRunner::BlockRunner() : memory_(std::make_unique_for_overwrite<Memory>()) {}
+BlockRunner::~BlockRunner() = default;
+
+void BlockRunner::run(const KernelCall &call, Index begin, Index end) {
+  call_ = &call;
+  prepare_threads();
+  // Kernels have no unwind tables, and nothing between here and them has a destructor.
+  if (setjmp(escape_) != 0) { // NOLINT(cert-err52-cpp,modernize-avoid-setjmp-longjmp)
+    stacks_.abandon();
+    throw_fault();
+  }
+  run_blocks(begin, end);
+}
+
+void BlockRunner::prepare_threads() {
+  const abi::Entry &entry = *call_->form->entry;
+  const std::int32_t *block = call_->shape.block;
+  const int count = entry.cooperative != 0 ? block[0] * block[1] * block[2] : 1;
+  threads_.resize(static_cast<std::size_t>(count));
+  if (entry.cooperative != 0)
+    stacks_.reserve(threads_.size(), stack_allowance + 2 * std::size_t{entry.local_bytes});
+  for (int number = 0; Thread &thread : threads_) {
+    thread.shape = call_->shape;
+    thread.thread_idx[0] = number % block[0];
+    thread.thread_idx[1] = number / block[0] % block[1];
+    thread.thread_idx[2] = number / block[0] / block[1];
+    thread.shared = memory_->shared;
+    thread.runner = this;
+    thread.number = number++;
+  }
+}
+
+void BlockRunner::run_blocks(Index begin, Index end) {
+  const abi::Entry &entry = *call_->form->entry;
+  const std::int64_t *grid = call_->shape.grid;
+  for (Index number = begin; number < end; ++number) {
+    const Index block[] = {number % grid[0], number / grid[0] % grid[1],
+                           number / grid[0] / grid[1]};
+    for (Thread &thread : threads_)
+      std::copy_n(block, 3, thread.block_idx);
+    // Reading shared memory before writing it then gives NaN or -1, whichever block ran before.
+    std::memset(memory_->shared, 0xff, entry.shared_bytes);
+    if (entry.cooperative != 0)
+      run_interleaved();
+    else
+      run_in_turn();
+  }
+}
+
+void BlockRunner::run_in_turn() {
+  const auto run_thread = call_->form->entry->run;
+  const auto [nx, ny, nz] = call_->shape.block;
+  Thread &thread = threads_.front();
+  for (std::int32_t z = 0; z < nz; ++z)
+    for (std::int32_t y = 0; y < ny; ++y)
+      for (std::int32_t x = 0; x < nx; ++x) {
+        thread.thread_idx[0] = x;
+        thread.thread_idx[1] = y;
+        thread.thread_idx[2] = z;
+        run_thread(call_->arguments, &thread);
+      }
+}
+
+void BlockRunner::run_interleaved() {
+  for (Thread &thread : threads_) {
+    thread.state = State::ready;
+    thread.buffer = 0;
+    thread.fiber.start(stacks_[static_cast<std::size_t>(thread.number)], thread_main, &thread);
+  }
+  votes_ = 0;
+  const std::span<Thread> block(threads_);
+  for (bool running = true; running;) {
+    running = false;
+    for (std::size_t first = 0; first < block.size(); first += abi::warp_size)
+      running |= advance_warp(
+          block.subspan(first, std::min<std::size_t>(abi::warp_size, block.size() - first)));
+    if (!running) {
+      running = release_together(block, State::at_barrier);
+      result_ = std::exchange(votes_, 0);
+    }
+  }
+}
+
+/// Returns whether the warp could go on without the rest of the block.
+bool BlockRunner::advance_warp(std::span<Thread> warp) {
+  for (int turn = 0; turn < collectives_per_turn; ++turn) {
+    for (Thread &thread : warp) {
+      if (thread.state == State::ready)
+        scheduler_.switch_to(thread.fiber);
+      if (thread.state == State::failed)
+        abandon();
+    }
+    if (!release_together(warp, State::at_collective))
+      return false;
+  }
+  return true;
+}
+
+/// No thread of `group` is ready. If one waits in the state `awaited`, all must, at the same site.
+/// Returns whether they did.
+bool BlockRunner::release_together(std::span<Thread> group, State awaited) {
+  const auto waiter = std::ranges::find(group, awaited, &Thread::state);
+  if (waiter == group.end())
+    return false;
+  for (const Thread &thread : group)
+    if (thread.state != awaited || thread.site != waiter->site) {
+      culprit_ = &*waiter;
+      absentee_ = &thread;
+      abandon();
+    }
+  for (Thread &thread : group)
+    thread.state = State::ready;
+  return true;
+}
+
+// The frames that a fiber never leaves must stay off ThreadSanitizer's call stack.
+KC_UNSANITIZED void BlockRunner::thread_main(void *erased) {
+  Thread &thread = *static_cast<Thread *>(erased);
+  const KernelCall &call = *thread.runner->call_;
+  call.form->entry->run(call.arguments, &thread);
+  thread.state = State::returned;
+  thread.fiber.switch_to(thread.runner->scheduler_);
+}
+
+void BlockRunner::suspend(Thread &thread, State state, std::uint32_t site) {
+  thread.state = state;
+  thread.site = site;
+  thread.fiber.switch_to(scheduler_);
+}
+
+std::int32_t BlockRunner::barrier(abi::Thread &caller, std::uint32_t site, std::int32_t predicate) {
+  auto &thread = static_cast<Thread &>(caller);
+  BlockRunner &runner = *thread.runner;
+  runner.votes_ += predicate != 0 ? 1 : 0;
+  runner.suspend(thread, State::at_barrier, site);
+  return runner.result_;
+}
+
+const void *BlockRunner::warp_gather(abi::Thread &caller, std::uint32_t site, const void *bytes,
+                                     std::uint32_t size) {
+  auto &thread = static_cast<Thread &>(caller);
+  BlockRunner &runner = *thread.runner;
+  char *gathered = runner.memory_->gathered[thread.number / abi::warp_size][thread.buffer];
+  thread.buffer ^= 1;
+  std::copy_n(static_cast<const char *>(bytes), size,
+              gathered + static_cast<std::size_t>(thread.number % abi::warp_size) * size);
+  runner.suspend(thread, State::at_collective, site);
+  return gathered;
+}
+
+void BlockRunner::fail_at(abi::Thread &caller, const abi::FaultRecord &fault) {
+  auto &thread = static_cast<Thread &>(caller);
+  BlockRunner &runner = *thread.runner;
+  runner.fault_ = fault;
+  runner.culprit_ = &thread;
+  runner.absentee_ = nullptr;
+  // A jump must not cross stacks, so the scheduler makes it for a fiber.
+  if (runner.call_->form->entry->cooperative != 0)
+    runner.suspend(thread, State::failed, 0);
+  runner.abandon();
+}
+
+void BlockRunner::abandon() {
+  std::longjmp(escape_, 1); // NOLINT(cert-err52-cpp,modernize-avoid-setjmp-longjmp)
+}
+
+void BlockRunner::throw_fault() const {
+  const auto name = [](const Thread &thread) {
+    return text("thread [%d, %d, %d]", thread.thread_idx[0], thread.thread_idx[1],
+                thread.thread_idx[2]);
+  };
+  const abi::Module &module = *call_->kernel->module;
+  const std::string block = list_text(culprit_->block_idx, 3);
+  if (!absentee_) {
+    const Error error = fault_error(module, fault_);
+    fail(error.code(), "%s, in %s of block %s", error.what(), name(*culprit_).c_str(),
+         block.c_str());
+  }
+
+  const auto stop = [](const Thread &thread) {
+    return thread.state == State::at_barrier ? "barrier" : "warp collective";
+  };
+  const auto place = [&](const Thread &thread) {
+    return thread.site < module.sites.size
+               ? text("%s:%u", module.sites[thread.site].file, module.sites[thread.site].line)
+               : "an unknown line";
+  };
+  const std::string elsewhere =
+      absentee_->state == State::returned
+          ? "has returned"
+          : text("waits at the %s at %s", stop(*absentee_), place(*absentee_).c_str());
+  fail(Errc::trap, "%s: kernel '%s': %s of block %s waits at this %s, but %s %s",
+       place(*culprit_).c_str(), call_->kernel->name, name(*culprit_).c_str(), block.c_str(),
+       stop(*culprit_), name(*absentee_).c_str(), elsewhere.c_str());
+}
+
+} // namespace kc::detail
+
+using kc::detail::BlockRunner;
+
+std::int32_t kc_cpu_barrier(kc::abi::Thread *thread, std::uint32_t site, std::int32_t predicate) {
+  return BlockRunner::barrier(*thread, site, predicate);
+}
+
+const void *kc_cpu_warp_gather(kc::abi::Thread *thread, std::uint32_t site, const void *bytes,
+                               std::uint32_t size) {
+  return BlockRunner::warp_gather(*thread, site, bytes, size);
+}
+
+void kc_cpu_fail(kc::abi::Thread *thread, std::uint32_t site, std::int64_t index,
+                 std::int64_t extent) {
+  BlockRunner::fail_at(*thread, {std::uint64_t{site} + 1, index, extent});
+}

@@ -1,0 +1,72 @@
+// Runs a kernel's blocks on one host thread.
+#pragma once
+
+#include "../Backend.h"
+#include "Fiber.h"
+
+#include <csetjmp>
+#include <span>
+#include <vector>
+
+namespace kc::detail {
+
+/// Threads that never wait for each other run one after another. Otherwise each is a fiber that
+/// runs until its next barrier or collective, so it is plain to see when they can never meet.
+class BlockRunner {
+public:
+  BlockRunner();
+  BlockRunner(const BlockRunner &) = delete;
+  BlockRunner &operator=(const BlockRunner &) = delete;
+  ~BlockRunner();
+
+  /// Runs the blocks from `begin` up to `end`, counted along x first. Throws the first fault.
+  void run(const KernelCall &call, Index begin, Index end);
+
+  // The calls that kernels make; see abi.h.
+  static std::int32_t barrier(abi::Thread &thread, std::uint32_t site, std::int32_t predicate);
+  static const void *warp_gather(abi::Thread &thread, std::uint32_t site, const void *bytes,
+                                 std::uint32_t size);
+  [[noreturn]] static void fail_at(abi::Thread &thread, const abi::FaultRecord &fault);
+
+private:
+  enum class State : std::uint8_t { ready, at_barrier, at_collective, returned, failed };
+
+  struct Thread : abi::Thread {
+    BlockRunner *runner;
+    /// Its position in the block, counted along x first.
+    int number;
+    State state;
+    /// Where it waits.
+    std::uint32_t site;
+    /// Which of its warp's two buffers the next collective fills.
+    int buffer;
+    Fiber fiber;
+  };
+  struct Memory;
+
+  void prepare_threads();
+  void run_blocks(Index begin, Index end);
+  void run_in_turn();
+  void run_interleaved();
+  bool advance_warp(std::span<Thread> warp);
+  bool release_together(std::span<Thread> group, State awaited);
+  void suspend(Thread &thread, State state, std::uint32_t site);
+  [[noreturn]] void abandon();
+  [[noreturn]] void throw_fault() const;
+  static void thread_main(void *thread);
+
+  const KernelCall *call_ = nullptr;
+  std::unique_ptr<Memory> memory_;
+  std::vector<Thread> threads_;
+  Stacks stacks_;
+  Fiber scheduler_;
+  /// Votes at the barrier being filled, and at the one last released.
+  std::int32_t votes_ = 0, result_ = 0;
+
+  std::jmp_buf escape_;
+  abi::FaultRecord fault_{};
+  /// The thread at fault, and for a divergence, one that it waits for in vain.
+  const Thread *culprit_ = nullptr, *absentee_ = nullptr;
+};
+
+} // namespace kc::detail

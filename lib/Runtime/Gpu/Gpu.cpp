@@ -1,0 +1,169 @@
+// A GPU's memory, commands and errors.
+
+#include "Gpu.h"
+
+#include "../Arguments.h"
+#include "../Text.h"
+#include "CopyKernel.h"
+
+#include <algorithm>
+
+namespace kc::detail {
+
+using namespace cuda;
+
+std::unique_ptr<Backend> make_gpu_backend(int ordinal) { return std::make_unique<Gpu>(ordinal); }
+
+Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
+  int device = 0;
+  check(driver.device_get(&device, ordinal), "be opened");
+  check(driver.context_retain(&context_, device), "be opened");
+  check(driver.device_name(model_, sizeof model_ - 1, device), "tell its name");
+  std::size_t memory_bytes = 0;
+  check(driver.device_memory(&memory_bytes, device), "tell its memory size");
+  const auto get = [&](DeviceAttribute attribute) {
+    int value = 0;
+    check(driver.device_attribute(&value, attribute, device), "tell its limits");
+    return value;
+  };
+  using enum DeviceAttribute;
+  properties_ = {.model = model_,
+                 .arch = 10 * get(capability_major) + get(capability_minor),
+                 .processors = get(multiprocessors),
+                 .max_grid = {get(max_grid_x), get(max_grid_y), get(max_grid_z)},
+                 .max_block = {get(max_block_x), get(max_block_y), get(max_block_z)},
+                 .max_block_threads = get(max_block_threads),
+                 .max_shared_bytes = get(max_shared_bytes_opt_in),
+                 .memory_bytes = memory_bytes};
+}
+
+Error Gpu::error_for(Result result, const char *action) {
+  const std::scoped_lock lock(fault_mutex_);
+  for (const FaultSource &source : fault_sources_)
+    if (source.record->site != 0) {
+      const Error error = fault_error(*source.module, *source.record);
+      return {error.code(),
+              text("%s; gpu:%d is unusable until the program restarts", error.what(), ordinal_)
+                  .c_str()};
+    }
+  return {result == Result::out_of_memory ? Errc::out_of_memory : Errc::device,
+          text("gpu:%d cannot %s: %s", ordinal_, action, describe(result).c_str()).c_str()};
+}
+
+char *Gpu::allocate(Place place, std::size_t bytes) {
+  const ContextScope scope(context_);
+  void *data = nullptr;
+  const Result result = place == Place::device
+                            ? driver.memory_allocate(&data, bytes)
+                            : driver.host_allocate(&data, bytes, host_portable | host_mapped);
+  if (result == Result::out_of_memory)
+    return nullptr;
+  check(result, "allocate memory");
+  return static_cast<char *>(data);
+}
+
+void Gpu::deallocate(Place place, char *data) noexcept {
+  const ContextScope scope(context_);
+  (place == Place::device ? driver.memory_free : driver.host_free)(data);
+}
+
+void Gpu::connect(Backend &other) {
+  if (std::ranges::find(peers_, &other) != peers_.end())
+    return;
+  peers_.push_back(&other);
+  const ContextScope scope(context_);
+  // If this fails, the driver copies by way of the host.
+  driver.context_enable_peer(static_cast<Gpu &>(other).context_, 0);
+}
+
+cuda::Stream *Gpu::service_stream() {
+  if (!service_stream_)
+    check(driver.stream_create(&service_stream_, stream_non_blocking), "create a stream");
+  return service_stream_;
+}
+
+Function *Gpu::copy_kernel() {
+  if (!copy_kernel_) {
+    Module *module = nullptr;
+    check(driver.module_load(&module, copy_kernel_ptx, 0, nullptr, nullptr), "load a kernel");
+    check(driver.module_function(&copy_kernel_, module, copy_kernel_name), "load a kernel");
+  }
+  return copy_kernel_;
+}
+
+Result Gpu::issue_call(const KernelCall &call, cuda::Stream *stream) {
+  const abi::Array<abi::Param> &params = call.kernel->params;
+  const Scratch<void *, 64> pointers(params.size);
+  for (std::size_t i = 0; i < params.size; ++i)
+    pointers[i] = const_cast<char *>(static_cast<const char *>(call.arguments)) + params[i].offset;
+  const auto &[grid, block] = call.shape;
+  return driver.launch(static_cast<Function *>(call.form->function), static_cast<unsigned>(grid[0]),
+                       static_cast<unsigned>(grid[1]), static_cast<unsigned>(grid[2]),
+                       static_cast<unsigned>(block[0]), static_cast<unsigned>(block[1]),
+                       static_cast<unsigned>(block[2]), call.form->entry->dynamic_shared_bytes,
+                       stream, pointers.data(), nullptr);
+}
+
+Result Gpu::issue_in_context(const Command &command, cuda::Stream *stream) {
+  if (const auto *call = std::get_if<KernelCall>(&command))
+    return issue_call(*call, stream);
+  if (const auto *copy = std::get_if<Copy>(&command))
+    return driver.copy(copy->to, copy->from, copy->bytes, stream);
+  if (const auto *fill = std::get_if<Fill>(&command)) {
+    const std::size_t count = fill->bytes / fill->width;
+    if (fill->width == 1)
+      return driver.fill8(fill->to, static_cast<std::uint8_t>(fill->pattern), count, stream);
+    if (fill->width == 2)
+      return driver.fill16(fill->to, static_cast<std::uint16_t>(fill->pattern), count, stream);
+    return driver.fill32(fill->to, fill->pattern, count, stream);
+  }
+  StridedCopy copy = std::get<StridedCopy>(command);
+  void *pointers[] = {&copy};
+  constexpr unsigned threads = 256;
+  const auto blocks = static_cast<unsigned>(
+      std::min<Index>((copy.count + threads - 1) / threads, Index{32} * properties_.processors));
+  return driver.launch(copy_kernel(), blocks, 1, 1, threads, 1, 1, 0, stream, pointers, nullptr);
+}
+
+void Gpu::issue(const Command &command, cuda::Stream *stream) {
+  // The context is nearly always current already, and asking would slow every launch.
+  if (const auto *call = std::get_if<KernelCall>(&command)) {
+    const Result result = issue_call(*call, stream);
+    if (result != Result::invalid_context && result != Result::invalid_handle)
+      return check(result, "launch a kernel");
+  }
+  const ContextScope scope(context_);
+  check(issue_in_context(command, stream), "enqueue work");
+}
+
+std::unique_ptr<Replayable> Gpu::instantiate(std::vector<StoredCommand> commands) {
+  const ContextScope scope(context_);
+  // A module must not be loaded in the middle of a capture.
+  if (std::ranges::any_of(commands, [](const StoredCommand &command) {
+        return std::holds_alternative<StridedCopy>(command.get());
+      }))
+    copy_kernel();
+
+  cuda::Stream *stream = service_stream();
+  check(driver.capture_begin(stream, CaptureMode::relaxed), "capture a graph");
+  Result issued = Result::success;
+  for (const StoredCommand &command : commands)
+    if (issued == Result::success)
+      issued = issue_in_context(command.get(), stream);
+  cuda::Graph *graph = nullptr;
+  const Result ended = driver.capture_end(stream, &graph);
+  const std::unique_ptr<cuda::Graph, Result (*)(cuda::Graph *)> owner(graph, driver.graph_destroy);
+  check(issued, "capture a graph");
+  check(ended, "capture a graph");
+  GraphExec *executable = nullptr;
+  check(driver.graph_instantiate(&executable, graph, 0), "instantiate a graph");
+  return std::make_unique<GpuReplayable>(context_, executable);
+}
+
+GpuReplayable::~GpuReplayable() {
+  // The driver lets the replays in flight finish first.
+  const ContextScope scope(context);
+  driver.graph_exec_destroy(graph);
+}
+
+} // namespace kc::detail

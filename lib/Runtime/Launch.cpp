@@ -1,0 +1,135 @@
+// A launch leaves a request for its thread and calls the kernel, whose stub comes back here.
+
+#include "Arguments.h"
+#include "Shapes.h"
+#include "State.h"
+
+#include <kc/host/launch.h>
+
+#include <exception>
+
+namespace kc::detail {
+namespace {
+
+struct KernelState {
+  /// Each is guarded by its device's lock.
+  std::unique_ptr<LoadedKernel> by_device[2 * max_devices];
+};
+
+const LoadedKernel &load(DeviceState &device, const abi::Kernel &kernel) {
+  if (kernel.version != abi::version) [[unlikely]]
+    fail(Errc::device,
+         "a kernel was compiled for version %u of kernelc's ABI, but this runtime has version %u",
+         kernel.version, abi::version);
+  auto &loaded = descriptor_state<KernelState>(kernel.state).by_device[device.index];
+  if (!loaded) [[unlikely]]
+    loaded = std::make_unique<LoadedKernel>(device.backend->load(kernel));
+  return *loaded;
+}
+
+void prepare_plan(Plan &plan, const abi::Kernel &kernel) {
+  DeviceState &device = *plan.device;
+  const std::scoped_lock lock(device.mutex);
+  plan.shape = resolve_shape(device, kernel, load(device, kernel), plan.requested);
+  plan.kernel = &kernel;
+}
+
+void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &kernel,
+                    const void *arguments) {
+  DeviceState &device = stream.device;
+  if (plan.device && plan.device != &device)
+    fail(Errc::device, "kernel '%s' was prepared for %s, but the stream is on %s", kernel.name,
+         plan.device->name.c_str(), device.name.c_str());
+
+  const std::scoped_lock lock(device.mutex);
+  const LoadedKernel &loaded = load(device, kernel);
+  abi::Shape shape =
+      plan.kernel == &kernel ? plan.shape : resolve_shape(device, kernel, loaded, plan.requested);
+  const CheckedArguments checked(device, kernel, arguments);
+  const Form &form = checked.choose(loaded);
+
+  const bool tiled = kernel.track == abi::Track::tile;
+  const bool partitioned = tiled && plan.requested.kind == AnyShape::Kind::none;
+  if (partitioned)
+    shape = partition_grid(device, kernel, arguments);
+  if (tiled)
+    shape.block[0] = static_cast<std::int32_t>(form.entry->threads);
+  if (shape.grid[0] == 0 || shape.grid[1] == 0 || shape.grid[2] == 0)
+    return;
+  check_requirements(kernel, arguments, shape);
+  // Only a grid's first axis is long enough for any count; the kernel works out its tile's indices.
+  if (partitioned)
+    shape.grid[0] *= std::exchange(shape.grid[1], 1) * std::exchange(shape.grid[2], 1);
+  stream.enqueue(checked.operands(), KernelCall{&kernel, &form, shape, arguments});
+}
+
+/// What to do with the next kernel that this thread calls: launch it, or fill in a plan.
+class Request {
+public:
+  Request(StreamState &stream, const Plan &plan) : stream_(&stream), plan_(&plan) {}
+  explicit Request(Plan &unprepared) : unprepared_(&unprepared) {}
+  Request(const Request &) = delete;
+  Request &operator=(const Request &) = delete;
+  ~Request() { pending = outer_; }
+
+  void run(Action call) {
+    pending = this;
+    call();
+    if (error_)
+      std::rethrow_exception(error_);
+    if (pending == this)
+      fail(Errc::contract, "the function to launch is not a kernel: it needs [[kc::kernel]] or "
+                           "[[kc::tile_kernel]], and to be compiled by kernelc");
+  }
+
+  static void kernel_called(const abi::Kernel &kernel, const void *arguments) {
+    Request *request = std::exchange(pending, nullptr);
+    if (!request)
+      fail(Errc::contract, "kernel '%s' was called like a function; use stream.launch<%s>(...)",
+           kernel.name, kernel.name);
+    // The stub may be noexcept, so the error goes round it.
+    try {
+      if (request->stream_)
+        enqueue_launch(*request->stream_, *request->plan_, kernel, arguments);
+      else
+        prepare_plan(*request->unprepared_, kernel);
+    } catch (...) {
+      request->error_ = std::current_exception();
+    }
+  }
+
+private:
+  static inline thread_local Request *pending = nullptr;
+
+  /// Converting an argument may launch a kernel of its own.
+  Request *outer_ = pending;
+  StreamState *stream_ = nullptr;
+  const Plan *plan_ = nullptr;
+  Plan *unprepared_ = nullptr;
+  std::exception_ptr error_;
+};
+
+} // namespace
+
+Plan make_plan(Device device, const AnyShape &shape, Action call) {
+  Plan plan{shape, nullptr, device.state()};
+  Request(plan).run(call);
+  return plan;
+}
+
+void launch(StreamState *stream, const Plan &plan, Action call) {
+  Request(*stream, plan).run(call);
+}
+
+} // namespace kc::detail
+
+void kc_kernel_called(const kc::abi::Kernel *kernel, void *arguments) {
+  kc::detail::Request::kernel_called(*kernel, arguments);
+}
+
+void kc_device_code_called(const char *marker) {
+  kc::detail::fail(kc::Errc::contract,
+                   "host code used '%s', which exists only inside a kernel; was a function "
+                   "launched that lacks [[kc::kernel]]?",
+                   marker);
+}

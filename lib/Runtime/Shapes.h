@@ -1,0 +1,24 @@
+// From what a launch asks for to a grid and a block that suit the kernel and the device.
+#pragma once
+
+#include "State.h"
+
+#include <kc/abi.h>
+#include <kc/host/shape.h>
+
+namespace kc::detail {
+
+/// Whether the kernel's arguments fix its grid.
+bool has_partitions(const abi::Kernel &kernel);
+
+/// Checks everything that does not depend on the arguments. A tile kernel's block is left to its
+/// form, and if it has partitions, its grid to `partition_grid`.
+abi::Shape resolve_shape(const DeviceState &device, const abi::Kernel &kernel,
+                         const LoadedKernel &loaded, const AnyShape &requested);
+
+/// The tile counts that the partitions agree on, with the last two axes folded into one. Their
+/// product fits the first axis of a grid.
+abi::Shape partition_grid(const DeviceState &device, const abi::Kernel &kernel,
+                          const void *arguments);
+
+} // namespace kc::detail

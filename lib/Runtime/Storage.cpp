@@ -1,0 +1,184 @@
+#include "Storage.h"
+
+#include "State.h"
+#include "Text.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+namespace kc::detail {
+namespace {
+
+/// Rather than add a block to so many busy ones of its size, wait for the oldest.
+constexpr std::size_t max_busy_blocks = 32, max_busy_bytes = std::size_t{64} << 20;
+/// How many of the newest blocks to examine for one that needs no wait.
+constexpr std::ptrdiff_t search_depth = 16;
+/// The cache may always hold this much; beyond it, no more than was ever in use at once.
+constexpr std::size_t cache_allowance = std::size_t{256} << 20;
+
+std::size_t round_up(std::size_t bytes, std::size_t step) {
+  return (bytes + step - 1) / step * step;
+}
+
+/// Eight sizes to each power of two waste at most an eighth. Exact sizes let a memory checker see
+/// an access just past a tensor's end.
+std::size_t capacity_for(std::size_t bytes) {
+  static const bool exact = std::getenv("KC_EXACT_ALLOCATIONS") != nullptr;
+  return exact ? bytes : round_up(bytes, std::max(allocation_alignment, std::bit_floor(bytes) / 8));
+}
+
+bool needs_no_wait(const Storage &storage, const Queue *queue) {
+  bool free = true;
+  storage.for_each_conflict(true, [&](const Use &use) {
+    free = free && (use.queue == queue || use.queue->is_settled(use.ticket));
+  });
+  return free;
+}
+
+void forget_uses(Storage &storage) {
+  storage.writer = {};
+  storage.readers.clear();
+}
+
+/// Asks the device, and so is slower than `needs_no_wait`.
+bool poll_idle(Storage &storage) {
+  bool idle = true;
+  storage.for_each_conflict(true,
+                            [&](const Use &use) { idle = idle && use.queue->poll(use.ticket); });
+  if (idle)
+    forget_uses(storage);
+  return idle;
+}
+
+} // namespace
+
+Storage &MemoryPool::acquire(Place place, std::size_t bytes, const Queue *queue) {
+  Cache &blocks = cache(place);
+  const std::size_t needed = std::max<std::size_t>(bytes, 1), capacity = capacity_for(needed);
+  Storage *storage = take_cached(place, capacity, queue);
+  if (!storage) {
+    if (blocks.cached > std::max(cache_allowance, blocks.peak))
+      free_cached(place, Busy::keep);
+    storage = allocate(place, capacity);
+  }
+  if (!storage) {
+    free_cached(place, Busy::wait);
+    storage = allocate(place, needed);
+  }
+  if (!storage && place == Place::pinned)
+    fail(Errc::out_of_memory, "cannot allocate %s of pinned host memory; %s is in use",
+         bytes_text(bytes).c_str(), bytes_text(blocks.in_use).c_str());
+  if (!storage)
+    fail(Errc::out_of_memory, "cannot allocate %s on %s, where tensors hold %s of %s",
+         bytes_text(bytes).c_str(), device_.name.c_str(), bytes_text(blocks.in_use).c_str(),
+         bytes_text(limit_).c_str());
+
+  blocks.in_use += storage->capacity;
+  blocks.peak = std::max(blocks.peak, blocks.in_use);
+  storage->bytes = bytes;
+  storage->owners.store(1, std::memory_order_relaxed);
+  return *storage;
+}
+
+void MemoryPool::recycle(Storage &storage) {
+  storage.handle += std::uint64_t{1} << generation_shift;
+  Cache &blocks = cache(storage.place);
+  blocks.in_use -= storage.capacity;
+  blocks.cached += storage.capacity;
+  blocks.by_capacity[storage.capacity].push_back(&storage);
+}
+
+void MemoryPool::trim() {
+  free_cached(Place::device, Busy::wait);
+  free_cached(Place::pinned, Busy::wait);
+}
+
+Storage *MemoryPool::take_cached(Place place, std::size_t capacity, const Queue *queue) {
+  const auto found = cache(place).by_capacity.find(capacity);
+  if (found == cache(place).by_capacity.end() || found->second.empty())
+    return nullptr;
+  Blocks &blocks = found->second;
+  const auto take = [&](const Blocks::iterator &position) {
+    Storage *storage = *position;
+    blocks.erase(position);
+    cache(place).cached -= capacity;
+    return storage;
+  };
+
+  for (std::ptrdiff_t age = 1; age <= std::min(search_depth, std::ssize(blocks)); ++age)
+    if (needs_no_wait(**(blocks.end() - age), queue))
+      return take(blocks.end() - age);
+  const bool enough = blocks.size() >= max_busy_blocks ||
+                      (blocks.size() > 1 && blocks.size() * capacity >= max_busy_bytes);
+  return poll_idle(*blocks.front()) || enough ? take(blocks.begin()) : nullptr;
+}
+
+Storage *MemoryPool::allocate(Place place, std::size_t capacity) {
+  if (place == Place::device && cache(place).in_use + cache(place).cached + capacity > limit_)
+    return nullptr;
+  Storage &storage = vacant_slot();
+  storage.data = device_.backend->allocate(place, capacity);
+  if (!storage.data)
+    return nullptr;
+  vacant_.pop_back();
+  storage.place = place;
+  storage.capacity = capacity;
+  return &storage;
+}
+
+Storage &MemoryPool::vacant_slot() {
+  if (vacant_.empty()) {
+    if (slots_.size() == max_slots)
+      fail(Errc::out_of_memory, "%s has reached its limit of %lu tensors", device_.name.c_str(),
+           max_slots);
+    auto storage = std::make_unique<Storage>();
+    storage->device = &device_;
+    storage->handle = slots_.size() << slot_shift | static_cast<std::uint64_t>(device_.index + 1);
+    storage->readers.reserve(1);
+    vacant_.push_back(slots_.emplace_back(std::move(storage)).get());
+  }
+  return *vacant_.back();
+}
+
+void MemoryPool::free_cached(Place place, Busy busy) {
+  for (auto &[capacity, blocks] : cache(place).by_capacity)
+    std::erase_if(blocks, [&](Storage *storage) {
+      if (busy == Busy::keep && !poll_idle(*storage))
+        return false;
+      storage->for_each_conflict(true, [](const Use &use) { use.queue->finish(use.ticket); });
+      forget_uses(*storage);
+      device_.backend->deallocate(place, std::exchange(storage->data, nullptr));
+      storage->bytes = 0;
+      cache(place).cached -= storage->capacity;
+      vacant_.push_back(storage);
+      return true;
+    });
+  std::erase_if(cache(place).by_capacity, [](const auto &entry) { return entry.second.empty(); });
+}
+
+View allocate_view(DeviceState &device, Place place, const Layout &layout, const Queue *queue) {
+  View view;
+  const std::scoped_lock lock(device.mutex);
+  Storage &storage = device.memory.acquire(place, static_cast<std::size_t>(layout.bytes()), queue);
+  view.storage = Handle(&storage);
+  view.handle = storage.handle;
+  view.layout = layout;
+  view.layout.data = storage.data;
+  return view;
+}
+
+Storage &storage_of(const View &view) {
+  if (!view.storage)
+    fail(Errc::moved, "the tensor or buffer was moved from, or never had storage");
+  return *view.storage.get();
+}
+
+void release(Storage *storage) noexcept {
+  if (storage->owners.fetch_sub(1, std::memory_order_acq_rel) != 1)
+    return;
+  const std::scoped_lock lock(storage->device->mutex);
+  storage->device->memory.recycle(*storage);
+}
+
+} // namespace kc::detail

@@ -1,0 +1,7 @@
+# These tests stand in for the compiler with hand-made descriptors, and so need only the runtime.
+kernelc_unittest(RuntimeTests
+  CpuDeviceTest.cpp
+  Kernels.cpp
+  LaunchTest.cpp
+  GPU LINK KernelcRuntime)
+target_include_directories(RuntimeTests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime)
