@@ -156,6 +156,8 @@ public:
 
   virtual const DeviceProperties &properties() const = 0;
   virtual std::unique_ptr<Queue> new_queue() = 0;
+  /// A queue over someone else's CUDA stream; null if this is no GPU.
+  virtual std::unique_ptr<Queue> borrow_queue(void *cuda_stream) { return nullptr; }
   /// Null if there is no room.
   virtual char *allocate(Place place, std::size_t bytes) = 0;
   virtual void deallocate(Place place, char *data) noexcept = 0;

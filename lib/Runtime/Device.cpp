@@ -95,6 +95,19 @@ Stream Device::new_stream() const {
   return Stream(stream);
 }
 
+Stream Device::unsafe_borrow_stream(void *cuda_stream) const {
+  const std::scoped_lock lock(state_->mutex);
+  StreamState *&stream = state_->borrowed_streams[cuda_stream];
+  if (!stream) {
+    std::unique_ptr<Queue> queue = state_->backend->borrow_queue(cuda_stream);
+    if (!queue)
+      fail(Errc::device, "%s cannot borrow a CUDA stream", name());
+    stream = state_->streams.emplace_back(std::make_unique<StreamState>(*state_, std::move(queue)))
+                 .get();
+  }
+  return Stream(stream);
+}
+
 void Device::sync() const {
   std::vector<Use> ends;
   {

@@ -28,6 +28,8 @@ struct DeviceState {
   std::vector<std::unique_ptr<StreamState>> streams;
   /// Those that no Stream owns.
   std::vector<StreamState *> idle_streams;
+  /// By CUDA stream. Every Stream that borrows one shares its state.
+  std::map<void *, StreamState *> borrowed_streams;
 };
 
 /// The name of the device with that index.
@@ -53,6 +55,8 @@ struct Recording {
 /// Except for `last_ticket`, the members need the lock of every device involved.
 struct StreamState {
   explicit StreamState(DeviceState &device) : device(device), queue(device.backend->new_queue()) {}
+  StreamState(DeviceState &device, std::unique_ptr<Queue> borrowed_queue)
+      : device(device), queue(std::move(borrowed_queue)), borrowed(true) {}
 
   /// Enqueues `command` after all the work that it conflicts with, or records it.
   void enqueue(std::span<const Operand> operands, const Command &command) {
@@ -81,6 +85,7 @@ struct StreamState {
 
   DeviceState &device;
   const std::unique_ptr<Queue> queue;
+  const bool borrowed = false;
   /// How far it has already waited for each other queue.
   std::vector<Use> awaited;
   /// Set during a capture.

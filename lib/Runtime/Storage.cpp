@@ -3,6 +3,8 @@
 #include "State.h"
 #include "Text.h"
 
+#include <kc/host/stream.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
@@ -51,6 +53,16 @@ bool poll_idle(Storage &storage) {
   return idle;
 }
 
+/// Takes over the storage's one owner.
+View first_view(Storage &storage, const Layout &layout) {
+  View view;
+  view.storage = Handle(&storage);
+  view.handle = storage.handle;
+  view.layout = layout;
+  view.layout.data = storage.data;
+  return view;
+}
+
 } // namespace
 
 Storage &MemoryPool::acquire(Place place, std::size_t bytes, const Queue *queue) {
@@ -81,8 +93,25 @@ Storage &MemoryPool::acquire(Place place, std::size_t bytes, const Queue *queue)
   return *storage;
 }
 
+Storage &MemoryPool::borrow(char *data, std::size_t bytes) {
+  Storage &storage = vacant_slot();
+  vacant_.pop_back();
+  storage.data = data;
+  storage.bytes = bytes;
+  storage.capacity = 0;
+  storage.place = Place::device;
+  storage.owners.store(1, std::memory_order_relaxed);
+  return storage;
+}
+
 void MemoryPool::recycle(Storage &storage) {
   storage.handle += std::uint64_t{1} << generation_shift;
+  if (storage.capacity == 0) {
+    forget_uses(storage);
+    storage.bytes = 0;
+    vacant_.push_back(&storage);
+    return;
+  }
   Cache &blocks = cache(storage.place);
   blocks.in_use -= storage.capacity;
   blocks.cached += storage.capacity;
@@ -158,14 +187,18 @@ void MemoryPool::free_cached(Place place, Busy busy) {
 }
 
 View allocate_view(DeviceState &device, Place place, const Layout &layout, const Queue *queue) {
-  View view;
   const std::scoped_lock lock(device.mutex);
-  Storage &storage = device.memory.acquire(place, static_cast<std::size_t>(layout.bytes()), queue);
-  view.storage = Handle(&storage);
-  view.handle = storage.handle;
-  view.layout = layout;
-  view.layout.data = storage.data;
-  return view;
+  return first_view(device.memory.acquire(place, static_cast<std::size_t>(layout.bytes()), queue),
+                    layout);
+}
+
+View borrow(StreamState *stream, const void *data, const Layout &layout) {
+  const auto bytes = static_cast<std::size_t>(layout.bytes());
+  if (!data && bytes > 0)
+    fail(Errc::contract, "cannot borrow %s at a null pointer", bytes_text(bytes).c_str());
+  const std::scoped_lock lock(stream->device.mutex);
+  return first_view(
+      stream->device.memory.borrow(static_cast<char *>(const_cast<void *>(data)), bytes), layout);
 }
 
 Storage &storage_of(const View &view) {

@@ -24,7 +24,7 @@ struct Use {
 struct Storage {
   DeviceState *device = nullptr;
   char *data = nullptr;
-  /// What its owners may use, and what was allocated.
+  /// What its owners may use, and what was allocated: nothing, if the memory is borrowed.
   std::size_t bytes = 0, capacity = 0;
   Place place = Place::device;
   /// The generation, the slot and the device; changes when the last owner goes.
@@ -55,6 +55,8 @@ public:
   /// With one owner. Prefers a block that work on `queue` can use without waiting; null stands for
   /// the host.
   Storage &acquire(Place place, std::size_t bytes, const Queue *queue);
+  /// With one owner, in memory that the pool neither counts nor frees.
+  Storage &borrow(char *data, std::size_t bytes);
   /// Takes back a storage without owners.
   void recycle(Storage &storage);
 

@@ -72,7 +72,8 @@ void release(StreamState *stream) noexcept {
   } catch (const Error &) { // NOLINT(bugprone-empty-catch): nobody is left to tell.
   }
   const std::scoped_lock lock(stream->device.mutex);
-  stream->device.idle_streams.push_back(stream);
+  if (!stream->borrowed)
+    stream->device.idle_streams.push_back(stream);
 }
 
 void release(EventState *event) noexcept { delete event; }

@@ -46,6 +46,9 @@ public:
   detail::DeviceState *state() const { return state_; }
 
   Stream new_stream() const;
+  /// Enqueues on a `CUstream` or `cudaStream_t` of this GPU, which must outlive the result. Null is
+  /// CUDA's default stream. `Stream::sync` waits only for the work that kernelc enqueued.
+  Stream unsafe_borrow_stream(void *cuda_stream) const;
   /// Waits for all of the device's streams.
   void sync() const;
 

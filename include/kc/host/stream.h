@@ -16,6 +16,7 @@ namespace kc {
 namespace detail {
 
 View allocate(StreamState *stream, const Layout &layout);
+View borrow(StreamState *stream, const void *data, const Layout &layout);
 View clone(StreamState *stream, const View &from);
 void fill(StreamState *stream, const View &to, const void *element);
 void copy(StreamState *stream, const View &from, const View &to);
@@ -79,6 +80,14 @@ public:
   /// A tensor of zero bytes.
   template <class T, detail::Extent... E> Tensor<T, sizeof...(E)> zeros(E... extents) {
     return full(detail::zeroed<T>(), extents...);
+  }
+
+  /// A row-major tensor in memory of this device that someone else owns. It must stay valid until
+  /// the work that uses it is done. That work is not ordered with others' use of the memory.
+  template <class T, detail::Extent... E>
+  Tensor<T, sizeof...(E)> unsafe_borrow(T *data, E... extents) {
+    return detail::Internals::make<Tensor<T, sizeof...(E)>>(
+        detail::borrow(state(), data, detail::dense_layout<T>(extents...)));
   }
 
   /// A tensor with the elements of a vector, an array, a span or a pinned buffer, in row-major

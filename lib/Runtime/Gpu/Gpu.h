@@ -17,6 +17,7 @@ public:
 
   const DeviceProperties &properties() const override { return properties_; }
   std::unique_ptr<Queue> new_queue() override;
+  std::unique_ptr<Queue> borrow_queue(void *cuda_stream) override;
   char *allocate(Place place, std::size_t bytes) override;
   void deallocate(Place place, char *data) noexcept override;
   LoadedKernel load(const abi::Kernel &kernel) override;

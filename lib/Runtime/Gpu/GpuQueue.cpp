@@ -45,6 +45,7 @@ public:
     const ContextScope scope(gpu.context());
     gpu.check(driver.stream_create(&stream_, stream_non_blocking), "create a stream");
   }
+  GpuQueue(Gpu &gpu, cuda::Stream *borrowed) : gpu_(gpu), stream_(borrowed) {}
 
   void submit(const Command &command) override {
     gpu_.issue(command, stream_);
@@ -170,5 +171,9 @@ private:
 } // namespace
 
 std::unique_ptr<Queue> Gpu::new_queue() { return std::make_unique<GpuQueue>(*this); }
+
+std::unique_ptr<Queue> Gpu::borrow_queue(void *cuda_stream) {
+  return std::make_unique<GpuQueue>(*this, static_cast<cuda::Stream *>(cuda_stream));
+}
 
 } // namespace kc::detail
