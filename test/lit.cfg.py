@@ -58,6 +58,7 @@ def configure():
         "python": [config.python],
         "inputs": [inputs],
         "root": [source],
+        "build": [build],
     }
     for name, words in commands.items():
         config.substitutions.append((rf"%{name}\b", shlex.join(map(str, words))))

@@ -50,8 +50,8 @@ class Collector:
             yield self.program(name if number == 1 else f"{name}-{number}", shlex.split(line))
 
     def tests(self) -> Iterator[Item]:
-        for file in sorted((ROOT / "test").rglob("*.cpp")):
-            if "Inputs" not in file.relative_to(ROOT).parts:
+        for file in sorted((ROOT / "test").rglob("*")):
+            if file.suffix in (".cpp", ".test") and "Inputs" not in file.relative_to(ROOT).parts:
                 yield from self.run_lines(file, str(file.relative_to(ROOT).with_suffix("")))
         for file in sorted((ROOT / "docs/examples").glob("*.cpp")):
             yield self.program(f"examples/{file.stem}", [file])

@@ -108,6 +108,8 @@ def main() -> int:
     if arguments.sanitize:
         names = [name for name in names if not is_benchmark(name)]
         sanitizer = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
+        # Without this, a tensor has room behind it where the sanitizer sees no fault.
+        os.environ["KC_EXACT_ALLOCATIONS"] = "1"
         # Tests provoke errors of the driver on purpose.
         wrapper = [
             sanitizer,
