@@ -10,6 +10,7 @@ add_library(KernelcRuntime STATIC
   Launch.cpp
   Overlap.cpp
   Pinned.cpp
+  Program.cpp
   Shapes.cpp
   Storage.cpp
   Stream.cpp

@@ -88,11 +88,11 @@ Stream Device::new_stream() const {
   if (state_->idle_streams.empty()) {
     // With room for all of them, giving a stream back cannot fail.
     state_->idle_streams.reserve(state_->streams.size() + 1);
-    return Stream(state_->streams.emplace_back(std::make_unique<StreamState>(*state_)).get());
+    return share(state_->streams.emplace_back(std::make_unique<StreamState>(*state_)).get());
   }
   StreamState *stream = state_->idle_streams.back();
   state_->idle_streams.pop_back();
-  return Stream(stream);
+  return share(stream);
 }
 
 Stream Device::unsafe_borrow_stream(void *cuda_stream) const {
@@ -105,7 +105,7 @@ Stream Device::unsafe_borrow_stream(void *cuda_stream) const {
     stream = state_->streams.emplace_back(std::make_unique<StreamState>(*state_, std::move(queue)))
                  .get();
   }
-  return Stream(stream);
+  return share(stream);
 }
 
 void Device::sync() const {

@@ -32,10 +32,8 @@ public:
 
   Overlap can_equal(Index target) {
     merge_terms();
-    for (int i = 0; i < count_; ++i) {
+    for (int i = 0; i < count_; ++i)
       reach_[i + 1] = reach_[i] + terms_[i].stride * terms_[i].most;
-      divisor_[i + 1] = std::gcd(divisor_[i], terms_[i].stride);
-    }
     if (search(count_, target))
       return Overlap::some;
     return steps_left_ < 0 ? Overlap::undecided : Overlap::none;
@@ -70,9 +68,13 @@ private:
   bool search(int count, Index target) {
     if (target < 0 || target > reach_[count])
       return false;
-    if (count == 0 || target % divisor_[count] != 0)
-      return target == 0;
-    if (count == 1)
+    // What the larger terms' common divisor leaves over is for the smaller ones to make up.
+    for (Index split = count - 1, divisor = 0; split >= 0; --split) {
+      divisor = std::gcd(divisor, terms_[split].stride);
+      if (target % divisor > reach_[split])
+        return false;
+    }
+    if (count <= 1)
       return true;
     // The others must be able to make up the rest, which bounds how often the largest is taken.
     const Term largest = terms_[count - 1];
@@ -87,9 +89,9 @@ private:
 
   Term terms_[max_terms];
   int count_ = 0;
-  /// Of the i smallest terms: the largest sum, and what divides every sum.
-  Index reach_[max_terms + 1] = {}, divisor_[max_terms + 1] = {};
-  Index steps_left_ = Index{1} << 22;
+  /// The largest sum of the i smallest terms.
+  Index reach_[max_terms + 1] = {};
+  Index steps_left_ = Index{1} << 20;
 };
 
 /// True if each axis steps over all the smaller ones, as in any view of a dense tensor.

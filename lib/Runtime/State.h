@@ -86,6 +86,8 @@ struct StreamState {
   DeviceState &device;
   const std::unique_ptr<Queue> queue;
   const bool borrowed = false;
+  /// Its Stream, and the futures that run on it.
+  std::atomic<int> owners = 0;
   /// How far it has already waited for each other queue.
   std::vector<Use> awaited;
   /// Set during a capture.

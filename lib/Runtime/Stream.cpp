@@ -66,10 +66,18 @@ Ticket StreamState::last_ticket(const char *action) {
   return queue->submitted();
 }
 
+Stream share(StreamState *stream) {
+  ++stream->owners;
+  return Stream(stream);
+}
+
 void release(StreamState *stream) noexcept {
+  if (--stream->owners > 0)
+    return;
   try {
     stream->queue->sync(stream->queue->submitted());
-  } catch (const Error &) { // NOLINT(bugprone-empty-catch): nobody is left to tell.
+  } catch (const Error &) {
+    // Nobody is left to tell.
   }
   const std::scoped_lock lock(stream->device.mutex);
   if (!stream->borrowed)

@@ -116,7 +116,8 @@ void fill(StreamState *stream, const View &to, const void *element) {
     return;
   const std::uint32_t width = period_of(static_cast<const char *>(element),
                                         static_cast<std::size_t>(to.layout.element_size));
-  if (width != 0 && to.layout.is_contiguous() && !is_pinned(to)) {
+  if (width != 0 && reinterpret_cast<std::uintptr_t>(to.layout.data) % width == 0 &&
+      to.layout.is_contiguous() && !is_pinned(to)) {
     Fill command{to.layout.data, static_cast<std::size_t>(to.layout.bytes()), 0, width};
     std::memcpy(&command.pattern, element, width);
     const Operand operands[] = {{to.storage.get(), true}};

@@ -4,5 +4,10 @@ kernelc_unittest(RuntimeTests
   CpuDeviceTest.cpp
   Kernels.cpp
   LaunchTest.cpp
+  LazyTest.cpp
+  LayoutTest.cpp
+  StreamTest.cpp
+  StressTest.cpp
+  TensorTest.cpp
   GPU LINK KernelcRuntime)
 target_include_directories(RuntimeTests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime)

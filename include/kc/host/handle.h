@@ -9,11 +9,13 @@ struct DeviceState;
 struct StreamState;
 struct EventState;
 struct GraphState;
+struct RunState;
 struct Storage;
 
 void release(StreamState *stream) noexcept;
 void release(EventState *event) noexcept;
 void release(GraphState *graph) noexcept;
+void release(RunState *run) noexcept;
 void release(Storage *storage) noexcept;
 
 /// The part of std::unique_ptr that the headers need, at a fraction of its compile time.

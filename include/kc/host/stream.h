@@ -15,6 +15,9 @@
 namespace kc {
 namespace detail {
 
+/// One more owner of the stream.
+Stream share(StreamState *stream);
+
 View allocate(StreamState *stream, const Layout &layout);
 View borrow(StreamState *stream, const void *data, const Layout &layout);
 View clone(StreamState *stream, const View &from);
@@ -169,7 +172,7 @@ public:
   }
 
 private:
-  friend Device;
+  friend Stream detail::share(detail::StreamState *stream);
   explicit Stream(detail::StreamState *state) : state_(state) {}
 
   template <auto K, class... A> void enqueue(const detail::Plan &plan, A &&...arguments) {

@@ -30,7 +30,7 @@ void BlockRunner::run(const KernelCall &call, Index begin, Index end) {
   call_ = &call;
   prepare_threads();
   // Kernels have no unwind tables, and nothing between here and them has a destructor.
-  if (setjmp(escape_) != 0) { // NOLINT(cert-err52-cpp,modernize-avoid-setjmp-longjmp)
+  if (setjmp(escape_) != 0) {
     stacks_.abandon();
     throw_fault();
   }
@@ -185,9 +185,7 @@ void BlockRunner::fail_at(abi::Thread &caller, const abi::FaultRecord &fault) {
   runner.abandon();
 }
 
-void BlockRunner::abandon() {
-  std::longjmp(escape_, 1); // NOLINT(cert-err52-cpp,modernize-avoid-setjmp-longjmp)
-}
+void BlockRunner::abandon() { std::longjmp(escape_, 1); }
 
 void BlockRunner::throw_fault() const {
   const auto name = [](const Thread &thread) {

@@ -17,7 +17,6 @@ struct Event;
 struct Graph;
 struct GraphExec;
 
-// NOLINTBEGIN(performance-enum-size): the driver's enumerations are ints.
 enum class Result : int {
   success = 0,
   out_of_memory = 2,
@@ -45,7 +44,6 @@ enum class DeviceAttribute : int {
 enum class FunctionAttribute : int { max_block_threads = 0, max_dynamic_shared_bytes = 8 };
 enum class JitOption : int { error_log = 5, error_log_bytes = 6 };
 enum class CaptureMode : int { relaxed = 2 };
-// NOLINTEND(performance-enum-size)
 
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_without_timing = 2;

@@ -27,7 +27,7 @@ Result try_load(const abi::Image &image, Module *&module, std::string &failures)
   const std::string code(image.code.begin(), image.code.end());
   char log[2048] = {};
   JitOption options[] = {JitOption::error_log, JitOption::error_log_bytes};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers in place of pointers.
+  // The driver takes numbers in place of pointers.
   void *values[] = {log, reinterpret_cast<void *>(sizeof log - 1)};
   const Result result = driver.module_load(&module, code.c_str(), 2, options, values);
   if (result != Result::success)
