@@ -40,7 +40,7 @@ def configure():
             config.environment[name] = os.environ[name]
 
     config.available_features.update(toolkit)
-    config.available_features.update(filter(shutil.which, ["gdb", "clang++-14"]))
+    config.available_features.update(filter(shutil.which, ["gdb", "g++", "clang++-14"]))
 
     clang = [config.clang, "-std=c++20", f"-I{source / 'include'}", f"-I{inputs}"]
     kcc = [*clang, f"-fplugin={plugin}"]

@@ -123,6 +123,9 @@ void fill(StreamState *stream, const View &to, const void *element) {
     const Operand operands[] = {{to.storage.get(), true}};
     const std::scoped_lock lock(stream->device.mutex);
     stream->enqueue(operands, command);
+    // A new tensor often goes on to readers on several streams, which should then overlap.
+    if (stream->device.streams.size() > 1)
+      stream->queue->expect_wait();
     return;
   }
   const Index one = 1;

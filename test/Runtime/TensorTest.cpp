@@ -83,6 +83,7 @@ TEST_F(Tensors, HoldElementsOfAnySize) {
   }(std::index_sequence<1, 2, 4, 8, 16, 3, 24>());
   const std::vector<bool> flags{true, false, true};
   EXPECT_EQ(stream.download(stream.upload(flags)), flags);
+  EXPECT_EQ(stream.download(stream.upload<unsigned>({3})), List{3});
   const unsigned plain[] = {4, 5};
   EXPECT_EQ(stream.download(stream.upload(std::span(plain))), (List{4, 5}));
 }

@@ -52,9 +52,10 @@ private:
 
 template <class A> auto as_lazy(A &&value) {
   using T = std::decay_t<A>;
-  static_assert(std::is_constructible_v<T, A>,
+  constexpr bool can_own = std::is_constructible_v<T, A>;
+  static_assert(can_own,
                 "a lazy operation owns its arguments: pass std::move(x), or x.view() to share");
-  if constexpr (!std::is_constructible_v<T, A>)
+  if constexpr (!can_own) // Goes on as if moved, to spare further errors.
     return as_lazy(const_cast<T &&>(value));
   else if constexpr (is_lazy<T>)
     return T(std::forward<A>(value));

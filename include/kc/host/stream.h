@@ -95,14 +95,12 @@ public:
 
   /// A tensor with the elements of a vector, an array, a span or a pinned buffer, in row-major
   /// order. The source is free for other use as soon as this returns.
-  template <class From, detail::Extent... E> auto upload(const From &from, E... extents) {
-    if constexpr (sizeof...(E) == 0) {
-      return upload(from, from.size());
-    } else {
-      auto tensor = allocate<typename From::value_type>(extents...);
-      copy(from, tensor);
-      return tensor;
-    }
+  template <class T, detail::Extent... E> auto upload(const std::vector<T> &from, E... extents) {
+    return upload_any(from, extents...);
+  }
+  template <class From, detail::Extent... E, class = typename From::value_type>
+  auto upload(const From &from, E... extents) {
+    return upload_any(from, extents...);
   }
   /// Waits for the tensor, and returns its elements in row-major order.
   template <class T, int Rank>
@@ -175,6 +173,15 @@ private:
   friend Stream detail::share(detail::StreamState *stream);
   explicit Stream(detail::StreamState *state) : state_(state) {}
 
+  template <class From, class... E> auto upload_any(const From &from, E... extents) {
+    if constexpr (sizeof...(E) == 0) {
+      return upload_any(from, from.size());
+    } else {
+      auto tensor = allocate<typename From::value_type>(extents...);
+      copy(from, tensor);
+      return tensor;
+    }
+  }
   template <auto K, class... A> void enqueue(const detail::Plan &plan, A &&...arguments) {
     auto call = [&] { detail::call_kernel<K>(std::forward<A>(arguments)...); };
     detail::launch(state(), plan, detail::Action(call));

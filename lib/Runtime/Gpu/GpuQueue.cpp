@@ -1,5 +1,6 @@
 // A CUDA stream. Recording an event after each launch would double its cost, so tickets get events
-// only when someone waits; that wait may then cover some later work too.
+// only when someone waits. That wait may then cover later work too, in which case the stream marks
+// each of its tickets for a while.
 
 #include "Gpu.h"
 
@@ -50,6 +51,8 @@ public:
   void submit(const Command &command) override {
     gpu_.issue(command, stream_);
     count_operation();
+    if (submitted() <= mark_each_until_.load(std::memory_order_relaxed)) [[unlikely]]
+      expect_wait();
   }
 
   void replay(const Replayable &commands) override {
@@ -63,6 +66,8 @@ public:
     auto &awaited = static_cast<GpuQueue &>(other);
     Mark mark;
     awaited.gpu_.check(awaited.find_mark(ticket, mark), "record an event");
+    if (mark.ticket > ticket || ticket <= awaited.mark_each_until_)
+      awaited.mark_each_until_ = awaited.submitted() + max_marks;
     const ContextScope scope(gpu_.context());
     gpu_.check(driver.stream_wait(stream_, mark.event, 0), "order two streams");
     count_operation();
@@ -94,8 +99,9 @@ public:
   }
 
   void expect_wait() override {
+    // The work is enqueued by now, so a failure is left for whoever waits.
     Mark mark;
-    gpu_.check(find_mark(submitted(), mark), "record an event");
+    find_mark(submitted(), mark);
   }
 
   bool poll(Ticket ticket) override { return await(ticket, driver.event_query); }
@@ -163,6 +169,7 @@ private:
 
   Gpu &gpu_;
   cuda::Stream *stream_ = nullptr;
+  std::atomic<Ticket> mark_each_until_ = 0;
   std::mutex marks_mutex_;
   /// By ticket.
   std::deque<Mark> marks_;
