@@ -1,1 +1,3 @@
 add_subdirectory(kernelc)
+add_subdirectory(kernelc-opt)
+add_subdirectory(plugin)

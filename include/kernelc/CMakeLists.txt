@@ -1,1 +1,3 @@
-
+add_subdirectory(Dialect/Simt/IR)
+add_subdirectory(Dialect/Simt/Transforms)
+add_subdirectory(Conversion)

@@ -26,6 +26,9 @@ constexpr std::uint64_t signature(std::uint32_t memory, int rank, std::uint64_t 
   return element_size << 8 | static_cast<std::uint64_t>(rank) << 4 | memory;
 }
 
+constexpr unsigned signature_rank(std::uint64_t signature) { return signature >> 4 & 15; }
+constexpr std::uint64_t signature_element_size(std::uint64_t signature) { return signature >> 8; }
+
 enum class Shuffle : std::uint8_t { index, up, down, butterfly };
 
 } // namespace detail

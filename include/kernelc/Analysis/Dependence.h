@@ -1,0 +1,37 @@
+// What a value depends on, through structured control flow.
+#pragma once
+
+#include "mlir/IR/Operation.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace kernelc {
+
+/// A set of ops and values that is closed under dependence: with an op come its operands and
+/// whatever decides whether it runs; with a result of `scf.if` or of a loop, what is yielded to it.
+class DependenceClosure {
+public:
+  void add(mlir::Operation *op);
+  void add(mlir::Value value);
+
+  bool contains(mlir::Operation *op) const { return ops.contains(op); }
+  bool contains(mlir::Value value) const { return values.contains(value); }
+  /// In the order in which they were found.
+  llvm::ArrayRef<mlir::Operation *> getOps() const { return ops.getArrayRef(); }
+
+private:
+  void propagate();
+  void visit(mlir::Operation *op);
+  void visit(mlir::Value value);
+
+  llvm::SetVector<mlir::Operation *> ops;
+  llvm::SetVector<mlir::Value> values;
+  size_t visitedOps = 0;
+  size_t visitedValues = 0;
+};
+
+/// The pure ops between `anchor` and the definitions of `values` that would have to move for those
+/// to be available before `anchor`, in their order. Fails if something else would have to.
+mlir::FailureOr<llvm::SmallVector<mlir::Operation *>> getOpsToHoist(mlir::ValueRange values,
+                                                                    mlir::Operation *anchor);
+
+} // namespace kernelc

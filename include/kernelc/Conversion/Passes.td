@@ -1,0 +1,38 @@
+#ifndef KERNELC_CONVERSION_PASSES_TD
+#define KERNELC_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def SimtToNVVMPass : Pass<"simt-to-nvvm", "::mlir::ModuleOp"> {
+  let summary = "Lowers kernels to the LLVM and NVVM dialects";
+  let description = [{
+    Each kernel becomes an entry with one by-value parameter for each of its own. Launch checks are
+    dropped. A failed check fills the module's fault record and traps.
+
+    ```mlir
+    simt.barrier   =>   nvvm.barrier0
+    ```
+  }];
+  let dependentDialects = ["::mlir::cf::ControlFlowDialect", "::mlir::NVVM::NVVMDialect"];
+  let options = [
+    Option<"contract", "contract", "bool", "true", "Let a product and a sum become one FMA">,
+  ];
+}
+
+def SimtToCPUPass : Pass<"simt-to-cpu", "::mlir::ModuleOp"> {
+  let summary = "Lowers kernels and launch checks to the LLVM dialect, for the host";
+  let description = [{
+    The functions have the types of `kc::abi::Entry::run` and `kc::abi::Kernel::check`. Collectives
+    and failed checks call the runtime.
+
+    ```mlir
+    simt.barrier   =>   llvm.call @kc_cpu_barrier(%thread, %site, %zero)
+    ```
+  }];
+  let dependentDialects = ["::mlir::cf::ControlFlowDialect"];
+  let options = [
+    Option<"debugInfo", "debug-info", "bool", "false", "Keep the kernels' lines and variables">,
+  ];
+}
+
+#endif

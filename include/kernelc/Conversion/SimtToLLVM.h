@@ -1,0 +1,89 @@
+// What the two back ends of `simt` share: addresses, accesses, checks and arithmetic.
+#pragma once
+
+#include "kernelc/Analysis/Resources.h"
+#include "kernelc/Dialect/Simt/IR/Simt.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace kernelc {
+
+/// Replaces one kernel by an `llvm.func`. A back end fills in what differs.
+class KernelLowering {
+public:
+  explicit KernelLowering(simt::KernelOp kernel);
+  virtual ~KernelLowering() = default;
+
+  mlir::FailureOr<mlir::LLVM::LLVMFuncOp> run();
+
+protected:
+  /// Creates the function with its entry block, and leaves the builder in that.
+  virtual mlir::LLVM::LLVMFuncOp createFunction() = 0;
+  virtual mlir::Value getParamAddress(unsigned param) = 0;
+  virtual mlir::Value getSharedMemory() = 0;
+  virtual unsigned getGlobalAddressSpace() const { return 0; }
+  virtual llvm::StringRef getSyncScope(simt::Scope scope) const { return ""; }
+  virtual std::string getMathFunction(llvm::StringRef name) const { return name.str(); }
+  /// Ends the current block. `site` is an i32; the others are i64.
+  virtual void createFailure(mlir::Value site, mlir::Value index, mlir::Value extent) = 0;
+  virtual void createReturn() { mlir::LLVM::ReturnOp::create(builder, loc, mlir::ValueRange()); }
+  /// Replaces an id, a collective or any other op that has no common lowering.
+  virtual mlir::LogicalResult lowerTargetOp(mlir::Operation *op) = 0;
+
+  mlir::Value constant(int64_t value, unsigned width = 64);
+  mlir::Value offsetBy(mlir::Value pointer, mlir::Value bytes);
+  mlir::Value offsetBy(mlir::Value pointer, int64_t bytes) {
+    return offsetBy(pointer, constant(bytes));
+  }
+  mlir::Value load(mlir::Type type, mlir::Value pointer, int64_t offset);
+  mlir::Value getAddress(mlir::Value buffer, mlir::ValueRange indices, mlir::Value offset);
+  mlir::LLVM::LLVMPointerType getPointerType(unsigned addressSpace = 0);
+  /// Calls a function, which it declares if need be. `result` may be null.
+  mlir::LLVM::CallOp call(llvm::StringRef name, mlir::Type result, mlir::ValueRange arguments);
+  /// The address of an array of bytes, which it adds to the module under `name` if that is new.
+  mlir::Value getGlobal(llvm::StringRef name, int64_t bytes, unsigned alignment,
+                        unsigned addressSpace,
+                        llvm::function_ref<void(mlir::LLVM::GlobalOp)> define);
+
+  simt::KernelOp kernel;
+  mlir::ModuleOp module;
+  const KernelResources resources;
+  mlir::IRRewriter builder;
+  /// Of the op at hand.
+  mlir::Location loc;
+  mlir::LLVM::LLVMFuncOp function;
+
+private:
+  struct Buffer {
+    mlir::Value start;
+    llvm::SmallVector<mlir::Value, 4> extents;
+    /// In bytes.
+    llvm::SmallVector<mlir::Value, 4> strides;
+    mlir::LLVM::AliasScopeAttr scope;
+  };
+
+  void lowerBuffer(simt::BufferOpInterface op);
+  Buffer lowerSlice(simt::SliceOp slice);
+  mlir::Value lowerTable(simt::TableOp table);
+  void lowerAccess(simt::AccessOpInterface access);
+  void lowerChecks(llvm::ArrayRef<simt::CheckOp> checks);
+  void lowerAllChecks();
+  mlir::LogicalResult lowerOp(mlir::Operation *op);
+
+  llvm::DenseMap<mlir::Value, Buffer> buffers;
+  /// One for each buffer that is written: no two buffers overlap.
+  llvm::SmallVector<mlir::Attribute> scopes;
+  mlir::LLVM::AliasScopeDomainAttr domain;
+  mlir::Block *failureBlock = nullptr;
+};
+
+/// Turns structured control flow into branches, which `KernelLowering` needs.
+mlir::LogicalResult lowerToBranches(mlir::ModuleOp module);
+
+/// Lowers the `arith`, `cf` and `ub` ops that `KernelLowering` leaves.
+mlir::LogicalResult finishLowering(mlir::ModuleOp module);
+
+/// Removes lines and variables from `op` and all in it.
+void dropDebugInfo(mlir::Operation *op);
+
+} // namespace kernelc

@@ -1,0 +1,109 @@
+#ifndef KERNELC_SIMT_KERNELOPS_TD
+#define KERNELC_SIMT_KERNELOPS_TD
+
+include "kernelc/Dialect/Simt/IR/SimtBase.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+
+def Simt_KernelOp : Simt_Op<"kernel", [IsolatedFromAbove, Symbol]> {
+  let summary = "the code of one thread";
+  let description = [{
+    `param_sizes` and `param_alignments` lay out the arguments, which the body reaches through
+    `simt.slice` and `simt.param`. `block`, `domain`, `max_threads` and `min_blocks` are the
+    contract. With `launch_check`, the body runs once, on the host, before each launch of the kernel
+    of that name. With `form_of`, it is a faster form of the kernel of that name, and precedes it.
+
+    ```mlir
+    simt.kernel @fill attributes {source_name = "fill", block = array<i32: 64, 1, 1>,
+        param_sizes = array<i32: 32>, param_alignments = array<i32: 8>} {
+      simt.return
+    }
+    ```
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, DefaultValuedStrAttr<StrAttr, "">:$source_name,
+    DefaultValuedAttr<DenseI32ArrayAttr, "{}">:$param_sizes,
+    DefaultValuedAttr<DenseI32ArrayAttr, "{}">:$param_alignments,
+    OptionalAttr<DenseI32ArrayAttr>:$block, DefaultValuedAttr<I32Attr, "1">:$domain,
+    OptionalAttr<I32Attr>:$max_threads, OptionalAttr<I32Attr>:$min_blocks,
+    OptionalAttr<StrAttr>:$launch_check, OptionalAttr<StrAttr>:$form_of);
+  let regions = (region MinSizedRegion<1>:$body);
+  let assemblyFormat = "$sym_name attr-dict-with-keyword $body";
+  let skipDefaultBuilders = 1;
+  let builders = [OpBuilder<(ins "::llvm::StringRef":$name), [{
+    $_state.getOrAddProperties<Properties>().sym_name = $_builder.getStringAttr(name);
+    $_state.addRegion();
+  }]>];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Where a parameter starts in the argument buffer.
+    int64_t getParamOffset(unsigned param);
+    /// The threads of a block, if the contract fixes them.
+    std::optional<int64_t> getBlockThreads();
+  }];
+}
+
+def Simt_ReturnOp : Simt_Op<"return", [Pure, Terminator, ReturnLike, HasParent<"KernelOp">]> {
+  let summary = "ends the thread";
+  let assemblyFormat = "attr-dict";
+}
+
+class Simt_IdOp<string mnemonic, Type type, string what> : Simt_Op<mnemonic, [Pure]> {
+  let summary = what;
+  let description = "Folds where the kernel's contract fixes it.\n\n```mlir\n%0 = simt." # mnemonic
+                  # " x\n```";
+  let arguments = (ins Simt_Axis:$axis);
+  let results = (outs type:$result);
+  let assemblyFormat = "$axis attr-dict";
+  let hasFolder = 1;
+}
+def Simt_ThreadIdOp : Simt_IdOp<"thread_id", I32, "the thread's place in its block">;
+def Simt_BlockDimOp : Simt_IdOp<"block_dim", I32, "the block's extent">;
+def Simt_BlockIdOp : Simt_IdOp<"block_id", I64, "the block's place in the grid">;
+def Simt_GridDimOp : Simt_IdOp<"grid_dim", I64, "the grid's extent">;
+
+def Simt_CheckOp : Simt_Op<"check", [MemoryEffects<[MemWrite<Simt_FaultResource>]>]> {
+  let summary = "ends the launch with a fault unless a condition holds";
+  let description = [{
+    The fault reports `what`, and for an index or a pointer the two `report` operands. Since a fault
+    leaves all outputs undefined, a check may move ahead of loads and stores.
+
+    ```mlir
+    simt.check %inside, index "'a'" (%i, %n)
+    ```
+  }];
+  let arguments = (ins I1:$condition, Simt_Fault:$fault, StrAttr:$what, Variadic<I64>:$report);
+  let assemblyFormat = "$condition `,` $fault $what (` ` `(` $report^ `)`)? attr-dict";
+  let hasVerifier = 1;
+  let hasCanonicalizer = 1;
+}
+
+def Simt_RequireOp : Simt_Op<"require", [MemoryEffects<[MemWrite<Simt_FaultResource>]>]> {
+  let summary = "a precondition, which the launch has checked";
+  let description = [{
+    It holds in exact arithmetic: the launch evaluates signed operations without overflow, and
+    refuses if an unsigned one wraps. It generates no device code.
+
+    ```mlir
+    simt.require %same, "a.size() == b.size()"
+    ```
+  }];
+  let arguments = (ins I1:$condition, StrAttr:$text);
+  let assemblyFormat = "$condition `,` $text attr-dict";
+}
+
+def Simt_MathOp : Simt_Op<"math", [Pure]> {
+  let summary = "a function of the C math library";
+  let description = [{
+    libdevice supplies it on a GPU, and the host's library on the CPU. It never sets `errno`.
+
+    ```mlir
+    %y = simt.math "expf"(%x) : (f32) -> f32
+    ```
+  }];
+  let arguments = (ins StrAttr:$function, Variadic<Simt_Scalar>:$arguments);
+  let results = (outs Simt_Scalar:$result);
+  let assemblyFormat = "$function `(` $arguments `)` attr-dict `:` functional-type(operands, results)";
+}
+
+#endif

@@ -1,0 +1,3 @@
+include "kernelc/Dialect/Simt/IR/CollectiveOps.td"
+include "kernelc/Dialect/Simt/IR/KernelOps.td"
+include "kernelc/Dialect/Simt/IR/MemoryOps.td"

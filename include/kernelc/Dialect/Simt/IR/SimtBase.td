@@ -1,0 +1,79 @@
+#ifndef KERNELC_SIMT_BASE_TD
+#define KERNELC_SIMT_BASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Simt_Dialect : Dialect {
+  let name = "simt";
+  let cppNamespace = "::kernelc::simt";
+  let summary = "What one GPU thread does";
+  let description = [{
+    Both tracks meet here, and both devices run it. Arithmetic and control flow come from `arith`
+    and `scf`, and side-effect-free intrinsics from `llvm`.
+
+    The dialect has no pointers. Every access names one buffer, an index tuple, and a byte offset
+    inside that element, so an analysis never has to ask where an address came from. Accesses check
+    nothing: each obligation is a separate `simt.check`, which is an op and not a branch, so that
+    loops keep a single exit.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect", "::mlir::LLVM::LLVMDialect"
+  ];
+  let useDefaultTypePrinterParser = 1;
+  let hasConstantMaterializer = 1;
+}
+
+class Simt_Op<string mnemonic, list<Trait> traits = []> : Op<Simt_Dialect, mnemonic, traits>;
+
+class Simt_Enum<string name, string summary, list<string> cases>
+    : I32EnumAttr<name, summary, !foreach(i, !range(cases), I32EnumAttrCase<cases[i], i>)> {
+  let cppNamespace = "::kernelc::simt";
+}
+
+// The first five are the kinds of slice, in the order of kc::abi::Access.
+def Simt_Memory : Simt_Enum<"Memory", "where a buffer lives, and what may be done to it",
+  ["input", "output", "scatter", "atomic", "tile", "shared", "local", "constant", "param"]>;
+def Simt_Axis : Simt_Enum<"Axis", "an axis of the block or grid", ["x", "y", "z"]>;
+// In the order of kc::abi::Fault.
+def Simt_Fault : Simt_Enum<"Fault", "what a failed check means",
+  ["index", "pointer", "null", "overflow", "trap", "require", "divergence"]>;
+def Simt_Scope : Simt_Enum<"Scope", "the threads among which an operation is atomic",
+  ["block", "device", "system"]>;
+// In the order of kc::detail::Shuffle.
+def Simt_ShuffleMode : Simt_Enum<"ShuffleMode", "how a shuffle finds its source lane",
+  ["index", "up", "down", "butterfly"]>;
+
+def Simt_Buffer : TypeDef<Simt_Dialect, "Buffer"> {
+  let mnemonic = "buffer";
+  let summary = "an array of elements of some size in bytes";
+  let description = [{
+    `!simt.buffer<input, ?x? of 4>` is a matrix of 4-byte elements whose extents and strides come
+    with the launch. `!simt.buffer<shared, 32x33 of 4>` is dense and row-major. Local, constant and
+    parameter memory has rank 0: `!simt.buffer<local, 64>` is one element of 64 bytes.
+  }];
+  let parameters = (ins EnumParameter<Simt_Memory>:$memory, ArrayRefParameter<"int64_t">:$extents,
+                        "int64_t":$elementBytes);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    unsigned getRank() const { return getExtents().size(); }
+    bool isSlice() const { return getMemory() <= Memory::tile; }
+    bool isReadOnly() const {
+      return getMemory() == Memory::input || getMemory() >= Memory::constant;
+    }
+    /// The size of a buffer that is not a slice.
+    int64_t getBytes() const;
+  }];
+}
+
+def Simt_Scalar : AnyTypeOf<[AnySignlessInteger, AnyFloat]>;
+def Simt_Value : AnyTypeOf<[Simt_Scalar, FixedVectorOfRankAndType<[1], [Simt_Scalar]>]>;
+
+// Checks write this, which keeps them in place and in order without touching any buffer.
+def Simt_FaultResource : Resource<"::kernelc::simt::FaultResource">;
+
+#endif

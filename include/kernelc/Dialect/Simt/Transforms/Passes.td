@@ -1,0 +1,115 @@
+#ifndef KERNELC_SIMT_PASSES_TD
+#define KERNELC_SIMT_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Simt_KernelPass<string name> : Pass<"simt-" # name, "::kernelc::simt::KernelOp">;
+class Simt_ModulePass<string name> : Pass<"simt-" # name, "::mlir::ModuleOp">;
+
+def StructurePass : Simt_KernelPass<"structure"> {
+  let summary = "Turns branches into scf.if, scf.while and scf.for";
+  let description = [{
+    A loop becomes an `scf.for` only if it counts up by a constant and its counter cannot wrap.
+
+    ```mlir
+    ^head(%i: i32):                          scf.for %i = %c0 to %n step %c1 : i32 {
+      %more = arith.cmpi slt, %i, %n   =>      ...
+      cf.cond_br %more, ^body, ^exit         }
+    ```
+  }];
+  let dependentDialects = ["::mlir::ub::UBDialect"];
+}
+
+def VerifyLimitsPass : Simt_ModulePass<"verify-limits"> {
+  let summary = "Refuses kernels that no launch could run";
+  let description = [{
+    Those with more shared memory than a block can have, or with a warp collective in a block that
+    is not made of whole warps.
+  }];
+}
+
+def OutlineLaunchCheckPass : Simt_ModulePass<"outline-launch-check"> {
+  let summary = "Copies each kernel's requirements to a function that the launch runs";
+  let description = [{
+    It is an error if a requirement, or its being reached, depends on a thread or on memory.
+
+    ```mlir
+    simt.kernel @k { ... simt.require %c, "n > 0" ... }
+      =>  also:  simt.kernel @k$check attributes {launch_check = "k"} {
+                   ... simt.check %c, require "n > 0" ... }
+    ```
+  }];
+  let dependentDialects = ["::mlir::ub::UBDialect"];
+}
+
+def DropAssumptionsPass : Simt_KernelPass<"drop-assumptions"> {
+  let summary = "Removes what only the checker may read: requirements and unproved overflow flags";
+  let description = [{
+    ```mlir
+    arith.addi %a, %b overflow<nsw>   =>   arith.addi %a, %b
+    ```
+  }];
+}
+
+def StripDebugPass : Simt_KernelPass<"strip-debug"> {
+  let summary = "Removes the ops that describe variables to a debugger";
+}
+
+def UnrollPass : Simt_KernelPass<"unroll"> {
+  let summary = "Unrolls short loops that access slices, so that their checks can be grouped";
+  let description = [{
+    ```mlir
+    scf.for %k = %c0 to %c2 step %c1 { simt.load %a[%k] }   =>   simt.load %a[%c0]
+                                                                 simt.load %a[%c1]
+    ```
+  }];
+}
+
+def MergeGuardsPass : Simt_KernelPass<"merge-guards"> {
+  let summary = "Gives a run of similarly guarded accesses a path with no guards";
+  let description = [{
+    Branches keep accesses from being joined or overlapped. Conditions count as similar if they
+    differ only by constants, so that nearly all threads pass all of them or none.
+
+    ```
+    if (i < n) A; if (i + 1 < n) B;   =>   if (i < n && i + 1 < n) { A; B; } else { as before }
+    ```
+  }];
+}
+
+def GroupChecksPass : Simt_KernelPass<"group-checks"> {
+  let summary = "Moves checks ahead of earlier loads and stores";
+  let description = [{
+    A group of checks becomes one branch, and the accesses after it can be joined. The checks keep
+    their order, so the same one fails first.
+
+    ```
+    check i; load a[i]; check j; load a[j]   =>   check i; check j; load a[i]; load a[j]
+    ```
+  }];
+}
+
+def SpecializeSlicesPass : Simt_ModulePass<"specialize-slices"> {
+  let summary = "Adds a form of each kernel for dense, aligned tensors";
+  let description = [{
+    The new form asks for alignment only of slices with neighbouring accesses, which can then be
+    joined. The launch falls back to the original.
+
+    ```mlir
+    simt.kernel @k { simt.slice ... }   =>   also:  simt.kernel @k$dense { simt.slice ... dense aligned }
+    ```
+  }];
+}
+
+def NumberSitesPass : Simt_ModulePass<"number-sites"> {
+  let summary = "Lists the places where a kernel can fail";
+  let description = [{
+    Each check and collective gets its place in the module's `simt.sites`, which grows if it exists.
+
+    ```mlir
+    simt.barrier   =>   simt.barrier {simt.site = 0}
+    ```
+  }];
+}
+
+#endif

@@ -1,0 +1,23 @@
+// Finds a file's kernels, and reads their contracts and signatures.
+#pragma once
+
+#include "kernelc/Support/KernelInfo.h"
+#include "clang/AST/DeclTemplate.h"
+
+namespace kernelc {
+
+struct Kernel {
+  clang::FunctionDecl *decl;
+  KernelInfo info;
+};
+
+/// The kernels that `decls` define, at any depth. Reports those that are malformed.
+std::vector<Kernel> findKernels(llvm::ArrayRef<clang::Decl *> decls);
+
+/// Fills in the parameters and slices, or reports one that cannot go to a GPU.
+bool readSignature(const clang::FunctionDecl &kernel, KernelInfo &info);
+
+/// The `kc::detail::SliceBase` that `type` is or derives from directly, or null.
+const clang::ClassTemplateSpecializationDecl *getSliceBase(clang::QualType type);
+
+} // namespace kernelc

@@ -1,0 +1,46 @@
+// The way from extracted kernels to what joins the host's object file. Free of MLIR's headers.
+#pragma once
+
+#include "kernelc/Support/Architecture.h"
+#include "kernelc/Support/KernelInfo.h"
+#include "llvm/ADT/ArrayRef.h"
+
+#include <memory>
+
+namespace llvm {
+class Module;
+} // namespace llvm
+
+namespace kernelc {
+
+enum class Product : std::uint8_t {
+  /// Only diagnostics.
+  Nothing,
+  /// Bitcode with the kernels' descriptors, images and CPU code.
+  HostModule,
+  Tile,
+  Simt,
+  LLVM,
+  PTX,
+  Cubin,
+};
+
+struct CompileOptions {
+  Product product = Product::HostModule;
+  /// Empty for the default set.
+  std::vector<Architecture> architectures;
+  bool cpu = true;
+  /// Where the CUDA Toolkit is; empty to search for it.
+  std::string cudaPath;
+  /// Give the CPU's code lines and variables.
+  bool debugInfo = false;
+  /// Let a product and a sum become one FMA on a GPU.
+  bool contract = true;
+};
+
+/// Gives the product, or nothing after reporting an error.
+std::optional<std::string> compileKernels(std::unique_ptr<llvm::Module> source,
+                                          llvm::ArrayRef<KernelInfo> kernels,
+                                          const CompileOptions &options, SourceContext &sources);
+
+} // namespace kernelc

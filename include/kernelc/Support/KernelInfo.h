@@ -1,0 +1,83 @@
+// What the front end knows about a kernel, beyond its code.
+#pragma once
+
+#include "kc/abi.h"
+#include "kernelc/Support/Diagnostic.h"
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace kernelc {
+
+/// One argument of the kernel's LLVM function. The host's calling convention may spread a C++
+/// parameter over several, or drop it.
+struct ArgumentPiece {
+  unsigned argument;
+  /// Where its bytes belong in the parameter.
+  unsigned offset;
+  /// The argument points to the whole parameter.
+  bool indirect;
+};
+
+struct ParamInfo {
+  std::string name;
+  /// In the argument buffer.
+  unsigned offset = 0;
+  unsigned size = 0;
+  unsigned alignment = 1;
+  kc::abi::Scalar type = kc::abi::Scalar::other;
+  llvm::SmallVector<ArgumentPiece, 2> pieces;
+};
+
+struct SliceInfo {
+  std::string name;
+  unsigned param = 0;
+  /// In that parameter.
+  unsigned offset = 0;
+  unsigned rank = 0;
+  unsigned elementSize = 0;
+  unsigned elementAlignment = 1;
+  kc::abi::Scalar elementType = kc::abi::Scalar::other;
+  kc::abi::Access access = kc::abi::Access::read;
+  std::array<int32_t, kc::abi::max_rank> tile{};
+};
+
+/// Where the fields of a `kc::abi::SliceData` lie.
+struct SliceLayout {
+  unsigned rank;
+
+  static unsigned data() { return 0; }
+  static unsigned extent(unsigned axis) { return 8 * (1 + axis); }
+  unsigned stride(unsigned axis) const { return extent(rank + axis); }
+  unsigned handle() const { return stride(rank); }
+};
+
+struct KernelInfo {
+  /// For messages: "map<float>".
+  std::string name;
+  /// The kernel's function in the extracted module.
+  std::string function;
+  /// Unique in the file, and valid in PTX.
+  std::string symbol;
+  Frame place;
+  kc::abi::Track track = kc::abi::Track::simt;
+  std::optional<std::array<int32_t, 3>> block;
+  int32_t domain = 1;
+  std::optional<int32_t> maxThreads;
+  std::optional<int32_t> minBlocks;
+  std::vector<ParamInfo> params;
+  std::vector<SliceInfo> slices;
+
+  unsigned getArgumentBytes() const {
+    return params.empty() ? 0 : params.back().offset + params.back().size;
+  }
+};
+
+/// The global that holds the `kc::abi::Kernel` of a file's kernel.
+inline std::string getDescriptorName(size_t kernel) {
+  return "kc.kernel." + std::to_string(kernel);
+}
+
+} // namespace kernelc

@@ -1,0 +1,51 @@
+// The tables of <kc/abi.h>, as constants in the module that joins the host's.
+#pragma once
+
+#include "kernelc/Support/Architecture.h"
+#include "kernelc/Support/KernelInfo.h"
+#include "llvm/IR/Module.h"
+
+namespace kernelc {
+
+/// A `kc::abi::Entry`. In the CPU image, `symbol` is a function of the module.
+struct EntryInfo {
+  std::string symbol;
+  uint64_t dense = 0;
+  uint64_t aligned = 0;
+  uint32_t threads = 0;
+  uint32_t sharedBytes = 0;
+  uint32_t dynamicSharedBytes = 0;
+  uint32_t localBytes = 0;
+  bool cooperative = false;
+};
+
+struct ImageInfo {
+  kc::abi::Format format = kc::abi::Format::cpu;
+  Architecture architecture;
+  std::string code;
+  /// For each kernel, its forms.
+  std::vector<std::vector<EntryInfo>> entries;
+};
+
+struct SiteInfo {
+  std::string kernel, file, what;
+  uint32_t line;
+  kc::abi::Fault fault;
+};
+
+/// What compiling has found out about a kernel.
+struct KernelFacts {
+  /// A function of the module, or empty.
+  std::string launchCheck;
+  bool wholeWarps = false;
+};
+
+/// Defines a descriptor for each kernel, and makes all else in `module` internal.
+void addDescriptors(llvm::Module &module, llvm::ArrayRef<KernelInfo> kernels,
+                    llvm::ArrayRef<KernelFacts> facts, llvm::ArrayRef<ImageInfo> images,
+                    llvm::ArrayRef<SiteInfo> sites);
+
+/// Gives each variable a stack slot, so that a debugger finds it anywhere in its scope.
+void pinDebugVariables(llvm::Module &module);
+
+} // namespace kernelc

@@ -1,0 +1,39 @@
+// From LLVM IR to PTX, and from PTX to a cubin.
+#pragma once
+
+#include "kernelc/Support/Architecture.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Target/TargetMachine.h"
+
+#include <memory>
+#include <string>
+
+namespace kernelc {
+
+class PTXTarget {
+public:
+  /// With `contract`, a product and a sum may become one FMA.
+  PTXTarget(Architecture architecture, bool contract);
+
+  /// Whether the module calls the math library.
+  static bool needsLibdevice(const llvm::Module &module);
+
+  /// Retargets the module, links the bitcode at `libdevice` if it is needed, and optimises.
+  llvm::Error optimize(llvm::Module &module, llvm::StringRef libdevice);
+
+  llvm::Expected<std::string> emit(llvm::Module &module);
+
+private:
+  std::unique_ptr<llvm::TargetMachine> machine;
+};
+
+struct Cubin {
+  std::string bytes;
+  /// What `ptxas -v` said.
+  std::string log;
+};
+
+llvm::Expected<Cubin> assemblePTX(llvm::StringRef ptx, Architecture architecture,
+                                  llvm::StringRef ptxas);
+
+} // namespace kernelc

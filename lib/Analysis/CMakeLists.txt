@@ -1,0 +1,1 @@
+kernelc_library(KernelcAnalysis Dependence.cpp LinearForm.cpp Resources.cpp MLIR LINK KernelcSimt)

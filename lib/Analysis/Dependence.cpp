@@ -1,0 +1,84 @@
+#include "kernelc/Analysis/Dependence.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+using namespace mlir;
+
+namespace kernelc {
+
+void DependenceClosure::add(Operation *op) {
+  ops.insert(op);
+  propagate();
+}
+
+void DependenceClosure::add(Value value) {
+  values.insert(value);
+  propagate();
+}
+
+void DependenceClosure::propagate() {
+  while (visitedOps < ops.size() || visitedValues < values.size()) {
+    if (visitedOps < ops.size())
+      visit(ops[visitedOps++]);
+    else
+      visit(values[visitedValues++]);
+  }
+}
+
+void DependenceClosure::visit(Operation *op) {
+  if (isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op->getParentOp()))
+    ops.insert(op->getParentOp());
+  if (auto loop = dyn_cast<scf::WhileOp>(op))
+    values.insert(loop.getConditionOp().getCondition());
+  else if (auto loop = dyn_cast<scf::ForOp>(op))
+    values.insert_range(op->getOperands().take_front(loop.getNumControlOperands()));
+  else
+    values.insert_range(op->getOperands());
+}
+
+void DependenceClosure::visit(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  Operation *owner = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
+  const unsigned number =
+      argument ? argument.getArgNumber() : cast<OpResult>(value).getResultNumber();
+  ops.insert(owner);
+
+  if (auto branch = dyn_cast<scf::IfOp>(owner)) {
+    values.insert(branch.thenYield().getOperand(number));
+    values.insert(branch.elseYield().getOperand(number));
+  } else if (auto loop = dyn_cast<scf::ForOp>(owner); loop && value != loop.getInductionVar()) {
+    const unsigned carried = argument ? number - 1 : number;
+    values.insert(loop.getInitArgs()[carried]);
+    values.insert(loop.getYieldedValues()[carried]);
+  } else if (auto loop = dyn_cast<scf::WhileOp>(owner)) {
+    if (argument && argument.getOwner() == loop.getBeforeBody()) {
+      values.insert(loop.getInits()[number]);
+      values.insert(loop.getYieldOp().getOperand(number));
+    } else {
+      values.insert(loop.getConditionOp().getArgs()[number]);
+    }
+  }
+}
+
+FailureOr<SmallVector<Operation *>> getOpsToHoist(ValueRange values, Operation *anchor) {
+  SetVector<Operation *> needed;
+  auto need = [&](ValueRange operands) {
+    for (const Value operand : operands)
+      if (Operation *op = operand.getDefiningOp())
+        if (op->getBlock() == anchor->getBlock() && !op->isBeforeInBlock(anchor))
+          needed.insert(op);
+  };
+  need(values);
+  for (size_t next = 0; next < needed.size(); ++next) {
+    Operation *op = needed[next];
+    if (op == anchor || op->getNumRegions() > 0 || !isPure(op))
+      return failure();
+    need(op->getOperands());
+  }
+  SmallVector<Operation *> ordered(needed.getArrayRef());
+  llvm::sort(ordered, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  return ordered;
+}
+
+} // namespace kernelc

@@ -1,0 +1,35 @@
+// Lowers one kernel, or one launch check, for the host.
+#pragma once
+
+#include "kernelc/Conversion/SimtToLLVM.h"
+
+namespace kernelc {
+
+class CPULowering final : public KernelLowering {
+public:
+  explicit CPULowering(simt::KernelOp kernel)
+      : KernelLowering(kernel), isLaunchCheck(kernel.getLaunchCheck().has_value()) {}
+
+private:
+  mlir::LLVM::LLVMFuncOp createFunction() override;
+  mlir::Value getParamAddress(unsigned param) override;
+  mlir::Value getSharedMemory() override;
+  void createFailure(mlir::Value site, mlir::Value index, mlir::Value extent) override;
+  void createReturn() override;
+  mlir::LogicalResult lowerTargetOp(mlir::Operation *op) override;
+
+  /// A `kc::abi::Thread`, or in a launch check the `kc::abi::Shape` that it starts with.
+  mlir::Value getThread() { return function.getArgument(1); }
+  mlir::Value getSite(mlir::Operation *op);
+  mlir::Value loadId(mlir::Type type, size_t array, simt::Axis axis);
+  mlir::Value getLane();
+  /// Waits for the warp, and gives the address of each lane's `values`, packed in lane order.
+  mlir::Value gather(mlir::Operation *op, mlir::ValueRange values);
+  mlir::Value lowerShuffle(simt::ShuffleOp shuffle);
+  mlir::Value lowerBallot(simt::BallotOp ballot);
+
+  const bool isLaunchCheck;
+  mlir::Value gatherBuffer;
+};
+
+} // namespace kernelc

@@ -1,0 +1,188 @@
+#include "CPULowering.h"
+
+#include "kc/abi.h"
+#include "kernelc/Conversion/Passes.h"
+#include "kernelc/Dialect/Simt/IR/Sites.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using kc::abi::FaultRecord;
+using kc::abi::Shape;
+using kc::abi::Thread;
+
+namespace kernelc {
+
+#define GEN_PASS_DEF_SIMTTOCPUPASS
+#include "kernelc/Conversion/Passes.h.inc"
+
+static_assert(offsetof(Thread, shape) == 0);
+
+LLVM::LLVMFuncOp CPULowering::createFunction() {
+  const SmallVector<Type> params(isLaunchCheck ? 3 : 2, getPointerType());
+  Type result = isLaunchCheck ? Type(builder.getI8Type()) : builder.getType<LLVM::LLVMVoidType>();
+  auto entry = LLVM::LLVMFuncOp::create(builder, loc, kernel.getSymName(),
+                                        LLVM::LLVMFunctionType::get(result, params));
+  entry.setNoUnwind(true);
+  entry.setUwtableKindAttr(
+      builder.getAttr<LLVM::UWTableKindAttr>(LLVM::uwtable::UWTableKind::Async));
+  if (isLaunchCheck)
+    entry.setResultAttr(0, LLVM::LLVMDialect::getZExtAttrName(), builder.getUnitAttr());
+  builder.setInsertionPointToStart(entry.addEntryBlock(builder));
+  return entry;
+}
+
+Value CPULowering::getParamAddress(unsigned param) {
+  return offsetBy(function.getArgument(0), kernel.getParamOffset(param));
+}
+
+Value CPULowering::getSharedMemory() {
+  return load(getPointerType(), getThread(), offsetof(Thread, shared));
+}
+
+void CPULowering::createReturn() {
+  LLVM::ReturnOp::create(builder, loc, isLaunchCheck ? ValueRange(constant(1, 8)) : ValueRange());
+}
+
+void CPULowering::createFailure(Value site, Value index, Value extent) {
+  if (!isLaunchCheck) {
+    call("kc_cpu_fail", nullptr, {getThread(), site, index, extent});
+    LLVM::UnreachableOp::create(builder, loc);
+    return;
+  }
+  auto report = [&](Value value, int64_t field) {
+    LLVM::StoreOp::create(builder, loc, value, offsetBy(function.getArgument(2), field));
+  };
+  const Value wideSite = arith::ExtUIOp::create(builder, loc, builder.getI64Type(), site);
+  report(arith::AddIOp::create(builder, loc, wideSite, constant(1)), offsetof(FaultRecord, site));
+  report(index, offsetof(FaultRecord, index));
+  report(extent, offsetof(FaultRecord, extent));
+  LLVM::ReturnOp::create(builder, loc, constant(0, 8));
+}
+
+Value CPULowering::getSite(Operation *op) { return constant(simt::getSiteNumber(op), 32); }
+
+Value CPULowering::loadId(Type type, size_t array, simt::Axis axis) {
+  return load(type, getThread(),
+              static_cast<int64_t>(array) +
+                  static_cast<int64_t>(axis) * simt::getStoredBytes(type));
+}
+
+Value CPULowering::getLane() {
+  Type type = builder.getI32Type();
+  Value linear = constant(0, 32);
+  for (const simt::Axis axis : {simt::Axis::z, simt::Axis::y, simt::Axis::x}) {
+    linear =
+        arith::MulIOp::create(builder, loc, linear, loadId(type, offsetof(Shape, block), axis));
+    linear = arith::AddIOp::create(builder, loc, linear,
+                                   loadId(type, offsetof(Thread, thread_idx), axis));
+  }
+  return arith::AndIOp::create(builder, loc, linear, constant(kc::abi::warp_size - 1, 32));
+}
+
+Value CPULowering::gather(Operation *op, ValueRange values) {
+  if (!gatherBuffer) {
+    const OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(&function.getBody().front());
+    constexpr int64_t maxGatherBytes = 256;
+    gatherBuffer = LLVM::AllocaOp::create(builder, loc, getPointerType(), builder.getI8Type(),
+                                          constant(maxGatherBytes), kc::abi::vector_bytes);
+  }
+  int64_t bytes = 0;
+  for (const Value value : values) {
+    LLVM::StoreOp::create(builder, loc, value, offsetBy(gatherBuffer, bytes), /*alignment=*/1);
+    bytes +=
+        isa<LLVM::LLVMPointerType>(value.getType()) ? 8 : simt::getStoredBytes(value.getType());
+  }
+  return call("kc_cpu_warp_gather", getPointerType(),
+              {getThread(), getSite(op), gatherBuffer, constant(bytes, 32)})
+      .getResult();
+}
+
+Value CPULowering::lowerShuffle(simt::ShuffleOp shuffle) {
+  const Value lane = getLane();
+  Value source = arith::AndIOp::create(builder, loc, shuffle.getDistance(),
+                                       constant(kc::abi::warp_size - 1, 32));
+  if (shuffle.getMode() == simt::ShuffleMode::up)
+    source = arith::SubIOp::create(builder, loc, lane, source);
+  else if (shuffle.getMode() == simt::ShuffleMode::down)
+    source = arith::AddIOp::create(builder, loc, lane, source);
+  else if (shuffle.getMode() == simt::ShuffleMode::butterfly)
+    source = arith::XOrIOp::create(builder, loc, lane, source);
+  const Value inside = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::ult, source,
+                                             constant(kc::abi::warp_size, 32));
+  source = arith::SelectOp::create(builder, loc, inside, source, lane);
+  const Value offset = arith::MulIOp::create(builder, loc, source, constant(4, 32));
+  return load(shuffle.getType(), offsetBy(gather(shuffle, shuffle.getValue()), offset), 0);
+}
+
+Value CPULowering::lowerBallot(simt::BallotOp ballot) {
+  const Value vote =
+      arith::ExtUIOp::create(builder, loc, builder.getI8Type(), ballot.getPredicate());
+  const Value votes =
+      LLVM::LoadOp::create(builder, loc, VectorType::get(kc::abi::warp_size, vote.getType()),
+                           gather(ballot, vote), /*alignment=*/1);
+  const Value bits = arith::TruncIOp::create(
+      builder, loc, VectorType::get(kc::abi::warp_size, builder.getI1Type()), votes);
+  return LLVM::BitcastOp::create(builder, loc, ballot.getType(), bits);
+}
+
+LogicalResult CPULowering::lowerTargetOp(Operation *op) {
+  auto barrier = [&](Value predicate) {
+    return call("kc_cpu_barrier", builder.getI32Type(), {getThread(), getSite(op), predicate})
+        .getResult();
+  };
+  const Value result =
+      llvm::TypeSwitch<Operation *, Value>(op)
+          .Case([&](simt::ThreadIdOp id) {
+            return loadId(id.getType(), offsetof(Thread, thread_idx), id.getAxis());
+          })
+          .Case([&](simt::BlockDimOp id) {
+            return loadId(id.getType(), offsetof(Shape, block), id.getAxis());
+          })
+          .Case([&](simt::BlockIdOp id) {
+            return loadId(id.getType(), offsetof(Thread, block_idx), id.getAxis());
+          })
+          .Case([&](simt::GridDimOp id) {
+            return loadId(id.getType(), offsetof(Shape, grid), id.getAxis());
+          })
+          .Case([&](simt::BarrierOp) { return barrier(constant(0, 32)); })
+          .Case([&](simt::BarrierCountOp count) {
+            return barrier(
+                arith::ExtUIOp::create(builder, loc, count.getType(), count.getPredicate()));
+          })
+          .Case([&](simt::WarpBarrierOp) { return gather(op, {}); })
+          .Case([&](simt::ShuffleOp shuffle) { return lowerShuffle(shuffle); })
+          .Case([&](simt::BallotOp ballot) { return lowerBallot(ballot); })
+          .Default([](Operation *) { return Value(); });
+  if (!result)
+    return failure();
+  builder.replaceOp(op, ValueRange(result).take_front(op->getNumResults()));
+  return success();
+}
+
+namespace {
+
+struct SimtToCPUPass : impl::SimtToCPUPassBase<SimtToCPUPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (failed(lowerToBranches(module)))
+      return signalPassFailure();
+    for (simt::KernelOp kernel : llvm::to_vector(module.getOps<simt::KernelOp>())) {
+      // Copies of a kernel share its scope, which only one function may have.
+      const bool keepsDebugInfo = debugInfo && !kernel.getLaunchCheck() && !kernel.getFormOf();
+      const FailureOr<LLVM::LLVMFuncOp> function = CPULowering(kernel).run();
+      if (failed(function))
+        return signalPassFailure();
+      if (!keepsDebugInfo)
+        dropDebugInfo(*function);
+    }
+    if (failed(finishLowering(module)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace kernelc

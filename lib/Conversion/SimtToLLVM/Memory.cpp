@@ -1,0 +1,161 @@
+// Buffers become addresses and strides, and accesses become LLVM's.
+
+#include "kernelc/Conversion/SimtToLLVM.h"
+
+#include "kernelc/Support/KernelInfo.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace mlir;
+
+namespace kernelc {
+
+LLVM::LLVMPointerType KernelLowering::getPointerType(unsigned addressSpace) {
+  return LLVM::LLVMPointerType::get(builder.getContext(), addressSpace);
+}
+
+Value KernelLowering::offsetBy(Value pointer, Value bytes) {
+  return LLVM::GEPOp::create(builder, loc, pointer.getType(), builder.getI8Type(), pointer, bytes,
+                             LLVM::GEPNoWrapFlags::inbounds);
+}
+
+Value KernelLowering::load(Type type, Value pointer, int64_t offset) {
+  return LLVM::LoadOp::create(builder, loc, type, offsetBy(pointer, offset));
+}
+
+KernelLowering::Buffer KernelLowering::lowerSlice(simt::SliceOp slice) {
+  const SliceLayout layout{slice.getType().getRank()};
+  const Value fields = offsetBy(getParamAddress(slice.getParam()), slice.getOffset());
+  const Value elementBytes = constant(slice.getType().getElementBytes());
+  // Masks that change nothing tell LLVM what the launch has checked.
+  const Value alignedBits = constant(-kc::abi::vector_bytes);
+
+  Buffer buffer;
+  buffer.start = load(getPointerType(getGlobalAddressSpace()), fields, SliceLayout::data());
+  if (slice.getAligned())
+    buffer.start = LLVM::PtrMaskOp::create(builder, loc, buffer.start, alignedBits);
+  for (const unsigned axis : llvm::seq(layout.rank)) {
+    buffer.extents.push_back(load(builder.getI64Type(), fields, SliceLayout::extent(axis)));
+    const bool isLast = axis + 1 == layout.rank;
+    Value stride = elementBytes;
+    if (!isLast || !slice.getDense())
+      stride = arith::MulIOp::create(
+          builder, loc, load(builder.getI64Type(), fields, layout.stride(axis)), elementBytes);
+    if (!isLast && slice.getAligned())
+      stride = arith::AndIOp::create(builder, loc, stride, alignedBits);
+    buffer.strides.push_back(stride);
+  }
+  return buffer;
+}
+
+/// Named by its contents, so that kernels share it.
+Value KernelLowering::lowerTable(simt::TableOp table) {
+  const StringRef bytes(reinterpret_cast<const char *>(table.getBytes().data()),
+                        table.getBytes().size());
+  const llvm::XXH128_hash_t hash = llvm::xxh3_128bits(llvm::arrayRefFromStringRef(bytes));
+  const unsigned alignment = std::max<unsigned>(table.getAlignment(), kc::abi::vector_bytes);
+  const std::string name = "kc_table_" + llvm::utohexstr(hash.high64) +
+                           llvm::utohexstr(hash.low64) + "_" + std::to_string(alignment);
+  return getGlobal(name, table.getType().getBytes(), alignment, getGlobalAddressSpace(),
+                   [&](LLVM::GlobalOp global) {
+                     global.setConstant(true);
+                     global.setValueAttr(builder.getStringAttr(bytes));
+                   });
+}
+
+void KernelLowering::lowerBuffer(simt::BufferOpInterface op) {
+  auto type = cast<simt::BufferType>(op->getResult(0).getType());
+  Buffer buffer;
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](simt::SliceOp slice) { buffer = lowerSlice(slice); })
+      .Case([&](simt::ParamOp param) { buffer.start = getParamAddress(param.getParam()); })
+      .Case([&](simt::TableOp table) { buffer.start = lowerTable(table); })
+      .Case([&](simt::LocalOp local) {
+        buffer.start =
+            LLVM::AllocaOp::create(builder, loc, getPointerType(),
+                                   LLVM::LLVMArrayType::get(builder.getI8Type(), type.getBytes()),
+                                   constant(1), local.getAlignment());
+      })
+      .Case([&](simt::SharedOp) {
+        buffer.start = offsetBy(getSharedMemory(), resources.sharedOffsets.lookup(op));
+        int64_t stride = type.getBytes();
+        for (const int64_t extent : type.getExtents()) {
+          buffer.extents.push_back(constant(extent));
+          buffer.strides.push_back(constant(stride /= extent));
+        }
+      });
+  if (!type.isReadOnly() && type.getMemory() != simt::Memory::local) {
+    if (!domain)
+      domain = LLVM::AliasScopeDomainAttr::get(builder.getContext());
+    scopes.push_back(buffer.scope = LLVM::AliasScopeAttr::get(domain));
+  }
+  buffers[op->getResult(0)] = buffer;
+}
+
+Value KernelLowering::getAddress(Value buffer, ValueRange indices, Value offset) {
+  const Buffer &lowered = buffers[buffer];
+  // Checks precede every access, so none of this wraps where it matters.
+  const auto noWrap = arith::IntegerOverflowFlags::nsw;
+  Value address = lowered.start;
+  for (auto [index, stride] : llvm::zip(indices, lowered.strides))
+    address = offsetBy(address, arith::MulIOp::create(builder, loc, index, stride, noWrap));
+  return offsetBy(address, offset);
+}
+
+void KernelLowering::lowerAccess(simt::AccessOpInterface access) {
+  const Value address = getAddress(access.getBuffer(), access.getIndices(), access.getOffset());
+  const unsigned alignment = access.getAlignment();
+  const simt::Memory memory = access.getBuffer().getType().getMemory();
+  Value result;
+  Operation *lowered =
+      llvm::TypeSwitch<Operation *, Operation *>(access)
+          .Case([&](simt::LoadOp op) {
+            auto load = LLVM::LoadOp::create(builder, loc, op.getType(), address, alignment);
+            load.setInvariant(memory == simt::Memory::input);
+            return load;
+          })
+          .Case([&](simt::StoreOp op) {
+            return LLVM::StoreOp::create(builder, loc, op.getValue(), address, alignment);
+          })
+          .Case([&](simt::AtomicLoadOp op) {
+            return LLVM::LoadOp::create(builder, loc, op.getType(), address, alignment, false,
+                                        false, false, false, op.getOrdering(),
+                                        getSyncScope(op.getScope()));
+          })
+          .Case([&](simt::AtomicStoreOp op) {
+            return LLVM::StoreOp::create(builder, loc, op.getValue(), address, alignment, false,
+                                         false, false, op.getOrdering(),
+                                         getSyncScope(op.getScope()));
+          })
+          .Case([&](simt::AtomicUpdateOp op) {
+            return LLVM::AtomicRMWOp::create(builder, loc, op.getKind(), address, op.getValue(),
+                                             op.getOrdering(), getSyncScope(op.getScope()),
+                                             alignment);
+          })
+          .Case([&](simt::AtomicCasOp op) {
+            LLVM::AtomicOrdering onFailure = op.getOrdering();
+            if (onFailure == LLVM::AtomicOrdering::release)
+              onFailure = LLVM::AtomicOrdering::monotonic;
+            else if (onFailure == LLVM::AtomicOrdering::acq_rel)
+              onFailure = LLVM::AtomicOrdering::acquire;
+            auto exchange = LLVM::AtomicCmpXchgOp::create(
+                builder, loc, address, op.getExpected(), op.getValue(), op.getOrdering(), onFailure,
+                getSyncScope(op.getScope()), alignment);
+            result = LLVM::ExtractValueOp::create(builder, loc, exchange, ArrayRef<int64_t>{0});
+            return exchange;
+          });
+
+  // Barriers and atomics get no scopes, so they go on ordering every buffer.
+  const LLVM::AliasScopeAttr own = buffers[access.getBuffer()].scope;
+  if (own && scopes.size() > 1 && isa<simt::LoadOp, simt::StoreOp>(access)) {
+    SmallVector<Attribute> others = scopes;
+    llvm::erase(others, own);
+    auto annotated = cast<LLVM::AliasAnalysisOpInterface>(lowered);
+    annotated.setAliasScopes(builder.getArrayAttr(own));
+    annotated.setNoAliasScopes(builder.getArrayAttr(others));
+  }
+  builder.replaceOp(access, result ? ValueRange(result) : ValueRange(lowered->getResults()));
+}
+
+} // namespace kernelc

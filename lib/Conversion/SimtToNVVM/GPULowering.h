@@ -1,0 +1,34 @@
+// Lowers one kernel for a GPU.
+#pragma once
+
+#include "kernelc/Conversion/SimtToLLVM.h"
+
+namespace kernelc {
+
+class GPULowering final : public KernelLowering {
+public:
+  using KernelLowering::KernelLowering;
+
+private:
+  static constexpr unsigned globalSpace = 1;
+  static constexpr unsigned sharedSpace = 3;
+
+  mlir::LLVM::LLVMFuncOp createFunction() override;
+  mlir::Value getParamAddress(unsigned param) override { return function.getArgument(param); }
+  mlir::Value getSharedMemory() override;
+  unsigned getGlobalAddressSpace() const override { return globalSpace; }
+  llvm::StringRef getSyncScope(simt::Scope scope) const override;
+  std::string getMathFunction(llvm::StringRef name) const override {
+    return ("__nv_" + name).str();
+  }
+  void createFailure(mlir::Value site, mlir::Value index, mlir::Value extent) override;
+  mlir::LogicalResult lowerTargetOp(mlir::Operation *op) override;
+
+  /// Inline PTX with side effects. `result` may be null.
+  mlir::Value createAssembly(mlir::Type result, llvm::StringRef text, llvm::StringRef constraints,
+                             mlir::ValueRange operands);
+  template <typename X, typename Y, typename Z> void lowerId(mlir::Operation *op, simt::Axis axis);
+  void lowerShuffle(simt::ShuffleOp shuffle);
+};
+
+} // namespace kernelc

@@ -1,0 +1,189 @@
+#include "GPULowering.h"
+
+#include "kc/abi.h"
+#include "kernelc/Conversion/Passes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace kernelc {
+
+#define GEN_PASS_DEF_SIMTTONVVMPASS
+#include "kernelc/Conversion/Passes.h.inc"
+
+LLVM::LLVMFuncOp GPULowering::createFunction() {
+  const SmallVector<Type> params(kernel.getParamSizes().size(), getPointerType());
+  auto entry = LLVM::LLVMFuncOp::create(
+      builder, loc, kernel.getSymName(),
+      LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), params));
+  entry.setCConv(LLVM::CConv::PTX_Kernel);
+  entry.setConvergent(true);
+  entry.setNoUnwind(true);
+  for (auto [param, size, alignment] :
+       llvm::enumerate(kernel.getParamSizes(), kernel.getParamAlignments())) {
+    entry.setArgAttr(param, LLVM::LLVMDialect::getByValAttrName(),
+                     TypeAttr::get(LLVM::LLVMArrayType::get(builder.getI8Type(), size)));
+    entry.setArgAttr(param, LLVM::LLVMDialect::getAlignAttrName(),
+                     builder.getI64IntegerAttr(alignment));
+  }
+  if (const DenseI32ArrayAttr block = kernel.getBlockAttr())
+    entry->setAttr(NVVM::NVVMDialect::getReqntidAttrName(), block);
+  else if (const std::optional<uint32_t> threads = kernel.getMaxThreads())
+    entry->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
+                   builder.getDenseI32ArrayAttr(static_cast<int32_t>(*threads)));
+  if (const IntegerAttr blocks = kernel.getMinBlocksAttr())
+    entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), blocks);
+  builder.setInsertionPointToStart(entry.addEntryBlock(builder));
+  return entry;
+}
+
+Value GPULowering::getSharedMemory() {
+  if (resources.needsDynamicShared())
+    return getGlobal("kc_dynamic_shared", 0, 1024, sharedSpace,
+                     [](LLVM::GlobalOp global) { global.setLinkage(LLVM::Linkage::External); });
+  unsigned alignment = kc::abi::vector_bytes;
+  for (Operation *shared : llvm::make_first_range(resources.sharedOffsets))
+    alignment = std::max(alignment, cast<simt::SharedOp>(shared).getAlignment());
+  return getGlobal((kernel.getSymName() + "$shared").str(), resources.sharedBytes, alignment,
+                   sharedSpace, [](LLVM::GlobalOp) {});
+}
+
+StringRef GPULowering::getSyncScope(simt::Scope scope) const {
+  return scope == simt::Scope::system ? "" : simt::stringifyScope(scope);
+}
+
+Value GPULowering::createAssembly(Type result, StringRef text, StringRef constraints,
+                                  ValueRange operands) {
+  return LLVM::InlineAsmOp::create(builder, loc, result ? TypeRange(result) : TypeRange(), operands,
+                                   text, constraints, /*has_side_effects=*/true,
+                                   /*is_align_stack=*/false, LLVM::TailCallKind::None,
+                                   LLVM::AsmDialectAttr(), ArrayAttr())
+      .getRes();
+}
+
+/// Inline, since a call anywhere in a kernel constrains ptxas everywhere in it. The first thread to
+/// fail fills the record. The others wait for its trap: one of their own could cut it short.
+void GPULowering::createFailure(Value site, Value index, Value extent) {
+  auto zeroed = [&](StringRef name) {
+    return getGlobal(name, 8, 8, globalSpace, [&](LLVM::GlobalOp global) {
+      global.setLinkage(LLVM::Linkage::External);
+      global.setValueAttr(builder.getStringAttr(std::string(8, '\0')));
+    });
+  };
+  static_assert(offsetof(kc::abi::FaultRecord, index) == 8 &&
+                offsetof(kc::abi::FaultRecord, extent) == 16);
+  createAssembly(nullptr, R"({
+	.reg .pred %mine;
+	.reg .b32 %taken;
+	.reg .b64 %record;
+	ld.global.u64 %record, [$0];
+	setp.eq.u64 %mine, %record, 0;
+	@%mine trap;
+	atom.global.exch.b32 %taken, [$1], 1;
+	setp.eq.u32 %mine, %taken, 0;
+	@%mine st.global.u64 [%record+8], $3;
+	@%mine st.global.u64 [%record+16], $4;
+	@%mine st.global.u32 [%record], $2;
+	fence.sc.sys;
+	@%mine trap;
+wait:
+	nanosleep.u32 1000;
+	bra wait;
+	})",
+                 "l,l,r,l,l",
+                 {zeroed(kc::abi::fault_record_symbol), zeroed("kc_fault_taken"),
+                  arith::AddIOp::create(builder, loc, site, constant(1, 32)), index, extent});
+  LLVM::UnreachableOp::create(builder, loc);
+}
+
+template <typename X, typename Y, typename Z>
+void GPULowering::lowerId(Operation *op, simt::Axis axis) {
+  Type type = builder.getI32Type();
+  Value id;
+  if (axis == simt::Axis::x)
+    id = X::create(builder, loc, type);
+  else if (axis == simt::Axis::y)
+    id = Y::create(builder, loc, type);
+  else
+    id = Z::create(builder, loc, type);
+  if (op->getResult(0).getType() != type)
+    id = arith::ExtUIOp::create(builder, loc, op->getResult(0).getType(), id);
+  builder.replaceOp(op, id);
+}
+
+void GPULowering::lowerShuffle(simt::ShuffleOp shuffle) {
+  constexpr NVVM::ShflKind kinds[] = {NVVM::ShflKind::idx, NVVM::ShflKind::up, NVVM::ShflKind::down,
+                                      NVVM::ShflKind::bfly};
+  const int lastSource = shuffle.getMode() == simt::ShuffleMode::up ? 0 : kc::abi::warp_size - 1;
+  builder.replaceOpWithNewOp<NVVM::ShflOp>(
+      shuffle, shuffle.getType(), constant(-1, 32), shuffle.getValue(), shuffle.getDistance(),
+      constant(lastSource, 32), kinds[static_cast<unsigned>(shuffle.getMode())], UnitAttr());
+}
+
+LogicalResult GPULowering::lowerTargetOp(Operation *op) {
+  using namespace NVVM;
+  bool known = true;
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](simt::ThreadIdOp id) {
+        lowerId<ThreadIdXOp, ThreadIdYOp, ThreadIdZOp>(op, id.getAxis());
+      })
+      .Case([&](simt::BlockDimOp id) {
+        lowerId<BlockDimXOp, BlockDimYOp, BlockDimZOp>(op, id.getAxis());
+      })
+      .Case([&](simt::BlockIdOp id) {
+        lowerId<BlockIdXOp, BlockIdYOp, BlockIdZOp>(op, id.getAxis());
+      })
+      .Case([&](simt::GridDimOp id) {
+        lowerId<GridDimXOp, GridDimYOp, GridDimZOp>(op, id.getAxis());
+      })
+      .Case([&](simt::BarrierOp) { builder.replaceOpWithNewOp<Barrier0Op>(op); })
+      .Case([&](simt::BarrierCountOp barrier) {
+        builder.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
+            op, barrier.getType(),
+            builder.getStringAttr("llvm.nvvm.barrier.cta.red.popc.aligned.all"),
+            ValueRange{constant(0, 32), barrier.getPredicate()});
+      })
+      .Case([&](simt::WarpBarrierOp) {
+        builder.replaceOpWithNewOp<SyncWarpOp>(op, constant(-1, 32));
+      })
+      .Case([&](simt::ShuffleOp shuffle) { lowerShuffle(shuffle); })
+      .Case([&](simt::BallotOp ballot) {
+        builder.replaceOpWithNewOp<VoteSyncOp>(op, ballot.getType(), constant(-1, 32),
+                                               ballot.getPredicate(), VoteSyncKind::ballot);
+      })
+      .Default([&](Operation *) { known = false; });
+  return success(known);
+}
+
+namespace {
+
+struct SimtToNVVMPass : impl::SimtToNVVMPassBase<SimtToNVVMPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    for (simt::KernelOp kernel : llvm::make_early_inc_range(module.getOps<simt::KernelOp>()))
+      if (kernel.getLaunchCheck())
+        kernel.erase();
+    if (contract)
+      module.walk([](arith::ArithFastMathInterface op) {
+        if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op))
+          op->setAttr(
+              op.getFastMathAttrName(),
+              arith::FastMathFlagsAttr::get(op.getContext(), arith::FastMathFlags::contract));
+      });
+    if (failed(lowerToBranches(module)))
+      return signalPassFailure();
+    for (const simt::KernelOp kernel : llvm::to_vector(module.getOps<simt::KernelOp>()))
+      if (failed(GPULowering(kernel).run()))
+        return signalPassFailure();
+    dropDebugInfo(module);
+    if (failed(finishLowering(module)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace kernelc

@@ -1,0 +1,99 @@
+// Kernels, ids and checks.
+
+#include "kernelc/Dialect/Simt/IR/Simt.h"
+
+#include "kc/abi.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/PatternMatch.h"
+
+using namespace mlir;
+using namespace kernelc::simt;
+
+int64_t KernelOp::getParamOffset(unsigned param) {
+  uint64_t offset = 0;
+  for (unsigned before = 0; before < param; ++before)
+    offset = llvm::alignTo(offset, getParamAlignments()[before]) + getParamSizes()[before];
+  return static_cast<int64_t>(llvm::alignTo(offset, getParamAlignments()[param]));
+}
+
+std::optional<int64_t> KernelOp::getBlockThreads() {
+  std::optional<ArrayRef<int32_t>> block = getBlock();
+  if (!block)
+    return std::nullopt;
+  return int64_t{(*block)[0]} * (*block)[1] * (*block)[2];
+}
+
+LogicalResult KernelOp::verify() {
+  if (getParamSizes().size() != getParamAlignments().size())
+    return emitOpError("expected ") << getParamSizes().size() << " parameter alignments, but got "
+                                    << getParamAlignments().size();
+  if (getDomain() < 1 || getDomain() > 3)
+    return emitOpError("expected a domain of 1 to 3, but got ") << getDomain();
+  std::optional<ArrayRef<int32_t>> block = getBlock();
+  if (!block)
+    return success();
+  if (block->size() != 3)
+    return emitOpError("expected 3 block extents, but got ") << block->size();
+  const int64_t threads = getBlockThreads().value_or(0);
+  if (llvm::any_of(*block, [](int32_t extent) { return extent < 1; }) ||
+      threads > kc::abi::max_block_threads)
+    return emitOpError("expected a block of 1 to ")
+           << kc::abi::max_block_threads << " threads, but got " << threads;
+  return success();
+}
+
+/// The block's extent along the axis of `op`, if the contract fixes it.
+template <typename Op> static std::optional<int32_t> getFixedBlockExtent(Op op) {
+  auto kernel = op->template getParentOfType<KernelOp>();
+  const auto axis = static_cast<unsigned>(op.getAxis());
+  if (!kernel)
+    return std::nullopt;
+  if (std::optional<ArrayRef<int32_t>> block = kernel.getBlock())
+    return (*block)[axis];
+  return axis < kernel.getDomain() ? std::nullopt : std::optional(1);
+}
+
+template <typename Op> static OpFoldResult foldOutsideDomain(Op op, int64_t value) {
+  auto kernel = op->template getParentOfType<KernelOp>();
+  if (kernel && static_cast<unsigned>(op.getAxis()) >= kernel.getDomain())
+    return IntegerAttr::get(op.getType(), value);
+  return {};
+}
+
+OpFoldResult ThreadIdOp::fold(FoldAdaptor) {
+  return getFixedBlockExtent(*this) == 1 ? IntegerAttr::get(getType(), 0) : OpFoldResult();
+}
+
+OpFoldResult BlockDimOp::fold(FoldAdaptor) {
+  std::optional<int32_t> extent = getFixedBlockExtent(*this);
+  return extent ? IntegerAttr::get(getType(), *extent) : OpFoldResult();
+}
+
+OpFoldResult BlockIdOp::fold(FoldAdaptor) { return foldOutsideDomain(*this, 0); }
+
+OpFoldResult GridDimOp::fold(FoldAdaptor) { return foldOutsideDomain(*this, 1); }
+
+LogicalResult CheckOp::verify() {
+  const size_t expected = getFault() == Fault::index || getFault() == Fault::pointer ? 2 : 0;
+  if (getReport().size() != expected)
+    return emitOpError("expected ")
+           << expected << " values to report, but got " << getReport().size();
+  return success();
+}
+
+/// Drops a check that holds, or that an identical one earlier in its block has made.
+static LogicalResult eraseSatisfiedCheck(CheckOp check, PatternRewriter &rewriter) {
+  auto isEarlierCheck = [&](Operation *user) {
+    return isa<CheckOp>(user) && user->getBlock() == check->getBlock() &&
+           user->isBeforeInBlock(check);
+  };
+  if (!matchPattern(check.getCondition(), m_One()) &&
+      llvm::none_of(check.getCondition().getUsers(), isEarlierCheck))
+    return failure();
+  rewriter.eraseOp(check);
+  return success();
+}
+
+void CheckOp::getCanonicalizationPatterns(RewritePatternSet &patterns, MLIRContext *) {
+  patterns.add(eraseSatisfiedCheck);
+}

@@ -1,0 +1,70 @@
+// Canonicalisation, and the passes that only remove things.
+
+#include "kernelc/Dialect/Simt/Transforms/Passes.h"
+
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+using namespace mlir;
+
+namespace kernelc::simt {
+
+#define GEN_PASS_DEF_DROPASSUMPTIONSPASS
+#define GEN_PASS_DEF_STRIPDEBUGPASS
+#include "kernelc/Dialect/Simt/Transforms/Passes.h.inc"
+
+void cleanUp(Operation *op, function_ref<void(RewritePatternSet &)> extra) {
+  MLIRContext *context = op->getContext();
+  RewritePatternSet patterns(context);
+  for (const RegisteredOperationName name : context->getRegisteredOperations())
+    if (name.getDialectNamespace() != "nvvm")
+      name.getCanonicalizationPatterns(patterns, context);
+  if (extra)
+    extra(patterns);
+  const FrozenRewritePatternSet frozen(std::move(patterns));
+
+  // Merging identical blocks would merge accesses from different lines.
+  GreedyRewriteConfig config;
+  config.setUseTopDownTraversal().setRegionSimplificationLevel(GreedySimplifyRegionLevel::Normal);
+  IRRewriter rewriter(context);
+  constexpr unsigned maxRounds = 4;
+  bool changed = true;
+  for (unsigned round = 0; changed && round < maxRounds; ++round) {
+    (void)applyPatternsGreedily(op, frozen, config);
+    DominanceInfo dominance(op);
+    eliminateCommonSubExpressions(rewriter, dominance, op, &changed);
+  }
+}
+
+namespace {
+
+struct DropAssumptionsPass : impl::DropAssumptionsPassBase<DropAssumptionsPass> {
+  void runOnOperation() override {
+    getOperation().walk([](Operation *op) {
+      if (isa<RequireOp>(op))
+        op->erase();
+      else if (auto flagged = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op))
+        op->setAttr(flagged.getIntegerOverflowAttrName(),
+                    arith::IntegerOverflowFlagsAttr::get(op->getContext(),
+                                                         arith::IntegerOverflowFlags::none));
+    });
+  }
+};
+
+struct StripDebugPass : impl::StripDebugPassBase<StripDebugPass> {
+  void runOnOperation() override {
+    bool changed = false;
+    getOperation().walk([&](Operation *op) {
+      if (isDebugOp(op)) {
+        op->erase();
+        changed = true;
+      }
+    });
+    if (changed)
+      cleanUp(getOperation(), populateLoopPatterns);
+  }
+};
+
+} // namespace
+} // namespace kernelc::simt

@@ -1,0 +1,72 @@
+#include "kernelc/Analysis/LinearForm.h"
+#include "kernelc/Dialect/Simt/Transforms/Passes.h"
+
+#include "kc/abi.h"
+#include "mlir/IR/BuiltinOps.h"
+
+using namespace mlir;
+
+namespace kernelc::simt {
+
+#define GEN_PASS_DEF_SPECIALIZESLICESPASS
+#include "kernelc/Dialect/Simt/Transforms/Passes.h.inc"
+
+/// Whether the two could be parts of one wide access.
+static bool areNeighbours(AccessOpInterface a, AccessOpInterface b) {
+  if (a->getName() != b->getName() ||
+      !llvm::equal(a.getIndices().drop_back(), b.getIndices().drop_back()))
+    return false;
+  auto position = [](AccessOpInterface access) {
+    LinearForm form(access.getOffset());
+    form.add(access.getIndices().back(), access.getBuffer().getType().getElementBytes());
+    return form;
+  };
+  const std::optional<int64_t> distance = position(a).getDistance(position(b));
+  return distance && *distance != 0 && *distance > -kc::abi::vector_bytes &&
+         *distance < kc::abi::vector_bytes;
+}
+
+static bool gainsFromAlignment(SliceOp slice) {
+  // Neighbours are close in the program too, so a window keeps this linear.
+  constexpr size_t window = 16;
+  DenseMap<Block *, SmallVector<AccessOpInterface>> earlier;
+  for (Operation *user : slice->getUsers()) {
+    if (!isa<LoadOp, StoreOp>(user))
+      continue;
+    auto access = cast<AccessOpInterface>(user);
+    SmallVector<AccessOpInterface> &others = earlier[user->getBlock()];
+    if (getStoredBytes(access.getAccessedType()) > access.getAlignment() ||
+        llvm::any_of(ArrayRef(others).take_back(window),
+                     [&](AccessOpInterface other) { return areNeighbours(access, other); }))
+      return true;
+    others.push_back(access);
+  }
+  return false;
+}
+
+static bool canSpecialize(SliceOp slice) {
+  // An entry's masks have a bit for each of the first 64 slices.
+  return slice.getNumber() < 64 &&
+         llvm::any_of(slice->getUsers(), llvm::IsaPred<AccessOpInterface>);
+}
+
+namespace {
+
+struct SpecializeSlicesPass : impl::SpecializeSlicesPassBase<SpecializeSlicesPass> {
+  void runOnOperation() override {
+    for (KernelOp kernel : llvm::to_vector(getOperation().getOps<KernelOp>())) {
+      if (kernel.getLaunchCheck() || llvm::none_of(kernel.getOps<SliceOp>(), canSpecialize))
+        continue;
+      auto dense = cast<KernelOp>(OpBuilder(kernel).clone(*kernel));
+      dense.setSymName((kernel.getSymName() + "$dense").str());
+      dense.setFormOf(kernel.getSymName());
+      for (SliceOp slice : llvm::make_filter_range(dense.getOps<SliceOp>(), canSpecialize)) {
+        slice.setDense(true);
+        slice.setAligned(gainsFromAlignment(slice));
+      }
+    }
+  }
+};
+
+} // namespace
+} // namespace kernelc::simt

@@ -1,0 +1,15 @@
+# Unoptimised, as Import expects of all its input.
+add_custom_command(OUTPUT DeviceLibrary.inc
+  COMMAND ${KERNELC_CLANG} -std=c++20 -O1 -Xclang -disable-llvm-passes -fno-builtin -fno-math-errno
+          -fno-exceptions -fno-stack-protector -emit-llvm -c
+          ${CMAKE_CURRENT_SOURCE_DIR}/DeviceLibrary/Library.cpp -o DeviceLibrary.bc
+  COMMAND ${CMAKE_COMMAND} -DINPUT=DeviceLibrary.bc -DOUTPUT=DeviceLibrary.inc
+          -P ${PROJECT_SOURCE_DIR}/tools/cmake/BytesToList.cmake
+  DEPENDS DeviceLibrary/Library.cpp DeviceLibrary/Complex.h VERBATIM)
+
+kernelc_library(KernelcImport
+  Copies.cpp DeviceLibrary.cpp DeviceLibrary.inc Entry.cpp Finish.cpp Handles.cpp Import.cpp
+  Importer.cpp Inline.cpp Markers.cpp Math.cpp Objects.cpp Places.cpp Pointers.cpp Prepare.cpp
+  Raise.cpp RaiseArithmetic.cpp Simplify.cpp Traps.cpp Unroll.cpp Unsupported.cpp
+  MLIR LINK KernelcSimt)
+target_include_directories(KernelcImport SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

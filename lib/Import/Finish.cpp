@@ -1,0 +1,106 @@
+// The last rewrite in LLVM IR. Afterwards each address is an object marker plus at most one byte
+// offset, and no value can be poison.
+
+#include "Importer.h"
+
+#include "llvm/Analysis/Utils/Local.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/KnownBits.h"
+
+using namespace llvm;
+
+namespace kernelc::import {
+
+static void replaceVariables(Importer &importer, Function &entry, ObjectTable &objects) {
+  uint64_t total = 0;
+  for (Instruction &instruction : make_early_inc_range(instructions(entry))) {
+    auto *variable = dyn_cast<AllocaInst>(&instruction);
+    if (!variable)
+      continue;
+    const unsigned number = objects.getOrAdd(*variable);
+    Object &object = objects[number];
+    object.elementBytes = std::max<uint64_t>(object.elementBytes, 1);
+    object.alignment = variable->getAlign();
+    object.value = nullptr;
+    total = SaturatingAdd(total, object.elementBytes);
+    if (total > kc::abi::max_local_bytes)
+      return importer.unsupported(
+          variable->use_empty() ? *variable : *cast<Instruction>(variable->user_back()),
+          "with " + object.description + ", a thread has " + Twine(total) +
+              " bytes of local arrays, but it may have at most " + Twine(kc::abi::max_local_bytes));
+    IRBuilder<> builder(variable);
+    variable->replaceAllUsesWith(objects.createAddress(builder, number));
+    variable->eraseFromParent();
+  }
+}
+
+static void flattenAddress(GetElementPtrInst &address) {
+  IRBuilder<> builder(&address);
+  Value *start = &address;
+  Value *offset = nullptr;
+  while (auto *step = dyn_cast<GetElementPtrInst>(start)) {
+    Value *own = emitGEPOffset(&builder, address.getDataLayout(), step, /*NoAssumptions=*/true);
+    offset = offset ? builder.CreateAdd(own, offset) : own;
+    start = step->getPointerOperand();
+  }
+  address.replaceAllUsesWith(builder.CreatePtrAdd(start, offset));
+  address.eraseFromParent();
+}
+
+/// Whether the result can be poison even without flags, or undefined for want of a store.
+static bool needsFreeze(Instruction &instruction, const ObjectTable &objects) {
+  if (instruction.isShift())
+    return computeKnownBits(instruction.getOperand(1), instruction.getDataLayout(), nullptr,
+                            nullptr, nullptr, /*UseInstrInfo=*/false)
+        .getMaxValue()
+        .uge(instruction.getType()->getScalarSizeInBits());
+  if (isa<ExtractElementInst, InsertElementInst>(instruction))
+    return !isa<Constant>(instruction.getOperand(instruction.getNumOperands() - 1));
+  if (auto *shuffle = dyn_cast<ShuffleVectorInst>(&instruction))
+    return is_contained(shuffle->getShuffleMask(), PoisonMaskElem);
+  if (auto *load = dyn_cast<LoadInst>(&instruction)) {
+    auto *object = cast<CallInst>(getUnderlyingObject(load->getPointerOperand()));
+    return objects[getConstantArgument(*object, 0).value_or(0)].kind == Object::Kind::Local;
+  }
+  return isa<FPToSIInst, FPToUIInst>(instruction);
+}
+
+static void describeRequirement(Importer &importer, CallInst &call) {
+  const CallChain chain = importer.getCallChain(call);
+  IRBuilder<> builder(&call);
+  createMarker(builder, Marker::check, builder.getVoidTy(),
+               {call.getArgOperand(0),
+                importer.addReason(kc::abi::Fault::require,
+                                   importer.sources.getCallArguments(chain.front())),
+                builder.getInt64(0), builder.getInt64(0)});
+  call.eraseFromParent();
+}
+
+void finishEntry(Importer &importer, Function &entry, ObjectTable &objects) {
+  const unsigned errors = importer.getErrorCount();
+  replaceVariables(importer, entry, objects);
+  if (importer.getErrorCount() > errors)
+    return;
+  for (Instruction &instruction : make_early_inc_range(instructions(entry))) {
+    if (auto *address = dyn_cast<GetElementPtrInst>(&instruction)) {
+      flattenAddress(*address);
+    } else if (CallInst *call = asMarker(&instruction, Marker::require)) {
+      describeRequirement(importer, *call);
+    } else if (auto *intrinsic = dyn_cast<IntrinsicInst>(&instruction);
+               intrinsic && intrinsic->getIntrinsicID() == Intrinsic::fake_use) {
+      intrinsic->eraseFromParent();
+    } else if (needsFreeze(instruction, objects)) {
+      auto *frozen = new FreezeInst(&instruction, "", std::next(instruction.getIterator()));
+      frozen->setDebugLoc(instruction.getDebugLoc());
+      instruction.replaceUsesWithIf(frozen, [&](Use &use) { return use.getUser() != frozen; });
+    } else if (instruction.isTerminator()) {
+      // Of a loop's metadata, only its source range is left, which nothing reads.
+      instruction.setMetadata(LLVMContext::MD_loop, nullptr);
+    }
+  }
+}
+
+} // namespace kernelc::import

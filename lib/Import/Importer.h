@@ -1,0 +1,126 @@
+// The state that Import's steps share, and the steps, in the order in which they run.
+//
+// No step may hide a race or turn an obligation into a fact: none removes, merges or speculates an
+// access to anything but a thread's own variables.
+#pragma once
+
+#include "Markers.h"
+#include "Objects.h"
+#include "kernelc/Support/KernelInfo.h"
+#include "llvm/IR/PassManager.h"
+
+namespace kernelc::import {
+
+/// The most instructions that a kernel may have once everything is inlined.
+inline constexpr unsigned maxInstructions = 200'000;
+
+/// The metadata that carries a shared array's description.
+inline constexpr llvm::StringLiteral sharedNameKind = "kc.name";
+
+/// What a check reports.
+struct Reason {
+  kc::abi::Fault fault;
+  std::string what;
+};
+
+class Importer {
+public:
+  Importer(llvm::Module &module, SourceContext &sources);
+
+  /// Reports an error at `where`, with its call chain. The message ends in its tag.
+  void error(const llvm::Instruction &where, const llvm::Twine &message);
+  void unsupported(const llvm::Instruction &where, const llvm::Twine &what);
+  unsigned getErrorCount() const { return errorCount; }
+  CallChain getCallChain(const llvm::Instruction &where) const;
+
+  llvm::ConstantInt *addReason(kc::abi::Fault fault, const llvm::Twine &what);
+  const Reason &getReason(uint64_t number) const { return reasons[number]; }
+  /// Makes the kernel fail unless `condition` holds.
+  void createCheck(llvm::IRBuilderBase &builder, llvm::Value *condition, kc::abi::Fault fault,
+                   const llvm::Twine &what, llvm::Value *index = nullptr,
+                   llvm::Value *extent = nullptr);
+  void createIndexCheck(llvm::IRBuilderBase &builder, llvm::Value *index, llvm::Value *extent,
+                        const llvm::Twine &what);
+
+  /// Runs one of LLVM's function passes, and tells whether it changed anything.
+  template <typename Pass> bool runPass(Pass pass, llvm::Function &function) {
+    const bool changed = !pass.run(function, analyses).areAllPreserved();
+    analyses.clear(function, function.getName());
+    return changed;
+  }
+
+  llvm::Module &module;
+  SourceContext &sources;
+  /// The kernel at hand, which takes the blame for code without a location.
+  const KernelInfo *kernel = nullptr;
+
+private:
+  llvm::FunctionAnalysisManager analyses;
+  std::vector<Reason> reasons;
+  unsigned errorCount = 0;
+};
+
+/// A variable's name, quoted, or `fallback` if `value` has none that a user would know.
+std::string describeVariable(const llvm::Value &value, llvm::StringRef fallback);
+
+/// Defines the functions of the C library that the module calls and a GPU can run.
+void linkDeviceLibrary(llvm::Module &module);
+
+/// Wraps the kernel in a function without arguments, which reads them from parameter objects.
+llvm::Function *createEntry(Importer &importer, ObjectTable &objects);
+
+/// Rewrites a function as Clang made it: throws become traps, and assumptions become checks.
+void prepareFunction(Importer &importer, llvm::Function &function);
+
+/// Replaces a call of the math library, or a conversion of <kc/device/half.h>, by its one form.
+void normaliseMath(llvm::Instruction &instruction);
+/// Whether `function` is one that `simt.math` can call, with the right type.
+bool isMathFunction(const llvm::Function &function);
+
+/// Inlines callees bottom-up, preparing and simplifying each once.
+class Inliner {
+public:
+  explicit Inliner(Importer &importer) : importer(importer) {}
+  /// Leaves only the calls that cannot be inlined. False if the result would be too large.
+  bool flatten(llvm::Function &function);
+  static bool isRecursive(const llvm::CallBase &call);
+
+private:
+  enum class State : std::uint8_t { InProgress, Done, TooLarge };
+  bool inlineCalls(llvm::Function &function, bool &changed);
+
+  Importer &importer;
+  llvm::DenseMap<llvm::Function *, State> states;
+};
+
+/// Promotes variables and folds pure arithmetic, until nothing changes.
+void simplify(Importer &importer, llvm::Function &function);
+
+/// Unrolls the constant-trip loops that `wanted` picks by an instruction in them.
+bool unrollLoops(Importer &importer, llvm::Function &function,
+                 llvm::function_ref<bool(llvm::Instruction &, llvm::BasicBlock &header)> wanted);
+
+/// Turns each path that ends in a trap into a check on the path that does not.
+void foldTraps(Importer &importer, llvm::Function &entry);
+
+/// Reports whatever a GPU cannot run.
+void rejectUnsupported(Importer &importer, llvm::Function &entry);
+
+/// Numbers the shared arrays, and resolves the markers that ask about a handle or the contract.
+void resolveHandles(Importer &importer, llvm::Function &entry, ObjectTable &objects);
+
+/// The objects that the handle of a marker may name, checked at run time if need be. Empty after
+/// reporting a forged one.
+llvm::SmallVector<unsigned> checkHandle(Importer &importer, llvm::CallInst &call,
+                                        const ObjectTable &objects);
+
+/// Reads unmodified copies from their source, and expands the other copies to loads and stores.
+void expandCopies(Importer &importer, llvm::Function &entry, ObjectTable &objects);
+
+/// Makes every access name one object, an index tuple and a checked offset.
+void resolvePointers(Importer &importer, llvm::Function &entry, ObjectTable &objects);
+
+/// Leaves the function in the form that `raiseKernel` expects.
+void finishEntry(Importer &importer, llvm::Function &entry, ObjectTable &objects);
+
+} // namespace kernelc::import

@@ -1,0 +1,67 @@
+#include "Markers.h"
+
+#include "llvm/IR/Module.h"
+
+using namespace llvm;
+
+namespace kernelc::import {
+
+/// In the order of `Marker`.
+static constexpr StringLiteral markerNames[] = {
+#define KC_MARKER(name, ...) "__kc_" #name,
+#include "kc/device/markers.def"
+    "__kc_.check", "__kc_.object", "__kc_.object_extent", "__kc_.forged"};
+
+std::optional<Marker> getMarker(StringRef function) {
+  if (!function.starts_with("__kc_"))
+    return std::nullopt;
+  const auto *found = find(markerNames, function);
+  if (found == std::end(markerNames))
+    return std::nullopt;
+  return static_cast<Marker>(found - std::begin(markerNames));
+}
+
+std::optional<Marker> getMarker(const Value *value) {
+  const auto *call = dyn_cast<CallInst>(value);
+  const Function *callee = call ? call->getCalledFunction() : nullptr;
+  return callee ? getMarker(callee->getName()) : std::nullopt;
+}
+
+void setMarkerAttributes(Function &function, Marker marker) {
+  function.setDoesNotThrow();
+  switch (marker) {
+  case Marker::thread_idx:
+  case Marker::block_dim:
+  case Marker::block_idx:
+  case Marker::grid_dim:
+  case Marker::lane:
+  case Marker::shared:
+  case Marker::element_or_null:
+  case Marker::object:
+  case Marker::object_extent:
+  case Marker::forged:
+    function.setDoesNotAccessMemory();
+    function.setWillReturn();
+    break;
+  default:
+    function.setConvergent();
+  }
+}
+
+CallInst *createMarker(IRBuilderBase &builder, Marker marker, Type *result,
+                       ArrayRef<Value *> arguments) {
+  auto types = map_to_vector(arguments, [](Value *value) { return value->getType(); });
+  Module *module = builder.GetInsertBlock()->getModule();
+  FunctionCallee callee = module->getOrInsertFunction(markerNames[static_cast<size_t>(marker)],
+                                                      FunctionType::get(result, types, false));
+  setMarkerAttributes(*cast<Function>(callee.getCallee()), marker);
+  return builder.CreateCall(callee, arguments);
+}
+
+std::optional<uint64_t> getConstantArgument(const CallBase &call, unsigned argument) {
+  if (const auto *constant = dyn_cast<ConstantInt>(call.getArgOperand(argument)))
+    return constant->getZExtValue();
+  return std::nullopt;
+}
+
+} // namespace kernelc::import

@@ -1,0 +1,43 @@
+// The calls that stand for ops while a kernel is still LLVM IR.
+#pragma once
+
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/Instructions.h"
+
+#include <optional>
+
+namespace kernelc::import {
+
+enum class Marker : std::uint8_t {
+#define KC_MARKER(name, ...) name,
+#include "kc/device/markers.def"
+  // The rest are Import's own.
+
+  /// `void (i1 condition, i32 reason, i64 index, i64 extent)`
+  check,
+  /// `ptr (i32 object, i64 x 4)`: an element's address, unchecked.
+  object,
+  /// `i64 (i32 object, i32 axis)`
+  object_extent,
+  /// `ptr (i64)`: what is left of a cast from an integer to a pointer.
+  forged,
+};
+
+std::optional<Marker> getMarker(llvm::StringRef function);
+std::optional<Marker> getMarker(const llvm::Value *value);
+
+/// `value` as a call of `marker`, or null.
+inline llvm::CallInst *asMarker(llvm::Value *value, Marker marker) {
+  return getMarker(value) == marker ? llvm::cast<llvm::CallInst>(value) : nullptr;
+}
+
+llvm::CallInst *createMarker(llvm::IRBuilderBase &builder, Marker marker, llvm::Type *result,
+                             llvm::ArrayRef<llvm::Value *> arguments);
+
+/// Tells LLVM which markers it may drop when unused, and which threads must execute together.
+void setMarkerAttributes(llvm::Function &function, Marker marker);
+
+/// The zero-extended value of an argument that is a constant.
+std::optional<uint64_t> getConstantArgument(const llvm::CallBase &call, unsigned argument);
+
+} // namespace kernelc::import

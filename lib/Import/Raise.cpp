@@ -1,0 +1,307 @@
+// Markers and accesses become `simt` ops.
+
+#include "Raise.h"
+
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/PatternMatch.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace kernelc::import {
+namespace {
+
+/// The operands that every access has.
+struct Address {
+  Value buffer;
+  SmallVector<Value> indices;
+  Value offset;
+
+  simt::Scope getScope() const {
+    const bool isShared =
+        cast<simt::BufferType>(buffer.getType()).getMemory() == simt::Memory::shared;
+    return isShared ? simt::Scope::block : simt::Scope::device;
+  }
+};
+
+class Raiser {
+public:
+  Raiser(simt::KernelOp kernel, const KernelInfo &info, const ObjectTable &objects,
+         const Importer &importer)
+      : kernel(kernel), info(info), objects(objects), importer(importer), rewriter(kernel) {}
+
+  LogicalResult run();
+
+private:
+  Value getBuffer(unsigned number);
+  Value createBuffer(const Object &object);
+  Address getAddress(Value pointer);
+  void raiseAccess(Operation *op);
+  LogicalResult raiseCall(LLVM::CallOp call);
+  LogicalResult raiseMarker(LLVM::CallOp call, Marker marker);
+  Value createLane(Location loc);
+
+  simt::KernelOp kernel;
+  const KernelInfo &info;
+  const ObjectTable &objects;
+  const Importer &importer;
+  IRRewriter rewriter;
+  DenseMap<unsigned, Value> buffers;
+  Operation *lastBuffer = nullptr;
+};
+
+} // namespace
+
+static std::optional<uint64_t> getConstant(Value value) {
+  APInt constant;
+  return matchPattern(value, m_ConstantInt(&constant)) ? std::optional(constant.getZExtValue())
+                                                       : std::nullopt;
+}
+
+Value Raiser::createBuffer(const Object &object) {
+  const Location loc = kernel.getLoc();
+  const StringRef name = StringRef(object.description).trim('\'');
+  const auto alignment = static_cast<uint32_t>(object.alignment.value());
+  auto typeIn = [&](simt::Memory memory, ArrayRef<int64_t> extents = {}) {
+    return rewriter.getType<simt::BufferType>(memory, extents,
+                                              std::max<int64_t>(object.elementBytes, 1));
+  };
+  switch (object.kind) {
+  case Object::Kind::Slice: {
+    const SliceInfo &slice = info.slices[object.position];
+    const SmallVector<int64_t> extents(slice.rank, ShapedType::kDynamic);
+    return simt::SliceOp::create(rewriter, loc,
+                                 typeIn(static_cast<simt::Memory>(slice.access), extents), name,
+                                 alignment, object.position, slice.param, slice.offset);
+  }
+  case Object::Kind::Param:
+    return simt::ParamOp::create(rewriter, loc, typeIn(simt::Memory::param), name, alignment,
+                                 object.position,
+                                 info.params[object.position].type == kc::abi::Scalar::other);
+  case Object::Kind::Shared:
+    return simt::SharedOp::create(rewriter, loc, typeIn(simt::Memory::shared, object.extents), name,
+                                  alignment);
+  case Object::Kind::Global: {
+    std::vector<int8_t> bytes = object.bytes;
+    bytes.resize(std::max<size_t>(bytes.size(), 1));
+    return simt::TableOp::create(rewriter, loc, typeIn(simt::Memory::constant), name, alignment,
+                                 bytes);
+  }
+  default:
+    return simt::LocalOp::create(rewriter, loc, typeIn(simt::Memory::local), name, alignment);
+  }
+}
+
+Value Raiser::getBuffer(unsigned number) {
+  Value &buffer = buffers[number];
+  if (!buffer) {
+    const OpBuilder::InsertionGuard guard(rewriter);
+    if (lastBuffer)
+      rewriter.setInsertionPointAfter(lastBuffer);
+    else
+      rewriter.setInsertionPointToStart(&kernel.getBody().front());
+    buffer = createBuffer(objects[number]);
+    lastBuffer = buffer.getDefiningOp();
+  }
+  return buffer;
+}
+
+/// Object markers have become `simt.address` ops by now.
+Address Raiser::getAddress(Value pointer) {
+  Value offset;
+  if (auto step = pointer.getDefiningOp<LLVM::GEPOp>()) {
+    auto index = step.getIndices()[0];
+    offset = isa<Value>(index)
+                 ? cast<Value>(index)
+                 : arith::ConstantIntOp::create(rewriter, step.getLoc(),
+                                                cast<IntegerAttr>(index).getInt(), 64);
+    pointer = step.getBase();
+  }
+  auto start = pointer.getDefiningOp<simt::AddressOp>();
+  return {start.getBuffer(), start.getIndices(), offset ? offset : start.getOffset()};
+}
+
+void Raiser::raiseAccess(Operation *op) {
+  const Location loc = op->getLoc();
+  auto alignmentOf = [](auto access) {
+    return static_cast<uint32_t>(access.getAlignment().value_or(1));
+  };
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](LLVM::LoadOp load) {
+        const Address at = getAddress(load.getAddr());
+        if (load.getOrdering() == LLVM::AtomicOrdering::not_atomic)
+          rewriter.replaceOpWithNewOp<simt::LoadOp>(op, load.getType(), at.buffer, at.indices,
+                                                    at.offset, alignmentOf(load));
+        else
+          rewriter.replaceOpWithNewOp<simt::AtomicLoadOp>(op, load.getType(), at.buffer, at.indices,
+                                                          at.offset, alignmentOf(load),
+                                                          load.getOrdering(), at.getScope());
+      })
+      .Case([&](LLVM::StoreOp store) {
+        const Address at = getAddress(store.getAddr());
+        if (store.getOrdering() == LLVM::AtomicOrdering::not_atomic)
+          rewriter.replaceOpWithNewOp<simt::StoreOp>(op, store.getValue(), at.buffer, at.indices,
+                                                     at.offset, alignmentOf(store));
+        else
+          rewriter.replaceOpWithNewOp<simt::AtomicStoreOp>(
+              op, store.getValue(), at.buffer, at.indices, at.offset, alignmentOf(store),
+              store.getOrdering(), at.getScope());
+      })
+      .Case([&](LLVM::AtomicRMWOp update) {
+        const Address at = getAddress(update.getPtr());
+        rewriter.replaceOpWithNewOp<simt::AtomicUpdateOp>(
+            op, update.getBinOp(), update.getVal(), at.buffer, at.indices, at.offset,
+            alignmentOf(update), update.getOrdering(), at.getScope());
+      })
+      .Case([&](LLVM::AtomicCmpXchgOp exchange) {
+        const Address at = getAddress(exchange.getPtr());
+        const Value old = simt::AtomicCasOp::create(
+            rewriter, loc, exchange.getCmp(), exchange.getVal(), at.buffer, at.indices, at.offset,
+            alignmentOf(exchange), exchange.getSuccessOrdering(), at.getScope());
+        const Value done =
+            arith::CmpIOp::create(rewriter, loc, arith::CmpIPredicate::eq, old, exchange.getCmp());
+        Value pair = LLVM::ZeroOp::create(rewriter, loc, exchange.getType());
+        pair = LLVM::InsertValueOp::create(rewriter, loc, pair, old, ArrayRef<int64_t>{0});
+        rewriter.replaceOpWithNewOp<LLVM::InsertValueOp>(op, pair, done, ArrayRef<int64_t>{1});
+      })
+      .Case([&](LLVM::FenceOp fence) {
+        rewriter.replaceOpWithNewOp<simt::FenceOp>(op, fence.getOrdering(), simt::Scope::device);
+      })
+      .Case([&](LLVM::ReturnOp) { rewriter.replaceOpWithNewOp<simt::ReturnOp>(op); })
+      .Default([&](Operation *) { raiseArithmetic(rewriter, op); });
+}
+
+/// Warps are runs of 32 threads, with x counting fastest.
+Value Raiser::createLane(Location loc) {
+  Value linear = simt::ThreadIdOp::create(rewriter, loc, simt::Axis::z);
+  for (const simt::Axis axis : {simt::Axis::y, simt::Axis::x}) {
+    const Value extent = simt::BlockDimOp::create(rewriter, loc, axis);
+    const Value scaled = arith::MulIOp::create(rewriter, loc, linear, extent);
+    linear =
+        arith::AddIOp::create(rewriter, loc, scaled, simt::ThreadIdOp::create(rewriter, loc, axis));
+  }
+  return arith::RemUIOp::create(
+      rewriter, loc, linear, arith::ConstantIntOp::create(rewriter, loc, kc::abi::warp_size, 32));
+}
+
+LogicalResult Raiser::raiseMarker(LLVM::CallOp call, Marker marker) {
+  const Location loc = call.getLoc();
+  const OperandRange arguments = call.getArgOperands();
+  const std::optional<uint64_t> first =
+      arguments.empty() ? std::nullopt : getConstant(arguments[0]);
+  const std::optional<simt::Axis> axis = simt::symbolizeAxis(first.value_or(-1));
+  auto replaceId = [&]<typename Op>() {
+    if (axis)
+      rewriter.replaceOpWithNewOp<Op>(call, *axis);
+    return success(axis.has_value());
+  };
+  switch (marker) {
+  case Marker::thread_idx:
+    return replaceId.operator()<simt::ThreadIdOp>();
+  case Marker::block_dim:
+    return replaceId.operator()<simt::BlockDimOp>();
+  case Marker::block_idx:
+    return replaceId.operator()<simt::BlockIdOp>();
+  case Marker::grid_dim:
+    return replaceId.operator()<simt::GridDimOp>();
+  case Marker::lane:
+    rewriter.replaceOp(call, createLane(loc));
+    return success();
+  case Marker::object: {
+    const unsigned number = first.value_or(0);
+    const Value zero = arith::ConstantIntOp::create(rewriter, loc, 0, 64);
+    rewriter.replaceOpWithNewOp<simt::AddressOp>(call, call.getResult().getType(),
+                                                 getBuffer(number),
+                                                 arguments.slice(1, objects[number].rank), zero);
+    return success();
+  }
+  case Marker::object_extent:
+    rewriter.replaceOpWithNewOp<simt::ExtentOp>(call, getBuffer(first.value_or(0)),
+                                                getConstant(arguments[1]).value_or(0));
+    return success();
+  case Marker::check: {
+    const Reason &reason = importer.getReason(getConstant(arguments[1]).value_or(0));
+    const auto fault = static_cast<simt::Fault>(reason.fault);
+    const bool reports = fault == simt::Fault::index || fault == simt::Fault::pointer;
+    if (fault == simt::Fault::require)
+      rewriter.replaceOpWithNewOp<simt::RequireOp>(call, arguments[0], reason.what);
+    else
+      rewriter.replaceOpWithNewOp<simt::CheckOp>(call, arguments[0], fault, reason.what,
+                                                 arguments.take_back(reports ? 2 : 0));
+    return success();
+  }
+  case Marker::barrier:
+    rewriter.replaceOpWithNewOp<simt::BarrierOp>(call);
+    return success();
+  case Marker::barrier_count:
+    rewriter.replaceOpWithNewOp<simt::BarrierCountOp>(call, arguments[0]);
+    return success();
+  case Marker::warp_barrier:
+    rewriter.replaceOpWithNewOp<simt::WarpBarrierOp>(call);
+    return success();
+  case Marker::ballot:
+    rewriter.replaceOpWithNewOp<simt::BallotOp>(call, arguments[0]);
+    return success();
+  case Marker::shuffle: {
+    const std::optional<simt::ShuffleMode> mode = simt::symbolizeShuffleMode(first.value_or(-1));
+    if (mode)
+      rewriter.replaceOpWithNewOp<simt::ShuffleOp>(call, *mode, arguments[1], arguments[2]);
+    return success(mode.has_value());
+  }
+  default:
+    return failure();
+  }
+}
+
+LogicalResult Raiser::raiseCall(LLVM::CallOp call) {
+  const StringRef callee = call.getCallee().value_or("");
+  const std::optional<Marker> marker = getMarker(callee);
+  if (!marker) {
+    rewriter.replaceOpWithNewOp<simt::MathOp>(call, call.getResult().getType(), callee,
+                                              call.getArgOperands());
+    return success();
+  }
+  if (succeeded(raiseMarker(call, *marker)))
+    return success();
+  return call.emitError() << "'" << callee << "' is internal to kernelc [kc-unsupported]";
+}
+
+LogicalResult Raiser::run() {
+  for (const unsigned slice : llvm::seq<unsigned>(info.slices.size()))
+    getBuffer(ObjectTable::getSlice(slice));
+  for (Block &block : kernel.getBody()) {
+    for (auto call : llvm::make_early_inc_range(block.getOps<LLVM::CallOp>())) {
+      rewriter.setInsertionPoint(call);
+      if (failed(raiseCall(call)))
+        return failure();
+    }
+  }
+  for (Block &block : kernel.getBody()) {
+    for (Operation &op : llvm::make_early_inc_range(block)) {
+      rewriter.setInsertionPoint(&op);
+      raiseAccess(&op);
+    }
+  }
+  return success();
+}
+
+LogicalResult raiseKernel(LLVM::LLVMFuncOp entry, const KernelInfo &info,
+                          const ObjectTable &objects, const Importer &importer) {
+  OpBuilder builder(entry);
+  auto kernel = simt::KernelOp::create(builder, entry.getLoc(), info.symbol);
+  kernel.setSourceName(info.name);
+  kernel.setParamSizes(llvm::map_to_vector(
+      info.params, [](const ParamInfo &param) { return static_cast<int32_t>(param.size); }));
+  kernel.setParamAlignments(llvm::map_to_vector(
+      info.params, [](const ParamInfo &param) { return static_cast<int32_t>(param.alignment); }));
+  if (info.block)
+    kernel.setBlock(ArrayRef<int32_t>(*info.block));
+  kernel.setDomain(info.domain);
+  kernel.setMaxThreads(info.maxThreads);
+  kernel.setMinBlocks(info.minBlocks);
+  kernel.getBody().takeBody(entry.getBody());
+  entry.erase();
+  return Raiser(kernel, info, objects, importer).run();
+}
+
+} // namespace kernelc::import

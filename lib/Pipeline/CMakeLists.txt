@@ -1,0 +1,2 @@
+kernelc_library(KernelcPipeline Compile.cpp Passes.cpp
+  MLIR LINK KernelcConversion KernelcImport KernelcSimtTransforms KernelcTarget)

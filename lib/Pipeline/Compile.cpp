@@ -1,0 +1,313 @@
+#include "kernelc/Pipeline/Compile.h"
+
+#include "kernelc/Analysis/Resources.h"
+#include "kernelc/Conversion/Passes.h"
+#include "kernelc/Dialect/Simt/IR/Locations.h"
+#include "kernelc/Dialect/Simt/IR/Sites.h"
+#include "kernelc/Import/Import.h"
+#include "kernelc/Pipeline/Passes.h"
+#include "kernelc/Support/Toolkit.h"
+#include "kernelc/Target/Descriptors.h"
+#include "kernelc/Target/PTX.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/DLTI/DLTI.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+
+using namespace mlir;
+using kc::abi::Format;
+
+namespace kernelc {
+namespace {
+
+constexpr Architecture oldestArchitecture{75, false};
+constexpr Architecture hopper{90, true};
+
+struct GPUTarget {
+  Architecture architecture;
+  /// Otherwise it is left to the driver to compile the PTX.
+  bool wantsCubin;
+};
+
+class Compilation {
+public:
+  Compilation(ArrayRef<KernelInfo> kernels, const CompileOptions &options, SourceContext &sources);
+  std::optional<std::string> run(std::unique_ptr<llvm::Module> source);
+
+private:
+  LogicalResult runPasses(ModuleOp module, function_ref<void(OpPassManager &)> build);
+  /// A copy of the checked module after `build`. All copies share one list of sites.
+  OwningOpRef<ModuleOp> derive(function_ref<void(OpPassManager &)> build);
+  std::unique_ptr<llvm::Module> translate(ModuleOp module, std::unique_ptr<Pass> lowering);
+  std::vector<std::vector<EntryInfo>> describeEntries(ModuleOp module) const;
+  std::vector<KernelFacts> describeKernels();
+  std::vector<SiteInfo> describeSites();
+  SmallVector<GPUTarget> getTargets() const;
+
+  LogicalResult addGPUImages(GPUTarget target);
+  std::optional<std::string> emitForGPU();
+  std::optional<std::string> emitHostModule(const llvm::Triple &triple,
+                                            const llvm::DataLayout &layout);
+  LogicalResult fail(const Twine &message);
+
+  ArrayRef<KernelInfo> kernels;
+  const CompileOptions &options;
+  SourceContext &sources;
+  Toolkit toolkit;
+  MLIRContext context{MLIRContext::Threading::DISABLED};
+  llvm::LLVMContext llvmContext;
+  OwningOpRef<ModuleOp> checked;
+  std::vector<ImageInfo> images;
+  bool lacksLibdevice = false;
+};
+
+} // namespace
+
+static Diagnostic convertDiagnostic(mlir::Diagnostic &from) {
+  Diagnostic to{
+      .message = from.str(), .where = simt::getCallChain(from.getLocation()), .notes = {}};
+  if (from.getSeverity() == DiagnosticSeverity::Warning)
+    to.severity = Diagnostic::Severity::Warning;
+  else if (from.getSeverity() != DiagnosticSeverity::Error)
+    to.severity = Diagnostic::Severity::Remark;
+  else if (!StringRef(to.message).contains("[kc-"))
+    to.message = "kernelc cannot compile this: " + to.message + " [kc-unsupported]";
+  for (const mlir::Diagnostic &note : from.getNotes())
+    to.notes.push_back({note.str(), simt::getCallChain(note.getLocation())});
+  return to;
+}
+
+Compilation::Compilation(ArrayRef<KernelInfo> kernels, const CompileOptions &options,
+                         SourceContext &sources)
+    : kernels(kernels), options(options), sources(sources),
+      toolkit(Toolkit::find(options.cudaPath)) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  context.appendDialectRegistry(registry);
+  context.loadDialect<cf::ControlFlowDialect, DLTIDialect, simt::SimtDialect>();
+  context.printOpOnDiagnostic(false);
+  context.getDiagEngine().registerHandler(
+      [&sources](mlir::Diagnostic &diagnostic) { sources.report(convertDiagnostic(diagnostic)); });
+}
+
+LogicalResult Compilation::fail(const Twine &message) {
+  sources.report({.message = message.str(), .where = {}, .notes = {}});
+  return failure();
+}
+
+LogicalResult Compilation::runPasses(ModuleOp module, function_ref<void(OpPassManager &)> build) {
+  PassManager passes(&context);
+  build(passes);
+  return passes.run(module);
+}
+
+OwningOpRef<ModuleOp> Compilation::derive(function_ref<void(OpPassManager &)> build) {
+  OwningOpRef<ModuleOp> copy = checked->clone();
+  if (failed(runPasses(*copy, build)))
+    return nullptr;
+  (*checked)->setAttr(simt::sitesAttrName, (*copy)->getAttr(simt::sitesAttrName));
+  return copy;
+}
+
+std::unique_ptr<llvm::Module> Compilation::translate(ModuleOp module,
+                                                     std::unique_ptr<Pass> lowering) {
+  module->setDiscardableAttrs(DictionaryAttr::get(&context));
+  if (failed(
+          runPasses(module, [&](OpPassManager &passes) { passes.addPass(std::move(lowering)); })))
+    return nullptr;
+  return translateModuleToLLVMIR(module, llvmContext, "kernels");
+}
+
+static EntryInfo describeEntry(simt::KernelOp form) {
+  const KernelResources resources(form);
+  EntryInfo entry;
+  entry.symbol = form.getSymName();
+  for (simt::SliceOp slice : form.getOps<simt::SliceOp>()) {
+    if (slice.getDense())
+      entry.dense |= uint64_t{1} << slice.getNumber();
+    if (slice.getAligned())
+      entry.aligned |= uint64_t{1} << slice.getNumber();
+  }
+  entry.sharedBytes = resources.sharedBytes;
+  entry.dynamicSharedBytes = resources.needsDynamicShared() ? resources.sharedBytes : 0;
+  entry.localBytes = resources.localBytes;
+  entry.cooperative = resources.hasBlockCollectives || resources.hasWarpCollectives;
+  return entry;
+}
+
+std::vector<std::vector<EntryInfo>> Compilation::describeEntries(ModuleOp module) const {
+  llvm::StringMap<std::vector<EntryInfo>> forms;
+  for (simt::KernelOp form : module.getOps<simt::KernelOp>())
+    if (!form.getLaunchCheck())
+      forms[form.getFormOf().value_or(form.getSymName())].push_back(describeEntry(form));
+  std::vector<std::vector<EntryInfo>> entries;
+  for (const KernelInfo &kernel : kernels)
+    entries.push_back(std::move(forms[kernel.symbol]));
+  return entries;
+}
+
+std::vector<KernelFacts> Compilation::describeKernels() {
+  llvm::StringMap<KernelFacts> bySymbol;
+  for (simt::KernelOp kernel : checked->getOps<simt::KernelOp>()) {
+    if (const std::optional<StringRef> owner = kernel.getLaunchCheck())
+      bySymbol[*owner].launchCheck = kernel.getSymName();
+    else
+      bySymbol[kernel.getSymName()].wholeWarps = KernelResources(kernel).hasWarpCollectives;
+  }
+  std::vector<KernelFacts> facts;
+  for (const KernelInfo &kernel : kernels)
+    facts.push_back(bySymbol[kernel.symbol]);
+  return facts;
+}
+
+std::vector<SiteInfo> Compilation::describeSites() {
+  std::vector<SiteInfo> sites;
+  for (const Attribute attribute : (*checked)->getAttrOfType<ArrayAttr>(simt::sitesAttrName)) {
+    const simt::Site site = simt::Site::fromAttribute(attribute);
+    sites.push_back({site.kernel.str(), site.file.str(), site.what.str(), site.line,
+                     static_cast<kc::abi::Fault>(site.fault)});
+  }
+  return sites;
+}
+
+SmallVector<GPUTarget> Compilation::getTargets() const {
+  if (options.architectures.empty())
+    return {{oldestArchitecture, false}, {hopper, true}};
+  SmallVector<GPUTarget> targets;
+  for (const Architecture architecture : options.architectures)
+    targets.push_back({architecture, true});
+  // Code for sm_90a runs nowhere else, so newer GPUs need PTX of their own.
+  if (llvm::all_of(options.architectures, [](Architecture each) { return each.specific; }))
+    targets.push_back({{llvm::max_element(options.architectures)->number, false}, false});
+  return targets;
+}
+
+template <typename Printable> static std::string print(Printable &&object) {
+  std::string text;
+  llvm::raw_string_ostream(text) << object;
+  return text;
+}
+
+/// Also makes the single image that `--emit` asks for, as the last of `images`.
+LogicalResult Compilation::addGPUImages(GPUTarget target) {
+  OwningOpRef<ModuleOp> forms = derive(buildGPUPipeline);
+  if (!forms)
+    return failure();
+  ImageInfo image{Format::ptx, target.architecture, "", describeEntries(*forms)};
+  const std::unique_ptr<llvm::Module> module =
+      translate(*forms, createSimtToNVVMPass({options.contract}));
+  if (!module)
+    return failure();
+  if (PTXTarget::needsLibdevice(*module) && toolkit.libdevice.empty()) {
+    lacksLibdevice = true;
+    return success();
+  }
+
+  PTXTarget machine(target.architecture, options.contract);
+  if (llvm::Error error = machine.optimize(*module, toolkit.libdevice))
+    return fail(toString(std::move(error)));
+  if (options.product == Product::LLVM)
+    image.code = print(*module);
+  else if (llvm::Error error = machine.emit(*module).moveInto(image.code))
+    return fail("kernelc cannot compile this file's kernels: " + toString(std::move(error)) +
+                " [kc-unsupported]");
+  images.push_back(image);
+
+  if (!target.wantsCubin || toolkit.ptxas.empty())
+    return success();
+  llvm::Expected<Cubin> cubin = assemblePTX(image.code, target.architecture, toolkit.ptxas);
+  if (!cubin)
+    return fail(toString(cubin.takeError()));
+  image.format = Format::cubin;
+  image.code = std::move(cubin->bytes);
+  images.push_back(std::move(image));
+  return success();
+}
+
+static constexpr llvm::StringLiteral noLibdevice =
+    "these kernels call the math library, but the CUDA Toolkit's libdevice was not found (see "
+    "'kernelc doctor')";
+
+std::optional<std::string> Compilation::emitForGPU() {
+  const bool wantsCubin = options.product == Product::Cubin;
+  if (wantsCubin && toolkit.ptxas.empty()) {
+    (void)fail(
+        "a cubin needs the CUDA Toolkit's ptxas, which was not found (see 'kernelc doctor')");
+    return std::nullopt;
+  }
+  const Architecture architecture =
+      options.architectures.empty() ? hopper : options.architectures.front();
+  if (failed(addGPUImages({architecture, wantsCubin})) ||
+      (lacksLibdevice && failed(fail(noLibdevice))))
+    return std::nullopt;
+  return std::move(images.back().code);
+}
+
+std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &triple,
+                                                       const llvm::DataLayout &layout) {
+  for (const GPUTarget target : getTargets())
+    if (!lacksLibdevice && failed(addGPUImages(target)))
+      return std::nullopt;
+  if (lacksLibdevice) {
+    if (!options.cpu || !options.architectures.empty()) {
+      (void)fail(noLibdevice);
+      return std::nullopt;
+    }
+    sources.report({Diagnostic::Severity::Warning,
+                    (noLibdevice + "; they will run on the CPU device only").str(),
+                    {},
+                    {}});
+  }
+
+  OwningOpRef<ModuleOp> forms =
+      derive([&](OpPassManager &passes) { buildCPUPipeline(passes, options); });
+  if (!forms)
+    return std::nullopt;
+  if (options.cpu)
+    images.push_back({Format::cpu, {}, "", describeEntries(*forms)});
+  for (simt::KernelOp form : llvm::make_early_inc_range(forms->getOps<simt::KernelOp>()))
+    if (!options.cpu && !form.getLaunchCheck())
+      form.erase();
+  const std::unique_ptr<llvm::Module> module =
+      translate(*forms, createSimtToCPUPass({options.debugInfo}));
+  if (!module)
+    return std::nullopt;
+  module->setTargetTriple(triple);
+  module->setDataLayout(layout);
+  pinDebugVariables(*module);
+  addDescriptors(*module, kernels, describeKernels(), images, describeSites());
+
+  std::string bitcode;
+  llvm::raw_string_ostream stream(bitcode);
+  llvm::WriteBitcodeToFile(*module, stream);
+  return bitcode;
+}
+
+std::optional<std::string> Compilation::run(std::unique_ptr<llvm::Module> source) {
+  const llvm::Triple triple = source->getTargetTriple();
+  const llvm::DataLayout layout = source->getDataLayout();
+  checked = importKernels(std::move(source), kernels, sources, context);
+  if (!checked || failed(runPasses(*checked, buildCheckPipeline)))
+    return std::nullopt;
+
+  switch (options.product) {
+  case Product::Nothing:
+    return "";
+  case Product::HostModule:
+    return emitHostModule(triple, layout);
+  case Product::Tile:
+  case Product::Simt:
+    return print(*checked) + "\n";
+  default:
+    return emitForGPU();
+  }
+}
+
+std::optional<std::string> compileKernels(std::unique_ptr<llvm::Module> source,
+                                          ArrayRef<KernelInfo> kernels,
+                                          const CompileOptions &options, SourceContext &sources) {
+  return Compilation(kernels, options, sources).run(std::move(source));
+}
+
+} // namespace kernelc

@@ -1,0 +1,43 @@
+#include "kernelc/Target/PTX.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Program.h"
+
+using namespace llvm;
+
+namespace kernelc {
+
+static std::string readFile(const Twine &path) {
+  auto file = MemoryBuffer::getFile(path);
+  return file ? (*file)->getBuffer().str() : "";
+}
+
+Expected<Cubin> assemblePTX(StringRef ptx, Architecture architecture, StringRef ptxas) {
+  SmallString<128> folder;
+  if (const std::error_code error = sys::fs::createUniqueDirectory("kernelc", folder))
+    return createStringError("cannot make a temporary folder for ptxas: " + error.message());
+  const scope_exit removeFolder([&] { (void)sys::fs::remove_directories(folder); });
+  const std::string input = (folder + "/kernels.ptx").str();
+  const std::string output = (folder + "/kernels.cubin").str();
+  const std::string log = (folder + "/log").str();
+  if (Error error = writeToOutput(input, [&](raw_ostream &stream) {
+        stream << ptx;
+        return Error::success();
+      }))
+    return std::move(error);
+
+  const std::string name = architecture.name();
+  std::string whyNot;
+  const int status =
+      sys::ExecuteAndWait(ptxas, {ptxas, "-v", "--gpu-name", name, input, "-o", output},
+                          std::nullopt, {"", log, log}, 0, 0, &whyNot);
+  Cubin cubin{readFile(output), readFile(log)};
+  if (status != 0 || cubin.bytes.empty())
+    return createStringError("'" + ptxas + "' failed for " + name + ": " + whyNot +
+                             StringRef(cubin.log).trim());
+  return cubin;
+}
+
+} // namespace kernelc

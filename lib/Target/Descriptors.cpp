@@ -1,0 +1,131 @@
+// Each `record` lists the fields of a struct of <kc/abi.h> in order. LLVM pads them as C++ does.
+
+#include "kernelc/Target/Descriptors.h"
+
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/IRBuilder.h"
+
+using namespace llvm;
+
+namespace kernelc {
+namespace {
+
+class TableBuilder {
+public:
+  explicit TableBuilder(Module &module) : module(module), builder(module.getContext()) {}
+
+  Constant *describeModule(ArrayRef<ImageInfo> images, ArrayRef<SiteInfo> sites);
+  Constant *describeKernel(const KernelInfo &kernel, size_t number, const KernelFacts &facts,
+                           Constant *file);
+
+private:
+  template <typename T> Constant *word(T value) {
+    return builder.getInt32(static_cast<uint32_t>(value));
+  }
+  template <size_t N> Constant *words(const std::array<int32_t, N> &values) {
+    return ConstantDataArray::get(module.getContext(), values);
+  }
+  Constant *null() { return ConstantPointerNull::get(builder.getPtrTy()); }
+  Constant *record(ArrayRef<Constant *> fields) { return ConstantStruct::getAnon(fields); }
+  GlobalVariable *global(Constant *value, bool isConstant = true) {
+    return new GlobalVariable(module, value->getType(), isConstant, GlobalValue::PrivateLinkage,
+                              value, "kc.table");
+  }
+  Constant *string(StringRef text);
+  /// An `abi::Array` of what `describe` makes of each item.
+  template <typename Range, typename Describe>
+  Constant *array(const Range &items, Describe describe);
+  Constant *describeEntry(const EntryInfo &entry, bool onHost);
+  Constant *describeImage(const ImageInfo &image);
+
+  Module &module;
+  IRBuilder<> builder;
+  StringMap<Constant *> strings;
+};
+
+} // namespace
+
+Constant *TableBuilder::string(StringRef text) {
+  Constant *&known = strings[text];
+  if (!known)
+    known = builder.CreateGlobalString(text, "kc.text", 0, &module);
+  return known;
+}
+
+template <typename Range, typename Describe>
+Constant *TableBuilder::array(const Range &items, Describe describe) {
+  const SmallVector<Constant *> elements = map_to_vector(items, describe);
+  Constant *data = elements.empty()
+                       ? null()
+                       : global(ConstantArray::get(
+                             ArrayType::get(elements[0]->getType(), elements.size()), elements));
+  return record({data, builder.getInt64(elements.size())});
+}
+
+Constant *TableBuilder::describeEntry(const EntryInfo &entry, bool onHost) {
+  return record({onHost ? null() : string(entry.symbol),
+                 onHost ? module.getFunction(entry.symbol) : null(), builder.getInt64(entry.dense),
+                 builder.getInt64(entry.aligned), word(entry.threads), word(entry.sharedBytes),
+                 word(entry.dynamicSharedBytes), word(entry.localBytes), word(entry.cooperative)});
+}
+
+Constant *TableBuilder::describeImage(const ImageInfo &image) {
+  GlobalVariable *code = global(ConstantDataArray::getString(module.getContext(), image.code));
+  code->setAlignment(Align(16)); // The driver reads a cubin's headers in place.
+  return record({word(image.format), word(image.architecture.number),
+                 word(image.architecture.specific),
+                 record({code, builder.getInt64(image.code.size())}),
+                 array(image.entries, [&](const std::vector<EntryInfo> &forms) {
+                   return array(forms, [&](const EntryInfo &entry) {
+                     return describeEntry(entry, image.format == kc::abi::Format::cpu);
+                   });
+                 })});
+}
+
+Constant *TableBuilder::describeModule(ArrayRef<ImageInfo> images, ArrayRef<SiteInfo> sites) {
+  return global(record({array(images, [&](const ImageInfo &image) { return describeImage(image); }),
+                        array(sites,
+                              [&](const SiteInfo &site) {
+                                return record({string(site.kernel), string(site.file),
+                                               string(site.what), word(site.line),
+                                               word(site.fault)});
+                              }),
+                        global(null(), /*isConstant=*/false)}));
+}
+
+Constant *TableBuilder::describeKernel(const KernelInfo &kernel, size_t number,
+                                       const KernelFacts &facts, Constant *file) {
+  Constant *params = array(kernel.params, [&](const ParamInfo &param) {
+    return record({string(param.name), word(param.offset), word(param.size), word(param.type)});
+  });
+  Constant *slices = array(kernel.slices, [&](const SliceInfo &slice) {
+    return record({string(slice.name), word(kernel.params[slice.param].offset + slice.offset),
+                   word(slice.rank), word(slice.elementSize), word(slice.elementType),
+                   word(slice.access), words(slice.tile)});
+  });
+  return record({word(kc::abi::version), word(number), string(kernel.name), file, params, slices,
+                 facts.launchCheck.empty() ? null() : module.getFunction(facts.launchCheck),
+                 global(null(), /*isConstant=*/false), word(kernel.getArgumentBytes()),
+                 word(kernel.track), words(kernel.block.value_or(std::array<int32_t, 3>{})),
+                 word(kernel.domain), word(kernel.maxThreads.value_or(0)), word(facts.wholeWarps)});
+}
+
+void addDescriptors(Module &module, ArrayRef<KernelInfo> kernels, ArrayRef<KernelFacts> facts,
+                    ArrayRef<ImageInfo> images, ArrayRef<SiteInfo> sites) {
+  TableBuilder tables(module);
+  Constant *file = tables.describeModule(images, sites);
+  for (auto [number, kernel, own] : enumerate(kernels, facts)) {
+    Constant *descriptor = tables.describeKernel(kernel, number, own, file);
+    new GlobalVariable(module, descriptor->getType(), /*isConstant=*/true,
+                       GlobalValue::ExternalLinkage, descriptor, getDescriptorName(number));
+  }
+  // The host's stub has the kernel's own name.
+  for (Function &function : module) {
+    if (function.isDeclaration())
+      continue;
+    function.setLinkage(GlobalValue::InternalLinkage);
+    function.setName("kc.cpu." + function.getName().str());
+  }
+}
+
+} // namespace kernelc

@@ -1,0 +1,120 @@
+#include "kernelc/Target/PTX.h"
+
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Transforms/IPO/Internalize.h"
+
+using namespace llvm;
+
+namespace kernelc {
+
+static const Target &getTarget(const Triple &triple) {
+  static const Target *const target = [&] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    // 32-bit addresses for shared and local memory save registers. LLVM offers only an option.
+    if (cl::Option *option = cl::getRegisteredOptions().lookup("nvptx-short-ptr"))
+      static_cast<cl::opt<bool> *>(option)->setValue(true);
+    std::string error;
+    return TargetRegistry::lookupTarget(triple, error);
+  }();
+  return *target;
+}
+
+PTXTarget::PTXTarget(Architecture architecture, bool contract) {
+  const Triple triple("nvptx64-nvidia-cuda");
+  TargetOptions options;
+  options.AllowFPOpFusion = contract ? FPOpFusion::Fast : FPOpFusion::Strict;
+  machine.reset(getTarget(triple).createTargetMachine(
+      triple, architecture.name(), "+ptx" + std::to_string(architecture.ptxVersion()), options,
+      std::nullopt, std::nullopt, CodeGenOptLevel::Aggressive));
+}
+
+bool PTXTarget::needsLibdevice(const Module &module) {
+  return any_of(module, [](const Function &function) {
+    return function.isDeclaration() && function.getName().starts_with("__nv_");
+  });
+}
+
+static Error linkLibdevice(Module &module, StringRef path) {
+  auto unreadable = [&](Error error) { return createFileError(path, std::move(error)); };
+  Expected<std::unique_ptr<MemoryBuffer>> file = errorOrToExpected(MemoryBuffer::getFile(path));
+  if (!file)
+    return unreadable(file.takeError());
+  Expected<std::unique_ptr<Module>> library =
+      getOwningLazyBitcodeModule(std::move(*file), module.getContext());
+  if (!library)
+    return unreadable(library.takeError());
+  (*library)->setTargetTriple(module.getTargetTriple());
+  (*library)->setDataLayout(module.getDataLayout());
+  const bool failed =
+      Linker::linkModules(module, std::move(*library), Linker::LinkOnlyNeeded,
+                          [](Module &linked, const StringSet<> &added) {
+                            internalizeModule(linked, [&](const GlobalValue &value) {
+                              return !added.contains(value.getName());
+                            });
+                          });
+  if (failed)
+    return createStringError("cannot link '" + path + "'");
+  return Error::success();
+}
+
+Error PTXTarget::optimize(Module &module, StringRef libdevice) {
+  module.setTargetTriple(machine->getTargetTriple());
+  module.setDataLayout(machine->createDataLayout());
+  if (needsLibdevice(module))
+    if (Error error = linkLibdevice(module, libdevice))
+      return error;
+
+  PipelineTuningOptions tuning;
+  tuning.SLPVectorization = true; // Pairs up 16-bit arithmetic.
+  PassBuilder builder(machine.get(), tuning);
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager components;
+  ModuleAnalysisManager modules;
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  builder.buildPerModuleDefaultPipeline(OptimizationLevel::O3).run(module, modules);
+  return Error::success();
+}
+
+Expected<std::string> PTXTarget::emit(Module &module) {
+  // Without a handler, an error in the back end would end the process.
+  std::string errors;
+  module.getContext().setDiagnosticHandlerCallBack(
+      [](const DiagnosticInfo *info, void *text) {
+        raw_string_ostream stream(*static_cast<std::string *>(text));
+        DiagnosticPrinterRawOStream printer(stream);
+        if (info->getSeverity() == DS_Error)
+          info->print(printer);
+      },
+      &errors);
+
+  SmallString<0> text;
+  raw_svector_ostream stream(text);
+  legacy::PassManager passes;
+  passes.add(new TargetLibraryInfoWrapperPass(module.getTargetTriple()));
+  machine->addPassesToEmitFile(passes, stream, nullptr, CodeGenFileType::AssemblyFile);
+  passes.run(module);
+  module.getContext().setDiagnosticHandlerCallBack(nullptr);
+  if (!errors.empty())
+    return createStringError(errors);
+  return std::string(text);
+}
+
+} // namespace kernelc

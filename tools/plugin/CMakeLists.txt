@@ -1,0 +1,11 @@
+add_library(KernelcCompiler MODULE Register.cpp)
+target_link_libraries(KernelcCompiler PRIVATE KernelcFrontend)
+target_link_options(KernelcCompiler PRIVATE LINKER:-z,defs)
+
+add_library(KernelcPlugin MODULE Loader.cpp)
+target_compile_definitions(KernelcPlugin PRIVATE
+  KERNELC_CLANG_VERSION="${LLVM_VERSION_MAJOR}.${LLVM_VERSION_MINOR}"
+  KERNELC_CLANG_LIBRARY="$<TARGET_SONAME_FILE_NAME:clang-cpp>"
+  KERNELC_COMPILER_LIBRARY="$<TARGET_FILE_NAME:KernelcCompiler>")
+target_link_libraries(KernelcPlugin PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(KernelcPlugin KernelcCompiler)
