@@ -14,7 +14,9 @@ def call(*command):
 def assemble_portable_ptx(ptxas, program):
     """The build has assembled the rest, but this PTX is meant for the driver's compiler."""
     images = re.finditer(rb"\.version [\d.]+\s+\.target (sm_(\d+)\w*)[^\0]*", program.read_bytes())
-    oldest = min(images, key=lambda image: int(image[2]), default=None)
+    # The runtime's own kernels have an older target than any of the compiler's.
+    compiled = [image for image in images if int(image[2]) >= 75]
+    oldest = min(compiled, key=lambda image: int(image[2]), default=None)
     if not oldest:
         sys.exit(f"{program} holds no PTX")
     ptx = program.with_suffix(".ptx")
