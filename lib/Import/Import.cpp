@@ -59,6 +59,29 @@ static void keepOnly(Module &module, ArrayRef<Function *> entries) {
     node.eraseFromParent();
 }
 
+/// MLIR's debug types cannot mark a member as static, and would come back invalid. Member functions
+/// go too, since a debugger cannot call them here.
+static void keepOnlyFieldsInDebugTypes(Module &module) {
+  DebugInfoFinder finder;
+  finder.processModule(module);
+  for (DIType *type : finder.types()) {
+    auto *composite = dyn_cast<DICompositeType>(type);
+    if (!composite || !composite->getElements())
+      continue;
+    SmallVector<Metadata *> kept;
+    for (DINode *element : composite->getElements()) {
+      const auto *member = dyn_cast<DIDerivedType>(element);
+      if (!isa<DISubprogram>(element) && !(member && member->isStaticMember()))
+        kept.push_back(element);
+    }
+    // DICompositeType::replaceElements may only add.
+    const auto operand =
+        find(composite->operands(), composite->getRawElements()) - composite->op_begin();
+    if (kept.size() < composite->getElements().size())
+      composite->replaceOperandWith(operand, MDTuple::get(module.getContext(), kept));
+  }
+}
+
 /// The files, among those in the module's locations, whose callers are to blame for a fault.
 static void recordLibraryFiles(mlir::ModuleOp module, SourceContext &sources) {
   DenseSet<mlir::Location> seen;
@@ -91,6 +114,7 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernels(std::unique_ptr<Module> source,
   if (importer.getErrorCount() > 0)
     return nullptr;
   keepOnly(*source, entries);
+  keepOnlyFieldsInDebugTypes(*source);
   const auto names = map_to_vector(entries, [](Function *entry) { return entry->getName().str(); });
 
   mlir::OwningOpRef<mlir::ModuleOp> module = mlir::translateLLVMIRToModule(

@@ -116,7 +116,12 @@ std::unique_ptr<llvm::Module> Compilation::translate(ModuleOp module,
   if (failed(
           runPasses(module, [&](OpPassManager &passes) { passes.addPass(std::move(lowering)); })))
     return nullptr;
-  return translateModuleToLLVMIR(module, llvmContext, "kernels");
+  std::unique_ptr<llvm::Module> translated =
+      translateModuleToLLVMIR(module, llvmContext, "kernels");
+  // MLIR gives no diagnostic when LLVM's verifier objects.
+  if (!translated)
+    (void)fail("kernelc made invalid LLVM IR of this file's kernels [kc-unsupported]");
+  return translated;
 }
 
 static EntryInfo describeEntry(simt::KernelOp form) {
