@@ -240,7 +240,9 @@ Error Parser::parseInput(StringRef path) {
   // To Clang, "@x" means the arguments in the file "x".
   const std::string argument = (path.starts_with("@") ? "./" : "") + path.str();
   if (kind == FileKind::Header)
-    append_values(options.clangArguments, "-xc++-header", argument, "-xnone");
+    append_values(options.clangArguments, "-xc++-header", argument);
+  else if (!options.hasClangFlagStartingWith("-x") && options.inputs.size() > 1)
+    append_values(options.clangArguments, "-xnone", argument); // A header may have come before.
   else
     options.clangArguments.push_back(argument);
   return Error::success();

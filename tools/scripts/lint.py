@@ -61,7 +61,9 @@ def tidy_commands(files: list[Path], build: Path) -> list[Command]:
     commands: list[Command] = []
     for file in files:
         tidy: Command = [CLANG_TIDY, "--quiet", file]
-        if file in compiled or not within(file, "test", "docs", "tools/bench", "include/kc"):
+        # A header of the compiler or the runtime takes the flags of the nearest source.
+        for_users = within(file, "test", "docs", "tools/bench", "include/kc")
+        if file in compiled or (file.suffix == ".h" and not for_users):
             commands.append([*tidy, "-p", build, "--extra-arg=-Wno-pragma-once-outside-header"])
         elif not NOT_A_PROGRAM.search(text := file.read_text(errors="replace")):
             first_run = re.search(r"RUN:.*", text)
