@@ -26,6 +26,8 @@ static CodeGenOptions getCodeGenOptions(const CompilerInstance &compiler, bool w
                                      : llvm::codegenoptions::DebugLineTablesOnly);
   options.DebugColumnInfo = true;
   options.DwarfVersion = compiler.getCodeGenOpts().DwarfVersion;
+  // gdb would take an index of the kernels alone for one of the whole program.
+  options.DebugNameTable = compiler.getCodeGenOpts().DebugNameTable;
   options.setDebuggerTuning(compiler.getCodeGenOpts().getDebuggerTuning());
   options.MainFileName = compiler.getCodeGenOpts().MainFileName;
   // Sharing no prefix with any path, it leaves file names as the source manager has them.
