@@ -15,7 +15,7 @@ static_assert(offsetof(StridedCopy, from) == 8 && offsetof(StridedCopy, count) =
 inline constexpr const char *copy_kernel_name = "kc_strided_copy";
 inline constexpr const char *copy_kernel_ptx = R"(
 .version 6.3
-.target sm_50
+.target sm_75
 .address_size 64
 
 .visible .entry kc_strided_copy(.param .align 8 .b8 copy[152]) {
