@@ -13,15 +13,15 @@ def call(*command):
 
 def assemble_portable_ptx(ptxas, program):
     """The build has assembled the rest, but this PTX is meant for the driver's compiler."""
-    images = re.finditer(rb"\.version [\d.]+\s+\.target (sm_(\d+)\w*)[^\0]*", program.read_bytes())
-    # The runtime's own kernels have an older target than any of the compiler's.
-    compiled = [image for image in images if int(image[2]) >= 75]
-    oldest = min(compiled, key=lambda image: int(image[2]), default=None)
-    if not oldest:
-        sys.exit(f"{program} holds no PTX")
-    ptx = program.with_suffix(".ptx")
-    ptx.write_bytes(oldest[0])
-    call(ptxas, f"-arch={oldest[1].decode()}", ptx, "-o", program.with_suffix(".cubin"))
+    images = list(
+        re.finditer(rb"\.version [\d.]+\s+\.target (sm_(\d+)\w*)[^\0]*", program.read_bytes())
+    )
+    oldest = min(int(image[2]) for image in images)
+    for number, image in enumerate(images):
+        if int(image[2]) == oldest:
+            ptx = program.with_suffix(f".{number}.ptx")
+            ptx.write_bytes(image[0])
+            call(ptxas, f"-arch={image[1].decode()}", ptx, "-o", ptx.with_suffix(".cubin"))
 
 
 def main(kernelc, ptxas, program, *arguments):
