@@ -61,8 +61,10 @@ void CheckedArguments::check_slice(const DeviceState &device, std::size_t index)
   // Only a slice that was not made by a tensor can be invalid.
   const auto begin = reinterpret_cast<std::uintptr_t>(slice.data);
   bool invalid = false, empty = false;
+  // Whether each axis steps over all the later ones, which rules out self-overlap.
+  bool row_major = true;
   std::uint64_t bytes = param.element_size, misalignment = begin;
-  for (int axis = 0; axis < Rank; ++axis) {
+  for (int axis = Rank - 1; axis >= 0; --axis) {
     const Index extent = slice.extents[axis];
     invalid |= extent < 0 || slice.strides[axis] < 0;
     empty |= extent == 0;
@@ -70,6 +72,7 @@ void CheckedArguments::check_slice(const DeviceState &device, std::size_t index)
       continue;
     std::uint64_t stride = 0, reach = 0;
     invalid |= __builtin_mul_overflow(slice.strides[axis], param.element_size, &stride);
+    row_major &= stride >= bytes;
     invalid |= __builtin_mul_overflow(stride, extent - 1, &reach);
     invalid |= __builtin_add_overflow(bytes, reach, &bytes);
     if (axis < Rank - 1)
@@ -90,8 +93,7 @@ void CheckedArguments::check_slice(const DeviceState &device, std::size_t index)
     dense_ |= std::uint64_t{dense} << index;
     aligned_ |= std::uint64_t{misalignment % abi::vector_bytes == 0} << index;
   }
-  if (writes && (Rank > 1 || !dense) &&
-      self_overlap(slice_layout(param, arguments_)) != Overlap::none)
+  if (writes && !row_major && self_overlap(slice_layout(param, arguments_)) != Overlap::none)
     fail(Errc::alias, "kernel '%s': the output %s overlaps itself", kernel_.name,
          describe(index).c_str());
 }

@@ -87,7 +87,7 @@ public:
     if (!request)
       fail(Errc::contract, "kernel '%s' was called like a function; use stream.launch<%s>(...)",
            kernel.name, kernel.name);
-    // The stub may be noexcept, so the error goes round it.
+    // The error goes round the stub, whose callers were compiled against the kernel's own body.
     try {
       if (request->stream_)
         enqueue_launch(*request->stream_, *request->plan_, kernel, arguments);

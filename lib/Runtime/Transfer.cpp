@@ -78,7 +78,7 @@ void copy_between_devices(StreamState &stream, const View &from, const View &to)
   const Device source = from.device();
   if (source.is_gpu() != Device(&stream.device).is_gpu()) {
     std::vector<char> bytes(static_cast<std::size_t>(from.layout.bytes()));
-    copy_to_host(source.new_stream().state(), from, bytes.data());
+    copy_to_host(source.new_stream().state(), from, bytes.data(), from.layout.size());
     copy_from_host(&stream, bytes.data(), from.layout.size(), to);
   } else if (!from.layout.is_contiguous()) {
     copy_between_devices(stream, clone(source.new_stream().state(), from), to);
@@ -190,8 +190,11 @@ void end_download(const View &staged, void *to) {
   std::copy_n(staged.layout.data, staged.layout.bytes(), static_cast<char *>(to));
 }
 
-void copy_to_host(StreamState *stream, const View &from, void *to) {
+void copy_to_host(StreamState *stream, const View &from, void *to, Index count) {
   check_device(*stream, from);
+  if (count != from.layout.size())
+    fail(Errc::contract, "cannot download a tensor of extents %s into %ld elements",
+         extents_text(from.layout).c_str(), count);
   const Ticket before = stream->last_ticket("download");
   if (from.layout.size() == 0)
     return stream->queue->sync(before);

@@ -90,7 +90,12 @@ TEST_F(Tensors, HoldElementsOfAnySize) {
 
 TEST_F(Tensors, LargeCopiesGoInPieces) {
   const List host = counting(2'500'001);
-  EXPECT_TRUE(stream.download(stream.upload(host)) == host);
+  const auto t = stream.upload(host);
+  EXPECT_TRUE(stream.download(t) == host);
+  List into(host.size());
+  stream.download(t, into);
+  EXPECT_TRUE(into == host);
+  EXPECT_ERROR(contract, "[2500001] into 5 elements", stream.download(t, std::span(into).first(5)));
 }
 
 TEST_F(Tensors, CopyBetweenDevices) {

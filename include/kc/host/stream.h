@@ -24,7 +24,7 @@ View clone(StreamState *stream, const View &from);
 void fill(StreamState *stream, const View &to, const void *element);
 void copy(StreamState *stream, const View &from, const View &to);
 void copy_from_host(StreamState *stream, const void *from, Index count, const View &to);
-void copy_to_host(StreamState *stream, const View &from, void *to);
+void copy_to_host(StreamState *stream, const View &from, void *to, Index count);
 /// `copy_to_host` in two halves, of which only the second waits.
 View begin_download(StreamState *stream, const View &from);
 void end_download(const View &staged, void *to);
@@ -106,8 +106,16 @@ public:
   template <class T, int Rank>
   std::vector<std::remove_const_t<T>> download(const Tensor<T, Rank> &tensor) {
     return detail::host_vector<std::remove_const_t<T>>(tensor.size(), [&](void *to) {
-      detail::copy_to_host(state(), detail::Internals::view(tensor), to);
+      detail::copy_to_host(state(), detail::Internals::view(tensor), to, tensor.size());
     });
+  }
+  /// The same, into a vector, an array or a span of the right size. It saves touching fresh pages,
+  /// which takes longer than the copy.
+  template <class T, int Rank, class To> void download(const Tensor<T, Rank> &tensor, To &&to) {
+    static_assert(std::is_same_v<decltype(to.data()), std::remove_const_t<T> *>,
+                  "the destination must hold writable elements of the tensor's type");
+    detail::copy_to_host(state(), detail::Internals::view(tensor), to.data(),
+                         static_cast<Index>(to.size()));
   }
   /// A contiguous copy on this stream's device, of a tensor on any device.
   template <class T, int Rank>
