@@ -280,7 +280,7 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
     return std::nullopt;
   module->setTargetTriple(triple);
   module->setDataLayout(layout);
-  pinDebugVariables(*module);
+  pinDebugVariables(*module, kernels);
   addDescriptors(*module, kernels, describeKernels(), images, describeSites());
 
   std::string bitcode;

@@ -27,7 +27,19 @@ static std::optional<uint64_t> getPlainOffset(const DbgVariableRecord &record,
   return start / 8;
 }
 
-static void pinVariable(Function &function, ArrayRef<DbgVariableRecord *> records) {
+/// The kernel's own parameter that the record describes, if it does.
+static const ParamInfo *findParam(const KernelInfo &kernel, const DbgVariableRecord &record) {
+  const DILocalVariable *variable = record.getVariable();
+  const DILocation *call = record.getDebugLoc().getInlinedAt();
+  if (!call || call->getInlinedAt() || !variable->isParameter() ||
+      variable->getArg() > kernel.params.size())
+    return nullptr;
+  const ParamInfo &param = kernel.params[variable->getArg() - 1];
+  return variable->getSizeInBits() == uint64_t{param.size} * 8 ? &param : nullptr;
+}
+
+static void pinVariable(Function &function, const KernelInfo &kernel,
+                        ArrayRef<DbgVariableRecord *> records) {
   const DataLayout &layout = function.getDataLayout();
   auto isPlain = [&](DbgVariableRecord *record) {
     return getPlainOffset(*record, layout).has_value();
@@ -48,6 +60,11 @@ static void pinVariable(Function &function, ArrayRef<DbgVariableRecord *> record
                                           DIExpression::get(function.getContext(), {}),
                                           records.front()->getDebugLoc()),
       slot);
+  // No value stands for the parts that the code never reads, such as a slice's fields.
+  if (const ParamInfo *param = findParam(kernel, *records.front()))
+    builder.CreateMemCpy(slot, Align(1),
+                         builder.CreatePtrAdd(function.getArg(0), builder.getInt64(param->offset)),
+                         Align(1), param->size);
 
   for (DbgVariableRecord *record : records) {
     if (const std::optional<uint64_t> offset = getPlainOffset(*record, layout)) {
@@ -63,15 +80,18 @@ static void pinVariable(Function &function, ArrayRef<DbgVariableRecord *> record
   }
 }
 
-void pinDebugVariables(Module &module) {
-  for (Function &function : module) {
+void pinDebugVariables(Module &module, ArrayRef<KernelInfo> kernels) {
+  for (const KernelInfo &kernel : kernels) {
+    Function *function = module.getFunction(kernel.symbol);
+    if (!function)
+      continue;
     MapVector<std::pair<DILocalVariable *, DILocation *>, SmallVector<DbgVariableRecord *>>
         variables;
-    for (Instruction &instruction : instructions(function))
+    for (Instruction &instruction : instructions(*function))
       for (DbgVariableRecord &record : filterDbgVars(instruction.getDbgRecordRange()))
         variables[{record.getVariable(), record.getDebugLoc().getInlinedAt()}].push_back(&record);
     for (const SmallVector<DbgVariableRecord *> &records : make_second_range(variables))
-      pinVariable(function, records);
+      pinVariable(*function, kernel, records);
   }
 }
 

@@ -46,6 +46,6 @@ void addDescriptors(llvm::Module &module, llvm::ArrayRef<KernelInfo> kernels,
                     llvm::ArrayRef<SiteInfo> sites);
 
 /// Gives each variable a stack slot, so that a debugger finds it anywhere in its scope.
-void pinDebugVariables(llvm::Module &module);
+void pinDebugVariables(llvm::Module &module, llvm::ArrayRef<KernelInfo> kernels);
 
 } // namespace kernelc
