@@ -125,6 +125,8 @@ inline constexpr const char *fault_record_symbol = "kc_fault_record";
 struct Shape {
   std::int64_t grid[3];
   std::int32_t block[3];
+  /// For the kernel's `kc::DynamicShared`.
+  std::uint32_t shared_bytes = 0;
 };
 
 /// One thread of the CPU device. The runtime may keep more behind it.
@@ -156,6 +158,10 @@ struct Entry {
   std::uint32_t local_bytes;
   /// Nonzero if threads wait for each other, so that the CPU device must interleave them.
   std::uint32_t cooperative;
+  /// Nonzero if `Shape::shared_bytes` more follow the block's shared memory.
+  std::uint32_t takes_shared = 0;
+  /// Nonzero if it calls the sanitizer.
+  std::uint32_t sanitized = 0;
 };
 
 enum class Format : std::uint32_t { cpu, ptx, cubin };
@@ -170,6 +176,7 @@ struct Image {
   /// PTX is followed by a NUL. Empty for the CPU.
   Array<char> code;
   /// By `Kernel::number`, its forms, fastest first. The last one needs nothing of its slices.
+  /// There are none if the kernel has inline PTX that this target cannot run.
   Array<Array<Entry>> entries;
 };
 
@@ -206,6 +213,12 @@ struct Kernel {
   std::uint32_t whole_warps;
 };
 
+/// The flags that describe an access or a fence to the sanitizer.
+namespace touch {
+inline constexpr std::uint32_t reads = 1, writes = 2, atomic = 4, acquires = 8, releases = 16,
+                               block_scope = 32, shared = 64;
+} // namespace touch
+
 } // namespace kc::abi
 
 // The runtime's entry points for generated code.
@@ -228,6 +241,15 @@ std::int32_t kc_cpu_barrier(kc::abi::Thread *thread, std::uint32_t site, std::in
 /// lane order, aligned to 16. They stay valid until this thread's next call.
 const void *kc_cpu_warp_gather(kc::abi::Thread *thread, std::uint32_t site, const void *bytes,
                                std::uint32_t size);
+
+/// Precedes an access to an output or to shared memory. Indices that it lacks are negative.
+void kc_cpu_sanitize_access(kc::abi::Thread *thread, std::uint32_t site, const char *array,
+                            const void *address, std::uint32_t bytes, std::uint32_t flags,
+                            std::int64_t index0, std::int64_t index1, std::int64_t index2,
+                            std::int64_t index3);
+/// Follows a barrier of the block, or of the warp.
+void kc_cpu_sanitize_barrier(kc::abi::Thread *thread, std::uint32_t whole_block);
+void kc_cpu_sanitize_fence(kc::abi::Thread *thread, std::uint32_t flags);
 
 /// Ends the launch with a fault.
 [[noreturn]] void kc_cpu_fail(kc::abi::Thread *thread, std::uint32_t site, std::int64_t index,

@@ -7,3 +7,4 @@
 
 #include <kc/device.h>
 #include <kc/host.h>
+#include <kc/unsafe.h>

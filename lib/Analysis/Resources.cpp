@@ -1,14 +1,18 @@
 #include "kernelc/Analysis/Resources.h"
 
 #include "kc/abi.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 
 namespace kernelc {
 
 KernelResources::KernelResources(simt::KernelOp kernel) {
+  simt::SharedOp dynamic;
   kernel.walk([&](Operation *op) {
-    if (auto shared = dyn_cast<simt::SharedOp>(op)) {
+    if (isa<simt::SharedOp>(op) && op->hasAttr(simt::dynamicAttrName)) {
+      dynamic = cast<simt::SharedOp>(op);
+    } else if (auto shared = dyn_cast<simt::SharedOp>(op)) {
       // At least enough for neighbouring accesses to be joined.
       const uint32_t alignment = std::max<uint32_t>(shared.getAlignment(), kc::abi::vector_bytes);
       sharedOffsets[op] = static_cast<int64_t>(llvm::alignTo(sharedBytes, alignment));
@@ -18,7 +22,13 @@ KernelResources::KernelResources(simt::KernelOp kernel) {
     }
     hasBlockCollectives |= op->hasTrait<simt::BlockCollective>();
     hasWarpCollectives |= op->hasTrait<simt::WarpCollective>();
+    takesShared |= dynamic || isa<simt::LaunchSharedOp>(op);
+    if (auto ptx = dyn_cast<simt::PTXOp>(op))
+      ptxArchitecture = std::max({ptxArchitecture, ptx.getArch(), 1U});
   });
+  if (dynamic)
+    sharedOffsets[dynamic] = sharedBytes = static_cast<int64_t>(llvm::alignTo(
+        sharedBytes, std::max<uint32_t>(dynamic.getAlignment(), kc::abi::vector_bytes)));
 }
 
 } // namespace kernelc

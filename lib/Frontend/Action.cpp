@@ -133,6 +133,10 @@ static llvm::Error parseArgument(StringRef argument, CompileOptions &options, st
     output = value;
   } else if (name == "cuda-path") {
     options.cudaPath = value;
+  } else if (argument == "sanitize") {
+    options.sanitize = true;
+  } else if (argument == "unsafe-skip-proof") {
+    options.prove = false;
   } else if (argument == "no-cpu") {
     options.cpu = false;
   } else {
@@ -160,6 +164,8 @@ bool Action::ParseArgs(const CompilerInstance &compiler,
       return refuse(toString(std::move(error)));
   if (options.product > Product::HostModule && options.architectures.size() > 1)
     return refuse("'emit' takes one architecture");
+  if (options.sanitize && !options.cpu)
+    return refuse("'sanitize' runs on the CPU device, so it does not go with 'no-cpu'");
   if (options.product > Product::HostModule && generatesCode(compiler))
     return refuse("'emit' needs -fsyntax-only");
 

@@ -9,6 +9,7 @@
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/KnownBits.h"
+#include "llvm/Transforms/Utils/UnrollLoop.h"
 
 using namespace llvm;
 
@@ -79,6 +80,25 @@ static void describeRequirement(Importer &importer, CallInst &call) {
   call.eraseFromParent();
 }
 
+/// Of a loop's metadata, only `#pragma unroll` is kept.
+static void keepUnrollHint(Instruction &latch) {
+  MDNode *loop = latch.getMetadata(LLVMContext::MD_loop);
+  if (!loop)
+    return;
+  std::optional<uint64_t> count;
+  if (MDNode *given = GetUnrollMetadata(loop, "llvm.loop.unroll.count"))
+    count = mdconst::extract<ConstantInt>(given->getOperand(1))->getZExtValue();
+  else if (GetUnrollMetadata(loop, "llvm.loop.unroll.disable"))
+    count = 1;
+  else if (GetUnrollMetadata(loop, "llvm.loop.unroll.enable") ||
+           GetUnrollMetadata(loop, "llvm.loop.unroll.full"))
+    count = 0;
+  IRBuilder<> builder(&latch);
+  if (count)
+    createMarker(builder, Marker::unroll, builder.getVoidTy(), builder.getInt32(*count));
+  latch.setMetadata(LLVMContext::MD_loop, nullptr);
+}
+
 void finishEntry(Importer &importer, Function &entry, ObjectTable &objects) {
   const unsigned errors = importer.getErrorCount();
   replaceVariables(importer, entry, objects);
@@ -97,8 +117,7 @@ void finishEntry(Importer &importer, Function &entry, ObjectTable &objects) {
       frozen->setDebugLoc(instruction.getDebugLoc());
       instruction.replaceUsesWithIf(frozen, [&](Use &use) { return use.getUser() != frozen; });
     } else if (instruction.isTerminator()) {
-      // Of a loop's metadata, only its source range is left, which nothing reads.
-      instruction.setMetadata(LLVMContext::MD_loop, nullptr);
+      keepUnrollHint(instruction);
     }
   }
 }

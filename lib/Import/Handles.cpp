@@ -23,6 +23,14 @@ static void defineSharedArray(Importer &importer, CallInst &call, ObjectTable &o
     return importer.unsupported(call, "a shared array must be declared as a 'kc::Shared'");
   object.alignment = Align(arguments[1]);
   append_range(object.extents, ArrayRef(arguments).slice(2, object.rank));
+  object.isDynamic =
+      object.rank == 1 && static_cast<int>(arguments[2]) == kc::detail::dynamic_extent;
+  if (object.isDynamic) {
+    object.extents[0] = std::max<int64_t>(kc::abi::max_shared_bytes / object.elementBytes, 1);
+    if (any_of(seq(objects.size()), [&](unsigned other) { return objects[other].isDynamic; }))
+      return importer.unsupported(call, "a kernel may declare only one 'kc::DynamicShared'; pass "
+                                        "it by reference");
+  }
 
   uint64_t bytes = object.elementBytes;
   for (const int64_t extent : object.extents)

@@ -23,11 +23,13 @@ static Function *normaliseKernel(Importer &importer, Inliner &inliner, ObjectTab
                                                   " instructions once its calls are inlined");
     return nullptr;
   }
+  resolveTexts(importer, entry);
   rejectUnsupported(importer, entry);
   if (failed())
     return nullptr;
   foldTraps(importer, entry);
-  for (auto step : {resolveHandles, expandCopies, resolvePointers, finishEntry}) {
+  for (auto step :
+       {resolveHandles, expandCopies, resolveQualifiers, resolvePointers, finishEntry}) {
     step(importer, entry, objects);
     if (failed())
       return nullptr;

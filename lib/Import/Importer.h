@@ -17,6 +17,9 @@ inline constexpr unsigned maxInstructions = 200'000;
 /// The metadata that carries a shared array's description.
 inline constexpr llvm::StringLiteral sharedNameKind = "kc.name";
 
+/// The sync scopes that stand for `kc::Scope`'s values until `raiseKernel`.
+inline constexpr llvm::StringLiteral scopeNames[] = {"block", "device", "system"};
+
 /// What a check reports.
 struct Reason {
   kc::abi::Fault fault;
@@ -35,6 +38,11 @@ public:
 
   llvm::ConstantInt *addReason(kc::abi::Fault fault, const llvm::Twine &what);
   const Reason &getReason(uint64_t number) const { return reasons[number]; }
+  /// Numbers a string, for a marker's argument. An unknown number stands for an empty one.
+  llvm::ConstantInt *addText(llvm::StringRef text) { return addReason(kc::abi::Fault::trap, text); }
+  llvm::StringRef getText(uint64_t number) const {
+    return number < reasons.size() ? llvm::StringRef(reasons[number].what) : "";
+  }
   /// Makes the kernel fail unless `condition` holds.
   void createCheck(llvm::IRBuilderBase &builder, llvm::Value *condition, kc::abi::Fault fault,
                    const llvm::Twine &what, llvm::Value *index = nullptr,
@@ -103,6 +111,9 @@ bool unrollLoops(Importer &importer, llvm::Function &function,
 /// Turns each path that ends in a trap into a check on the path that does not.
 void foldTraps(Importer &importer, llvm::Function &entry);
 
+/// Turns calls of `printf` into markers, and numbers the strings that markers take.
+void resolveTexts(Importer &importer, llvm::Function &entry);
+
 /// Reports whatever a GPU cannot run.
 void rejectUnsupported(Importer &importer, llvm::Function &entry);
 
@@ -116,6 +127,10 @@ llvm::SmallVector<unsigned> checkHandle(Importer &importer, llvm::CallInst &call
 
 /// Reads unmodified copies from their source, and expands the other copies to loads and stores.
 void expandCopies(Importer &importer, llvm::Function &entry, ObjectTable &objects);
+
+/// Gives atomics their scopes and raw pointers their objects. From here on, an access is volatile
+/// if it is unsafe.
+void resolveQualifiers(Importer &importer, llvm::Function &entry, ObjectTable &objects);
 
 /// Makes every access name one object, an index tuple and a checked offset.
 void resolvePointers(Importer &importer, llvm::Function &entry, ObjectTable &objects);

@@ -10,7 +10,10 @@ namespace kernelc::import {
 static constexpr StringLiteral markerNames[] = {
 #define KC_MARKER(name, ...) "__kc_" #name,
 #include "kc/device/markers.def"
-    "__kc_.check", "__kc_.object", "__kc_.object_extent", "__kc_.forged"};
+    "__kc_.check",  "__kc_.object", "__kc_.object_extent",
+    "__kc_.forged", "__kc_.print",  "__kc_.unroll"};
+
+StringRef getMarkerName(Marker marker) { return markerNames[static_cast<size_t>(marker)]; }
 
 std::optional<Marker> getMarker(StringRef function) {
   if (!function.starts_with("__kc_"))
@@ -35,6 +38,9 @@ void setMarkerAttributes(Function &function, Marker marker) {
   case Marker::block_idx:
   case Marker::grid_dim:
   case Marker::lane:
+  case Marker::launch_shared:
+  case Marker::approximate:
+  case Marker::ptx_result:
   case Marker::shared:
   case Marker::element_or_null:
   case Marker::object:

@@ -21,8 +21,13 @@ enum class Marker : std::uint8_t {
   object_extent,
   /// `ptr (i64)`: what is left of a cast from an integer to a pointer.
   forged,
+  /// `void (i32 format, ...)`
+  print,
+  /// `void (i32 count)`, in the latch of a loop.
+  unroll,
 };
 
+llvm::StringRef getMarkerName(Marker marker);
 std::optional<Marker> getMarker(llvm::StringRef function);
 std::optional<Marker> getMarker(const llvm::Value *value);
 

@@ -67,6 +67,16 @@ unsigned ObjectTable::getOrAdd(Value &value) {
   return numbers[&value] = add(std::move(object));
 }
 
+unsigned ObjectTable::getRawView(unsigned number) {
+  for (auto [view, object] : enumerate(objects))
+    if (object.rawViewOf == number)
+      return view;
+  Object view = objects[number];
+  view.rawViewOf = number;
+  view.signature = view.rank = 0;
+  return add(std::move(view));
+}
+
 SmallVector<unsigned> ObjectTable::getCandidates(Value *handle, uint64_t signature) const {
   SmallSetVector<Value *, 8> sources;
   sources.insert(handle);
@@ -90,6 +100,10 @@ SmallVector<unsigned> ObjectTable::getCandidates(Value *handle, uint64_t signatu
 }
 
 Value *ObjectTable::createExtent(IRBuilderBase &builder, unsigned number, unsigned axis) const {
+  if (objects[number].isDynamic)
+    return builder.CreateUDiv(
+        createMarker(builder, Marker::launch_shared, builder.getInt64Ty(), {}),
+        builder.getInt64(objects[number].elementBytes));
   if (objects[number].kind == Object::Kind::Shared)
     return builder.getInt64(objects[number].extents[axis]);
   return createMarker(builder, Marker::object_extent, builder.getInt64Ty(),

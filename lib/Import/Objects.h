@@ -22,6 +22,10 @@ struct Object {
   uint64_t signature = 0;
   unsigned rank = 0;
   bool readOnly = false;
+  /// Of a shared array that the launch sizes; `extents` has the most that could fit.
+  bool isDynamic = false;
+  /// If not 0, this is that object as raw pointers see it: with rank 0, and without checks.
+  unsigned rawViewOf = 0;
   /// Of a shared array.
   llvm::SmallVector<int64_t, 4> extents;
   /// The number of a slice or of a parameter.
@@ -49,6 +53,7 @@ public:
   unsigned add(Object object);
   /// The object of an `alloca` or of a global.
   unsigned getOrAdd(llvm::Value &value);
+  unsigned getRawView(unsigned number);
 
   Object &operator[](unsigned number) { return objects[number]; }
   const Object &operator[](unsigned number) const { return objects[number]; }

@@ -34,6 +34,7 @@ private:
   Value *rewriteComparison(ICmpInst &comparison);
   void rewriteDifference(BinaryOperator &difference);
   void rewriteAccess(Instruction &access);
+  Value *rewriteAddress(CallInst &call);
   SmallVector<unsigned> getLegalTargets(Instruction &access, const Targets &targets);
   bool readTable(Instruction &access, Object &object);
   void copyConstant(Constant &constant, MutableArrayRef<int8_t> bytes);
@@ -182,6 +183,13 @@ Instruction *PointerRewriter::createAccess(Instruction &access, const Place &pla
                                            bool decoded) {
   Object &object = objects[number];
   const DataLayout &layout = entry.getDataLayout();
+  if (object.rawViewOf != 0) {
+    Instruction *copy = access.clone();
+    copy->setOperand(getAddressOperand(access),
+                     builder.CreatePtrAdd(objects.createAddress(builder, number), place.offset));
+    visitAccess(*copy, [](auto &own) { own.setVolatile(true); });
+    return builder.Insert(copy);
+  }
   if (decoded && object.rank > 0)
     importer.createIndexCheck(builder, place.indices[0], objects.createExtent(builder, number, 0),
                               object.describeAxis(0));
@@ -263,6 +271,23 @@ void PointerRewriter::rewriteAccess(Instruction &access) {
   access.replaceAllUsesWith(result);
 }
 
+/// The real address, for `printf` and for inline PTX.
+Value *PointerRewriter::rewriteAddress(CallInst &call) {
+  Value *pointer = call.getArgOperand(0);
+  const Place place = places.getPlace(pointer);
+  return selectByObject(
+      builder, place.object, places.getTargets(pointer).getAll(), [&](unsigned number) -> Value * {
+        Object &object = objects[number];
+        if (number == 0 || (object.kind == Object::Kind::Global && !readTable(call, object)))
+          return place.offset;
+        Value *start = object.kind == Object::Kind::Local
+                           ? object.value
+                           : objects.createAddress(builder, number, place.getIndices());
+        return createMarker(builder, Marker::address, call.getType(),
+                            builder.CreatePtrAdd(start, place.offset));
+      });
+}
+
 /// Gives a debugger a real address for a pointer into a slice or a shared array.
 void PointerRewriter::describeForDebugger(Instruction &pointer) {
   SmallVector<DbgVariableRecord *> records;
@@ -310,6 +335,8 @@ void PointerRewriter::run() {
       replacements.emplace_back(
           instruction, builder.CreateZExtOrTrunc(places.encode(builder, instruction->getOperand(0)),
                                                  instruction->getType()));
+    } else if (CallInst *call = asMarker(instruction, Marker::address)) {
+      replacements.emplace_back(call, rewriteAddress(*call));
     } else if (instruction->getOpcode() == Instruction::Sub) {
       rewriteDifference(*cast<BinaryOperator>(instruction));
     } else if (isa<InsertValueInst>(instruction) &&

@@ -2,6 +2,7 @@
 
 #include "Raise.h"
 
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -17,10 +18,12 @@ struct Address {
   SmallVector<Value> indices;
   Value offset;
 
-  simt::Scope getScope() const {
+  /// By default, all the threads that can reach the memory.
+  template <typename Atomic> simt::Scope getScope(Atomic op) const {
     const bool isShared =
         cast<simt::BufferType>(buffer.getType()).getMemory() == simt::Memory::shared;
-    return isShared ? simt::Scope::block : simt::Scope::device;
+    return simt::symbolizeScope(op.getSyncscope().value_or(""))
+        .value_or(isShared ? simt::Scope::block : simt::Scope::device);
   }
 };
 
@@ -78,9 +81,13 @@ Value Raiser::createBuffer(const Object &object) {
     return simt::ParamOp::create(rewriter, loc, typeIn(simt::Memory::param), name, alignment,
                                  object.position,
                                  info.params[object.position].type == kc::abi::Scalar::other);
-  case Object::Kind::Shared:
-    return simt::SharedOp::create(rewriter, loc, typeIn(simt::Memory::shared, object.extents), name,
-                                  alignment);
+  case Object::Kind::Shared: {
+    auto shared = simt::SharedOp::create(
+        rewriter, loc, typeIn(simt::Memory::shared, object.extents), name, alignment);
+    if (object.isDynamic)
+      shared->setAttr(simt::dynamicAttrName, rewriter.getUnitAttr());
+    return shared;
+  }
   case Object::Kind::Global: {
     std::vector<int8_t> bytes = object.bytes;
     bytes.resize(std::max<size_t>(bytes.size(), 1));
@@ -135,7 +142,7 @@ void Raiser::raiseAccess(Operation *op) {
         else
           rewriter.replaceOpWithNewOp<simt::AtomicLoadOp>(op, load.getType(), at.buffer, at.indices,
                                                           at.offset, alignmentOf(load),
-                                                          load.getOrdering(), at.getScope());
+                                                          load.getOrdering(), at.getScope(load));
       })
       .Case([&](LLVM::StoreOp store) {
         const Address at = getAddress(store.getAddr());
@@ -145,19 +152,19 @@ void Raiser::raiseAccess(Operation *op) {
         else
           rewriter.replaceOpWithNewOp<simt::AtomicStoreOp>(
               op, store.getValue(), at.buffer, at.indices, at.offset, alignmentOf(store),
-              store.getOrdering(), at.getScope());
+              store.getOrdering(), at.getScope(store));
       })
       .Case([&](LLVM::AtomicRMWOp update) {
         const Address at = getAddress(update.getPtr());
         rewriter.replaceOpWithNewOp<simt::AtomicUpdateOp>(
             op, update.getBinOp(), update.getVal(), at.buffer, at.indices, at.offset,
-            alignmentOf(update), update.getOrdering(), at.getScope());
+            alignmentOf(update), update.getOrdering(), at.getScope(update));
       })
       .Case([&](LLVM::AtomicCmpXchgOp exchange) {
         const Address at = getAddress(exchange.getPtr());
         const Value old = simt::AtomicCasOp::create(
             rewriter, loc, exchange.getCmp(), exchange.getVal(), at.buffer, at.indices, at.offset,
-            alignmentOf(exchange), exchange.getSuccessOrdering(), at.getScope());
+            alignmentOf(exchange), exchange.getSuccessOrdering(), at.getScope(exchange));
         const Value done =
             arith::CmpIOp::create(rewriter, loc, arith::CmpIPredicate::eq, old, exchange.getCmp());
         Value pair = LLVM::ZeroOp::create(rewriter, loc, exchange.getType());
@@ -208,11 +215,18 @@ LogicalResult Raiser::raiseMarker(LLVM::CallOp call, Marker marker) {
     rewriter.replaceOp(call, createLane(loc));
     return success();
   case Marker::object: {
-    const unsigned number = first.value_or(0);
+    const unsigned view = first.value_or(0);
+    const unsigned number = objects[view].rawViewOf != 0 ? objects[view].rawViewOf : view;
     const Value zero = arith::ConstantIntOp::create(rewriter, loc, 0, 64);
     rewriter.replaceOpWithNewOp<simt::AddressOp>(call, call.getResult().getType(),
                                                  getBuffer(number),
                                                  arguments.slice(1, objects[number].rank), zero);
+    return success();
+  }
+  case Marker::address: {
+    const Address at = getAddress(arguments[0]);
+    rewriter.replaceOpWithNewOp<simt::AddressOp>(call, rewriter.getI64Type(), at.buffer, at.indices,
+                                                 at.offset);
     return success();
   }
   case Marker::object_extent:
@@ -261,9 +275,19 @@ LogicalResult Raiser::raiseCall(LLVM::CallOp call) {
                                               call.getArgOperands());
     return success();
   }
+  if (const std::optional<LogicalResult> raised =
+          raiseLibraryMarker(rewriter, call, *marker, importer))
+    return *raised;
   if (succeeded(raiseMarker(call, *marker)))
     return success();
   return call.emitError() << "'" << callee << "' is internal to kernelc [kc-unsupported]";
+}
+
+static void markLastAccess(Operation *end) {
+  Operation *op = end->getPrevNode();
+  while (!isa<simt::AccessOpInterface>(op))
+    op = op->getPrevNode();
+  op->setAttr(simt::unsafeAttrName, UnitAttr::get(op->getContext()));
 }
 
 LogicalResult Raiser::run() {
@@ -279,7 +303,11 @@ LogicalResult Raiser::run() {
   for (Block &block : kernel.getBody()) {
     for (Operation &op : llvm::make_early_inc_range(block)) {
       rewriter.setInsertionPoint(&op);
+      const bool isUnsafe = static_cast<bool>(op.getAttrOfType<UnitAttr>("volatile_"));
+      Operation *next = op.getNextNode();
       raiseAccess(&op);
+      if (isUnsafe)
+        markLastAccess(next);
     }
   }
   return success();

@@ -13,4 +13,9 @@ mlir::LogicalResult raiseKernel(mlir::LLVM::LLVMFuncOp entry, const KernelInfo &
 /// Replaces `op` by its equal in `arith` or `cf`, if there is one.
 void raiseArithmetic(mlir::RewriterBase &rewriter, mlir::Operation *op);
 
+/// Replaces a marker that needs no buffer. Gives nothing if `call` is not one.
+std::optional<mlir::LogicalResult> raiseLibraryMarker(mlir::RewriterBase &rewriter,
+                                                      mlir::LLVM::CallOp call, Marker marker,
+                                                      const Importer &importer);
+
 } // namespace kernelc::import

@@ -3,6 +3,7 @@
 #include "kernelc/Analysis/Resources.h"
 #include "kernelc/Conversion/Passes.h"
 #include "kernelc/Dialect/Simt/IR/Locations.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/IR/Sites.h"
 #include "kernelc/Import/Import.h"
 #include "kernelc/Pipeline/Passes.h"
@@ -138,6 +139,8 @@ static EntryInfo describeEntry(simt::KernelOp form) {
   entry.dynamicSharedBytes = resources.needsDynamicShared() ? resources.sharedBytes : 0;
   entry.localBytes = resources.localBytes;
   entry.cooperative = resources.hasBlockCollectives || resources.hasWarpCollectives;
+  entry.takesShared = resources.takesShared;
+  entry.sanitized = form->hasAttr(simt::sanitizedAttrName);
   return entry;
 }
 
@@ -177,6 +180,8 @@ std::vector<SiteInfo> Compilation::describeSites() {
 }
 
 SmallVector<GPUTarget> Compilation::getTargets() const {
+  if (options.sanitize)
+    return {};
   if (options.architectures.empty())
     return {{oldestArchitecture, false}, {hopper, true}};
   SmallVector<GPUTarget> targets;
@@ -194,11 +199,19 @@ template <typename Printable> static std::string print(Printable &&object) {
   return text;
 }
 
+/// Leaves out the kernels whose inline PTX needs a newer GPU. The CPU counts as 0.
+static void dropNewerKernels(ModuleOp module, unsigned architecture) {
+  for (simt::KernelOp form : llvm::make_early_inc_range(module.getOps<simt::KernelOp>()))
+    if (KernelResources(form).ptxArchitecture > architecture)
+      form.erase();
+}
+
 /// Also makes the single image that `--emit` asks for, as the last of `images`.
 LogicalResult Compilation::addGPUImages(GPUTarget target) {
   OwningOpRef<ModuleOp> forms = derive(buildGPUPipeline);
   if (!forms)
     return failure();
+  dropNewerKernels(*forms, target.architecture.number);
   ImageInfo image{Format::ptx, target.architecture, "", describeEntries(*forms)};
   const std::unique_ptr<llvm::Module> module =
       translate(*forms, createSimtToNVVMPass({options.contract}));
@@ -265,10 +278,14 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
                     {}});
   }
 
+  if (options.sanitize)
+    for (const simt::KernelOp kernel : checked->getOps<simt::KernelOp>())
+      kernel->setAttr(simt::sanitizedAttrName, UnitAttr::get(&context));
   OwningOpRef<ModuleOp> forms =
       derive([&](OpPassManager &passes) { buildCPUPipeline(passes, options); });
   if (!forms)
     return std::nullopt;
+  dropNewerKernels(*forms, 0);
   if (options.cpu)
     images.push_back({Format::cpu, {}, "", describeEntries(*forms)});
   for (simt::KernelOp form : llvm::make_early_inc_range(forms->getOps<simt::KernelOp>()))

@@ -22,6 +22,8 @@ add_library(KernelcRuntime STATIC
   Cpu/CpuBackend.cpp
   Cpu/Fiber.cpp
   Cpu/Grid.cpp
+  Cpu/Order.cpp
+  Cpu/Sanitizer.cpp
   Gpu/Driver.cpp
   Gpu/Gpu.cpp
   Gpu/GpuQueue.cpp

@@ -78,6 +78,16 @@ void check_block(const DeviceState &device, const abi::Kernel &kernel, const Loa
          kernel.name, threads, abi::warp_size);
 }
 
+std::uint32_t check_dynamic_shared(const DeviceState &device, const abi::Kernel &kernel,
+                                   const LoadedKernel &loaded, Index bytes) {
+  const Index room =
+      device.properties.max_shared_bytes - Index{loaded.forms.back().entry->shared_bytes};
+  if (bytes < 0 || bytes > room)
+    fail(Errc::contract, "kernel '%s': shared_bytes is %ld, but %s has room for 0 to %ld",
+         kernel.name, bytes, device.name.c_str(), room);
+  return static_cast<std::uint32_t>(bytes);
+}
+
 abi::Shape make_shape(const Counts &grid, const Counts &block) {
   return {{grid[0], grid[1], grid[2]},
           {static_cast<int>(block[0]), static_cast<int>(block[1]), static_cast<int>(block[2])}};
@@ -124,7 +134,10 @@ abi::Shape resolve_shape(const DeviceState &device, const abi::Kernel &kernel,
       if (block[axis] != 1)
         grid[axis] = divide_up(grid[axis], block[axis]);
   check_axes(device, kernel, "grid", grid, 0, device.properties.max_grid);
-  return make_shape(grid, block);
+  abi::Shape shape = make_shape(grid, block);
+  if (requested.shared_bytes != 0)
+    shape.shared_bytes = check_dynamic_shared(device, kernel, loaded, requested.shared_bytes);
+  return shape;
 }
 
 abi::Shape partition_grid(const DeviceState &device, const abi::Kernel &kernel,

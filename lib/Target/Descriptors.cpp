@@ -66,7 +66,8 @@ Constant *TableBuilder::describeEntry(const EntryInfo &entry, bool onHost) {
   return record({onHost ? null() : string(entry.symbol),
                  onHost ? module.getFunction(entry.symbol) : null(), builder.getInt64(entry.dense),
                  builder.getInt64(entry.aligned), word(entry.threads), word(entry.sharedBytes),
-                 word(entry.dynamicSharedBytes), word(entry.localBytes), word(entry.cooperative)});
+                 word(entry.dynamicSharedBytes), word(entry.localBytes), word(entry.cooperative),
+                 word(entry.takesShared), word(entry.sanitized)});
 }
 
 Constant *TableBuilder::describeImage(const ImageInfo &image) {

@@ -73,6 +73,7 @@ static Error linkLibdevice(Module &module, StringRef path) {
 Error PTXTarget::optimize(Module &module, StringRef libdevice) {
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
+  makeOrderingExplicit(module);
   if (needsLibdevice(module))
     if (Error error = linkLibdevice(module, libdevice))
       return error;

@@ -11,6 +11,7 @@
 #include "llvm/Support/Path.h"
 
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 
 using namespace llvm;
@@ -123,6 +124,8 @@ Expected<int> run(const Options &options) {
   if (Expected<int> status = compile(options, program); !status || *status != ExitFine)
     return status;
 
+  if (any_of(options.settings, [](const Setting &setting) { return setting.name == "sanitize"; }))
+    setenv("KC_DEVICE", "cpu", /*replace=*/1);
   std::vector<std::string> command = {program};
   append_range(command, options.programArguments);
   Expected<Outcome> outcome = execute(command);

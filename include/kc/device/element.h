@@ -16,4 +16,9 @@ KC_INLINE void *element(std::uint64_t handle, std::uint64_t signature, Index ind
   return __kc_element(handle, signature, index0, index1, index2, index3);
 }
 
+/// The same element, for accesses that the prover skips.
+template <class T> KC_INLINE T &unproved(T &element) {
+  return *static_cast<T *>(__kc_unsafe(__builtin_addressof(element)));
+}
+
 } // namespace kc::detail

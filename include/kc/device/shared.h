@@ -53,6 +53,16 @@ public:
     return (*this)(index);
   }
 
+  /// Checked against the extents, but not for races.
+  template <detail::Subscript... I>
+  KC_INLINE T &unsafe_at(I... indices)
+    requires(sizeof...(I) == rank)
+  {
+    return detail::unproved((*this)(indices...));
+  }
+  /// The first element, as a pointer that is checked for nothing.
+  KC_INLINE T *unsafe_data() { return static_cast<T *>(__kc_raw(handle_, signature_)); }
+
 private:
   static constexpr std::uint64_t signature_ =
       detail::signature(detail::shared_memory, rank, sizeof(T));
@@ -60,6 +70,43 @@ private:
   KC_INLINE static std::uint64_t allocate(int extent0, int extent1 = 1, int extent2 = 1,
                                           int extent3 = 1) {
     return __kc_shared(signature_, alignof(T), extent0, extent1, extent2, extent3);
+  }
+
+  std::uint64_t handle_;
+};
+
+/// A shared array that fills the launch's `Config::shared_bytes`. A kernel may have one.
+template <class T> class DynamicShared {
+public:
+  using value_type = T;
+  static constexpr int rank = 1;
+
+  static_assert(std::is_trivially_copyable_v<T>, "shared elements must be trivially copyable");
+
+  KC_INLINE DynamicShared()
+      : handle_(__kc_shared(signature_, alignof(T), detail::dynamic_extent, 1, 1, 1)) {}
+  DynamicShared(const DynamicShared &) = delete;
+  DynamicShared &operator=(const DynamicShared &) = delete;
+
+  /// A `kc::require` may depend on it.
+  KC_INLINE Index size() const { return __kc_extent(handle_, signature_, 0); }
+
+  template <detail::Subscript I> KC_INLINE T &operator()(I index) { return at(index); }
+  template <detail::Subscript I> KC_INLINE const T &operator()(I index) const { return at(index); }
+  template <detail::Subscript I> KC_INLINE T &operator[](I index) { return at(index); }
+  template <detail::Subscript I> KC_INLINE const T &operator[](I index) const { return at(index); }
+
+  template <detail::Subscript I> KC_INLINE T &unsafe_at(I index) {
+    return detail::unproved(at(index));
+  }
+  KC_INLINE T *unsafe_data() { return static_cast<T *>(__kc_raw(handle_, signature_)); }
+
+private:
+  static constexpr std::uint64_t signature_ =
+      detail::signature(detail::shared_memory, rank, sizeof(T));
+
+  KC_INLINE T &at(Index index) const {
+    return *static_cast<T *>(detail::element(handle_, signature_, index));
   }
 
   std::uint64_t handle_;

@@ -36,7 +36,11 @@ public:
     return count;
   }
 
+  /// The distance between neighbours along `axis`, in elements, for use with `unsafe_data`.
+  KC_INLINE Index stride(int axis) const { return data_.strides[axis]; }
+
 protected:
+  KC_INLINE T *raw() const { return static_cast<T *>(__kc_raw(data_.handle, signature_)); }
   template <class... I> KC_INLINE T &at(I... indices) const {
     return *static_cast<T *>(element(data_.handle, signature_, static_cast<Index>(indices)...));
   }
@@ -71,6 +75,9 @@ public:
   {
     return this->at(indices...);
   }
+
+  /// The first element, as a pointer that is never checked.
+  KC_INLINE const T *unsafe_data() const { return this->raw(); }
 };
 
 /// An output that no other argument overlaps. It can be read too.
@@ -103,6 +110,16 @@ public:
   {
     return this->at(indices...);
   }
+
+  /// Checked against the extents, but not for races.
+  template <detail::Subscript... I>
+  KC_INLINE T &unsafe_at(I... indices) const
+    requires(sizeof...(I) == Rank)
+  {
+    return detail::unproved(this->at(indices...));
+  }
+  /// The first element, as a pointer that is checked for nothing.
+  KC_INLINE T *unsafe_data() const { return this->raw(); }
 };
 
 /// A write-only output for places that depend on data. If two stores collide, each scalar holds one
@@ -116,7 +133,7 @@ public:
   KC_INLINE void store(const T &value, I... indices) const
     requires(sizeof...(I) == Rank)
   {
-    this->at(indices...) = value;
+    detail::store_untorn(this->at(indices...), value);
   }
 };
 

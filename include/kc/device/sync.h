@@ -11,6 +11,12 @@ KC_INLINE void sync_threads() { __kc_barrier(); }
 /// A barrier that tells every thread whether any passed true.
 KC_INLINE bool sync_threads_or(bool predicate) { return __kc_barrier_count(predicate) != 0; }
 
+/// A barrier that tells every thread whether all passed true.
+KC_INLINE bool sync_threads_and(bool predicate) { return __kc_barrier_count(!predicate) == 0; }
+
+/// A barrier that tells every thread how many passed true.
+KC_INLINE int sync_threads_count(bool predicate) { return __kc_barrier_count(predicate); }
+
 /// A barrier that gives every thread the `value` of thread 0.
 template <class T> KC_INLINE T block_broadcast(const T &value) {
   Shared<T, 1> slot;

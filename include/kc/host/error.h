@@ -19,7 +19,11 @@ enum class Errc : std::uint8_t {
   /// The device is missing or has failed, or a tensor belongs to another one.
   device,
   /// A kernel threw, failed an `assert`, or did not bring every thread to a barrier.
-  trap
+  trap,
+  /// The sanitizer saw a data race.
+  race,
+  /// The sanitizer saw a read of shared memory that nothing had written.
+  unwritten
 };
 
 class Error : public std::exception {

@@ -15,6 +15,8 @@ struct Grid {
 /// A number of blocks, and the threads of each.
 struct Config {
   Grid grid, block;
+  /// The size of the kernel's `DynamicShared` array.
+  Index shared_bytes = 0;
 };
 
 /// A number of elements; see `cover`.
@@ -39,10 +41,12 @@ struct AnyShape {
   explicit AnyShape(const Grid &grid) : kind(Kind::grid), counts(grid) {}
   explicit AnyShape(const Cover &cover) : kind(Kind::cover), counts(cover.elements) {}
   explicit AnyShape(const Config &config)
-      : kind(Kind::config), counts(config.grid), block(config.block) {}
+      : kind(Kind::config), counts(config.grid), block(config.block),
+        shared_bytes(config.shared_bytes) {}
 
   Kind kind = Kind::none;
   Grid counts, block;
+  Index shared_bytes = 0;
 };
 
 } // namespace detail

@@ -10,14 +10,18 @@ struct KernelResources {
 
   /// A block gets more than this only if the launch asks for it.
   static constexpr int64_t maxStaticSharedBytes = int64_t{48} * 1024;
-  bool needsDynamicShared() const { return sharedBytes > maxStaticSharedBytes; }
+  bool needsDynamicShared() const { return takesShared || sharedBytes > maxStaticSharedBytes; }
 
   /// Where each `simt.shared` starts in the block's shared memory.
   llvm::DenseMap<mlir::Operation *, int64_t> sharedOffsets;
   int64_t sharedBytes = 0;
+  /// Whether the launch adds to `sharedBytes`.
+  bool takesShared = false;
   int64_t localBytes = 0;
   bool hasBlockCollectives = false;
   bool hasWarpCollectives = false;
+  /// The oldest GPU that can run the kernel's inline PTX; 0 if it has none.
+  unsigned ptxArchitecture = 0;
 };
 
 } // namespace kernelc

@@ -29,6 +29,10 @@ protected:
   virtual void createReturn() { mlir::LLVM::ReturnOp::create(builder, loc, mlir::ValueRange()); }
   /// Replaces an id, a collective or any other op that has no common lowering.
   virtual mlir::LogicalResult lowerTargetOp(mlir::Operation *op) = 0;
+  /// The same, for the ops of LibraryOps.td.
+  virtual mlir::LogicalResult lowerLibraryOp(mlir::Operation *op) = 0;
+  /// Sees each op just before it is lowered.
+  virtual void instrument(mlir::Operation *op) {}
 
   mlir::Value constant(int64_t value, unsigned width = 64);
   mlir::Value offsetBy(mlir::Value pointer, mlir::Value bytes);
@@ -44,6 +48,8 @@ protected:
   mlir::Value getGlobal(llvm::StringRef name, int64_t bytes, unsigned alignment,
                         unsigned addressSpace,
                         llvm::function_ref<void(mlir::LLVM::GlobalOp)> define);
+  /// The generic address of a C string.
+  mlir::Value getString(llvm::StringRef text);
 
   simt::KernelOp kernel;
   mlir::ModuleOp module;

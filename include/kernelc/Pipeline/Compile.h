@@ -36,6 +36,10 @@ struct CompileOptions {
   bool debugInfo = false;
   /// Let a product and a sum become one FMA on a GPU.
   bool contract = true;
+  /// Compile for the CPU alone, with calls of the runtime's sanitizer.
+  bool sanitize = false;
+  /// Otherwise a kernel that may race is compiled all the same.
+  bool prove = true;
 };
 
 /// Gives the product, or nothing after reporting an error.

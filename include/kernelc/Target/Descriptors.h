@@ -17,6 +17,8 @@ struct EntryInfo {
   uint32_t dynamicSharedBytes = 0;
   uint32_t localBytes = 0;
   bool cooperative = false;
+  bool takesShared = false;
+  bool sanitized = false;
 };
 
 struct ImageInfo {

@@ -36,4 +36,7 @@ struct Cubin {
 llvm::Expected<Cubin> assemblePTX(llvm::StringRef ptx, Architecture architecture,
                                   llvm::StringRef ptxas);
 
+/// Spells out the orderings and scopes that LLVM's back end would drop.
+void makeOrderingExplicit(llvm::Module &module);
+
 } // namespace kernelc

@@ -17,6 +17,12 @@ private:
   void createFailure(mlir::Value site, mlir::Value index, mlir::Value extent) override;
   void createReturn() override;
   mlir::LogicalResult lowerTargetOp(mlir::Operation *op) override;
+  mlir::LogicalResult lowerLibraryOp(mlir::Operation *op) override;
+  void instrument(mlir::Operation *op) override;
+  /// In a sanitized kernel, reports that `op` touches `bytes` at `address` in `buffer`. `flags` are
+  /// from `kc::abi::touch`. An op that is more than one plain access calls this as it is lowered.
+  void reportAccess(mlir::Operation *op, mlir::Value buffer, mlir::Value address, int64_t bytes,
+                    uint32_t flags, mlir::ValueRange indices = {});
 
   /// A `kc::abi::Thread`, or in a launch check the `kc::abi::Shape` that it starts with.
   mlir::Value getThread() { return function.getArgument(1); }
@@ -27,6 +33,8 @@ private:
   mlir::Value gather(mlir::Operation *op, mlir::ValueRange values);
   mlir::Value lowerShuffle(simt::ShuffleOp shuffle);
   mlir::Value lowerBallot(simt::BallotOp ballot);
+  mlir::Value lowerApproximation(simt::ApproximateOp op);
+  void lowerPrint(simt::PrintOp print);
 
   const bool isLaunchCheck;
   mlir::Value gatherBuffer;

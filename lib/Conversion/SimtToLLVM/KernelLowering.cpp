@@ -104,8 +104,12 @@ LogicalResult KernelLowering::lowerOp(Operation *op) {
         builder.replaceOp(op, buffers[extent.getBuffer()].extents[extent.getAxis()]);
       })
       .Case([&](simt::AddressOp address) {
-        builder.replaceOp(
-            op, getAddress(address.getBuffer(), address.getIndices(), address.getOffset()));
+        Value pointer = getAddress(address.getBuffer(), address.getIndices(), address.getOffset());
+        if (address.getType().isInteger())
+          pointer = LLVM::PtrToIntOp::create(
+              builder, loc, address.getType(),
+              builder.createOrFold<LLVM::AddrSpaceCastOp>(loc, getPointerType(), pointer));
+        builder.replaceOp(op, pointer);
       })
       .Case([&](simt::FenceOp fence) {
         builder.replaceOpWithNewOp<LLVM::FenceOp>(op, fence.getOrdering(),
@@ -121,7 +125,9 @@ LogicalResult KernelLowering::lowerOp(Operation *op) {
         createReturn();
         builder.eraseOp(op);
       })
-      .Default([&](Operation *) { result = lowerTargetOp(op); });
+      .Default([&](Operation *) {
+        result = succeeded(lowerLibraryOp(op)) ? success() : lowerTargetOp(op);
+      });
   return result;
 }
 
@@ -146,6 +152,7 @@ FailureOr<LLVM::LLVMFuncOp> KernelLowering::run() {
         continue;
       builder.setInsertionPoint(&op);
       loc = op.getLoc();
+      instrument(&op);
       if (failed(lowerOp(&op)))
         return op.emitOpError("has no lowering for this device");
     }

@@ -64,6 +64,18 @@ Value KernelLowering::lowerTable(simt::TableOp table) {
                    });
 }
 
+Value KernelLowering::getString(StringRef text) {
+  const llvm::XXH128_hash_t hash = llvm::xxh3_128bits(llvm::arrayRefFromStringRef(text));
+  const std::string bytes = text.str() + '\0';
+  const Value address = getGlobal(
+      "kc_text_" + llvm::utohexstr(hash.high64) + llvm::utohexstr(hash.low64),
+      static_cast<int64_t>(bytes.size()), 1, getGlobalAddressSpace(), [&](LLVM::GlobalOp global) {
+        global.setConstant(true);
+        global.setValueAttr(builder.getStringAttr(bytes));
+      });
+  return builder.createOrFold<LLVM::AddrSpaceCastOp>(loc, getPointerType(), address);
+}
+
 void KernelLowering::lowerBuffer(simt::BufferOpInterface op) {
   auto type = cast<simt::BufferType>(op->getResult(0).getType());
   Buffer buffer;

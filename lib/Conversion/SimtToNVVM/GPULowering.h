@@ -23,12 +23,16 @@ private:
   }
   void createFailure(mlir::Value site, mlir::Value index, mlir::Value extent) override;
   mlir::LogicalResult lowerTargetOp(mlir::Operation *op) override;
+  mlir::LogicalResult lowerLibraryOp(mlir::Operation *op) override;
 
   /// Inline PTX with side effects. `result` may be null.
   mlir::Value createAssembly(mlir::Type result, llvm::StringRef text, llvm::StringRef constraints,
                              mlir::ValueRange operands);
   template <typename X, typename Y, typename Z> void lowerId(mlir::Operation *op, simt::Axis axis);
   void lowerShuffle(simt::ShuffleOp shuffle);
+  void lowerApproximation(simt::ApproximateOp op);
+  void lowerPrint(simt::PrintOp print);
+  void lowerPTX(simt::PTXOp ptx);
 };
 
 } // namespace kernelc

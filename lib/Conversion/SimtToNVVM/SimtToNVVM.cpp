@@ -2,6 +2,7 @@
 
 #include "kc/abi.h"
 #include "kernelc/Conversion/Passes.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -35,6 +36,8 @@ LLVM::LLVMFuncOp GPULowering::createFunction() {
                    builder.getDenseI32ArrayAttr(static_cast<int32_t>(*threads)));
   if (const IntegerAttr blocks = kernel.getMinBlocksAttr())
     entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), blocks);
+  if (const Attribute cluster = kernel->getAttr(simt::clusterAttrName))
+    entry->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(), cluster);
   builder.setInsertionPointToStart(entry.addEntryBlock(builder));
   return entry;
 }

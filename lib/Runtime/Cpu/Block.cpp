@@ -64,7 +64,7 @@ void BlockRunner::run_blocks(Index begin, Index end) {
     for (Thread &thread : threads_)
       std::copy_n(block, 3, thread.block_idx);
     // Reading shared memory before writing it then gives NaN or -1, whichever block ran before.
-    std::memset(memory_->shared, 0xff, entry.shared_bytes);
+    std::memset(memory_->shared, 0xff, entry.shared_bytes + call_->shape.shared_bytes);
     if (entry.cooperative != 0)
       run_interleaved();
     else

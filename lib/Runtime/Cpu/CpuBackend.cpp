@@ -181,6 +181,11 @@ public:
     for (const abi::Image &image : kernel.module->images) {
       if (image.format != abi::Format::cpu)
         continue;
+      if (image.entries[kernel.number].size == 0)
+        fail(Errc::device,
+             "kernel '%s' has inline PTX, an mbarrier, a bulk copy or a cluster, which the CPU "
+             "device cannot run",
+             kernel.name);
       LoadedKernel loaded{{}, abi::max_block_threads};
       for (const abi::Entry &entry : image.entries[kernel.number]) {
         check_shared_bytes(kernel, entry, properties_);

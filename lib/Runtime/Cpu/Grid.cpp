@@ -2,6 +2,7 @@
 
 #include "../Thread.h"
 #include "Block.h"
+#include "Sanitizer.h"
 
 #include <algorithm>
 #include <condition_variable>
@@ -115,6 +116,8 @@ int cpu_thread_count() {
 }
 
 void run_grid(const KernelCall &call) {
+  if (call.form->entry->sanitized != 0)
+    return run_sanitized(call);
   Job job(call);
   if (job.is_worth_sharing()) {
     static Helpers &helpers = *new Helpers;

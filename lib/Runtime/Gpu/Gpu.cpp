@@ -96,11 +96,13 @@ Result Gpu::issue_call(const KernelCall &call, cuda::Stream *stream) {
   const Scratch<void *, 64> pointers(params.size);
   for (std::size_t i = 0; i < params.size; ++i)
     pointers[i] = const_cast<char *>(static_cast<const char *>(call.arguments)) + params[i].offset;
-  const auto &[grid, block] = call.shape;
+  const auto &[grid, block, shared_bytes] = call.shape;
   return driver.launch(static_cast<Function *>(call.form->function), static_cast<unsigned>(grid[0]),
                        static_cast<unsigned>(grid[1]), static_cast<unsigned>(grid[2]),
                        static_cast<unsigned>(block[0]), static_cast<unsigned>(block[1]),
-                       static_cast<unsigned>(block[2]), call.form->entry->dynamic_shared_bytes,
+                       static_cast<unsigned>(block[2]),
+                       call.form->entry->dynamic_shared_bytes +
+                           (call.form->entry->takes_shared != 0 ? shared_bytes : 0),
                        stream, pointers.data(), nullptr);
 }
 

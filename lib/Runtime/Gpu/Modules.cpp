@@ -95,6 +95,10 @@ LoadedKernel Gpu::load(const abi::Kernel &kernel) {
   const ContextScope scope(context_);
   const LoadedModule &module = load_module(kernel);
   const abi::Array<abi::Entry> &entries = module.image->entries[kernel.number];
+  if (entries.size == 0)
+    fail(Errc::device,
+         "kernel '%s' has inline PTX for a newer architecture than its %s, which is what %s runs",
+         kernel.name, image_name(*module.image).c_str(), model_);
   LoadedKernel loaded{{}, properties_.max_block_threads};
   for (const abi::Entry &entry : entries) {
     // A faster form that does not fit gives way to a plainer one.
@@ -104,9 +108,11 @@ LoadedKernel Gpu::load(const abi::Kernel &kernel) {
     check_shared_bytes(kernel, entry, properties_);
     Function *function = nullptr;
     check(driver.module_function(&function, module.module, entry.symbol), "load a kernel");
-    if (entry.dynamic_shared_bytes > 0)
+    if (entry.dynamic_shared_bytes > 0 || entry.takes_shared != 0)
       check(driver.function_set(function, FunctionAttribute::max_dynamic_shared_bytes,
-                                static_cast<int>(entry.dynamic_shared_bytes)),
+                                entry.takes_shared != 0
+                                    ? properties_.max_shared_bytes
+                                    : static_cast<int>(entry.dynamic_shared_bytes)),
             "give a kernel its shared memory");
     int threads = 0;
     check(driver.function_get(&threads, FunctionAttribute::max_block_threads, function),

@@ -1,4 +1,4 @@
 kernelc_library(KernelcSimtTransforms
-  CleanUp.cpp ExactArithmetic.cpp LaunchCheck.cpp Loops.cpp NumberSites.cpp SpecializeSlices.cpp
+  CleanUp.cpp ExactArithmetic.cpp LaunchCheck.cpp LoopHints.cpp Loops.cpp NumberSites.cpp SpecializeSlices.cpp
   Straighten.cpp Structure.cpp VerifyLimits.cpp
   MLIR LINK KernelcAnalysis KernelcSimt)

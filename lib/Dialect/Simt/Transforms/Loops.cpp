@@ -130,6 +130,7 @@ static LogicalResult whileToFor(scf::WhileOp op, PatternRewriter &rewriter) {
       rewriter, loc, op.getInits()[counted->counter.getArgNumber()], end,
       arith::ConstantIntOp::create(rewriter, loc, type, counted->step), op.getInits(),
       [](OpBuilder &, Location, Value, ValueRange) {}, counted->isUnsigned);
+  loop->setDiscardableAttrs(op->getDiscardableAttrDictionary());
 
   IRMapping inside;
   IRMapping after;

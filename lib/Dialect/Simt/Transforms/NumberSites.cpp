@@ -1,4 +1,5 @@
 #include "kernelc/Dialect/Simt/IR/Locations.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/IR/Sites.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 
@@ -23,6 +24,11 @@ static Attribute describeSite(Operation *op) {
   return site.toAttribute(op->getContext());
 }
 
+static bool isSanitizedAccess(Operation *op) {
+  return llvm::any_of(op->getOperandTypes(), llvm::IsaPred<BufferType>) && !isPure(op) &&
+         op->getParentOfType<KernelOp>()->hasAttr(sanitizedAttrName);
+}
+
 namespace {
 
 struct NumberSitesPass : impl::NumberSitesPassBase<NumberSitesPass> {
@@ -34,7 +40,8 @@ struct NumberSitesPass : impl::NumberSitesPassBase<NumberSitesPass> {
       llvm::append_range(sites, known);
     DenseMap<Attribute, int64_t> numbers;
     module.walk([&](Operation *op) {
-      if (op->hasAttr(siteAttrName) || !(isa<CheckOp>(op) || isCollective(op)))
+      if (op->hasAttr(siteAttrName) ||
+          !(isa<CheckOp>(op) || isCollective(op) || isSanitizedAccess(op)))
         return;
       const Attribute site = describeSite(op);
       // Two barriers on one line are still two barriers.

@@ -183,7 +183,9 @@ struct UnrollPass : impl::UnrollPassBase<UnrollPass> {
     bool changed = false;
     getOperation().walk([&](scf::ForOp loop) {
       const std::optional<APInt> trips = loop.getStaticTripCount();
-      if (!trips || trips->isZero() || trips->ugt(maxUnrolledTrips))
+      const std::optional<uint32_t> hint = getUnrollHint(loop);
+      if (!trips || trips->isZero() || trips->ugt(maxUnrolledTrips) ||
+          (hint.value_or(0) != 0 && trips->ugt(*hint)))
         return;
       Contents body;
       body.add(loop);

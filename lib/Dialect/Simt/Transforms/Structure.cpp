@@ -111,6 +111,7 @@ struct StructurePass : impl::StructurePassBase<StructurePass> {
       patterns.add(switchToIf).add(narrowParamLoad).add(unguardCheck);
       populateLoopPatterns(patterns);
     });
+    attachLoopHints(kernel);
   }
 };
 

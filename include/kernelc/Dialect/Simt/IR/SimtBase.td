@@ -46,6 +46,9 @@ def Simt_Scope : Simt_Enum<"Scope", "the threads among which an operation is ato
 // In the order of kc::detail::Shuffle.
 def Simt_ShuffleMode : Simt_Enum<"ShuffleMode", "how a shuffle finds its source lane",
   ["index", "up", "down", "butterfly"]>;
+// In the order of kc::detail::Approximation.
+def Simt_Approximation : Simt_Enum<"Approximation", "a function of the special function unit",
+  ["exp2", "log2", "sin", "cos", "tanh", "sqrt", "rsqrt", "reciprocal"]>;
 
 def Simt_Buffer : TypeDef<Simt_Dialect, "Buffer"> {
   let mnemonic = "buffer";

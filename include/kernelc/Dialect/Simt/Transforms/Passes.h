@@ -18,6 +18,11 @@ void cleanUp(mlir::Operation *op,
 /// Adds the patterns that give loops their plainest form.
 void populateLoopPatterns(mlir::RewritePatternSet &patterns);
 
+/// Moves each `simt.unroll_hint` onto its loop.
+void attachLoopHints(KernelOp kernel);
+/// How often the user wants a loop unrolled; 0 means in full.
+std::optional<uint32_t> getUnrollHint(mlir::Operation *loop);
+
 /// Makes the arithmetic of a launch check exact: signed operations get as many bits as they need,
 /// and any other overflow fails a check that reports `what`.
 void makeArithmeticExact(KernelOp check,

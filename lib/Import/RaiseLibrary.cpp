@@ -1,0 +1,157 @@
+// The markers that need no buffer: fences, approximations, printing, hints and inline PTX.
+
+#include "Raise.h"
+
+#include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/PatternMatch.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace kernelc::import {
+
+/// All ones, which means nothing to any marker, unless the argument is a constant.
+static uint32_t getNumber(LLVM::CallOp call, unsigned argument) {
+  APInt constant;
+  return matchPattern(call.getArgOperands()[argument], m_ConstantInt(&constant))
+             ? constant.getZExtValue()
+             : ~0U;
+}
+
+static LogicalResult raiseFence(RewriterBase &rewriter, LLVM::CallOp call) {
+  using enum LLVM::AtomicOrdering;
+  // In the order of kc::Order.
+  constexpr LLVM::AtomicOrdering orderings[] = {monotonic, acquire, release, acq_rel, seq_cst};
+  const uint32_t order = getNumber(call, 0);
+  const std::optional<simt::Scope> scope = simt::symbolizeScope(getNumber(call, 1));
+  if (order >= std::size(orderings) || !scope)
+    return call.emitError("the order and scope of a fence must be constants [kc-unsupported]");
+  if (orderings[order] != monotonic)
+    simt::FenceOp::create(rewriter, call.getLoc(), orderings[order], *scope);
+  rewriter.eraseOp(call);
+  return success();
+}
+
+/// Respells CUDA's `%0` and `%%` as LLVM's `$0` and `%`.
+static FailureOr<std::string> translatePTX(LLVM::CallOp call, StringRef text, size_t operands) {
+  std::string result;
+  while (!text.empty()) {
+    if (text.consume_front("%%")) {
+      result += '%';
+    } else if (text.size() > 1 && text[0] == '%' && llvm::isDigit(text[1])) {
+      text = text.drop_front();
+      size_t number = 0;
+      if (text.consumeInteger(10, number) || number >= operands)
+        return call.emitError() << "this PTX names operand %" << number << ", but has only "
+                                << operands << " [kc-unsupported]";
+      result += "${" + std::to_string(number) + "}";
+    } else {
+      result.append(text.front() == '$' ? 2 : 1, text.front());
+      text = text.drop_front();
+    }
+  }
+  return result;
+}
+
+/// For one of PTX's constraint letters.
+static Type getRegisterType(Builder &builder, char letter) {
+  if (letter == 'f' || letter == 'd')
+    return letter == 'f' ? Type(builder.getF32Type()) : builder.getF64Type();
+  if (letter == 'h' || letter == 'r')
+    return builder.getIntegerType(letter == 'h' ? 16 : 32);
+  return builder.getI64Type();
+}
+
+/// Values pass through the markers as 64-bit words.
+static LogicalResult raisePTX(RewriterBase &rewriter, LLVM::CallOp call, const Importer &importer) {
+  const Location loc = call.getLoc();
+  auto [outputs, inputs] = importer.getText(getNumber(call, 1)).split('=');
+  const OperandRange words = call.getArgOperands().drop_front(3);
+  const FailureOr<std::string> text =
+      translatePTX(call, importer.getText(getNumber(call, 0)), outputs.size() + words.size());
+  if (failed(text))
+    return failure();
+
+  SmallVector<Value> arguments;
+  for (auto [word, letter] : llvm::zip(words, inputs)) {
+    Type type = getRegisterType(rewriter, letter);
+    Value bits = word;
+    if (const unsigned width = type.getIntOrFloatBitWidth(); width < 64)
+      bits = arith::TruncIOp::create(rewriter, loc, rewriter.getIntegerType(width), bits);
+    arguments.push_back(rewriter.createOrFold<arith::BitcastOp>(loc, type, bits));
+  }
+  const auto types =
+      llvm::map_to_vector(outputs, [&](char letter) { return getRegisterType(rewriter, letter); });
+  auto ptx = simt::PTXOp::create(rewriter, loc, types, *text, getNumber(call, 2), arguments);
+
+  // `ptx_result` takes a number that says which of them it wants.
+  SmallVector<Value> results;
+  for (const Value result : ptx.getResults()) {
+    const unsigned width = result.getType().getIntOrFloatBitWidth();
+    Value bits =
+        rewriter.createOrFold<arith::BitcastOp>(loc, rewriter.getIntegerType(width), result);
+    if (width < 64)
+      bits = arith::ExtUIOp::create(rewriter, loc, rewriter.getI64Type(), bits);
+    results.push_back(bits);
+  }
+  for (Operation *user : call->getUsers()) {
+    auto reader = dyn_cast<LLVM::CallOp>(user);
+    if (reader && getMarker(reader.getCallee().value_or("")) == Marker::ptx_result &&
+        getNumber(reader, 1) < results.size())
+      rewriter.replaceAllUsesWith(reader.getResult(), results[getNumber(reader, 1)]);
+  }
+  rewriter.replaceOpWithNewOp<arith::ConstantIntOp>(call, 0, 64);
+  return success();
+}
+
+static LogicalResult raiseCluster(RewriterBase &rewriter, LLVM::CallOp call) {
+  SmallVector<int32_t> extents;
+  for (const unsigned axis : llvm::seq(3U))
+    extents.push_back(static_cast<int32_t>(getNumber(call, axis)));
+  const Attribute shape = rewriter.getDenseI32ArrayAttr(extents);
+  Operation *kernel = call->getParentOp();
+  if (const Attribute known = kernel->getAttr(simt::clusterAttrName); known && known != shape)
+    return call.emitError("a kernel has only one shape of cluster [kc-contract]");
+  kernel->setAttr(simt::clusterAttrName, shape);
+  rewriter.eraseOp(call);
+  return success();
+}
+
+std::optional<LogicalResult> raiseLibraryMarker(RewriterBase &rewriter, LLVM::CallOp call,
+                                                Marker marker, const Importer &importer) {
+  const OperandRange arguments = call.getArgOperands();
+  switch (marker) {
+  case Marker::fence:
+    return raiseFence(rewriter, call);
+  case Marker::ptx:
+    return raisePTX(rewriter, call, importer);
+  case Marker::cluster:
+    return raiseCluster(rewriter, call);
+  case Marker::ptx_result:
+    if (!call->use_empty())
+      return std::nullopt;
+    rewriter.eraseOp(call);
+    return success();
+  case Marker::approximate:
+    if (const auto function = simt::symbolizeApproximation(getNumber(call, 0))) {
+      rewriter.replaceOpWithNewOp<simt::ApproximateOp>(call, *function, arguments[1]);
+      return success();
+    }
+    return std::nullopt;
+  case Marker::launch_shared:
+    rewriter.replaceOpWithNewOp<simt::LaunchSharedOp>(call);
+    return success();
+  case Marker::print:
+    rewriter.replaceOpWithNewOp<simt::PrintOp>(call, importer.getText(getNumber(call, 0)),
+                                               arguments.drop_front());
+    return success();
+  case Marker::unroll:
+    rewriter.replaceOpWithNewOp<simt::UnrollHintOp>(call, getNumber(call, 0));
+    return success();
+  default:
+    return std::nullopt;
+  }
+}
+
+} // namespace kernelc::import

@@ -1,0 +1,100 @@
+// Which accesses of a launch are ordered before which, for the sanitizer.
+#pragma once
+
+#include <kc/device/markers.h>
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+namespace kc::detail {
+
+/// Follows one launch, whose blocks run one after another. The clock ticks at each barrier and
+/// release, so a barrier costs the same however many threads there are.
+class HappensBefore {
+public:
+  using Time = std::uint64_t;
+
+  /// Who did something, and when. Threads are counted along x first.
+  struct Event {
+    Index block;
+    Time time;
+    int thread;
+  };
+
+  void begin_block(Index block, int threads);
+  Event now(int thread) const { return {block_number_, now_, thread}; }
+
+  void passed_barrier(int thread, bool whole_block);
+  /// Here and below, `flags` are from `abi::touch`.
+  void fence(int thread, std::uint32_t flags);
+  void atomic_access(int thread, const void *address, std::uint32_t flags);
+
+  /// Whether program order or a barrier puts `event` before what `thread` does now.
+  bool follows_in_block(const Event &event, int thread) const;
+  /// The same, with releases and acquires too.
+  bool follows(const Event &event, int thread) const;
+
+private:
+  /// A value that only grows, as it was at each time.
+  class History {
+  public:
+    void raise(Time when, Time value);
+    Time at(Time when) const;
+
+  private:
+    std::vector<std::pair<Time, Time>> steps_;
+  };
+
+  /// All that was released through one atomic since it was last overwritten.
+  struct Channel {
+    /// For a block, and a thread, a warp or all of it: the time before which it has published.
+    std::map<std::pair<Index, int>, History> groups;
+    /// What those had acquired.
+    std::map<const Channel *, History> upstream;
+  };
+
+  /// When each channel was last read. Nothing is copied out of it, which keeps an acquire cheap.
+  using Acquired = std::map<const Channel *, Time>;
+
+  /// What a thread knew at a release.
+  struct View {
+    Time thread, warp, block;
+    Acquired acquired;
+  };
+
+  /// A warp or a block.
+  struct Group {
+    int barriers = 0;
+    Time last_barrier = 0;
+    Acquired acquired;
+  };
+
+  /// The arrays have an element for block scope and one for wider scopes.
+  struct Thread {
+    int block_barriers = 0, warp_barriers = 0;
+    Acquired acquired;
+    /// Read by relaxed atomics, for a later fence to acquire.
+    Acquired seen[2];
+    /// Released by a fence, for later atomics to publish.
+    std::optional<View> fenced[2];
+  };
+
+  static void merge(Acquired &into, const Acquired &from);
+  Acquired all_acquired(int thread) const;
+  View take_view(int thread);
+  void publish(Channel &channel, int thread, const View &view);
+
+  Time now_ = 1;
+  Index block_number_ = 0;
+  Group block_;
+  std::vector<Group> warps_;
+  std::vector<Thread> threads_;
+  std::deque<Channel> channels_;
+  /// By address: within this block, and within the device.
+  std::unordered_map<const void *, Channel *> open_[2];
+};
+
+} // namespace kc::detail
