@@ -3,6 +3,7 @@
 #include "kernelc/Frontend/Diagnostics.h"
 #include "kernelc/Frontend/Embed.h"
 #include "kernelc/Frontend/Extract.h"
+#include "kernelc/Frontend/Ownership.h"
 #include "clang/AST/ASTConsumer.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -80,6 +81,7 @@ void Consumer::HandleTranslationUnit(ASTContext &ast) {
   const auto decls =
       llvm::map_to_vector(events, [](const ParserEvent &event) { return event.decl; });
   std::vector<Kernel> kernels = findKernels(decls);
+  checkOwnership(ast, decls);
   const bool writesFile = options.product > Product::HostModule;
   if (engine.hasErrorOccurred() || (kernels.empty() && !writesFile))
     return;

@@ -2,6 +2,7 @@
 
 #include "kernelc/Frontend/Diagnostics.h"
 #include "kernelc/Frontend/Kernels.h"
+#include "kernelc/Frontend/Ownership.h"
 
 #include "clang/AST/RecordLayout.h"
 
@@ -137,11 +138,6 @@ bool ParamReader::readRecord(const CXXRecordDecl &record, const std::string &pat
 }
 
 bool ParamReader::read(QualType type, const std::string &path, int64_t offset, SourceLocation loc) {
-  if (type->isPointerType() || type->isReferenceType() || type->isMemberFunctionPointerType())
-    return refuse(loc, "'" + path + "' is a " +
-                           (type->isReferenceType() ? "reference" : "pointer") +
-                           " into the host's memory, which a kernel cannot follow; pass a value or "
-                           "a slice [kc-host-pointer]");
   if (const ClassTemplateSpecializationDecl *base = getSliceBase(type)) {
     addSlice(type, *base, path, offset);
     return true;
@@ -165,6 +161,8 @@ bool readSignature(const FunctionDecl &kernel, KernelInfo &info) {
     ParamInfo param;
     param.name = decl->getName().empty() ? "parameter " + std::to_string(info.params.size() + 1)
                                          : decl->getName().str();
+    if (!checkHostPointers(kernel, *decl, param.name))
+      return false;
     param.alignment = ast.getTypeAlignInChars(type).getQuantity();
     param.offset = llvm::alignTo(info.getArgumentBytes(), param.alignment);
     param.type = getScalar(ast, type);

@@ -1,0 +1,148 @@
+// Matches a launch's arguments with its kernel's slices.
+
+#include "Evaluator.h"
+#include "Overlap.h"
+
+#include "kernelc/Frontend/Attributes.h"
+#include "kernelc/Frontend/Diagnostics.h"
+#include "kernelc/Frontend/Kernels.h"
+
+using namespace clang;
+
+namespace kernelc::ownership {
+
+/// Any further slices of one launch are left to the launch.
+constexpr size_t maxSlices = 64;
+
+/// The function that a `KC_DEDUCE` lambda calls, or null.
+static const FunctionDecl *getForwardingTarget(const FunctionDecl &lambda) {
+  const auto *body = dyn_cast_or_null<CompoundStmt>(lambda.getBody());
+  const auto *exit = body && body->size() == 1 ? dyn_cast<ReturnStmt>(body->body_front()) : nullptr;
+  const Expr *value = exit ? exit->getRetValue() : nullptr;
+  const auto *call = value ? dyn_cast<CallExpr>(value->IgnoreImplicit()) : nullptr;
+  return call && lambda.getBeginLoc().isMacroID() ? call->getDirectCallee() : nullptr;
+}
+
+/// The type that the kernel is given for `argument`.
+static QualType getPassedType(Types &types, const Expr *argument) {
+  const QualType type = argument->getType();
+  return types.getFamily(type) == Family::Lazy ? getTypeArgument(type) : type;
+}
+
+/// Nearly always, the lambda of a `KC_DEDUCE` serves one launch and has one instantiation.
+static const FunctionDecl *findDeduced(Types &types, const CXXRecordDecl &closure,
+                                       ArrayRef<const Expr *> arguments) {
+  const FunctionTemplateDecl *generic = closure.getDependentLambdaCallOperator();
+  if (!generic)
+    return nullptr;
+  const FunctionDecl *found = nullptr;
+  for (const FunctionDecl *lambda : generic->specializations()) {
+    const FunctionDecl *target = getForwardingTarget(*lambda);
+    if (!target || lambda->getNumParams() != arguments.size())
+      continue;
+    const bool fits = llvm::all_of(llvm::zip(lambda->parameters(), arguments), [&](auto pair) {
+      const QualType passed = getPassedType(types, std::get<1>(pair));
+      return types.isOwner(passed) ||
+             ASTContext::hasSameUnqualifiedType(std::get<0>(pair)->getType().getNonReferenceType(),
+                                                passed);
+    });
+    if (fits && found && found->getLocation() != target->getLocation())
+      return nullptr;
+    if (fits)
+      found = target;
+  }
+  return found;
+}
+
+const FunctionDecl *Evaluator::findKernel(const Call &call, ArrayRef<const Expr *> arguments) {
+  const TemplateArgumentList *list = call.callee->getTemplateSpecializationArgs();
+  if (!list || list->get(0).getKind() != TemplateArgument::Declaration)
+    return nullptr;
+  const ValueDecl *named = list->get(0).getAsDecl();
+  const auto *kernel = dyn_cast<FunctionDecl>(named);
+  if (const CXXRecordDecl *closure = named->getType()->getAsCXXRecordDecl())
+    kernel = findDeduced(types, *closure, arguments);
+  if (!kernel)
+    return nullptr;
+
+  const FunctionDecl *definition = kernel->getDefinition();
+  if (definition && !isKernel(*kernel->getMostRecentDecl())) {
+    if (checker.claimError(call.site)) {
+      reportError(ast, call.site->getExprLoc(),
+                  "'" + kernel->getNameAsString() +
+                      "' is not a kernel, so it cannot be launched [kc-contract]");
+      reportNote(ast, definition->getLocation(),
+                 "it is defined without [[kc::kernel]] or [[kc::tile_kernel]]");
+    }
+    return nullptr;
+  }
+  return definition ? definition : kernel;
+}
+
+void Evaluator::collectSlices(QualType type, Subject subject, const SliceParam &param,
+                              SmallVectorImpl<Subject> &slices) {
+  if (!types.reachesSlices(type) || slices.size() == maxSlices)
+    return;
+  auto descend = [&](QualType part, Value key, const Twine &step) {
+    SliceParam inner = param;
+    inner.path += step.str();
+    collectSlices(part, {terms.part(subject.value, key), subject.source}, inner, slices);
+  };
+  auto descendIntoElements = [&](QualType element, uint64_t count) {
+    for (const int64_t index : llvm::seq<int64_t>(std::min<uint64_t>(count, maxSlices)))
+      descend(element, terms.constant(index), "[" + Twine(index) + "]");
+  };
+  const Family family = types.getFamily(type);
+  const CXXRecordDecl *record = type->getAsCXXRecordDecl();
+  if (family == Family::Slice) {
+    const auto access = static_cast<kc::abi::Access>(
+        getSliceBase(type)->getTemplateArgs()[2].getAsIntegral().getExtValue());
+    SliceParam &slice = checker.sliceParams.emplace_back(param);
+    slice.writes = access != kc::abi::Access::read;
+    slices.push_back({subject.value, subject.source, &slice});
+  } else if (family == Family::Array) {
+    descendIntoElements(getTypeArgument(type),
+                        getTemplateArguments(type)[1].getAsIntegral().getZExtValue());
+  } else if (const ConstantArrayType *array = ast.getAsConstantArrayType(type)) {
+    descendIntoElements(array->getElementType(), array->getZExtSize());
+  } else if (family == Family::Tuple) {
+    for (const int64_t index : llvm::seq<int64_t>(getTemplateArguments(type).size()))
+      descend(getTypeArgument(type, index), terms.constant(index), "[" + Twine(index) + "]");
+  } else if (record && record->hasDefinition() && family == Family::Other) {
+    for (const CXXBaseSpecifier &base : record->bases())
+      descend(base.getType(), getBaseKey(base.getType()), "");
+    const LambdaCapture *capture = record->isLambda() ? record->captures_begin() : nullptr;
+    for (const FieldDecl *field : record->fields()) {
+      const NamedDecl *named = field;
+      if (capture && capture++->capturesVariable())
+        named = capture[-1].getCapturedVar();
+      descend(field->getType(), getKey(*field), "." + getPlainName(*named));
+    }
+  }
+}
+
+void Evaluator::launch(const Call &call, ArrayRef<const Expr *> arguments, ArrayRef<Value> values) {
+  const FunctionDecl *kernel = findKernel(call, arguments);
+  if (!kernel)
+    return;
+  SmallVector<Subject> slices;
+  for (auto [param, argument, value] : llvm::zip(kernel->parameters(), arguments, values)) {
+    const QualType wanted = param->getType(), passed = getPassedType(types, argument);
+    // A conversion of the user's own happens inside the launch, out of sight.
+    if (ASTContext::hasSameUnqualifiedType(wanted, passed) ||
+        (types.getFamily(wanted) == Family::Slice && types.isOwner(passed)))
+      collectSlices(wanted, {value, argument}, {kernel, param, "", false}, slices);
+  }
+  for (auto [position, output] : llvm::enumerate(slices)) {
+    if (!output.slice->writes)
+      continue;
+    for (auto [otherPosition, other] : llvm::enumerate(slices))
+      if ((!other.slice->writes || otherPosition > position) &&
+          mayShareStorage(output.value, other.value))
+        demand({Obligation::Rule::Apart, output, other, call.site});
+    if (!output.value->is(Kind::Storage))
+      demand({Obligation::Rule::Unrepeated, output, {}, call.site});
+  }
+}
+
+} // namespace kernelc::ownership

@@ -1,0 +1,18 @@
+// Whether two symbolic views share an element.
+#pragma once
+
+#include "Terms.h"
+
+namespace kernelc::ownership {
+
+/// From weakest to strongest.
+enum class Overlap : std::uint8_t { Unproved, UnlessEmpty, Certain };
+
+/// What holds in every run that satisfies `known`.
+Overlap findOverlap(Terms &terms, Value first, Value second, Value known);
+Overlap findSelfOverlap(Terms &terms, Value tensor, Value known);
+
+/// False if no caller can make the two overlap.
+bool mayShareStorage(Value first, Value second);
+
+} // namespace kernelc::ownership
