@@ -1,0 +1,34 @@
+// The functions that classic.py calls, in both builds.
+#pragma once
+
+#include "all.h"
+
+#include <cstring>
+#include <optional>
+
+static kc::Stream &benchmark_stream();
+static std::optional<Run> current;
+
+/// Runs a kernel at full size, and tells whether it gave the right results.
+extern "C" void prepare(const char *name, bool *passed) {
+  *passed = false;
+  for (const Classic &classic : classics) {
+    if (std::strcmp(classic.name, name) == 0) {
+      classic.drive(current.emplace(benchmark_stream(), /*is_benchmark=*/true));
+      *passed = current->passed();
+    }
+  }
+}
+
+extern "C" void replay() {
+  if (current)
+    current->replay();
+}
+
+extern "C" void release() { current.reset(); }
+
+/// Separated by spaces.
+extern "C" void list_names(char *names, std::int64_t size) {
+  for (const Classic &classic : classics)
+    std::snprintf(names + std::strlen(names), size - std::strlen(names), "%s ", classic.name);
+}
