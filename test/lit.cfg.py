@@ -62,6 +62,9 @@ def configure():
     }
     for name, words in commands.items():
         config.substitutions.append((rf"%{name}\b", shlex.join(map(str, words))))
+    # lit leaves its own paths unquoted.
+    if " " in f"{source}{build}":
+        config.substitutions += [(rf"%{name}\b", f"'%{name}'") for name in "sSt"]
 
 
 if hasattr(config, "build_dir"):
