@@ -24,8 +24,11 @@ DRIVER(radix_split) {
   const auto in = run.random<unsigned>(0, 1e6, n), out = run.zeros<unsigned>(n);
   run.launch<radix_split>({{n / 256}, {256}}, 3, in, out);
   run.expect(out, 0, [&](Index i) {
-    std::vector<unsigned> keys(&in[i - i % 256], &in[i - i % 256] + 256);
-    std::stable_partition(keys.begin(), keys.end(), [](unsigned key) { return (key & 8) == 0; });
+    std::vector<unsigned> keys;
+    for (const unsigned wanted : {0, 8})
+      for (Index j = i - i % 256; j / 256 == i / 256; ++j)
+        if ((in[j] & 8) == wanted)
+          keys.push_back(in[j]);
     return keys[i % 256];
   });
 }
