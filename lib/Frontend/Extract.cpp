@@ -21,6 +21,7 @@ static CodeGenOptions getCodeGenOptions(const CompilerInstance &compiler, bool w
   options.setInlining(CodeGenOptions::NormalInlining);
   options.DisableLifetimeMarkers = true;
   options.RelaxedAliasing = true;
+  options.UnrollLoops = true; // Otherwise each loop would look like a `#pragma nounroll`.
   options.setFiniteLoops(CodeGenOptions::FiniteLoopsKind::Never);
   options.setDebugInfo(withVariables ? llvm::codegenoptions::LimitedDebugInfo
                                      : llvm::codegenoptions::DebugLineTablesOnly);

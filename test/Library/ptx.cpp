@@ -81,6 +81,16 @@ struct Pair {
   x[kc::index_1d()] = v;
 }
 
+// CHECK-LABEL: .entry no_hint$dense
+// CHECK-COUNT-5: sin.approx
+// CHECK-LABEL: .entry no_hint(
+[[kc::kernel]] void no_hint(kc::DisjointSlice<float> x) {
+  float v = x[kc::index_1d()];
+  for (int i = 0; i < 5; ++i)
+    v = kc::fast::sin(v);
+  x[kc::index_1d()] = v;
+}
+
 // CHECK-LABEL: .entry boxes
 // CHECK: cp.async.bulk.tensor.2d.shared::cluster.global
 // CHECK: cp.async.bulk.tensor.2d.global.shared::cta
