@@ -251,6 +251,11 @@ void kc_cpu_sanitize_access(kc::abi::Thread *thread, std::uint32_t site, const c
 void kc_cpu_sanitize_barrier(kc::abi::Thread *thread, std::uint32_t whole_block);
 void kc_cpu_sanitize_fence(kc::abi::Thread *thread, std::uint32_t flags);
 
+/// One lane's part of `mma.sync.m16n8k*`. `fragments` has each lane's six words of operands, whose
+/// formats are `kc::abi::Scalar`s, with `f32` for tf32. Adds to the four floats or ints at `sum`.
+void kc_cpu_mma(const void *fragments, std::int32_t lane, std::uint32_t a_format,
+                std::uint32_t b_format, void *sum);
+
 /// Ends the launch with a fault.
 [[noreturn]] void kc_cpu_fail(kc::abi::Thread *thread, std::uint32_t site, std::int64_t index,
                               std::int64_t extent);

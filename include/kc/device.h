@@ -4,6 +4,7 @@
 #include <kc/device/atomic.h>
 #include <kc/device/block.h>
 #include <kc/device/fast.h>
+#include <kc/device/float8.h>
 #include <kc/device/half.h>
 #include <kc/device/ids.h>
 #include <kc/device/shared.h>

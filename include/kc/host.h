@@ -12,3 +12,4 @@
 #include <kc/host/shape.h>
 #include <kc/host/stream.h>
 #include <kc/host/tensor.h>
+#include <kc/tile/out.h>

@@ -7,4 +7,5 @@
 
 #include <kc/device.h>
 #include <kc/host.h>
+#include <kc/tile.h>
 #include <kc/unsafe.h>

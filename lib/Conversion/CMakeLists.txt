@@ -3,4 +3,7 @@ kernelc_library(KernelcConversion
   SimtToLLVM/KernelLowering.cpp SimtToLLVM/Memory.cpp SimtToLLVM/Upstream.cpp
   SimtToNVVM/SimtToNVVM.cpp
   SimtToCPU/Library.cpp SimtToCPU/Sanitize.cpp SimtToNVVM/Library.cpp
-  MLIR LINK KernelcAnalysis KernelcSimt)
+  SimtToCPU/Matrix.cpp SimtToNVVM/Matrix.cpp
+  TileToSimt/Assignment.cpp TileToSimt/Combine.cpp TileToSimt/ControlFlow.cpp TileToSimt/Demand.cpp
+  TileToSimt/Global.cpp TileToSimt/Product.cpp TileToSimt/Scalars.cpp TileToSimt/Shared.cpp
+  MLIR LINK KernelcAnalysis KernelcSimt KernelcTileTransforms)

@@ -43,9 +43,11 @@ std::optional<Arguments> ContractReader::getArguments(Attribute attribute, int64
   const std::string name = "'" + getSpelling(attribute).str() + "'";
   for (const AnnotateAttr *use : findAttributes(kernel, attribute)) {
     Arguments own{use->getLocation(), {}};
-    if (info.track == kc::abi::Track::tile)
+    if ((info.track == kc::abi::Track::tile) != (attribute == Attribute::Warps))
       refuse(own.loc,
-             name + " does not apply to a tile kernel, whose threads the compiler chooses");
+             name + (attribute == Attribute::Warps
+                         ? " applies only to a tile kernel"
+                         : " does not apply to a tile kernel, whose threads the compiler chooses"));
     for (const Expr *argument : use->args()) {
       const std::optional<llvm::APSInt> value =
           argument->getIntegerConstantExpr(kernel.getASTContext());
@@ -128,6 +130,12 @@ bool ContractReader::read() {
   if (const std::optional<Arguments> block =
           getArguments(Attribute::Block, kc::abi::max_block_threads))
     readBlock(*block, domain);
+  if (const std::optional<Arguments> warps =
+          getArguments(Attribute::Warps, kc::abi::max_block_threads / kc::abi::warp_size)) {
+    info.warps = warps->values[0];
+    if (!llvm::isPowerOf2_64(warps->values[0]))
+      refuse(warps->loc, "'kc::warps' takes a power of two, but has " + Twine(warps->values[0]));
+  }
   return isValid;
 }
 

@@ -25,11 +25,12 @@ static Function *normaliseKernel(Importer &importer, Inliner &inliner, ObjectTab
   }
   resolveTexts(importer, entry);
   rejectUnsupported(importer, entry);
+  checkTrack(importer, entry);
   if (failed())
     return nullptr;
   foldTraps(importer, entry);
-  for (auto step :
-       {resolveHandles, expandCopies, resolveQualifiers, resolvePointers, finishEntry}) {
+  for (auto step : {resolveTiles, resolveHandles, expandCopies, resolveQualifiers, resolvePointers,
+                    finishEntry}) {
     step(importer, entry, objects);
     if (failed())
       return nullptr;

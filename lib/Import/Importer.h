@@ -117,6 +117,13 @@ void resolveTexts(Importer &importer, llvm::Function &entry);
 /// Reports whatever a GPU cannot run.
 void rejectUnsupported(Importer &importer, llvm::Function &entry);
 
+/// Reports what belongs to the other track.
+void checkTrack(Importer &importer, llvm::Function &entry);
+bool isTileMarker(Marker marker);
+
+/// Leaves only the tile markers that become ops, with constant slices.
+void resolveTiles(Importer &importer, llvm::Function &entry, ObjectTable &objects);
+
 /// Numbers the shared arrays, and resolves the markers that ask about a handle or the contract.
 void resolveHandles(Importer &importer, llvm::Function &entry, ObjectTable &objects);
 

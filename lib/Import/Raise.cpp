@@ -3,6 +3,7 @@
 #include "Raise.h"
 
 #include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "kernelc/Dialect/Tile/IR/Tile.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -262,8 +263,21 @@ LogicalResult Raiser::raiseMarker(LLVM::CallOp call, Marker marker) {
       rewriter.replaceOpWithNewOp<simt::ShuffleOp>(call, *mode, arguments[1], arguments[2]);
     return success(mode.has_value());
   }
+  case Marker::tile_index:
+    rewriter.replaceOpWithNewOp<tile::IndexOp>(
+        call, getBuffer(ObjectTable::getSlice(info.findPartition().value_or(0))),
+        first.value_or(0));
+    return success();
   default:
-    return failure();
+    if (!isTileMarker(marker))
+      return failure();
+    SmallVector<Value> operands(arguments);
+    if (marker == Marker::tile_load || marker == Marker::tile_store)
+      operands[0] = getBuffer(first.value_or(0));
+    rewriter.replaceOpWithNewOp<tile::MarkerOp>(
+        call, call.getResultTypes(), getMarkerName(marker).drop_front(strlen("__kc_tile_")),
+        operands);
+    return success();
   }
 }
 
@@ -291,8 +305,12 @@ static void markLastAccess(Operation *end) {
 }
 
 LogicalResult Raiser::run() {
-  for (const unsigned slice : llvm::seq<unsigned>(info.slices.size()))
-    getBuffer(ObjectTable::getSlice(slice));
+  for (auto [number, slice] : llvm::enumerate(info.slices)) {
+    Operation *definition = getBuffer(ObjectTable::getSlice(number)).getDefiningOp();
+    if (slice.access == kc::abi::Access::tile)
+      definition->setAttr(tile::pieceAttrName, rewriter.getDenseI32ArrayAttr(
+                                                   ArrayRef(slice.tile).take_front(slice.rank)));
+  }
   for (Block &block : kernel.getBody()) {
     for (auto call : llvm::make_early_inc_range(block.getOps<LLVM::CallOp>())) {
       rewriter.setInsertionPoint(call);
@@ -327,6 +345,10 @@ LogicalResult raiseKernel(LLVM::LLVMFuncOp entry, const KernelInfo &info,
   kernel.setDomain(info.domain);
   kernel.setMaxThreads(info.maxThreads);
   kernel.setMinBlocks(info.minBlocks);
+  if (info.track == kc::abi::Track::tile)
+    kernel->setAttr(tile::kernelAttrName, builder.getUnitAttr());
+  if (info.warps)
+    kernel->setAttr(tile::warpsAttrName, builder.getI32IntegerAttr(*info.warps));
   kernel.getBody().takeBody(entry.getBody());
   entry.erase();
   return Raiser(kernel, info, objects, importer).run();

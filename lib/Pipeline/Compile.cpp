@@ -5,6 +5,7 @@
 #include "kernelc/Dialect/Simt/IR/Locations.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/IR/Sites.h"
+#include "kernelc/Dialect/Tile/IR/Tile.h"
 #include "kernelc/Import/Import.h"
 #include "kernelc/Pipeline/Passes.h"
 #include "kernelc/Support/Toolkit.h"
@@ -21,9 +22,6 @@ using kc::abi::Format;
 
 namespace kernelc {
 namespace {
-
-constexpr Architecture oldestArchitecture{75, false};
-constexpr Architecture hopper{90, true};
 
 struct GPUTarget {
   Architecture architecture;
@@ -45,6 +43,9 @@ private:
   std::vector<KernelFacts> describeKernels();
   std::vector<SiteInfo> describeSites();
   SmallVector<GPUTarget> getTargets() const;
+  Architecture getEmittedArchitecture() const {
+    return options.architectures.empty() ? hopper : options.architectures.front();
+  }
 
   LogicalResult addGPUImages(GPUTarget target);
   std::optional<std::string> emitForGPU();
@@ -86,7 +87,7 @@ Compilation::Compilation(ArrayRef<KernelInfo> kernels, const CompileOptions &opt
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
-  context.loadDialect<cf::ControlFlowDialect, DLTIDialect, simt::SimtDialect>();
+  context.loadDialect<cf::ControlFlowDialect, DLTIDialect, tile::TileDialect>();
   context.printOpOnDiagnostic(false);
   context.getDiagEngine().registerHandler(
       [&sources](mlir::Diagnostic &diagnostic) { sources.report(convertDiagnostic(diagnostic)); });
@@ -135,6 +136,8 @@ static EntryInfo describeEntry(simt::KernelOp form) {
     if (slice.getAligned())
       entry.aligned |= uint64_t{1} << slice.getNumber();
   }
+  if (tile::isTileKernel(form))
+    entry.threads = form.getBlockThreads().value_or(0);
   entry.sharedBytes = resources.sharedBytes;
   entry.dynamicSharedBytes = resources.needsDynamicShared() ? resources.sharedBytes : 0;
   entry.localBytes = resources.localBytes;
@@ -182,8 +185,11 @@ std::vector<SiteInfo> Compilation::describeSites() {
 SmallVector<GPUTarget> Compilation::getTargets() const {
   if (options.sanitize)
     return {};
-  if (options.architectures.empty())
+  if (options.architectures.empty()) {
+    if ((*checked).walk([](tile::MmaOp) { return WalkResult::interrupt(); }).wasInterrupted())
+      return {{oldestArchitecture, false}, {firstWithTensorCores, false}, {hopper, true}};
     return {{oldestArchitecture, false}, {hopper, true}};
+  }
   SmallVector<GPUTarget> targets;
   for (const Architecture architecture : options.architectures)
     targets.push_back({architecture, true});
@@ -208,7 +214,8 @@ static void dropNewerKernels(ModuleOp module, unsigned architecture) {
 
 /// Also makes the single image that `--emit` asks for, as the last of `images`.
 LogicalResult Compilation::addGPUImages(GPUTarget target) {
-  OwningOpRef<ModuleOp> forms = derive(buildGPUPipeline);
+  OwningOpRef<ModuleOp> forms =
+      derive([&](OpPassManager &passes) { buildGPUPipeline(passes, target.architecture); });
   if (!forms)
     return failure();
   dropNewerKernels(*forms, target.architecture.number);
@@ -254,9 +261,7 @@ std::optional<std::string> Compilation::emitForGPU() {
         "a cubin needs the CUDA Toolkit's ptxas, which was not found (see 'kernelc doctor')");
     return std::nullopt;
   }
-  const Architecture architecture =
-      options.architectures.empty() ? hopper : options.architectures.front();
-  if (failed(addGPUImages({architecture, wantsCubin})) ||
+  if (failed(addGPUImages({getEmittedArchitecture(), wantsCubin})) ||
       (lacksLibdevice && failed(fail(noLibdevice))))
     return std::nullopt;
   return std::move(images.back().code);
@@ -314,13 +319,18 @@ std::optional<std::string> Compilation::run(std::unique_ptr<llvm::Module> source
     return std::nullopt;
 
   switch (options.product) {
-  case Product::Nothing:
-    return "";
   case Product::HostModule:
     return emitHostModule(triple, layout);
   case Product::Tile:
-  case Product::Simt:
     return print(*checked) + "\n";
+  case Product::Nothing:
+  case Product::Simt:
+    // Only lowering shows whether a tile kernel's shared memory fits.
+    if (failed(runPasses(*checked, [&](OpPassManager &passes) {
+          buildTilePipeline(passes, getEmittedArchitecture());
+        })))
+      return std::nullopt;
+    return options.product == Product::Simt ? print(*checked) + "\n" : "";
   default:
     return emitForGPU();
   }

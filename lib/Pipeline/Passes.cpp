@@ -2,6 +2,7 @@
 
 #include "kernelc/Conversion/Passes.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
+#include "kernelc/Dialect/Tile/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/DLTI/DLTI.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -15,7 +16,7 @@ namespace kernelc {
 
 void registerDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, cf::ControlFlowDialect, DLTIDialect, scf::SCFDialect,
-                  simt::SimtDialect, ub::UBDialect>();
+                  simt::SimtDialect, tile::TileDialect, ub::UBDialect>();
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectImport(registry);
   registerLLVMDialectTranslation(registry);
@@ -24,11 +25,13 @@ void registerDialects(DialectRegistry &registry) {
 
 void registerPasses() {
   simt::registerSimtPasses();
+  tile::registerTilePasses();
   registerKernelcConversionPasses();
 }
 
 void buildCheckPipeline(OpPassManager &passes) {
   passes.addNestedPass<simt::KernelOp>(simt::createStructurePass());
+  passes.addPass(tile::createRaiseMarkersPass());
   passes.addPass(simt::createVerifyLimitsPass());
   passes.addPass(simt::createOutlineLaunchCheckPass());
   passes.addNestedPass<simt::KernelOp>(simt::createDropAssumptionsPass());
@@ -42,8 +45,22 @@ static void addOptimizations(OpPassManager &passes) {
   kernels.addPass(simt::createGroupChecksPass());
 }
 
-void buildGPUPipeline(OpPassManager &passes) {
+void buildTilePipeline(OpPassManager &passes, Architecture architecture) {
+  const bool hasTensorCores = architecture >= firstWithTensorCores;
+  // Hopper and the large Blackwells have 227 KiB, but code for any other may meet a GPU with 99.
+  const int64_t ringKiB =
+      architecture.number / 10 == 9 || architecture.number / 10 == 10 ? 160 : 96;
+  passes.addPass(tile::createSpecializePass());
+  if (hasTensorCores)
+    passes.addPass(tile::createPipelinePass({ringKiB * 1024}));
+  passes.addPass(createTileToSimtPass({hasTensorCores}));
+  passes.addPass(tile::createInsertBarriersPass());
+  passes.addPass(simt::createVerifyLimitsPass());
+}
+
+void buildGPUPipeline(OpPassManager &passes, Architecture architecture) {
   addOptimizations(passes);
+  buildTilePipeline(passes, architecture);
   passes.addPass(simt::createNumberSitesPass());
   passes.addPass(simt::createSpecializeSlicesPass());
 }
@@ -52,6 +69,7 @@ void buildCPUPipeline(OpPassManager &passes, const CompileOptions &options) {
   // The CPU gains little from these, but then tests without a GPU run what a GPU would.
   if (!options.debugInfo)
     addOptimizations(passes);
+  buildTilePipeline(passes, hopper);
   passes.addPass(simt::createNumberSitesPass());
 }
 

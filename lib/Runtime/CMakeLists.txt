@@ -22,6 +22,7 @@ add_library(KernelcRuntime STATIC
   Cpu/CpuBackend.cpp
   Cpu/Fiber.cpp
   Cpu/Grid.cpp
+  Cpu/Matrix.cpp
   Cpu/Order.cpp
   Cpu/Sanitizer.cpp
   Gpu/Driver.cpp

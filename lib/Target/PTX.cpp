@@ -78,6 +78,12 @@ Error PTXTarget::optimize(Module &module, StringRef libdevice) {
     if (Error error = linkLibdevice(module, libdevice))
       return error;
 
+  // Every lane must reach these together, but not all of them say so.
+  for (Function &function : module)
+    if (function.getName().starts_with("llvm.nvvm.mma.") ||
+        function.getName().starts_with("llvm.nvvm.ldmatrix."))
+      function.setConvergent();
+
   PipelineTuningOptions tuning;
   tuning.SLPVectorization = true; // Pairs up 16-bit arithmetic.
   PassBuilder builder(machine.get(), tuning);

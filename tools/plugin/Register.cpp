@@ -16,3 +16,4 @@ static const AddAttribute<Attribute::TileKernel> tileKernel("kc::tile_kernel", "
 static const AddAttribute<Attribute::Block> block("kc::block", "");
 static const AddAttribute<Attribute::Domain> domain("kc::domain", "");
 static const AddAttribute<Attribute::LaunchBounds> launchBounds("kc::launch_bounds", "");
+static const AddAttribute<Attribute::Warps> warps("kc::warps", "");

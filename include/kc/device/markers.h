@@ -35,6 +35,26 @@ enum class Approximation : std::uint8_t { exp2, log2, sin, cos, tanh, sqrt, rsqr
 /// The extent of a shared array that the launch sizes.
 inline constexpr int dynamic_extent = -1;
 
+enum class TileBody : std::uint8_t { map, reduce, scan };
+
+/// A tile's type in one integer: its element, its rank, and a byte for the log of each extent.
+struct TileCode {
+  std::uint64_t bits;
+
+  static constexpr TileCode of(abi::Scalar element, int rank, const int *extents) {
+    std::uint64_t bits = static_cast<std::uint64_t>(element) | static_cast<std::uint64_t>(rank)
+                                                                   << 8;
+    for (int axis = 0; axis < rank; ++axis)
+      bits |= static_cast<std::uint64_t>(__builtin_ctz(extents[axis] | 1 << 30)) << (16 + 8 * axis);
+    return {bits};
+  }
+  constexpr abi::Scalar element() const { return static_cast<abi::Scalar>(bits & 255); }
+  constexpr unsigned rank() const { return bits >> 8 & 7; }
+  constexpr std::int64_t extent(unsigned axis) const {
+    return std::int64_t{1} << (bits >> (16 + 8 * axis) & 31);
+  }
+};
+
 } // namespace detail
 } // namespace kc
 

@@ -10,6 +10,8 @@
 namespace kc {
 namespace detail {
 
+struct TileAccess;
+
 /// What all kinds of slice share. The compiler recognises slices by this base.
 template <class T, int Rank, abi::Access Access> class SliceBase {
   static_assert(Rank >= 1 && Rank <= abi::max_rank, "a slice has rank 1 to 4");
@@ -49,6 +51,7 @@ protected:
   }
 
 private:
+  friend TileAccess;
   static constexpr std::uint64_t signature_ =
       signature(static_cast<std::uint32_t>(Access), Rank, sizeof(T));
 

@@ -3,7 +3,7 @@
 
 #include <kc/device/slice.h>
 #include <kc/host/view.h>
-#include <kc/tile/out.h>
+#include <kc/tile/piece.h>
 
 #include <type_traits>
 #include <utility>

@@ -3,6 +3,22 @@
 
 include "mlir/Pass/PassBase.td"
 
+def TileToSimtPass : Pass<"tile-to-simt", "::mlir::ModuleOp"> {
+  let summary = "Spreads each tile over its kernel's threads";
+  let description = [{
+    Chooses layouts, and moves tiles between them through shared memory. It leaves a `tile.touch`
+    wherever threads may meet, for `tile-insert-barriers`.
+
+    ```mlir
+    %sum = tile.reduce 0 (%t) ...   =>   %other = simt.shuffle butterfly %mine, %c1
+                                         %both = arith.addf %mine, %other ...
+    ```
+  }];
+  let options = [
+    Option<"tensorCores", "tensor-cores", "bool", "true", "Use the matrix instructions of sm_80">,
+  ];
+}
+
 def SimtToNVVMPass : Pass<"simt-to-nvvm", "::mlir::ModuleOp"> {
   let summary = "Lowers kernels to the LLVM and NVVM dialects";
   let description = [{

@@ -7,7 +7,7 @@
 
 namespace kernelc {
 
-enum class Attribute : std::uint8_t { Kernel, TileKernel, Block, Domain, LaunchBounds };
+enum class Attribute : std::uint8_t { Kernel, TileKernel, Block, Domain, LaunchBounds, Warps };
 
 /// "kc::kernel", which is also the annotation's text.
 llvm::StringRef getSpelling(Attribute attribute);

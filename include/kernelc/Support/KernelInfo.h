@@ -67,8 +67,18 @@ struct KernelInfo {
   int32_t domain = 1;
   std::optional<int32_t> maxThreads;
   std::optional<int32_t> minBlocks;
+  /// Of a tile kernel, if its author chose.
+  std::optional<int32_t> warps;
   std::vector<ParamInfo> params;
   std::vector<SliceInfo> slices;
+
+  /// The first slice that is a partitioned output. It fixes a tile kernel's grid.
+  std::optional<unsigned> findPartition() const {
+    for (unsigned slice = 0; slice < slices.size(); ++slice)
+      if (slices[slice].access == kc::abi::Access::tile)
+        return slice;
+    return std::nullopt;
+  }
 
   unsigned getArgumentBytes() const {
     return params.empty() ? 0 : params.back().offset + params.back().size;

@@ -31,6 +31,9 @@ private:
   mlir::Value getLane();
   /// Waits for the warp, and gives the address of each lane's `values`, packed in lane order.
   mlir::Value gather(mlir::Operation *op, mlir::ValueRange values);
+  mlir::LogicalResult lowerMatrixOp(mlir::Operation *op);
+  void lowerLoadMatrix(simt::LoadMatrixOp op);
+  void lowerMma(simt::MmaOp op);
   mlir::Value lowerShuffle(simt::ShuffleOp shuffle);
   mlir::Value lowerBallot(simt::BallotOp ballot);
   mlir::Value lowerApproximation(simt::ApproximateOp op);

@@ -156,7 +156,7 @@ LogicalResult CPULowering::lowerTargetOp(Operation *op) {
           .Case([&](simt::BallotOp ballot) { return lowerBallot(ballot); })
           .Default([](Operation *) { return Value(); });
   if (!result)
-    return failure();
+    return lowerMatrixOp(op);
   builder.replaceOp(op, ValueRange(result).take_front(op->getNumResults()));
   return success();
 }

@@ -29,6 +29,10 @@ private:
   mlir::Value createAssembly(mlir::Type result, llvm::StringRef text, llvm::StringRef constraints,
                              mlir::ValueRange operands);
   template <typename X, typename Y, typename Z> void lowerId(mlir::Operation *op, simt::Axis axis);
+  mlir::LogicalResult lowerMatrixOp(mlir::Operation *op);
+  /// Replaces `op` by an intrinsic with the same results.
+  void replaceWithIntrinsic(mlir::Operation *op, const llvm::Twine &name,
+                            mlir::ValueRange arguments);
   void lowerShuffle(simt::ShuffleOp shuffle);
   void lowerApproximation(simt::ApproximateOp op);
   void lowerPrint(simt::PrintOp print);

@@ -156,7 +156,7 @@ LogicalResult GPULowering::lowerTargetOp(Operation *op) {
         builder.replaceOpWithNewOp<VoteSyncOp>(op, ballot.getType(), constant(-1, 32),
                                                ballot.getPredicate(), VoteSyncKind::ballot);
       })
-      .Default([&](Operation *) { known = false; });
+      .Default([&](Operation *) { known = succeeded(lowerMatrixOp(op)); });
   return success(known);
 }
 

@@ -55,7 +55,9 @@ namespace {
 struct SpecializeSlicesPass : impl::SpecializeSlicesPassBase<SpecializeSlicesPass> {
   void runOnOperation() override {
     for (KernelOp kernel : llvm::to_vector(getOperation().getOps<KernelOp>())) {
-      if (kernel.getLaunchCheck() || llvm::none_of(kernel.getOps<SliceOp>(), canSpecialize))
+      // Tile kernels come with their forms.
+      if (kernel.getLaunchCheck() || kernel->hasAttr("tile") ||
+          llvm::none_of(kernel.getOps<SliceOp>(), canSpecialize))
         continue;
       auto dense = cast<KernelOp>(OpBuilder(kernel).clone(*kernel));
       dense.setSymName((kernel.getSymName() + "$dense").str());

@@ -1,0 +1,86 @@
+#ifndef KERNELC_SIMT_MATRIXOPS_TD
+#define KERNELC_SIMT_MATRIXOPS_TD
+
+include "kernelc/Dialect/Simt/IR/CollectiveOps.td"
+
+def Simt_AsyncCopyOp : Simt_Op<"async_copy"> {
+  let summary = "starts a copy of 16 bytes from a slice to shared memory";
+  let description = [{
+    Reads `bytes` of them and fills the rest with zeros. Both addresses are multiples of 16. The
+    copy is done once `simt.async_wait` has waited for its group. Needs sm_80.
+
+    ```mlir
+    simt.async_copy %bytes from %a[%row, %column] to %stage[%offset]
+        : !simt.buffer<input, ?x? of 2>, !simt.buffer<shared, 4096 of 1>
+    ```
+  }];
+  let arguments = (ins I32:$bytes, Arg<Simt_Buffer, "", [MemRead]>:$source, Variadic<I64>:$indices,
+                       Arg<Simt_Buffer, "", [MemWrite]>:$target, I64:$offset);
+  let assemblyFormat = [{
+    $bytes `from` $source `[` $indices `]` `to` $target `[` $offset `]` attr-dict
+    `:` qualified(type($source)) `,` qualified(type($target))
+  }];
+}
+
+def Simt_AsyncCommitOp : Simt_Op<"async_commit", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "makes a group of the copies that this thread has started since the last group";
+  let description = [{
+    ```mlir
+    simt.async_commit
+    ```
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Simt_AsyncWaitOp : Simt_Op<"async_wait", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "waits for all but this thread's latest `pending` groups of copies";
+  let description = [{
+    ```mlir
+    simt.async_wait 1
+    ```
+  }];
+  let arguments = (ins I32Attr:$pending);
+  let assemblyFormat = "$pending attr-dict";
+}
+
+def Simt_LoadMatrixOp : Simt_CollectiveOp<"load_matrix", Simt_WarpCollective> {
+  let summary = "reads one, two or four 8x8 matrices of 16-bit elements from shared memory";
+  let description = [{
+    Lane `8m + r` gives the offset of row `r` of matrix `m`. From each matrix, lane `4r + c` gets
+    elements `2c` and `2c + 1` of row `r`, or of column `r` if `transposed`.
+
+    ```mlir
+    %a:4 = simt.load_matrix %stage[%offset] : !simt.buffer<shared, 4096 of 1> -> i32, i32, i32, i32
+    ```
+  }];
+  let arguments = (ins Simt_Buffer:$buffer, I64:$offset, UnitAttr:$transposed);
+  let results = (outs Variadic<I32>:$words);
+  let assemblyFormat = [{
+    (`transposed` $transposed^)? $buffer `[` $offset `]` attr-dict `:` qualified(type($buffer)) `->` type($words)
+  }];
+  let hasVerifier = 1;
+}
+
+def Simt_MmaOp : Simt_Op<"mma", [Simt_WarpCollective, NoMemoryEffect, AttrSizedOperandSegments]> {
+  let summary = "adds a product of matrices to a 16x8 sum, on the tensor cores";
+  let description = [{
+    The operands are the fragments of PTX's `mma.sync.m16n8k<K>.row.col`, where K elements take 32
+    bytes. The formats are "f16", "bf16" or "tf32" with a sum of f32, and "s8" or "u8" with one of
+    i32. Needs sm_80.
+
+    ```mlir
+    %d:4 = simt.mma "bf16"(%a0, %a1, %a2, %a3) * "bf16"(%b0, %b1) + (%c0, %c1, %c2, %c3)
+        : f32, f32, f32, f32 -> f32, f32, f32, f32
+    ```
+  }];
+  let arguments = (ins StrAttr:$a_format, Variadic<I32>:$a, StrAttr:$b_format, Variadic<I32>:$b,
+                       Variadic<AnyTypeOf<[F32, I32]>>:$sum);
+  let results = (outs Variadic<AnyTypeOf<[F32, I32]>>:$results);
+  let assemblyFormat = [{
+    $a_format `` `(` $a `)` `*` $b_format `` `(` $b `)` `+` ` ` `(` $sum `)` attr-dict
+    `:` type($sum) `->` type($results)
+  }];
+  let hasVerifier = 1;
+}
+
+#endif

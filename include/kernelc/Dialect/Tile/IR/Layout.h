@@ -1,0 +1,69 @@
+// Linear layouts. A layout is a linear map over GF(2), given by what each input bit contributes, so
+// that the contributions of a thread and of a register can be computed apart and joined by XOR.
+#pragma once
+
+#include "kernelc/Dialect/Tile/IR/Tile.h"
+
+namespace kernelc::tile {
+
+inline constexpr unsigned laneBits = 5;
+
+using Bases = llvm::SmallVector<uint32_t, 10>;
+
+/// The XOR of the bases that `bits` selects.
+uint32_t combineBases(llvm::ArrayRef<uint32_t> bases, uint32_t bits);
+uint32_t getUnion(llvm::ArrayRef<uint32_t> bases);
+/// The set bits of `mask`, lowest first.
+Bases splitBits(uint32_t mask);
+
+/// From a register's and a thread's numbers to an element's row-major index. Each basis is one bit
+/// of the index. A thread's may be 0: the threads that differ in it hold copies.
+///
+/// With registers {1, 2} and threads {4, 8, 16, 32, 64}, thread t holds elements 4t to 4t + 3.
+struct Layout {
+  Bases registers;
+  /// The lanes' bits, then the warps'.
+  Bases threads;
+
+  /// Runs of `vector` elements go to neighbouring lanes, and each warp gets one stretch.
+  static Layout getBlocked(uint32_t size, uint32_t vector, unsigned threadBits);
+
+  uint32_t getRegisterCount() const { return 1U << registers.size(); }
+  uint32_t getIndex(uint32_t reg) const { return combineBases(registers, reg); }
+  /// The register of the element at `index`, in whichever thread holds it.
+  uint32_t getRegister(uint32_t index) const;
+  /// The bits of a thread's number that tell only copies apart.
+  uint32_t getCopyMask() const;
+
+  /// The layout of the elements that `map` takes these to. It must take a bit to a bit or to 0.
+  Layout transform(llvm::function_ref<uint32_t(uint32_t)> map) const;
+  /// Whether each thread holds at least what it would hold in `other`.
+  bool covers(const Layout &other) const;
+
+  /// How many neighbouring elements, up to `most`, lie in one thread.
+  uint32_t getVector(uint32_t most) const;
+  /// How many lie in one warp's registers for such a vector.
+  uint32_t getWarpRun(uint32_t mostVector) const;
+
+  bool operator==(const Layout &) const = default;
+};
+
+/// From an element's index to its byte offset in shared memory.
+struct SharedLayout {
+  /// For each bit of the index; 0 for one that is not stored.
+  Bases offsets;
+  uint32_t bytes = 0;
+
+  uint32_t getOffset(uint32_t index) const { return combineBases(offsets, index); }
+
+  /// For the tensor cores: rows of up to 128 bytes, whose 16-byte pieces are swizzled so that the
+  /// same piece of eight rows lies in different banks.
+  static SharedLayout getStaged(TileType type);
+
+  /// For moving the index bits in `mask` from one layout to another, with wide accesses and without
+  /// bank conflicts where the two allow it.
+  static SharedLayout getExchange(const Layout &from, const Layout &to, uint32_t mask,
+                                  unsigned elementBytes);
+};
+
+} // namespace kernelc::tile

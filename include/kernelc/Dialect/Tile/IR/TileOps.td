@@ -1,0 +1,252 @@
+#ifndef KERNELC_TILE_OPS_TD
+#define KERNELC_TILE_OPS_TD
+
+include "kernelc/Dialect/Tile/IR/TileBase.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Tile_Op<string mnemonic, list<Trait> traits = []> : Op<Tile_Dialect, mnemonic, traits>;
+
+def Tile_Buffer : Type<CPred<"::llvm::isa<::kernelc::simt::BufferType>($_self)">, "a buffer",
+                       "::kernelc::simt::BufferType">;
+
+def Tile_MarkerOp : Tile_Op<"marker"> {
+  let summary = "a call of `__kc_tile_<callee>`, until `tile-raise-markers` replaces it";
+  let description = [{
+    ```mlir
+    %handle = tile.marker "iota"(%type, %axis) : (i64, i32) -> i64
+    ```
+  }];
+  let arguments = (ins StrAttr:$callee, Variadic<AnyType>:$arguments);
+  let results = (outs Optional<I64>:$result);
+  let assemblyFormat = "$callee `` `(` $arguments `)` attr-dict `:` functional-type(operands, results)";
+}
+
+def Tile_IndexOp : Tile_Op<"index", [Pure]> {
+  let summary = "this run's place among the pieces of a partitioned output";
+  let description = [{
+    ```mlir
+    %row = tile.index %c, 0 : !simt.buffer<tile, ?x? of 4>
+    ```
+  }];
+  let arguments = (ins Tile_Buffer:$output, I32Attr:$axis);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$output `,` $axis attr-dict `:` qualified(type($output))";
+  let hasVerifier = 1;
+}
+
+def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
+  let summary = "each element's coordinate along an axis";
+  let description = [{
+    ```mlir
+    %columns = tile.iota 1 : !tile.tile<8x32 of i32>
+    ```
+  }];
+  let arguments = (ins I32Attr:$axis);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$axis attr-dict `:` qualified(type($result))";
+  let hasVerifier = 1;
+}
+
+def Tile_LoadOp : Tile_Op<"load"> {
+  let summary = "reads a tile of an input, or of this run's piece of an output";
+  let description = [{
+    The indices count tiles, or elements with `by_element`, from the start of the input or of the
+    piece. Elements outside it are `pad`.
+
+    ```mlir
+    %t = tile.load %a[%i, %j] pad %zero : !simt.buffer<input, ?x? of 4>, f32 -> !tile.tile<8x32 of f32>
+    ```
+  }];
+  let arguments = (ins Arg<Tile_Buffer, "", [MemRead]>:$buffer, Variadic<I64>:$indices, AnyType:$pad,
+                       UnitAttr:$by_element);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    (`by_element` $by_element^)? $buffer `[` $indices `]` `pad` $pad attr-dict
+    `:` qualified(type($buffer)) `,` type($pad) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_StoreOp : Tile_Op<"store"> {
+  let summary = "writes a tile to this run's piece of an output, dropping what lies outside";
+  let description = [{
+    ```mlir
+    tile.store %t, %c[%c0, %j] : !tile.tile<8x32 of f32>, !simt.buffer<tile, ?x? of 4>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$value, Arg<Tile_Buffer, "", [MemWrite]>:$buffer, Variadic<I64>:$indices);
+  let assemblyFormat = [{
+    $value `,` $buffer `[` $indices `]` attr-dict `:` qualified(type($value)) `,` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ReshapeOp : Tile_Op<"reshape", [Pure]> {
+  let summary = "the same elements in row-major order";
+  let description = [{
+    ```mlir
+    %flat = tile.reshape %t : !tile.tile<8x32 of f32> -> !tile.tile<256 of f32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` qualified(type($source)) `->` qualified(type($result))";
+  let hasVerifier = 1;
+}
+
+def Tile_PermuteOp : Tile_Op<"permute", [Pure]> {
+  let summary = "makes the source's axis `order[i]` the result's axis `i`";
+  let description = [{
+    ```mlir
+    %u = tile.permute %t [1, 0] : !tile.tile<8x32 of f32> -> !tile.tile<32x8 of f32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$source, DenseI32ArrayAttr:$order);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source $order attr-dict `:` qualified(type($source)) `->` qualified(type($result))";
+  let hasVerifier = 1;
+}
+
+class Tile_BodyOp<string mnemonic, dag extra, string format>
+    : Tile_Op<mnemonic, [RecursiveMemoryEffects, RecursivelySpeculatable, SingleBlock]> {
+  let arguments = !con((ins Variadic<Tile_Tile>:$tiles), extra);
+  let results = (outs Variadic<Tile_Tile>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = format # " `(` $tiles `)` attr-dict `:` functional-type(operands, results) $region";
+  let hasVerifier = 1;
+}
+
+def Tile_MapOp : Tile_BodyOp<"map", (ins DenseI64ArrayAttr:$shape), "$shape"> {
+  let summary = "runs scalar code for each element of a shape";
+  let description = [{
+    The tiles broadcast to `shape`. The body may read inputs, and write to scatter and atomic
+    slices; if it writes, it runs exactly once for each element.
+
+    ```mlir
+    %twice = tile.map [8] (%t) : (!tile.tile<8 of f32>) -> !tile.tile<8 of f32> {
+    ^bb0(%x: f32):
+      %y = arith.addf %x, %x : f32
+      tile.yield %y : f32
+    }
+    ```
+  }];
+  let extraClassDeclaration = [{
+    /// The slices that the body writes.
+    ::llvm::SmallVector<::mlir::Value> getWrittenSlices();
+  }];
+}
+
+def Tile_ReduceOp : Tile_BodyOp<"reduce", (ins I32Attr:$axis), "$axis"> {
+  let summary = "folds an axis to extent 1, in any order";
+  let description = [{
+    The body takes one element of each tile, then another of each.
+
+    ```mlir
+    %sum = tile.reduce 0 (%t) : (!tile.tile<8 of f32>) -> !tile.tile<1 of f32> {
+    ^bb0(%a: f32, %b: f32):
+      %c = arith.addf %a, %b : f32
+      tile.yield %c : f32
+    }
+    ```
+  }];
+}
+
+def Tile_ScanOp : Tile_BodyOp<"scan", (ins I32Attr:$axis), "$axis"> {
+  let summary = "the inclusive scan along an axis";
+  let description = [{
+    The body is that of `tile.reduce`, and gets the earlier elements first.
+
+    ```mlir
+    %sums = tile.scan 0 (%t) : (!tile.tile<8 of f32>) -> !tile.tile<8 of f32> { ... }
+    ```
+  }];
+}
+
+def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator, ParentOneOf<["MapOp", "ReduceOp", "ScanOp"]>]> {
+  let summary = "ends a body with one element of each result";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+def Tile_MmaOp : Tile_Op<"mma", [Pure, AllTypesMatch<["sum", "result"]>]> {
+  let summary = "`a @ b + sum` on the last two axes";
+  let description = [{
+    The other axes broadcast. The operands have the sum's elements, or are both f16 or both bf16
+    with a sum of f32, or are bytes with a sum of i32. With `tf32`, f32 operands fit that format.
+
+    ```mlir
+    %d = tile.mma %a, %b, %c : !tile.tile<64x32 of f16>, !tile.tile<32x16 of f16>, !tile.tile<64x16 of f32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$a, Tile_Tile:$b, Tile_Tile:$sum, UnitAttr:$tf32);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    (`tf32` $tf32^)? $a `,` $b `,` $sum attr-dict
+    `:` qualified(type($a)) `,` qualified(type($b)) `,` qualified(type($sum))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ItemOp : Tile_Op<"item", [Pure]> {
+  let summary = "the only element of a tile";
+  let description = [{
+    ```mlir
+    %x = tile.item %t : !tile.tile<1x1 of f32> -> f32
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$tile);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$tile attr-dict `:` qualified(type($tile)) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_PrefetchOp : Tile_Op<"prefetch"> {
+  let summary = "starts copying a tile of an input to shared memory, padded with zeros";
+  let description = [{
+    It is made of `simt.async_copy`, and arranges the elements for the tensor cores.
+
+    ```mlir
+    tile.prefetch %a[%i, %k] to %ring[%offset] as !tile.tile<64x32 of f16>
+        : !simt.buffer<input, ?x? of 2>, !simt.buffer<shared, 12288 of 1>
+    ```
+  }];
+  let arguments = (ins Arg<Tile_Buffer, "", [MemRead]>:$buffer, Variadic<I64>:$indices,
+                       Arg<Tile_Buffer, "", [MemWrite]>:$target, I32:$offset,
+                       TypeAttrOf<Tile_Tile>:$tile, UnitAttr:$by_element);
+  let assemblyFormat = [{
+    (`by_element` $by_element^)? $buffer `[` $indices `]` `to` $target `[` $offset `]` `as` $tile attr-dict
+    `:` qualified(type($buffer)) `,` qualified(type($target))
+  }];
+}
+
+def Tile_StagedOp : Tile_Op<"staged"> {
+  let summary = "a tile that `tile.prefetch` has put in shared memory";
+  let description = [{
+    The memory must stay as it is until the tile's last use.
+
+    ```mlir
+    %t = tile.staged %ring[%offset] : !simt.buffer<shared, 12288 of 1> -> !tile.tile<64x32 of f16>
+    ```
+  }];
+  let arguments = (ins Arg<Tile_Buffer, "", [MemRead]>:$buffer, I32:$offset);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$buffer `[` $offset `]` attr-dict `:` qualified(type($buffer)) `->` qualified(type($result))";
+}
+
+def Tile_TouchOp : Tile_Op<"touch", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "announces that the block's threads are about to read or write a buffer";
+  let description = [{
+    `tile-insert-barriers` puts a barrier between two that conflict. Touches with the same nonzero
+    `pattern` give each element to the same thread, and so need none.
+
+    ```mlir
+    tile.touch writes %scratch : !simt.buffer<shared, 4096 of 1>
+    ```
+  }];
+  let arguments = (ins Tile_Buffer:$buffer, UnitAttr:$writes, DefaultValuedAttr<I32Attr, "0">:$pattern);
+  let assemblyFormat = "(`writes` $writes^)? $buffer attr-dict `:` qualified(type($buffer))";
+}
+
+#endif

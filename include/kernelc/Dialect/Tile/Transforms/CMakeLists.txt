@@ -1,0 +1,1 @@
+kernelc_tablegen(Passes.td Passes.h.inc -gen-pass-decls FLAGS -name Tile)

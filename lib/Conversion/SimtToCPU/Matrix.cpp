@@ -1,0 +1,87 @@
+// Asynchronous copies and the tensor cores' instructions. A copy completes at once, which shows a
+// stage that is refilled too early.
+
+#include "CPULowering.h"
+
+#include "kc/abi.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace kernelc {
+
+static constexpr int64_t rowBytes = 16;
+
+void CPULowering::lowerLoadMatrix(simt::LoadMatrixOp op) {
+  auto times = [&](Value value, int64_t factor) -> Value {
+    return arith::MulIOp::create(builder, loc, value, constant(factor, 32));
+  };
+  const Value row = getAddress(op.getBuffer(), op.getOffset(), constant(0));
+  reportAccess(op, op.getBuffer(), row, rowBytes, kc::abi::touch::reads);
+  const Value rows = gather(op, load(VectorType::get(rowBytes, builder.getI8Type()), row, 0));
+  const Value lane = getLane();
+  const Value group = arith::ShRUIOp::create(builder, loc, lane, constant(2, 32));
+  const Value pair = arith::AndIOp::create(builder, loc, lane, constant(3, 32));
+  const int64_t alongPair = op.getTransposed() ? rowBytes : 2;
+  const Value first = offsetBy(offsetBy(rows, times(group, op.getTransposed() ? 2 : rowBytes)),
+                               times(pair, 2 * alongPair));
+
+  SmallVector<Value> words;
+  for (const int64_t matrix : llvm::seq<int64_t>(op.getNumResults())) {
+    auto half = [&](int64_t which) -> Value {
+      return arith::ExtUIOp::create(
+          builder, loc, builder.getI32Type(),
+          load(builder.getI16Type(), first, matrix * 8 * rowBytes + which * alongPair));
+    };
+    const Value high = arith::ShLIOp::create(builder, loc, half(1), constant(16, 32));
+    words.push_back(arith::OrIOp::create(builder, loc, half(0), high));
+  }
+  builder.replaceOp(op, words);
+}
+
+void CPULowering::lowerMma(simt::MmaOp op) {
+  auto format = [&](StringRef name) {
+    using enum kc::abi::Scalar;
+    const auto scalar = llvm::StringSwitch<kc::abi::Scalar>(name)
+                            .Case("f16", f16)
+                            .Case("bf16", bf16)
+                            .Case("s8", i8)
+                            .Case("u8", u8)
+                            .Default(f32);
+    return constant(static_cast<int64_t>(scalar), 32);
+  };
+  const Value fragments = gather(op, op->getOperands().drop_back(op.getSum().size()));
+  // The gather has read its buffer, which can now hold the sums.
+  for (auto [position, value] : llvm::enumerate(op.getSum()))
+    LLVM::StoreOp::create(builder, loc, value,
+                          offsetBy(gatherBuffer, static_cast<int64_t>(4 * position)));
+  call("kc_cpu_mma", nullptr,
+       {fragments, getLane(), format(op.getAFormat()), format(op.getBFormat()), gatherBuffer});
+  builder.replaceOp(op, llvm::map_to_vector(op->getResults(), [&](OpResult result) {
+                      return load(result.getType(), gatherBuffer,
+                                  int64_t{4} * result.getResultNumber());
+                    }));
+}
+
+LogicalResult CPULowering::lowerMatrixOp(Operation *op) {
+  bool known = true;
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](simt::AsyncCopyOp copy) {
+        const Value target = getAddress(copy.getTarget(), copy.getOffset(), constant(0));
+        reportAccess(op, copy.getTarget(), target, rowBytes, kc::abi::touch::writes);
+        LLVM::MemsetOp::create(builder, loc, target, constant(0, 8), constant(rowBytes),
+                               /*isVolatile=*/false);
+        LLVM::MemcpyOp::create(builder, loc, target,
+                               getAddress(copy.getSource(), copy.getIndices(), constant(0)),
+                               copy.getBytes(), /*isVolatile=*/false);
+        builder.eraseOp(op);
+      })
+      .Case<simt::AsyncCommitOp, simt::AsyncWaitOp>([&](Operation *) { builder.eraseOp(op); })
+      .Case([&](simt::LoadMatrixOp load) { lowerLoadMatrix(load); })
+      .Case([&](simt::MmaOp mma) { lowerMma(mma); })
+      .Default([&](Operation *) { known = false; });
+  return success(known);
+}
+
+} // namespace kernelc

@@ -1,0 +1,67 @@
+// Asynchronous copies and the tensor cores' instructions.
+
+#include "GPULowering.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace kernelc {
+
+void GPULowering::replaceWithIntrinsic(Operation *op, const Twine &name, ValueRange arguments) {
+  SmallVector<Type> types(op->getResultTypes());
+  if (types.size() > 1)
+    types = {LLVM::LLVMStructType::getLiteral(builder.getContext(), types)};
+  auto call = LLVM::CallIntrinsicOp::create(builder, loc, types,
+                                            builder.getStringAttr("llvm.nvvm." + name), arguments,
+                                            LLVM::FastmathFlagsAttr::get(builder.getContext(), {}));
+  if (op->getNumResults() <= 1)
+    return builder.replaceOp(op, call);
+  builder.replaceOp(
+      op, llvm::map_to_vector(llvm::seq<int64_t>(op->getNumResults()), [&](int64_t field) -> Value {
+        return LLVM::ExtractValueOp::create(builder, loc, call.getResults(), field);
+      }));
+}
+
+static std::string getMmaIntrinsic(StringRef a, StringRef b) {
+  if (a == "f16")
+    return "mma.m16n8k16.row.col.f32.f32";
+  if (a == "bf16")
+    return "mma.m16n8k16.row.col.bf16";
+  if (a == "tf32")
+    return "mma.m16n8k8.row.col.tf32";
+  return ("mma.m16n8k32.row.col." + a + (a == b ? "" : "." + b.str())).str();
+}
+
+LogicalResult GPULowering::lowerMatrixOp(Operation *op) {
+  bool known = true;
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](simt::AsyncCopyOp copy) {
+        replaceWithIntrinsic(op, "cp.async.cg.shared.global.16.s",
+                             {getAddress(copy.getTarget(), copy.getOffset(), constant(0)),
+                              getAddress(copy.getSource(), copy.getIndices(), constant(0)),
+                              copy.getBytes()});
+      })
+      .Case([&](simt::AsyncCommitOp) { replaceWithIntrinsic(op, "cp.async.commit.group", {}); })
+      .Case([&](simt::AsyncWaitOp wait) {
+        replaceWithIntrinsic(op, "cp.async.wait.group", constant(wait.getPending(), 32));
+      })
+      .Case([&](simt::LoadMatrixOp load) {
+        replaceWithIntrinsic(op,
+                             "ldmatrix.sync.aligned.m8n8.x" + Twine(load.getNumResults()) +
+                                 (load.getTransposed() ? ".trans.b16" : ".b16"),
+                             getAddress(load.getBuffer(), load.getOffset(), constant(0)));
+      })
+      .Case([&](simt::MmaOp mma) {
+        SmallVector<Value> arguments(op->getOperands());
+        if (mma.getAFormat() == "f16")
+          for (Value &word : MutableArrayRef(arguments).drop_back(mma.getSum().size()))
+            word = LLVM::BitcastOp::create(builder, loc, VectorType::get(2, builder.getF16Type()),
+                                           word);
+        replaceWithIntrinsic(op, getMmaIntrinsic(mma.getAFormat(), mma.getBFormat()), arguments);
+      })
+      .Default([&](Operation *) { known = false; });
+  return success(known);
+}
+
+} // namespace kernelc

@@ -1,0 +1,144 @@
+// Reductions and scans. Both go through the axis one index bit at a time, and the layout says where
+// the partner across that bit is: in another register, another lane or another warp.
+
+#include "Lowering.h"
+
+using namespace mlir;
+
+namespace kernelc::tile {
+
+/// One element of each of the tiles that are combined together.
+static SmallVector<Value> getElements(ArrayRef<Fragment> parts, uint32_t index) {
+  return SmallVector<Value>(
+      llvm::map_range(parts, [&](const Fragment &part) { return part.at(index); }));
+}
+
+/// Replaces `parts` by the fragments whose elements `compute` gives.
+static void rebuild(MutableArrayRef<Fragment> parts, const Layout &layout,
+                    function_ref<SmallVector<Value>(uint32_t)> compute) {
+  SmallVector<Fragment, 2> built(parts.size(), {layout, {}});
+  for (const uint32_t reg : llvm::seq(layout.getRegisterCount()))
+    for (auto [part, value] : llvm::zip(built, compute(layout.getIndex(reg))))
+      part.values.push_back(value);
+  llvm::move(built, parts.begin());
+}
+
+static Layout without(const Layout &layout, uint32_t bit) {
+  return layout.transform([&](uint32_t index) { return index & ~bit; });
+}
+
+TileLowering::Values TileLowering::combine(Operation *op, Values earlier, ValueRange later) {
+  llvm::append_range(earlier, later);
+  return inlineBody(op, earlier);
+}
+
+TileLowering::Fragments TileLowering::getOperands(Operation *op) {
+  const Layout layout = layouts.getWorkingLayout(op, getTileType(op->getOperand(0)));
+  Fragments parts(
+      llvm::map_range(op->getOperands(), [&](Value tile) { return get(tile, layout); }));
+  rebuild(parts, layout, [&](uint32_t index) { return getElements(parts, index); });
+  return parts;
+}
+
+void TileLowering::foldRegisters(Operation *op, Fragments &parts, uint32_t bit) {
+  rebuild(parts, without(parts.front().layout, bit), [&](uint32_t index) {
+    return combine(op, getElements(parts, index), getElements(parts, index | bit));
+  });
+}
+
+void TileLowering::foldWithinWarps(ReduceOp reduce, Fragments &parts, uint32_t mask) {
+  for (const uint32_t bit : splitBits(getUnion(parts.front().layout.registers) & mask))
+    foldRegisters(reduce, parts, bit);
+  for (const unsigned lane : llvm::seq(laneBits)) {
+    const uint32_t bit = parts.front().layout.threads[lane] & mask;
+    if (bit == 0)
+      continue;
+    rebuild(parts, without(parts.front().layout, bit), [&](uint32_t index) {
+      const Values own = getElements(parts, index);
+      return combine(reduce, own, Values(llvm::map_range(own, [&](Value value) {
+                       return shuffle(value, 1U << lane);
+                     })));
+    });
+  }
+}
+
+void TileLowering::lowerReduce(ReduceOp reduce) {
+  const uint32_t mask = getTileType(reduce.getOperand(0)).getAxisMask(reduce.getAxis());
+  Fragments parts = getOperands(reduce);
+  foldWithinWarps(reduce, parts, mask);
+
+  // Every warp finishes the job for itself: a few partial results in registers, more across lanes.
+  constexpr unsigned mostInRegisters = 3;
+  const Bases acrossWarps = splitBits(getUnion(parts.front().layout.threads) & mask);
+  if (!acrossWarps.empty()) {
+    Layout gathered = without(parts.front().layout, mask);
+    for (auto [position, bit] : llvm::enumerate(acrossWarps)) {
+      const MutableArrayRef<uint32_t> lanes =
+          MutableArrayRef(gathered.threads).take_front(laneBits);
+      auto *idle = llvm::find(lanes, 0U);
+      (position < mostInRegisters || idle == lanes.end() ? gathered.registers.emplace_back()
+                                                         : *idle) = bit;
+    }
+    for (Fragment &part : parts)
+      part = exchange(part, gathered);
+    foldWithinWarps(reduce, parts, mask);
+  }
+  for (auto [result, part] : llvm::zip(reduce.getResults(), parts))
+    define(result,
+           {part.layout.transform([&](uint32_t index) { return getReducedIndex(reduce, index); }),
+            part.values});
+}
+
+/// After the step for a bit, `totals` has the total of each stretch that differs only in that bit
+/// and lower ones, and `prefixes` the scan within it.
+void TileLowering::lowerScan(ScanOp scan) {
+  Fragments prefixes = getOperands(scan);
+  Fragments totals = prefixes;
+  const Layout layout = prefixes.front().layout;
+  const Bases bits = splitBits(getTileType(scan.getOperand(0)).getAxisMask(scan.getAxis()));
+  for (const uint32_t bit : bits) {
+    const auto *holder = llvm::find(layout.threads, bit);
+    if (holder == layout.threads.end()) {
+      rebuild(prefixes, layout, [&](uint32_t index) {
+        const Values own = getElements(prefixes, index);
+        return (index & bit) == 0 ? own : combine(scan, getElements(totals, index ^ bit), own);
+      });
+      if (bit != bits.back())
+        foldRegisters(scan, totals, bit);
+      continue;
+    }
+
+    const uint32_t threadBit = 1U << (holder - layout.threads.begin());
+    const Layout current = totals.front().layout;
+    Fragments partners = totals;
+    for (Fragment &part : partners) {
+      if (threadBit >> laneBits != 0)
+        part = exchange(part, current, /*flip=*/bit);
+      else
+        for (Value &value : part.values)
+          value = shuffle(value, threadBit);
+    }
+
+    const Value isEarlier = lacksBits(threadBit);
+    auto choose = [&](Values ifEarlier, ValueRange ifLater) {
+      for (auto [value, other] : llvm::zip(ifEarlier, ifLater))
+        value = select(isEarlier, value, other);
+      return ifEarlier;
+    };
+    rebuild(prefixes, layout, [&](uint32_t index) {
+      const Values own = getElements(prefixes, index);
+      return choose(own, combine(scan, getElements(partners, index), own));
+    });
+    if (bit != bits.back())
+      rebuild(totals, without(current, bit), [&](uint32_t index) {
+        const Values own = getElements(totals, index);
+        const Values other = getElements(partners, index);
+        const Values earlier = choose(own, other);
+        return combine(scan, earlier, choose(other, own));
+      });
+  }
+  for (auto [result, part] : llvm::zip(scan.getResults(), prefixes))
+    define(result, part);
+}
+
+} // namespace kernelc::tile

@@ -1,0 +1,206 @@
+// The walk over a kernel. Control flow stays as it is, with a thread's scalars in place of tiles.
+
+#include "Lowering.h"
+
+#include "kc/abi.h"
+#include "kernelc/Conversion/Passes.h"
+#include "kernelc/Dialect/Tile/Transforms/Passes.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace kernelc {
+
+#define GEN_PASS_DEF_TILETOSIMTPASS
+#include "kernelc/Conversion/Passes.h.inc"
+
+namespace tile {
+
+static bool isTile(Value value) { return isa<TileType>(value.getType()); }
+
+TileLowering::TileLowering(simt::KernelOp kernel, bool hasTensorCores)
+    : kernel(kernel), layouts(kernel, hasTensorCores),
+      builder(ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &kernel.getBody().front())),
+      thread(simt::ThreadIdOp::create(builder, simt::Axis::x)), prologue(thread.getDefiningOp()) {}
+
+/// `wanted` has a layout for each of the last values; a scalar's is ignored.
+TileLowering::Values TileLowering::flatten(ValueRange values, ArrayRef<Layout> wanted) {
+  Values flat(values.drop_back(wanted.size()));
+  for (auto [value, layout] : llvm::zip(values.take_back(wanted.size()), wanted)) {
+    if (!isTile(value)) {
+      flat.push_back(value);
+      continue;
+    }
+    const Fragment source = get(value, layout);
+    llvm::append_range(
+        flat, Fragment::build(layout, [&](uint32_t index) { return source.at(index); }).values);
+  }
+  return flat;
+}
+
+/// Replaces `old` by the first of `scalars`, and takes those off. A cast stands for a tile.
+void TileLowering::unflatten(Value old, const Layout &layout, ValueRange &scalars) {
+  const ValueRange own = scalars.take_front(isTile(old) ? layout.getRegisterCount() : 1);
+  scalars = scalars.drop_front(own.size());
+  Value replacement = own.front();
+  if (isTile(old)) {
+    replacement =
+        UnrealizedConversionCastOp::create(builder, old.getType(), ValueRange()).getResult(0);
+    layouts.transfer(old, replacement);
+    define(replacement, {layout, own});
+  }
+  old.replaceAllUsesWith(replacement);
+}
+
+void TileLowering::lowerControlFlow(Operation *op) {
+  auto layoutsOf = [&](ValueRange values) {
+    return llvm::map_to_vector(
+        values, [&](Value value) { return isTile(value) ? layouts.get(value) : Layout(); });
+  };
+  auto flatTypes = [&](ValueRange values) {
+    SmallVector<Type> types;
+    for (auto [value, layout] : llvm::zip(values, layoutsOf(values)))
+      types.append(isTile(value) ? layout.getRegisterCount() : 1,
+                   isTile(value) ? getTileType(value).getScalarType() : value.getType());
+    return types;
+  };
+  auto replace = [&](ValueRange old, ValueRange scalars) {
+    for (auto [value, layout] : llvm::zip(old, layoutsOf(old)))
+      unflatten(value, layout, scalars);
+  };
+
+  // Only a while loop starts its turns with other values than it ends with.
+  auto tested = dyn_cast<scf::WhileOp>(op);
+  const auto atEnd = layoutsOf(op->getResults());
+  const auto atStart = tested ? layoutsOf(tested.getBeforeArguments()) : atEnd;
+  OperationState state(
+      op->getLoc(), op->getName(),
+      flatten(op->getOperands(), isa<scf::IfOp>(op) ? ArrayRef<Layout>() : atStart),
+      flatTypes(op->getResults()), op->getAttrs());
+  for (Region &region : op->getRegions())
+    state.addRegion()->takeBody(region);
+  Operation *lowered = builder.create(state);
+  replace(op->getResults(), lowered->getResults());
+
+  for (Region &region : lowered->getRegions()) {
+    if (region.empty())
+      continue;
+    Block &block = region.front();
+    const Values old(block.getArguments());
+    const SmallVector<Type> types = flatTypes(old);
+    block.addArguments(types, SmallVector<Location>(types.size(), op->getLoc()));
+    builder.setInsertionPointToStart(&block);
+    replace(old, block.getArguments().drop_front(old.size()));
+    block.eraseArguments(0, old.size());
+
+    lowerBlock(block);
+    Operation *terminator = block.getTerminator();
+    terminator->setOperands(
+        flatten(terminator->getOperands(), isa<scf::ConditionOp>(terminator) ? atEnd : atStart));
+  }
+  op->erase();
+}
+
+/// The grid has one axis, which counts the pieces in row-major order. With products, it takes a few
+/// rows at a time column by column, so that blocks that run together share operands in the cache.
+Value TileLowering::lowerIndex(Value output, unsigned axis) {
+  const ArrayRef<int32_t> piece = getPiece(output);
+  Values counts;
+  for (auto [each, extent] : llvm::enumerate(piece))
+    counts.push_back(
+        extent == kc::abi::whole_axis
+            ? constant(1)
+            : resize(make<arith::DivUIOp>(
+                         make<arith::AddIOp>(simt::ExtentOp::create(builder, output, each),
+                                             constant(extent - 1, 64)),
+                         constant(extent, 64)),
+                     32));
+
+  Value rest = resize(simt::BlockIdOp::create(builder, simt::Axis::x), 32);
+  Values indices(piece.size());
+  for (size_t each = piece.size() - 1; each > 0; --each) {
+    indices[each] = make<arith::RemUIOp>(rest, counts[each]);
+    rest = make<arith::DivUIOp>(rest, counts[each]);
+  }
+  indices[0] = rest;
+  if (piece.size() >= 2 && usesBands) {
+    constexpr int64_t bandRows = 8;
+    Value &row = indices.end()[-2];
+    const Value top = make<arith::AndIOp>(row, constant(-bandRows));
+    const Value height =
+        make<arith::MinUIOp>(make<arith::SubIOp>(counts.end()[-2], top), constant(bandRows));
+    const Value inBand = make<arith::AddIOp>(
+        make<arith::MulIOp>(make<arith::SubIOp>(row, top), counts.back()), indices.back());
+    row = make<arith::AddIOp>(top, make<arith::RemUIOp>(inBand, height));
+    indices.back() = make<arith::DivUIOp>(inBand, height);
+  }
+  return resize(indices[axis], 64);
+}
+
+void TileLowering::lowerBlock(Block &block) {
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
+    const At at(*this, op);
+    llvm::TypeSwitch<Operation *>(op)
+        .Case<scf::IfOp, scf::ForOp, scf::WhileOp>([&](Operation *) { lowerControlFlow(op); })
+        .Case([&](StoreOp store) { lowerStore(store); })
+        .Case([&](PrefetchOp prefetch) { lowerPrefetch(prefetch); })
+        .Case([&](IndexOp index) {
+          index.replaceAllUsesWith(lowerIndex(index.getOutput(), index.getAxis()));
+        })
+        .Case([&](ItemOp item) {
+          // Through memory, so that all threads steer by the very same bits.
+          const Layout layout = layouts.get(item.getTile());
+          item.replaceAllUsesWith(exchange(get(item.getTile(), layout), layout).at(0));
+        })
+        .Case([&](LoadOp load) {
+          if (!load.getBuffer().getType().isReadOnly())
+            get(load, layouts.get(load));
+        })
+        .Case([&](MapOp map) {
+          if (!map.getWrittenSlices().empty())
+            emitMap(map, layouts.getWorkingLayout(map, getDomain(map)));
+        });
+  }
+}
+
+void TileLowering::run() {
+  // Outputs of different ranks could disagree on the order.
+  llvm::SmallSetVector<size_t, 2> ranks;
+  for (simt::SliceOp slice : kernel.getOps<simt::SliceOp>())
+    if (!getPiece(slice).empty())
+      ranks.insert(getPiece(slice).size());
+  kernel.walk([&](MmaOp) { usesBands = ranks.size() == 1; });
+  lowerBlock(kernel.getBody().front());
+
+  SmallVector<Operation *> obsolete;
+  kernel.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isa<TouchOp>(op) ||
+        !(isa<TileDialect>(op->getDialect()) || llvm::any_of(op->getResults(), isTile)))
+      return WalkResult::advance();
+    obsolete.push_back(op);
+    return WalkResult::skip();
+  });
+  for (Operation *op : llvm::reverse(obsolete))
+    op->erase();
+}
+
+} // namespace tile
+
+namespace {
+
+struct TileToSimtPass : impl::TileToSimtPassBase<TileToSimtPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    for (simt::KernelOp kernel : tile::getTileKernels(getOperation())) {
+      if (!kernel.getBlock()) {
+        kernel.emitOpError("expected a block, which tile-specialize chooses");
+        return signalPassFailure();
+      }
+      tile::TileLowering(kernel, tensorCores).run();
+    }
+  }
+};
+
+} // namespace
+} // namespace kernelc

@@ -1,0 +1,184 @@
+// Matrix products: on the tensor cores, or as fused multiply-adds.
+
+#include "Lowering.h"
+
+using namespace mlir;
+
+namespace kernelc::tile {
+namespace {
+
+/// One operand of a product, and how its elements relate to the result's.
+struct Factor {
+  Value tile;
+  TileType type, result;
+  /// The axis that is summed over.
+  unsigned inner;
+
+  Factor(MmaOp mma, bool isLeft)
+      : tile(isLeft ? mma.getA() : mma.getB()), type(getTileType(tile)), result(mma.getType()),
+        inner(type.getRank() - (isLeft ? 1 : 2)) {}
+
+  uint32_t getDepth() const { return type.getShape()[inner]; }
+  uint32_t getInnerIndex(uint32_t k) const { return type.getIndex(inner, k); }
+  /// The first element that goes into the result's element `index`.
+  uint32_t project(uint32_t index) const {
+    return getBroadcastIndex(index, result, type) & ~type.getAxisMask(inner);
+  }
+  Layout project(const Layout &layout) const {
+    return layout.transform([&](uint32_t index) { return project(index); });
+  }
+};
+
+} // namespace
+
+void TileLowering::awaitStaged(Value tile) {
+  // A pipeline has its own barrier.
+  if (!getViewSource(tile).getDefiningOp<StagedOp>())
+    TouchOp::create(builder, stage(tile).buffer, /*writes=*/false);
+}
+
+static StringRef getFormat(Element element) {
+  switch (element) {
+  case Element::f32:
+    return "tf32";
+  case Element::i8:
+    return "s8";
+  default:
+    return stringifyElement(element);
+  }
+}
+
+/// With w elements in a word, each instruction takes 8w of the inner axis. Lane 4g + t holds the w
+/// from tw on, and the w from (t + 4)w on: of rows g and g + 8 on the left, of column g on the
+/// right.
+Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
+  const std::array<Factor, 2> factors{Factor(mma, true), Factor(mma, false)};
+  const TileType result = mma.getType();
+  const uint32_t perWord = 4 / factors[0].type.getElementBytes();
+  const uint32_t step = 8 * perWord;
+  const uint32_t nextColumn = result.getIndex(result.getRank() - 1, 1);
+  const uint32_t lowerRows = result.getIndex(result.getRank() - 2, 8);
+
+  std::array<Layout, 2> stepLayouts;
+  std::array<std::optional<Fragment>, 2> held;
+  std::array<SharedTile, 2> shared;
+  for (auto [factor, layout, fragment, place] : llvm::zip(factors, stepLayouts, held, shared)) {
+    const bool isLeft = &factor == factors.data();
+    layout = factor.project(sum.layout);
+    layout.threads[0] = factor.getInnerIndex(perWord);
+    layout.threads[1] = factor.getInnerIndex(2 * perWord);
+    if (!isLeft) {
+      for (const unsigned lane : {2, 3, 4})
+        layout.threads[lane] = factor.type.getIndex(factor.inner + 1, 1U << (lane - 2));
+      llvm::erase(layout.registers, factor.project(nextColumn));
+    }
+    const Bases inStep = splitBits(factor.getInnerIndex((perWord - 1) | step / 2));
+    layout.registers.insert(layout.registers.begin(), inStep.begin(), inStep.end());
+
+    // An earlier product's result may already be where this one wants it.
+    Layout whole = layout;
+    llvm::append_range(whole.registers, splitBits(factor.getInnerIndex(-step)));
+    if (const Layout *anchor = layouts.getAnchor(factor.tile); anchor && anchor->covers(whole))
+      fragment = get(factor.tile, whole);
+    else
+      place = stage(factor.tile);
+  }
+  for (auto [factor, fragment] : llvm::zip(factors, held))
+    if (!fragment)
+      awaitStaged(factor.tile);
+
+  const SmallVector<Type> types(4, result.getScalarType());
+  for (uint32_t k = 0; k < factors[0].getDepth(); k += step) {
+    std::array<Fragment, 2> parts;
+    for (auto [factor, layout, fragment, place, part] :
+         llvm::zip(factors, stepLayouts, held, shared, parts)) {
+      const std::optional<Fragment> ready =
+          fragment ? fragment : readMatrices(place, layout, factor.getInnerIndex(k));
+      part = ready ? *ready : read(place, layout, factor.getInnerIndex(k));
+    }
+    std::array<DenseMap<uint32_t, Value>, 2> words;
+    auto getWord = [&](unsigned side, uint32_t index, uint32_t from) {
+      const uint32_t first = factors[side].project(index) | factors[side].getInnerIndex(k + from);
+      Value &word = words[side][first];
+      if (!word) {
+        Values elements;
+        for (const uint32_t each : llvm::seq(perWord))
+          elements.push_back(parts[side].at(first | factors[side].getInnerIndex(each)));
+        word = bitcast(pack(elements), builder.getI32Type());
+      }
+      return word;
+    };
+
+    for (const uint32_t reg : llvm::seq(sum.layout.getRegisterCount())) {
+      const uint32_t top = sum.layout.getIndex(reg);
+      const uint32_t bottom = top | lowerRows;
+      if ((top & (nextColumn | lowerRows)) != 0)
+        continue;
+      const std::array<uint32_t, 4> indices{top, top | nextColumn, bottom, bottom | nextColumn};
+      const Values left{getWord(0, top, 0), getWord(0, bottom, 0), getWord(0, top, step / 2),
+                        getWord(0, bottom, step / 2)};
+      const Values right{getWord(1, top, 0), getWord(1, top, step / 2)};
+      auto product = simt::MmaOp::create(
+          builder, types, getFormat(factors[0].type.getElement()), left,
+          getFormat(factors[1].type.getElement()), right,
+          Values(llvm::map_range(indices, [&](uint32_t index) { return sum.at(index); })));
+      for (auto [index, value] : llvm::zip(indices, product.getResults()))
+        sum.values[sum.layout.getRegister(index)] = value;
+    }
+  }
+  return sum;
+}
+
+Value TileLowering::widen(Value scalar, Element from, Type to) {
+  if (scalar.getType() == to)
+    return scalar;
+  if (from == Element::i8)
+    return arith::ExtSIOp::create(builder, to, scalar);
+  if (from == Element::u8)
+    return arith::ExtUIOp::create(builder, to, scalar);
+  return arith::ExtFOp::create(
+      builder, to,
+      bitcast(scalar, from == Element::f16 ? builder.getF16Type() : builder.getBF16Type()));
+}
+
+Fragment TileLowering::lowerAsScalars(MmaOp mma, const Fragment &sum) {
+  const std::array<Factor, 2> factors{Factor(mma, true), Factor(mma, false)};
+  const std::array<SharedTile, 2> shared{stage(mma.getA()), stage(mma.getB())};
+  for (const Factor &factor : factors)
+    awaitStaged(factor.tile);
+  const Type scalar = mma.getType().getScalarType();
+  const uint32_t step = std::min(factors[0].getDepth(), 4U);
+
+  auto addStep = [&](OpBuilder &, Location, Value k, ValueRange carried) {
+    std::array<Fragment, 2> parts;
+    for (auto [factor, whole, part] : llvm::zip(factors, shared, parts)) {
+      const Bases offsets(llvm::map_range(splitBits(factor.getDepth() - 1), [&](uint32_t bit) {
+        return bit < step ? 0 : whole.layout.getOffset(factor.getInnerIndex(bit));
+      }));
+      SharedTile place = whole;
+      place.selector = combineAtRunTime(offsets, k);
+      place.selectorMask = getUnion(offsets);
+      Layout layout = factor.project(sum.layout);
+      llvm::append_range(layout.registers, splitBits(factor.getInnerIndex(step - 1)));
+      part = read(place, layout);
+      for (Value &value : part.values)
+        value = widen(value, factor.type.getElement(), scalar);
+    }
+    Values totals(carried);
+    for (const uint32_t each : llvm::seq(step)) {
+      for (auto [reg, total] : llvm::enumerate(totals)) {
+        const uint32_t index = sum.layout.getIndex(reg);
+        const Value a = parts[0].at(factors[0].project(index) | factors[0].getInnerIndex(each));
+        const Value b = parts[1].at(factors[1].project(index) | factors[1].getInnerIndex(each));
+        total = isa<FloatType>(scalar) ? LLVM::FMulAddOp::create(builder, a, b, total)
+                                       : make<arith::AddIOp>(make<arith::MulIOp>(a, b), total);
+      }
+    }
+    scf::YieldOp::create(builder, totals);
+  };
+  return {sum.layout, scf::ForOp::create(builder, constant(0), constant(factors[0].getDepth()),
+                                         constant(step), sum.values, addStep)
+                          .getResults()};
+}
+
+} // namespace kernelc::tile

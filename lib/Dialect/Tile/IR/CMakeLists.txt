@@ -1,0 +1,1 @@
+kernelc_library(KernelcTile Indexing.cpp Layout.cpp TileDialect.cpp TileOps.cpp MLIR LINK KernelcSimt)

@@ -1,0 +1,49 @@
+// How broadcasts and views renumber elements. Each is linear in the bits of the index.
+
+#include "kernelc/Dialect/Tile/IR/Tile.h"
+
+using namespace mlir;
+
+namespace kernelc::tile {
+
+ArrayRef<int32_t> getPiece(Value buffer) {
+  auto piece = buffer.getDefiningOp()->getAttrOfType<DenseI32ArrayAttr>(pieceAttrName);
+  return piece ? piece.asArrayRef() : ArrayRef<int32_t>();
+}
+
+uint32_t getBroadcastIndex(uint32_t index, TileType from, TileType to) {
+  uint32_t result = 0;
+  for (const unsigned axis : llvm::seq(to.getRank()))
+    result |= to.getIndex(axis, from.getCoordinate(index, axis + from.getRank() - to.getRank()));
+  return result;
+}
+
+uint32_t getSourceIndex(Operation *view, uint32_t index) {
+  auto permute = dyn_cast<PermuteOp>(view);
+  if (!permute)
+    return index;
+  uint32_t result = 0;
+  for (auto [axis, sourceAxis] : llvm::enumerate(permute.getOrder()))
+    result |= permute.getSource().getType().getIndex(sourceAxis,
+                                                     permute.getType().getCoordinate(index, axis));
+  return result;
+}
+
+uint32_t getResultIndex(Operation *view, uint32_t index) {
+  auto permute = dyn_cast<PermuteOp>(view);
+  if (!permute)
+    return index;
+  uint32_t result = 0;
+  for (auto [axis, sourceAxis] : llvm::enumerate(permute.getOrder()))
+    result |= permute.getType().getIndex(
+        axis, permute.getSource().getType().getCoordinate(index, sourceAxis));
+  return result;
+}
+
+Value getViewSource(Value tile) {
+  while (isView(tile.getDefiningOp()))
+    tile = tile.getDefiningOp()->getOperand(0);
+  return tile;
+}
+
+} // namespace kernelc::tile

@@ -1,0 +1,138 @@
+#include "kernelc/Dialect/Tile/IR/Layout.h"
+
+#include "kc/abi.h"
+
+#include <bit>
+
+using namespace llvm;
+
+namespace kernelc::tile {
+
+static constexpr uint32_t bankBytes = 4;
+/// What shared memory serves in one cycle: each of its 32 banks once.
+static constexpr uint32_t lineBytes = 128;
+static constexpr uint32_t vectorBytes = kc::abi::vector_bytes;
+
+uint32_t combineBases(ArrayRef<uint32_t> bases, uint32_t bits) {
+  uint32_t result = 0;
+  for (auto [bit, basis] : enumerate(bases))
+    result ^= (bits >> bit & 1) != 0 ? basis : 0;
+  return result;
+}
+
+uint32_t getUnion(ArrayRef<uint32_t> bases) {
+  uint32_t all = 0;
+  for (const uint32_t basis : bases)
+    all |= basis;
+  return all;
+}
+
+Bases splitBits(uint32_t mask) {
+  Bases bits;
+  for (; mask != 0; mask &= mask - 1)
+    bits.push_back(mask & -mask);
+  return bits;
+}
+
+Layout Layout::getBlocked(uint32_t size, uint32_t vector, unsigned threadBits) {
+  Bases bits = splitBits(size - 1);
+  const size_t perThread = bits.size() - std::min<size_t>(bits.size(), threadBits);
+  const size_t inVector = std::min<size_t>(Log2_32(vector), perThread);
+  bits.resize(perThread + threadBits, 0);
+  const ArrayRef<uint32_t> all = bits;
+  Layout layout;
+  append_range(layout.registers, all.take_front(inVector));
+  append_range(layout.threads, all.slice(inVector, laneBits));
+  append_range(layout.registers, all.slice(inVector + laneBits, perThread - inVector));
+  append_range(layout.threads, all.take_back(threadBits - laneBits));
+  return layout;
+}
+
+uint32_t Layout::getRegister(uint32_t index) const {
+  uint32_t reg = 0;
+  for (auto [bit, basis] : enumerate(registers))
+    reg |= (index & basis) != 0 ? 1U << bit : 0;
+  return reg;
+}
+
+uint32_t Layout::getCopyMask() const {
+  uint32_t mask = 0;
+  for (auto [bit, basis] : enumerate(threads))
+    mask |= basis == 0 ? 1U << bit : 0;
+  return mask;
+}
+
+Layout Layout::transform(function_ref<uint32_t(uint32_t)> map) const {
+  Layout result{Bases(map_range(registers, map)), Bases(map_range(threads, map))};
+  erase(result.registers, 0U);
+  return result;
+}
+
+bool Layout::covers(const Layout &other) const {
+  return threads == other.threads && (getUnion(other.registers) & ~getUnion(registers)) == 0;
+}
+
+uint32_t Layout::getVector(uint32_t most) const {
+  return std::min(most, 1U << std::countr_one(getUnion(registers)));
+}
+
+uint32_t Layout::getWarpRun(uint32_t mostVector) const {
+  return 1U << std::countr_one((getVector(mostVector) - 1) |
+                               getUnion(ArrayRef(threads).take_front(laneBits)));
+}
+
+/// Packs the index bits in `order` from the lowest address up.
+static SharedLayout pack(ArrayRef<uint32_t> order, unsigned elementBytes) {
+  SharedLayout layout{Bases(std::bit_width(getUnion(order)), 0), elementBytes};
+  for (const uint32_t bit : order) {
+    layout.offsets[Log2_32(bit)] = layout.bytes;
+    layout.bytes *= 2;
+  }
+  return layout;
+}
+
+SharedLayout SharedLayout::getStaged(TileType type) {
+  const uint32_t columns = type.getAxisMask(type.getRank() - 1);
+  const uint32_t inRow = columns & (lineBytes / type.getElementBytes() - 1);
+  Bases order = splitBits(inRow);
+  append_range(order, splitBits((type.getSize() - 1) & ~columns));
+  append_range(order, splitBits(columns & ~inRow));
+  SharedLayout layout = pack(order, type.getElementBytes());
+  const uint32_t pieces = ((inRow + 1) * type.getElementBytes() - 1) & -vectorBytes;
+  for (uint32_t &offset : layout.offsets)
+    offset ^= offset / lineBytes * vectorBytes & pieces;
+  return layout;
+}
+
+SharedLayout SharedLayout::getExchange(const Layout &from, const Layout &to, uint32_t mask,
+                                       unsigned elementBytes) {
+  Bases order;
+  auto add = [&](ArrayRef<uint32_t> bits, uint32_t upToBytes) {
+    for (const uint32_t bit : bits)
+      if ((bit & mask) != 0 && !is_contained(order, bit) &&
+          (elementBytes << order.size()) < upToBytes)
+        order.push_back(bit);
+  };
+  // First what both sides access at once, then the writer's lanes, which so cover all banks.
+  add(splitBits(getUnion(from.registers) & getUnion(to.registers)), vectorBytes);
+  add(from.registers, bankBytes);
+  const uint32_t accessBytes = std::max(elementBytes << order.size(), bankBytes);
+  add(from.threads, lineBytes);
+  add(splitBits(mask), std::numeric_limits<uint32_t>::max());
+  SharedLayout layout = pack(order, elementBytes);
+
+  // Each of the reader's lanes that would only pick another line picks other banks too.
+  const ArrayRef<uint32_t> lanes =
+      ArrayRef(to.threads).take_front(Log2_32(lineBytes / accessBytes));
+  uint32_t spareBanks = (lineBytes - 1) & -accessBytes;
+  for (const uint32_t lane : lanes)
+    spareBanks &= ~layout.getOffset(lane);
+  for (const uint32_t lane : lanes)
+    if (layout.getOffset(lane) >= lineBytes) {
+      layout.offsets[Log2_32(lane)] ^= spareBanks & -spareBanks;
+      spareBanks &= spareBanks - 1;
+    }
+  return layout;
+}
+
+} // namespace kernelc::tile

@@ -1,0 +1,200 @@
+// The verifiers. Those that a C++ program can trip speak to its author.
+
+#include "kernelc/Dialect/Tile/IR/Tile.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace kernelc;
+using namespace kernelc::tile;
+
+static std::string describe(ArrayRef<int64_t> shape) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  llvm::interleave(shape, stream, "x");
+  return text;
+}
+
+static std::string describe(Value tile) { return describe(getTileType(tile).getShape()); }
+
+static LogicalResult refuse(Operation *op, const Twine &message) {
+  return emitError(op->getLoc()) << message << " [kc-contract]";
+}
+
+static bool broadcastsTo(ArrayRef<int64_t> shape, ArrayRef<int64_t> to) {
+  return shape.size() <= to.size() &&
+         llvm::equal(shape, to.take_back(shape.size()),
+                     [](int64_t own, int64_t wanted) { return own == 1 || own == wanted; });
+}
+
+static LogicalResult verifyAxis(Operation *op, uint32_t axis, Value tile) {
+  if (axis >= getTileType(tile).getRank())
+    return refuse(op, "a tile of " + describe(tile) + " has no axis " +
+                          Twine(static_cast<int32_t>(axis)));
+  return success();
+}
+
+LogicalResult IndexOp::verify() {
+  if (getAxis() >= getPiece(getOutput()).size())
+    return emitOpError("expected a partitioned output with an axis ") << getAxis();
+  return success();
+}
+
+LogicalResult IotaOp::verify() {
+  if (getType().getElement() != Element::i32)
+    return emitOpError("expected a tile of i32, but got ") << getType();
+  return verifyAxis(*this, getAxis(), getResult());
+}
+
+static LogicalResult verifyTransfer(Operation *op, TypedValue<simt::BufferType> buffer,
+                                    ValueRange indices, Value tile) {
+  auto slice = buffer.getDefiningOp<simt::SliceOp>();
+  const simt::BufferType type = buffer.getType();
+  if (!slice || indices.size() != type.getRank() ||
+      type.getElementBytes() != getTileType(tile).getElementBytes())
+    return op->emitOpError(
+        "expected a slice of the tile's elements, and an index for each of its axes");
+  const bool isPiece =
+      type.getMemory() == simt::Memory::tile && getPiece(buffer).size() == type.getRank();
+  if (!isPiece && (isa<StoreOp>(op) || type.getMemory() != simt::Memory::input))
+    return op->emitOpError("cannot be used on ") << type;
+  if (getTileType(tile).getRank() != type.getRank())
+    return refuse(op, "'" + slice.getSourceName() + "' has rank " + Twine(type.getRank()) +
+                          ", but this tile of " + describe(tile) + " has rank " +
+                          Twine(getTileType(tile).getRank()));
+  return success();
+}
+
+LogicalResult LoadOp::verify() {
+  if (getPad().getType() != getType().getScalarType())
+    return emitOpError("expected a pad of ")
+           << getType().getScalarType() << ", but got " << getPad().getType();
+  return verifyTransfer(*this, getBuffer(), getIndices(), getResult());
+}
+
+LogicalResult StoreOp::verify() {
+  return verifyTransfer(*this, getBuffer(), getIndices(), getValue());
+}
+
+LogicalResult ReshapeOp::verify() {
+  if (getSource().getType().getElement() != getType().getElement())
+    return emitOpError("cannot change the element type");
+  if (getSource().getType().getSize() != getType().getSize())
+    return refuse(*this, "a tile of " + describe(getSource()) + " cannot be reshaped to " +
+                             describe(getResult()) + ", which has another number of elements");
+  return success();
+}
+
+LogicalResult PermuteOp::verify() {
+  const TileType source = getSource().getType();
+  const auto axes = llvm::to_vector(llvm::seq<int32_t>(static_cast<int32_t>(source.getRank())));
+  if (!std::is_permutation(axes.begin(), axes.end(), getOrder().begin(), getOrder().end()))
+    return refuse(*this, "a permutation must name each of the tile's " + Twine(source.getRank()) +
+                             " axes once");
+  const auto shape =
+      llvm::map_to_vector(getOrder(), [&](int32_t axis) { return source.getShape()[axis]; });
+  if (getType() != TileType::get(getContext(), shape, source.getElement()))
+    return emitOpError("expected a result of ") << describe(shape) << ", but got " << getType();
+  return success();
+}
+
+/// The body takes `copies` elements of each tile, and yields one for each result of `shape`.
+static LogicalResult verifyBody(Operation *op, unsigned copies, ArrayRef<int64_t> shape) {
+  auto scalarOf = [](Value tile) { return getTileType(tile).getScalarType(); };
+  SmallVector<Type> arguments;
+  for (unsigned copy = 0; copy < copies; ++copy)
+    llvm::append_range(arguments, llvm::map_range(op->getOperands(), scalarOf));
+  Block &body = op->getRegion(0).front();
+  auto yield = body.empty() ? YieldOp() : dyn_cast<YieldOp>(body.back());
+  if (!yield || !llvm::equal(body.getArgumentTypes(), arguments) ||
+      !llvm::equal(yield.getOperandTypes(), llvm::map_range(op->getResults(), scalarOf)))
+    return op->emitOpError("expected a body from the tiles' elements to the results'");
+  for (const Value result : op->getResults())
+    if (getTileType(result).getShape() != shape)
+      return op->emitOpError("expected a result of ")
+             << describe(shape) << ", but got " << describe(result);
+  return success();
+}
+
+LogicalResult MapOp::verify() {
+  for (const Value tile : getTiles()) {
+    if (broadcastsTo(getTileType(tile).getShape(), getShape()))
+      continue;
+    if (getTiles().size() == 1)
+      return refuse(*this, "a tile of " + describe(tile) + " does not broadcast to " +
+                               describe(getShape()));
+    return refuse(
+        *this,
+        "tiles of " +
+            llvm::join(llvm::map_range(getTiles(), [](Value each) { return describe(each); }),
+                       " and ") +
+            " do not broadcast: counted from the last axis, their extents must be equal or 1");
+  }
+  return verifyBody(*this, 1, getShape());
+}
+
+SmallVector<Value> MapOp::getWrittenSlices() {
+  SetVector<Value> slices;
+  getBody()->walk([&](simt::AccessOpInterface access) {
+    if (access.getBuffer().getType().isSlice() && !isa<simt::LoadOp>(access))
+      slices.insert(access.getBuffer());
+  });
+  return SmallVector<Value>(slices.getArrayRef());
+}
+
+template <typename Op> static LogicalResult verifyCombination(Op op) {
+  if (op.getTiles().empty() || op.getTiles().size() != op.getNumResults())
+    return op.emitOpError("expected one result for each of at least one tile");
+  const Value first = op.getTiles().front();
+  for (auto [tile, result] : llvm::zip(op.getTiles(), op.getResults())) {
+    if (getTileType(tile).getShape() != getTileType(first).getShape())
+      return refuse(op, "tiles of " + describe(first) + " and " + describe(tile) +
+                            " cannot be combined together");
+    if (getTileType(tile).getElement() != getTileType(result).getElement())
+      return op.emitOpError("cannot change the element type");
+  }
+  if (failed(verifyAxis(op, op.getAxis(), first)))
+    return failure();
+  SmallVector<int64_t> shape(getTileType(first).getShape());
+  if (isa<ReduceOp>(op))
+    shape[op.getAxis()] = 1;
+  return verifyBody(op, 2, shape);
+}
+
+LogicalResult ReduceOp::verify() { return verifyCombination(*this); }
+
+LogicalResult ScanOp::verify() { return verifyCombination(*this); }
+
+LogicalResult MmaOp::verify() {
+  const ArrayRef<int64_t> a = getA().getType().getShape();
+  const ArrayRef<int64_t> b = getB().getType().getShape();
+  const ArrayRef<int64_t> sum = getType().getShape();
+  if (a.size() < 2 || b.size() < 2 || sum.size() < 2 || a.back() != b.end()[-2] ||
+      a.end()[-2] != sum.end()[-2] || b.back() != sum.back() ||
+      !broadcastsTo(a.drop_back(2), sum.drop_back(2)) ||
+      !broadcastsTo(b.drop_back(2), sum.drop_back(2)))
+    return refuse(*this, "'kc::mma' takes tiles of MxK, KxN and MxN, but has " + describe(a) +
+                             ", " + describe(b) + " and " + describe(sum));
+
+  const Element left = getA().getType().getElement();
+  const Element right = getB().getType().getElement();
+  const Element total = getType().getElement();
+  auto isByte = [](Element element) { return element == Element::i8 || element == Element::u8; };
+  auto isHalf = [](Element element) { return element == Element::f16 || element == Element::bf16; };
+  const bool isPlain =
+      left == total && right == total && (total < Element::f8e4m3 || total >= Element::f32);
+  if (!isPlain && !(total == Element::f32 && left == right && isHalf(left)) &&
+      !(total == Element::i32 && isByte(left) && isByte(right)))
+    return emitOpError("cannot add a product of ")
+           << stringifyElement(left) << " and " << stringifyElement(right) << " to "
+           << stringifyElement(total);
+  return success();
+}
+
+LogicalResult ItemOp::verify() {
+  if (getTile().getType().getSize() != 1 || getType() != getTile().getType().getScalarType())
+    return emitOpError("expected a tile of one ")
+           << getType() << ", but got " << getTile().getType();
+  return success();
+}

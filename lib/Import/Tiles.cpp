@@ -1,0 +1,168 @@
+// What Import does for tile kernels while they are LLVM IR: it keeps the two tracks apart, frees
+// tiles from arrays, and resolves the markers that name a slice or the grid.
+
+#include "Importer.h"
+
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+
+using namespace llvm;
+
+namespace kernelc::import {
+
+bool isTileMarker(Marker marker) {
+  return marker >= Marker::tile_index && marker <= Marker::tile_end;
+}
+
+/// What a marker is to the user, if it speaks of single threads.
+static StringRef describeSimtMarker(Marker marker) {
+  switch (marker) {
+  case Marker::thread_idx:
+  case Marker::block_dim:
+  case Marker::block_idx:
+  case Marker::grid_dim:
+  case Marker::max_domain:
+  case Marker::lane:
+    return "ask for a thread's or a block's position; use kc::tile_idx or kc::iota";
+  case Marker::shared:
+  case Marker::launch_shared:
+    return "declare shared memory, which the compiler manages";
+  case Marker::barrier:
+  case Marker::barrier_count:
+  case Marker::warp_barrier:
+  case Marker::fence:
+    return "use a barrier or a fence: it runs as one thread, in program order";
+  case Marker::shuffle:
+  case Marker::ballot:
+    return "use a warp collective; use kc::reduce or kc::scan";
+  case Marker::unsafe:
+  case Marker::raw:
+  case Marker::address:
+  case Marker::ptx:
+  case Marker::cluster:
+    return "use unsafe code";
+  case Marker::print:
+    return "print";
+  default:
+    return "";
+  }
+}
+
+void checkTrack(Importer &importer, Function &entry) {
+  const KernelInfo &kernel = *importer.kernel;
+  const bool isTiled = kernel.track == kc::abi::Track::tile;
+  for (Instruction &instruction : instructions(entry)) {
+    const std::optional<Marker> marker = getMarker(&instruction);
+    if (marker && isTiled && !describeSimtMarker(*marker).empty())
+      return importer.unsupported(instruction,
+                                  "a tile kernel cannot " + describeSimtMarker(*marker));
+    if (marker && !isTiled && isTileMarker(*marker))
+      return importer.unsupported(instruction, "tiles exist only in a [[kc::tile_kernel]]");
+  }
+  for (const SliceInfo &slice : kernel.slices)
+    if (slice.access == (isTiled ? kc::abi::Access::disjoint : kc::abi::Access::tile))
+      return importer.unsupported(entry.back().back(),
+                                  "'" + slice.name + "' must be a " +
+                                      (isTiled ? "kc::TileOut in a [[kc::tile_kernel]]"
+                                               : "kc::DisjointSlice in a [[kc::kernel]]"));
+}
+
+static bool holdsTiles(Type *type) {
+  auto *record = dyn_cast<StructType>(type);
+  if (record && record->hasName() &&
+      record->getName().split('.').second.split('.').first == "kc::Tile")
+    return true;
+  return any_of(type->subtypes(), holdsTiles);
+}
+
+static bool stepsThroughTiles(Instruction &instruction, BasicBlock &header) {
+  auto *step = dyn_cast<GetElementPtrInst>(&instruction);
+  if (!step || (step->hasAllConstantIndices() && !isa<PHINode>(step->getPointerOperand())))
+    return false;
+  SmallVector<const Value *> objects;
+  getUnderlyingObjects(step, objects);
+  return any_of(objects, [](const Value *object) {
+    const auto *variable = dyn_cast<AllocaInst>(object);
+    return variable && holdsTiles(variable->getAllocatedType());
+  });
+}
+
+static void resolveGrid(Importer &importer, CallInst &call, const ObjectTable &objects) {
+  const std::optional<unsigned> partition = importer.kernel->findPartition();
+  const SliceInfo *output = partition ? &importer.kernel->slices[*partition] : nullptr;
+  const bool counts = getMarker(&call) == Marker::tile_count;
+  IRBuilder<> builder(&call);
+  Type *type = builder.getInt64Ty();
+  auto along = [&](unsigned axis) -> Value * {
+    if (!output ? axis >= 3 : axis >= output->rank || output->tile[axis] == kc::abi::whole_axis)
+      return builder.getInt64(counts ? 1 : 0);
+    if (!output)
+      return createMarker(builder, counts ? Marker::grid_dim : Marker::block_idx, type,
+                          builder.getInt32(axis));
+    if (!counts)
+      return createMarker(builder, Marker::tile_index, type, builder.getInt32(axis));
+    Value *extent =
+        objects.createExtent(builder, ObjectTable::getSlice(partition.value_or(0)), axis);
+    return builder.CreateUDiv(builder.CreateAdd(extent, builder.getInt64(output->tile[axis] - 1)),
+                              builder.getInt64(output->tile[axis]));
+  };
+  Value *axis = builder.CreateSExt(call.getArgOperand(0), type);
+  importer.createIndexCheck(builder, axis, builder.getInt64(kc::abi::max_rank),
+                            "the axes of the grid of tiles");
+  call.replaceAllUsesWith(
+      selectByObject(builder, axis, to_vector(seq<unsigned>(kc::abi::max_rank)), along));
+  call.eraseFromParent();
+}
+
+static void resolveFit(Importer &importer, CallInst &call) {
+  if (getConstantArgument(call, 0) == 0)
+    return importer.error(call, "this integer does not fit the tile's element type [kc-contract]");
+  IRBuilder<> builder(&call);
+  importer.createCheck(builder, call.getArgOperand(0), kc::abi::Fault::overflow,
+                       "an integer does not fit a tile's element type");
+  call.eraseFromParent();
+}
+
+/// Makes the handle a constant, with a branch for each slice that it may name.
+static void resolveTransfer(Importer &importer, CallInst &call, const ObjectTable &objects) {
+  const SmallVector<unsigned> candidates = checkHandle(importer, call, objects);
+  Value *handle = call.getArgOperand(0);
+  for (const unsigned number : candidates) {
+    call.setArgOperand(0, ConstantInt::get(handle->getType(), number));
+    if (number == candidates.back())
+      break;
+    IRBuilder<> builder(&call);
+    Instruction *thenEnd = nullptr;
+    Instruction *elseEnd = nullptr;
+    SplitBlockAndInsertIfThenElse(createIsObject(builder, handle, number), call.getIterator(),
+                                  &thenEnd, &elseEnd);
+    Instruction *copy = call.clone();
+    copy->insertBefore(thenEnd->getIterator());
+    if (!call.getType()->isVoidTy()) {
+      PHINode *either = PHINode::Create(call.getType(), 2, "", call.getIterator());
+      call.replaceAllUsesWith(either);
+      either->addIncoming(copy, thenEnd->getParent());
+      either->addIncoming(&call, elseEnd->getParent());
+    }
+    call.moveBefore(elseEnd->getIterator());
+  }
+}
+
+void resolveTiles(Importer &importer, Function &entry, ObjectTable &objects) {
+  if (importer.kernel->track != kc::abi::Track::tile)
+    return;
+  unrollLoops(importer, entry, stepsThroughTiles);
+  for (Instruction *instruction :
+       SmallVector<Instruction *>(make_pointer_range(instructions(entry)))) {
+    const std::optional<Marker> marker = getMarker(instruction);
+    if (marker == Marker::tile_index || marker == Marker::tile_count)
+      resolveGrid(importer, *cast<CallInst>(instruction), objects);
+    else if (marker == Marker::tile_fits)
+      resolveFit(importer, *cast<CallInst>(instruction));
+    else if (marker == Marker::tile_load || marker == Marker::tile_store)
+      resolveTransfer(importer, *cast<CallInst>(instruction), objects);
+  }
+}
+
+} // namespace kernelc::import

@@ -1,0 +1,71 @@
+// The tensor cores' product, for the CPU device.
+
+#include <kc/abi.h>
+#include <kc/device/half.h>
+
+#include <cstring>
+
+namespace kc::detail {
+namespace {
+
+/// What one lane hands in.
+struct Fragments {
+  std::uint32_t a[4], b[2];
+};
+
+/// Element `position` of a word.
+template <class Sum> Sum decode(std::uint32_t word, unsigned position, abi::Scalar format) {
+  const auto half = static_cast<std::uint16_t>(word >> (16 * position & 31));
+  switch (format) {
+  case abi::Scalar::f16:
+    return static_cast<Sum>(__kc_f16_to_f32(half));
+  case abi::Scalar::bf16:
+    return static_cast<Sum>(__kc_bf16_to_f32(half));
+  case abi::Scalar::i8:
+    return static_cast<Sum>(static_cast<std::int8_t>(word >> 8 * position));
+  case abi::Scalar::u8:
+    return static_cast<Sum>(static_cast<std::uint8_t>(word >> 8 * position));
+  default:
+    return static_cast<Sum>(__builtin_bit_cast(float, word & ~0x1fffU));
+  }
+}
+
+/// Lanes 4g to 4g + 3 hold rows g and g + 8 on the left, and column g on the right.
+template <class Sum, unsigned PerWord>
+void accumulate(const Fragments *lanes, unsigned lane, abi::Scalar left, abi::Scalar right,
+                void *sums) {
+  constexpr unsigned depth = 8 * PerWord;
+  Sum rows[2][depth], columns[2][depth];
+  for (unsigned which = 0; which < 2; ++which) {
+    for (unsigned k = 0; k < depth; ++k) {
+      const unsigned holder = k / PerWord % 4, upper = k / (4 * PerWord);
+      rows[which][k] =
+          decode<Sum>(lanes[lane / 4 * 4 + holder].a[which + 2 * upper], k % PerWord, left);
+      columns[which][k] =
+          decode<Sum>(lanes[(lane % 4 * 2 + which) * 4 + holder].b[upper], k % PerWord, right);
+    }
+  }
+  Sum totals[4];
+  std::memcpy(totals, sums, sizeof totals);
+  for (unsigned k = 0; k < depth; ++k)
+    for (unsigned each = 0; each < 4; ++each)
+      totals[each] += rows[each / 2][k] * columns[each % 2][k];
+  std::memcpy(sums, totals, sizeof totals);
+}
+
+} // namespace
+} // namespace kc::detail
+
+void kc_cpu_mma(const void *fragments, std::int32_t lane, std::uint32_t a_format,
+                std::uint32_t b_format, void *sum) {
+  using kc::abi::Scalar;
+  using kc::detail::accumulate;
+  const auto *lanes = static_cast<const kc::detail::Fragments *>(fragments);
+  const auto left = static_cast<Scalar>(a_format), right = static_cast<Scalar>(b_format);
+  if (left == Scalar::f32)
+    accumulate<float, 1>(lanes, lane, left, right, sum);
+  else if (left == Scalar::f16 || left == Scalar::bf16)
+    accumulate<float, 2>(lanes, lane, left, right, sum);
+  else
+    accumulate<std::uint32_t, 4>(lanes, lane, left, right, sum);
+}
