@@ -40,7 +40,9 @@ void buildCheckPipeline(OpPassManager &passes) {
 static void addOptimizations(OpPassManager &passes) {
   OpPassManager &kernels = passes.nest<simt::KernelOp>();
   kernels.addPass(simt::createStripDebugPass());
+  kernels.addPass(simt::createJoinConditionsPass());
   kernels.addPass(simt::createUnrollPass());
+  kernels.addPass(simt::createInterleavePass());
   kernels.addPass(simt::createMergeGuardsPass());
   kernels.addPass(simt::createGroupChecksPass());
 }

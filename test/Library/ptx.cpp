@@ -91,6 +91,18 @@ struct Pair {
   x[kc::index_1d()] = v;
 }
 
+// Eight loads are under way before the first is needed, though each index is checked.
+// CHECK-LABEL: .entry overlapped$dense
+// CHECK-COUNT-16: ld.global.nc
+// CHECK-COUNT-8: add{{.*}}.f32
+// CHECK-LABEL: .entry overlapped(
+[[kc::kernel]] void overlapped(kc::Slice<int> at, kc::Slice<float> x, kc::DisjointSlice<float> y) {
+  float sum = 0;
+  for (kc::Index i = kc::index_1d(); i < at.size(); i += kc::grid_dim().x * kc::block_dim().x)
+    sum += x[at[i]];
+  y[kc::index_1d()] = sum;
+}
+
 // CHECK-LABEL: .entry boxes
 // CHECK: cp.async.bulk.tensor.2d.shared::cluster.global
 // CHECK: cp.async.bulk.tensor.2d.global.shared::cta

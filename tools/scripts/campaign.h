@@ -50,7 +50,7 @@ inline void try_random_kernel(const char *name, RandomKernel kernel) {
     int blocks, n, m;
     unsigned data_step;
   };
-  constexpr Trial trials[] = {{1, 0, 0, 0},  {2, 1, 1, 1},  {3, 3, 2, 37},
+  constexpr Trial trials[] = {{1, 0, 0, 0},   {2, 1, 1, 1},  {3, 3, 2, 37},
                               {3, 33, 7, 21}, {2, 2, 4, 64}, {2, 130, 3, 5}};
   Forward<RandomKernel>::current = kernel;
   Finding worst = Finding::clean;

@@ -61,7 +61,9 @@ def mutant_batches(only: re.Pattern[str]) -> Iterator[Batch]:
         types, kernel, driver = re.split(r"^(?=KERNEL|DRIVER)", file.read_text(), flags=re.M)
         batch.prologue += re.sub(r"#include.*", "", types)
         # The driver launches the current mutant under the kernel's own name.
-        forward = f"Forward<void (*)({re.findall(r'void [a-z_0-9]+[(](.*?)[)] [{]', kernel, re.S)[0]})>"
+        forward = (
+            f"Forward<void (*)({re.findall(r'void [a-z_0-9]+[(](.*?)[)] [{]', kernel, re.S)[0]})>"
+        )
         batch.host += f"constexpr auto {classic} = {forward}::call;\n{driver}"
         for number, mutant in enumerate(mutate(kernel)):
             name = f"{classic}_{number}"
@@ -111,7 +113,11 @@ class Campaign:
         result = self.call("check", batch.source(list(batch.kernels), False))
         errors = re.findall(r"^(.*?):\d+:\d+: error: .*\[(kc-\w+)\]$", result.stderr, re.M)
         refused = dict(reversed(errors))
-        if "Stack dump" in result.stderr or refused.keys() - batch.kernels.keys() or (result.returncode and not refused):
+        if (
+            "Stack dump" in result.stderr
+            or refused.keys() - batch.kernels.keys()
+            or (result.returncode and not refused)
+        ):
             sys.exit(f"the check failed for another reason:\n{result.stderr[-3000:]}")
         return refused
 

@@ -120,7 +120,7 @@ KC_INLINE Vec<typename Array::value_type, N> load_vec(const Array &array, I... i
 
 /// The reverse of `load_vec`.
 template <class Array, class T, int N, class... I>
-KC_INLINE void store_vec(Array &array, Vec<T, N> values, I... indices) {
+KC_INLINE void store_vec(Array &array, const Vec<T, N> &values, I... indices) {
   detail::generate<bool, N>([&](int i) {
     detail::along_row(array, i, indices...) = values[i];
     return true;

@@ -8,6 +8,10 @@
 #include <memory>
 #include <string>
 
+namespace llvm {
+class PassBuilder;
+} // namespace llvm
+
 namespace kernelc {
 
 class PTXTarget {
@@ -35,6 +39,9 @@ struct Cubin {
 
 llvm::Expected<Cubin> assemblePTX(llvm::StringRef ptx, Architecture architecture,
                                   llvm::StringRef ptxas);
+
+/// Makes `builder`'s pipelines unroll larger loops in full than LLVM would.
+void unrollShortLoops(llvm::PassBuilder &builder);
 
 /// Spells out the orderings and scopes that LLVM's back end would drop.
 void makeOrderingExplicit(llvm::Module &module);

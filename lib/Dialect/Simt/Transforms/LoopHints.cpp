@@ -7,21 +7,23 @@ using namespace mlir;
 
 namespace kernelc::simt {
 
-static Attribute createAnnotation(MLIRContext *context, uint32_t count) {
+void setUnrollHint(Operation *loop, uint32_t count) {
+  MLIRContext *context = loop->getContext();
   Builder builder(context);
   // "Not disabled" asks for as much as possible, and unlike "full" accepts any trip count.
   const auto unroll = LLVM::LoopUnrollAttr::get(
       context, count <= 1 ? builder.getBoolAttr(count == 1) : BoolAttr(),
       count > 1 ? builder.getI32IntegerAttr(static_cast<int32_t>(count)) : IntegerAttr(), {}, {},
       {}, {}, {});
-  return LLVM::LoopAnnotationAttr::get(context, {}, {}, {}, unroll, {}, {}, {}, {}, {}, {}, {}, {},
-                                       {}, {}, {});
+  loop->setAttr(loopHintAttrName,
+                LLVM::LoopAnnotationAttr::get(context, {}, {}, {}, unroll, {}, {}, {}, {}, {}, {},
+                                              {}, {}, {}, {}, {}));
 }
 
 void attachLoopHints(KernelOp kernel) {
   kernel.walk([](UnrollHintOp hint) {
     if (auto loop = hint->getParentOfType<LoopLikeOpInterface>())
-      loop->setAttr(loopHintAttrName, createAnnotation(hint.getContext(), hint.getCount()));
+      setUnrollHint(loop, hint.getCount());
     hint.erase();
   });
 }

@@ -65,6 +65,30 @@ def UnrollPass : Simt_KernelPass<"unroll"> {
   }];
 }
 
+def JoinConditionsPass : Simt_KernelPass<"join-conditions"> {
+  let summary = "Computes cheap conditions in full, instead of branching on each part";
+  let description = [{
+    ```
+    if (i < n) { if (j + 1 < m) A; }   =>   if (i < n & j + 1 < m) A;
+    ```
+  }];
+}
+
+def InterleavePass : Simt_KernelPass<"interleave"> {
+  let summary = "Runs several rounds of a loop side by side, so that their loads overlap";
+  let description = [{
+    Only checks, arithmetic and loads of read-only memory move ahead of an earlier round, and each
+    round keeps their order. Of two checks that fail, a later round's may be the one reported.
+
+    ```
+    for (; i < n; i += s)         for (; i + s < n; i += 2 * s) {
+      sum += a[i];           =>     x = a[i]; y = a[i + s]; sum += x; sum += y;
+                                  }
+                                  for (; i < n; i += s) sum += a[i];
+    ```
+  }];
+}
+
 def MergeGuardsPass : Simt_KernelPass<"merge-guards"> {
   let summary = "Gives a run of similarly guarded accesses a path with no guards";
   let description = [{
