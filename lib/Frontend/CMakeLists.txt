@@ -2,8 +2,8 @@ kernelc_library(KernelcFrontend
   Action.cpp Attributes.cpp Diagnostics.cpp Embed.cpp Extract.cpp Kernels.cpp Signature.cpp
   Ownership/Calls.cpp Ownership/Checker.cpp Ownership/Conditions.cpp Ownership/Effects.cpp
   Ownership/Expressions.cpp Ownership/Flow.cpp Ownership/HostApi.cpp Ownership/HostPointers.cpp
-  Ownership/Integers.cpp Ownership/Launches.cpp Ownership/Memory.cpp Ownership/Objects.cpp Ownership/Obligations.cpp
-  Ownership/Overlap.cpp Ownership/Report.cpp Ownership/StandardLibrary.cpp Ownership/Terms.cpp
-  Ownership/Types.cpp
+  Ownership/Integers.cpp Ownership/Launches.cpp Ownership/Loops.cpp Ownership/Memory.cpp
+  Ownership/Objects.cpp Ownership/Obligations.cpp Ownership/Overlap.cpp Ownership/Report.cpp
+  Ownership/StandardLibrary.cpp Ownership/Substitution.cpp Ownership/Terms.cpp Ownership/Types.cpp
   LINK KernelcPipeline KernelcRuntime clang-cpp)
 target_precompile_headers(KernelcFrontend PRIVATE ${PROJECT_SOURCE_DIR}/tools/cmake/ClangHeaders.h)

@@ -8,135 +8,6 @@
 using namespace clang;
 
 namespace kernelc::ownership {
-namespace {
-
-/// Restates a callee's terms in those of one call.
-class Substitution {
-public:
-  Substitution(Terms &terms, llvm::function_ref<Value(Value)> load, ArrayRef<Value> inputs,
-               const Expr *site)
-      : terms(terms), load(load), inputs(inputs), site(site) {}
-
-  Value operator()(Value term) {
-    if (!term || term->is(Kind::Constant) || term->is(Kind::Member))
-      return term;
-    if (const Value known = results.lookup(term))
-      return known;
-    const Value result = translate(term);
-    return results[term] = result;
-  }
-
-private:
-  Value translate(Value term);
-
-  Terms &terms;
-  llvm::function_ref<Value(Value)> load;
-  ArrayRef<Value> inputs;
-  const Expr *site;
-  llvm::SmallDenseMap<Value, Value, 32> results;
-};
-
-} // namespace
-
-Value Substitution::translate(Value term) {
-  if (term->is(Kind::Unknown) || term->is(Kind::Local))
-    return terms.unknown(term->isInformed);
-  if (term->is(Kind::Parameter)) {
-    const auto position = static_cast<size_t>(term->number + 1);
-    return position < inputs.size() && inputs[position] ? inputs[position] : terms.unknown();
-  }
-  const auto operands =
-      llvm::map_to_vector<4>(term->operands, [&](Value operand) { return (*this)(operand); });
-  if (term->is(Kind::Initial))
-    return load(operands[0]);
-  if (term->is(Kind::Moved))
-    return terms.make(Kind::Moved, operands, term->number, site);
-  return terms.rebuild(term, operands);
-}
-
-/// The position of the argument that `tensor` is, points to or is a view of.
-static std::optional<int64_t> findArgument(Value tensor) {
-  while (tensor->isView() || tensor->is(Kind::Choice))
-    tensor = tensor->operand(tensor->isView() ? 0 : 2);
-  if (tensor->is(Kind::Initial))
-    tensor = tensor->operand(0);
-  return tensor->is(Kind::Parameter) && tensor->number >= 0 ? std::optional(tensor->number)
-                                                            : std::nullopt;
-}
-
-static bool encloses(Value outer, Value place) {
-  while (place != outer && place->is(Kind::Inner))
-    place = place->operand(0);
-  return place == outer;
-}
-
-/// Appends the parts in which `value` differs from `initial`, the callee's view of `place`.
-static void splitWrite(Terms &terms, Value place, Value initial, Value value,
-                       SmallVectorImpl<Memory::Entry> &writes) {
-  Value base = value;
-  while (base->is(Kind::With) && isFixedKey(base->operand(1)))
-    base = base->operand(0);
-  if (base != initial)
-    return (void)writes.emplace_back(place, value);
-  for (; value != base; value = value->operand(0)) {
-    const Value key = value->operand(1);
-    splitWrite(terms, terms.inner(place, key), terms.part(initial, key), value->operand(2), writes);
-  }
-}
-
-Value Evaluator::applySummary(const Summary &summary, const Call &call, ArrayRef<Value> inputs,
-                              Timing timing) {
-  auto load = [&](Value place) { return loadOwner(place); };
-  Substitution substitute(terms, load, inputs, call.site);
-  for (const Obligation &cause : summary.obligations) {
-    Obligation obligation = cause;
-    obligation.guard = substitute(cause.guard);
-    if (obligation.guard == terms.no)
-      continue;
-    obligation.site = call.site;
-    obligation.callee = call.callee;
-    obligation.cause = &cause;
-    for (Subject *subject : {&obligation.first, &obligation.second}) {
-      const auto position = subject->value ? findArgument(subject->value) : std::nullopt;
-      if (position && static_cast<size_t>(*position) < call.arguments.size())
-        subject->source = call.arguments[*position];
-      subject->value = substitute(subject->value);
-    }
-    demand(obligation);
-  }
-
-  // Everything is restated before memory changes.
-  SmallVector<Memory::Entry> writes;
-  for (auto [root, value] : summary.writes)
-    splitWrite(terms, root, terms.make(Kind::Initial, root), value, writes);
-  for (auto &[place, value] : writes) {
-    place = substitute(place);
-    value = substitute(value);
-  }
-  const auto places = llvm::map_to_vector(summary.escapedPlaces, std::ref(substitute));
-  const auto shown = llvm::map_to_vector(summary.escapedValues, std::ref(substitute));
-  const Value result = substitute(summary.result), returns = substitute(summary.returns);
-
-  for (const Value place : places)
-    escapePlace(place);
-  for (const Value value : shown)
-    escape(value);
-  if (summary.runsUnseenCode)
-    forgetEscaped();
-  for (const Memory::Entry &write : writes) {
-    // The summary does not tell which came last of two writes to what is really one object.
-    const bool collides = llvm::any_of(writes, [&](const Memory::Entry &other) {
-      return &other != &write &&
-             (encloses(other.first, write.first) || encloses(write.first, other.first));
-    });
-    const bool isExact =
-        !collides && (timing == Timing::Now || getRoot(write.first)->is(Kind::Heap));
-    store(write.first, isExact ? write.second : terms.unknown());
-  }
-  if (timing == Timing::Now)
-    memory.reached = terms.both(memory.reached, returns);
-  return result;
-}
 
 /// The instantiated call operators of a class, or nothing if it is not one.
 static SmallVector<const FunctionDecl *, 2> getCallOperators(const ASTContext &ast, QualType type) {
@@ -194,17 +65,29 @@ Value Evaluator::callUnseen(const Call &call) {
   const QualType result = call.site->getType();
   const bool isLibrary = call.callee && types.getOrigin(*call.callee) == Origin::Library;
   const bool mayKeep = constructs || call.site->isGLValue() || result->isPointerType() ||
-                       (result->isRecordType() && !types.holdsOwners(result));
+                       (types.reachesHost(result) && !types.holdsOwners(result)) ||
+                       (isLibrary && result->isRecordType() && !types.holdsOwners(result));
   bool isInformed = call.selfSource && types.reachesHost(call.selfSource->getType());
   for (const Expr *argument : call.arguments)
     isInformed |=
         types.reachesHost(argument->getType()) || argument->getType()->isVoidPointerType();
 
-  // Asking an unchanged object the same question twice gives the same answer.
-  if (method && method->isConst() && call.self && call.arguments.empty() &&
-      call.site->isPRValue() && result->isArithmeticType() && !method->isOverloadedOperator() &&
-      !isInformed)
-    return terms.make(Kind::Query, memory.load(call.self), 0, method->getCanonicalDecl());
+  // The same question about unchanged objects has the same answer.
+  const bool asks = method ? method->isConst() && !method->isOverloadedOperator()
+                           : isLibrary && call.callee->isOverloadedOperator();
+  auto isUnchanged = [&](const Expr *argument) {
+    return argument->isGLValue() ? argument->getType().isConstQualified()
+                                 : argument->getType()->isArithmeticType() ||
+                                       isa<StringLiteral>(argument->IgnoreParenImpCasts());
+  };
+  if (asks && !isInformed && call.site->isPRValue() && result->isArithmeticType() &&
+      llvm::all_of(call.arguments, isUnchanged)) {
+    auto operands =
+        llvm::map_to_vector(call.arguments, [&](const Expr *argument) { return read(argument); });
+    if (call.self)
+      operands.push_back(memory.load(call.self));
+    return terms.make(Kind::Query, operands, 0, call.callee->getCanonicalDecl());
+  }
 
   const size_t escapedBefore = escapedPlaces.size();
   for (const Expr *argument : call.arguments)
@@ -217,7 +100,13 @@ Value Evaluator::callUnseen(const Call &call) {
         escapePlace(call.self);
     }
   }
-  forgetEscaped();
+  // The library runs the user's code only if it is given some, holds some or waits for a thread.
+  const bool isSelfContained =
+      isLibrary && !isInformed && escapedPlaces.size() == escapedBefore &&
+      call.callee->getOverloadedOperator() != OO_Call &&
+      !llvm::is_contained({"join", "get", "wait", "invoke"}, call.getName());
+  if (!isSelfContained)
+    forgetEscaped(call.site);
   // The library's algorithms are done with their arguments when they return.
   if (isLibrary && !method && (result->isVoidType() || call.getName() == "for_each"))
     while (escapedPlaces.size() > escapedBefore)
@@ -266,6 +155,8 @@ Value Evaluator::evaluateCall(const CallExpr &expr) {
   } else if (!call.callee) {
     if (const Value target = getValue(expr.getCallee()); target->is(Kind::Callable))
       call.callee = static_cast<const FunctionDecl *>(target->entity);
+    else
+      postpone(call, target);
   }
   if (call.selfSource)
     call.self = getValue(call.selfSource);

@@ -148,6 +148,10 @@ void Checker::checkFunction(const FunctionDecl &definition) {
 void Checker::check(const Decl &decl) {
   if (const auto *function = dyn_cast<FunctionDecl>(&decl)) {
     checkFunction(*function);
+  } else if (const auto *variable = dyn_cast<VarDecl>(&decl)) {
+    const CXXRecordDecl *closure = variable->getType()->getAsCXXRecordDecl();
+    if (closure && closure->isLambda())
+      checkFunction(*closure->getLambdaCallOperator());
   } else if (const auto *befriended = dyn_cast<FriendDecl>(&decl)) {
     if (const NamedDecl *inner = befriended->getFriendDecl())
       check(*inner);

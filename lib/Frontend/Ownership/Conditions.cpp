@@ -96,7 +96,7 @@ bool PathSearch::isConsistent(Value integer) const {
   int64_t low = integer->is(Kind::Extent) ? 0 : INT64_MIN, high = INT64_MAX;
   SmallVector<int64_t> excluded;
   for (auto [test, outcome] : outcomes) {
-    if (test->operand(0) != integer)
+    if (test->operand(0) != integer || test->is(Kind::Same))
       continue;
     if (test->is(Kind::Above) && outcome) {
       low = std::max(low, test->number + 1);
@@ -120,7 +120,7 @@ bool PathSearch::find(Value condition) {
   if (--stepsLeft < 0)
     return false;
   const Value test = condition->operand(0);
-  if (test->is(Kind::Same))
+  if (test->is(Kind::Coincide))
     return find(condition->operand(2));
   for (const bool outcome : {true, false}) {
     outcomes.emplace_back(test, outcome);
@@ -146,7 +146,7 @@ static bool isInevitable(Value condition, SmallDenseMap<Value, bool> &known) {
     return entry->second;
   const Value test = condition->operand(0);
   bool result = isInevitable(condition->operand(2), known);
-  if (!test->is(Kind::Same) && result != test->isIncidental)
+  if (!test->is(Kind::Same) && !test->is(Kind::Coincide) && result != test->isIncidental)
     result = isInevitable(condition->operand(1), known);
   return known[condition] = result;
 }

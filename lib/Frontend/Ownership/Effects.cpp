@@ -40,6 +40,7 @@ Summary Evaluator::finish(bool returns) {
   if (!(method && method->isMoveAssignmentOperator()) &&
       !(constructor && constructor->isMoveConstructor()) && getPlainName(function) != "swap")
     summary.obligations = std::move(obligations);
+  summary.indirectCalls = std::move(indirectCalls);
   summary.escapedValues.assign(escapedValues.begin(), escapedValues.end());
   llvm::copy_if(escapedPlaces, std::back_inserter(summary.escapedPlaces),
                 [](Value place) { return !getRoot(place)->is(Kind::Local); });
@@ -55,7 +56,7 @@ Summary Evaluator::finish(bool returns) {
 
 static bool isCallers(Value place) {
   const Value root = getRoot(place);
-  return root->hasInput && !root->hasUnknown && !root->is(Kind::Choice);
+  return root->hasInput && !root->hasUnknown() && !root->is(Kind::Choice);
 }
 
 Value Evaluator::loadOwner(Value place) {
@@ -65,20 +66,34 @@ Value Evaluator::loadOwner(Value place) {
     return value;
   for (const Value written : writtenOwners)
     if (getRoot(written) != getRoot(place))
-      value = terms.choose(terms.same(place, written), memory.load(written), value);
+      value = terms.choose(terms.coincide(place, written), memory.load(written), value);
   return value;
 }
 
 void Evaluator::store(Value place, Value value, QualType type) {
   const Value root = getRoot(place);
-  if (root->hasUnknown && !root->is(Kind::Heap) && !root->is(Kind::Choice)) {
-    forgetEscaped();
-    for (const Value lost : lostPlaces)
+  if (root->hasUnknown() && !root->is(Kind::Heap) && !root->is(Kind::Choice)) {
+    if (root->is(Kind::Offset))
+      escapePlace(root->operand(0));
+    for (const Value lost : lostPlaces) {
       memory.store(lost, terms.unknown());
+      if (isCallers(lost))
+        escapePlace(lost);
+    }
+    forgetEscaped();
   }
   if (isCallers(place) &&
       (types.isOwner(type) || value->is(Kind::Moved) || value->is(Kind::Storage)))
     writtenOwners.insert(place);
+  // The element exists, so a later loop over the container gets to it.
+  if (value->is(Kind::Moved) && place->is(Kind::Inner) && !place->operand(1)->is(Kind::Member)) {
+    const Value length = memory.load(terms.inner(place->operand(0), terms.length));
+    if (const Value exists = terms.less(place->operand(1), length);
+        exists != terms.no && !exists->isInformed) {
+      markIncidental(exists);
+      memory.reached = terms.both(memory.reached, exists);
+    }
+  }
   memory.store(place, value);
 }
 
@@ -91,14 +106,19 @@ Value Evaluator::read(const Expr *expr) {
   return types.isOwner(expr->getType()) ? loadOwner(value) : memory.load(value);
 }
 
+bool Evaluator::isInTry(const Expr *site) const {
+  return llvm::any_of(outline.tries, [&](const CXXTryStmt *attempt) {
+    const Stmt *block = attempt->getTryBlock();
+    return ast.getSourceManager().isPointWithin(site->getExprLoc(), block->getBeginLoc(),
+                                                block->getEndLoc());
+  });
+}
+
 void Evaluator::demand(Obligation obligation) {
   const Value guard = obligation.guard ? obligation.guard : terms.yes;
   obligation.context = loopContext ? loopContext : memory.reached;
   obligation.guard = loopContext ? terms.both(memory.reached, guard) : guard;
-  for (const CXXTryStmt *attempt : outline.tries)
-    obligation.isCaught |= ast.getSourceManager().isPointWithin(
-        obligation.site->getExprLoc(), attempt->getTryBlock()->getBeginLoc(),
-        attempt->getTryBlock()->getEndLoc());
+  obligation.isCaught |= isInTry(obligation.site);
   obligations.push_back(obligation);
 }
 
@@ -195,16 +215,23 @@ void Evaluator::loseTrack(Value value) {
   escapedValues = std::move(shown);
 }
 
-void Evaluator::forgetEscaped() {
+void Evaluator::forgetEscaped(const Expr *call) {
   runsUnseenCode = true;
+  auto forget = [&](Value place) {
+    const Value value = memory.load(place);
+    escape(value);
+    if (!call || !value->is(Kind::Moved) ||
+        !ast.getSourceManager().isPointWithin(
+            static_cast<const Expr *>(value->entity)->getExprLoc(), call->getBeginLoc(),
+            call->getEndLoc()))
+      memory.store(place, terms.unknown());
+  };
   // The list grows while it is walked.
-  for (size_t position = 0; position < escapedPlaces.size(); ++position) {
-    escape(memory.load(escapedPlaces[position]));
-    memory.store(escapedPlaces[position], terms.unknown());
-  }
+  for (size_t position = 0; position < escapedPlaces.size(); ++position)
+    forget(escapedPlaces[position]);
   for (size_t position = 0; position < memory.getEntries().size(); ++position)
     if (const Value root = memory.getEntries()[position].first; root->is(Kind::Global))
-      memory.store(root, terms.unknown());
+      forget(root);
 }
 
 void Evaluator::passToUnseen(const Expr *argument, bool mayKeep) {

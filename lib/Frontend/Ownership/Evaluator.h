@@ -82,22 +82,34 @@ private:
   Value take(const clang::Expr *expr);
   void giveAway(Value place, const clang::Expr *source);
   void demand(Obligation obligation);
+  bool isInTry(const clang::Expr *site) const;
   /// Treats what `value` points to as known to unseen code, which may change it from now on.
   void escape(Value value);
   void escapePlace(Value place);
-  void forgetEscaped();
+  /// What was given to the unseen `call` itself stays given away.
+  void forgetEscaped(const clang::Expr *call = nullptr);
   /// `mayKeep`: the callee may use a reference after it has returned.
   void passToUnseen(const clang::Expr *argument, bool mayKeep);
+
+  // Substitution.cpp
+  /// Leaves a call of `target` to the callers, if they may know it.
+  void postpone(const Call &call, Value target);
+  /// Takes on the obligations of a callee's indirect call, whose terms are already this function's.
+  void resume(const IndirectCall &indirect, const clang::Expr *site);
+  /// Takes on the obligations of a callee.
+  void inherit(const Summary &summary, const Call &call,
+               llvm::function_ref<Value(Value)> substitute);
+  /// A function that runs `Later` has its obligations now, and effects that are unknown.
+  enum class Timing : std::uint8_t { Now, Later };
+  /// `inputs` has `this`, or null, and then each parameter.
+  Value applySummary(const Summary &summary, const Call &call, llvm::ArrayRef<Value> inputs,
+                     Timing timing);
 
   // Calls.cpp
   Value evaluateCall(const clang::CallExpr &expr);
   Value evaluateConstruction(const clang::CXXConstructExpr &expr);
   Value dispatch(const Call &call);
   Value callUnseen(const Call &call);
-  enum class Timing : std::uint8_t { Now, Later };
-  /// `inputs` has `this`, or null, and then each parameter.
-  Value applySummary(const Summary &summary, const Call &call, llvm::ArrayRef<Value> inputs,
-                     Timing timing);
   /// The one call operator that the user wrote for a class, or null.
   const clang::FunctionDecl *findCallOperator(clang::QualType type);
   const clang::FunctionDecl *findTarget(const clang::Expr *callable);
@@ -146,6 +158,7 @@ private:
   llvm::DenseMap<const clang::ValueDecl *, clang::FieldDecl *> captures;
   llvm::DenseMap<const clang::Expr *, Value> values, destinations;
   llvm::SmallSetVector<Value, 4> escapedPlaces, escapedValues, lostPlaces, writtenOwners;
+  std::vector<IndirectCall> indirectCalls;
   bool runsUnseenCode = false;
 };
 

@@ -1,88 +1,20 @@
-// Carries memory along a function's CFG.
-//
-// Blocks are run in reverse post-order, and paths are merged where they meet, with a choice between
-// the values that differ. A loop is first run pass by pass, which finds a move in one pass and a
-// use in the next. Then it is run once for all passes, with whatever it changes unknown.
+// Blocks and branches.
 
-#include "Evaluator.h"
+#include "Flow.h"
 
 #include "clang/AST/StmtCXX.h"
 #include "clang/Analysis/Analyses/PostOrderCFGView.h"
-#include "clang/Analysis/CFG.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 using namespace clang;
 
 namespace kernelc::ownership {
-namespace {
-
-/// The steps that one function may take. Beyond them, it is left to the launch.
-constexpr uint64_t maxWork = 1'000'000;
-/// How often a loop is run pass by pass, if it is known to go on, and if not.
-constexpr unsigned maxCertainPasses = 8, maxPossiblePasses = 2;
-/// How often all the loops around a block may repeat it in that way.
-constexpr unsigned maxRepeats = 16;
-
-struct Loop {
-  /// By position in reverse post-order. The header is first.
-  SmallVector<unsigned> blocks;
-  SmallVector<unsigned, 2> exits;
-  bool usesTensors = false;
-};
-
-using Unknowns = llvm::SmallPtrSet<Value, 16>;
-using Arrivals = SmallVector<std::optional<Memory>, 2>;
-
-class Flow {
-public:
-  Flow(Checker &checker, Evaluator &evaluator, const CFG &cfg)
-      : ast(checker.ast), terms(checker.terms), types(checker.types), evaluator(evaluator),
-        cfg(cfg) {}
-  std::optional<Summary> run();
-
-private:
-  bool findLoops();
-  void describe(Loop &loop);
-  void runBlocks(ArrayRef<unsigned> positions);
-  void runBlock(unsigned position);
-  void leave(const CFGBlock &block);
-  void leaveSwitch(const CFGBlock &block, const SwitchStmt &stmt);
-  void markIncidentalTests(const Expr *condition, bool leavesEarly);
-  void send(const CFGBlock *to, Value condition);
-  void arrive(unsigned position, Memory memory);
-
-  void runLoop(const Loop &loop);
-  /// Returns what comes back to the header.
-  std::optional<Memory> runPass(const Loop &loop, const Memory &start);
-  void runAllPasses(const Loop &loop, Memory start, Unknowns &varying, bool leaves);
-  Value widen(Value before, Value after, Unknowns &varying);
-  void findLateMoves(const Loop &loop, const Memory &start);
-  Arrivals takeExits(const Loop &loop);
-
-  const ASTContext &ast;
-  Terms &terms;
-  Types &types;
-  Evaluator &evaluator;
-  const CFG &cfg;
-  std::vector<const CFGBlock *> blocks;
-  /// By block id.
-  std::vector<unsigned> positions;
-  /// By position: the memory with which a block is yet to be run.
-  std::vector<std::optional<Memory>> waiting;
-  llvm::DenseMap<unsigned, Loop> loops;
-  unsigned repeats = 1;
-};
-
-} // namespace
-
-constexpr unsigned unreachable = ~0U;
 
 static const Stmt *getLastStmt(const CFGBlock &block) {
   const std::optional<CFGStmt> last = block.empty() ? std::nullopt : block.back().getAs<CFGStmt>();
   return last ? last->getStmt() : nullptr;
 }
 
-static bool isDispatch(const CFGBlock *block) {
+bool Flow::isDispatch(const CFGBlock *block) {
   return block && isa_and_nonnull<CXXTryStmt>(block->getTerminatorStmt());
 }
 
@@ -91,50 +23,6 @@ static bool throws(const CFGBlock &block) {
            const std::optional<CFGStmt> stmt = element.getAs<CFGStmt>();
            return stmt && isa<CXXThrowExpr>(stmt->getStmt());
          });
-}
-
-void Flow::describe(Loop &loop) {
-  llvm::sort(loop.blocks);
-  for (const unsigned position : loop.blocks) {
-    for (const CFGBlock *next : blocks[position]->succs())
-      if (next && !llvm::binary_search(loop.blocks, positions[next->getBlockID()]) &&
-          !llvm::is_contained(loop.exits, positions[next->getBlockID()]))
-        loop.exits.push_back(positions[next->getBlockID()]);
-    loop.usesTensors = loop.usesTensors || llvm::any_of(*blocks[position], [&](CFGElement element) {
-                         const std::optional<CFGStmt> stmt = element.getAs<CFGStmt>();
-                         const auto *expr = stmt ? dyn_cast<Expr>(stmt->getStmt()) : nullptr;
-                         return expr && types.reachesHost(expr->getType());
-                       });
-  }
-}
-
-/// False if a `goto` leads into the middle of a loop.
-bool Flow::findLoops() {
-  for (auto [header, block] : llvm::enumerate(blocks)) {
-    SmallVector<unsigned> pending;
-    auto addPredecessors = [&](const CFGBlock *of, unsigned least) {
-      for (const CFGBlock *previous : of->preds())
-        if (const unsigned position = previous ? positions[previous->getBlockID()] : unreachable;
-            position != unreachable && position >= least)
-          pending.push_back(position);
-    };
-    addPredecessors(block, header);
-    if (pending.empty())
-      continue;
-    llvm::SmallSetVector<unsigned, 16> body;
-    body.insert(header);
-    while (!pending.empty()) {
-      const unsigned position = pending.pop_back_val();
-      if (position < header)
-        return false;
-      if (body.insert(position))
-        addPredecessors(blocks[position], 0);
-    }
-    Loop &loop = loops[header];
-    loop.blocks.assign(body.begin(), body.end());
-    describe(loop);
-  }
-  return true;
 }
 
 void Flow::arrive(unsigned position, Memory memory) {
@@ -154,15 +42,15 @@ void Flow::send(const CFGBlock *to, Value condition) {
 }
 
 /// Marks the tests that skip empty work, or that refuse sizes which do not fit together.
-void Flow::markIncidentalTests(const Expr *condition, bool leavesEarly) {
-  condition = condition->IgnoreParenImpCasts();
+void Flow::markIncidentalTests(const Expr *test, bool leavesEarly) {
+  const Expr *condition = test->IgnoreParenImpCasts();
   if (const auto *unary = dyn_cast<UnaryOperator>(condition);
       unary && unary->getOpcode() == UO_LNot)
     return markIncidentalTests(unary->getSubExpr(), leavesEarly);
   auto isSize = [&](const Expr *expr) {
     return expr->getType()->isIntegerType() && ast.getIntWidth(expr->getType()) == 64;
   };
-  bool isIncidental = false;
+  bool isIncidental = leavesEarly && condition->getType()->isPointerType();
   if (const auto *binary = dyn_cast<BinaryOperator>(condition)) {
     const Expr *left = binary->getLHS(), *right = binary->getRHS();
     if (binary->isLogicalOp()) {
@@ -170,6 +58,9 @@ void Flow::markIncidentalTests(const Expr *condition, bool leavesEarly) {
       return markIncidentalTests(right, leavesEarly);
     }
     const QualType type = left->IgnoreParenImpCasts()->getType();
+    if (leavesEarly && binary->isEqualityOp() &&
+        right->IgnoreParenImpCasts()->getType()->isNullPtrType())
+      return markIncidentalTests(left, leavesEarly);
     if (!binary->isComparisonOp() || !type->isIntegerType() || type->isBooleanType() ||
         type->isEnumeralType())
       return;
@@ -185,7 +76,7 @@ void Flow::markIncidentalTests(const Expr *condition, bool leavesEarly) {
         llvm::is_contained({"empty", "size", "has_storage"}, getPlainName(*call->getMethodDecl()));
   }
   if (isIncidental)
-    markIncidental(terms.truth(evaluator.getValue(condition)));
+    markIncidental(terms.truth(evaluator.getValue(test)));
 }
 
 void Flow::leaveSwitch(const CFGBlock &block, const SwitchStmt &stmt) {
@@ -208,8 +99,7 @@ void Flow::leaveSwitch(const CFGBlock &block, const SwitchStmt &stmt) {
   send(standard, remaining);
 }
 
-/// Whether `block` leads straight to a `throw`, an `abort` or the like.
-static bool endsInFailure(const CFGBlock *block) {
+bool Flow::endsInFailure(const CFGBlock *block) {
   for (unsigned steps = 0; block && steps < 8; ++steps) {
     if (throws(*block))
       return true;
@@ -299,137 +189,6 @@ void Flow::runBlocks(ArrayRef<unsigned> range) {
     else if (blocks[position] != &cfg.getExit())
       runBlock(position);
   }
-}
-
-std::optional<Memory> Flow::runPass(const Loop &loop, const Memory &start) {
-  const unsigned header = loop.blocks.front();
-  waiting[header] = start;
-  runBlock(header);
-  runBlocks(ArrayRef(loop.blocks).drop_front());
-  return std::exchange(waiting[header], std::nullopt);
-}
-
-/// `before`, with an unknown in place of each part that `after` has changed. `varying` collects
-/// these unknowns, and so grows until `before` covers `after`.
-Value Flow::widen(Value before, Value after, Unknowns &varying) {
-  Value whole = before;
-  while (whole->is(Kind::Part))
-    whole = whole->operand(0);
-  if (before == after)
-    return before;
-  if (varying.contains(whole)) {
-    evaluator.loseTrack(after);
-    return before;
-  }
-  if (after->is(Kind::With) && isFixedKey(after->operand(1))) {
-    const Value key = after->operand(1);
-    return terms.with(widen(terms.without(before, key), after->operand(0), varying), key,
-                      widen(terms.part(before, key), after->operand(2), varying));
-  }
-  // A pointer that is no longer followed may still be written through.
-  evaluator.loseTrack(before);
-  evaluator.loseTrack(after);
-  return *varying.insert(terms.unknown()).first;
-}
-
-Arrivals Flow::takeExits(const Loop &loop) {
-  Arrivals arrivals;
-  for (const unsigned exit : loop.exits)
-    arrivals.push_back(std::exchange(waiting[exit], std::nullopt));
-  return arrivals;
-}
-
-static bool isLinear(Value term, Unknowns &seen) {
-  return !seen.insert(term).second ||
-         (!term->is(Kind::Arithmetic) &&
-          llvm::all_of(term->operands, [&](Value operand) { return isLinear(operand, seen); }));
-}
-
-/// Runs the pass after an arbitrary one, for a move that the first few passes do not reach. A test
-/// such as `i % 2 == 0` may rule it out in a way that cannot be seen.
-void Flow::findLateMoves(const Loop &loop, const Memory &start) {
-  if (llvm::all_of(start.getEntries(), [&](Memory::Entry entry) {
-        return !terms.isMoved(entry.second)->is(Kind::Branch);
-      }))
-    return;
-  std::vector<Obligation> &obligations = evaluator.obligations;
-  const auto earlier = static_cast<ptrdiff_t>(obligations.size());
-  runPass(loop, start);
-  takeExits(loop);
-  auto isDoubtful = [&](const Obligation &obligation) {
-    Unknowns seen;
-    return obligation.rule != Obligation::Rule::Owned || !isLinear(obligation.context, seen) ||
-           !isLinear(obligation.guard, seen) ||
-           !isLinear(terms.isMoved(obligation.first.value), seen);
-  };
-  obligations.erase(std::remove_if(obligations.begin() + earlier, obligations.end(), isDoubtful),
-                    obligations.end());
-}
-
-void Flow::runAllPasses(const Loop &loop, Memory start, Unknowns &varying, bool leaves) {
-  Arrivals earlier = takeExits(loop), exits;
-  const size_t obligations = evaluator.obligations.size();
-  std::optional<Memory> next;
-  size_t known = 0;
-  do {
-    evaluator.obligations.resize(obligations);
-    known = varying.size();
-    next = runPass(loop, start);
-    exits = takeExits(loop);
-    if (next)
-      start.mergeDifferences(
-          *next, [&](Value before, Value after) { return widen(before, after, varying); });
-  } while (varying.size() > known && terms.work <= maxWork);
-  if (next && leaves && loop.usesTensors)
-    findLateMoves(loop, *next);
-
-  for (auto [position, before, now] : llvm::zip(loop.exits, earlier, exits)) {
-    waiting[position] = std::move(before);
-    if (!now || !leaves)
-      continue;
-    // What each pass ends by giving away is gone after the last.
-    if (next && loop.usesTensors && blocks[position]->pred_size() == 1 &&
-        *blocks[position]->pred_begin() == blocks[loop.blocks.front()] &&
-        isa_and_nonnull<ForStmt>(blocks[loop.blocks.front()]->getTerminatorStmt()))
-      now->mergeDifferences(*next, [&](Value ours, Value theirs) {
-        return theirs->is(Kind::Moved) && varying.contains(ours) ? theirs : ours;
-      });
-    // The runs that go round again leave some time too.
-    if (next && !isDispatch(blocks[position]) && !endsInFailure(blocks[position]))
-      now->reached = terms.either(now->reached, std::exchange(next, std::nullopt)->reached);
-    arrive(position, std::move(*now));
-  }
-}
-
-void Flow::runLoop(const Loop &loop) {
-  Memory general = *std::exchange(waiting[loop.blocks.front()], std::nullopt);
-  Unknowns varying;
-  if (!loop.usesTensors)
-    return runAllPasses(loop, std::move(general), varying, /*leaves=*/true);
-
-  std::optional<Memory> current = general;
-  unsigned passes = 0;
-  {
-    const llvm::SaveAndRestore context(
-        evaluator.loopContext, evaluator.loopContext ? evaluator.loopContext : general.reached);
-    const Value entered = general.reached;
-    for (; current; ++passes) {
-      const unsigned limit = current->reached == entered ? maxCertainPasses : maxPossiblePasses;
-      if (passes >= limit || (passes > 0 && repeats * (passes + 1) > maxRepeats))
-        break;
-      const llvm::SaveAndRestore inside(repeats, repeats * std::max(passes + 1, maxPossiblePasses));
-      current = runPass(loop, *current);
-      if (!current)
-        break;
-      general.reached = current->reached;
-      general.mergeDifferences(
-          *current, [&](Value before, Value after) { return widen(before, after, varying); });
-    }
-  }
-  // Even if the loop has ended by now, this finds an overlap that is in every pass but has a guard.
-  const llvm::SaveAndRestore inside(repeats, repeats * maxPossiblePasses);
-  if (passes > 0)
-    runAllPasses(loop, std::move(general), varying, /*leaves=*/current.has_value());
 }
 
 std::optional<Summary> Flow::run() {

@@ -40,6 +40,12 @@ void Memory::store(Value place, Value value) {
     store(then, terms->choose(condition, getStored(), load(then)));
     return store(otherwise, terms->choose(condition, load(otherwise), getStored()));
   }
+  // `pointer[i]` may be `pointer[0]`.
+  auto getBase = [](Value root) { return root->is(Kind::Offset) ? root->operand(0) : root; };
+  if (!place->is(Kind::Local))
+    for (auto &[root, held] : entries)
+      if (getBase(root) == getBase(place) && !terms->same(root, place)->is(Kind::Constant))
+        held = terms->unknown();
   Entry *entry = entries.begin() + (findPosition(place) - entries.begin());
   if (entry != entries.end() && entry->first == place)
     entry->second = value;
@@ -50,6 +56,10 @@ void Memory::store(Value place, Value value) {
 void Memory::erase(Value root) {
   if (find(root))
     entries.erase(findPosition(root));
+}
+
+void Memory::eraseNewerThan(Value mark) {
+  erase_if(entries, [&](Entry entry) { return entry.first->newestUnknown > mark->id; });
 }
 
 void Memory::mergeDifferences(const Memory &other, function_ref<Value(Value, Value)> merge) {

@@ -22,6 +22,8 @@ public:
   /// ignores locals that only `other` has.
   void mergeDifferences(const Memory &other, llvm::function_ref<Value(Value, Value)> merge);
   void erase(Value root);
+  /// Drops the objects whose places involve an unknown newer than `mark`.
+  void eraseNewerThan(Value mark);
   /// The outermost objects that were written, with their values.
   llvm::ArrayRef<Entry> getEntries() const { return entries; }
 

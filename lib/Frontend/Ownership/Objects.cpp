@@ -78,12 +78,17 @@ Value Terms::same(Value left, Value right) {
   // An object and its first member may share an address.
   if (leftRoot == rightRoot)
     return truth(unknown(/*isInformed=*/true));
-  if ((isNamed(leftRoot) && isNamed(rightRoot)) || (isNew(leftRoot) && !rightRoot->hasUnknown) ||
-      (isNew(rightRoot) && !leftRoot->hasUnknown))
+  if ((isNamed(leftRoot) && isNamed(rightRoot)) || (isNew(leftRoot) && !rightRoot->hasUnknown()) ||
+      (isNew(rightRoot) && !leftRoot->hasUnknown()))
     return no;
-  if (leftRoot->hasUnknown || rightRoot->hasUnknown)
+  if (leftRoot->hasUnknown() || rightRoot->hasUnknown())
     return test(Kind::Equals, make(Kind::Query, {left, right, unknown(/*isInformed=*/true)}));
   return test(Kind::Same, {left, right});
+}
+
+Value Terms::coincide(Value left, Value right) {
+  const Value known = same(left, right);
+  return known->is(Kind::Constant) ? known : test(Kind::Coincide, {left, right});
 }
 
 Value Terms::part(Value object, Value key) {

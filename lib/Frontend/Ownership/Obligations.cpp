@@ -87,7 +87,7 @@ std::vector<Obligation> Checker::settle(ArrayRef<Obligation> obligations, bool i
                                      : findSelfOverlap(terms, first, applies);
       // A lambda's caller knows better whether its slices are empty, and whether it is in a `try`.
       const bool isStrict = isLambda || obligation.isCaught;
-      if (overlap >= (isStrict ? Overlap::Certain : Overlap::UnlessEmpty) && isPossible(applies)) {
+      if (overlap >= (isStrict ? Overlap::Certain : Overlap::Symbolic) && isPossible(applies)) {
         Value &guard = guards[{first, second, obligation.context, obligation.site}];
         guard = terms.either(guard ? guard : terms.no, obligation.guard);
         if (isInevitable(terms.assuming(guard, obligation.context))) {

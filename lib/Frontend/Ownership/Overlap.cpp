@@ -180,11 +180,11 @@ Overlap BoxComparison::getOverlapWithItself(Value tensor) {
       continue;
     const Value count = terms.extent(tensor, tensor->number);
     const Value isFilled = terms.less(terms.no, count);
-    if (holds(isFilled) || count == terms.extent(tensor->operand(0), tensor->number))
-      continue;
-    if (count->hasUnknown || holds(terms.negate(isFilled)))
+    if (!holds(isFilled) && count != terms.extent(tensor->operand(0), tensor->number) &&
+        (count->hasUnknown() || holds(terms.negate(isFilled))))
       return Overlap::Unproved;
-    result = Overlap::UnlessEmpty;
+    if (!tensor->operand(1)->is(Kind::Constant) || !tensor->operand(2)->is(Kind::Constant))
+      result = Overlap::Symbolic;
   }
   return result;
 }
@@ -192,8 +192,8 @@ Overlap BoxComparison::getOverlapWithItself(Value tensor) {
 Overlap BoxComparison::compare(Value first, Value second) {
   const Overlap bound = std::min(getOverlapWithItself(first), getOverlapWithItself(second));
   if (first == second && bound == Overlap::Unproved && first->is(Kind::Slice) &&
-      terms.extent(first, first->number)->hasUnknown)
-    return std::min(Overlap::UnlessEmpty, compare(first->operand(0), first->operand(0)));
+      terms.extent(first, first->number)->hasUnknown())
+    return std::min(Overlap::Symbolic, compare(first->operand(0), first->operand(0)));
   const Box one = getBox(first), other = getBox(second);
   if (contains(one, second) || contains(other, first))
     return bound;

@@ -5,8 +5,9 @@
 
 namespace kernelc::ownership {
 
-/// From weakest to strongest.
-enum class Overlap : std::uint8_t { Unproved, UnlessEmpty, Certain };
+/// From weakest to strongest. `Symbolic` rests on slices whose bounds are not constant, and which
+/// are taken to have elements.
+enum class Overlap : std::uint8_t { Unproved, Symbolic, Certain };
 
 /// What holds in every run that satisfies `known`.
 Overlap findOverlap(Terms &terms, Value first, Value second, Value known);

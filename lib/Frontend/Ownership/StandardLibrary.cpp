@@ -227,6 +227,8 @@ Value Evaluator::callLibraryFunction(const Call &call) {
     if (isAnyOf(name, {"move", "forward", "as_const", "addressof", "move_if_noexcept"}))
       return first;
     const TemplateArgumentList *list = call.callee->getTemplateSpecializationArgs();
+    if (name == "get" && family == Family::Other && call.site->isLValue() && types.isOwner(result))
+      return terms.inner(first, getBaseKey(result)); // A variant's.
     if (name == "get" && (family == Family::Tuple || family == Family::Array) && list &&
         list->get(0).getKind() == TemplateArgument::Integral) {
       const int64_t index = list->get(0).getAsIntegral().getExtValue();
@@ -309,8 +311,10 @@ Value Evaluator::callLibrary(const Call &call) {
     return assignTuple(call, type);
   } else if (family == Family::Function && method->getOverloadedOperator() == OO_Call) {
     const Value held = memory.load(call.self);
-    if (!held->is(Kind::Callable))
+    if (!held->is(Kind::Callable)) {
+      postpone(call, held);
       return nullptr;
+    }
     const Value closure = getLocal(call.site);
     memory.store(closure, held->operands.empty() ? terms.no : held->operand(0));
     const auto *target = static_cast<const FunctionDecl *>(held->entity);

@@ -49,8 +49,17 @@ struct Obligation {
   bool isCaught = false;
 };
 
+/// A call through a function pointer or a `std::function` that only a caller knows.
+struct IndirectCall {
+  Value target, guard;
+  /// For each argument, its place if it is a reference, and else its value.
+  llvm::SmallVector<std::pair<Value, bool>, 2> arguments;
+  bool isCaught;
+};
+
 struct Summary {
   std::vector<Obligation> obligations;
+  std::vector<IndirectCall> indirectCalls;
   /// The new values of objects that outlive the call.
   std::vector<std::pair<Value, Value>> writes;
   /// Values whose pointers, and places that themselves, unseen code may have kept.

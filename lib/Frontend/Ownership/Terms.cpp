@@ -25,7 +25,7 @@ Term *Terms::allocate(const Term &term) {
 
 Value Terms::unknown(bool isInformed) {
   Term term;
-  term.hasUnknown = true;
+  term.newestUnknown = nextId;
   term.isInformed = isInformed;
   return allocate(term);
 }
@@ -46,7 +46,7 @@ Value Terms::make(Kind kind, ArrayRef<Value> operands, int64_t number, const voi
   term.hasInput = kind == Kind::Parameter || kind == Kind::Global;
   for (const Value operand : operands) {
     term.hasInput |= operand->hasInput;
-    term.hasUnknown |= operand->hasUnknown;
+    term.newestUnknown = std::max(term.newestUnknown, operand->newestUnknown);
     term.isInformed |= operand->isInformed;
     if (kind != Kind::Branch)
       term.weight += operand->weight;
@@ -116,6 +116,8 @@ Value Terms::rebuild(Value original, ArrayRef<Value> operands) {
     return number == 0 ? negate(truth(operands[0])) : equal(operands[0], constant(number));
   case Kind::Same:
     return same(operands[0], operands[1]);
+  case Kind::Coincide:
+    return coincide(operands[0], operands[1]);
   case Kind::HasStorage:
     return hasStorage(operands[0]);
   case Kind::Inner:

@@ -21,13 +21,14 @@ enum class Kind : std::uint8_t {
   Sum,        ///< `number` plus the operands, which are `Scaled`.
   Scaled,     ///< `number` times the operand.
   Arithmetic, ///< (left, right), under the `Operation` in `number`.
-  Query,      ///< What the const member function `entity` says of the operands.
+  Query,      ///< What the pure function or operation `entity` makes of the operands.
 
   // A condition is 0, 1 or a binary decision diagram, so equivalent ones are the same term.
-  Branch,     ///< (test, then, else), where the test is one of the next four.
-  Above,      ///< (integer) > `number`
-  Equals,     ///< (integer) == `number`
-  Same,       ///< (place, place)
+  Branch,   ///< (test, then, else), where the test is one of the next five.
+  Above,    ///< (integer) > `number`
+  Equals,   ///< (integer) == `number`
+  Same,     ///< (place, place)
+  Coincide, ///< (place, place): like `Same`, but not asked by the program, and false until proved.
   HasStorage, ///< (tensor)
 
   // A pointer's value is the place that it points to, so any other term can be a place too.
@@ -63,6 +64,7 @@ using Value = const Term *;
 struct Term : llvm::FoldingSetNode {
   bool is(Kind other) const { return kind == other; }
   bool isView() const { return kind >= Kind::Slice && kind <= Kind::Reshape; }
+  bool hasUnknown() const { return newestUnknown != 0; }
   Value operand(size_t position) const { return operands[position]; }
   std::optional<int64_t> getConstant() const {
     return is(Kind::Constant) ? std::optional(number) : std::nullopt;
@@ -72,12 +74,15 @@ struct Term : llvm::FoldingSetNode {
   Kind kind = Kind::Unknown;
   /// Whether a caller could know more about it.
   bool hasInput = false;
-  bool hasUnknown = false;
+
   /// Whether it comes from unseen code that was shown tensors, and so may tell if they overlap.
   bool isInformed = false;
   /// Of a test: it ends a loop, validates input or skips empty work, and so guards no overlap.
   mutable bool isIncidental = false;
+  /// Grows with time, from 1.
   unsigned id = 0;
+  /// The id of the newest unknown in it, or 0.
+  unsigned newestUnknown = 0;
   /// The size as a tree. What grows too heavy becomes unknown.
   unsigned weight = 1;
   int64_t number = 0;
@@ -89,7 +94,7 @@ struct Term : llvm::FoldingSetNode {
 class Terms {
   llvm::BumpPtrAllocator allocator;
   llvm::FoldingSet<Term> interned;
-  unsigned nextId = 0;
+  unsigned nextId = 1;
 
 public:
   /// Counts steps, so that the analysis of one function can be cut short.
@@ -129,6 +134,7 @@ public:
   Value offset(Value pointer, Value count);
   Value outer(Value place, const void *base);
   Value same(Value left, Value right);
+  Value coincide(Value left, Value right);
   Value part(Value object, Value key);
   Value with(Value object, Value key, Value part);
   /// `object`, for a use that replaces its part `key` anyway.
@@ -161,11 +167,12 @@ inline bool isFixedKey(Value key) {
 /// The outermost object that contains `place`.
 Value getRoot(Value place);
 
-/// Whether some run was found to satisfy `condition`, with places of different origin kept apart.
+/// Whether some run was found to satisfy `condition`.
 bool isPossible(Value condition);
-/// Whether no run satisfies `condition`, with places of different origin kept apart.
+/// Whether it was shown that no run satisfies `condition`.
 bool isImpossible(Value condition);
-/// Whether `condition` holds whatever its tests say, once the incidental ones go its way.
+/// Whether `condition` holds whatever its tests say, once the incidental ones go its way and
+/// places of different origin are apart.
 bool isInevitable(Value condition);
 void markIncidental(Value condition);
 

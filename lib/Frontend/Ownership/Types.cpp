@@ -49,7 +49,7 @@ static Family computeFamily(const CXXRecordDecl &record, QualType type) {
   if (space != "std" && space != "__gnu_cxx")
     return Family::Other;
   return llvm::StringSwitch<Family>(getPlainName(record))
-      .Cases({"vector", "deque"}, Family::Sequence)
+      .Cases({"vector", "deque", "list", "queue", "initializer_list"}, Family::Sequence)
       .Case("array", Family::Array)
       .Cases({"map", "unordered_map"}, Family::Map)
       .Case("optional", Family::Optional)

@@ -16,7 +16,7 @@ enum class Family : std::uint8_t {
   Stream,
   Slice,
   // The standard library's.
-  Sequence, ///< vector and deque.
+  Sequence, ///< vector, and the like.
   Array,
   Map,
   Optional,

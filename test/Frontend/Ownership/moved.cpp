@@ -50,6 +50,11 @@ void oneCall(Stream &s, Tensor a, Tensor b, Tensor c, Tensor d, Tensor e) {
   (void)kc::call<bump>(kc::cover(e.size()), std::move(e));
 }
 
+void distinctUnlessProved(std::vector<Tensor> &v, std::size_t i, std::size_t j, Tensor &(*next)()) {
+  bothLater(std::move(v[i]), std::move(v[j]));
+  bothLater(std::move(next()), std::move(next()));
+}
+
 struct Options {
   bool keeps() const;
 };
