@@ -60,6 +60,8 @@ Value LinearForm::build(Terms &terms) {
 }
 
 Value Terms::add(Value left, Value right, int64_t rightFactor) {
+  if (right == no || (left == no && rightFactor == 1))
+    return right == no ? left : right;
   LinearForm sum;
   return sum.add(left, 1) && sum.add(right, rightFactor) ? sum.build(*this) : unknown();
 }

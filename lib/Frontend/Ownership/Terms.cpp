@@ -8,12 +8,23 @@ namespace kernelc::ownership {
 
 constexpr unsigned maxWeight = 400, maxObjectWeight = 4000;
 
-void Term::Profile(FoldingSetNodeID &profile) const {
-  profile.AddInteger(static_cast<unsigned>(kind));
-  profile.AddInteger(number);
-  profile.AddPointer(entity);
-  for (const Value operand : operands)
-    profile.AddInteger(operand->id);
+bool Terms::ByContent::isEqual(Value left, Value right) {
+  if (left == right)
+    return true;
+  return right != getEmptyKey() && right != getTombstoneKey() && left->hash == right->hash &&
+         left->kind == right->kind && left->number == right->number &&
+         left->entity == right->entity && left->operands == right->operands;
+}
+
+/// Far cheaper than `hash_combine`; making terms is the checker's inner loop.
+static unsigned computeHash(const Term &term) {
+  uint64_t hash = static_cast<uint64_t>(term.kind);
+  auto mix = [&](uint64_t word) { hash = (rotl(hash, 23) ^ word) * 0x9E3779B97F4A7C15; };
+  mix(static_cast<uint64_t>(term.number) << 8);
+  mix(reinterpret_cast<uintptr_t>(term.entity));
+  for (const Value operand : term.operands)
+    mix(operand->id);
+  return hash >> 32;
 }
 
 Term *Terms::allocate(const Term &term) {
@@ -37,11 +48,9 @@ Value Terms::make(Kind kind, ArrayRef<Value> operands, int64_t number, const voi
   term.number = number;
   term.entity = entity;
   term.operands = operands;
-  FoldingSetNodeID profile;
-  term.Profile(profile);
-  void *position = nullptr;
-  if (const Term *known = interned.FindNodeOrInsertPos(profile, position))
-    return known;
+  term.hash = computeHash(term);
+  if (auto known = interned.find(&term); known != interned.end())
+    return *known;
 
   term.hasInput = kind == Kind::Parameter || kind == Kind::Global;
   for (const Value operand : operands) {
@@ -54,9 +63,7 @@ Value Terms::make(Kind kind, ArrayRef<Value> operands, int64_t number, const voi
   const bool computes = kind == Kind::Choice || kind == Kind::Sum || kind == Kind::Arithmetic;
   if (term.weight > (computes ? maxWeight : maxObjectWeight))
     return unknown(term.isInformed);
-  Term *result = allocate(term);
-  interned.InsertNode(result, position);
-  return result;
+  return *interned.insert(allocate(term)).first;
 }
 
 Value Terms::choose(Value condition, Value then, Value otherwise) {

@@ -3,7 +3,7 @@
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/DenseMap.h"
-#include "llvm/ADT/FoldingSet.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/Allocator.h"
 
@@ -61,7 +61,7 @@ struct Term;
 /// Terms are interned: two values are certainly equal if they are the same pointer.
 using Value = const Term *;
 
-struct Term : llvm::FoldingSetNode {
+struct Term {
   bool is(Kind other) const { return kind == other; }
   bool isView() const { return kind >= Kind::Slice && kind <= Kind::Reshape; }
   bool hasUnknown() const { return newestUnknown != 0; }
@@ -69,7 +69,6 @@ struct Term : llvm::FoldingSetNode {
   std::optional<int64_t> getConstant() const {
     return is(Kind::Constant) ? std::optional(number) : std::nullopt;
   }
-  void Profile(llvm::FoldingSetNodeID &profile) const; // NOLINT(readability-identifier-naming)
 
   Kind kind = Kind::Unknown;
   /// Whether a caller could know more about it.
@@ -85,6 +84,7 @@ struct Term : llvm::FoldingSetNode {
   unsigned newestUnknown = 0;
   /// The size as a tree. What grows too heavy becomes unknown.
   unsigned weight = 1;
+  unsigned hash = 0;
   int64_t number = 0;
   const void *entity = nullptr;
   llvm::ArrayRef<Value> operands;
@@ -92,8 +92,13 @@ struct Term : llvm::FoldingSetNode {
 
 /// Makes terms, in simplest form.
 class Terms {
+  struct ByContent : llvm::DenseMapInfo<Value> {
+    static unsigned getHashValue(Value term) { return term->hash; }
+    static bool isEqual(Value left, Value right);
+  };
+
   llvm::BumpPtrAllocator allocator;
-  llvm::FoldingSet<Term> interned;
+  llvm::DenseSet<Value, ByContent> interned;
   unsigned nextId = 1;
 
 public:

@@ -190,7 +190,8 @@ void views(Stream &s, Tensor &t, Matrix &m, Index n, Index i) {
   s.launch<copy>(grid, t.slice(4, 4), t);
   s.launch<copy>(grid, t.slice(4, 5), t); // expected-error {{kc-alias}}
   s.launch<copy>(grid, t.slice(10, 30).slice(10, 20), t.slice(10, 20));
-  s.launch<copy>(grid, t.slice(10, 30).slice(9, 20), t.slice(10, 20)); // expected-error {{kc-alias}}
+  // expected-error@+1 {{kc-alias}}
+  s.launch<copy>(grid, t.slice(10, 30).slice(9, 20), t.slice(10, 20));
   s.launch<copy>(grid, t.slice(0, n), t.slice(n, 2 * n));
   s.launch<copy>(grid, t.slice(0, n / 2), t.slice(n / 2, n));
   s.launch<copy>(grid, t.slice(0, n), t.slice(i, i + n));
@@ -198,11 +199,11 @@ void views(Stream &s, Tensor &t, Matrix &m, Index n, Index i) {
   // Apart if n is 2.
   s.launch<copy>(grid, t.slice(0, n - 1), t.slice(1, n));
   if (n > 2)
-    s.launch<copy>(grid, t.slice(0, n - 1), t.slice(1, n));    // expected-error {{kc-alias}}
-  s.launch<copy>(grid, t.slice(0, n), t.slice(0, n));          // expected-error {{kc-alias}}
-  s.launch<copy>(grid, t.slice(0, n + 1), t.slice(n, 2 * n));  // expected-error {{kc-alias}}
+    s.launch<copy>(grid, t.slice(0, n - 1), t.slice(1, n));       // expected-error {{kc-alias}}
+  s.launch<copy>(grid, t.slice(0, n), t.slice(0, n));             // expected-error {{kc-alias}}
+  s.launch<copy>(grid, t.slice(0, n + 1), t.slice(n, 2 * n));     // expected-error {{kc-alias}}
   s.launch<copy>(grid, t.slice(i, i + 2), t.slice(i + 1, i + 3)); // expected-error {{kc-alias}}
-  s.launch<copy>(grid, t.slice(0, t.size()), t);               // expected-error {{kc-alias}}
+  s.launch<copy>(grid, t.slice(0, t.size()), t);                  // expected-error {{kc-alias}}
   s.launch<copy>(grid, t.slice(0, number()), t);
   const Index count = number();
   s.launch<copy>(grid, t.slice(0, count), t.slice(0, count)); // expected-error {{kc-alias}}
@@ -218,15 +219,19 @@ void views(Stream &s, Tensor &t, Matrix &m, Index n, Index i) {
   s.launch<copy2d>(grid, m.permute(1, 0).slice(0, 4), m.slice(1, 4, 8));
   s.launch<flatten>(grid, m, m.view(m.size())); // expected-error {{kc-alias}}
   s.launch<flatten>(grid, t.view(8, 8).slice(0, 4), t.slice(32, 64));
-  s.launch<flatten>(grid, t.view(8, 8).slice(0, 4), t.view(64).slice(31, 64)); // expected-error {{kc-alias}}
+  // expected-error@+1 {{kc-alias}}
+  s.launch<flatten>(grid, t.view(8, 8).slice(0, 4), t.view(64).slice(31, 64));
 
   auto square = s.zeros<float>(8, 8);
   s.launch<flatten>(grid, square.slice(1, 0, 4), square.view(64).slice(4, 8));
-  s.launch<flatten>(grid, square.slice(1, 0, 4), square.view(64).slice(4, 9)); // expected-error {{kc-alias}}
+  // expected-error@+1 {{kc-alias}}
+  s.launch<flatten>(grid, square.slice(1, 0, 4), square.view(64).slice(4, 9));
   auto line = s.zeros<float>(64);
-  s.launch<copy>(grid, line.slice(0, line.size() - 1), line.slice(1, line.size())); // expected-error {{kc-alias}}
+  // expected-error@+1 {{kc-alias}}
+  s.launch<copy>(grid, line.slice(0, line.size() - 1), line.slice(1, line.size()));
   for (Index k = 0; k < 4; ++k)
-    s.launch<copy>(grid, line.slice(16 * k, 16 * k + 16), line.slice(48, 64)); // expected-error {{kc-alias}}
+    // expected-error@+1 {{kc-alias}}
+    s.launch<copy>(grid, line.slice(16 * k, 16 * k + 16), line.slice(48, 64));
   s.launch<copy>(grid, t.slice(0, 1).broadcast(0, 8), line);
   s.launch<copy>(grid, line, t.slice(0, 1).broadcast(0, 8)); // expected-error {{overlaps itself}}
 }

@@ -35,8 +35,8 @@ void afresh(Stream &s, Tensor &in, Tensor &out) {
 
 void helpers(Stream &s, Tensor &a, Tensor &b, bool flag) {
   outer(s, a, b);
-  outer(s, a, a);     // expected-error {{'a' is both read and written}}
-  run<copy>(s, b, b); // expected-error {{kc-alias}}
+  outer(s, a, a);                       // expected-error {{'a' is both read and written}}
+  run<copy>(s, b, b);                   // expected-error {{kc-alias}}
   run<KC_DEDUCE(scale)>(s, 1.0f, b, b); // expected-error {{kc-alias}}
   byValue(s, a.slice(0, 8), a.slice(8, 16));
   byValue(s, a.slice(0, 8), a.slice(7, 15)); // expected-error {{kc-alias}}
@@ -191,20 +191,20 @@ void lambdas(Stream &s) {
   into(a); // expected-error {{kc-alias}}
   auto generic = [&s](auto &in, auto &out) { s.launch<copy>(grid, in, out); };
   generic(a, b);
-  generic(b, b);             // expected-error {{kc-alias}}
+  generic(b, b);              // expected-error {{kc-alias}}
   std::invoke(generic, a, a); // expected-error {{kc-alias}}
   std::function<void(Tensor &)> stored = into;
   stored(b);
   stored(a); // expected-error {{kc-alias}}
   Tensor &same = a;
   twice([&] { inner(s, same, b); });
-  twice([&] { inner(s, same, a); });        // expected-error {{kc-alias}}
-  s.capture([&] { inner(s, same, a); });    // expected-error {{kc-alias}}
+  twice([&] { inner(s, same, a); });     // expected-error {{kc-alias}}
+  s.capture([&] { inner(s, same, a); }); // expected-error {{kc-alias}}
   Tensor *target = &a;
   [&] { target = &b; }();
   inner(s, a, *target);
   std::thread([&] { inner(s, same, a); }).join(); // expected-error {{kc-alias}}
-  auto never = [&] { inner(s, b, b); }; // expected-error {{kc-alias}}
+  auto never = [&] { inner(s, b, b); };           // expected-error {{kc-alias}}
 }
 
 class Solver {

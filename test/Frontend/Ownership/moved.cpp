@@ -225,8 +225,7 @@ void helpers(Stream &s, Tensor a, Tensor b) {
 
 struct Model {
   Model(Tensor w, Tensor b) : weights(std::move(w)), bias(std::move(b)), size(weights.size()) {}
-  explicit Model(Tensor w)
-      : weights(std::move(w)), size(w.size()) {} // expected-error {{kc-moved}}
+  explicit Model(Tensor w) : weights(std::move(w)), size(w.size()) {} // expected-error {{kc-moved}}
   Tensor release() { return std::move(weights); }
   void forward(Stream &s) { s.launch<copy>(grid, weights, bias); }
   Tensor weights, bias;

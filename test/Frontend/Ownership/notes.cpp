@@ -44,8 +44,10 @@ void plain(kc::DisjointSlice<float> out) {} // expected-note 3 {{defined without
 void elsewhere(kc::DisjointSlice<float> out);
 
 void confusions(kc::Stream &s, Tensor &a, Tensor &b) {
-  copy(a, b); // expected-error {{host code cannot call the kernel 'copy'; write 'stream.launch<copy>(...)'}}
-  s.launch<plain>(kc::cover(8), a); // expected-error {{'plain' is not a kernel, so it cannot be launched}}
+  // expected-error@+1 {{host code cannot call the kernel 'copy'; write 'stream.launch<copy>(...)'}}
+  copy(a, b);
+  // expected-error@+1 {{'plain' is not a kernel, so it cannot be launched}}
+  s.launch<plain>(kc::cover(8), a);
   s.launch<KC_DEDUCE(plain)>(kc::cover(8), a);  // expected-error {{'plain' is not a kernel}}
   kc::prepare<plain>(s.device(), kc::cover(8)); // expected-error {{'plain' is not a kernel}}
   s.launch<elsewhere>(kc::cover(8), a);
