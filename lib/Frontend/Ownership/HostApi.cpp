@@ -107,7 +107,7 @@ static bool isShape(const Expr *argument) {
   const CXXRecordDecl *record = argument->getType()->getAsCXXRecordDecl();
   return record &&
          llvm::is_contained({"Grid", "Config", "Cover", "Prepared"}, getPlainName(*record)) &&
-         StringRef(record->getQualifiedNameAsString()).starts_with("kc::");
+         getOutermostNamespace(*record) == "kc";
 }
 
 Value Evaluator::callHostApi(const Call &call) {

@@ -5,7 +5,6 @@
 
 #include "kernelc/Frontend/Attributes.h"
 #include "kernelc/Frontend/Diagnostics.h"
-#include "kernelc/Frontend/Kernels.h"
 
 using namespace clang;
 
@@ -95,10 +94,8 @@ void Evaluator::collectSlices(QualType type, Subject subject, const SliceParam &
   const Family family = types.getFamily(type);
   const CXXRecordDecl *record = type->getAsCXXRecordDecl();
   if (family == Family::Slice) {
-    const auto access = static_cast<kc::abi::Access>(
-        getSliceBase(type)->getTemplateArgs()[2].getAsIntegral().getExtValue());
     SliceParam &slice = checker.sliceParams.emplace_back(param);
-    slice.writes = access != kc::abi::Access::read;
+    slice.writes = types.isOutput(type);
     slices.push_back({subject.value, subject.source, &slice});
   } else if (family == Family::Array) {
     descendIntoElements(getTypeArgument(type),

@@ -171,7 +171,7 @@ Value Terms::hasStorage(Value tensor) {
 }
 
 Value Terms::isMoved(Value value) {
-  if (value->is(Kind::Choice))
+  if (value->hasMove && value->is(Kind::Choice))
     return testChoice(value, [&](Value arm) { return isMoved(arm); });
   return value->is(Kind::Moved) ? yes : no;
 }

@@ -217,13 +217,11 @@ Overlap BoxComparison::compare(Value first, Value second) {
 static Overlap forEachArm(Terms &terms, Value choice, Value known,
                           function_ref<Overlap(Value arm, Value known)> find) {
   const Value then = terms.both(known, choice->operand(0));
-  const Value otherwise = terms.both(known, terms.negate(choice->operand(0)));
-  if (isImpossible(then))
-    return find(choice->operand(2), otherwise);
-  const Overlap found = find(choice->operand(1), then);
-  if (found == Overlap::Unproved || isImpossible(otherwise))
+  const Overlap found = isImpossible(then) ? Overlap::Certain : find(choice->operand(1), then);
+  if (found == Overlap::Unproved)
     return found;
-  return std::min(found, find(choice->operand(2), otherwise));
+  const Value otherwise = terms.select(choice->operand(0), terms.no, known);
+  return isImpossible(otherwise) ? found : std::min(found, find(choice->operand(2), otherwise));
 }
 
 Overlap findOverlap(Terms &terms, Value first, Value second, Value known) {
@@ -245,6 +243,8 @@ Overlap findOverlap(Terms &terms, Value first, Value second, Value known) {
 }
 
 Overlap findSelfOverlap(Terms &terms, Value tensor, Value known) {
+  if (!tensor->hasBroadcast)
+    return Overlap::Unproved;
   if (tensor->is(Kind::Choice))
     return forEachArm(terms, tensor, known, [&](Value arm, Value narrowed) {
       return findSelfOverlap(terms, arm, narrowed);

@@ -6,7 +6,7 @@ using namespace llvm;
 
 namespace kernelc::ownership {
 
-constexpr unsigned maxWeight = 400, maxObjectWeight = 4000;
+constexpr unsigned maxWeight = 120, maxObjectWeight = 4000;
 
 bool Terms::ByContent::isEqual(Value left, Value right) {
   if (left == right)
@@ -53,8 +53,12 @@ Value Terms::make(Kind kind, ArrayRef<Value> operands, int64_t number, const voi
     return *known;
 
   term.hasInput = kind == Kind::Parameter || kind == Kind::Global;
+  term.hasMove = kind == Kind::Moved;
+  term.hasBroadcast = kind == Kind::Broadcast;
   for (const Value operand : operands) {
     term.hasInput |= operand->hasInput;
+    term.hasMove |= operand->hasMove;
+    term.hasBroadcast |= operand->hasBroadcast;
     term.newestUnknown = std::max(term.newestUnknown, operand->newestUnknown);
     term.isInformed |= operand->isInformed;
     if (kind != Kind::Branch)

@@ -74,6 +74,7 @@ struct Term {
   /// Whether a caller could know more about it.
   bool hasInput = false;
 
+  bool hasMove = false, hasBroadcast = false;
   /// Whether it comes from unseen code that was shown tensors, and so may tell if they overlap.
   bool isInformed = false;
   /// Of a test: it ends a loop, validates input or skips empty work, and so guards no overlap.

@@ -27,7 +27,7 @@ QualType getTypeArgument(QualType type, size_t position) {
              : QualType();
 }
 
-static StringRef getOutermostNamespace(const Decl &decl) {
+StringRef getOutermostNamespace(const Decl &decl) {
   StringRef outer;
   for (const DeclContext *context = decl.getDeclContext(); context; context = context->getParent())
     if (const auto *space = dyn_cast<NamespaceDecl>(context))
@@ -72,7 +72,7 @@ Family Types::getFamily(QualType type) {
   return entry->second;
 }
 
-Origin Types::getOrigin(const FunctionDecl &function) {
+static Origin computeOrigin(const FunctionDecl &function) {
   const StringRef space = getOutermostNamespace(function);
   if (space == "std")
     return Origin::Library;
@@ -84,6 +84,13 @@ Origin Types::getOrigin(const FunctionDecl &function) {
   // What is built on top of the host API, such as a ready-made kernel's launcher, is read as usual.
   const StringRef file = sources.getFilename(sources.getExpansionLoc(function.getLocation()));
   return file.contains("kc/host/") || file.contains("kc/device/") ? Origin::HostApi : Origin::User;
+}
+
+Origin Types::getOrigin(const FunctionDecl &function) {
+  auto [entry, isNew] = origins.try_emplace(&function);
+  if (isNew)
+    entry->second = computeOrigin(function);
+  return entry->second;
 }
 
 const CXXDestructorDecl *Types::getUserDestructor(QualType type) {
@@ -99,8 +106,13 @@ unsigned Types::computeReach(const CXXRecordDecl &record, QualType type) {
   const Family family = getFamily(type);
   if (isOwner(type))
     return HoldsOwners | ReachesHost;
-  if (family == Family::Stream || family == Family::Slice)
-    return family == Family::Stream ? ReachesHost : ReachesSlices;
+  if (family == Family::Stream)
+    return ReachesHost;
+  if (family == Family::Slice) {
+    const auto access = static_cast<kc::abi::Access>(
+        getSliceBase(type)->getTemplateArgs()[2].getAsIntegral().getExtValue());
+    return access == kc::abi::Access::read ? ReachesSlices : ReachesSlices | Writes;
+  }
   unsigned reach = 0;
   if (record.getASTContext().getSourceManager().isInSystemHeader(record.getLocation())) {
     for (const TemplateArgument &argument : getTemplateArguments(type))

@@ -35,6 +35,8 @@ inline llvm::StringRef getPlainName(const clang::NamedDecl &decl) {
   return decl.getIdentifier() ? decl.getName() : "";
 }
 
+llvm::StringRef getOutermostNamespace(const clang::Decl &decl);
+
 /// The template arguments of a class, with packs spread out.
 llvm::SmallVector<clang::TemplateArgument, 4> getTemplateArguments(clang::QualType type);
 /// Null if there is no such argument, or it is not a type.
@@ -52,6 +54,8 @@ public:
     const Family family = getFamily(type);
     return family >= Family::Tensor && family <= Family::Pinned;
   }
+  /// Of a slice type: whether a kernel may write through it.
+  bool isOutput(clang::QualType type) { return getReach(type) & Writes; }
   /// Whether moving a `type` gives an owner away.
   bool holdsOwners(clang::QualType type) { return getReach(type) & HoldsOwners; }
   /// Whether an owner or a stream can be reached from a `type`. Only host code has such types.
@@ -59,12 +63,13 @@ public:
   bool reachesSlices(clang::QualType type) { return getReach(type) & ReachesSlices; }
 
 private:
-  enum Reach : std::uint8_t { HoldsOwners = 1, ReachesHost = 2, ReachesSlices = 4 };
+  enum Reach : std::uint8_t { HoldsOwners = 1, ReachesHost = 2, ReachesSlices = 4, Writes = 8 };
   unsigned getReach(clang::QualType type);
   unsigned computeReach(const clang::CXXRecordDecl &record, clang::QualType type);
 
   llvm::DenseMap<const clang::CXXRecordDecl *, Family> families;
   llvm::DenseMap<const clang::CXXRecordDecl *, unsigned> reaches;
+  llvm::DenseMap<const clang::FunctionDecl *, Origin> origins;
 };
 
 } // namespace kernelc::ownership
