@@ -267,6 +267,17 @@ std::optional<std::string> Compilation::emitForGPU() {
   return std::move(images.back().code);
 }
 
+/// The host's optimiser would spend seconds on one thread's share of a large tile.
+static void spareLargeFunctions(llvm::Module &module) {
+  constexpr unsigned mostInstructions = 3000;
+  for (llvm::Function &function : module) {
+    if (function.getInstructionCount() <= mostInstructions)
+      continue;
+    function.addFnAttr(llvm::Attribute::OptimizeNone);
+    function.addFnAttr(llvm::Attribute::NoInline);
+  }
+}
+
 std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &triple,
                                                        const llvm::DataLayout &layout) {
   for (const GPUTarget target : getTargets())
@@ -302,6 +313,7 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
     return std::nullopt;
   module->setTargetTriple(triple);
   module->setDataLayout(layout);
+  spareLargeFunctions(*module);
   pinDebugVariables(*module, kernels);
   addDescriptors(*module, kernels, describeKernels(), images, describeSites());
 

@@ -74,11 +74,10 @@ KC_INLINE float divide_by_shared(float a, float b) {
   const float scale = size < 0x1p-100F ? 0x1p64F : size > 0x1p100F ? 0x1p-64F : 1;
   const float dividend = a * scale, divisor = b * scale, reciprocal = 1 / divisor;
   const float estimate = dividend * reciprocal;
-  const float residual = __builtin_fmaf(-estimate, divisor, dividend);
-  // A zero or an infinity needs no correction, and would not survive one.
-  return __builtin_islessgreater(residual, 0.0F) && __builtin_fabsf(residual) < __builtin_inff()
-             ? __builtin_fmaf(residual, reciprocal, estimate)
-             : estimate;
+  const float corrected =
+      __builtin_fmaf(__builtin_fmaf(-estimate, divisor, dividend), reciprocal, estimate);
+  // A zero's sign or an infinity would not survive the correction.
+  return __builtin_islessgreater(corrected, estimate) ? corrected : estimate;
 }
 
 template <class T> KC_INLINE T shift_left(T a, T b) {

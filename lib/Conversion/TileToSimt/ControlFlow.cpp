@@ -104,6 +104,11 @@ void TileLowering::lowerControlFlow(Operation *op) {
 /// The grid has one axis, which counts the pieces in row-major order. With products, it takes a few
 /// rows at a time column by column, so that blocks that run together share operands in the cache.
 Value TileLowering::lowerIndex(Value output, unsigned axis) {
+  Values &indices = pieceIndices[output];
+  if (!indices.empty())
+    return indices[axis];
+  const OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointAfterValue(output);
   const ArrayRef<int32_t> piece = getPiece(output);
   Values counts;
   for (auto [each, extent] : llvm::enumerate(piece))
@@ -117,10 +122,15 @@ Value TileLowering::lowerIndex(Value output, unsigned axis) {
                      32));
 
   Value rest = resize(simt::BlockIdOp::create(builder, simt::Axis::x), 32);
-  Values indices(piece.size());
+  indices.resize(piece.size());
   for (size_t each = piece.size() - 1; each > 0; --each) {
-    indices[each] = make<arith::RemUIOp>(rest, counts[each]);
-    rest = make<arith::DivUIOp>(rest, counts[each]);
+    // A piece often spans its axis, and then the first load need not wait for a division.
+    const Value outer =
+        when(compare(arith::CmpIPredicate::ugt, counts[each], constant(1)), rest, [&] {
+          return Values{make<arith::DivUIOp>(rest, counts[each])};
+        }).front();
+    indices[each] = make<arith::SubIOp>(rest, make<arith::MulIOp>(outer, counts[each]));
+    rest = outer;
   }
   indices[0] = rest;
   if (piece.size() >= 2 && usesBands) {
@@ -134,7 +144,9 @@ Value TileLowering::lowerIndex(Value output, unsigned axis) {
     row = make<arith::AddIOp>(top, make<arith::RemUIOp>(inBand, height));
     indices.back() = make<arith::DivUIOp>(inBand, height);
   }
-  return resize(indices[axis], 64);
+  for (Value &index : indices)
+    index = resize(index, 64);
+  return indices[axis];
 }
 
 void TileLowering::lowerBlock(Block &block) {

@@ -31,25 +31,25 @@ private:
   struct Axis {
     /// The slice's index of this thread's first element.
     Value first;
-    /// That element's distance from the first one that exists, and how many exist; both i32.
-    Value distance, span;
+    /// The elements from `low` up to `high` exist, counted from that one. Both are i32; `low` is
+    /// null if the tile cannot start before the slice and reach into it.
+    Value low, high;
   };
 
-  Value getDistance(uint32_t index, unsigned axis) const {
-    return lowering.make<arith::AddIOp>(axes[axis].distance,
-                                        lowering.constant(type.getCoordinate(index, axis)));
-  }
+  Value contains(unsigned axis, uint32_t coordinate) const;
 
   TileLowering &lowering;
   TileType type;
   SmallVector<Axis, 4> axes;
+  /// The index bits that differ between a thread's elements.
+  uint32_t varying;
   uint32_t vector = 1;
   Value vectorsAreWhole;
 };
 
 TileLowering::Window::Window(TileLowering &lowering, Value buffer, ValueRange position,
                              bool byElement, TileType type, const Layout &layout)
-    : lowering(lowering), type(type) {
+    : lowering(lowering), type(type), varying(getUnion(layout.registers)) {
   auto wide = [&](int64_t value) { return lowering.constant(value, 64); };
   auto clamp = [&](Value value, int64_t low, int64_t high) {
     return lowering.make<arith::MinSIOp>(lowering.make<arith::MaxSIOp>(value, wide(low)),
@@ -78,19 +78,25 @@ TileLowering::Window::Window(TileLowering &lowering, Value buffer, ValueRange po
                                           lowering.make<arith::AddIOp>(origin, wide(piece[axis])));
     }
     Value high = clamp(lowering.make<arith::SubIOp>(end, start), 0, extent);
-    high = byElement ? lowering.make<arith::MaxSIOp>(high, low)
-                     : lowering.select(isBefore, wide(0), high);
+    high = byElement ? high : lowering.select(isBefore, wide(0), high);
 
     const Value own = lowering.combineAtRunTime(
         layout.transform([&](uint32_t index) { return type.getCoordinate(index, axis); }).threads,
         lowering.thread);
+    auto relative = [&](Value bound) {
+      return lowering.make<arith::SubIOp>(lowering.resize(bound, 32), own);
+    };
     axes.push_back({lowering.make<arith::AddIOp>(start, lowering.resize(own, 64)),
-                    lowering.make<arith::SubIOp>(own, lowering.resize(low, 32)),
-                    lowering.resize(lowering.make<arith::SubIOp>(high, low), 32)});
+                    byElement ? relative(low) : Value(), relative(high)});
     const Value ragged =
         lowering.make<arith::AndIOp>(lowering.make<arith::OrIOp>(start, high), wide(vector - 1));
     vectorsAreWhole = lowering.compare(Predicate::eq, ragged, wide(0));
   }
+
+  // Along an axis that no register walks, a thread is inside or outside once and for all.
+  for (const unsigned axis : llvm::seq(type.getRank() - 1))
+    if ((varying & type.getAxisMask(axis)) == 0)
+      axes.back().high = lowering.select(contains(axis, 0), axes.back().high, lowering.constant(0));
 }
 
 TileLowering::Values TileLowering::Window::getIndices(uint32_t index) const {
@@ -101,19 +107,28 @@ TileLowering::Values TileLowering::Window::getIndices(uint32_t index) const {
   return indices;
 }
 
+Value TileLowering::Window::contains(unsigned axis, uint32_t coordinate) const {
+  const Value own = lowering.constant(coordinate);
+  const Value below = lowering.compare(Predicate::slt, own, axes[axis].high);
+  return axes[axis].low ? lowering.make<arith::AndIOp>(
+                              lowering.compare(Predicate::sge, own, axes[axis].low), below)
+                        : below;
+}
+
 Value TileLowering::Window::contains(uint32_t index) const {
   Value inside = lowering.constant(1, 1);
-  for (auto [axis, own] : llvm::enumerate(axes))
-    inside = lowering.make<arith::AndIOp>(
-        lowering.compare(Predicate::ult, getDistance(index, axis), own.span), inside);
+  for (const unsigned axis : llvm::seq(type.getRank()))
+    if (axis + 1 == type.getRank() || (varying & type.getAxisMask(axis)) != 0)
+      inside =
+          lowering.make<arith::AndIOp>(contains(axis, type.getCoordinate(index, axis)), inside);
   return inside;
 }
 
 Value TileLowering::Window::countInside(uint32_t index) const {
-  const Value left =
-      lowering.make<arith::SubIOp>(axes.back().span, getDistance(index, axes.size() - 1));
+  const Value left = lowering.make<arith::SubIOp>(
+      axes.back().high, lowering.constant(type.getCoordinate(index, type.getRank() - 1)));
   return lowering.select(contains(index),
-                         lowering.make<arith::MinUIOp>(left, lowering.constant(vector)),
+                         lowering.make<arith::MinSIOp>(left, lowering.constant(vector)),
                          lowering.constant(0));
 }
 

@@ -148,6 +148,7 @@ private:
   llvm::DenseMap<mlir::TypedAttr, mlir::Value> constants;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<Fragment, 1>> fragments;
   llvm::DenseMap<mlir::Value, SharedTile> staged;
+  llvm::DenseMap<mlir::Value, Values> pieceIndices;
   llvm::SmallVector<std::pair<TileType, Layout>> patterns;
 };
 
