@@ -242,6 +242,9 @@ std::int32_t kc_cpu_barrier(kc::abi::Thread *thread, std::uint32_t site, std::in
 const void *kc_cpu_warp_gather(kc::abi::Thread *thread, std::uint32_t site, const void *bytes,
                                std::uint32_t size);
 
+/// Precedes an atomic that may be waiting for another thread. Now and then it lets the others run.
+void kc_cpu_poll(kc::abi::Thread *thread);
+
 /// Precedes an access to an output or to shared memory. Indices that it lacks are negative.
 void kc_cpu_sanitize_access(kc::abi::Thread *thread, std::uint32_t site, const char *array,
                             const void *address, std::uint32_t bytes, std::uint32_t flags,

@@ -1,6 +1,7 @@
 #include "kernelc/Analysis/Resources.h"
 
 #include "kc/abi.h"
+#include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
@@ -29,6 +30,23 @@ KernelResources::KernelResources(simt::KernelOp kernel) {
   if (dynamic)
     sharedOffsets[dynamic] = sharedBytes = static_cast<int64_t>(llvm::alignTo(
         sharedBytes, std::max<uint32_t>(dynamic.getAlignment(), kc::abi::vector_bytes)));
+}
+
+SmallVector<Operation *> findPolls(simt::KernelOp kernel) {
+  SmallVector<Operation *> polls;
+  DenseMap<Operation *, DependenceClosure> tests;
+  kernel.walk([&](Operation *op) {
+    if (!isa<simt::AtomicLoadOp, simt::AtomicUpdateOp, simt::AtomicCasOp>(op) || op->use_empty())
+      return;
+    for (auto loop = op->getParentOfType<scf::WhileOp>(); loop;
+         loop = loop->getParentOfType<scf::WhileOp>()) {
+      DependenceClosure &test = tests[loop];
+      test.add(loop.getConditionOp().getCondition());
+      if (test.contains(op))
+        return polls.push_back(op);
+    }
+  });
+  return polls;
 }
 
 } // namespace kernelc

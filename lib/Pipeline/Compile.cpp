@@ -141,7 +141,8 @@ static EntryInfo describeEntry(simt::KernelOp form) {
   entry.sharedBytes = resources.sharedBytes;
   entry.dynamicSharedBytes = resources.needsDynamicShared() ? resources.sharedBytes : 0;
   entry.localBytes = resources.localBytes;
-  entry.cooperative = resources.hasBlockCollectives || resources.hasWarpCollectives;
+  entry.cooperative =
+      resources.hasBlockCollectives || resources.hasWarpCollectives || !findPolls(form).empty();
   entry.takesShared = resources.takesShared;
   entry.sanitized = form->hasAttr(simt::sanitizedAttrName);
   return entry;

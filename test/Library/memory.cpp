@@ -43,6 +43,14 @@ template <class T> void test_arithmetic(kc::Stream &stream) {
   cells[2].fetch_xor(bit);
 }
 
+// Each thread waits for the one after it.
+[[kc::kernel, kc::block(40)]] void countdown(kc::AtomicSlice<int> turn) {
+  const int t = kc::thread_idx().x;
+  while (turn[0].load(Order::acquire) != 39 - t) {
+  }
+  turn[0].store(40 - t, Order::release);
+}
+
 struct Record {
   std::int64_t twice;
   char low;
@@ -119,6 +127,10 @@ int main() {
   auto cells = stream.upload(std::vector<unsigned>{1, 0xff, 0xf0});
   stream.launch<bits>(kc::Grid{3}, cells);
   test::check_equal(stream.download(cells), {0xff01, 0xf, ~0xf0U});
+
+  auto turn = stream.zeros<int>(1);
+  stream.launch<countdown>(kc::Grid{1}, turn);
+  test::check_equal(stream.download(turn)[0], 40);
 
   auto records = stream.zeros<Record>(4);
   auto marks = stream.zeros<char>(2, 2);

@@ -24,4 +24,7 @@ struct KernelResources {
   unsigned ptxArchitecture = 0;
 };
 
+/// The atomics that decide whether a loop goes on, and so may be waiting for another thread.
+llvm::SmallVector<mlir::Operation *> findPolls(simt::KernelOp kernel);
+
 } // namespace kernelc

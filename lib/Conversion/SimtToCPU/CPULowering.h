@@ -10,6 +10,9 @@ public:
   explicit CPULowering(simt::KernelOp kernel)
       : KernelLowering(kernel), isLaunchCheck(kernel.getLaunchCheck().has_value()) {}
 
+  /// Marks an atomic before which other threads may need a turn.
+  static constexpr llvm::StringLiteral pollAttrName = "simt.polls";
+
 private:
   mlir::LLVM::LLVMFuncOp createFunction() override;
   mlir::Value getParamAddress(unsigned param) override;

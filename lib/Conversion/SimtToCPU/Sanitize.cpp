@@ -54,6 +54,8 @@ static uint32_t describeAccess(Operation *access) {
 }
 
 void CPULowering::instrument(Operation *op) {
+  if (op->hasAttr(pollAttrName) && !isLaunchCheck)
+    call("kc_cpu_poll", nullptr, getThread());
   if (!kernel->hasAttr(simt::sanitizedAttrName) || isLaunchCheck)
     return;
   if (const uint32_t flags = describeAccess(op)) {

@@ -168,6 +168,9 @@ struct SimtToCPUPass : impl::SimtToCPUPassBase<SimtToCPUPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    for (const simt::KernelOp kernel : module.getOps<simt::KernelOp>())
+      for (Operation *poll : findPolls(kernel))
+        poll->setAttr(CPULowering::pollAttrName, UnitAttr::get(&getContext()));
     if (failed(lowerToBranches(module)))
       return signalPassFailure();
     for (simt::KernelOp kernel : llvm::to_vector(module.getOps<simt::KernelOp>())) {

@@ -13,6 +13,7 @@ constexpr std::size_t max_gather_bytes = 256;
 constexpr std::size_t stack_allowance = std::size_t{256} << 10;
 /// A warp that polls for another's progress must let it run.
 constexpr int collectives_per_turn = 64;
+constexpr unsigned polls_per_turn = 64;
 
 } // namespace
 
@@ -90,6 +91,7 @@ void BlockRunner::run_interleaved() {
   for (Thread &thread : threads_) {
     thread.state = State::ready;
     thread.buffer = 0;
+    thread.polls = 0;
     thread.fiber.start(stacks_[static_cast<std::size_t>(thread.number)], thread_main, &thread);
   }
   votes_ = 0;
@@ -115,6 +117,8 @@ bool BlockRunner::advance_warp(std::span<Thread> warp) {
       if (thread.state == State::failed)
         abandon();
     }
+    if (std::ranges::find(warp, State::ready, &Thread::state) != warp.end())
+      break; // It is polling.
     if (!release_together(warp, State::at_collective))
       return false;
   }
@@ -173,6 +177,12 @@ const void *BlockRunner::warp_gather(abi::Thread &caller, std::uint32_t site, co
   return gathered;
 }
 
+void BlockRunner::poll(abi::Thread &caller) {
+  auto &thread = static_cast<Thread &>(caller);
+  if (++thread.polls % polls_per_turn == 0)
+    thread.runner->suspend(thread, State::ready, 0);
+}
+
 void BlockRunner::fail_at(abi::Thread &caller, const abi::FaultRecord &fault) {
   auto &thread = static_cast<Thread &>(caller);
   BlockRunner &runner = *thread.runner;
@@ -229,6 +239,8 @@ const void *kc_cpu_warp_gather(kc::abi::Thread *thread, std::uint32_t site, cons
                                std::uint32_t size) {
   return BlockRunner::warp_gather(*thread, site, bytes, size);
 }
+
+void kc_cpu_poll(kc::abi::Thread *thread) { BlockRunner::poll(*thread); }
 
 void kc_cpu_fail(kc::abi::Thread *thread, std::uint32_t site, std::int64_t index,
                  std::int64_t extent) {

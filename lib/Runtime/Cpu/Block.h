@@ -26,6 +26,7 @@ public:
   static std::int32_t barrier(abi::Thread &thread, std::uint32_t site, std::int32_t predicate);
   static const void *warp_gather(abi::Thread &thread, std::uint32_t site, const void *bytes,
                                  std::uint32_t size);
+  static void poll(abi::Thread &thread);
   [[noreturn]] static void fail_at(abi::Thread &thread, const abi::FaultRecord &fault);
 
 private:
@@ -40,6 +41,7 @@ private:
     std::uint32_t site;
     /// Which of its warp's two buffers the next collective fills.
     int buffer;
+    unsigned polls;
     Fiber fiber;
   };
   struct Memory;
