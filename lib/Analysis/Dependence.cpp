@@ -1,6 +1,8 @@
 #include "kernelc/Analysis/Dependence.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 using namespace mlir;
@@ -61,6 +63,14 @@ void DependenceClosure::visit(Value value) {
   }
 }
 
+bool canSpeculate(Operation *op) {
+  if (!isa<arith::RemSIOp, arith::RemUIOp>(op))
+    return op->getNumRegions() == 0 && isPure(op);
+  APInt divisor;
+  return matchPattern(op->getOperand(1), m_ConstantInt(&divisor)) && !divisor.isZero() &&
+         !divisor.isAllOnes();
+}
+
 FailureOr<SmallVector<Operation *>> getOpsToHoist(ValueRange values, Operation *anchor) {
   SetVector<Operation *> needed;
   auto need = [&](ValueRange operands) {
@@ -72,7 +82,7 @@ FailureOr<SmallVector<Operation *>> getOpsToHoist(ValueRange values, Operation *
   need(values);
   for (size_t next = 0; next < needed.size(); ++next) {
     Operation *op = needed[next];
-    if (op == anchor || op->getNumRegions() > 0 || !isPure(op))
+    if (op == anchor || !canSpeculate(op))
       return failure();
     need(op->getOperands());
   }

@@ -23,7 +23,7 @@ void LinearForm::add(Value value, uint64_t factor, unsigned depth) {
   } else if (isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(op)) {
     add(op->getOperand(0), factor, depth);
   } else if (isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op)) {
-    add(op->getOperand(0), factor, depth);
+    add(op->getOperand(0), factor, right ? depth - 1 : depth); // A chain does not branch out.
     add(op->getOperand(1), isa<arith::SubIOp>(op) ? -factor : factor, depth);
   } else if (right && isa<arith::MulIOp>(op)) {
     add(op->getOperand(0), factor * *right, depth);

@@ -29,6 +29,10 @@ private:
   size_t visitedValues = 0;
 };
 
+/// Whether `op` may run where it would not have, such as ahead of a check. Unlike `mlir::isPure`,
+/// this knows that a remainder can divide by zero.
+bool canSpeculate(mlir::Operation *op);
+
 /// The pure ops between `anchor` and the definitions of `values` that would have to move for those
 /// to be available before `anchor`, in their order. Fails if something else would have to.
 mlir::FailureOr<llvm::SmallVector<mlir::Operation *>> getOpsToHoist(mlir::ValueRange values,

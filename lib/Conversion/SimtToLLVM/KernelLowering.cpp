@@ -2,6 +2,7 @@
 
 #include "kernelc/Conversion/SimtToLLVM.h"
 
+#include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/IR/Sites.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -89,7 +90,7 @@ void KernelLowering::lowerAllChecks() {
       auto check = dyn_cast<simt::CheckOp>(op);
       if (check)
         (isOpen ? groups.back() : groups.emplace_back()).push_back(check);
-      isOpen = check || (isOpen && isPure(&op));
+      isOpen = check || (isOpen && canSpeculate(&op));
     }
   }
   for (const SmallVector<simt::CheckOp> &group : llvm::reverse(groups))

@@ -32,6 +32,12 @@ LogicalResult lowerToBranches(ModuleOp module) {
 }
 
 LogicalResult finishLowering(ModuleOp module) {
+  // Structuring hands poison to paths that ignore it, but nested conditions have since been joined
+  // by `and`, through which LLVM would spread it to a branch.
+  module.walk([](ub::PoisonOp poison) {
+    if (poison.getType().isIntOrFloat())
+      IRRewriter(poison).replaceOpWithNewOp<LLVM::ZeroOp>(poison, poison.getType());
+  });
   const LLVMTypeConverter converter(module.getContext());
   RewritePatternSet patterns(module.getContext());
   arith::populateArithToLLVMConversionPatterns(converter, patterns);

@@ -160,6 +160,24 @@ LogicalResult GPULowering::lowerTargetOp(Operation *op) {
   return success(known);
 }
 
+/// LLVM joins accesses last of all. Until then, it would move the first and last of a run out of
+/// their block if the path for a tensor's edge has them too.
+static void fenceInRuns(Block *block) {
+  llvm::MapVector<Operation *, SmallVector<Operation *>> runs;
+  for (simt::AccessOpInterface access : block->getOps<simt::AccessOpInterface>())
+    if (auto slice = access.getBuffer().getDefiningOp<simt::SliceOp>(); slice && slice.getAligned())
+      runs[slice].push_back(access);
+  for (ArrayRef<Operation *> run : llvm::make_second_range(runs)) {
+    if (run.size() < 2)
+      continue;
+    for (Operation *next : {run.front(), run.back()->getNextNode()}) {
+      OpBuilder builder(next);
+      LLVM::CallIntrinsicOp::create(builder, next->getLoc(),
+                                    builder.getStringAttr("llvm.sideeffect"), ValueRange());
+    }
+  }
+}
+
 namespace {
 
 struct SimtToNVVMPass : impl::SimtToNVVMPassBase<SimtToNVVMPass> {
@@ -177,6 +195,7 @@ struct SimtToNVVMPass : impl::SimtToNVVMPassBase<SimtToNVVMPass> {
               op.getFastMathAttrName(),
               arith::FastMathFlagsAttr::get(op.getContext(), arith::FastMathFlags::contract));
       });
+    module.walk(fenceInRuns);
     if (failed(lowerToBranches(module)))
       return signalPassFailure();
     for (const simt::KernelOp kernel : llvm::to_vector(module.getOps<simt::KernelOp>()))

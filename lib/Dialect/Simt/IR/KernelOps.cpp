@@ -81,11 +81,11 @@ LogicalResult CheckOp::verify() {
   return success();
 }
 
-/// Drops a check that holds, or that an identical one earlier in its block has made.
+/// Drops a check that holds, or that an identical one before it has made.
 static LogicalResult eraseSatisfiedCheck(CheckOp check, PatternRewriter &rewriter) {
   auto isEarlierCheck = [&](Operation *user) {
-    return isa<CheckOp>(user) && user->getBlock() == check->getBlock() &&
-           user->isBeforeInBlock(check);
+    Operation *own = isa<CheckOp>(user) ? user->getBlock()->findAncestorOpInBlock(*check) : nullptr;
+    return own && user->isBeforeInBlock(own);
   };
   if (!matchPattern(check.getCondition(), m_One()) &&
       llvm::none_of(check.getCondition().getUsers(), isEarlierCheck))

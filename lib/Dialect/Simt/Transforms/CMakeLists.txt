@@ -1,5 +1,5 @@
 kernelc_library(KernelcSimtTransforms
-  CleanUp.cpp ExactArithmetic.cpp LaunchCheck.cpp LoopHints.cpp Loops.cpp NumberSites.cpp SpecializeSlices.cpp
-  Straighten.cpp Structure.cpp VerifyLimits.cpp
-  Conditions.cpp Interleave.cpp
+  Accesses.cpp CleanUp.cpp Conditions.cpp ExactArithmetic.cpp FastPath.cpp GroupChecks.cpp
+  Interleave.cpp LaunchCheck.cpp LoopHints.cpp Loops.cpp MergeGuards.cpp NumberSites.cpp
+  SpecializeSlices.cpp Structure.cpp Unroll.cpp VerifyLimits.cpp
   MLIR LINK KernelcAnalysis KernelcSimt)

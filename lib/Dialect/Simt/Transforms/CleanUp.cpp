@@ -20,6 +20,15 @@ void cleanUp(Operation *op, function_ref<void(RewritePatternSet &)> extra) {
   for (const RegisteredOperationName name : context->getRegisteredOperations())
     if (name.getDialectNamespace() != "nvvm")
       name.getCanonicalizationPatterns(patterns, context);
+  // Merging the constants of `n + a + b` may wrap, and a requirement is evaluated without overflow.
+  if (op->walk([](RequireOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    llvm::erase_if(patterns.getNativePatterns(),
+                   [](const std::unique_ptr<RewritePattern> &pattern) {
+                     const std::optional<OperationName> root = pattern->getRootKind();
+                     return root && pattern->getDebugName().contains("Constant") &&
+                            llvm::is_contained({"arith.addi", "arith.subi", "arith.muli"},
+                                               root->getStringRef());
+                   });
   if (extra)
     extra(patterns);
   const FrozenRewritePatternSet frozen(std::move(patterns));

@@ -36,11 +36,12 @@ static LogicalResult verifyRequirement(RequireOp require) {
     const std::optional<std::string> unknown = describeUnknown(op);
     if (!unknown)
       continue;
-    DependenceClosure value;
-    value.add(require.getCondition());
+    DependenceClosure control;
+    if (!isa<KernelOp>(require->getParentOp()))
+      control.add(require->getParentOp());
     InFlightDiagnostic error =
         emitError(require.getLoc())
-        << (value.contains(op) ? "this requirement" : "whether this requirement is reached")
+        << (control.contains(op) ? "whether this requirement is reached" : "this requirement")
         << " depends on " << *unknown
         << ", but the launch knows only parameters, extents and its own shape [kc-contract]";
     error.attachNote(op->getLoc()) << "it is read here";

@@ -3,6 +3,7 @@
 
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 
+#include "kernelc/Analysis/Dependence.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
 
@@ -15,7 +16,7 @@ static bool isMovable(Operation *op) {
   if (auto load = dyn_cast<LoadOp>(op))
     return load.getBuffer().getType().getMemory() == Memory::param &&
            matchPattern(load.getOffset(), m_Constant());
-  return op->getNumRegions() == 0 && isPure(op);
+  return canSpeculate(op);
 }
 
 /// Frees the loop's test of what does not change, such as an extent or a quotient.
@@ -29,7 +30,7 @@ static LogicalResult hoistFromTest(scf::WhileOp loop, PatternRewriter &rewriter)
     if (isInvariant && (isMovable(&op) || (nothingStays && mayLead))) {
       rewriter.moveOpBefore(&op, loop);
       changed = true;
-    } else if (!isPure(&op) && !isDebugOp(&op)) {
+    } else if (!canSpeculate(&op) && !isDebugOp(&op)) {
       nothingStays = false;
     }
   }

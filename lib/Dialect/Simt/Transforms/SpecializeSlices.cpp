@@ -1,7 +1,6 @@
-#include "kernelc/Analysis/LinearForm.h"
-#include "kernelc/Dialect/Simt/Transforms/Passes.h"
+#include "Accesses.h"
 
-#include "kc/abi.h"
+#include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
 
 using namespace mlir;
@@ -10,21 +9,6 @@ namespace kernelc::simt {
 
 #define GEN_PASS_DEF_SPECIALIZESLICESPASS
 #include "kernelc/Dialect/Simt/Transforms/Passes.h.inc"
-
-/// Whether the two could be parts of one wide access.
-static bool areNeighbours(AccessOpInterface a, AccessOpInterface b) {
-  if (a->getName() != b->getName() ||
-      !llvm::equal(a.getIndices().drop_back(), b.getIndices().drop_back()))
-    return false;
-  auto position = [](AccessOpInterface access) {
-    LinearForm form(access.getOffset());
-    form.add(access.getIndices().back(), access.getBuffer().getType().getElementBytes());
-    return form;
-  };
-  const std::optional<int64_t> distance = position(a).getDistance(position(b));
-  return distance && *distance != 0 && *distance > -kc::abi::vector_bytes &&
-         *distance < kc::abi::vector_bytes;
-}
 
 static bool gainsFromAlignment(SliceOp slice) {
   // Neighbours are close in the program too, so a window keeps this linear.

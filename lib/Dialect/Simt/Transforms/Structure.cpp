@@ -1,5 +1,6 @@
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 
+#include "kernelc/Analysis/Dependence.h"
 #include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
@@ -76,7 +77,7 @@ static LogicalResult unguardCheck(scf::IfOp branch, PatternRewriter &rewriter) {
   auto check = dyn_cast_or_null<CheckOp>(block->getTerminator()->getPrevNode());
   if (!check || (!inThen && !isEmpty(branch.thenBlock())) ||
       !std::all_of(block->begin(), check->getIterator(),
-                   [](Operation &op) { return isPure(&op) && op.getNumRegions() == 0; }))
+                   [](Operation &op) { return canSpeculate(&op); }))
     return failure();
   const Location loc = check.getLoc();
   Value skipped = branch.getCondition();

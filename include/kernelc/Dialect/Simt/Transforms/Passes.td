@@ -93,7 +93,8 @@ def MergeGuardsPass : Simt_KernelPass<"merge-guards"> {
   let summary = "Gives a run of similarly guarded accesses a path with no guards";
   let description = [{
     Branches keep accesses from being joined or overlapped. Conditions count as similar if they
-    differ only by constants, so that nearly all threads pass all of them or none.
+    differ only by constants, so that nearly all threads pass all of them or none. A short loop that
+    leaves early at a tensor's edge is unrolled in the same way.
 
     ```
     if (i < n) A; if (i + 1 < n) B;   =>   if (i < n && i + 1 < n) { A; B; } else { as before }
@@ -105,7 +106,7 @@ def GroupChecksPass : Simt_KernelPass<"group-checks"> {
   let summary = "Moves checks ahead of earlier loads and stores";
   let description = [{
     A group of checks becomes one branch, and the accesses after it can be joined. The checks keep
-    their order, so the same one fails first.
+    their order, so the same one fails first. Neighbouring accesses then move next to each other.
 
     ```
     check i; load a[i]; check j; load a[j]   =>   check i; check j; load a[i]; load a[j]

@@ -1,0 +1,74 @@
+// Ops print as they parse, and fold where the contract or a table fixes their result.
+// RUN: kernelc-opt %s | kernelc-opt | FileCheck %s
+// RUN: kernelc-opt %s --mlir-print-op-generic | kernelc-opt --canonicalize | FileCheck %s --check-prefix=FOLD
+
+!matrix = !simt.buffer<input, ?x? of 4>
+!counts = !simt.buffer<atomic, ? of 4>
+!tile = !simt.buffer<shared, 32x33 of 4>
+
+// CHECK-LABEL: simt.kernel @every_op attributes {domain = 2 : i32
+simt.kernel @every_op attributes {domain = 2 : i32, param_sizes = array<i32: 48, 40>,
+                                  param_alignments = array<i32: 8, 8>} {
+  %zero = arith.constant 0 : i64
+  // CHECK: simt.slice "a" number 0 at 0 + 0 dense aligned align 4 : !simt.buffer<input, ?x? of 4>
+  %a = simt.slice "a" number 0 at 0 + 0 dense aligned align 4 : !matrix
+  %h = simt.slice "args.h" number 1 at 1 + 8 align 4 : !counts
+  // CHECK: simt.param "args" at 1 aggregate align 8 : !simt.buffer<param, 40>
+  %args = simt.param "args" at 1 aggregate align 8 : !simt.buffer<param, 40>
+  // CHECK: simt.shared "tile" align 4 : !simt.buffer<shared, 32x33 of 4>
+  %tile = simt.shared "tile" align 4 : !tile
+  // CHECK: simt.local "window" align 4 : !simt.buffer<local, 36>
+  %window = simt.local "window" align 4 : !simt.buffer<local, 36>
+  %t = simt.thread_id x
+  // CHECK: %[[I:.*]] = simt.block_id y
+  %i = simt.block_id y
+  // CHECK: %[[N:.*]] = simt.extent %{{.*}}, 1
+  %n = simt.extent %a, 1 : !matrix
+  %inside = arith.cmpi ult, %i, %n : i64
+  // CHECK: simt.require %{{.*}}, "i < n"
+  simt.require %inside, "i < n"
+  // CHECK: simt.check %{{.*}}, index "'a'" (%[[I]], %[[N]])
+  simt.check %inside, index "'a'" (%i, %n)
+  // CHECK: simt.load %{{.*}}[%{{.*}}, %[[I]]] + %{{.*}} align 4 : {{.*}}, f32
+  %x = simt.load %a[%zero, %i] + %zero align 4 : !matrix, f32
+  // CHECK: simt.math "expf"(%{{.*}}) : (f32) -> f32
+  %y = simt.math "expf"(%x) : (f32) -> f32
+  simt.store %y, %tile[%i, %i] + %zero align 4 : !tile, f32
+  // CHECK: simt.atomic_update add {{.*}} monotonic device
+  %old = simt.atomic_update add %t, %h[%i] + %zero align 4 monotonic device : !counts, i32
+  // CHECK: simt.atomic_cas {{.*}} acquire block
+  %was = simt.atomic_cas %old, %t, %h[%i] + %zero align 4 acquire block : !counts, i32
+  // CHECK: simt.fence release system
+  simt.fence release system
+  // CHECK: simt.barrier_count
+  %busy = simt.barrier_count %inside
+  // CHECK: simt.shuffle butterfly
+  %other = simt.shuffle butterfly %busy, %t
+  simt.return
+}
+
+// FOLD-LABEL: @folds
+// FOLD-DAG: %[[WIDTH:.*]] = arith.constant 64 : i32
+// FOLD-DAG: %[[ENTRY:.*]] = arith.constant 258 : i32
+// FOLD: simt.check %{{.*}}, trap "first"
+// FOLD-NEXT: simt.shuffle up %[[WIDTH]], %[[ENTRY]]
+// FOLD-NEXT: simt.return
+simt.kernel @folds attributes {block = array<i32: 64, 1, 1>} {
+  %one = arith.constant 1 : i64
+  %table = simt.table "table" [9, 2, 1, 0, 0] align 1 : !simt.buffer<constant, 5>
+  %entry = simt.load %table[] + %one align 1 : !simt.buffer<constant, 5>, i32
+  %width = simt.block_dim x
+  %depth = simt.grid_dim z
+  %flat = arith.cmpi eq, %depth, %one : i64
+  simt.check %flat, trap "holds"
+  %i = simt.block_id x
+  %small = arith.cmpi ult, %i, %one : i64
+  simt.check %small, trap "first"
+  %t = simt.thread_id x
+  %some = arith.cmpi ult, %t, %entry : i32
+  scf.if %some {
+    simt.check %small, trap "again"
+  }
+  %other = simt.shuffle up %width, %entry
+  simt.return
+}
