@@ -1,6 +1,7 @@
 #include "kernelc/Frontend/Attributes.h"
 
 #include "kernelc/Frontend/Diagnostics.h"
+#include "clang/Sema/EnterExpressionEvaluationContext.h"
 #include "clang/Sema/ParsedAttr.h"
 #include "clang/Sema/Sema.h"
 
@@ -50,6 +51,20 @@ AttributeInfoBase::AttributeInfoBase(Attribute attribute)
   HasCustomParsing = 1;
 }
 
+/// The parser leaves a first argument that is a lone name unresolved.
+static ExprResult getArgument(Sema &sema, const ParsedAttr &parsed, unsigned position) {
+  if (parsed.isArgExpr(position))
+    return parsed.getArgAsExpr(position);
+  const IdentifierLoc &name = *parsed.getArgAsIdent(position);
+  UnqualifiedId id;
+  id.setIdentifier(name.getIdentifierInfo(), name.getLoc());
+  CXXScopeSpec scope;
+  const EnterExpressionEvaluationContext constant(
+      sema, Sema::ExpressionEvaluationContext::ConstantEvaluated);
+  return sema.ActOnIdExpression(sema.getCurScope(), scope, SourceLocation(), id,
+                                /*HasTrailingLParen=*/false, /*IsAddressOfOperand=*/false);
+}
+
 ParsedAttrInfo::AttrHandling
 AttributeInfoBase::handleDeclAttribute(Sema &sema, Decl *decl, const ParsedAttr &parsed) const {
   const Grammar &grammar = getGrammar(attribute);
@@ -72,12 +87,17 @@ AttributeInfoBase::handleDeclAttribute(Sema &sema, Decl *decl, const ParsedAttr 
 
   SmallVector<Expr *> arguments;
   for (const unsigned position : llvm::seq(parsed.getNumArgs())) {
-    if (!parsed.isArgExpr(position))
+    const ExprResult argument = getArgument(sema, parsed, position);
+    if (!argument.isUsable() || argument.get()->containsErrors())
+      return AttributeNotApplied;
+    if (!argument.get()->isValueDependent() && !argument.get()->isIntegerConstantExpr(sema.Context))
       return refuse("takes integer constants");
-    arguments.push_back(parsed.getArgAsExpr(position));
+    arguments.push_back(argument.get());
   }
+
+  // Clang's own errors about an instantiated argument print the name.
   Attr *annotation = sema.CreateAnnotationAttr(
-      AttributeCommonInfo(parsed.getRange(), AttributeCommonInfo::AT_Annotate,
+      AttributeCommonInfo(&sema.Context.Idents.get("annotate"), parsed.getRange(),
                           AttributeCommonInfo::Form::GNU()),
       grammar.spelling, arguments);
   if (!annotation)

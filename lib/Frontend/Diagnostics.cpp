@@ -93,6 +93,11 @@ void ClangSources::reportAt(DiagnosticsEngine::Level level, const Frame &frame,
   kernelc::report(ast.getDiagnostics(), level, loc, place + message);
 }
 
+/// A function that calls itself may fill many frames.
+static bool isSamePlace(const Frame &a, const Frame &b) {
+  return std::tie(a.line, a.column, a.file) == std::tie(b.line, b.column, b.file);
+}
+
 void ClangSources::reportChain(DiagnosticsEngine::Level level, const CallChain &chain,
                                StringRef message) {
   if (chain.empty())
@@ -100,7 +105,7 @@ void ClangSources::reportChain(DiagnosticsEngine::Level level, const CallChain &
   const size_t blamed = getBlamedFrame(chain);
   reportAt(level, chain[blamed], message);
   for (size_t caller = blamed + 1; caller < chain.size(); ++caller)
-    if (!isLibraryFile(chain[caller].file))
+    if (!isLibraryFile(chain[caller].file) && !isSamePlace(chain[caller], chain[caller - 1]))
       reportAt(DiagnosticsEngine::Note, chain[caller],
                "in '" + chain[caller - 1].function + "', called from here");
 }

@@ -94,6 +94,9 @@ static std::string makeSymbol(StringRef mangled, llvm::StringSet<> &taken) {
   std::string symbol;
   for (const char letter : mangled)
     symbol += llvm::isAlnum(letter) ? letter : '_';
+  // PTX itself, the fault record and libdevice have taken these names.
+  if (symbol == "WARP_SZ" || mangled.starts_with("kc_") || mangled.starts_with("__nv"))
+    symbol.insert(0, "kernel_");
   while (symbol.size() < 2 || !taken.insert(symbol).second)
     symbol += '_';
   return symbol;

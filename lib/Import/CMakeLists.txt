@@ -5,12 +5,12 @@ add_custom_command(OUTPUT DeviceLibrary.inc
           ${CMAKE_CURRENT_SOURCE_DIR}/DeviceLibrary/Library.cpp -o DeviceLibrary.bc
   COMMAND ${CMAKE_COMMAND} -DINPUT=DeviceLibrary.bc -DOUTPUT=DeviceLibrary.inc
           -P ${PROJECT_SOURCE_DIR}/tools/cmake/BytesToList.cmake
-  DEPENDS DeviceLibrary/Library.cpp DeviceLibrary/Complex.h VERBATIM)
+  DEPENDS DeviceLibrary/Library.cpp DeviceLibrary/Complex.h DeviceLibrary/Strings.h VERBATIM)
 
 kernelc_library(KernelcImport
   Copies.cpp DeviceLibrary.cpp DeviceLibrary.inc Entry.cpp Finish.cpp Handles.cpp Import.cpp
   Importer.cpp Inline.cpp Markers.cpp Math.cpp Objects.cpp Places.cpp Pointers.cpp Prepare.cpp
-  Raise.cpp RaiseArithmetic.cpp Simplify.cpp Tiles.cpp Traps.cpp Unroll.cpp Unsupported.cpp
-  Qualifiers.cpp RaiseLibrary.cpp Texts.cpp
+  Qualifiers.cpp Raise.cpp RaiseArithmetic.cpp RaiseLibrary.cpp Simplify.cpp StandardLibrary.cpp
+  Texts.cpp Tiles.cpp Traps.cpp Unroll.cpp Unsupported.cpp Vectors.cpp
   MLIR LINK KernelcSimt KernelcTile)
 target_include_directories(KernelcImport SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -65,9 +65,10 @@ static void expandCopy(MemIntrinsic &copy) {
     alignment = std::min(alignment, transfer->getSourceAlign().valueOrOne());
   IRBuilder<> builder(&copy);
   Value *length = builder.CreateZExt(copy.getLength(), builder.getInt64Ty());
-  // Words of 4 bytes keep 32-bit fields apart; the back end joins neighbours again.
+  // In a variable, words of 4 bytes keep 32-bit fields apart. Elsewhere, no scalar may be torn.
+  const unsigned widest = isa<AllocaInst>(getUnderlyingObject(copy.getRawDest())) ? 2 : 3;
   const unsigned shift =
-      std::min({Log2(alignment), 2U,
+      std::min({Log2(alignment), widest,
                 computeKnownBits(length, copy.getDataLayout()).countMinTrailingZeros()});
   IntegerType *word = builder.getIntNTy(8U << shift);
   const Align wordAlignment(uint64_t{1} << shift);

@@ -7,6 +7,7 @@
 #include "Markers.h"
 #include "Objects.h"
 #include "kernelc/Support/KernelInfo.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PassManager.h"
 
 namespace kernelc::import {
@@ -85,6 +86,17 @@ void normaliseMath(llvm::Instruction &instruction);
 /// Whether `function` is one that `simt.math` can call, with the right type.
 bool isMathFunction(const llvm::Function &function);
 
+/// Gives each lane of a reduction or of a math function on vectors a scalar call. False if `call`
+/// is neither.
+bool splitLanes(llvm::IntrinsicInst &call);
+
+/// Rewrites the library's functions that would recurse.
+void avoidLibraryRecursion(Importer &importer, llvm::Function &function);
+/// Turns the calls that `std::visit` makes through a table into direct ones.
+bool resolveVisits(llvm::Function &function);
+/// What can stand for `instruction`, if it is one of the library's needless uses of `long double`.
+llvm::Value *foldLongDouble(llvm::Instruction &instruction);
+
 /// Inlines callees bottom-up, preparing and simplifying each once.
 class Inliner {
 public:
@@ -102,7 +114,9 @@ private:
 };
 
 /// Promotes variables and folds pure arithmetic, until nothing changes.
-void simplify(Importer &importer, llvm::Function &function);
+/// Once pointers are resolved, `keepsAddresses` stops new ones from passing through a phi or
+/// select.
+void simplify(Importer &importer, llvm::Function &function, bool keepsAddresses = false);
 
 /// Unrolls the constant-trip loops that `wanted` picks by an instruction in them.
 bool unrollLoops(Importer &importer, llvm::Function &function,

@@ -4,8 +4,8 @@
 
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Transforms/Scalar/SCCP.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
@@ -24,19 +24,6 @@ static void markRecursive(CallBase &call) {
   call.setMetadata(recursiveKind, MDNode::get(call.getContext(), {}));
 }
 
-/// libstdc++'s std::sort and std::nth_element fall back to a heap once a depth limit runs out.
-/// With a limit of 0, std::sort does not recurse.
-static void avoidLibraryRecursion(Importer &importer, Function &function) {
-  if (!function.getName().starts_with("_ZSt16__introsort_loop"))
-    return;
-  for (Argument &argument : function.args())
-    if (argument.getName() == "__depth_limit")
-      argument.replaceAllUsesWith(Constant::getNullValue(argument.getType()));
-  simplify(importer, function);
-  importer.runPass(SCCPPass(), function);
-  simplify(importer, function);
-}
-
 /// SROA is about to remove the variable that holds a shared array's handle, and so its name.
 static void nameSharedArrays(Function &function) {
   for (Instruction &instruction : instructions(function)) {
@@ -51,10 +38,15 @@ static void nameSharedArrays(Function &function) {
   }
 }
 
-/// Constructors and destructors are often aliases of their base-class versions.
-static Function *getDefinedCallee(CallInst &call) {
+static bool readsVariadicArguments(Function &function) {
+  return function.isVarArg() && any_of(instructions(function), IsaPred<VAStartInst>);
+}
+
+static Function *getInlinableCallee(CallInst &call) {
+  // Constructors and destructors are often aliases of their base-class versions.
   auto *callee = dyn_cast<Function>(call.getCalledOperand()->stripPointerCastsAndAliases());
-  if (!callee || callee->isDeclaration() || callee->getFunctionType() != call.getFunctionType())
+  if (!callee || callee->isDeclaration() || callee->getFunctionType() != call.getFunctionType() ||
+      readsVariadicArguments(*callee))
     return nullptr;
   call.setCalledFunction(callee);
   return callee;
@@ -64,7 +56,7 @@ bool Inliner::inlineCalls(Function &function, bool &changed) {
   SmallVector<CallInst *> calls;
   for (Instruction &instruction : instructions(function))
     if (auto *call = dyn_cast<CallInst>(&instruction))
-      if (!isRecursive(*call) && getDefinedCallee(*call) && !call->getFunctionType()->isVarArg())
+      if (!isRecursive(*call) && getInlinableCallee(*call))
         calls.push_back(call);
 
   unsigned size = function.getInstructionCount();
@@ -92,7 +84,7 @@ bool Inliner::flatten(Function &function) {
   avoidLibraryRecursion(importer, function);
 
   for (unsigned round = 0; round < maxRounds; ++round) {
-    bool changed = false;
+    bool changed = resolveVisits(function);
     if (!inlineCalls(function, changed)) {
       states[&function] = State::TooLarge;
       return false;
@@ -104,7 +96,7 @@ bool Inliner::flatten(Function &function) {
   }
   for (Instruction &instruction : instructions(function))
     if (auto *call = dyn_cast<CallInst>(&instruction))
-      if (getDefinedCallee(*call) && !call->getFunctionType()->isVarArg())
+      if (getInlinableCallee(*call))
         markRecursive(*call);
   states[&function] = State::Done;
   return true;

@@ -148,8 +148,19 @@ Value *Places::encode(IRBuilderBase &builder, Value *pointer) {
   return builder.CreateAdd(builder.CreateShl(place.object, ObjectTable::offsetBits), offset);
 }
 
+Place Places::getAccessedPlace(IRBuilderBase &builder, Value *pointer) {
+  // The end of one element decodes as the start of the next, from where it may have stepped back.
+  if (!getTargets(pointer).decoded || getRank(pointer) == 0 || encodings.contains(pointer))
+    return getPlace(pointer);
+  return split(builder, encode(builder, pointer), *pointer);
+}
+
 Place Places::decode(IRBuilderBase &builder, Value *bits, Instruction &pointer) {
   encodings[&pointer] = bits;
+  return split(builder, bits, pointer);
+}
+
+Place Places::split(IRBuilderBase &builder, Value *bits, Value &pointer) {
   // The offset is signed, so that a pointer just before an object still belongs to it.
   constexpr unsigned numberBits = 64 - ObjectTable::offsetBits;
   Value *linear = builder.CreateAShr(builder.CreateShl(bits, numberBits), numberBits);

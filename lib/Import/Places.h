@@ -33,6 +33,8 @@ public:
   Places(Importer &importer, llvm::Function &entry, ObjectTable &objects);
 
   Place getPlace(llvm::Value *pointer);
+  /// The same, but in the element that an access through `pointer` reaches.
+  Place getAccessedPlace(llvm::IRBuilderBase &builder, llvm::Value *pointer);
   Targets getTargets(llvm::Value *pointer);
 
   /// The pointer as it is stored in memory, or cast to an integer.
@@ -47,6 +49,7 @@ private:
   Place computePlace(llvm::Instruction &pointer);
   Place placeElement(llvm::IRBuilderBase &builder, llvm::CallInst &call);
   Place decode(llvm::IRBuilderBase &builder, llvm::Value *bits, llvm::Instruction &pointer);
+  Place split(llvm::IRBuilderBase &builder, llvm::Value *bits, llvm::Value &pointer);
 
   Importer &importer;
   ObjectTable &objects;

@@ -46,6 +46,7 @@ private:
   ObjectTable &objects;
   Places places;
   IRBuilder<InstSimplifyFolder> builder;
+  SmallPtrSet<Value *, 4> refused;
 };
 
 } // namespace
@@ -118,7 +119,8 @@ void PointerRewriter::copyConstant(Constant &constant, MutableArrayRef<int8_t> b
 bool PointerRewriter::readTable(Instruction &access, Object &object) {
   auto *global = dyn_cast<GlobalVariable>(object.value);
   auto refuse = [&](const Twine &why) {
-    importer.unsupported(access, "a kernel cannot use " + object.description + ", " + why);
+    if (refused.insert(object.value).second)
+      importer.unsupported(access, "a kernel cannot use " + object.description + ", " + why);
     return false;
   };
   if (!global || !global->isConstant())
@@ -147,7 +149,9 @@ SmallVector<unsigned> PointerRewriter::getLegalTargets(Instruction &access,
     const auto *global = dyn_cast_or_null<GlobalVariable>(object.value);
     const bool isGlobal = object.kind == Object::Kind::Global;
     const bool isTable = global && global->isConstant() && global->hasInitializer();
-    if (targets.decoded && ((writes && object.readOnly) || (isGlobal && !isTable)))
+    const bool isVariable =
+        global && !global->isConstant() && !global->getName().starts_with("_ZT");
+    if (targets.decoded && !isVariable && ((writes && object.readOnly) || (isGlobal && !isTable)))
       continue;
     if (isGlobal && !readTable(access, object))
       return {};
@@ -208,10 +212,11 @@ Instruction *PointerRewriter::createAccess(Instruction &access, const Place &pla
     importer.unsupported(access,
                          "an atomic value must have at most 8 bytes, and be aligned to its size");
 
-  Value *fits =
-      bytes > object.elementBytes
-          ? builder.getFalse()
-          : builder.CreateICmpULE(place.offset, builder.getInt64(object.elementBytes - bytes));
+  // Our builder's folder would take the user's signed arithmetic not to overflow.
+  Value *fits = builder.getFalse();
+  if (bytes <= object.elementBytes)
+    fits = builder.Insert(new ICmpInst(ICmpInst::ICMP_ULE, place.offset,
+                                       builder.getInt64(object.elementBytes - bytes)));
   importer.createCheck(builder, fits, Fault::pointer,
                        (object.rank > 0 ? "an element of " : "") + object.description, place.offset,
                        builder.getInt64(object.elementBytes));
@@ -227,10 +232,10 @@ Instruction *PointerRewriter::createAccess(Instruction &access, const Place &pla
 
 void PointerRewriter::rewriteAccess(Instruction &access) {
   Value *pointer = access.getOperand(getAddressOperand(access));
-  const Place place = places.getPlace(pointer);
+  builder.SetInsertPoint(&access);
+  const Place place = places.getAccessedPlace(builder, pointer);
   const Targets targets = places.getTargets(pointer);
   const SmallVector<unsigned> legal = getLegalTargets(access, targets);
-  builder.SetInsertPoint(&access);
 
   if (targets.objects.test(0)) {
     Value *isLegal = builder.getFalse();
@@ -386,7 +391,7 @@ void resolvePointers(Importer &importer, Function &entry, ObjectTable &objects) 
   if (importer.getErrorCount() > errors)
     return;
   rewriter.run();
-  simplify(importer, entry);
+  simplify(importer, entry, /*keepsAddresses=*/true);
 }
 
 } // namespace kernelc::import

@@ -2,11 +2,13 @@
 
 #include "Importer.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/ReplaceConstant.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Local.h"
 
@@ -164,7 +166,8 @@ static void prepareIntrinsic(Importer &importer, IntrinsicInst &call) {
   case Intrinsic::cttz:
     return call.setArgOperand(1, builder.getFalse()); // No input gives poison.
   default:
-    return normaliseMath(call);
+    if (!splitLanes(call))
+      normaliseMath(call);
   }
 }
 
@@ -196,11 +199,15 @@ static void prepareInstruction(Importer &importer, Instruction &instruction) {
     return store->setVolatile(false);
   if (instruction.isIntDivRem())
     return checkDivision(importer, cast<BinaryOperator>(instruction));
-  // SROA makes casts of its own later, which are harmless.
-  if (isa<IntToPtrInst>(instruction))
+  // The casts of the calling convention are harmless, like those that SROA makes later.
+  if (isa<IntToPtrInst>(instruction) && !instruction.getName().starts_with("coerce."))
     return replace(instruction, createMarker(builder, Marker::forged, builder.getPtrTy(),
                                              builder.CreateZExtOrTrunc(instruction.getOperand(0),
                                                                        builder.getInt64Ty())));
+  // Clang shares one among all computed `goto`s, and gives it no line.
+  if (isa<IndirectBrInst>(instruction))
+    for (BasicBlock *from : predecessors(instruction.getParent()))
+      instruction.setDebugLoc(from->getTerminator()->getDebugLoc());
   auto *call = dyn_cast<CallInst>(&instruction);
   if (!call)
     return normaliseMath(instruction);
@@ -216,8 +223,21 @@ static void prepareInstruction(Importer &importer, Instruction &instruction) {
   normaliseMath(*call);
 }
 
+/// Makes an instruction of each cast of a constant to a pointer, which is as forged as any other.
+static void exposeConstantAddresses(Function &function) {
+  SmallSetVector<Constant *, 4> casts;
+  for (Instruction &instruction : instructions(function))
+    for (Value *operand : instruction.operand_values())
+      if (auto *cast = dyn_cast<ConstantExpr>(operand->stripInBoundsConstantOffsets()))
+        if (cast->getOpcode() == Instruction::IntToPtr)
+          casts.insert(cast);
+  convertUsersOfConstantsToInstructions(casts.getArrayRef(), &function,
+                                        /*RemoveDeadConstants=*/false, /*IncludeSelf=*/true);
+}
+
 void prepareFunction(Importer &importer, Function &function) {
   cutAtTraps(importer, function);
+  exposeConstantAddresses(function);
   for (Instruction &instruction : instructions(function))
     if (auto *address = dyn_cast<GetElementPtrInst>(&instruction))
       checkSubscript(importer, *address);

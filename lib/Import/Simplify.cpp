@@ -105,6 +105,13 @@ static Value *fold(Instruction &instruction) {
   if (auto *trunc = dyn_cast<TruncInst>(&instruction))
     if (Value *packed = findPackedValue(*trunc))
       return packed;
+  // A pointer to a member function holds the function's address as an integer.
+  Value *address = nullptr;
+  if (CallInst *forged = asMarker(&instruction, Marker::forged))
+    if (match(forged->getArgOperand(0), m_PtrToInt(m_Value(address))) && isa<Function>(address))
+      return address;
+  if (Value *narrow = foldLongDouble(instruction))
+    return narrow;
   if (instruction.mayReadOrWriteMemory() || instruction.getType()->isVoidTy())
     return nullptr;
   return simplifyInstruction(&instruction,
@@ -122,6 +129,10 @@ static bool foldInstructions(Function &function) {
       Value *folded = instruction.use_empty() ? nullptr : fold(instruction);
       if (folded && folded != &instruction) {
         instruction.replaceAllUsesWith(folded);
+        if (auto *call = dyn_cast<CallInst>(&instruction)) { // So that it counts as dead.
+          call->setDoesNotAccessMemory();
+          call->addFnAttr(Attribute::WillReturn);
+        }
         changed = true;
       }
     }
@@ -185,7 +196,25 @@ static void keepDebugValues(Function &function) {
   }
 }
 
-void simplify(Importer &importer, Function &function) {
+/// SROA turns `p + (c ? 1 : 2)` into `c ? p + 1 : p + 2`, unless it cannot see the choice.
+static bool splitVariables(Importer &importer, Function &function, bool keepsAddresses) {
+  SmallVector<WeakVH> veils;
+  for (Instruction &instruction : instructions(function))
+    if (keepsAddresses && isa<GetElementPtrInst>(instruction))
+      for (Use &index : drop_begin(instruction.operands()))
+        if (isa<Instruction>(index))
+          index = veils.emplace_back(new FreezeInst(index, "", instruction.getIterator()));
+  const bool changed = importer.runPass(SROAPass(SROAOptions::PreserveCFG), function);
+  for (Value *value : veils) {
+    if (auto *veil = cast_or_null<FreezeInst>(value)) {
+      veil->replaceAllUsesWith(veil->getOperand(0));
+      veil->eraseFromParent();
+    }
+  }
+  return changed;
+}
+
+void simplify(Importer &importer, Function &function, bool keepsAddresses) {
   auto foldAll = [&] {
     keepDebugValues(function);
     bool changed = false;
@@ -200,7 +229,7 @@ void simplify(Importer &importer, Function &function) {
   foldAll();
   do {
     checkConstantOffsets(importer, function);
-  } while (importer.runPass(SROAPass(SROAOptions::PreserveCFG), function) && foldAll());
+  } while (splitVariables(importer, function, keepsAddresses) && foldAll());
 }
 
 } // namespace kernelc::import

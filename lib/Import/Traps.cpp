@@ -39,6 +39,14 @@ static void rejoin(BasicBlock &doomed, BranchInst &branch) {
   ReplaceInstWithInst(doomed.getTerminator(), BranchInst::Create(join));
 }
 
+/// A conditional branch to `block`, if there is one.
+static Instruction *findTest(BasicBlock &block) {
+  for (BasicBlock *from : predecessors(&block))
+    if (!from->getSingleSuccessor())
+      return from->getTerminator();
+  return nullptr;
+}
+
 void foldTraps(Importer &importer, Function &entry) {
   importer.runPass(LowerSwitchPass(), entry);
   simplify(importer, entry);
@@ -57,11 +65,10 @@ void foldTraps(Importer &importer, Function &entry) {
     } else if (from) {
       FoldSingleEntryPHINodes(doomed);
       rejoin(*doomed, *cast<BranchInst>(from->getTerminator()));
-    } else if (!pred_empty(doomed) && getLoneTrap(*doomed)) {
-      // `assert(a && b)`: each way in gets its own copy.
+    } else if (Instruction *branch = getLoneTrap(*doomed) ? findTest(*doomed) : nullptr) {
+      // `assert(a && b)`: each test gets its own copy.
       ValueToValueMapTy map;
       BasicBlock *copy = CloneBasicBlock(doomed, map, "", &entry);
-      Instruction *branch = (*pred_begin(doomed))->getTerminator();
       branch->setSuccessor(branch->getSuccessor(0) == doomed ? 0 : 1, copy);
       worklist.append({doomed, copy});
     } else {

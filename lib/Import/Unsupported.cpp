@@ -15,38 +15,24 @@ namespace kernelc::import {
 static bool isSupported(const IntrinsicInst &call) {
   if (isa<MemIntrinsic, MinMaxIntrinsic, CmpIntrinsic, BinaryOpIntrinsic>(call))
     return true;
-  return is_contained({Intrinsic::abs,
-                       Intrinsic::bitreverse,
-                       Intrinsic::bswap,
-                       Intrinsic::canonicalize,
-                       Intrinsic::ceil,
-                       Intrinsic::copysign,
-                       Intrinsic::ctlz,
-                       Intrinsic::ctpop,
-                       Intrinsic::cttz,
-                       Intrinsic::fabs,
-                       Intrinsic::fake_use,
-                       Intrinsic::floor,
-                       Intrinsic::fma,
-                       Intrinsic::fmuladd,
-                       Intrinsic::fshl,
-                       Intrinsic::fshr,
-                       Intrinsic::is_fpclass,
-                       Intrinsic::maximum,
-                       Intrinsic::maxnum,
-                       Intrinsic::minimum,
-                       Intrinsic::minnum,
-                       Intrinsic::nearbyint,
-                       Intrinsic::rint,
-                       Intrinsic::round,
-                       Intrinsic::roundeven,
-                       Intrinsic::sqrt,
-                       Intrinsic::trunc,
-                       Intrinsic::vector_reduce_and,
-                       Intrinsic::vector_reduce_or,
-                       Intrinsic::vector_reduce_add},
+  return is_contained({Intrinsic::abs,        Intrinsic::bitreverse,
+                       Intrinsic::bswap,      Intrinsic::canonicalize,
+                       Intrinsic::ceil,       Intrinsic::copysign,
+                       Intrinsic::ctlz,       Intrinsic::ctpop,
+                       Intrinsic::cttz,       Intrinsic::fabs,
+                       Intrinsic::fake_use,   Intrinsic::floor,
+                       Intrinsic::fma,        Intrinsic::fmuladd,
+                       Intrinsic::fshl,       Intrinsic::fshr,
+                       Intrinsic::is_fpclass, Intrinsic::maximum,
+                       Intrinsic::maxnum,     Intrinsic::minimum,
+                       Intrinsic::minnum,     Intrinsic::nearbyint,
+                       Intrinsic::rint,       Intrinsic::round,
+                       Intrinsic::roundeven,  Intrinsic::sqrt,
+                       Intrinsic::trunc,      Intrinsic::vector_reduce_and},
                       call.getIntrinsicID());
 }
+
+static constexpr const char *noHeap = "a kernel cannot use the heap";
 
 static bool usesHeap(StringRef function) {
   for (const StringRef prefix : {"_Znw", "_Zna", "_Zdl", "_Zda"})
@@ -94,7 +80,7 @@ static std::optional<std::string> findProblem(const CallInst &call) {
   if (Inliner::isRecursive(call))
     return "a kernel cannot use recursion, and " + describeFunction(*callee) + " is recursive";
   if (usesHeap(callee->getName()))
-    return "a kernel cannot use the heap";
+    return noHeap;
   if (callee->getName().starts_with("__cxa_guard") || callee->getName() == "__cxa_atexit")
     return "a kernel cannot have a static variable that is initialised at run time";
   if (callee->getName() == "__dynamic_cast")
@@ -127,14 +113,34 @@ static std::optional<std::string> findProblem(const Instruction &instruction) {
   return std::nullopt;
 }
 
+/// One mistake shows in many instructions. So each kind of problem and each line is reported once,
+/// and of the problems inside libraries, such as all those of a std::string, only the chief one.
 void rejectUnsupported(Importer &importer, Function &entry) {
-  // One mistake, such as a std::vector, shows in many instructions: report the first of each kind.
   StringSet<> reported;
+  auto report = [&](const Instruction &instruction, const std::string &problem) {
+    const CallChain chain = importer.getCallChain(instruction);
+    const Frame *frame = find_if(drop_end(chain), [&](const Frame &each) {
+      return !importer.sources.isLibraryFile(each.file);
+    });
+    if (reported.insert(problem).second &&
+        reported.insert(frame->file + ":" + std::to_string(frame->line)).second)
+      importer.unsupported(instruction, problem);
+  };
+  const Instruction *inLibrary = nullptr;
+  std::string libraryProblem;
   for (const Instruction &instruction : instructions(entry)) {
     const std::optional<std::string> problem = findProblem(instruction);
-    if (problem && reported.insert(*problem).second)
-      importer.unsupported(instruction, *problem);
+    if (!problem)
+      continue;
+    if (!importer.sources.isLibraryFile(importer.getCallChain(instruction).front().file)) {
+      report(instruction, *problem);
+    } else if (!inLibrary || (*problem == noHeap && libraryProblem != noHeap)) {
+      inLibrary = &instruction;
+      libraryProblem = *problem;
+    }
   }
+  if (inLibrary)
+    report(*inLibrary, libraryProblem);
 }
 
 } // namespace kernelc::import

@@ -10,6 +10,7 @@
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Transforms/IPO/Internalize.h"
 
@@ -112,6 +113,12 @@ Expected<std::string> PTXTarget::emit(Module &module) {
           info->print(printer);
       },
       &errors);
+
+  // The back end would call a library to convert between __int128 and floats. LLVM offers only an
+  // option, which the host's code must not see.
+  std::optional<SaveAndRestore<unsigned>> expandWideConversions;
+  if (cl::Option *option = cl::getRegisteredOptions().lookup("expand-fp-convert-bits"))
+    expandWideConversions.emplace(static_cast<cl::opt<unsigned> *>(option)->getValue(), 64);
 
   SmallString<0> text;
   raw_svector_ostream stream(text);

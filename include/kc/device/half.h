@@ -5,6 +5,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 namespace kc::detail {
@@ -128,3 +129,30 @@ using f16 = detail::Half<abi::Scalar::f16>;
 using bf16 = detail::Half<abi::Scalar::bf16>;
 
 } // namespace kc
+
+template <kc::abi::Scalar Format> struct std::numeric_limits<kc::detail::Half<Format>> {
+private:
+  using Half = kc::detail::Half<Format>;
+  static constexpr bool is_f16 = Format == kc::abi::Scalar::f16;
+
+public:
+  static constexpr bool is_specialized = true, is_signed = true, is_bounded = true;
+  static constexpr bool is_integer = false, is_exact = false, is_modulo = false;
+  static constexpr bool has_infinity = true, has_quiet_NaN = true, has_signaling_NaN = true;
+  static constexpr bool is_iec559 = is_f16, traps = false, tinyness_before = false;
+  static constexpr std::float_round_style round_style = std::round_to_nearest;
+  static constexpr int radix = 2, digits = is_f16 ? 11 : 8;
+  static constexpr int digits10 = is_f16 ? 3 : 2, max_digits10 = is_f16 ? 5 : 4;
+  static constexpr int min_exponent = is_f16 ? -13 : -125, max_exponent = is_f16 ? 16 : 128;
+  static constexpr int min_exponent10 = is_f16 ? -4 : -37, max_exponent10 = is_f16 ? 4 : 38;
+
+  static constexpr Half min() noexcept { return Half::from_bits(1U << (digits - 1)); }
+  static constexpr Half max() noexcept { return Half::from_bits(infinity().bits() - 1); }
+  static constexpr Half lowest() noexcept { return -max(); }
+  static constexpr Half denorm_min() noexcept { return Half::from_bits(1); }
+  static constexpr Half epsilon() noexcept { return Half::from_bits(is_f16 ? 0x1400 : 0x3c00); }
+  static constexpr Half round_error() noexcept { return Half(0.5F); }
+  static constexpr Half infinity() noexcept { return Half::from_bits(is_f16 ? 0x7c00 : 0x7f80); }
+  static constexpr Half quiet_NaN() noexcept { return Half::from_bits(is_f16 ? 0x7e00 : 0x7fc0); }
+  static constexpr Half signaling_NaN() noexcept { return Half::from_bits(infinity().bits() + 1); }
+};

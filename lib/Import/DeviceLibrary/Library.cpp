@@ -2,9 +2,7 @@
 // or passes pointers to. It is inlined and checked like the user's own code.
 
 #include "Complex.h"
-
-using Size = decltype(sizeof(0));
-using Byte = unsigned char;
+#include "Strings.h"
 
 template <class Real> static Real remainderAndQuotient(Real x, Real y, int *quotient) {
   // The low three bits of the quotient survive a reduction by 8y, and then it is small and exact.
@@ -24,42 +22,6 @@ static int clampToInt(long value) {
 
 // NOLINTBEGIN(readability-identifier-naming, bugprone-macro-parentheses): the C library's names.
 extern "C" {
-
-void *memcpy(void *to, const void *from, Size size) { return __builtin_memcpy(to, from, size); }
-void *memmove(void *to, const void *from, Size size) { return __builtin_memmove(to, from, size); }
-void *memset(void *to, int byte, Size size) { return __builtin_memset(to, byte, size); }
-
-int memcmp(const void *left, const void *right, Size size) {
-  for (Size i = 0; i < size; ++i)
-    if (const int difference =
-            static_cast<const Byte *>(left)[i] - static_cast<const Byte *>(right)[i])
-      return difference;
-  return 0;
-}
-
-void *memchr(const void *bytes, int wanted, Size size) {
-  Byte *first = static_cast<Byte *>(const_cast<void *>(bytes));
-  for (Size i = 0; i < size; ++i)
-    if (first[i] == static_cast<Byte>(wanted))
-      return first + i;
-  return nullptr;
-}
-
-Size strlen(const char *text) {
-  Size length = 0;
-  while (text[length] != 0)
-    ++length;
-  return length;
-}
-
-int strncmp(const char *left, const char *right, Size most) {
-  for (Size i = 0; i < most; ++i)
-    if (left[i] != right[i] || left[i] == 0)
-      return static_cast<Byte>(left[i]) - static_cast<Byte>(right[i]);
-  return 0;
-}
-
-int strcmp(const char *left, const char *right) { return strncmp(left, right, ~Size{0}); }
 
 int abs(int value) { return __builtin_abs(value); }
 long labs(long value) { return __builtin_labs(value); }
@@ -104,13 +66,14 @@ KC_REAL_FUNCTIONS(double, )
   Real cabs##f(_Complex Real z) { return real::hypot(__real__ z, __imag__ z); }                    \
   Real carg##f(_Complex Real z) { return real::atan2(__imag__ z, __real__ z); }                    \
   KC_COMPLEX_UNARY(exp, Real, f)                                                                   \
-  KC_COMPLEX_UNARY(log, Real, f) KC_COMPLEX_UNARY(sqrt, Real, f) KC_COMPLEX_UNARY(sin, Real, f)    \
-      KC_COMPLEX_UNARY(cos, Real, f) KC_COMPLEX_UNARY(tan, Real, f)                                \
-          KC_COMPLEX_UNARY(sinh, Real, f) KC_COMPLEX_UNARY(cosh, Real, f)                          \
-              KC_COMPLEX_UNARY(tanh, Real, f) KC_COMPLEX_UNARY(asin, Real, f)                      \
-                  KC_COMPLEX_UNARY(acos, Real, f) KC_COMPLEX_UNARY(atan, Real, f)                  \
-                      KC_COMPLEX_UNARY(asinh, Real, f) KC_COMPLEX_UNARY(acosh, Real, f)            \
-                          KC_COMPLEX_UNARY(atanh, Real, f) KC_COMPLEX_UNARY(proj, Real, f)
+  KC_COMPLEX_UNARY(log, Real, f)                                                                   \
+  KC_COMPLEX_UNARY(sqrt, Real, f)                                                                  \
+  KC_COMPLEX_UNARY(sin, Real, f) KC_COMPLEX_UNARY(cos, Real, f) KC_COMPLEX_UNARY(tan, Real, f)     \
+      KC_COMPLEX_UNARY(sinh, Real, f) KC_COMPLEX_UNARY(cosh, Real, f)                              \
+          KC_COMPLEX_UNARY(tanh, Real, f) KC_COMPLEX_UNARY(asin, Real, f)                          \
+              KC_COMPLEX_UNARY(acos, Real, f) KC_COMPLEX_UNARY(atan, Real, f)                      \
+                  KC_COMPLEX_UNARY(asinh, Real, f) KC_COMPLEX_UNARY(acosh, Real, f)                \
+                      KC_COMPLEX_UNARY(atanh, Real, f) KC_COMPLEX_UNARY(proj, Real, f)
 KC_COMPLEX_FUNCTIONS(float, f, sc)
 KC_COMPLEX_FUNCTIONS(double, , dc)
 }
