@@ -4,7 +4,7 @@
 #include "Memory.h"
 #include "Summary.h"
 
-#include "clang/AST/ExprCXX.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace kernelc::ownership {

@@ -8,6 +8,7 @@
 #include "Evaluator.h"
 
 #include "clang/Analysis/CFG.h"
+#include "llvm/ADT/SmallPtrSet.h"
 
 namespace kernelc::ownership {
 

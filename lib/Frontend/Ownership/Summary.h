@@ -9,6 +9,10 @@
 #include "Terms.h"
 #include "Types.h"
 
+#include "clang/AST/ASTContext.h"
+#include "clang/AST/ExprCXX.h"
+#include "clang/AST/StmtCXX.h"
+
 #include <deque>
 
 namespace kernelc::ownership {
