@@ -68,7 +68,8 @@ template <class T> KC_INLINE T modulo(T a, T b) {
 }
 
 /// `a / b`, where many dividends share `b` and so the work on it: a product with the reciprocal,
-/// and one correction. Scaling keeps the reciprocal of a very large or small divisor in range.
+/// and one correction, which leaves at most the last bit wrong. Scaling keeps the reciprocal of a
+/// very large or small divisor in range.
 KC_INLINE float divide_by_shared(float a, float b) {
   const float size = __builtin_fabsf(b);
   const float scale = size < 0x1p-100F ? 0x1p64F : size > 0x1p100F ? 0x1p-64F : 1;

@@ -26,6 +26,7 @@ public:
 
 private:
   bool conflict(TouchOp a, TouchOp b) const;
+  void insertBarrier(TouchOp touch);
   void visitLoop(Operation *loop);
 
   const Placement &placement;
@@ -101,6 +102,19 @@ bool BarrierInserter::conflict(TouchOp a, TouchOp b) const {
   return placement.lookup(a.getBuffer()).overlaps(placement.lookup(b.getBuffer()));
 }
 
+/// Touches in a row announce accesses that are all still to come, so the barrier settles none.
+void BarrierInserter::insertBarrier(TouchOp touch) {
+  pending.clear();
+  Operation *first = touch;
+  while (isa_and_nonnull<TouchOp>(first->getPrevNode())) {
+    first = first->getPrevNode();
+    pending.insert(first);
+  }
+  OpBuilder builder(first);
+  if (!isa_and_nonnull<simt::BarrierOp>(first->getPrevNode()))
+    simt::BarrierOp::create(builder, touch.getLoc());
+}
+
 /// The second round sees what one turn leaves for the next.
 void BarrierInserter::visitLoop(Operation *loop) {
   SetVector<Operation *> atHead = pending;
@@ -120,11 +134,8 @@ void BarrierInserter::visit(Block &block) {
       pending.clear();
     } else if (auto touch = dyn_cast<TouchOp>(op)) {
       if (llvm::any_of(pending,
-                       [&](Operation *other) { return conflict(touch, cast<TouchOp>(other)); })) {
-        OpBuilder builder(touch);
-        simt::BarrierOp::create(builder, touch.getLoc());
-        pending.clear();
-      }
+                       [&](Operation *other) { return conflict(touch, cast<TouchOp>(other)); }))
+        insertBarrier(touch);
       pending.insert(touch);
     } else if (isa<LoopLikeOpInterface>(op)) {
       visitLoop(&op);
