@@ -8,6 +8,7 @@ add_library(KernelcRuntime STATIC
   Error.cpp
   Graph.cpp
   Launch.cpp
+  Operands.cpp
   Overlap.cpp
   Pinned.cpp
   Program.cpp

@@ -147,15 +147,21 @@ def compare(
     moved_bytes: int = 0,
     flops: int = 0,
     rounds: int = 100,
+    beside_copy: bool = False,
 ) -> dict[str, Timing]:
     """Checks, times and reports contenders. The first is the peer that the rest are set against.
 
     A contender writes `output`, which is poisoned before the check, or returns another tensor.
+    `beside_copy` also times a copy that moves as many bytes.
     """
     for name, contender in contenders.items():
         output.fill_(math.nan if output.is_floating_point() else torch.iinfo(output.dtype).max)
         result = contender()
         verify(name, result if isinstance(result, torch.Tensor) else output, expected, tolerance)
+    if beside_copy:
+        source = torch.randint(256, (moved_bytes // 2,), device="cuda", dtype=torch.uint8)
+        copy = functools.partial(torch.empty_like(source).copy_, source)
+        contenders = {**contenders, "a copy": copy}
     timings = measure(contenders, rounds)
     report(title, timings, moved_bytes, flops)
     return timings

@@ -1,0 +1,15 @@
+// The whole library of kernels. Only those that a program calls are compiled.
+#pragma once
+
+#include <kc/kernels/argmax.h>
+#include <kc/kernels/attention.h>
+#include <kc/kernels/embedding.h>
+#include <kc/kernels/gemm.h>
+#include <kc/kernels/kv_cache.h>
+#include <kc/kernels/map.h>
+#include <kc/kernels/norm.h>
+#include <kc/kernels/rope.h>
+#include <kc/kernels/scan.h>
+#include <kc/kernels/softmax.h>
+#include <kc/kernels/sum.h>
+#include <kc/kernels/transpose.h>

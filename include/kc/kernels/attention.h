@@ -1,0 +1,131 @@
+// Scaled dot-product attention, forward, without storing the scores.
+#pragma once
+
+#include <kc/kernels/tiling.h>
+
+#include <optional>
+
+namespace kc {
+namespace kernels {
+
+/// Takes `Keys` keys at a time. `lengths` is one slice with each sequence's keys, or nothing.
+template <int Keys, class T, int Queries, int Size, class... Length>
+[[kc::tile_kernel]] void attention_kernel(TileOut<T, 1, 1, Queries, Size> out, Slice<T, 4> q,
+                                          Slice<T, 4> k, Slice<T, 4> v, float scale, bool causal,
+                                          Slice<Length>... lengths) {
+  kc::require(k.extent(1) > 0 && q.extent(1) % k.extent(1) == 0);
+  kc::require(q.extent(3) <= Size && v.extent(3) <= Size && scale > 0);
+  auto limit = [](Index value, Index most) { return value < 0 ? 0 : value < most ? value : most; };
+  const Index batch = out.index(0), head = out.index(1) / (q.extent(1) / k.extent(1));
+  Index keys = k.extent(2);
+  ((keys = limit(static_cast<Index>(lengths[batch]), keys)), ...);
+  // How many keys the tile's first query sees. If causal, each later query sees one more.
+  const Index seen = causal ? out.index(2) * Queries + 1 + keys - q.extent(2) : keys;
+
+  const auto queries = kc::reshape<Queries, Size>(kc::load_like(q, out));
+  const float exponent = scale * 1.44269504F;
+  // Finite, so that a query which sees no key yet gets weights of zero and not NaNs.
+  Tile<float, Queries, 1> peak(std::numeric_limits<float>::lowest()), total;
+  Tile<float, Queries, Size> sum;
+  auto attend = [&]<bool AtEdge>(Index i) {
+    const auto key = kc::reshape<Keys, Size>(kc::load<1, 1, Keys, Size>(k, batch, head, i, 0));
+    auto value = kc::reshape<Keys, Size>(kc::load<1, 1, Keys, Size>(v, batch, head, i, 0));
+    auto scores = kc::mma(queries, kc::transpose(key), Tile<float, Queries, Keys>());
+    if constexpr (AtEdge) {
+      const auto present = static_cast<int>(limit(keys - i * Keys, Keys));
+      const auto ends =
+          kc::min(kc::iota<0, Queries, 1>() + static_cast<int>(seen - i * Keys), present);
+      scores = kc::select(kc::iota<1, 1, Keys>() < ends, scores, detail::least<float>);
+      // What lies past a sequence's end may be NaN, which a weight of zero would not hide.
+      if constexpr (sizeof...(Length) > 0)
+        value = kc::select(kc::iota<0, Keys, 1>() < present, value, T());
+    }
+    const auto higher = kc::max(peak, kc::reduce_max<1>(scores) * exponent);
+    const auto weights = kc::exp2(kc::fma(scores, exponent, -higher));
+    const auto decay = kc::exp2(peak - higher);
+    total = total * decay + kc::reduce_sum<1>(weights);
+    sum = kc::mma(kc::cast<T>(weights), value, sum * decay);
+    peak = higher;
+  };
+
+  const Index unmasked = limit(seen, keys) / Keys;
+  for (Index i = 0; i < unmasked; ++i)
+    attend.template operator()<false>(i);
+  const Index end = ceil_div(limit(seen + Queries - 1, keys), Keys);
+  for (Index i = unmasked; i < end; ++i)
+    attend.template operator()<true>(i);
+  const auto result = sum * kc::select(total == 0, 0, 1 / total);
+  out.store(kc::reshape<1, 1, Queries, Size>(kc::cast<T>(result)));
+}
+
+struct AttentionOptions {
+  /// Each query sees no key after its own. The last query belongs with the last key.
+  bool causal = false;
+  /// The positive factor of the scores. By default, 1 / sqrt(d).
+  std::optional<float> scale = std::nullopt;
+};
+
+} // namespace kernels
+
+namespace detail {
+
+template <class Out, class... In>
+concept AttentionOperands =
+    SameElements<Out, In...> && Real<ElementIn<Out>> && sizeof(ElementIn<Out>) == 2;
+
+template <class T, class Q, class K, class V, class... Lengths>
+void launch_attention(Stream &stream, Tensor<T, 4> &out, const Q &q, const K &k, const V &v,
+                      const kernels::AttentionOptions &options, const Lengths &...lengths) {
+  const Call call("attention");
+  const auto [batch, heads, queries, size] = extents_of(q).along;
+  const Index groups = extent(k, 1), keys = extent(k, 2), value_size = extent(v, 3);
+  call.expect("k", k, {{batch, groups, keys, size}});
+  call.expect("v", v, {{batch, groups, keys, value_size}});
+  call.expect("out", out, {{batch, heads, queries, value_size}});
+  (call.expect("lengths", lengths, {{batch}}), ...);
+  if (groups == 0 || heads % groups != 0)
+    fail(Errc::contract, "attention: the %ld heads of 'q' are no multiple of the %ld of 'k'", heads,
+         groups);
+  const Index widest = size > value_size ? size : value_size;
+  if (widest > 256)
+    fail(Errc::contract, "attention: a head has %ld elements, but the limit is 256", widest);
+
+  const float scale =
+      options.scale.value_or(size == 0 ? 1 : 1 / __builtin_sqrtf(static_cast<float>(size)));
+  auto launch = [&]<int Queries, int Keys, int Size> {
+    stream.launch<kernels::attention_kernel<Keys, T, Queries, Size, ElementIn<Lengths>...>>(
+        kc::partition<1, 1, Queries, Size>(out), q, k, v, scale, options.causal, lengths...);
+  };
+  if (widest <= 64)
+    launch.template operator()<128, 64, 64>();
+  else if (widest <= 128)
+    launch.template operator()<128, 64, 128>();
+  else
+    launch.template operator()<64, 32, 256>();
+}
+
+} // namespace detail
+
+namespace kernels {
+
+/// `out = softmax(q @ transpose(k) * scale) @ v`, on [batch, heads, sequence, d] of `f16` or
+/// `bf16`. Consecutive heads of `q` share a head of `k` and `v` if those have fewer. A query that
+/// sees no key gives zeros.
+template <detail::Output<4> Out, detail::Input<4> Q, detail::Input<4> K, detail::Input<4> V>
+  requires detail::AttentionOperands<Out, Q, K, V>
+void attention(Stream &stream, Out &&out, const Q &q, const K &k, const V &v,
+               const AttentionOptions &options = {}) {
+  detail::launch_attention(stream, out, q, k, v, options);
+}
+
+/// Sequence `i` of the batch has only its first `lengths[i]` keys.
+template <detail::Output<4> Out, detail::Input<4> Q, detail::Input<4> K, detail::Input<4> V,
+          detail::Input<1> Lengths>
+  requires detail::AttentionOperands<Out, Q, K, V> && std::is_integral_v<detail::ElementIn<Lengths>>
+void attention(Stream &stream, Out &&out, const Q &q, const K &k, const V &v,
+               const Lengths &lengths, const AttentionOptions &options = {}) {
+  detail::launch_attention(stream, out, q, k, v, options, lengths);
+}
+
+} // namespace kernels
+} // namespace kc

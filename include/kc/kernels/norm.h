@@ -1,0 +1,119 @@
+// RMSNorm and LayerNorm along the last axis.
+#pragma once
+
+#include <kc/kernels/tiling.h>
+
+namespace kc {
+namespace kernels {
+
+/// For rows that fit in a tile.
+template <class T, class W, int Rows, int Width>
+[[kc::tile_kernel]] void rms_norm_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x,
+                                         Slice<W> weight, float epsilon) {
+  using Real = detail::Computed<T>;
+  const Index columns = x.extent(1);
+  kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
+  kc::require(weight.size() == columns);
+  // Weighting before the reduction lets the two loads overlap.
+  const auto weights = kc::load<Width>(weight, 0);
+  const auto values = kc::cast<Real>(kc::load<Rows, Width>(x, out.index(0), 0));
+  const auto weighted = values * kc::cast<Real>(weights);
+  const Real share = 1 / static_cast<Real>(columns);
+  out.store(
+      kc::cast<T>(weighted * kc::rsqrt(kc::reduce_sum<1>(values * values) * share + epsilon)));
+}
+
+/// For rows that fit in a tile.
+template <class T, class W, int Rows, int Width>
+[[kc::tile_kernel]] void layer_norm_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x,
+                                           Slice<W> weight, Slice<W> bias, float epsilon) {
+  using Real = detail::Computed<T>;
+  const Index columns = x.extent(1);
+  kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
+  kc::require(weight.size() == columns && bias.size() == columns);
+  const auto values = kc::cast<Real>(kc::load<Rows, Width>(x, out.index(0), 0));
+  const auto mean = kc::reduce_sum<1>(values) / columns;
+  const auto centred = kc::select(detail::columns_inside<Width>(columns), values - mean, 0);
+  const auto scale = kc::rsqrt(kc::reduce_sum<1>(centred * centred) / columns + epsilon);
+  out.store(kc::cast<T>(centred * scale * kc::cast<Real>(kc::load<Width>(weight, 0)) +
+                        kc::cast<Real>(kc::load<Width>(bias, 0))));
+}
+
+} // namespace kernels
+
+namespace detail {
+
+/// For rows of any length. With a bias it is LayerNorm, and without one RMSNorm.
+template <class T, class W, class... Bias>
+[[kc::tile_kernel, kc::warps(32)]] void norm_long_rows(TileOut<T, 1, whole> out, Slice<T, 2> x,
+                                                       float epsilon, Slice<W> weight,
+                                                       Slice<Bias>... bias) {
+  using Real = Computed<T>;
+  constexpr int width = 2 * chunk_width;
+  const Index columns = x.extent(1), chunks = ceil_div(columns, width);
+  auto chunk = [&](Index i) { return kc::cast<Real>(kc::load<1, width>(x, out.index(0), i)); };
+  auto average = [&](auto term) {
+    Tile<Real, 1, width> totals;
+    for (Index i = 0; i < chunks; ++i)
+      totals += term(i);
+    return kc::reduce_sum<1>(totals) / columns;
+  };
+
+  Tile<Real, 1, 1> mean;
+  if constexpr (sizeof...(Bias) > 0)
+    mean = average(chunk);
+  const auto variance = average([&](Index i) {
+    const auto centred = kc::select(columns_inside<width>(columns, i), chunk(i) - mean, 0);
+    return centred * centred;
+  });
+  const auto scale = kc::rsqrt(variance + epsilon);
+  // Backwards, because what was read last is likeliest to be in a cache.
+  for (Index i = chunks - 1; i >= 0; --i) {
+    const auto scaled = (chunk(i) - mean) * scale * kc::cast<Real>(kc::load<width>(weight, i));
+    out.store(kc::cast<T>((scaled + ... + kc::cast<Real>(kc::load<width>(bias, i)))), i);
+  }
+}
+
+template <auto Kernel, class Out, class X, class Weight, class... Bias>
+void launch_norm(const Call &call, Stream &stream, Out &out, const X &x, float epsilon,
+                 const Weight &weight, const Bias &...bias) {
+  const Index columns = extent(x, -1);
+  call.expect("out", out, extents_of(x));
+  call.expect("weight", weight, {{columns}});
+  (call.expect("bias", bias, {{columns}}), ...);
+  const auto from = call.fold<2>("x", x);
+  auto to = call.fold<2>("out", out);
+  // The weights take registers too.
+  constexpr int widest = widest_row<ElementIn<X>> / 2;
+  if (!with_row_tile<widest>(columns, [&]<int Rows, int Width> {
+        stream.launch<Kernel>(kc::partition<Rows, Width>(to), from, weight, bias..., epsilon);
+      }))
+    stream.launch<KC_DEDUCE(norm_long_rows)>(kc::partition<1, whole>(to), from, epsilon, weight,
+                                             bias...);
+}
+
+} // namespace detail
+
+namespace kernels {
+
+/// `out = x / sqrt(mean(x * x) + epsilon) * weight`
+template <detail::Output Out, detail::Input<detail::rank_of<Out>> X, detail::Input<1> Weight>
+  requires detail::Real<detail::ElementIn<X>> && detail::SameElements<Out, X>
+void rms_norm(Stream &stream, Out &&out, const X &x, const Weight &weight, float epsilon = 1e-5F) {
+  detail::launch_norm<KC_DEDUCE(rms_norm_kernel)>(detail::Call("rms_norm"), stream, out, x, epsilon,
+                                                  weight);
+}
+
+/// `out = (x - mean(x)) / sqrt(variance(x) + epsilon) * weight + bias`
+template <detail::Output Out, detail::Input<detail::rank_of<Out>> X, detail::Input<1> Weight,
+          detail::Input<1> Bias>
+  requires detail::Real<detail::ElementIn<X>> && detail::SameElements<Out, X> &&
+           detail::SameElements<Weight, Bias>
+void layer_norm(Stream &stream, Out &&out, const X &x, const Weight &weight, const Bias &bias,
+                float epsilon = 1e-5F) {
+  detail::launch_norm<KC_DEDUCE(layer_norm_kernel)>(detail::Call("layer_norm"), stream, out, x,
+                                                    epsilon, weight, bias);
+}
+
+} // namespace kernels
+} // namespace kc

@@ -1,0 +1,86 @@
+// Softmax along the last axis.
+#pragma once
+
+#include <kc/kernels/tiling.h>
+
+namespace kc {
+namespace kernels {
+
+/// For rows that fit in a tile.
+template <class T, int Rows, int Width>
+[[kc::tile_kernel]] void softmax_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x) {
+  using Real = detail::Computed<T>;
+  kc::require(out.extent(0) == x.extent(0) && out.extent(1) == x.extent(1) && x.extent(1) <= Width);
+  const auto values =
+      kc::cast<Real>(kc::load<Rows, Width>(x, out.index(0), 0, kc::pad(detail::least<Real>)));
+  const auto powers = kc::exp(values - kc::reduce_max<1>(values));
+  out.store(kc::cast<T>(powers * (1 / kc::reduce_sum<1>(powers))));
+}
+
+} // namespace kernels
+
+namespace detail {
+
+/// For each piece of a long row: its largest element, and the sum of the powers relative to that.
+template <int Width, class T>
+[[kc::tile_kernel]] void softmax_pieces(TileOut<Computed<T>, 1, 1> peaks,
+                                        TileOut<Computed<T>, 1, 1> totals, Slice<T, 2> x) {
+  using Real = Computed<T>;
+  const Piece piece(x.extent(1), Width);
+  // Finite, so that a piece of nothing but -infinity adds zero and not a NaN.
+  Tile<Real, 1, 1> peak(std::numeric_limits<Real>::lowest());
+  Tile<Real, 1, Width> powers;
+  for (Index i = piece.begin; i < piece.end; ++i) {
+    const auto values = kc::cast<Real>(kc::load<1, Width>(x, tile_idx(0), i, kc::pad(least<Real>)));
+    const auto higher = kc::max(peak, kc::reduce_max<1>(values));
+    powers = powers * kc::exp(peak - higher) + kc::exp(values - higher);
+    peak = higher;
+  }
+  peaks.store(peak);
+  totals.store(kc::reduce_sum<1>(powers));
+}
+
+template <int Pieces, class T, int Width>
+[[kc::tile_kernel]] void softmax_of_pieces(TileOut<T, 1, Width> out, Slice<T, 2> x,
+                                           Slice<Computed<T>, 2> peaks,
+                                           Slice<Computed<T>, 2> totals) {
+  using Real = Computed<T>;
+  const auto values = kc::cast<Real>(kc::load_like(x, out));
+  const auto each = kc::load<1, Pieces>(peaks, out.index(0), 0, kc::pad(least<Real>));
+  const auto powers = kc::load<1, Pieces>(totals, out.index(0), 0);
+  const auto peak = kc::reduce_max<1>(each);
+  const auto total = kc::reduce_sum<1>(powers * kc::exp(each - peak));
+  out.store(kc::cast<T>(kc::exp(values - peak) * (1 / total)));
+}
+
+} // namespace detail
+
+namespace kernels {
+
+/// A row that holds a NaN, +infinity, or only -infinity gives NaNs.
+template <detail::Output Out, detail::Input<detail::rank_of<Out>> X>
+  requires detail::Real<detail::ElementIn<X>> && detail::SameElements<Out, X>
+void softmax(Stream &stream, Out &&out, const X &x) {
+  using T = detail::ElementIn<X>;
+  const detail::Call call("softmax");
+  call.expect("out", out, detail::extents_of(x));
+  const auto from = call.fold<2>("x", x);
+  auto to = call.fold<2>("out", out);
+  const Index rows = from.extent(0), columns = from.extent(1);
+  if (detail::with_row_tile<detail::widest_row<T>>(columns, [&]<int Rows, int Width> {
+        stream.launch<softmax_kernel<T, Rows, Width>>(kc::partition<Rows, Width>(to), from);
+      }))
+    return;
+
+  constexpr int chunk = detail::chunk_width, most_pieces = 128;
+  const Index pieces = detail::count_pieces(rows, columns, most_pieces);
+  auto peaks = stream.allocate<detail::Computed<T>>(rows, pieces);
+  auto totals = stream.allocate<detail::Computed<T>>(rows, pieces);
+  stream.launch<detail::softmax_pieces<chunk, T>>(kc::partition<1, 1>(peaks),
+                                                  kc::partition<1, 1>(totals), from);
+  stream.launch<detail::softmax_of_pieces<most_pieces, T, chunk>>(kc::partition<1, chunk>(to), from,
+                                                                  peaks, totals);
+}
+
+} // namespace kernels
+} // namespace kc

@@ -1,0 +1,79 @@
+// The rules by which the library's host functions choose tiles. Not for users.
+#pragma once
+
+#include <kc/kc.h>
+#include <kc/kernels/operands.h>
+
+#include <limits>
+
+namespace kc::detail {
+
+template <class T>
+concept Real = TileElement<T> && is_real<T> && sizeof(T) >= 2;
+
+/// The type in which elements of `T` are added up for a result of type `R`.
+template <class R, class T> using Total = Computed<Promoted<R, T>>;
+
+/// No element compares less.
+template <class T>
+inline constexpr T least =
+    std::numeric_limits<T>::has_infinity ? static_cast<T>(-std::numeric_limits<T>::infinity())
+                                         : std::numeric_limits<T>::lowest();
+
+/// The width in which a row is walked when it does not fit in a tile.
+inline constexpr int chunk_width = 4096;
+
+/// The longest row of `T` that a block can hold, with registers to spare for work on it.
+template <class T> inline constexpr int widest_row = sizeof(T) <= 4 ? 32768 : 8192;
+
+/// Calls `launch.operator()<Rows, Width>()` with a tile that holds whole rows, if there is one.
+/// Each width is one more kernel to compile, and each gap between them wastes work on padding.
+template <int Widest, int Width = 128, class Launch>
+bool with_row_tile(Index columns, Launch launch) {
+  if (columns <= Width) {
+    constexpr int least_size = 2048;
+    launch.template operator()<(Width < least_size ? least_size / Width : 1), Width>();
+    return true;
+  }
+  if constexpr (Width < Widest)
+    return with_row_tile<Widest, (Width < 1024 ? 1024 : 2 * Width)>(columns, launch);
+  else
+    return false;
+}
+
+/// The same for a kernel that walks along rows of any length.
+template <class Launch> void with_walking_tile(Index columns, Launch launch) {
+  if (columns <= 256)
+    launch.template operator()<32, 64>();
+  else if (columns <= chunk_width)
+    launch.template operator()<4, 512>();
+  else
+    launch.template operator()<1, chunk_width>();
+}
+
+/// Into how many pieces to cut each row, so that a few long rows still occupy the device.
+inline Index count_pieces(Index rows, Index columns, Index most) {
+  constexpr Index enough_runs = 8192, least_piece = Index{4} * chunk_width;
+  const Index wanted = rows > 0 ? enough_runs / rows : 1, possible = columns / least_piece;
+  const Index pieces = wanted < possible ? wanted : possible;
+  return pieces < 1 ? 1 : pieces < most ? pieces : most;
+}
+
+/// The tile indices along a row that fall to this run, when the runs of axis 1 share it.
+struct Piece {
+  Index begin, end;
+
+  KC_INLINE Piece(Index columns, int width) {
+    const Index tiles = ceil_div(columns, width), each = ceil_div(tiles, tile_count(1));
+    begin = tile_idx(1) * each;
+    end = begin + each < tiles ? begin + each : tiles;
+  }
+};
+
+/// A row of truths: which columns of tile `index` lie before `columns`.
+template <int Width> KC_INLINE Tile<bool, 1, Width> columns_inside(Index columns, Index index = 0) {
+  const Index left = columns - index * Width;
+  return kc::iota<1, 1, Width>() < static_cast<int>(left < Width ? left : Width);
+}
+
+} // namespace kc::detail

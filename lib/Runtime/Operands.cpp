@@ -1,0 +1,62 @@
+// What the kernel library's host functions ask about their tensors.
+
+#include "Storage.h"
+#include "Text.h"
+
+#include <kc/kernels/operands.h>
+
+#include <algorithm>
+#include <optional>
+
+namespace kc::detail {
+namespace {
+
+std::optional<Layout> fold_layout(const Layout &layout, int rank) {
+  Layout folded{layout.data, layout.element_size, rank};
+  std::fill_n(folded.extents, rank, 1);
+  for (int from = layout.rank - 1; from >= 0; --from) {
+    const int to = std::max(from + rank - layout.rank, 0);
+    if (folded.extents[to] == 1)
+      folded.strides[to] = layout.strides[from];
+    else if (layout.size() > 0 && layout.extents[from] != 1 &&
+             layout.strides[from] != folded.strides[to] * folded.extents[to])
+      return std::nullopt;
+    folded.extents[to] *= layout.extents[from];
+  }
+  return folded;
+}
+
+} // namespace
+
+bool can_fold(const View &view, int rank) { return fold_layout(view.layout, rank).has_value(); }
+
+View Call::fold(const char *name, const View &view, int rank) const {
+  View folded = view.share();
+  const Layout &layout = view.layout;
+  const std::optional<Layout> merged = fold_layout(layout, rank);
+  if (!merged)
+    fail(Errc::contract,
+         "%s: the first %d axes of '%s' must be evenly spaced, but its extents are %s and its "
+         "strides %s; clone it first",
+         function_, layout.rank - rank + 1, name, extents_text(layout).c_str(),
+         list_text(layout.strides, layout.rank).c_str());
+  folded.layout = *merged;
+  return folded;
+}
+
+void Call::expect(const char *name, const View &view, const Extents &extents) const {
+  storage_of(view);
+  const Layout &layout = view.layout;
+  if (!std::equal(layout.extents, layout.extents + layout.rank, extents.along))
+    fail(Errc::contract, "%s: the extents of '%s' are %s, but must be %s", function_, name,
+         extents_text(layout).c_str(), list_text(extents.along, layout.rank).c_str());
+}
+
+Extents extents_of(const View &view) {
+  storage_of(view);
+  Extents extents;
+  std::copy_n(view.layout.extents, view.layout.rank, extents.along);
+  return extents;
+}
+
+} // namespace kc::detail

@@ -1,0 +1,72 @@
+// RUN: %run %s
+#include "Inputs/reference.h"
+
+using kc::f16;
+using kc::kernels::attention;
+
+struct Problem {
+  Index heads, groups, queries, keys, size, value_size;
+  /// Of each of two sequences, if they differ.
+  std::vector<int> lengths;
+};
+
+static Numbers reference(const Problem &p, const Numbers &q, const Numbers &k, const Numbers &v,
+                         bool causal, double scale) {
+  Numbers out;
+  for (Index row = 0; row < 2 * p.heads * p.queries; ++row) {
+    const Index query = row % p.queries, head = row / p.queries, batch = head / p.heads;
+    const Index first = head / (p.heads / p.groups) * p.keys;
+    const Index length = p.lengths.empty() ? p.keys : p.lengths[batch];
+    Numbers weights;
+    for (Index key = 0; key < (causal ? query + 1 + length - p.queries : length); ++key) {
+      double score = 0;
+      for (Index i = 0; i < p.size; ++i)
+        score += q[row * p.size + i] * k[(first + key) * p.size + i];
+      weights.push_back(std::exp(score * scale));
+    }
+    const double sum = total(weights);
+    for (Index i = 0; i < p.value_size; ++i) {
+      out.push_back(0);
+      for (Index key = 0; key < std::ssize(weights); ++key)
+        out.back() += weights[key] / sum * v[(first + key) * p.value_size + i];
+    }
+  }
+  return out;
+}
+
+static void check(const Problem &p, const kc::kernels::AttentionOptions &options) {
+  // Heads lie inside tokens, as a projection leaves them.
+  const auto q = random_tensor<f16>(-2, 2, 2, p.queries, p.heads, p.size).permute(0, 2, 1, 3);
+  auto k = random_tensor<f16>(-2, 2, 2, p.groups, p.keys, p.size);
+  auto v = random_tensor<f16>(-1, 1, 2, p.groups, p.keys, p.value_size);
+  auto out = poisoned<f16>(2, p.heads, p.queries, p.value_size);
+  if (p.lengths.empty()) {
+    attention(stream(), out, q, k, v, options);
+  } else {
+    for (int batch = 0; batch < 2; ++batch)
+      for (auto *unused : {&k, &v})
+        stream().fill(unused->slice(batch, batch + 1).slice(2, p.lengths[batch], p.keys), f16(NAN));
+    attention(stream(), out, q, k, v, stream().upload(p.lengths), options);
+  }
+  const double scale = options.scale ? *options.scale : 1 / std::sqrt(static_cast<double>(p.size));
+  test::check_near(numbers(out),
+                   reference(p, numbers(q), numbers(k), numbers(v), options.causal, scale), 2e-3);
+}
+
+int main() {
+  const Problem problems[] = {
+      {1, 1, 150, 150, 64, 64, {}},     {4, 2, 3, 200, 128, 128, {}},
+      {1, 1, 140, 9, 20, 7, {}},        {1, 1, 40, 70, 192, 128, {}},
+      {1, 1, 2, 0, 8, 8, {}},           {2, 1, 70, 140, 64, 64, {131, 20}},
+      {1, 1, 1, 70, 128, 128, {0, 70}},
+  };
+  for (const Problem &problem : problems) {
+    check(problem, {});
+    check(problem, {.causal = true, .scale = 0.2F});
+  }
+  check_refused("the 3 heads of 'q' are no multiple of the 2 of 'k'",
+                [] { check({3, 2, 1, 1, 8, 8, {}}, {}); });
+  check_refused("the limit is 256", [] { check({1, 1, 1, 1, 8, 257, {}}, {}); });
+  check_refused("scale > 0", [] { check({1, 1, 1, 1, 8, 8, {}}, {.scale = -1}); });
+  return test::finish();
+}
