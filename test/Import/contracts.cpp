@@ -4,6 +4,7 @@
 
 #include <kc/device.h>
 
+// clang-format off
 #ifdef DOMAIN
 [[kc::kernel, kc::block(8, 8)]] void flat(kc::DisjointSlice<int> out) {
   out[kc::index_1d()] = 1; // domain-error {{'kc::index_1d' is not unique in 'flat', whose domain has 2 axes}}

@@ -99,7 +99,7 @@ void vocabulary() {
     using namespace std::chrono;
     const year_month_day date = sys_days(days(i * 97));
     return mix(duration_cast<seconds>(minutes(i) + 1500ms).count(), int(date.year()),
-               unsigned(date.day()), round<seconds>(duration<double>(i * 0.3)).count());
+               unsigned(date.day()), round<seconds>(duration<double>(i * 0.25)).count());
   });
 }
 

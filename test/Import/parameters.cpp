@@ -9,7 +9,7 @@
 #include <optional>
 #include <utility>
 
-using test::check_equal, test::mix, test::mix_all, test::stream;
+using test::check_equal, test::mix, test::stream;
 using Hashes = kc::DisjointSlice<std::uint64_t>;
 
 enum class Colour : signed char { red = -3, green };

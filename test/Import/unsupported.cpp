@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+// clang-format off
 using In = kc::Slice<int>;
 using Out = kc::DisjointSlice<int>;
 #define KERNEL(name) [[kc::kernel, kc::block(32)]] void name(In in, Out out, int n)

@@ -130,6 +130,7 @@ using bf16 = detail::Half<abi::Scalar::bf16>;
 
 } // namespace kc
 
+// NOLINTBEGIN(readability-identifier-naming): the standard's names.
 template <kc::abi::Scalar Format> struct std::numeric_limits<kc::detail::Half<Format>> {
 private:
   using Half = kc::detail::Half<Format>;
@@ -156,3 +157,4 @@ public:
   static constexpr Half quiet_NaN() noexcept { return Half::from_bits(is_f16 ? 0x7e00 : 0x7fc0); }
   static constexpr Half signaling_NaN() noexcept { return Half::from_bits(infinity().bits() + 1); }
 };
+// NOLINTEND(readability-identifier-naming)

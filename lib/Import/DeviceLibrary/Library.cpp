@@ -53,6 +53,7 @@ KC_REAL_FUNCTIONS(double, )
 
 #define KC_COMPLEX_UNARY(name, Real, f)                                                            \
   _Complex Real c##name##f(_Complex Real z) { return pack(name(unpack<Real>(z))); }
+// clang-format off
 #define KC_COMPLEX_FUNCTIONS(Real, f, mode)                                                        \
   _Complex Real __mul##mode##3(Real a, Real b, Real c, Real d) {                                   \
     return pack(multiply<Real>({a, b}, {c, d}));                                                   \
@@ -65,15 +66,13 @@ KC_REAL_FUNCTIONS(double, )
   }                                                                                                \
   Real cabs##f(_Complex Real z) { return real::hypot(__real__ z, __imag__ z); }                    \
   Real carg##f(_Complex Real z) { return real::atan2(__imag__ z, __real__ z); }                    \
-  KC_COMPLEX_UNARY(exp, Real, f)                                                                   \
-  KC_COMPLEX_UNARY(log, Real, f)                                                                   \
-  KC_COMPLEX_UNARY(sqrt, Real, f)                                                                  \
-  KC_COMPLEX_UNARY(sin, Real, f) KC_COMPLEX_UNARY(cos, Real, f) KC_COMPLEX_UNARY(tan, Real, f)     \
-      KC_COMPLEX_UNARY(sinh, Real, f) KC_COMPLEX_UNARY(cosh, Real, f)                              \
-          KC_COMPLEX_UNARY(tanh, Real, f) KC_COMPLEX_UNARY(asin, Real, f)                          \
-              KC_COMPLEX_UNARY(acos, Real, f) KC_COMPLEX_UNARY(atan, Real, f)                      \
-                  KC_COMPLEX_UNARY(asinh, Real, f) KC_COMPLEX_UNARY(acosh, Real, f)                \
-                      KC_COMPLEX_UNARY(atanh, Real, f) KC_COMPLEX_UNARY(proj, Real, f)
+  KC_COMPLEX_UNARY(exp, Real, f) KC_COMPLEX_UNARY(log, Real, f) KC_COMPLEX_UNARY(sqrt, Real, f)    \
+  KC_COMPLEX_UNARY(sin, Real, f) KC_COMPLEX_UNARY(sinh, Real, f) KC_COMPLEX_UNARY(asin, Real, f)   \
+  KC_COMPLEX_UNARY(cos, Real, f) KC_COMPLEX_UNARY(cosh, Real, f) KC_COMPLEX_UNARY(acos, Real, f)   \
+  KC_COMPLEX_UNARY(tan, Real, f) KC_COMPLEX_UNARY(tanh, Real, f) KC_COMPLEX_UNARY(atan, Real, f)   \
+  KC_COMPLEX_UNARY(asinh, Real, f) KC_COMPLEX_UNARY(acosh, Real, f)                                \
+  KC_COMPLEX_UNARY(atanh, Real, f) KC_COMPLEX_UNARY(proj, Real, f)
+// clang-format on
 KC_COMPLEX_FUNCTIONS(float, f, sc)
 KC_COMPLEX_FUNCTIONS(double, , dc)
 }
