@@ -1,6 +1,7 @@
 // The calls that stand for ops while a kernel is still LLVM IR.
 #pragma once
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Instructions.h"
 
