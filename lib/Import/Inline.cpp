@@ -1,6 +1,7 @@
 // Inlines everything, so that a kernel is one function.
 
 #include "Importer.h"
+#include "TileBodies.h"
 
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
@@ -82,6 +83,7 @@ bool Inliner::flatten(Function &function) {
     return state->second == State::Done;
   prepareFunction(importer, function);
   avoidLibraryRecursion(importer, function);
+  const bool hasTileBody = appliesCallable(function);
 
   for (unsigned round = 0; round < maxRounds; ++round) {
     bool changed = resolveVisits(function);
@@ -98,6 +100,8 @@ bool Inliner::flatten(Function &function) {
     if (auto *call = dyn_cast<CallInst>(&instruction))
       if (getInlinableCallee(*call))
         markRecursive(*call);
+  if (hasTileBody)
+    rejectCapturedWrites(importer, function);
   states[&function] = State::Done;
   return true;
 }

@@ -2,9 +2,11 @@
 // tiles from arrays, and resolves the markers that name a slice or the grid.
 
 #include "Importer.h"
+#include "TileBodies.h"
 
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
 using namespace llvm;
@@ -66,6 +68,42 @@ void checkTrack(Importer &importer, Function &entry) {
                                   "'" + slice.name + "' must be a " +
                                       (isTiled ? "kc::TileOut in a [[kc::tile_kernel]]"
                                                : "kc::DisjointSlice in a [[kc::kernel]]"));
+}
+
+bool appliesCallable(Function &function) {
+  return any_of(instructions(function), [](Instruction &instruction) {
+    return getMarker(&instruction) == Marker::tile_begin;
+  });
+}
+
+/// Whether `address` may lie in an argument, or in what one refers to.
+static bool belongsToCaller(const Value *address) {
+  SmallPtrSet<const Value *, 8> seen;
+  for (SmallVector<const Value *> worklist{address}; !worklist.empty();) {
+    SmallVector<const Value *> objects;
+    getUnderlyingObjects(worklist.pop_back_val(), objects, /*LI=*/nullptr, /*MaxLookup=*/0);
+    for (const Value *object : objects) {
+      if (const auto *argument = dyn_cast<Argument>(object);
+          argument && !argument->hasStructRetAttr())
+        return true;
+      if (const auto *load = dyn_cast<LoadInst>(object); load && seen.insert(load).second)
+        worklist.push_back(load->getPointerOperand());
+    }
+  }
+  return false;
+}
+
+void rejectCapturedWrites(Importer &importer, Function &function) {
+  for (Instruction &instruction : instructions(function)) {
+    const Value *target = nullptr;
+    if (auto *store = dyn_cast<StoreInst>(&instruction); store && !store->isAtomic())
+      target = store->getPointerOperand();
+    else if (auto *copy = dyn_cast<MemIntrinsic>(&instruction))
+      target = copy->getDest();
+    if (target && belongsToCaller(target))
+      return importer.unsupported(
+          instruction, "a function that is applied to elements cannot modify what it captures");
+  }
 }
 
 static bool holdsTiles(Type *type) {
