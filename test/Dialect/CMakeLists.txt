@@ -1,0 +1,1 @@
+kernelc_unittest(TileLayoutTest Tile/LayoutTest.cpp LINK KernelcTile)
