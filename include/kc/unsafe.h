@@ -76,12 +76,13 @@ KC_INLINE std::uint32_t unsafe_shared_address(const void *pointer) {
       unsafe_ptx<std::uint64_t>("cvta.to.shared.u64 %0, %1;", unsafe_address(pointer)));
 }
 
+namespace unsafe {
+
 /// Names an mbarrier, whose state is a word of shared memory. A phase ends once `count` threads and
 /// all the expected bytes have arrived.
-class unsafe_mbarrier {
+class Mbarrier {
 public:
-  KC_INLINE explicit unsafe_mbarrier(std::uint64_t &state)
-      : address_(unsafe_shared_address(&state)) {}
+  KC_INLINE explicit Mbarrier(std::uint64_t &state) : address_(unsafe_shared_address(&state)) {}
 
   /// For one thread to call, ahead of a barrier.
   KC_INLINE void init(int count) const {
@@ -112,10 +113,10 @@ private:
 
 /// Copies by the tensor memory accelerator, each started by one thread. Addresses and sizes are
 /// multiples of 16 bytes.
-namespace unsafe_tma {
+namespace tma {
 
 /// From a tensor to shared memory. The bytes arrive at `barrier`.
-KC_INLINE void load(void *to, const void *from, int bytes, unsafe_mbarrier barrier) {
+KC_INLINE void load(void *to, const void *from, int bytes, Mbarrier barrier) {
   unsafe_ptx<void, detail::hopper>(
       "{ .reg .b64 from; cvta.to.global.u64 from, %1; "
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [from], %2, [%3]; }",
@@ -136,8 +137,7 @@ struct alignas(64) TensorMap {
 };
 
 /// The box of a two-dimensional map that starts at (`row`, `column`). `to` is aligned to 128 bytes.
-KC_INLINE void load_box(void *to, const TensorMap &map, int row, int column,
-                        unsafe_mbarrier barrier) {
+KC_INLINE void load_box(void *to, const TensorMap &map, int row, int column, Mbarrier barrier) {
   unsafe_ptx<void, detail::hopper>(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes "
       "[%0], [%1, {%2, %3}], [%4];",
@@ -158,17 +158,16 @@ KC_INLINE void wait_for_stores() {
   unsafe_ptx<void, detail::hopper>("cp.async.bulk.wait_group 0;");
 }
 
-} // namespace unsafe_tma
+} // namespace tma
 
 /// Declaring one groups the kernel's blocks in clusters of this shape, which must divide the grid.
-template <int X, int Y = 1, int Z = 1> class unsafe_cluster {
+template <int X, int Y = 1, int Z = 1> class Cluster {
   static_assert(X >= 1 && Y >= 1 && Z >= 1 && X * Y * Z <= 8, "a cluster has 1 to 8 blocks");
 
 public:
   static constexpr int size = X * Y * Z;
 
-  KC_INLINE unsafe_cluster()
-      : rank_(unsafe_ptx<int, detail::hopper>("mov.u32 %0, %%cluster_ctarank;")) {
+  KC_INLINE Cluster() : rank_(unsafe_ptx<int, detail::hopper>("mov.u32 %0, %%cluster_ctarank;")) {
     __kc_cluster(X, Y, Z);
   }
 
@@ -204,4 +203,5 @@ private:
   int rank_;
 };
 
+} // namespace unsafe
 } // namespace kc

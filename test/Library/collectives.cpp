@@ -109,7 +109,7 @@ void test_blocks(kc::Stream &stream, int threads) {
   const auto in = test::random<int>(2 * threads);
   std::vector<Combined> want;
   for (int i = 0; i < 2 * threads; ++i) {
-    Combined c{.min = 100, .all = 1, .total = {1, 0}};
+    Combined c{0, 100, 0, 1, 0, {1, 0}, {}, {}};
     for (int other = i - i % threads; other / threads == i / threads; ++other) {
       const int v = in[other];
       c.sum += v + 1;

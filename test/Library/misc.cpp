@@ -52,26 +52,26 @@
 
 // Each block fetches its 32 numbers, and writes out those of its neighbour.
 [[kc::kernel, kc::block(32)]] void hopper(kc::Slice<int> in, kc::DisjointSlice<int> out) {
-  const kc::unsafe_cluster<2> cluster;
+  const kc::unsafe::Cluster<2> cluster;
   kc::Shared<int, 32> mine, theirs;
   kc::Shared<std::uint64_t, 1> state;
-  const kc::unsafe_mbarrier arrived(state[0]);
+  const kc::unsafe::Mbarrier arrived(state[0]);
   const int t = kc::thread_idx().x;
   const kc::Index first = 32 * kc::block_idx().x;
   if (t == 0) {
     arrived.init(1);
     arrived.arrive_and_expect(128);
-    kc::unsafe_tma::load(&mine[0], &in[first], 128, arrived);
+    kc::unsafe::tma::load(&mine[0], &in[first], 128, arrived);
   }
   kc::sync_threads();
   arrived.wait(0);
   cluster.sync();
   theirs[t] = cluster.load(mine[t], cluster.rank() ^ 1);
-  kc::unsafe_tma::fence();
+  kc::unsafe::tma::fence();
   cluster.sync();
   if (t == 0) {
-    kc::unsafe_tma::store(&out[first], &theirs[0], 128);
-    kc::unsafe_tma::wait_for_stores();
+    kc::unsafe::tma::store(&out[first], &theirs[0], 128);
+    kc::unsafe::tma::wait_for_stores();
   }
 }
 

@@ -91,10 +91,10 @@ struct Pair {
   x[kc::index_1d()] = v;
 }
 
-// Eight loads are under way before the first is needed, though each index is checked.
+// Four gathers are under way before the first is needed, though each index is checked.
 // CHECK-LABEL: .entry overlapped$dense
-// CHECK-COUNT-16: ld.global.nc
-// CHECK-COUNT-8: add{{.*}}.f32
+// CHECK-COUNT-8: ld.global.nc
+// CHECK-COUNT-4: add{{.*}}.f32
 // CHECK-LABEL: .entry overlapped(
 [[kc::kernel]] void overlapped(kc::Slice<int> at, kc::Slice<float> x, kc::DisjointSlice<float> y) {
   float sum = 0;
@@ -106,16 +106,16 @@ struct Pair {
 // CHECK-LABEL: .entry boxes
 // CHECK: cp.async.bulk.tensor.2d.shared::cluster.global
 // CHECK: cp.async.bulk.tensor.2d.global.shared::cta
-[[kc::kernel, kc::block(1)]] void boxes(kc::Slice<kc::unsafe_tma::TensorMap> maps) {
+[[kc::kernel, kc::block(1)]] void boxes(kc::Slice<kc::unsafe::tma::TensorMap> maps) {
   struct alignas(128) Box {
     float values[32];
   };
   kc::Shared<Box, 1> box;
   kc::Shared<std::uint64_t, 1> state;
-  const kc::unsafe_mbarrier arrived(state[0]);
+  const kc::unsafe::Mbarrier arrived(state[0]);
   arrived.init(1);
-  kc::unsafe_tma::load_box(&box[0], maps[0], 0, 32, arrived);
+  kc::unsafe::tma::load_box(&box[0], maps[0], 0, 32, arrived);
   arrived.arrive();
-  kc::unsafe_tma::store_box(maps[1], 32, 0, &box[0]);
+  kc::unsafe::tma::store_box(maps[1], 32, 0, &box[0]);
 }
 }

@@ -1,4 +1,4 @@
 #include "classic/library.h"
 #include "harness.h"
 
-static kc::Stream &benchmark_stream() { return bench::stream(); }
+kc::Stream &benchmark_stream() { return bench::stream(); }

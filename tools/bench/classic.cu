@@ -1,7 +1,7 @@
 // flags: --expt-relaxed-constexpr
 #include "classic/library.h"
 
-static kc::Stream &benchmark_stream() {
+kc::Stream &benchmark_stream() {
   static kc::Stream stream;
   return stream;
 }

@@ -111,13 +111,16 @@ class Campaign:
     def prove(self, batch: Batch) -> dict[str, str]:
         """The tag of each refused kernel's first error."""
         result = self.call("check", batch.source(list(batch.kernels), False))
-        errors = re.findall(r"^(.*?):\d+:\d+: error: .*\[(kc-\w+)\]$", result.stderr, re.M)
-        refused = dict(reversed(errors))
-        if (
-            "Stack dump" in result.stderr
-            or refused.keys() - batch.kernels.keys()
-            or (result.returncode and not refused)
-        ):
+        refused: dict[str, str] = {}
+        errors = result.stderr.split("error: ")[1:]
+        for error in errors:
+            # One in a helper names its kernel only in a note.
+            tag, names = re.search(r"\[(kc-\w+)\]", error), re.findall(r"(\w+):\d+:", error)
+            name = next((name for name in names if name in batch.kernels), None)
+            if not tag or not name:
+                sys.exit(f"the check failed for another reason: {error}")
+            refused.setdefault(name, tag[1])
+        if "Stack dump" in result.stderr or (result.returncode and not errors):
             sys.exit(f"the check failed for another reason:\n{result.stderr[-3000:]}")
         return refused
 
@@ -131,7 +134,7 @@ class Campaign:
             verdict = refused.get(name, "accepted")
             if again.get(name, "stopped") != "stopped":
                 self.misses += 1
-                print(f"MISS: {name} was accepted; {finding} before, {again[name]} after the proof")
+                print(f"MISS: {name} was accepted: {finding}, then {again[name]}", flush=True)
                 label = "miss"
             else:
                 finding = again.get(name, finding)

@@ -25,13 +25,17 @@ template <Shuffle Mode, unsigned Offset = 0, class T> KC_INLINE T shuffle(T valu
 struct Add {
   template <class T> KC_INLINE T operator()(T a, T b) const { return a + b; }
 };
+template <class T> KC_INLINE bool is_nan(const T &value) {
+  return !(value <= value); // NOLINT(misc-redundant-expression)
+}
+
 /// Of floating-point numbers, these two pass over a NaN, as `fmin` and `fmax` do.
 struct Min {
   template <class T> KC_INLINE T operator()(T a, T b) const {
     if constexpr (std::is_same_v<T, float>)
       return __builtin_fminf(a, b);
     else
-      return b < a || !(a <= a) ? b : a;
+      return b < a || is_nan(a) ? b : a;
   }
 };
 struct Max {
@@ -39,7 +43,7 @@ struct Max {
     if constexpr (std::is_same_v<T, float>)
       return __builtin_fmaxf(a, b);
     else
-      return a < b || !(a <= a) ? b : a;
+      return a < b || is_nan(a) ? b : a;
   }
 };
 

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <optional>
 
-static kc::Stream &benchmark_stream();
+kc::Stream &benchmark_stream();
 static std::optional<Run> current;
 
 /// Runs a kernel at full size, and tells whether it gave the right results.

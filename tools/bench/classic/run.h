@@ -1,5 +1,5 @@
 // What a classic kernel's file is written against: arrays, launches and reference checks. The same
-// files build under kernelc, and under nvcc with unchecked.h in place of <kc/kc.h>.
+// files build under kernelc, and under nvcc with unchecked.cuh in place of <kc/kc.h>.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@
 #include <vector>
 
 #ifdef __CUDACC__
-#include "unchecked.h"
+#include "unchecked.cuh"
 #else
 #include <kc/kc.h>
 #define KERNEL(...) [[kc::kernel, kc::block(__VA_ARGS__)]]

@@ -62,6 +62,8 @@ private:
   /// The ops that depend on no earlier round but through the counter, in their order.
   SetVector<Operation *> early;
   int64_t loadedBytes = 0;
+  /// An index that a check would report stays in registers too.
+  int64_t reportedBytes = 0;
 };
 
 } // namespace
@@ -127,6 +129,7 @@ void Interleaver::findEarlyOps() {
       early.insert(&op);
       if (load && load.getBuffer().getType().isSlice())
         loadedBytes += std::max<int64_t>(getStoredBytes(load.getType()), 4);
+      reportedBytes += isa<CheckOp>(op) ? 8 : 0;
     } else if (op.walk([](CheckOp) { return WalkResult::interrupt(); }).wasInterrupted()) {
       return;
     }
@@ -211,7 +214,8 @@ bool Interleaver::run() {
       loop.step.getType().getIntOrFloatBitWidth() < 32)
     return false;
   unsigned rounds = llvm::bit_floor(std::min<uint64_t>(
-      {maxRounds, static_cast<uint64_t>(maxBytesInFlight / loadedBytes), maxCopiedOps / ops}));
+      {maxRounds, static_cast<uint64_t>(maxBytesInFlight / (loadedBytes + reportedBytes)),
+       maxCopiedOps / ops}));
   if (rounds < 2)
     return false;
 
