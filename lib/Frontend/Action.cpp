@@ -139,6 +139,10 @@ static llvm::Error parseArgument(StringRef argument, CompileOptions &options, st
     options.sanitize = true;
   } else if (argument == "unsafe-skip-proof") {
     options.prove = false;
+  } else if (argument == "report") {
+    options.report = true;
+  } else if (argument == "forbid-kernel-checks") {
+    options.forbidKernelChecks = true;
   } else if (argument == "no-cpu") {
     options.cpu = false;
   } else {

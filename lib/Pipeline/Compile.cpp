@@ -328,7 +328,9 @@ std::optional<std::string> Compilation::run(std::unique_ptr<llvm::Module> source
   const llvm::Triple triple = source->getTargetTriple();
   const llvm::DataLayout layout = source->getDataLayout();
   checked = importKernels(std::move(source), kernels, sources, context);
-  if (!checked || failed(runPasses(*checked, buildCheckPipeline)))
+  if (!checked || failed(runPasses(*checked, [&](OpPassManager &passes) {
+        buildCheckPipeline(passes, options);
+      })))
     return std::nullopt;
 
   switch (options.product) {

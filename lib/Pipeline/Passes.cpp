@@ -29,11 +29,13 @@ void registerPasses() {
   registerKernelcConversionPasses();
 }
 
-void buildCheckPipeline(OpPassManager &passes) {
+void buildCheckPipeline(OpPassManager &passes, const CompileOptions &options) {
   passes.addNestedPass<simt::KernelOp>(simt::createStructurePass());
   passes.addPass(tile::createRaiseMarkersPass());
   passes.addPass(simt::createVerifyLimitsPass());
   passes.addPass(simt::createOutlineLaunchCheckPass());
+  if (options.prove)
+    passes.addPass(simt::createProvePass({options.report, options.forbidKernelChecks}));
   passes.addNestedPass<simt::KernelOp>(simt::createDropAssumptionsPass());
 }
 

@@ -52,6 +52,8 @@ const Flag flags[] = {
     {"emit", "STAGE", "build", "Write only the kernels, as tile, simt, llvm, ptx or cubin",
      checkStage},
     {"no-cpu", "", "run build check", "Leave out the code for the CPU device"},
+    {"report", "", "check", "List what was proved of each kernel, and what is checked where"},
+    {"forbid-kernel-checks", "", "run build check", "Refuse kernels in which bounds checks remain"},
     {"sanitize", "", "run build", "Look for races while running, on the CPU device"},
     {"unsafe-skip-proof", "", "run build", "Compile kernels even if they may race"},
     {"cuda-path", "DIR", "run build check doctor", "Use the CUDA Toolkit in DIR, and no other",

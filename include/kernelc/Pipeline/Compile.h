@@ -40,6 +40,10 @@ struct CompileOptions {
   bool sanitize = false;
   /// Otherwise a kernel that may race is compiled all the same.
   bool prove = true;
+  /// Print what was proved of each kernel.
+  bool report = false;
+  /// Refuse a kernel in which a bounds or overflow check remains.
+  bool forbidKernelChecks = false;
 };
 
 /// Gives the product, or nothing after reporting an error.

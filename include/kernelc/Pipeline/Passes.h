@@ -15,7 +15,7 @@ void registerDialects(mlir::DialectRegistry &registry);
 void registerPasses();
 
 /// From what Import gives to checked, structured kernels. Every verdict is reached here.
-void buildCheckPipeline(mlir::OpPassManager &passes);
+void buildCheckPipeline(mlir::OpPassManager &passes, const CompileOptions &options);
 
 /// From tile kernels to `simt` alone.
 void buildTilePipeline(mlir::OpPassManager &passes, Architecture architecture);

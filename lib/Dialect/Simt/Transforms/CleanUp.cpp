@@ -2,6 +2,7 @@
 
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -53,11 +54,13 @@ struct DropAssumptionsPass : impl::DropAssumptionsPassBase<DropAssumptionsPass> 
     getOperation().walk([](Operation *op) {
       if (isa<RequireOp>(op))
         op->erase();
-      else if (auto flagged = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op))
+      else if (auto flagged = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op);
+               flagged && !op->removeAttr(provedAttrName))
         op->setAttr(flagged.getIntegerOverflowAttrName(),
                     arith::IntegerOverflowFlagsAttr::get(op->getContext(),
                                                          arith::IntegerOverflowFlags::none));
     });
+    cleanUp(getOperation());
   }
 };
 

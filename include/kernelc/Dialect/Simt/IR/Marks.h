@@ -9,6 +9,8 @@ namespace kernelc::simt {
 inline constexpr llvm::StringLiteral unsafeAttrName = "unsafe";
 /// On a `simt.shared`: it holds the bytes of `simt.launch_shared`.
 inline constexpr llvm::StringLiteral dynamicAttrName = "dynamic";
+/// On integer arithmetic: its overflow flags are proved.
+inline constexpr llvm::StringLiteral provedAttrName = "simt.proved";
 /// On a loop: an `#llvm.loop_annotation` with the user's `#pragma unroll`.
 inline constexpr llvm::StringLiteral loopHintAttrName = "loop_annotation";
 /// On a kernel: the extents of its clusters of blocks.

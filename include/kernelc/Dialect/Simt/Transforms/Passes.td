@@ -42,6 +42,26 @@ def OutlineLaunchCheckPass : Simt_ModulePass<"outline-launch-check"> {
   let dependentDialects = ["::mlir::ub::UBDialect"];
 }
 
+def ProvePass : Simt_ModulePass<"prove"> {
+  let summary = "Refuses kernels that may race or diverge, and makes each check as early as it can";
+  let description = [{
+    A check is erased if it is proved. Otherwise it moves to the kernel's launch check, or else ahead
+    of its loop, or else stays. Where the proof took an operation not to overflow, that is checked in
+    the same way. Run it after `simt-outline-launch-check`.
+
+    ```mlir
+    simt.kernel @k { ... simt.check %inside, index "'a'" (%i, %n) ... }
+      =>  simt.kernel @k { ... }
+          simt.kernel @k$check { ... simt.check %lastInside, index "'a'" (%last, %n) }
+    ```
+  }];
+  let options = [
+    Option<"report", "report", "bool", "false", "Print what was proved and what is checked where">,
+    Option<"forbidKernelChecks", "forbid-kernel-checks", "bool", "false",
+           "Make each bounds or overflow check that stays in a kernel an error">
+  ];
+}
+
 def DropAssumptionsPass : Simt_KernelPass<"drop-assumptions"> {
   let summary = "Removes what only the checker may read: requirements and unproved overflow flags";
   let description = [{

@@ -1,0 +1,17 @@
+// Recovers the axes of a flattened index, which spares the solver most of its products.
+#pragma once
+
+#include "kernelc/Analysis/Prover/Term.h"
+
+namespace kernelc::prover {
+
+/// An index with what is known where it is used.
+struct KnownIndex {
+  Term index, premises;
+};
+
+/// Pairs of terms that are all equal exactly if `a` and `b` are, even in different threads. For
+/// `row * n + column` with `0 <= column < n` on both sides, those are the rows and the columns.
+SmallVector<std::array<Term, 2>> splitDigits(Terms &terms, KnownIndex a, KnownIndex b);
+
+} // namespace kernelc::prover

@@ -1,0 +1,157 @@
+// The error message for a race.
+
+#include "Races.h"
+
+#include "kernelc/Dialect/Simt/IR/Locations.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace kernelc::prover {
+
+static StringRef getVerb(Operation *op) {
+  if (isa<simt::LoadOp, simt::StoreOp>(op))
+    return isWrite(op) ? "writes" : "reads";
+  return isWrite(op) ? "atomically updates" : "atomically reads";
+}
+
+static std::string describeElement(Witness &witness, const Side &side) {
+  simt::AccessOpInterface op = side.access->op;
+  const ArrayRef<Term> indices = ArrayRef(side.address).drop_back();
+  const std::string list = llvm::join(
+      llvm::map_to_vector(indices, [&](Term index) { return toString(witness.evaluate(index)); }),
+      ", ");
+  const std::string element = "'" + getName(op.getBuffer()) +
+                              (indices.size() == 1 ? "[" + list + "]"
+                               : indices.empty()   ? ""
+                                                   : "(" + list + ")") +
+                              "'";
+  if (simt::getStoredBytes(op.getAccessedType()) >= op.getBuffer().getType().getElementBytes())
+    return element;
+  return "from byte " + toString(witness.evaluate(side.address.back())) + " of " + element;
+}
+
+static std::string describeIteration(Witness &witness, const Side &side) {
+  if (side.counters.empty())
+    return "";
+  const std::string list = llvm::join(
+      llvm::map_to_vector(side.counters,
+                          [&](Term counter) { return toString(witness.evaluate(counter)); }),
+      ", ");
+  return ", in iteration " + (side.counters.size() > 1 ? "(" + list + ")" : list);
+}
+
+static bool dependsOnData(const Race &race) {
+  return llvm::any_of(race.sides, [](const Side &side) {
+    return llvm::any_of(side.address, [](Term term) { return term->has(HasData); });
+  });
+}
+
+static constexpr llvm::StringLiteral dataCure =
+    "for places that depend on data, use a kc::ScatterSlice, a kc::AtomicSlice or kc::atomic";
+
+/// Negative if the first side comes first in a thread, positive if the second does.
+static int compareInTime(Witness &witness, const Race &race) {
+  const auto &[a, b] = race.sides;
+  for (auto [loopA, loopB, atA, atB] :
+       llvm::zip(a.access->counters, b.access->counters, a.counters, b.counters))
+    if (loopA == loopB && witness.evaluate(atA) != witness.evaluate(atB))
+      return witness.evaluate(atA) < witness.evaluate(atB) ? -1 : 1;
+  return a.access == b.access ? 0 : a.access < b.access ? -1 : 1;
+}
+
+static void suggestCure(InFlightDiagnostic &error, Witness &witness, const Race &race) {
+  const int order = compareInTime(witness, race);
+  Operation *earlier = race.sides[order > 0].access->op, *later = race.sides[order <= 0].access->op;
+  const Location nowhere = UnknownLoc::get(later->getContext());
+  const bool isSameAccess = race.sides[0].access == race.sides[1].access;
+  const StringRef barrier =
+      race.distance == Distance::SameWarp ? "kc::warp::sync()" : "kc::sync_threads()";
+  if (dependsOnData(race) && isWrite(earlier) && isWrite(later))
+    error.attachNote(nowhere) << dataCure;
+  else if (isSameAccess && (order == 0 || race.distance == Distance::OtherBlock))
+    error.attachNote(nowhere)
+        << "give each thread an element of its own, let only one thread write, or make the write "
+           "atomic; "
+           "if these values cannot occur, say so with kc::require or kc::block";
+  else if (race.distance == Distance::OtherBlock)
+    error.attachNote(nowhere)
+        << "no barrier orders two blocks; keep each block to its own elements, write to another "
+           "tensor, or split the work into two kernels";
+  else if (simt::getUserFrame(earlier).line == simt::getUserFrame(later).line &&
+           !isWrite(earlier) && earlier != later && earlier->getBlock() == later->getBlock() &&
+           race.sides[order > 0].access + 1 == race.sides[order <= 0].access)
+    error.attachNote(later->getLoc())
+        << "read into a variable first; a " << barrier << " before the write then orders them";
+  else
+    error.attachNote(later->getLoc())
+        << "a " << barrier << " before this orders them, if every thread reaches it";
+}
+
+static void reportDoubt(const Race &race, const Side &first, const Side &second) {
+  simt::AccessOpInterface op = first.access->op;
+  InFlightDiagnostic error = emitError(op.getLoc())
+                             << "cannot prove that no other thread " << getVerb(second.access->op)
+                             << " the element of '" << getName(op.getBuffer()) << "' that this "
+                             << getVerb(op) << " [kc-unproved]";
+  if (op != second.access->op)
+    error.attachNote(second.access->op->getLoc()) << "the other access is here";
+  mlir::Diagnostic &help = error.attachNote(UnknownLoc::get(op.getContext()));
+  if (dependsOnData(race))
+    help << dataCure;
+  else if (race.finding.answer == Answer::Possible)
+    help << "an index or a guard depends on a value that the checker does not follow; compute it "
+            "from the "
+            "thread's position and loop counters with integer arithmetic";
+  else
+    help << "the arithmetic was too hard; a fixed kc::block, a kc::require on the sizes, or a "
+            "slice with "
+            "an index for each axis would help";
+  if (op.getBuffer().getType().getMemory() == simt::Memory::output)
+    help << "; unsafe_at skips the proof";
+}
+
+/// Of a loop whose test is hard, only the first iterations are sure to be reached.
+static bool reachesIteration(Witness &witness, const Side &side) {
+  for (const Step *guard = side.access->path.guards; guard; guard = guard->previous)
+    for (auto [counter, value] : llvm::zip(side.access->counters, side.counters))
+      if (!guard->isExact && counter->symbol->op == guard->op && witness.evaluate(value) > 1)
+        return false;
+  return true;
+}
+
+void reportRace(Inquiry &inquiry, const Race &race) {
+  // The error stands at the write, or at the later of two.
+  const auto &[a, b] = race.sides;
+  const bool blamesSecond =
+      isWrite(a.access->op) == isWrite(b.access->op) ? a.access < b.access : isWrite(b.access->op);
+  const Side &blamed = race.sides[blamesSecond], &other = race.sides[!blamesSecond];
+  std::optional<Witness> witness =
+      race.isCertain() ? inquiry.solver.findWitness(race.finding.formula) : std::nullopt;
+  if (!witness || !reachesIteration(*witness, a) || !reachesIteration(*witness, b))
+    return reportDoubt(race, blamed, other);
+
+  const bool acrossBlocks = race.distance == Distance::OtherBlock;
+  const std::string otherThread = inquiry.describeThread(*witness, !blamesSecond, acrossBlocks);
+  InFlightDiagnostic error =
+      emitError(blamed.access->op->getLoc())
+      << "data race: " << inquiry.describeThread(*witness, blamesSecond, acrossBlocks) << " "
+      << getVerb(blamed.access->op) << " " << describeElement(*witness, blamed)
+      << describeIteration(*witness, blamed) << (blamed.counters.empty() ? "" : ",") << " while "
+      << otherThread << " " << getVerb(other.access->op) << " it [kc-race]";
+  std::string given = inquiry.describeLaunch(*witness, race.finding.formula);
+  if (!acrossBlocks) {
+    const std::string place = inquiry.describeThread(*witness, false, true);
+    given = "both are in " + place.substr(place.find("block")) + ", given " + given;
+  } else {
+    given = "given " + given;
+  }
+  error.attachNote(other.access->op->getLoc())
+      << otherThread << " " << getVerb(other.access->op) << " " << describeElement(*witness, other)
+      << " here" << describeIteration(*witness, other);
+  error.attachNote(UnknownLoc::get(inquiry.kernel.getContext()))
+      << "in '" << inquiry.kernel.getSourceName() << "', " << given;
+  suggestCure(error, *witness, race);
+}
+
+} // namespace kernelc::prover

@@ -1,0 +1,356 @@
+// Looks for two threads whose accesses to one buffer conflict. Accesses that differ only by what
+// all threads agree on form a family, and one question covers two whole families. Only if that
+// fails are they split, down to a single pair.
+
+#include "Races.h"
+
+#include "Digits.h"
+
+#include "kernelc/Dialect/Simt/IR/Marks.h"
+
+using namespace mlir;
+using Role = kernelc::prover::Symbol::Role;
+
+namespace kernelc::prover {
+namespace {
+
+enum Use : uint8_t { Read = 1, Write = 2, AtomicRead = 4, AtomicWrite = 8 };
+
+/// An access after one barrier, in terms of that barrier's iteration.
+struct Item {
+  const Access *access;
+  Substitution renaming;
+  /// The last is in bytes.
+  SmallVector<Term, 3> place;
+  Term premises;
+  int64_t bytes;
+  Use use;
+};
+using Items = ArrayRef<Item>;
+
+/// A search among the accesses to one buffer that can run side by side.
+class Search {
+public:
+  Search(Inquiry &inquiry, Value buffer, Distance distance, ArrayRef<Term> sharedCounters);
+
+  void add(const Access &access, const Phase *phase);
+  std::optional<Race> run();
+
+private:
+  struct Summary {
+    SmallVector<Term, 3> place;
+    Term premises;
+  };
+
+  Term inSecond(Term term);
+  Term rename(const Item &item, Term term) {
+    return item.renaming.empty() ? term : terms.substitute(term, item.renaming);
+  }
+  bool mayConflict(Items a, Items b) const;
+  Term summarizeAxis(Items items, size_t axis);
+  Summary summarize(Items items);
+  Term collide(Items a, Items b);
+  void compare(Items a, Items b);
+  void settle(const Item &a, const Item &b);
+
+  Inquiry &inquiry;
+  Terms &terms;
+  simt::BufferType type;
+  Distance distance;
+  ArrayRef<Term> sharedCounters;
+  Term areApart;
+  /// Whether an access may cover several elements.
+  bool hasRuns;
+  std::vector<Item> items;
+  std::optional<Race> race;
+  /// After this many doubts, a certain race is no longer looked for.
+  int patience = 4;
+};
+
+} // namespace
+
+static Use getUse(Operation *op, Distance distance) {
+  auto scope = op->getAttrOfType<simt::ScopeAttr>("scope");
+  const bool isAtomic =
+      scope && (distance != Distance::OtherBlock || scope.getValue() != simt::Scope::block);
+  return isWrite(op) ? (isAtomic ? AtomicWrite : Write) : (isAtomic ? AtomicRead : Read);
+}
+
+Search::Search(Inquiry &inquiry, Value buffer, Distance distance, ArrayRef<Term> sharedCounters)
+    : inquiry(inquiry), terms(inquiry.terms), type(cast<simt::BufferType>(buffer.getType())),
+      distance(distance), sharedCounters(sharedCounters) {
+  const Launch &launch = inquiry.launch;
+  const ArrayRef<Term> ids = distance == Distance::OtherBlock ? launch.block : launch.thread;
+  areApart =
+      terms.negate(terms.eq(ids, llvm::map_to_vector(ids, [&](Term id) { return inSecond(id); })));
+  if (distance != Distance::OtherBlock && inquiry.trace.hasWarpBarriers) {
+    const Term sameWarp = terms.eq(launch.warp, inSecond(launch.warp));
+    areApart =
+        terms.all({areApart, distance == Distance::SameWarp ? sameWarp : terms.negate(sameWarp)});
+  }
+  hasRuns =
+      type.getRank() > 0 && llvm::any_of(buffer.getUsers(), [&](Operation *user) {
+        auto access = dyn_cast<simt::AccessOpInterface>(user);
+        return access && simt::getStoredBytes(access.getAccessedType()) > type.getElementBytes();
+      });
+}
+
+Term Search::inSecond(Term term) {
+  return inquiry.launch.inOtherThread(term, [&](Term variable) {
+    return variable->is(Role::BlockId) ? distance != Distance::OtherBlock
+                                       : llvm::is_contained(sharedCounters, variable);
+  });
+}
+
+void Search::add(const Access &access, const Phase *phase) {
+  simt::AccessOpInterface op = access.op;
+  Item item{&access,
+            Substitution(),
+            access.address,
+            nullptr,
+            simt::getStoredBytes(op.getAccessedType()),
+            getUse(op, distance)};
+  SmallVector<Term> subjects(access.address.begin(), access.address.end()), equations;
+  if (phase) {
+    subjects.push_back(phase->condition);
+    llvm::append_range(subjects, phase->iteration);
+    // From here on, the shared counters count the barrier's iteration and not the access's.
+    for (auto [counter, value] : llvm::zip(sharedCounters, phase->iteration)) {
+      const Term lag = terms.sub(counter, value);
+      if (value != counter)
+        item.renaming[counter] =
+            lag->isConstant() ? terms.add(counter, lag) : terms.variable(*counter->symbol);
+    }
+    for (auto [counter, value] : llvm::zip(sharedCounters, phase->iteration))
+      equations.push_back(terms.eq(counter, rename(item, value)));
+  }
+  SmallVector<Term> premises = getPremises(access.path, subjects);
+  if (phase)
+    premises.push_back(phase->condition);
+  item.premises = terms.all({rename(item, terms.all(premises)), terms.all(equations)});
+  for (Term &coordinate : item.place)
+    coordinate = rename(item, coordinate);
+  if (hasRuns) {
+    const Term offset = item.place.pop_back_val();
+    item.place.back() =
+        terms.add(terms.scale(item.place.back(), Number(type.getElementBytes())), offset);
+  }
+  if (!item.premises->isFalse())
+    items.push_back(std::move(item));
+}
+
+bool Search::mayConflict(Items a, Items b) const {
+  auto getUses = [](Items items) {
+    unsigned uses = 0;
+    for (const Item &item : items)
+      uses |= item.use;
+    return uses;
+  };
+  auto hurts = [&](unsigned x, unsigned y) {
+    return ((x & Write) && y != 0) || ((x & AtomicWrite) && (y & Read));
+  };
+  return hurts(getUses(a), getUses(b)) || hurts(getUses(b), getUses(a));
+}
+
+/// A term that takes at least the values of all the items on one axis.
+Term Search::summarizeAxis(Items items, size_t axis) {
+  const Term base = items.front().place[axis];
+  struct Spread {
+    Number low, high, step;
+  };
+  llvm::MapVector<Term, Spread> spreads;
+  for (const Item &item : items.drop_front()) {
+    Polynomial difference(terms.sub(item.place[axis], base));
+    difference.parts.push_back({terms.number(1), difference.constant});
+    for (const auto &[monomial, coefficient] : difference.parts) {
+      Spread &spread = spreads[monomial];
+      spread = {std::min(spread.low, coefficient), std::max(spread.high, coefficient),
+                gcd(spread.step, abs(coefficient))};
+    }
+  }
+  Term total = base;
+  for (const auto &[monomial, spread] : spreads) {
+    if (spread.step == 0)
+      continue;
+    const Term member = terms.variable({Role::Auxiliary,
+                                        "member",
+                                        {spread.low / spread.step, spread.high / spread.step},
+                                        Level::Thread});
+    total = terms.add(total, terms.mul(terms.scale(member, spread.step), monomial));
+  }
+  return total;
+}
+
+Search::Summary Search::summarize(Items items) {
+  Summary summary;
+  for (const size_t axis : llvm::seq(items.front().place.size()))
+    summary.place.push_back(summarizeAxis(items, axis));
+  SmallVector<Term> common(getConjuncts(items.front().premises));
+  for (const Item &item : items.drop_front())
+    llvm::erase_if(common, [&](Term premise) {
+      return !llvm::is_contained(getConjuncts(item.premises), premise);
+    });
+  summary.premises = terms.all(common);
+  return summary;
+}
+
+Term Search::collide(Items a, Items b) {
+  const Summary first = summarize(a);
+  const Summary second = a.data() == b.data() ? first : summarize(b);
+  SmallVector<Term> parts{areApart};
+  for (auto [mine, theirs] : llvm::zip(llvm::drop_end(first.place), second.place))
+    for (auto [left, right] : splitDigits(terms, {mine, first.premises}, {theirs, second.premises}))
+      parts.push_back(terms.eq(left, inSecond(right)));
+  const Term gap = terms.sub(first.place.back(), inSecond(second.place.back()));
+  parts.push_back(terms.within(gap, Interval::of(1 - a.front().bytes, b.front().bytes - 1)));
+  const Term meet = terms.all(parts);
+  return meet->isFalse() ? meet : terms.all({meet, first.premises, inSecond(second.premises)});
+}
+
+void Search::settle(const Item &a, const Item &b) {
+  const Inquiry::Finding finding = inquiry.settle(collide(a, b), [&] {
+    auto getChecks = [&](const Item &item) {
+      return rename(item, terms.all(getConditions(item.access->path.checks)));
+    };
+    return terms.all({getChecks(a), inSecond(getChecks(b))});
+  });
+  if (finding.answer == Answer::Impossible)
+    return;
+  Race found{distance, {}, finding};
+  for (auto [side, item] : llvm::zip(found.sides, std::array{&a, &b})) {
+    auto move = [&](Term term) {
+      return &side == &found.sides[0] ? rename(*item, term) : inSecond(rename(*item, term));
+    };
+    side = {item->access, llvm::map_to_vector<3>(item->access->address, move),
+            llvm::map_to_vector<2>(item->access->counters, move)};
+  }
+  patience = found.isCertain() ? 0 : patience - 1;
+  if (!race || found.isCertain())
+    race = std::move(found);
+}
+
+void Search::compare(Items a, Items b) {
+  if (patience == 0 || !mayConflict(a, b))
+    return;
+  if (a.size() == 1 && b.size() == 1)
+    return settle(a.front(), b.front());
+  if (inquiry.isImpossible(collide(a, b)))
+    return;
+  if (a.size() < b.size())
+    std::swap(a, b);
+  const Items low = a.take_front(a.size() / 2), high = a.drop_front(a.size() / 2);
+  if (a.data() == b.data()) {
+    compare(low, low);
+    compare(high, high);
+    return compare(low, high);
+  }
+  compare(low, b);
+  compare(high, b);
+}
+
+std::optional<Race> Search::run() {
+  if (!mayConflict(items, items))
+    return std::nullopt;
+  std::map<std::vector<int64_t>, std::vector<Item>> families;
+  for (Item &item : items) {
+    std::vector<int64_t> key{item.bytes};
+    for (const Term coordinate : item.place)
+      key.push_back(
+          terms.filter(coordinate, [](Term monomial) { return !monomial->isKnownAtLaunch(); })->id);
+    families[key].push_back(std::move(item));
+  }
+  for (auto &[key, family] : families) {
+    // Neighbours stay together when a family is split, and writes come first.
+    auto rank = [](const Item &item) {
+      return std::tuple(llvm::map_to_vector(item.place,
+                                            [](Term coordinate) {
+                                              return std::pair(coordinate->constant,
+                                                               coordinate->id);
+                                            }),
+                        item.use != Write, item.access, item.premises->id);
+    };
+    llvm::sort(family, [&](const Item &a, const Item &b) { return rank(a) < rank(b); });
+    // A write races with all that the same access after more guards would.
+    std::vector<Item> kept;
+    for (Item &item : family) {
+      auto covers = [&](const Item &other) {
+        return (other.use == item.use || other.use == Write) && other.place == item.place &&
+               other.premises == item.premises &&
+               other.access->path.checks == item.access->path.checks;
+      };
+      if (kept.empty() || !covers(kept.back()))
+        kept.push_back(std::move(item));
+    }
+    family = std::move(kept);
+  }
+  for (auto a = families.begin(); a != families.end(); ++a)
+    for (auto b = a; b != families.end(); ++b)
+      compare(a->second, b->second);
+  return race;
+}
+
+bool Race::isCertain() const {
+  auto isExact = [](const Side &side) {
+    return llvm::none_of(side.address, [](Term term) { return term->has(HasDerived); });
+  };
+  return finding.answer == Answer::Possible && !finding.formula->has(HasOpaque) &&
+         llvm::all_of(sides, isExact);
+}
+
+/// One race for each barrier interval, since one barrier may cure all those in it.
+static void searchBlock(Inquiry &inquiry, Value buffer, ArrayRef<const Access *> accesses,
+                        Distance distance, function_ref<bool(unsigned, const Race &)> found) {
+  std::map<unsigned, Search> searches;
+  for (const Access *access : accesses)
+    for (const Phase &phase : access->phases[distance == Distance::SameWarp])
+      searches
+          .try_emplace(phase.barrier, inquiry, buffer, distance,
+                       inquiry.trace.barriers[phase.barrier])
+          .first->second.add(*access, &phase);
+  for (auto &[barrier, search] : searches)
+    if (const std::optional<Race> race = search.run(); race && found(barrier, *race))
+      return;
+}
+
+LogicalResult proveRaceFreedom(Inquiry &inquiry) {
+  llvm::MapVector<Value, std::vector<const Access *>> byBuffer;
+  for (const Access &access : inquiry.trace.accesses)
+    if (simt::AccessOpInterface op = access.op; !op->hasAttr(simt::unsafeAttrName))
+      byBuffer[op.getBuffer()].push_back(&access);
+
+  bool isProved = true;
+  DenseSet<unsigned> lackingBarrier;
+  for (const auto &[buffer, accesses] : byBuffer) {
+    std::optional<Race> race;
+    unsigned interval = 0;
+    auto keep = [&](unsigned barrier, const Race &found) {
+      if (!race || found.isCertain()) {
+        race = found;
+        interval = barrier;
+      }
+      return true;
+    };
+    // A barrier is no cure for a race between blocks, so that is the one to report.
+    if (cast<simt::BufferType>(buffer.getType()).isSlice()) {
+      Search search(inquiry, buffer, Distance::OtherBlock, {});
+      for (const Access *access : accesses)
+        search.add(*access, nullptr);
+      race = search.run();
+    }
+    if (!race || !race->isCertain())
+      searchBlock(inquiry, buffer, accesses, Distance::SameBlock, keep);
+    if (!race && inquiry.trace.hasWarpBarriers)
+      searchBlock(inquiry, buffer, accesses, Distance::SameWarp, keep);
+    if (!race)
+      continue;
+    isProved = false;
+    // One missing barrier often exposes several arrays.
+    const bool barrierHelps =
+        race->distance != Distance::OtherBlock && race->sides[0].access != race->sides[1].access;
+    if (!barrierHelps || lackingBarrier.insert(interval).second)
+      reportRace(inquiry, *race);
+  }
+  return success(isProved);
+}
+
+} // namespace kernelc::prover

@@ -1,0 +1,57 @@
+// Decides formulas with Z3, which is shown only linear arithmetic: each product, quotient and bit
+// operation is a variable of its own, tied to its operands by lemmas.
+#pragma once
+
+#include "kernelc/Analysis/Prover/Term.h"
+
+#include "llvm/ADT/DenseSet.h"
+
+#include <map>
+#include <memory>
+
+namespace kernelc::prover {
+
+/// Concrete values of symbols, with which any term can be evaluated exactly.
+class Witness {
+public:
+  /// A symbol with no value yet gets one from `choose`, or else the least natural one.
+  Number evaluate(Term term, llvm::function_ref<Number(Term)> choose = nullptr);
+
+private:
+  llvm::DenseMap<Term, Number> values;
+  std::map<std::pair<const Symbol *, std::vector<Number>>, Number> functions;
+};
+
+enum class Answer : uint8_t { Impossible, Possible, Unknown };
+
+/// Call it only outside any `Terms::Scope`, since it keeps the lemmas that it builds.
+class Solver {
+public:
+  explicit Solver(Terms &terms);
+  ~Solver();
+
+  /// Adds to what every later question takes for granted.
+  void addBackground(Term condition) { background.push_back(condition); }
+  Term getBackground() const { return terms.all(background); }
+
+  /// A quick attempt, with general lemmas only.
+  bool isImpossible(Term formula);
+  /// `Possible` only if values were found under which `formula` really evaluates to true.
+  Answer decide(Term formula);
+  /// As small as can be found. For a formula that `decide` called possible.
+  std::optional<Witness> findWitness(Term formula);
+
+private:
+  class Query;
+  struct Z3;
+
+  Terms &terms;
+  SmallVector<Term> background;
+  std::unique_ptr<Z3> z3;
+  llvm::DenseMap<Term, SmallVector<Term>> definitions;
+  llvm::DenseMap<Term, Answer> quickAnswers, answers;
+  /// In Z3's units of work, which are the same on every machine.
+  int64_t budget;
+};
+
+} // namespace kernelc::prover

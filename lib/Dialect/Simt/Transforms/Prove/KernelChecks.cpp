@@ -1,0 +1,183 @@
+// The checks that stay in a kernel.
+
+#include "Prove.h"
+
+#include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/ImplicitLocOpBuilder.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using kernelc::prover::Placement;
+using kernelc::prover::Proof;
+using Predicate = arith::CmpIPredicate;
+
+namespace kernelc::simt {
+
+StringAttr describeOverflow(Operation *op) {
+  return StringAttr::get(op->getContext(),
+                         isa<AtomicUpdateOp>(op)
+                             ? "a counter that hands out indices overflowed or fell"
+                         : isa<LLVM::FreezeOp>(op) ? "an index computation shifted too far"
+                                                   : "an index computation overflowed");
+}
+
+/// Whether `op` gave the same as it would have with unlimited bits.
+static Value createNoOverflow(ImplicitLocOpBuilder &builder, Operation *op, const Proof &proof) {
+  const Value result = op->getResult(0);
+  auto getWidth = [](Value value) { return value.getType().getIntOrFloatBitWidth(); };
+  auto constant = [&](Type type, int64_t value) -> Value {
+    return arith::ConstantIntOp::create(builder, type, value);
+  };
+  if (isa<LLVM::FreezeOp>(op)) {
+    const Value amount = op->getOperand(0).getDefiningOp()->getOperand(1);
+    return arith::CmpIOp::create(builder, Predicate::ult, amount,
+                                 constant(amount.getType(), getWidth(amount)));
+  }
+  const bool isSigned = !proof.unsignedValues.contains(result);
+  Type wide = builder.getIntegerType(2 * getWidth(op->getOperand(0)));
+  auto widen = [&](Value value, bool asSigned) -> Value {
+    return asSigned ? builder.createOrFold<arith::ExtSIOp>(wide, value)
+                    : builder.createOrFold<arith::ExtUIOp>(wide, value);
+  };
+  auto widenOperand = [&](unsigned number) {
+    return widen(op->getOperand(number),
+                 prover::readsAsSigned(op->getOpOperand(number), proof.unsignedValues));
+  };
+  Value exact;
+  if (isa<arith::TruncIOp>(op)) {
+    exact = widenOperand(0);
+  } else if (auto update = dyn_cast<AtomicUpdateOp>(op)) {
+    const Value next = arith::AddIOp::create(builder, result, update.getValue());
+    const Value grows =
+        arith::CmpIOp::create(builder, isSigned ? Predicate::sge : Predicate::uge, next, result);
+    const Value isNatural =
+        builder.createOrFold<arith::CmpIOp>(isSigned ? Predicate::sge : Predicate::uge,
+                                            update.getValue(), constant(result.getType(), 0));
+    return builder.createOrFold<arith::AndIOp>(grows, isNatural);
+  } else {
+    Value right = widenOperand(1);
+    // A shift that goes too far has a check of its own, but must not give poison here.
+    if (isa<arith::ShLIOp>(op))
+      right = builder.createOrFold<arith::MinUIOp>(right, constant(wide, getWidth(result)));
+    exact =
+        builder.create(op->getLoc(), op->getName().getIdentifier(), {widenOperand(0), right}, wide)
+            ->getResult(0);
+  }
+  const Value actual = arith::TruncIOp::create(builder, result.getType(), exact);
+  return arith::CmpIOp::create(builder, Predicate::eq, widen(actual, isSigned), exact);
+}
+
+/// The ops in `loop` from which `check` is computed, in order. Fails unless they can run ahead of
+/// it.
+static FailureOr<SmallVector<Operation *>> getSlice(CheckOp check, scf::ForOp loop) {
+  SetVector<Operation *> slice;
+  slice.insert(check);
+  for (size_t next = 0; next < slice.size(); ++next) {
+    for (const Value operand : slice[next]->getOperands()) {
+      if (loop.isDefinedOutsideOfLoop(operand) || operand == loop.getInductionVar())
+        continue;
+      Operation *op = operand.getDefiningOp();
+      auto load = dyn_cast_or_null<LoadOp>(op);
+      const bool isParam = load && load.getBuffer().getType().getMemory() == Memory::param &&
+                           matchPattern(load.getOffset(), m_Constant());
+      if (!op || op->getNumRegions() > 0 || !(isPure(op) || isParam))
+        return failure();
+      slice.insert(op);
+    }
+  }
+  SmallVector<Operation *> ordered = slice.takeVector();
+  llvm::sort(ordered, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  return ordered;
+}
+
+/// Whether all that `check` can teach the prover is about an index that its loop loads.
+static bool checksLoadedIndex(CheckOp check, scf::ForOp loop) {
+  Operation *op = check.getFault() == Fault::index ? check.getReport()[0].getDefiningOp() : nullptr;
+  while (isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(op))
+    op = op->getOperand(0).getDefiningOp();
+  auto load = dyn_cast_or_null<LoadOp>(op);
+  return load && load.getBuffer().getType().isSlice() && loop->isAncestor(load);
+}
+
+/// Makes the `convex` checks of the body once before the loop, for its first and last iteration.
+static void hoistChecks(scf::ForOp loop, const DenseSet<Operation *> &convex,
+                        DenseSet<Operation *> &hoisted) {
+  SmallVector<SmallVector<Operation *>> slices;
+  // The prover took each check for granted after it, so a later one cannot go ahead of one that
+  // stays.
+  loop.getBody()->walk<WalkOrder::PreOrder>([&](CheckOp check) {
+    FailureOr<SmallVector<Operation *>> slice = failure();
+    if (check->getParentOp() == loop && convex.contains(check))
+      slice = getSlice(check, loop);
+    if (succeeded(slice))
+      slices.push_back(std::move(*slice));
+    const bool isHarmless =
+        check->getParentOp() != loop ? !check.getReport().empty() : checksLoadedIndex(check, loop);
+    return succeeded(slice) || isHarmless ? WalkResult::advance() : WalkResult::interrupt();
+  });
+  if (slices.empty())
+    return;
+
+  ImplicitLocOpBuilder builder(loop.getLoc(), loop);
+  const Value first = loop.getLowerBound(), end = loop.getUpperBound(), step = loop.getStep();
+  const Value runs = arith::CmpIOp::create(
+      builder, loop.getUnsignedCmp() ? Predicate::ult : Predicate::slt, first, end);
+  builder.setInsertionPointToStart(scf::IfOp::create(builder, runs).thenBlock());
+  const Value top =
+      arith::SubIOp::create(builder, end, arith::ConstantIntOp::create(builder, end.getType(), 1));
+  const Value last = builder.createOrFold<arith::SubIOp>(
+      top, builder.createOrFold<arith::RemUIOp>(arith::SubIOp::create(builder, top, first), step));
+  for (const Value counter : {first, last}) {
+    IRMapping mapping;
+    mapping.map(loop.getInductionVar(), counter);
+    for (const SmallVector<Operation *> &slice : slices)
+      for (Operation *op : slice)
+        if (Operation *copy = mapping.contains(op) ? nullptr : builder.clone(*op, mapping);
+            isa_and_nonnull<CheckOp>(copy))
+          hoisted.insert(copy);
+  }
+  for (const SmallVector<Operation *> &slice : slices)
+    slice.back()->erase();
+}
+
+DenseSet<Operation *> rewriteChecks(KernelOp kernel, const Proof &proof) {
+  DenseSet<Operation *> convex, hoisted;
+  SmallVector<CheckOp> needless;
+  kernel.walk([&](CheckOp check) {
+    if (proof.placements.lookup(check) <= Placement::Launch)
+      needless.push_back(check);
+  });
+  for (auto [op, placement] : proof.placements) {
+    if (placement <= Placement::Launch)
+      continue;
+    Operation *check = op;
+    if (!isa<CheckOp>(op)) {
+      ImplicitLocOpBuilder builder(op->getLoc(), op->getNextNode());
+      check = CheckOp::create(builder, createNoOverflow(builder, op, proof), Fault::overflow,
+                              describeOverflow(op), ValueRange());
+    }
+    if (placement == Placement::LoopEnds)
+      convex.insert(check);
+  }
+  for (CheckOp check : needless)
+    check.erase();
+  kernel.walk([&](scf::ForOp loop) { hoistChecks(loop, convex, hoisted); });
+
+  // After hoisting, since a flag holds only where the operation stood.
+  kernel.walk([&](arith::ArithIntegerOverflowFlagsInterface op) {
+    auto isSigned = [&](OpOperand &operand) {
+      return prover::readsAsSigned(operand, proof.unsignedValues);
+    };
+    if (!proof.inRange.contains(op) || proof.unsignedValues.contains(op->getResult(0)) ||
+        !llvm::all_of(op->getOpOperands(), isSigned))
+      return;
+    op->setAttr(
+        op.getIntegerOverflowAttrName(),
+        arith::IntegerOverflowFlagsAttr::get(op.getContext(), arith::IntegerOverflowFlags::nsw));
+    op->setAttr(provedAttrName, UnitAttr::get(op.getContext()));
+  });
+  return hoisted;
+}
+
+} // namespace kernelc::simt
