@@ -1,6 +1,7 @@
 // Every failure in a kernel reaches the host with its kernel, line, index and extent.
 // A trap ends a GPU's context, so each runs in a process of its own.
-// RUN: %run %s
+// With the proof, most of these would be found at the launch and never reach the kernel.
+// RUN: %run %s --unsafe-skip-proof
 
 #include "check.h"
 

@@ -37,21 +37,38 @@ static Term divideExactly(Terms &terms, Term term, const Number &divisor) {
 }
 
 SmallVector<std::array<Term, 2>> splitDigits(Terms &terms, KnownIndex a, KnownIndex b) {
+  // A base is one of the launch's factors in a product, or all of them.
   SetVector<Term> bases;
-  for (const Term index : {a.index, b.index})
-    for (const Polynomial::Part &part : Polynomial(index).parts)
-      for (const Term factor : getFactors(part.monomial))
-        if (part.monomial->kind == Kind::Product && factor->level == Level::Launch &&
-            !factor->has(HasCounter))
-          bases.insert(factor);
+  for (const Term index : {a.index, b.index}) {
+    for (const Polynomial::Part &part : Polynomial(index).parts) {
+      Term all = terms.number(1);
+      for (const Term factor : getFactors(part.monomial)) {
+        if (part.monomial->kind != Kind::Product || factor->level != Level::Launch ||
+            factor->has(HasCounter))
+          continue;
+        bases.insert(factor);
+        all = terms.mul(all, factor);
+      }
+      if (all->kind == Kind::Product)
+        bases.insert(all);
+    }
+  }
 
-  for (const Term atom : bases) {
-    const auto [highA, lowA] = terms.factorOut(a.index, atom);
-    const auto [highB, lowB] = terms.factorOut(b.index, atom);
+  for (const Term monomial : bases) {
+    auto split = [&](Term index) {
+      Term high = index;
+      for (const Term factor : getFactors(monomial))
+        high = terms.factorOut(high, factor).first;
+      return std::pair(high, terms.sub(index, terms.mul(high, monomial)));
+    };
+    const auto [highA, lowA] = split(a.index);
+    const auto [highB, lowB] = split(b.index);
     Number scale;
     for (const Polynomial &high : {Polynomial(highA), Polynomial(highB)})
       scale = gcd(scale, gcd(high.getContent(), abs(high.constant)));
-    const Term base = terms.scale(atom, scale);
+    if (scale == 0)
+      continue;
+    const Term base = terms.scale(monomial, scale);
     const Term sign = getDigitSign(terms, lowA, base, a.premises);
     if (!sign || sign != getDigitSign(terms, lowB, base, b.premises))
       continue;

@@ -5,6 +5,7 @@
 #include "Races.h"
 
 #include "Digits.h"
+#include "Enumerate.h"
 
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 
@@ -197,17 +198,29 @@ Search::Summary Search::summarize(Items items) {
 Term Search::collide(Items a, Items b) {
   const Summary first = summarize(a);
   const Summary second = a.data() == b.data() ? first : summarize(b);
-  SmallVector<Term> parts{areApart};
+  SmallVector<Term> differences;
   for (auto [mine, theirs] : llvm::zip(llvm::drop_end(first.place), second.place))
     for (auto [left, right] : splitDigits(terms, {mine, first.premises}, {theirs, second.premises}))
-      parts.push_back(terms.eq(left, inSecond(right)));
+      differences.push_back(terms.sub(left, inSecond(right)));
   const Term gap = terms.sub(first.place.back(), inSecond(second.place.back()));
-  parts.push_back(terms.within(gap, Interval::of(1 - a.front().bytes, b.front().bytes - 1)));
-  const Term meet = terms.all(parts);
-  return meet->isFalse() ? meet : terms.all({meet, first.premises, inSecond(second.premises)});
+  const Term premises = terms.all({first.premises, inSecond(second.premises)});
+
+  // The premises bound the counters of short loops, which lets an equation fall into its digits.
+  const Terms::Scope scope(terms);
+  terms.assume(premises);
+  SmallVector<Term> parts{
+      areApart, premises,
+      terms.within(gap, Interval::of(1 - a.front().bytes, b.front().bytes - 1))};
+  for (const Term difference : differences)
+    parts.push_back(terms.isZero(difference));
+  return terms.all(parts);
 }
 
 void Search::settle(const Item &a, const Item &b) {
+  if (distance != Distance::OtherBlock && !hasRuns &&
+      areDisjointByEnumeration(terms, inquiry.launch, {ArrayRef(a.place).drop_back(), a.premises},
+                               {ArrayRef(b.place).drop_back(), b.premises}))
+    return;
   const Inquiry::Finding finding = inquiry.settle(collide(a, b), [&] {
     auto getChecks = [&](const Item &item) {
       return rename(item, terms.all(getConditions(item.access->path.checks)));

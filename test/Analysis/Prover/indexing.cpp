@@ -244,3 +244,16 @@ struct Pair {
     y[row * 128 + thread()] = 1;
   }
 }
+
+[[kc::kernel, kc::block(256)]] void planes(int channels, int h, int w, Out y) {
+  for (int c = 0; c < channels; ++c)
+    for (int i = thread(); i < h * w; i += 256)
+      y[(int(kc::block_idx().x) * channels + c) * h * w + i] = 0;
+}
+
+[[kc::kernel, kc::block(128)]] void permutations() {
+  kc::Shared<int, 128> swizzled;
+  kc::Shared<int, 4, 32> scattered;
+  swizzled[thread() ^ thread() >> 3] = 1;
+  scattered(thread() * 5 % 128 / 32, thread() * 5 % 32) = 1;
+}

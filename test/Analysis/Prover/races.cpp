@@ -59,12 +59,12 @@ inline int global() { return int(kc::block_idx().x) * kc::block_dim().x + thread
 }
 
 [[kc::kernel, kc::block(512)]] void narrowed(Out y) {
-  y[kc::block_idx().x * 256 + static_cast<unsigned char>(thread())] =
-      1; // expected-error {{[kc-race]}}
+  const auto low = static_cast<unsigned char>(thread());
+  y[kc::block_idx().x * 256 + low] = 1; // expected-error {{[kc-race]}}
 }
 
 [[kc::kernel, kc::block(64)]] void hashed(Out y) {
-  y[(global() * 2654435761u) >> 28] = 1; // expected-error {{[kc-}}
+  y[(global() * 2654435761u) % 16] = 1; // expected-error {{[kc-}}
 }
 
 [[kc::kernel, kc::block(64)]] void rounds_towards_zero(Out y) {
@@ -230,4 +230,9 @@ struct Pair {
   partial[kc::block_idx().x] = 1; // expected-error {{[kc-race]}}
   if (done[0].fetch_add(1) == kc::grid_dim().x - 1)
     total[0] = partial[0];
+}
+
+[[kc::kernel, kc::block(128)]] void not_a_permutation() {
+  kc::Shared<int, 128> s;
+  s[thread() * 6 % 128 ^ thread() >> 7] = 1; // expected-error {{[kc-race]}}
 }

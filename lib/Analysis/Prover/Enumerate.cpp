@@ -1,0 +1,65 @@
+#include "Enumerate.h"
+
+#include "Solver.h"
+
+using namespace llvm;
+
+namespace kernelc::prover {
+
+static bool dependsOnlyOnThread(Term term) {
+  bool holds = true;
+  forEachSubterm(term,
+                 [&](Term inner) { holds &= !inner->symbol || inner->is(Symbol::Role::ThreadId); });
+  return holds;
+}
+
+bool areDisjointByEnumeration(Terms &terms, const Launch &launch, KnownElement a, KnownElement b) {
+  if (!all_of(launch.blockSize, [](Term size) { return size->isConstant(); }))
+    return false;
+  std::array<SmallVector<Term>, 2> indices;
+  bool isScrambled = false;
+  for (auto [left, right] : zip(a.indices, b.indices)) {
+    const Term base = terms.filter(left, std::not_fn(dependsOnlyOnThread));
+    if (base->level > Level::Block || base->has(HasCounter) ||
+        !dependsOnlyOnThread(terms.sub(right, base)))
+      return false;
+    indices[0].push_back(terms.sub(left, base));
+    indices[1].push_back(terms.sub(right, base));
+    isScrambled |= indices[0].back()->depth > 1 || indices[1].back()->depth > 1;
+  }
+  if (!isScrambled)
+    return false;
+
+  const auto sizeX = static_cast<int64_t>(launch.blockSize[0]->constant),
+             sizeY = static_cast<int64_t>(launch.blockSize[1]->constant);
+  const int64_t threads = sizeX * sizeY * static_cast<int64_t>(launch.blockSize[2]->constant);
+  constexpr int64_t several = -1;
+  std::map<std::vector<Number>, int64_t> owners;
+  for (const unsigned side : {0, 1}) {
+    const Term guard = terms.all(
+        filter_to_vector(getConjuncts(side == 0 ? a.premises : b.premises), dependsOnlyOnThread));
+    for (const int64_t rank : seq(threads)) {
+      auto getId = [&](Term id) {
+        return Number(id == launch.thread[0]   ? rank % sizeX
+                      : id == launch.thread[1] ? rank / sizeX % sizeY
+                                               : rank / sizeX / sizeY);
+      };
+      Witness thread;
+      if (thread.evaluate(guard, getId) == 0)
+        continue;
+      std::vector<Number> element;
+      for (const Term index : indices[side])
+        element.push_back(thread.evaluate(index, getId));
+      if (side == 0) {
+        if (auto [owner, isNew] = owners.try_emplace(std::move(element), rank); !isNew)
+          owner->second = several;
+      } else if (auto owner = owners.find(element);
+                 owner != owners.end() && owner->second != rank) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+} // namespace kernelc::prover

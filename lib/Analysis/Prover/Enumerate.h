@@ -1,0 +1,18 @@
+// Settles by brute force the permutations of a block's threads, such as swizzles, which are hard
+// for linear arithmetic but have at most 1,024 cases.
+#pragma once
+
+#include "Launch.h"
+
+namespace kernelc::prover {
+
+struct KnownElement {
+  ArrayRef<Term> indices;
+  Term premises;
+};
+
+/// True only if no two threads of a block reach the same element, one by `a` and the other by `b`.
+/// Tries only indices that scramble the thread's id, and otherwise differ by a constant.
+bool areDisjointByEnumeration(Terms &terms, const Launch &launch, KnownElement a, KnownElement b);
+
+} // namespace kernelc::prover
