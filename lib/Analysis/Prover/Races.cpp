@@ -29,10 +29,22 @@ struct Item {
 };
 using Items = ArrayRef<Item>;
 
+/// A buffer, and whether an access may cover several of its elements.
+struct Target {
+  explicit Target(Value buffer) : type(cast<simt::BufferType>(buffer.getType())) {
+    for (Operation *user : buffer.getUsers())
+      if (auto access = dyn_cast<simt::AccessOpInterface>(user); access && type.getRank() > 0)
+        hasRuns |= simt::getStoredBytes(access.getAccessedType()) > type.getElementBytes();
+  }
+
+  simt::BufferType type;
+  bool hasRuns = false;
+};
+
 /// A search among the accesses to one buffer that can run side by side.
 class Search {
 public:
-  Search(Inquiry &inquiry, Value buffer, Distance distance, ArrayRef<Term> sharedCounters);
+  Search(Inquiry &inquiry, Target target, Distance distance, ArrayRef<Term> sharedCounters);
 
   void add(const Access &access, const Phase *phase);
   std::optional<Race> run();
@@ -59,9 +71,8 @@ private:
   simt::BufferType type;
   Distance distance;
   ArrayRef<Term> sharedCounters;
-  Term areApart;
-  /// Whether an access may cover several elements.
   bool hasRuns;
+  Term areApart;
   std::vector<Item> items;
   std::optional<Race> race;
   /// After this many doubts, a certain race is no longer looked for.
@@ -77,9 +88,9 @@ static Use getUse(Operation *op, Distance distance) {
   return isWrite(op) ? (isAtomic ? AtomicWrite : Write) : (isAtomic ? AtomicRead : Read);
 }
 
-Search::Search(Inquiry &inquiry, Value buffer, Distance distance, ArrayRef<Term> sharedCounters)
-    : inquiry(inquiry), terms(inquiry.terms), type(cast<simt::BufferType>(buffer.getType())),
-      distance(distance), sharedCounters(sharedCounters) {
+Search::Search(Inquiry &inquiry, Target target, Distance distance, ArrayRef<Term> sharedCounters)
+    : inquiry(inquiry), terms(inquiry.terms), type(target.type), distance(distance),
+      sharedCounters(sharedCounters), hasRuns(target.hasRuns) {
   const Launch &launch = inquiry.launch;
   const ArrayRef<Term> ids = distance == Distance::OtherBlock ? launch.block : launch.thread;
   areApart =
@@ -89,11 +100,6 @@ Search::Search(Inquiry &inquiry, Value buffer, Distance distance, ArrayRef<Term>
     areApart =
         terms.all({areApart, distance == Distance::SameWarp ? sameWarp : terms.negate(sameWarp)});
   }
-  hasRuns =
-      type.getRank() > 0 && llvm::any_of(buffer.getUsers(), [&](Operation *user) {
-        auto access = dyn_cast<simt::AccessOpInterface>(user);
-        return access && simt::getStoredBytes(access.getAccessedType()) > type.getElementBytes();
-      });
 }
 
 Term Search::inSecond(Term term) {
@@ -311,13 +317,13 @@ bool Race::isCertain() const {
 }
 
 /// One race for each barrier interval, since one barrier may cure all those in it.
-static void searchBlock(Inquiry &inquiry, Value buffer, ArrayRef<const Access *> accesses,
+static void searchBlock(Inquiry &inquiry, Target target, ArrayRef<const Access *> accesses,
                         Distance distance, function_ref<bool(unsigned, const Race &)> found) {
   std::map<unsigned, Search> searches;
   for (const Access *access : accesses)
     for (const Phase &phase : access->phases[distance == Distance::SameWarp])
       searches
-          .try_emplace(phase.barrier, inquiry, buffer, distance,
+          .try_emplace(phase.barrier, inquiry, target, distance,
                        inquiry.trace.barriers[phase.barrier])
           .first->second.add(*access, &phase);
   for (auto &[barrier, search] : searches)
@@ -334,6 +340,7 @@ LogicalResult proveRaceFreedom(Inquiry &inquiry) {
   bool isProved = true;
   DenseSet<unsigned> lackingBarrier;
   for (const auto &[buffer, accesses] : byBuffer) {
+    const Target target(buffer);
     std::optional<Race> race;
     unsigned interval = 0;
     auto keep = [&](unsigned barrier, const Race &found) {
@@ -344,16 +351,16 @@ LogicalResult proveRaceFreedom(Inquiry &inquiry) {
       return true;
     };
     // A barrier is no cure for a race between blocks, so that is the one to report.
-    if (cast<simt::BufferType>(buffer.getType()).isSlice()) {
-      Search search(inquiry, buffer, Distance::OtherBlock, {});
+    if (target.type.isSlice()) {
+      Search search(inquiry, target, Distance::OtherBlock, {});
       for (const Access *access : accesses)
         search.add(*access, nullptr);
       race = search.run();
     }
     if (!race || !race->isCertain())
-      searchBlock(inquiry, buffer, accesses, Distance::SameBlock, keep);
+      searchBlock(inquiry, target, accesses, Distance::SameBlock, keep);
     if (!race && inquiry.trace.hasWarpBarriers)
-      searchBlock(inquiry, buffer, accesses, Distance::SameWarp, keep);
+      searchBlock(inquiry, target, accesses, Distance::SameWarp, keep);
     if (!race)
       continue;
     isProved = false;

@@ -25,7 +25,9 @@ inline void publish(kc::Shared<float, 64> &s, float v) { s[kc::thread_idx().x] =
 // CHECK: error: data race: thread 0 of block 0 writes 'counts[0]' while thread 0 of block 1 {{reads|writes}} it [kc-race]
 // CHECK: key[0] = 0{{.*}}key[64] = 0
 // CHECK-NEXT: note: for places that depend on data, use a kc::ScatterSlice
-[[kc::kernel, kc::block(64)]] void count(kc::Slice<int> key, Out counts) { counts[key[kc::index_1d()]] += 1; }
+[[kc::kernel, kc::block(64)]] void count(kc::Slice<int> key, Out counts) {
+  counts[key[kc::index_1d()]] += 1;
+}
 
 // CHECK: error: not every thread of the block reaches this barrier: thread 0 does, and thread 1 does not [kc-divergence]
 // CHECK-NEXT: messages.cpp:[[#@LINE+3]]:{{.*}} note: they part here, given {{.*}}x.size() = 1
@@ -41,7 +43,9 @@ inline void publish(kc::Shared<float, 64> &s, float v) { s[kc::thread_idx().x] =
 [[kc::kernel, kc::block(64)]] void rounded(Out x) { x[kc::Index(float(kc::index_1d()))] = 1; }
 
 // CHECK: error: cannot prove that this pointer stays inside the one element that it was taken from [kc-unproved]
-[[kc::kernel, kc::block(64)]] void row(int n, kc::Slice<float> a, Out x) { x[kc::index_1d()] = (&a[0])[n]; }
+[[kc::kernel, kc::block(64)]] void row(int n, kc::Slice<float> a, Out x) {
+  x[kc::index_1d()] = (&a[0])[n];
+}
 
 // CHECK: error: index 64 is outside 's', whose extent is 64, in every launch [kc-bounds]
 [[kc::kernel, kc::block(64)]] void off_by_one(Out x) {
@@ -50,7 +54,9 @@ inline void publish(kc::Shared<float, 64> &s, float v) { s[kc::thread_idx().x] =
 }
 
 // CHECK: error: index {{[0-9]+}} is outside 'x', whose extent is {{.*}} [kc-bounds]
-[[kc::kernel, kc::block(1)]] void one_past_the_end(kc::Slice<float> x, Out y) { y[kc::index_1d()] = x[x.size()]; }
+[[kc::kernel, kc::block(1)]] void one_past_the_end(kc::Slice<float> x, Out y) {
+  y[kc::index_1d()] = x[x.size()];
+}
 
 // CHECK: error: index 4 is outside 'window', whose extent is 4, in every launch [kc-bounds]
 [[kc::kernel, kc::block(1)]] void local(Out y) {

@@ -236,3 +236,76 @@ struct Pair {
   kc::Shared<int, 128> s;
   s[thread() * 6 % 128 ^ thread() >> 7] = 1; // expected-error {{[kc-race]}}
 }
+
+[[kc::kernel, kc::block(64)]] void digit_may_be_negative(int n, Out y) {
+  if (const int column = thread() - 1; column < n)
+    y[kc::block_idx().x * n + column] = 1; // expected-error {{[kc-race]}}
+}
+
+[[kc::kernel, kc::block(64)]] void digit_below_one_factor(int h, int w, Out y) {
+  if (thread() < h * w && h > 0)
+    y[int(kc::block_idx().x) * w + thread()] = 1; // expected-error {{[kc-race]}}
+}
+
+[[kc::kernel, kc::block(64)]] void base_changes_between_loads(Out y) {
+  kc::Shared<int, 64> base;
+  if (kc::block_idx().x > 0)
+    return;
+  const int before = base[0];
+  kc::sync_threads();
+  base[thread()] = before + 1;
+  kc::sync_threads();
+  y[(thread() < 32 ? before : base[0]) + 63 - thread()] = 1; // expected-error {{[kc-unproved]}}
+}
+
+[[kc::kernel, kc::block(64)]] void broadcast_overwritten(Out y) {
+  kc::Shared<kc::Index, 1> base;
+  if (thread() == 0)
+    base[0] = kc::block_idx().x * 64;
+  kc::sync_threads();
+  if (thread() == 1)
+    kc::atomic(base[0]).store(0);
+  kc::sync_threads();
+  y[base[0] + thread()] = 1; // expected-error {{[kc-unproved]}}
+}
+
+[[kc::kernel, kc::block(64)]] void broadcast_of_a_loop_ago(int n, Out y) {
+  kc::Shared<kc::Index, 1> base;
+  if (thread() == 0)
+    base[0] = kc::block_idx().x * 64;
+  for (int k = 0; k < n; ++k) {
+    kc::sync_threads();
+    y[base[0] + thread()] = 1; // expected-error {{[kc-unproved]}}
+    kc::sync_threads();
+    if (thread() == 0)
+      base[0] = 0;
+  }
+}
+
+[[kc::kernel, kc::block(64)]] void lagging_index(int n, Out y) {
+  int previous = 0;
+  for (int k = 0; k < n; ++k) {
+    y[previous] = 1; // expected-error {{[kc-race]}}
+    previous = global();
+  }
+}
+
+[[kc::kernel, kc::block(64)]] void swapped_offsets(int n, Out y) {
+  int mine = global(), other = global() ^ 1;
+  for (int k = 0; k < n; ++k) {
+    y[mine] = 1; // expected-error {{[kc-race]}}
+    std::swap(mine, other);
+  }
+}
+
+[[kc::kernel, kc::block(64)]] void counter_restarts(int n, Out y) {
+  kc::Shared<int, 1> count;
+  kc::Shared<int, 128> slots;
+  const int first = kc::atomic(count[0]).fetch_add(1);
+  kc::sync_threads();
+  if (thread() == 0)
+    count[0] = 0;
+  kc::sync_threads();
+  const int second = kc::atomic(count[0]).fetch_add(1);
+  slots[thread() % 2 ? first : second] = 1; // expected-error {{[kc-unproved]}}
+}
