@@ -1,5 +1,6 @@
 #include "Lemmas.h"
 
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace llvm;

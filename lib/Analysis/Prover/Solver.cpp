@@ -3,6 +3,7 @@
 #include "Lemmas.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
 #include <z3.h>
