@@ -29,9 +29,11 @@ static TileType getTransferredType(Operation *op) {
   return isa<LoadOp>(op) ? getTileType(op->getResult(0)) : nullptr;
 }
 
-static int64_t chooseWarps(simt::KernelOp kernel) {
-  if (auto asked = kernel->getAttrOfType<IntegerAttr>(warpsAttrName))
-    return asked.getInt();
+/// Far more than a thread's registers hold. Each is compiled on its own, so more would take
+/// minutes.
+static constexpr int64_t mostElementsPerThread = 512;
+
+static FailureOr<int64_t> chooseWarps(simt::KernelOp kernel) {
   int64_t largest = 1;
   int64_t largestMoved = 0;
   int64_t largestSum = 0;
@@ -46,10 +48,18 @@ static int64_t chooseWarps(simt::KernelOp kernel) {
       largestSum = std::max<int64_t>(largestSum, mma.getType().getSize());
   });
 
+  const int64_t fewest = largest / (mostElementsPerThread * kc::abi::warp_size);
+  if (auto asked = kernel->getAttrOfType<IntegerAttr>(warpsAttrName)) {
+    if (asked.getInt() >= fewest)
+      return asked.getInt();
+    return emitError(kernel.getLoc())
+           << "a tile of " << largest << " elements needs at least " << fewest
+           << " warps, but 'kc::warps' gives " << asked.getInt() << " [kc-contract]";
+  }
   // A warp multiplies best with a sum of up to 64x64, but the SM's four schedulers all want work.
   if (largestSum > 0)
-    return std::max(std::clamp<int64_t>(largestSum / 512, 1, 4),
-                    std::min<int64_t>(largestSum / 2048, 8));
+    return std::max({std::clamp<int64_t>(largestSum / 512, 1, 4),
+                     std::min<int64_t>(largestSum / 2048, 8), fewest});
   // Two 16-byte accesses a thread keep memory busy. More than 32 elements a thread crowd registers.
   constexpr int64_t bytesPerWarp = int64_t{2} * kc::abi::vector_bytes * kc::abi::warp_size;
   constexpr int64_t elementsPerWarp = int64_t{32} * kc::abi::warp_size;
@@ -75,7 +85,10 @@ namespace {
 struct SpecializePass : impl::SpecializePassBase<SpecializePass> {
   void runOnOperation() override {
     for (simt::KernelOp kernel : getTileKernels(getOperation())) {
-      const auto threads = static_cast<int32_t>(chooseWarps(kernel) * kc::abi::warp_size);
+      const FailureOr<int64_t> warps = chooseWarps(kernel);
+      if (failed(warps))
+        return signalPassFailure();
+      const auto threads = static_cast<int32_t>(*warps * kc::abi::warp_size);
       kernel.setBlock(ArrayRef<int32_t>{threads, 1, 1});
       if (llvm::none_of(kernel.getOps<simt::SliceOp>(), hasWideRows))
         continue;
