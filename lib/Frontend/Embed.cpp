@@ -87,7 +87,7 @@ static void makeStub(Function &function, const KernelInfo &kernel, size_t number
 /// The host compiles a kernel's helpers too, and their markers must link.
 static void defineMarkers(Module &module) {
   constexpr StringLiteral markers[] = {
-#define KC_MARKER(name, ...) "__kc_" #name,
+#define KC_MARKER(name, ...) ("__kc_" #name),
 #include "kc/device/markers.def"
   };
   for (const StringRef name : markers) {

@@ -8,7 +8,7 @@ namespace kernelc::import {
 
 /// In the order of `Marker`.
 static constexpr StringLiteral markerNames[] = {
-#define KC_MARKER(name, ...) "__kc_" #name,
+#define KC_MARKER(name, ...) ("__kc_" #name),
 #include "kc/device/markers.def"
     "__kc_.check",  "__kc_.object", "__kc_.object_extent",
     "__kc_.forged", "__kc_.print",  "__kc_.unroll"};

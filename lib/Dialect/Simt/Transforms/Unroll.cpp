@@ -1,7 +1,7 @@
 #include "Accesses.h"
 
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
-#include "mlir/Dialect/SCF/Utils/Utils.h"
+#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
@@ -9,6 +9,25 @@ namespace kernelc::simt {
 
 #define GEN_PASS_DEF_UNROLLPASS
 #include "kernelc/Dialect/Simt/Transforms/Passes.h.inc"
+
+/// MLIR's `loopUnrollFull` aborts if the trip count is a constant but the bounds are not.
+static void unroll(scf::ForOp loop, uint64_t trips) {
+  OpBuilder builder(loop);
+  Value counter = loop.getLowerBound();
+  SmallVector<Value> carried(loop.getInitArgs());
+  for (uint64_t trip = 0; trip < trips; ++trip) {
+    IRMapping mapping;
+    mapping.map(loop.getInductionVar(), counter);
+    mapping.map(loop.getRegionIterArgs(), carried);
+    for (Operation &op : loop.getBody()->without_terminator())
+      builder.clone(op, mapping);
+    carried = llvm::map_to_vector(loop.getYieldedValues(),
+                                  [&](Value value) { return mapping.lookupOrDefault(value); });
+    counter = builder.createOrFold<arith::AddIOp>(loop.getLoc(), counter, loop.getStep());
+  }
+  loop->replaceAllUsesWith(carried);
+  loop.erase();
+}
 
 namespace {
 
@@ -22,8 +41,11 @@ struct UnrollPass : impl::UnrollPassBase<UnrollPass> {
           (hint.value_or(0) != 0 && trips->ugt(*hint)))
         return;
       const Contents body(loop);
-      if (body.accessesSlice && !body.isComplex && body.ops * trips->getZExtValue() <= maxCopiedOps)
-        changed |= succeeded(loopUnrollFull(loop));
+      if (body.accessesSlice && !body.isComplex &&
+          body.ops * trips->getZExtValue() <= maxCopiedOps) {
+        unroll(loop, trips->getZExtValue());
+        changed = true;
+      }
     });
     if (changed)
       cleanUp(getOperation());
