@@ -36,12 +36,13 @@ template <class Half> void exhaust() {
   }
   check_equal(Half(1) + Limits::epsilon(), Half::from_bits(Half(1).bits() + 1));
   check(Limits::max() * Half(2) == Limits::infinity() && Limits::lowest() < -Limits::min());
-  check(Limits::quiet_NaN() != Limits::quiet_NaN());
+  const Half nan = Limits::quiet_NaN();
+  check(nan != Limits::quiet_NaN());
 
   agree(
       [](int bits) {
         const Half x = Half::from_bits(bits), y = Half::from_bits(bits * 31 % 0x7000 + 1);
-        if (x != x)
+        if (x != Half::from_bits(bits))
           return mix(Half(static_cast<float>(x)) == x, x < y);
         const double next = static_cast<double>(Half::from_bits(bits + 1));
         const double middle = (static_cast<double>(x) + next) / 2;

@@ -55,7 +55,7 @@ template <class T> void complex_functions(double tolerance) {
   using namespace std;
   agree_each(
       [](int i) {
-        const complex<T> z(T(i % 8) / 2 - T(1.75), T(i / 8) / 2 - T(1.5)), w(T(0.5), T(i % 3));
+        const complex<T> z(T(i % 8) / 2 - T(1.75), T(i >> 3) / 2 - T(1.5)), w(T(0.5), T(i % 3));
         const complex<T> results[] = {z * w,
                                       z / w,
                                       T(2) / z,

@@ -67,8 +67,8 @@ def tidy_commands(files: list[Path], build: Path) -> list[Command]:
             commands.append([*tidy, "-p", build, "--extra-arg=-Wno-pragma-once-outside-header"])
         elif not NOT_A_PROGRAM.search(text := file.read_text(errors="replace")):
             first_run = re.search(r"RUN:.*", text)
-            macros = re.findall(r" (-D\w+(?:=\w+)?)", first_run[0]) if first_run else []
-            commands.append([*tidy, "--", *USER_FLAGS, *macros])
+            flags = re.findall(r" (-D\w+(?:=\w+)?|-std=\S+)", first_run[0]) if first_run else []
+            commands.append([*tidy, "--", *USER_FLAGS, *flags])
     return commands
 
 

@@ -29,7 +29,8 @@ using Bits =
 template <class T> struct Builtin {
   using type = T;
 };
-#if __has_cpp_attribute(kc::kernel)
+// Also without the plugin, so that an editor or a linter can read a kernel.
+#if defined(__clang__) && __clang_major__ >= 22
 template <> struct Builtin<f16> {
   using type = _Float16;
 };
