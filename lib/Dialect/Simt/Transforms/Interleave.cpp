@@ -1,6 +1,7 @@
 // A thread that waits for one load at a time cannot use the memory's bandwidth. LLVM unrolls no
 // loop whose step is a variable or that has a check in it, and moves no load past a check.
 
+#include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 
@@ -80,7 +81,7 @@ static StridedLoop match(scf::ForOp op) {
 static std::optional<StridedLoop> match(scf::WhileOp op) {
   auto test = op.getConditionOp().getCondition().getDefiningOp<arith::CmpIOp>();
   if (!test || !llvm::all_of(op.getBeforeBody()->without_terminator(),
-                             [](Operation &inner) { return isPure(&inner); }))
+                             [](Operation &inner) { return canSpeculate(&inner); }))
     return std::nullopt;
   StridedLoop loop;
   loop.op = op;
@@ -278,9 +279,9 @@ struct InterleavePass : impl::InterleavePassBase<InterleavePass> {
   static void hoistInvariants(LoopLikeOpInterface loop) {
     for (Region *region : loop.getLoopRegions())
       for (Operation &op : llvm::make_early_inc_range(region->front().without_terminator()))
-        if (op.getNumRegions() == 0 && isPure(&op) &&
-            llvm::all_of(op.getOperands(),
-                         [&](Value value) { return loop.isDefinedOutsideOfLoop(value); }))
+        if (canSpeculate(&op) && llvm::all_of(op.getOperands(), [&](Value value) {
+              return loop.isDefinedOutsideOfLoop(value);
+            }))
           op.moveBefore(loop);
   }
 };

@@ -1,3 +1,4 @@
+#include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 
 #include "kc/abi.h"
@@ -83,7 +84,7 @@ bool Pipeliner::isPredictable(Value value) const {
     auto load = dyn_cast_or_null<simt::LoadOp>(op);
     const bool readsParam = load && load.getBuffer().getType().getMemory() == simt::Memory::param &&
                             matchPattern(load.getOffset(), m_Constant());
-    if (!op || op->getNumRegions() > 0 || isa<ItemOp>(op) || !(readsParam || isPure(op)))
+    if (!op || isa<ItemOp>(op) || !(readsParam || canSpeculate(op)))
       return false;
     needed.insert_range(op->getOperands());
   }

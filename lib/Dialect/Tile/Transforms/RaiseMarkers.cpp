@@ -243,7 +243,8 @@ static bool isInvariant(Operation *op, Region &body) {
   auto load = dyn_cast<simt::LoadOp>(op);
   const bool readsParam = load && load.getBuffer().getType().getMemory() == simt::Memory::param &&
                           matchPattern(load.getOffset(), m_Constant());
-  return (readsParam || isPure(op)) &&
+  // A check stays too, and so remains ahead of the division that it guards.
+  return (readsParam || isa<simt::CheckOp>(op) || isMemoryEffectFree(op)) &&
          !op->walk([&](Operation *inner) {
               const bool varies = llvm::any_of(inner->getOperands(), [&](Value operand) {
                 return body.isAncestor(operand.getParentRegion());

@@ -2,6 +2,7 @@
 
 #include "Prove.h"
 
+#include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
@@ -81,7 +82,7 @@ static FailureOr<SmallVector<Operation *>> getSlice(CheckOp check, scf::ForOp lo
       auto load = dyn_cast_or_null<LoadOp>(op);
       const bool isParam = load && load.getBuffer().getType().getMemory() == Memory::param &&
                            matchPattern(load.getOffset(), m_Constant());
-      if (!op || op->getNumRegions() > 0 || !(isPure(op) || isParam))
+      if (!op || !(canSpeculate(op) || isParam))
         return failure();
       slice.insert(op);
     }
