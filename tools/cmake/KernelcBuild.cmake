@@ -1,8 +1,6 @@
 # Finds LLVM, and defines how the compiler's own libraries are built.
 
-set(KERNELC_LLVM_MAJOR 22)
-set(llvm_cmake /usr/lib/llvm-${KERNELC_LLVM_MAJOR}/lib/cmake)
-find_package(MLIR REQUIRED CONFIG HINTS ${llvm_cmake}/mlir)
+find_package(MLIR REQUIRED CONFIG HINTS ${KERNELC_LLVM_PREFIX}/lib/cmake/mlir)
 find_package(Clang REQUIRED CONFIG HINTS ${MLIR_DIR}/../clang)
 if(NOT LLVM_VERSION_MAJOR EQUAL KERNELC_LLVM_MAJOR)
   message(FATAL_ERROR "kernelc needs LLVM ${KERNELC_LLVM_MAJOR}, but found ${LLVM_VERSION}; "

@@ -9,3 +9,5 @@ target_compile_definitions(KernelcPlugin PRIVATE
   KERNELC_COMPILER_LIBRARY="$<TARGET_FILE_NAME:KernelcCompiler>")
 target_link_libraries(KernelcPlugin PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(KernelcPlugin KernelcCompiler)
+# Build tools and ccache watch only this file, so it must change whenever the compiler does.
+set_property(TARGET KernelcPlugin PROPERTY LINK_DEPENDS $<TARGET_FILE:KernelcCompiler>)

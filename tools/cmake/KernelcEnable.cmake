@@ -1,0 +1,94 @@
+# What a project gets from find_package(Kernelc) and from FetchContent: kernelc_enable(), and the
+# targets Kernelc::Runtime, Kernelc::Plugin, Kernelc::kernelc and Kernelc::Clang.
+
+set(KERNELC_FLAGS "" CACHE STRING "A list of kernelc's flags, for each target that has kernels")
+
+# _kernelc_import(<prefix> <folder that holds kc/> <clang++> [GLOBAL])
+function(_kernelc_import prefix includes clang)
+  add_executable(Kernelc::Clang IMPORTED ${ARGN})
+  add_executable(Kernelc::kernelc IMPORTED ${ARGN})
+  add_library(Kernelc::Plugin MODULE IMPORTED ${ARGN})
+  add_library(Kernelc::Runtime STATIC IMPORTED ${ARGN})
+  set_target_properties(Kernelc::Clang PROPERTIES IMPORTED_LOCATION ${clang})
+  set_target_properties(Kernelc::kernelc PROPERTIES IMPORTED_LOCATION ${prefix}/bin/kernelc)
+  set_target_properties(Kernelc::Plugin PROPERTIES
+    IMPORTED_LOCATION ${prefix}/lib/libKernelcPlugin.so)
+  set_target_properties(Kernelc::Runtime PROPERTIES
+    IMPORTED_LOCATION ${prefix}/lib/libKernelcRuntime.a
+    IMPORTED_LINK_INTERFACE_LANGUAGES CXX
+    INTERFACE_INCLUDE_DIRECTORIES ${includes}
+    INTERFACE_COMPILE_FEATURES cxx_std_20
+    INTERFACE_LINK_LIBRARIES "pthread;dl")
+endfunction()
+
+# CMake has one compiler for a whole project. Where that is not the plugin's Clang, a launcher puts
+# Clang in its place for this target's C++ files, and the project's compiler still links.
+function(_kernelc_substitute_clang target)
+  get_target_property(clang Kernelc::Clang IMPORTED_LOCATION)
+  file(REAL_PATH ${clang} wanted)
+  file(REAL_PATH ${CMAKE_CXX_COMPILER} present)
+  if(present STREQUAL wanted)
+    return()
+  endif()
+
+  # Clang would take the headers of the newest GCC, whichever one's library is linked.
+  set(gcc "")
+  foreach(folder IN LISTS CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+    if(NOT gcc AND EXISTS ${folder}/crtbegin.o)
+      set(gcc ${folder})
+    endif()
+  endforeach()
+
+  get_target_property(launcher ${target} CXX_COMPILER_LAUNCHER)
+  if(NOT launcher)
+    set(launcher "")
+  endif()
+  set_property(TARGET ${target} PROPERTY CXX_COMPILER_LAUNCHER
+    sh ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/use-clang.sh
+    ${CMAKE_CXX_COMPILER} ${clang} --gcc-install-dir=${gcc} ${launcher})
+endfunction()
+
+# kernelc_enable(<target> [<flag>...])
+# Compiles the kernels in the target's C++ files, and links the runtime. The flags are those of the
+# kernelc command, such as --arch=sm_80,sm_90a.
+function(kernelc_enable target)
+  if(NOT TARGET ${target})
+    message(FATAL_ERROR "kernelc_enable: there is no target '${target}'")
+  endif()
+  get_target_property(type ${target} TYPE)
+  get_target_property(imported ${target} IMPORTED)
+  if(imported OR type MATCHES "^(INTERFACE_LIBRARY|UTILITY)$")
+    message(FATAL_ERROR "kernelc_enable: '${target}' compiles nothing; enable the targets that use it")
+  endif()
+  if(NOT CMAKE_CXX_COMPILER_LOADED)
+    message(FATAL_ERROR "kernelc_enable: the project must enable the language CXX")
+  endif()
+
+  set(options ${ARGN})
+  foreach(flag IN LISTS options)
+    if(NOT flag MATCHES "^--[a-z]")
+      message(FATAL_ERROR "kernelc_enable: '${flag}' is not a flag such as --arch=sm_90a")
+    endif()
+  endforeach()
+  list(APPEND options ${KERNELC_FLAGS})
+  list(TRANSFORM options REPLACE "^--" -fplugin-arg-kernelc-)
+  get_target_property(plugin Kernelc::Plugin IMPORTED_LOCATION)
+  # The dependency files name the plugin, so that a new kernelc compiles everything again.
+  list(PREPEND options -fplugin=${plugin} "SHELL:-Xclang \"-fdepfile-entry=${plugin}\"" -DKC_PLUGIN)
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${options}>")
+
+  get_target_property(enabled ${target} KERNELC_ENABLED)
+  if(enabled)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES KERNELC_ENABLED ON)
+  # target_link_libraries() would clash with the project's own calls, with keywords or without.
+  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES Kernelc::Runtime)
+  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES Kernelc::Runtime)
+  # From version 3.28 on, CMake would have another tool look for C++ modules, with these flags.
+  get_property(chosen TARGET ${target} PROPERTY CXX_SCAN_FOR_MODULES SET)
+  if(NOT chosen)
+    set_target_properties(${target} PROPERTIES CXX_SCAN_FOR_MODULES OFF)
+  endif()
+  _kernelc_substitute_clang(${target})
+endfunction()
