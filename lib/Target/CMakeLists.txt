@@ -1,2 +1,2 @@
-kernelc_library(KernelcTarget Assembler.cpp DebugVariables.cpp Descriptors.cpp Ordering.cpp PTX.cpp Unrolling.cpp
+kernelc_library(KernelcTarget Assembler.cpp DebugVariables.cpp Descriptors.cpp Ordering.cpp PTX.cpp Unrolling.cpp Widening.cpp
   MLIR LINK KernelcSupport)

@@ -75,6 +75,7 @@ Error PTXTarget::optimize(Module &module, StringRef libdevice) {
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
   makeOrderingExplicit(module);
+  widenPackedHalves(module);
   if (needsLibdevice(module))
     if (Error error = linkLibdevice(module, libdevice))
       return error;

@@ -43,6 +43,9 @@ llvm::Expected<Cubin> assemblePTX(llvm::StringRef ptx, Architecture architecture
 /// Makes `builder`'s pipelines unroll larger loops in full than LLVM would.
 void unrollShortLoops(llvm::PassBuilder &builder);
 
+/// Takes each bf16 of a vector to float in one instruction.
+void widenPackedHalves(llvm::Module &module);
+
 /// Spells out the orderings and scopes that LLVM's back end would drop.
 void makeOrderingExplicit(llvm::Module &module);
 
