@@ -108,7 +108,13 @@ Value TileLowering::lowerIndex(Value output, unsigned axis) {
   if (!indices.empty())
     return indices[axis];
   const OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointAfterValue(output);
+  // As late as can be, so that what the kernel requires is known by then.
+  Operation *first = output.getParentBlock()->getTerminator();
+  for (Operation *user : output.getUsers())
+    if (Operation *outer = output.getParentBlock()->findAncestorOpInBlock(*user);
+        outer && !isa<simt::ExtentOp>(user) && outer->isBeforeInBlock(first))
+      first = outer;
+  builder.setInsertionPoint(first);
   const ArrayRef<int32_t> piece = getPiece(output);
   Values counts;
   for (auto [each, extent] : llvm::enumerate(piece))
@@ -125,12 +131,13 @@ Value TileLowering::lowerIndex(Value output, unsigned axis) {
   indices.resize(piece.size());
   for (size_t each = piece.size() - 1; each > 0; --each) {
     // A piece often spans its axis, and then the first load need not wait for a division.
-    const Value outer =
-        when(compare(arith::CmpIPredicate::ugt, counts[each], constant(1)), rest, [&] {
-          return Values{make<arith::DivUIOp>(rest, counts[each])};
-        }).front();
-    indices[each] = make<arith::SubIOp>(rest, make<arith::MulIOp>(outer, counts[each]));
-    rest = outer;
+    const Values parts = when(compare(arith::CmpIPredicate::ugt, counts[each], constant(1)),
+                              {rest, constant(0)}, [&] {
+                                return Values{make<arith::DivUIOp>(rest, counts[each]),
+                                              make<arith::RemUIOp>(rest, counts[each])};
+                              });
+    rest = parts.front();
+    indices[each] = parts.back();
   }
   indices[0] = rest;
   if (piece.size() >= 2 && usesBands) {

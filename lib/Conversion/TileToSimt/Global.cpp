@@ -3,6 +3,8 @@
 #include "Lowering.h"
 
 #include "kc/abi.h"
+#include "kernelc/Dialect/Simt/Transforms/Passes.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using Predicate = arith::CmpIPredicate;
@@ -16,27 +18,44 @@ public:
   Window(TileLowering &lowering, Value buffer, ValueRange position, bool byElement, TileType type,
          const Layout &layout);
 
-  /// How many elements one access can move, where `areVectorsWhole`.
+  /// How many elements one access can move, where `areVectorsAligned`.
   uint32_t getVector() const { return vector; }
-  /// Whether each vector is aligned, and either inside or outside as a whole.
-  Value areVectorsWhole() const { return vectorsAreWhole; }
+  Value areVectorsAligned() const { return vectorsAreAligned; }
 
   Values getIndices(uint32_t index) const;
-  Value contains(uint32_t index) const;
+  /// Whether all of the aligned `width` elements at `index` exist.
+  Value contains(uint32_t index, uint32_t width = 1) const;
   /// How many elements of the vector at `index` exist, for a vector that starts inside or after the
   /// slice, or wholly before it.
   Value countInside(uint32_t index) const;
+
+  // In each row, the slice may end within one vector: the row's tail.
+
+  /// Whether there are tails, and they are this thread's.
+  Value holdsTails() const;
+  /// Whether the vector at `index` is its row's tail, if `holdsTails`.
+  Value isTail(uint32_t index) const;
+  /// Calls `body` with the place of each element of the tail in the row of `index`, and what the
+  /// call before it gave. It is a loop, to spare registers and code where no tensor has tails.
+  Value walkTail(uint32_t index, bool backwards, Value initial,
+                 function_ref<Value(ValueRange, Value)> body) const;
 
 private:
   struct Axis {
     /// The slice's index of this thread's first element.
     Value first;
     /// The elements from `low` up to `high` exist, counted from that one. Both are i32; `low` is
-    /// null if the tile cannot start before the slice and reach into it.
+    /// null if the tile cannot start before the slice and reach into it, and both are if the last
+    /// axis answers for this one.
     Value low, high;
   };
 
-  Value contains(unsigned axis, uint32_t coordinate) const;
+  Value containsAlong(unsigned axis, uint32_t coordinate, uint32_t width = 1) const;
+  Value containsRow(uint32_t index) const;
+  /// The column of the tail, counted from this thread's first.
+  Value getTail() const {
+    return lowering.make<arith::AndIOp>(axes.back().high, lowering.constant(-int64_t{vector}));
+  }
 
   TileLowering &lowering;
   TileType type;
@@ -44,7 +63,7 @@ private:
   /// The index bits that differ between a thread's elements.
   uint32_t varying;
   uint32_t vector = 1;
-  Value vectorsAreWhole;
+  Value vectorsAreAligned;
 };
 
 TileLowering::Window::Window(TileLowering &lowering, Value buffer, ValueRange position,
@@ -60,43 +79,59 @@ TileLowering::Window::Window(TileLowering &lowering, Value buffer, ValueRange po
     vector = layout.getVector(
         std::min<int64_t>(kc::abi::vector_bytes / type.getElementBytes(), type.getShape().back()));
 
+  Value isInside = lowering.constant(1, 1);
+  vectorsAreAligned = isInside;
   for (auto [axis, extent] : llvm::enumerate(type.getShape())) {
+    const bool isLast = axis + 1 == type.getRank();
     // Further out than any tensor reaches, but near enough that nothing below wraps.
     constexpr int64_t far = int64_t{1} << 60;
     const int64_t scale = byElement ? 1 : extent;
-    Value start = lowering.make<arith::MulIOp>(clamp(position[axis], -extent / scale, far / scale),
-                                               wide(scale));
-    const Value low =
-        byElement ? clamp(lowering.make<arith::SubIOp>(wide(0), start), 0, extent) : wide(0);
-    const Value isBefore = lowering.compare(Predicate::slt, start, wide(0));
+    const Value offset = lowering.make<arith::MulIOp>(
+        clamp(position[axis], -extent / scale, far / scale), wide(scale));
+    Value start = offset;
     Value end = simt::ExtentOp::create(lowering.builder, buffer, axis);
-    if (!piece.empty() && piece[axis] != kc::abi::whole_axis) {
+    const bool isCut = !piece.empty() && piece[axis] != kc::abi::whole_axis;
+    if (isCut) {
       const Value origin =
           lowering.make<arith::MulIOp>(lowering.lowerIndex(buffer, axis), wide(piece[axis]));
-      start = lowering.make<arith::AddIOp>(origin, start);
-      end = lowering.make<arith::MinSIOp>(end,
-                                          lowering.make<arith::AddIOp>(origin, wide(piece[axis])));
+      start = lowering.make<arith::AddIOp>(origin, offset);
+      // A tile that is the whole piece can leave only the slice.
+      if (piece[axis] != extent || !matchPattern(offset, m_Zero()))
+        end = lowering.make<arith::MinSIOp>(
+            end, lowering.make<arith::AddIOp>(origin, wide(piece[axis])));
     }
-    Value high = clamp(lowering.make<arith::SubIOp>(end, start), 0, extent);
-    high = byElement ? high : lowering.select(isBefore, wide(0), high);
-
     const Value own = lowering.combineAtRunTime(
         layout.transform([&](uint32_t index) { return type.getCoordinate(index, axis); }).threads,
         lowering.thread);
+    Axis &along = axes.emplace_back();
+    along.first = lowering.make<arith::AddIOp>(start, lowering.resize(own, 64));
+
+    // Along an axis that no register walks, a thread is inside or outside once and for all.
+    if (!isLast && (varying & type.getAxisMask(axis)) == 0) {
+      const Value within = lowering.make<arith::AddIOp>(offset, lowering.resize(own, 64));
+      isInside = lowering.make<arith::AndIOp>(
+          lowering.make<arith::AndIOp>(lowering.compare(Predicate::sge, within, wide(0)),
+                                       lowering.compare(Predicate::slt, along.first, end)),
+          isInside);
+      continue;
+    }
     auto relative = [&](Value bound) {
       return lowering.make<arith::SubIOp>(lowering.resize(bound, 32), own);
     };
-    axes.push_back({lowering.make<arith::AddIOp>(start, lowering.resize(own, 64)),
-                    byElement ? relative(low) : Value(), relative(high)});
-    const Value ragged =
-        lowering.make<arith::AndIOp>(lowering.make<arith::OrIOp>(start, high), wide(vector - 1));
-    vectorsAreWhole = lowering.compare(Predicate::eq, ragged, wide(0));
+    Value high = clamp(lowering.make<arith::SubIOp>(end, start), 0, extent);
+    if (byElement)
+      along.low = relative(clamp(lowering.make<arith::SubIOp>(wide(0), offset), 0, extent));
+    else
+      high = lowering.select(lowering.compare(Predicate::slt, offset, wide(0)), wide(0), high);
+    along.high = relative(high);
+    if (isLast && vector > 1 && (byElement || (isCut && piece[axis] % vector != 0)))
+      vectorsAreAligned =
+          lowering.compare(Predicate::eq,
+                           lowering.make<arith::AndIOp>(lowering.make<arith::OrIOp>(start, offset),
+                                                        wide(vector - 1)),
+                           wide(0));
   }
-
-  // Along an axis that no register walks, a thread is inside or outside once and for all.
-  for (const unsigned axis : llvm::seq(type.getRank() - 1))
-    if ((varying & type.getAxisMask(axis)) == 0)
-      axes.back().high = lowering.select(contains(axis, 0), axes.back().high, lowering.constant(0));
+  axes.back().high = lowering.select(isInside, axes.back().high, lowering.constant(0));
 }
 
 TileLowering::Values TileLowering::Window::getIndices(uint32_t index) const {
@@ -107,21 +142,69 @@ TileLowering::Values TileLowering::Window::getIndices(uint32_t index) const {
   return indices;
 }
 
-Value TileLowering::Window::contains(unsigned axis, uint32_t coordinate) const {
-  const Value own = lowering.constant(coordinate);
-  const Value below = lowering.compare(Predicate::slt, own, axes[axis].high);
-  return axes[axis].low ? lowering.make<arith::AndIOp>(
-                              lowering.compare(Predicate::sge, own, axes[axis].low), below)
-                        : below;
+Value TileLowering::Window::containsAlong(unsigned axis, uint32_t coordinate,
+                                          uint32_t width) const {
+  const Value below =
+      lowering.compare(Predicate::slt, lowering.constant(coordinate + width - 1), axes[axis].high);
+  if (!axes[axis].low)
+    return below;
+  return lowering.make<arith::AndIOp>(
+      lowering.compare(Predicate::sge, lowering.constant(coordinate), axes[axis].low), below);
 }
 
-Value TileLowering::Window::contains(uint32_t index) const {
+/// Leaves the axes that no register walks to the last one's `high`.
+Value TileLowering::Window::containsRow(uint32_t index) const {
   Value inside = lowering.constant(1, 1);
-  for (const unsigned axis : llvm::seq(type.getRank()))
-    if (axis + 1 == type.getRank() || (varying & type.getAxisMask(axis)) != 0)
-      inside =
-          lowering.make<arith::AndIOp>(contains(axis, type.getCoordinate(index, axis)), inside);
+  for (const unsigned axis : llvm::seq(type.getRank() - 1))
+    if (axes[axis].high)
+      inside = lowering.make<arith::AndIOp>(containsAlong(axis, type.getCoordinate(index, axis)),
+                                            inside);
   return inside;
+}
+
+Value TileLowering::Window::contains(uint32_t index, uint32_t width) const {
+  const unsigned last = type.getRank() - 1;
+  return lowering.make<arith::AndIOp>(containsAlong(last, type.getCoordinate(index, last), width),
+                                      containsRow(index));
+}
+
+Value TileLowering::Window::holdsTails() const {
+  // It does if only bits that its registers walk lead from its first column to the slice's end.
+  const uint32_t walked = type.getCoordinate(varying, type.getRank() - 1);
+  auto lacks = [&](uint32_t bits, Predicate predicate) {
+    return lowering.compare(predicate,
+                            lowering.make<arith::AndIOp>(axes.back().high, lowering.constant(bits)),
+                            lowering.constant(0));
+  };
+  return lowering.make<arith::AndIOp>(lacks(vector - 1, Predicate::ne),
+                                      lacks(~walked, Predicate::eq));
+}
+
+Value TileLowering::Window::isTail(uint32_t index) const {
+  return lowering.compare(Predicate::eq, getTail(),
+                          lowering.constant(type.getCoordinate(index, type.getRank() - 1)));
+}
+
+Value TileLowering::Window::walkTail(uint32_t index, bool backwards, Value initial,
+                                     function_ref<Value(ValueRange, Value)> body) const {
+  const Value none = lowering.constant(0);
+  const Value count = lowering.select(
+      containsRow(index), lowering.make<arith::SubIOp>(axes.back().high, getTail()), none);
+  auto loop = scf::ForOp::create(
+      lowering.builder, none, count, lowering.constant(1), initial,
+      [&](OpBuilder &, Location, Value step, ValueRange carried) {
+        const Value column =
+            backwards
+                ? lowering.make<arith::SubIOp>(lowering.make<arith::SubIOp>(axes.back().high, step),
+                                               lowering.constant(1))
+                : lowering.make<arith::AddIOp>(getTail(), step);
+        Values indices = getIndices(index);
+        indices.back() =
+            lowering.make<arith::AddIOp>(axes.back().first, lowering.resize(column, 64));
+        scf::YieldOp::create(lowering.builder, body(indices, carried.front()));
+      });
+  simt::setUnrollHint(loop, 1);
+  return loop.getResult(0);
 }
 
 Value TileLowering::Window::countInside(uint32_t index) const {
@@ -152,6 +235,11 @@ void TileLowering::touch(Value slice, bool writes, TileType type, const Layout &
                   isExclusive ? 1 + llvm::find(patterns, pattern) - patterns.begin() : 0);
 }
 
+/// How many of a sorted layout's registers follow each other in one row.
+static uint32_t getRowRegisters(const Layout &layout, TileType type) {
+  return 1U << llvm::popcount(getUnion(layout.registers) & type.getAxisMask(type.getRank() - 1));
+}
+
 Fragment TileLowering::lowerLoad(LoadOp load, const Layout &layout) {
   const TileType type = load.getType();
   if (!load.getBuffer().getType().isReadOnly())
@@ -160,17 +248,19 @@ Fragment TileLowering::lowerLoad(LoadOp load, const Layout &layout) {
   const Window window(*this, load.getBuffer(), load.getIndices(), load.getByElement(), type,
                       layout);
   const uint32_t vector = window.getVector();
+  auto loadAt = [&](ValueRange indices, Type result, uint32_t width) -> Value {
+    return simt::LoadOp::create(builder, result, load.getBuffer(), indices, constant(0, 64),
+                                width * type.getElementBytes());
+  };
 
-  // Either way the result is vectors, so that nothing waits for a load before its first use.
+  // Every way gives vectors, so that nothing waits for a load before its first use.
   auto loadAll = [&](uint32_t width) {
     const Value pad = pack(Values(width, load.getPad()));
     Values parts;
     for (uint32_t reg = 0; reg < layout.getRegisterCount(); reg += width) {
       const uint32_t index = fragment.layout.getIndex(reg);
-      parts.push_back(when(window.contains(index), pad, [&] {
-                        return Values{simt::LoadOp::create(
-                            builder, pad.getType(), load.getBuffer(), window.getIndices(index),
-                            constant(0, 64), width * type.getElementBytes())};
+      parts.push_back(when(window.contains(index, width), pad, [&] {
+                        return Values{loadAt(window.getIndices(index), pad.getType(), width)};
                       }).front());
     }
     Values vectors;
@@ -178,8 +268,28 @@ Fragment TileLowering::lowerLoad(LoadOp load, const Layout &layout) {
       vectors.push_back(pack(ArrayRef(parts).slice(part, vector / width)));
     return vectors;
   };
-  for (const Value packed : either(
-           window.areVectorsWhole(), [&] { return loadAll(vector); }, [&] { return loadAll(1); }))
+  auto withTails = [&](Values vectors) {
+    const uint32_t row = getRowRegisters(layout, type);
+    Value tail;
+    for (auto [position, packed] : llvm::enumerate(vectors)) {
+      const uint32_t index = fragment.layout.getIndex(position * vector);
+      if (position * vector % row == 0)
+        tail = window.walkTail(index, /*backwards=*/true, pack(Values(vector, load.getPad())),
+                               [&](ValueRange indices, Value later) {
+                                 Values elements{loadAt(indices, type.getScalarType(), 1)};
+                                 llvm::append_range(elements, unpack(later));
+                                 return pack(ArrayRef(elements).drop_back());
+                               });
+      packed = select(window.isTail(index), tail, packed);
+    }
+    return vectors;
+  };
+  auto loadAligned = [&] {
+    const Values whole = loadAll(vector);
+    return vector == 1 ? whole : when(window.holdsTails(), whole, [&] { return withTails(whole); });
+  };
+  for (const Value packed :
+       either(window.areVectorsAligned(), loadAligned, [&] { return loadAll(1); }))
     llvm::append_range(fragment.values, unpack(packed));
   return fragment;
 }
@@ -201,21 +311,43 @@ void TileLowering::lowerStore(StoreOp store) {
     Values vectors;
     for (uint32_t reg = 0; reg < values.size(); reg += vector)
       vectors.push_back(pack(ArrayRef(values).slice(reg, vector)));
+    auto storeAt = [&](ValueRange indices, Value part, uint32_t width) {
+      simt::StoreOp::create(builder, part, store.getBuffer(), indices, constant(0, 64),
+                            width * type.getElementBytes());
+      return Values();
+    };
 
     auto storeAll = [&](ValueRange parts) {
       const uint32_t width = values.size() / parts.size();
       for (auto [position, part] : llvm::enumerate(parts)) {
         const uint32_t index = layout.getIndex(position * width);
-        when(window.contains(index), {}, [&] {
-          simt::StoreOp::create(builder, part, store.getBuffer(), window.getIndices(index),
-                                constant(0, 64), width * type.getElementBytes());
-          return Values();
-        });
+        when(window.contains(index, width), {},
+             [&] { return storeAt(window.getIndices(index), part, width); });
+      }
+      return Values();
+    };
+    auto storeTails = [&] {
+      const uint32_t row = getRowRegisters(layout, type);
+      for (uint32_t first = 0; first < values.size(); first += row) {
+        Value tail = vectors[first / vector];
+        for (uint32_t reg = first + vector; reg < first + row; reg += vector)
+          tail = select(window.isTail(layout.getIndex(reg)), vectors[reg / vector], tail);
+        window.walkTail(layout.getIndex(first), /*backwards=*/false, tail,
+                        [&](ValueRange indices, Value rest) {
+                          Values elements = unpack(rest);
+                          storeAt(indices, elements.front(), 1);
+                          std::ranges::rotate(elements, elements.begin() + 1);
+                          return pack(elements);
+                        });
       }
       return Values();
     };
     return either(
-        window.areVectorsWhole(), [&] { return storeAll(vectors); },
+        window.areVectorsAligned(),
+        [&] {
+          storeAll(vectors);
+          return vector == 1 ? Values() : when(window.holdsTails(), {}, storeTails);
+        },
         [&] {
           Values scalars;
           for (const Value packed : vectors)
