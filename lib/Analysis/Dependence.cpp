@@ -1,7 +1,6 @@
 #include "kernelc/Analysis/Dependence.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "kernelc/Dialect/Simt/IR/Simt.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
@@ -69,6 +68,12 @@ bool canSpeculate(Operation *op) {
   APInt divisor;
   return matchPattern(op->getOperand(1), m_ConstantInt(&divisor)) && !divisor.isZero() &&
          !divisor.isAllOnes();
+}
+
+bool readsFixedParam(Operation *op) {
+  auto load = dyn_cast<simt::LoadOp>(op);
+  return load && load.getBuffer().getType().getMemory() == simt::Memory::param &&
+         matchPattern(load.getOffset(), m_Constant());
 }
 
 FailureOr<SmallVector<Operation *>> getOpsToHoist(ValueRange values, Operation *anchor) {

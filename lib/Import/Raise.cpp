@@ -4,7 +4,7 @@
 
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Tile/IR/Tile.h"
-#include "mlir/IR/Matchers.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -55,12 +55,6 @@ private:
 };
 
 } // namespace
-
-static std::optional<uint64_t> getConstant(Value value) {
-  APInt constant;
-  return matchPattern(value, m_ConstantInt(&constant)) ? std::optional(constant.getZExtValue())
-                                                       : std::nullopt;
-}
 
 Value Raiser::createBuffer(const Object &object) {
   const Location loc = kernel.getLoc();
@@ -195,8 +189,8 @@ Value Raiser::createLane(Location loc) {
 LogicalResult Raiser::raiseMarker(LLVM::CallOp call, Marker marker) {
   const Location loc = call.getLoc();
   const OperandRange arguments = call.getArgOperands();
-  const std::optional<uint64_t> first =
-      arguments.empty() ? std::nullopt : getConstant(arguments[0]);
+  const std::optional<int64_t> first =
+      arguments.empty() ? std::nullopt : getConstantIntValue(arguments[0]);
   const std::optional<simt::Axis> axis = simt::symbolizeAxis(first.value_or(-1));
   auto replaceId = [&]<typename Op>() {
     if (axis)
@@ -232,10 +226,10 @@ LogicalResult Raiser::raiseMarker(LLVM::CallOp call, Marker marker) {
   }
   case Marker::object_extent:
     rewriter.replaceOpWithNewOp<simt::ExtentOp>(call, getBuffer(first.value_or(0)),
-                                                getConstant(arguments[1]).value_or(0));
+                                                getConstantIntValue(arguments[1]).value_or(0));
     return success();
   case Marker::check: {
-    const Reason &reason = importer.getReason(getConstant(arguments[1]).value_or(0));
+    const Reason &reason = importer.getReason(getConstantIntValue(arguments[1]).value_or(0));
     const auto fault = static_cast<simt::Fault>(reason.fault);
     const bool reports = fault == simt::Fault::index || fault == simt::Fault::pointer;
     if (fault == simt::Fault::require)

@@ -44,6 +44,7 @@ static void addOptimizations(OpPassManager &passes) {
   kernels.addPass(simt::createStripDebugPass());
   kernels.addPass(simt::createJoinConditionsPass());
   kernels.addPass(simt::createUnrollPass());
+  kernels.addPass(simt::createHoistLoadsPass());
   // Interleaving would part a loop's first access from its guarded neighbours.
   kernels.addPass(simt::createMergeGuardsPass());
   kernels.addPass(simt::createInterleavePass());

@@ -33,6 +33,10 @@ private:
 /// this knows that a remainder can divide by zero.
 bool canSpeculate(mlir::Operation *op);
 
+/// Whether `op` loads from a parameter at a constant offset, and so gives the same wherever it
+/// stands.
+bool readsFixedParam(mlir::Operation *op);
+
 /// The pure ops between `anchor` and the definitions of `values` that would have to move for those
 /// to be available before `anchor`, in their order. Fails if something else would have to.
 mlir::FailureOr<llvm::SmallVector<mlir::Operation *>> getOpsToHoist(mlir::ValueRange values,

@@ -37,6 +37,9 @@ KernelLowering::Buffer KernelLowering::lowerSlice(simt::SliceOp slice) {
     buffer.start = LLVM::PtrMaskOp::create(builder, loc, buffer.start, alignedBits);
   for (const unsigned axis : llvm::seq(layout.rank)) {
     buffer.extents.push_back(load(builder.getI64Type(), fields, SliceLayout::extent(axis)));
+    LLVM::AssumeOp::create(builder, loc,
+                           arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::sge,
+                                                 buffer.extents.back(), constant(0)));
     const bool isLast = axis + 1 == layout.rank;
     Value stride = elementBytes;
     if (!isLast || !slice.getDense())

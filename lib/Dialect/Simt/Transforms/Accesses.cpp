@@ -1,8 +1,9 @@
 #include "Accesses.h"
 
 #include "kc/abi.h"
+#include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Analysis/LinearForm.h"
-#include "mlir/IR/Matchers.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 
@@ -42,16 +43,16 @@ bool areNeighbours(AccessOpInterface a, AccessOpInterface b) {
 
 void hoistParamLoads(KernelOp kernel) {
   kernel.walk([](LoadOp load) {
-    APInt offset;
-    BufferType type = load.getBuffer().getType();
-    if (type.getMemory() != Memory::param ||
-        !matchPattern(load.getOffset(), m_ConstantInt(&offset)) || offset.ugt(type.getBytes()) ||
-        offset.getSExtValue() + getStoredBytes(load.getType()) > type.getBytes())
+    if (!readsFixedParam(load))
+      return;
+    const int64_t offset = getConstantIntValue(load.getOffset()).value_or(-1);
+    if (offset < 0 ||
+        offset > load.getBuffer().getType().getBytes() - getStoredBytes(load.getType()))
       return;
     load->moveAfter(load.getBuffer().getDefiningOp());
     OpBuilder builder(load);
     load.getOffsetMutable().assign(
-        arith::ConstantIntOp::create(builder, load.getLoc(), offset.getSExtValue(), 64));
+        arith::ConstantIntOp::create(builder, load.getLoc(), offset, 64));
   });
 }
 

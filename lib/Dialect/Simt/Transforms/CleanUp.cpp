@@ -1,8 +1,7 @@
-// Canonicalisation, and the passes that only remove things.
+// Canonicalisation, and the removal of what only a debugger needs.
 
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -11,7 +10,6 @@ using namespace mlir;
 
 namespace kernelc::simt {
 
-#define GEN_PASS_DEF_DROPASSUMPTIONSPASS
 #define GEN_PASS_DEF_STRIPDEBUGPASS
 #include "kernelc/Dialect/Simt/Transforms/Passes.h.inc"
 
@@ -48,21 +46,6 @@ void cleanUp(Operation *op, function_ref<void(RewritePatternSet &)> extra) {
 }
 
 namespace {
-
-struct DropAssumptionsPass : impl::DropAssumptionsPassBase<DropAssumptionsPass> {
-  void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
-      if (isa<RequireOp>(op))
-        op->erase();
-      else if (auto flagged = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op);
-               flagged && !op->removeAttr(provedAttrName))
-        op->setAttr(flagged.getIntegerOverflowAttrName(),
-                    arith::IntegerOverflowFlagsAttr::get(op->getContext(),
-                                                         arith::IntegerOverflowFlags::none));
-    });
-    cleanUp(getOperation());
-  }
-};
 
 struct StripDebugPass : impl::StripDebugPassBase<StripDebugPass> {
   void runOnOperation() override {

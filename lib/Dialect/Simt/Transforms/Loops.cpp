@@ -11,14 +11,6 @@ using namespace mlir;
 
 namespace kernelc::simt {
 
-/// Whether `op` computes the same wherever it stands.
-static bool isMovable(Operation *op) {
-  if (auto load = dyn_cast<LoadOp>(op))
-    return load.getBuffer().getType().getMemory() == Memory::param &&
-           matchPattern(load.getOffset(), m_Constant());
-  return canSpeculate(op);
-}
-
 /// Frees the loop's test of what does not change, such as an extent or a quotient.
 static LogicalResult hoistFromTest(scf::WhileOp loop, PatternRewriter &rewriter) {
   bool changed = false;
@@ -27,7 +19,7 @@ static LogicalResult hoistFromTest(scf::WhileOp loop, PatternRewriter &rewriter)
     const bool isInvariant = llvm::all_of(
         op.getOperands(), [&](Value operand) { return loop.isDefinedOutsideOfLoop(operand); });
     const bool mayLead = isa<CheckOp>(op) || (op.getNumRegions() == 0 && isMemoryEffectFree(&op));
-    if (isInvariant && (isMovable(&op) || (nothingStays && mayLead))) {
+    if (isInvariant && (canSpeculate(&op) || readsFixedParam(&op) || (nothingStays && mayLead))) {
       rewriter.moveOpBefore(&op, loop);
       changed = true;
     } else if (!canSpeculate(&op) && !isDebugOp(&op)) {

@@ -1,5 +1,6 @@
 #include "Accesses.h"
 
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -40,7 +41,7 @@ struct SpecializeSlicesPass : impl::SpecializeSlicesPassBase<SpecializeSlicesPas
   void runOnOperation() override {
     for (KernelOp kernel : llvm::to_vector(getOperation().getOps<KernelOp>())) {
       // Tile kernels come with their forms.
-      if (kernel.getLaunchCheck() || kernel->hasAttr("tile") ||
+      if (kernel.getLaunchCheck() || kernel->hasAttr(tileAttrName) ||
           llvm::none_of(kernel.getOps<SliceOp>(), canSpecialize))
         continue;
       auto dense = cast<KernelOp>(OpBuilder(kernel).clone(*kernel));

@@ -81,10 +81,7 @@ bool Pipeliner::isPredictable(Value value) const {
     if (isOutside(needed[next]) || findCounter(needed[next]))
       continue;
     Operation *op = needed[next].getDefiningOp();
-    auto load = dyn_cast_or_null<simt::LoadOp>(op);
-    const bool readsParam = load && load.getBuffer().getType().getMemory() == simt::Memory::param &&
-                            matchPattern(load.getOffset(), m_Constant());
-    if (!op || isa<ItemOp>(op) || !(readsParam || canSpeculate(op)))
+    if (!op || isa<ItemOp>(op) || !(readsFixedParam(op) || canSpeculate(op)))
       return false;
     needed.insert_range(op->getOperands());
   }

@@ -1,7 +1,9 @@
+#include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 
 #include "kc/device/markers.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/Verifier.h"
@@ -18,11 +20,7 @@ static LogicalResult refuse(Operation *op, const Twine &message) {
   return emitError(op->getLoc()) << message << " [kc-unsupported]";
 }
 
-static int64_t getConstant(Value value) {
-  APInt constant(64, 0);
-  (void)matchPattern(value, m_ConstantInt(&constant));
-  return constant.getSExtValue();
-}
+static int64_t getConstant(Value value) { return getConstantIntValue(value).value_or(0); }
 
 static bool isMarker(Operation *op, StringRef callee) {
   auto marker = dyn_cast_or_null<MarkerOp>(op);
@@ -240,11 +238,8 @@ static Operation *createBodyOp(ImplicitLocOpBuilder &builder, MarkerOp begin,
 
 /// Whether `op` computes the same for every element, and so may stay before the body.
 static bool isInvariant(Operation *op, Region &body) {
-  auto load = dyn_cast<simt::LoadOp>(op);
-  const bool readsParam = load && load.getBuffer().getType().getMemory() == simt::Memory::param &&
-                          matchPattern(load.getOffset(), m_Constant());
   // A check stays too, and so remains ahead of the division that it guards.
-  return (readsParam || isa<simt::CheckOp>(op) || isMemoryEffectFree(op)) &&
+  return (readsFixedParam(op) || isa<simt::CheckOp>(op) || isMemoryEffectFree(op)) &&
          !op->walk([&](Operation *inner) {
               const bool varies = llvm::any_of(inner->getOperands(), [&](Value operand) {
                 return body.isAncestor(operand.getParentRegion());

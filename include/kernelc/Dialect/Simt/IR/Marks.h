@@ -13,6 +13,8 @@ inline constexpr llvm::StringLiteral dynamicAttrName = "dynamic";
 inline constexpr llvm::StringLiteral provedAttrName = "simt.proved";
 /// On a loop: an `#llvm.loop_annotation` with the user's `#pragma unroll`.
 inline constexpr llvm::StringLiteral loopHintAttrName = "loop_annotation";
+/// On a kernel: it is a tile kernel, or was lowered from one.
+inline constexpr llvm::StringLiteral tileAttrName = "tile";
 /// On a kernel: the extents of its clusters of blocks.
 inline constexpr llvm::StringLiteral clusterAttrName = "simt.cluster";
 /// On a kernel: its CPU code reports to the sanitizer.

@@ -65,6 +65,8 @@ def ProvePass : Simt_ModulePass<"prove"> {
 def DropAssumptionsPass : Simt_KernelPass<"drop-assumptions"> {
   let summary = "Removes what only the checker may read: requirements and unproved overflow flags";
   let description = [{
+    A required comparison of extents and constants stays, as an `llvm.intr.assume`.
+
     ```mlir
     arith.addi %a, %b overflow<nsw>   =>   arith.addi %a, %b
     ```
@@ -90,6 +92,18 @@ def JoinConditionsPass : Simt_KernelPass<"join-conditions"> {
   let description = [{
     ```
     if (i < n) { if (j + 1 < m) A; }   =>   if (i < n & j + 1 < m) A;
+    ```
+  }];
+}
+
+def HoistLoadsPass : Simt_KernelPass<"hoist-loads"> {
+  let summary = "Starts loads of inputs before the thread waits for an earlier one";
+  let description = [{
+    A load keeps its guards, and passes no check, loop or collective.
+
+    ```
+    s[t] = a[i];                     x = a[i]; if (t < 3) y = a[j];
+    if (t < 3) s[u] = a[j];     =>   s[t] = x; if (t < 3) s[u] = y;
     ```
   }];
 }

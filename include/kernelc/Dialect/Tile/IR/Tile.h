@@ -1,6 +1,7 @@
 // The `tile` dialect: what happens to one tile.
 #pragma once
 
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/IR/Simt.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 
@@ -15,8 +16,7 @@
 
 namespace kernelc::tile {
 
-/// On a `simt.kernel`: it is a tile kernel, or was lowered from one.
-inline constexpr llvm::StringLiteral kernelAttrName = "tile";
+inline constexpr llvm::StringLiteral kernelAttrName = simt::tileAttrName;
 /// On a tile kernel: how many warps its author asked for.
 inline constexpr llvm::StringLiteral warpsAttrName = "tile.warps";
 /// On the `simt.slice` of a partitioned output: the extents of a piece, or `kc::abi::whole_axis`.

@@ -6,7 +6,6 @@
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using kernelc::prover::Placement;
@@ -79,10 +78,7 @@ static FailureOr<SmallVector<Operation *>> getSlice(CheckOp check, scf::ForOp lo
       if (loop.isDefinedOutsideOfLoop(operand) || operand == loop.getInductionVar())
         continue;
       Operation *op = operand.getDefiningOp();
-      auto load = dyn_cast_or_null<LoadOp>(op);
-      const bool isParam = load && load.getBuffer().getType().getMemory() == Memory::param &&
-                           matchPattern(load.getOffset(), m_Constant());
-      if (!op || !(canSpeculate(op) || isParam))
+      if (!op || !(canSpeculate(op) || readsFixedParam(op)))
         return failure();
       slice.insert(op);
     }

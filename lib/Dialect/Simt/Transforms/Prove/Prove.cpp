@@ -1,5 +1,6 @@
 #include "Prove.h"
 
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -29,7 +30,7 @@ struct ProvePass : impl::ProvePassBase<ProvePass> {
 
   void runOnOperation() override {
     for (KernelOp kernel : llvm::to_vector(getOperation().getOps<KernelOp>()))
-      if (!kernel.getLaunchCheck() && !kernel->hasAttr("tile") && failed(runOnKernel(kernel)))
+      if (!kernel.getLaunchCheck() && !kernel->hasAttr(tileAttrName) && failed(runOnKernel(kernel)))
         signalPassFailure();
   }
 
