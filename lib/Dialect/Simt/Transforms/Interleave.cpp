@@ -1,6 +1,8 @@
 // A thread that waits for one load at a time cannot use the memory's bandwidth. LLVM unrolls no
 // loop whose step is a variable or that has a check in it, and moves no load past a check.
 
+#include "StridedLoop.h"
+
 #include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
@@ -24,28 +26,6 @@ static constexpr uint64_t maxShortTrips = 32;
 
 namespace {
 
-/// `for (; counter < end; counter += step)`, as an `scf.for` or an `scf.while`.
-struct StridedLoop {
-  Operation *op = nullptr;
-  Block *body = nullptr;
-  /// What the loop carries: at its start, and at the end of the body.
-  SmallVector<Value> start, next;
-  /// For each argument of the body, its place among those.
-  SmallVector<unsigned> arguments;
-  unsigned counter = 0;
-  /// `end` may be wider than a signed counter.
-  Value end, step;
-  bool isUnsigned = false;
-
-  bool isInvariant(Value value) const {
-    return !op->isAncestor(value.getParentBlock()->getParentOp());
-  }
-  bool isCounter(Value value) const {
-    auto argument = dyn_cast<BlockArgument>(value);
-    return argument && argument.getOwner() == body && arguments[argument.getArgNumber()] == counter;
-  }
-};
-
 class Interleaver {
 public:
   explicit Interleaver(StridedLoop loop) : loop(std::move(loop)), builder(this->loop.op) {}
@@ -68,48 +48,6 @@ private:
 };
 
 } // namespace
-
-static StridedLoop match(scf::ForOp op) {
-  StridedLoop loop{op, op.getBody(),       {op.getLowerBound()}, {Value()},          {},
-                   0,  op.getUpperBound(), op.getStep(),         op.getUnsignedCmp()};
-  llvm::append_range(loop.start, op.getInitArgs());
-  llvm::append_range(loop.next, op.getYieldedValues());
-  llvm::append_range(loop.arguments, llvm::seq<unsigned>(loop.start.size()));
-  return loop;
-}
-
-static std::optional<StridedLoop> match(scf::WhileOp op) {
-  auto test = op.getConditionOp().getCondition().getDefiningOp<arith::CmpIOp>();
-  if (!test || !llvm::all_of(op.getBeforeBody()->without_terminator(),
-                             [](Operation &inner) { return canSpeculate(&inner); }))
-    return std::nullopt;
-  StridedLoop loop;
-  loop.op = op;
-  loop.body = op.getAfterBody();
-  loop.start = op.getInits();
-  loop.next = op.getYieldOp().getOperands();
-  loop.end = test.getRhs();
-  loop.isUnsigned = test.getPredicate() == arith::CmpIPredicate::ult;
-  Value tested = test.getLhs();
-  if (auto widened = tested.getDefiningOp<arith::ExtSIOp>(); widened && !loop.isUnsigned)
-    tested = widened.getIn();
-  auto counter = dyn_cast<BlockArgument>(tested);
-  if ((!loop.isUnsigned && test.getPredicate() != arith::CmpIPredicate::slt) || !counter ||
-      counter.getOwner() != op.getBeforeBody() || !loop.isInvariant(loop.end))
-    return std::nullopt;
-  loop.counter = counter.getArgNumber();
-  for (const Value forwarded : op.getConditionOp().getArgs()) {
-    auto argument = dyn_cast<BlockArgument>(forwarded);
-    if (!argument || argument.getOwner() != op.getBeforeBody())
-      return std::nullopt;
-    loop.arguments.push_back(argument.getArgNumber());
-  }
-  auto sum = loop.next[loop.counter].getDefiningOp<arith::AddIOp>();
-  if (!sum || !loop.isCounter(sum.getLhs()) || !loop.isInvariant(sum.getRhs()))
-    return std::nullopt;
-  loop.step = sum.getRhs();
-  return loop;
-}
 
 /// Whether moving a check or a load of an input ahead of `op` changes nothing that can be seen.
 static bool canOvertake(Operation *op) {
@@ -144,7 +82,7 @@ Value Interleaver::constant(const APInt &value) {
 
 Value Interleaver::isBelow(Value left, Value right) {
   return builder.createOrFold<arith::CmpIOp>(
-      loop.op->getLoc(), loop.isUnsigned ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt,
+      loop.op->getLoc(), loop.isUnsigned() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt,
       left, right);
 }
 
@@ -153,7 +91,8 @@ Value Interleaver::createLimit(unsigned rounds) {
   const Location loc = loop.op->getLoc();
   Type type = loop.step.getType();
   const unsigned width = type.getIntOrFloatBitWidth();
-  const Value never = constant(loop.isUnsigned ? APInt(width, 0) : APInt::getSignedMinValue(width));
+  const Value never =
+      constant(loop.isUnsigned() ? APInt(width, 0) : APInt::getSignedMinValue(width));
   auto choose = [&](Value condition, Value limit) {
     return builder.createOrFold<arith::SelectOp>(loc, condition, limit, never);
   };
@@ -175,7 +114,7 @@ Value Interleaver::createLimit(unsigned rounds) {
 SmallVector<Value> Interleaver::createRounds(ValueRange state, unsigned rounds) {
   const Location loc = loop.op->getLoc();
   const auto noWrap =
-      loop.isUnsigned ? arith::IntegerOverflowFlags::nuw : arith::IntegerOverflowFlags::nsw;
+      loop.isUnsigned() ? arith::IntegerOverflowFlags::nuw : arith::IntegerOverflowFlags::nsw;
   SmallVector<IRMapping> mappings(rounds);
   SmallVector<Value> counters{state[loop.counter]};
   for (auto [round, mapping] : llvm::enumerate(mappings)) {
@@ -264,12 +203,8 @@ struct InterleavePass : impl::InterleavePassBase<InterleavePass> {
     bool changed = false;
     for (LoopLikeOpInterface op : loops) {
       hoistInvariants(op);
-      std::optional<StridedLoop> loop;
-      if (auto counted = dyn_cast<scf::ForOp>(*op))
-        loop = match(counted);
-      else if (auto general = dyn_cast<scf::WhileOp>(*op))
-        loop = match(general);
-      changed |= loop && Interleaver(*loop).run();
+      const std::optional<StridedLoop> loop = StridedLoop::match(op);
+      changed |= loop && loop->runsUpToEnd() && Interleaver(*loop).run();
     }
     if (changed)
       cleanUp(getOperation());

@@ -1,11 +1,13 @@
 // The checks that stay in a kernel.
 
+#include "../StridedLoop.h"
 #include "Prove.h"
 
 #include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using kernelc::prover::Placement;
@@ -70,12 +72,12 @@ static Value createNoOverflow(ImplicitLocOpBuilder &builder, Operation *op, cons
 
 /// The ops in `loop` from which `check` is computed, in order. Fails unless they can run ahead of
 /// it.
-static FailureOr<SmallVector<Operation *>> getSlice(CheckOp check, scf::ForOp loop) {
+static FailureOr<SmallVector<Operation *>> getSlice(CheckOp check, const StridedLoop &loop) {
   SetVector<Operation *> slice;
   slice.insert(check);
   for (size_t next = 0; next < slice.size(); ++next) {
     for (const Value operand : slice[next]->getOperands()) {
-      if (loop.isDefinedOutsideOfLoop(operand) || operand == loop.getInductionVar())
+      if (loop.isInvariant(operand) || loop.isCounter(operand))
         continue;
       Operation *op = operand.getDefiningOp();
       if (!op || !(canSpeculate(op) || readsFixedParam(op)))
@@ -89,45 +91,96 @@ static FailureOr<SmallVector<Operation *>> getSlice(CheckOp check, scf::ForOp lo
 }
 
 /// Whether all that `check` can teach the prover is about an index that its loop loads.
-static bool checksLoadedIndex(CheckOp check, scf::ForOp loop) {
+static bool checksLoadedIndex(CheckOp check, const StridedLoop &loop) {
   Operation *op = check.getFault() == Fault::index ? check.getReport()[0].getDefiningOp() : nullptr;
   while (isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(op))
     op = op->getOperand(0).getDefiningOp();
   auto load = dyn_cast_or_null<LoadOp>(op);
-  return load && load.getBuffer().getType().isSlice() && loop->isAncestor(load);
+  return load && load.getBuffer().getType().isSlice() && loop.op->isAncestor(load);
+}
+
+static bool rises(const StridedLoop &loop) {
+  return llvm::is_contained({Predicate::slt, Predicate::sle, Predicate::ult, Predicate::ule},
+                            loop.predicate);
+}
+
+/// Whether the counter moves towards its bound, in the sense in which the prover read it. A check
+/// that is convex in such a counter was proved so with a check that the counter does not wrap.
+static bool hasKnownEnds(const StridedLoop &loop, const Proof &proof) {
+  if (isa<scf::ForOp>(loop.op))
+    return true;
+  APInt step;
+  if (!matchPattern(loop.step, m_ConstantInt(&step)) || step.isZero() || step.isMinSignedValue() ||
+      (step.isNegative() == loop.subtracts) != rises(loop))
+    return false;
+  const Value counter = loop.op->getRegion(0).getArgument(loop.counter);
+  return proof.unsignedValues.contains(counter) == loop.isUnsigned();
+}
+
+/// The counter of the last iteration, if there is one.
+static Value createLast(ImplicitLocOpBuilder &builder, const StridedLoop &loop) {
+  const Value first = loop.start[loop.counter];
+  const unsigned width = first.getType().getIntOrFloatBitWidth();
+  const bool isRising = rises(loop);
+  auto constant = [&](Type type, const APInt &value) -> Value {
+    return arith::ConstantIntOp::create(builder, type,
+                                        value.sextOrTrunc(type.getIntOrFloatBitWidth()));
+  };
+  auto stepBack = [&](Value from, Value distance) {
+    return isRising ? builder.createOrFold<arith::SubIOp>(from, distance)
+                    : builder.createOrFold<arith::AddIOp>(from, distance);
+  };
+
+  Value furthest = loop.end;
+  const Type type = furthest.getType();
+  if (!arith::applyCmpPredicate(loop.predicate, APInt(width, 0), APInt(width, 0)))
+    furthest = stepBack(furthest, arith::ConstantIntOp::create(builder, type, 1));
+  if (type != first.getType())
+    furthest = arith::TruncIOp::create(
+        builder, first.getType(),
+        isRising ? builder.createOrFold<arith::MinSIOp>(
+                       furthest, constant(type, APInt::getSignedMaxValue(width)))
+                 : builder.createOrFold<arith::MaxSIOp>(
+                       furthest, constant(type, APInt::getSignedMinValue(width))));
+  Value stride = loop.step;
+  if (APInt step; isa<scf::WhileOp>(loop.op) && matchPattern(stride, m_ConstantInt(&step)))
+    stride = constant(first.getType(), step.abs());
+  const Value span =
+      arith::SubIOp::create(builder, isRising ? furthest : first, isRising ? first : furthest);
+  return stepBack(furthest, builder.createOrFold<arith::RemUIOp>(span, stride));
 }
 
 /// Makes the `convex` checks of the body once before the loop, for its first and last iteration.
-static void hoistChecks(scf::ForOp loop, const DenseSet<Operation *> &convex,
+static void hoistChecks(const StridedLoop &loop, const DenseSet<Operation *> &convex,
                         DenseSet<Operation *> &hoisted) {
   SmallVector<SmallVector<Operation *>> slices;
   // The prover took each check for granted after it, so a later one cannot go ahead of one that
   // stays.
-  loop.getBody()->walk<WalkOrder::PreOrder>([&](CheckOp check) {
+  loop.body->walk<WalkOrder::PreOrder>([&](CheckOp check) {
     FailureOr<SmallVector<Operation *>> slice = failure();
-    if (check->getParentOp() == loop && convex.contains(check))
+    if (check->getParentOp() == loop.op && convex.contains(check))
       slice = getSlice(check, loop);
     if (succeeded(slice))
       slices.push_back(std::move(*slice));
-    const bool isHarmless =
-        check->getParentOp() != loop ? !check.getReport().empty() : checksLoadedIndex(check, loop);
+    const bool isHarmless = check->getParentOp() != loop.op ? !check.getReport().empty()
+                                                            : checksLoadedIndex(check, loop);
     return succeeded(slice) || isHarmless ? WalkResult::advance() : WalkResult::interrupt();
   });
   if (slices.empty())
     return;
 
-  ImplicitLocOpBuilder builder(loop.getLoc(), loop);
-  const Value first = loop.getLowerBound(), end = loop.getUpperBound(), step = loop.getStep();
-  const Value runs = arith::CmpIOp::create(
-      builder, loop.getUnsignedCmp() ? Predicate::ult : Predicate::slt, first, end);
+  ImplicitLocOpBuilder builder(loop.op->getLoc(), loop.op);
+  const Value first = loop.start[loop.counter];
+  const Value tested = first.getType() == loop.end.getType()
+                           ? first
+                           : arith::ExtSIOp::create(builder, loop.end.getType(), first);
+  const Value runs = arith::CmpIOp::create(builder, loop.predicate, tested, loop.end);
   builder.setInsertionPointToStart(scf::IfOp::create(builder, runs).thenBlock());
-  const Value top =
-      arith::SubIOp::create(builder, end, arith::ConstantIntOp::create(builder, end.getType(), 1));
-  const Value last = builder.createOrFold<arith::SubIOp>(
-      top, builder.createOrFold<arith::RemUIOp>(arith::SubIOp::create(builder, top, first), step));
-  for (const Value counter : {first, last}) {
+  for (const Value counter : {first, createLast(builder, loop)}) {
     IRMapping mapping;
-    mapping.map(loop.getInductionVar(), counter);
+    for (const BlockArgument argument : loop.body->getArguments())
+      if (loop.isCounter(argument))
+        mapping.map(argument, counter);
     for (const SmallVector<Operation *> &slice : slices)
       for (Operation *op : slice)
         if (Operation *copy = mapping.contains(op) ? nullptr : builder.clone(*op, mapping);
@@ -159,7 +212,11 @@ DenseSet<Operation *> rewriteChecks(KernelOp kernel, const Proof &proof) {
   }
   for (CheckOp check : needless)
     check.erase();
-  kernel.walk([&](scf::ForOp loop) { hoistChecks(loop, convex, hoisted); });
+  kernel.walk([&](Operation *op) {
+    if (const std::optional<StridedLoop> loop = StridedLoop::match(op);
+        loop && hasKnownEnds(*loop, proof))
+      hoistChecks(*loop, convex, hoisted);
+  });
 
   // After hoisting, since a flag holds only where the operation stood.
   kernel.walk([&](arith::ArithIntegerOverflowFlagsInterface op) {
