@@ -10,7 +10,7 @@ add_custom_command(OUTPUT DeviceLibrary.inc
 kernelc_library(KernelcImport
   Copies.cpp DeviceLibrary.cpp DeviceLibrary.inc Entry.cpp Finish.cpp Handles.cpp Import.cpp
   Importer.cpp Inline.cpp Markers.cpp Math.cpp Objects.cpp Places.cpp Pointers.cpp Prepare.cpp
-  Qualifiers.cpp Raise.cpp RaiseArithmetic.cpp RaiseLibrary.cpp Simplify.cpp StandardLibrary.cpp
-  Texts.cpp Tiles.cpp Traps.cpp Unroll.cpp Unsupported.cpp Vectors.cpp
+  Qualifiers.cpp Raise.cpp RaiseArithmetic.cpp RaiseLibrary.cpp Requirements.cpp Simplify.cpp
+  StandardLibrary.cpp Texts.cpp Tiles.cpp Traps.cpp Unroll.cpp Unsupported.cpp Vectors.cpp
   MLIR LINK KernelcSimt KernelcTile)
 target_include_directories(KernelcImport SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -30,6 +30,7 @@ Function *createEntry(Importer &importer, ObjectTable &objects) {
   IRBuilder<> builder(importer.module.getContext());
   Function *entry = Function::Create(FunctionType::get(builder.getVoidTy(), false),
                                      Function::ExternalLinkage, "kc.entry", importer.module);
+  importer.entry = entry;
   builder.SetInsertPoint(BasicBlock::Create(builder.getContext(), "", entry));
   builder.SetCurrentDebugLocation(createScope(*entry, *kernel));
 

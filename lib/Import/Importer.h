@@ -62,6 +62,8 @@ public:
   SourceContext &sources;
   /// The kernel at hand, which takes the blame for code without a location.
   const KernelInfo *kernel = nullptr;
+  /// The function that wraps it.
+  const llvm::Function *entry = nullptr;
 
 private:
   llvm::FunctionAnalysisManager analyses;
@@ -111,6 +113,25 @@ private:
 
   Importer &importer;
   llvm::DenseMap<llvm::Function *, State> states;
+};
+
+/// Knows which folds could change what a `kc::require` says.
+class RequirementGuard {
+public:
+  RequirementGuard(Importer &importer, llvm::Function &function);
+  /// Holds while no block changes.
+  bool forbidsFolding(const llvm::Instruction &instruction) const;
+  /// Inlines one of the function's calls, which must come from the last to the first.
+  bool inlineCall(Importer &importer, llvm::CallInst &call);
+
+private:
+  bool precedesRequirement(const llvm::Instruction &instruction) const;
+
+  /// Any caller may use a helper's result in a requirement.
+  bool isHelper = false;
+  bool inlinedRequirement = false;
+  llvm::SmallPtrSet<const llvm::BasicBlock *, 8> earlierBlocks;
+  llvm::DenseMap<const llvm::BasicBlock *, const llvm::Instruction *> lastRequirements;
 };
 
 /// Promotes variables and folds pure arithmetic, until nothing changes.

@@ -7,7 +7,6 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
 
@@ -60,6 +59,7 @@ bool Inliner::inlineCalls(Function &function, bool &changed) {
       if (!isRecursive(*call) && getInlinableCallee(*call))
         calls.push_back(call);
 
+  RequirementGuard guard(importer, function);
   unsigned size = function.getInstructionCount();
   for (CallInst *call : reverse(calls)) { // From the end, each split of a block is short.
     Function &callee = *call->getCalledFunction();
@@ -70,10 +70,7 @@ bool Inliner::inlineCalls(Function &function, bool &changed) {
     }
     if (!flatten(callee) || (size += callee.getInstructionCount()) > maxInstructions)
       return false;
-    InlineFunctionInfo info;
-    changed |= InlineFunction(*call, info, /*MergeAttributes=*/false, /*CalleeAAR=*/nullptr,
-                              /*InsertLifetime=*/false)
-                   .isSuccess();
+    changed |= guard.inlineCall(importer, *call);
   }
   return true;
 }

@@ -119,14 +119,17 @@ static Value *fold(Instruction &instruction) {
                                            nullptr, /*UseInstrInfo=*/false, /*CanUseUndef=*/false));
 }
 
-static bool foldInstructions(Function &function) {
+static bool foldInstructions(Importer &importer, Function &function) {
+  const RequirementGuard guard(importer, function);
   bool changed = false;
   for (BasicBlock *block : ReversePostOrderTraversal<Function *>(&function)) {
     for (Instruction &instruction : *block) {
       for (Use &operand : instruction.operands())
         if (isa<UndefValue>(operand))
           operand = Constant::getNullValue(operand->getType());
-      Value *folded = instruction.use_empty() ? nullptr : fold(instruction);
+      Value *folded = instruction.use_empty() || guard.forbidsFolding(instruction)
+                          ? nullptr
+                          : fold(instruction);
       if (folded && folded != &instruction) {
         instruction.replaceAllUsesWith(folded);
         if (auto *call = dyn_cast<CallInst>(&instruction)) { // So that it counts as dead.
@@ -219,7 +222,7 @@ void simplify(Importer &importer, Function &function, bool keepsAddresses) {
     keepDebugValues(function);
     bool changed = false;
     for (bool again = true; again; changed |= again) {
-      again = foldInstructions(function);
+      again = foldInstructions(importer, function);
       again |= foldBranches(function);
     }
     return changed;

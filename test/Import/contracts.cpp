@@ -26,3 +26,11 @@
   kc::require(kc::block_dim().x == 32); // expected-error {{is never met in 'never' [kc-contract]}}
 }
 #endif
+
+[[kc::kernel, kc::block(1024)]] void overflowing_constants(int n) {
+  int width = 65536;
+  // expected-error@+1 {{these constants overflow, and a requirement depends on them}}
+  kc::require(width * width <= n);
+  // expected-error@+1 {{these constants overflow, and a requirement depends on them}}
+  kc::require(kc::block_dim().x * (1 << 22) <= n);
+}

@@ -2,7 +2,9 @@
 
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 
+#include "kernelc/Analysis/Dependence.h"
 #include "mlir/IR/Dominance.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -13,6 +15,39 @@ namespace kernelc::simt {
 #define GEN_PASS_DEF_STRIPDEBUGPASS
 #include "kernelc/Dialect/Simt/Transforms/Passes.h.inc"
 
+namespace {
+
+/// MLIR folds constants modulo 2^n, which would change what a requirement says.
+struct OverflowReporter : RewriterBase::Listener {
+  static bool overflows(Operation *op) {
+    auto flagged = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op);
+    APInt left;
+    APInt right;
+    if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) || !flagged.hasNoSignedWrap() ||
+        !matchPattern(op->getOperand(0), m_ConstantInt(&left)) ||
+        !matchPattern(op->getOperand(1), m_ConstantInt(&right)))
+      return false;
+    bool wraps = false;
+    if (isa<arith::MulIOp>(op))
+      (void)left.smul_ov(right, wraps);
+    else
+      (void)(isa<arith::AddIOp>(op) ? left.sadd_ov(right, wraps) : left.ssub_ov(right, wraps));
+    return wraps;
+  }
+
+  void notifyOperationReplaced(Operation *op, ValueRange) override {
+    if (!overflows(op))
+      return;
+    DependenceClosure needs;
+    op->getParentOfType<KernelOp>().walk([&](RequireOp require) { needs.add(require); });
+    if (needs.contains(op))
+      emitError(op->getLoc()) << "these constants overflow, and a requirement depends on them; "
+                                 "make one a kc::Index [kc-contract]";
+  }
+};
+
+} // namespace
+
 void cleanUp(Operation *op, function_ref<void(RewritePatternSet &)> extra) {
   MLIRContext *context = op->getContext();
   RewritePatternSet patterns(context);
@@ -20,7 +55,9 @@ void cleanUp(Operation *op, function_ref<void(RewritePatternSet &)> extra) {
     if (name.getDialectNamespace() != "nvvm")
       name.getCanonicalizationPatterns(patterns, context);
   // Merging the constants of `n + a + b` may wrap, and a requirement is evaluated without overflow.
-  if (op->walk([](RequireOp) { return WalkResult::interrupt(); }).wasInterrupted())
+  const bool hasRequirements =
+      op->walk([](RequireOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  if (hasRequirements)
     llvm::erase_if(patterns.getNativePatterns(),
                    [](const std::unique_ptr<RewritePattern> &pattern) {
                      const std::optional<OperationName> root = pattern->getRootKind();
@@ -35,6 +72,9 @@ void cleanUp(Operation *op, function_ref<void(RewritePatternSet &)> extra) {
   // Merging identical blocks would merge accesses from different lines.
   GreedyRewriteConfig config;
   config.setUseTopDownTraversal().setRegionSimplificationLevel(GreedySimplifyRegionLevel::Normal);
+  OverflowReporter reporter;
+  if (hasRequirements)
+    config.setListener(&reporter);
   IRRewriter rewriter(context);
   constexpr unsigned maxRounds = 4;
   bool changed = true;
