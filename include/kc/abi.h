@@ -8,6 +8,8 @@ namespace kc::abi {
 
 inline constexpr std::uint32_t version = 1;
 inline constexpr int max_rank = 4;
+/// The proofs assume this of a slice's extents, and the launch checks it.
+inline constexpr std::int64_t max_extent = (std::int64_t{1} << 62) - 1;
 inline constexpr int warp_size = 32;
 inline constexpr int max_block_threads = 1024;
 /// The width of the widest memory access, and the alignment that `Entry::aligned` asks for.

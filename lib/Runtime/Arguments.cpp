@@ -66,6 +66,10 @@ void CheckedArguments::check_slice(const DeviceState &device, std::size_t index)
   std::uint64_t bytes = param.element_size, misalignment = begin;
   for (int axis = Rank - 1; axis >= 0; --axis) {
     const Index extent = slice.extents[axis];
+    // A broadcast or an empty tensor needs no memory for its extents.
+    if (extent > abi::max_extent) [[unlikely]]
+      fail(Errc::contract, "kernel '%s': '%s' has an extent of %ld, but the limit is 2^62 - 1",
+           kernel_.name, param.name, extent);
     invalid |= extent < 0 || slice.strides[axis] < 0;
     empty |= extent == 0;
     if (extent <= 1)

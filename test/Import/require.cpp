@@ -12,6 +12,13 @@ template <class F, class T>
   f(out, a, b);
 }
 
+[[kc::kernel]] void reads_last(kc::Slice<char> in) {
+  if (in[in.size() - 1] != 0)
+    __builtin_trap();
+}
+
+bool is_small(int a, int b) { return a * b / 2 <= INT_MAX / 2; }
+
 /// The error of a launch of 3 blocks of 32 threads, from its cause on; empty if there is none.
 template <class F, class T> std::string refusal(F f, T a, T b) {
   auto out = test::stream().zeros<int>(4, 6);
@@ -50,6 +57,41 @@ int main() {
   expect(refusal(scaled, -1, 0), "");
   expect(refusal(scaled, 0, 0), not_below);
   expect(refusal(scaled, 1, INT_MAX), not_below);
+
+  // Modulo 2^32, each of these would be decided before the launch.
+  auto vanishes = [](auto, int a, int b) { kc::require(a * 65536 * 65536 <= b); };
+  expect(refusal(vanishes, 0, 0), "");
+  expect(refusal(vanishes, 1, 5), "the requirement 'a * 65536 * 65536 <= b' does not hold");
+  auto apart = [](auto, int a, int b) { kc::require(65536 * a * (b * 65536) == 0); };
+  expect(refusal(apart, 1, 1), "the requirement '65536 * a * (b * 65536) == 0' does not hold");
+  auto cancels = [](auto, int a, int b) { kc::require(a + INT_MIN + INT_MIN == b || !b); };
+  expect(refusal(cancels, 3, 3),
+         "the requirement 'a + INT_MIN + INT_MIN == b || !b' does not hold");
+  auto chosen = [](auto, int a, int b) { kc::require((a > 0 ? 1 << 16 : 0) * 65536 <= b); };
+  expect(refusal(chosen, 1, 0),
+         "the requirement '(a > 0 ? 1 << 16 : 0) * 65536 <= b' does not hold");
+  auto wraps = [](auto, unsigned a, unsigned b) { kc::require(a * 65536U * 65536U <= b); };
+  expect(refusal(wraps, 1U, 0U), "evaluating 'a * 65536U * 65536U <= b' overflows");
+  auto fits = [](auto, int a, int b) { kc::require(a * b <= INT_MAX); };
+  expect(refusal(fits, 1 << 15, 1 << 15), "");
+  expect(refusal(fits, 1 << 16, 1 << 15), "the requirement 'a * b <= INT_MAX' does not hold");
+  auto helped = [](auto, int a, int b) { kc::require(is_small(a, b)); };
+  expect(refusal(helped, 1 << 15, 1 << 15), "");
+  expect(refusal(helped, 1 << 16, 1 << 16), "the requirement 'is_small(a, b)' does not hold");
+
+  // The proofs assume that no extent reaches 2^62, which a broadcast could.
+  auto one = test::stream().zeros<char>(1);
+  const Index longest = (Index{1} << 62) - 1;
+  test::stream().launch<reads_last>(kc::Grid{1}, one.broadcast(0, longest));
+  test::check_throws(kc::Errc::contract, "'in' has an extent of 4611686018427387904", [&] {
+    test::stream().launch<reads_last>(kc::Grid{1}, one.broadcast(0, longest + 1));
+  });
+  char elsewhere = 0;
+  test::check_throws(kc::Errc::contract, "the limit is 2^62 - 1", [&] {
+    test::stream().launch<reads_last>(kc::Grid{1},
+                                      test::stream().unsafe_borrow(&elsewhere, longest + 1));
+  });
+  test::stream().sync();
 
   auto divides = [](auto, Index a, Index b) { kc::require(b < 0 || a % b == 0); };
   expect(refusal(divides, 12L, 4L), "");

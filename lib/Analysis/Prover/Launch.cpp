@@ -11,7 +11,6 @@ namespace kernelc::prover {
 /// Every device has these limits, and the launch checks them.
 static constexpr std::array<int64_t, 3> maxGrid{(int64_t{1} << 31) - 1, 65535, 65535};
 static constexpr std::array<int64_t, 3> maxBlock{1024, 1024, 64};
-static constexpr int64_t maxExtent = (int64_t{1} << 62) - 1;
 
 std::string getName(Value buffer) {
   return buffer.getDefiningOp<simt::BufferOpInterface>().getSourceName().str();
@@ -71,8 +70,9 @@ Term Launch::getExtent(Value buffer, unsigned axis) {
   if (!extent) {
     const std::string accessor =
         type.getRank() == 1 ? ".size()" : ".extent(" + std::to_string(axis) + ")";
-    extent = terms.variable({Role::Extent, getName(buffer) + accessor, Interval::of(0, maxExtent),
-                             Level::Launch, buffer.getDefiningOp(), axis});
+    extent = terms.variable({Role::Extent, getName(buffer) + accessor,
+                             Interval::of(0, kc::abi::max_extent), Level::Launch,
+                             buffer.getDefiningOp(), axis});
   }
   return extent;
 }
