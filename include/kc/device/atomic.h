@@ -20,11 +20,6 @@ namespace detail {
 template <class T>
 concept AnyHalf = std::is_same_v<T, f16> || std::is_same_v<T, bf16>;
 
-template <unsigned Bytes>
-using Bits =
-    std::conditional_t<Bytes <= 2, std::conditional_t<Bytes == 1, std::uint8_t, std::uint16_t>,
-                       std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>;
-
 /// The type that the compiler's atomic built-ins know.
 template <class T> struct Builtin {
   using type = T;

@@ -4,6 +4,12 @@
 #include <kc/abi.h>
 
 #include <cstdint>
+#include <type_traits>
+
+// The build defines KC_PLUGIN where it passes the plugin, which clangd and clang-tidy leave out.
+#if defined(KC_PLUGIN) && defined(__clang__) && !__has_cpp_attribute(kc::kernel)
+#pragma clang diagnostic ignored "-Wunknown-attributes"
+#endif
 
 /// For thin wrappers: errors and a debugger's steps land on the caller's line.
 #if defined(__clang__)
@@ -18,6 +24,11 @@ namespace kc {
 using Index = std::int64_t;
 
 namespace detail {
+
+template <unsigned Bytes>
+using Bits =
+    std::conditional_t<Bytes <= 2, std::conditional_t<Bytes == 1, std::uint8_t, std::uint16_t>,
+                       std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>;
 
 /// The memory behind a handle: a slice's `abi::Access`, or this.
 inline constexpr std::uint32_t shared_memory = 15;

@@ -62,17 +62,12 @@ template <class A, class B> constexpr auto find_promoted() {
 /// What two tiles' elements are converted to: a float beats an integer, and wide beats narrow.
 template <class A, class B> using Promoted = decltype(find_promoted<A, B>());
 
-template <class T>
-using BitsOf = std::conditional_t<sizeof(T) <= 2,
-                                  std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>,
-                                  std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
-
 template <class T> KC_INLINE std::uint64_t to_bits(T value) {
-  return __builtin_bit_cast(BitsOf<T>, value);
+  return __builtin_bit_cast(Bits<sizeof(T)>, value);
 }
 
 template <class T> KC_INLINE T from_bits(std::uint64_t bits) {
-  return __builtin_bit_cast(T, static_cast<BitsOf<T>>(bits));
+  return __builtin_bit_cast(T, static_cast<Bits<sizeof(T)>>(bits));
 }
 
 /// Converts a scalar to a tile's element type. An integer must keep its value.

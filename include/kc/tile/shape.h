@@ -84,14 +84,14 @@ KC_INLINE auto extract_from(const T &tile, Index index, I... later) {
   using Element = ElementOf<T>;
   const auto kept = kc::map(
       [index](int each, Element value) {
-        return static_cast<BitsOf<Element>>(each == index ? to_bits(value) : 0);
+        return static_cast<Bits<sizeof(Element)>>(each == index ? to_bits(value) : 0);
       },
       kc::iota<1, 1, parts, 1>(), reshape_to<split>(tile));
 
   __kc_tile_begin(static_cast<int>(TileBody::reduce), tile_code<bool, split>, 1);
   const auto earlier = TileAccess::element(kept), next = TileAccess::element(kept);
   const auto folded =
-      TileAccess::result<split.with(1, 1)>(static_cast<BitsOf<Element>>(earlier | next));
+      TileAccess::result<split.with(1, 1)>(static_cast<Bits<sizeof(Element)>>(earlier | next));
   __kc_tile_end();
 
   const auto result = reshape_to<part>(kc::map(from_bits<Element>, folded));
