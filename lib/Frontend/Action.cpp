@@ -1,5 +1,6 @@
 #include "kernelc/Frontend/Action.h"
 
+#include "kernelc/Frontend/Attributes.h"
 #include "kernelc/Frontend/Diagnostics.h"
 #include "kernelc/Frontend/Embed.h"
 #include "kernelc/Frontend/Extract.h"
@@ -15,6 +16,21 @@ using namespace clang;
 namespace kernelc {
 namespace {
 
+/// A precompiled header's kernels are compiled in the files that use it. Clang would read one that
+/// only the header launches when it emits the host's code, which is too late, but it reads what is
+/// marked as used at the start.
+void markForLoading(FunctionDecl &kernel) {
+  if (!kernel.hasAttr<UsedAttr>())
+    kernel.addAttr(UsedAttr::CreateImplicit(kernel.getASTContext()));
+}
+
+void dropLoadingMark(Decl &decl) {
+  const auto *function = dyn_cast<FunctionDecl>(&decl);
+  const auto *used = decl.getAttr<UsedAttr>();
+  if (function && used && used->isImplicit() && decl.isFromASTFile() && isKernel(*function))
+    decl.dropAttr<UsedAttr>();
+}
+
 /// Records what the parser finds, and compiles the kernels at the end of the file.
 class Consumer final : public ASTConsumer {
 public:
@@ -24,19 +40,19 @@ public:
   }
 
   bool HandleTopLevelDecl(DeclGroupRef group) override {
-    for (Decl *decl : group)
-      events.push_back({ParserEvent::Kind::TopLevel, decl});
+    for (Decl *decl : group) {
+      dropLoadingMark(*decl);
+      log.add(ParserEvent::Kind::TopLevel, decl);
+    }
     return true;
   }
   void HandleInlineFunctionDefinition(FunctionDecl *decl) override {
-    events.push_back({ParserEvent::Kind::InlineFunction, decl});
+    log.add(ParserEvent::Kind::InlineFunction, decl);
   }
   void HandleCXXStaticMemberVarInstantiation(VarDecl *decl) override {
-    events.push_back({ParserEvent::Kind::StaticMember, decl});
+    log.add(ParserEvent::Kind::StaticMember, decl);
   }
-  void HandleTagDeclDefinition(TagDecl *decl) override {
-    events.push_back({ParserEvent::Kind::Tag, decl});
-  }
+  void HandleTagDeclDefinition(TagDecl *decl) override { log.add(ParserEvent::Kind::Tag, decl); }
   void HandleTranslationUnit(ASTContext &ast) override;
 
 private:
@@ -46,7 +62,7 @@ private:
   CompilerInstance &compiler;
   CompileOptions options;
   std::string output;
-  std::vector<ParserEvent> events;
+  ParserLog log;
   std::shared_ptr<Embedding> embedding = std::make_shared<Embedding>();
 };
 
@@ -56,7 +72,7 @@ std::optional<std::string> Consumer::compile(std::vector<Kernel> &kernels) {
   llvm::LLVMContext context;
   const bool withVariables = options.debugInfo && compiler.getCodeGenOpts().hasReducedDebugInfo();
   std::unique_ptr<llvm::Module> source =
-      extractKernels(compiler, events, kernels, withVariables, context);
+      extractKernels(compiler, log, kernels, withVariables, context);
   if (!source)
     return std::nullopt;
   for (const Kernel &kernel : kernels)
@@ -79,9 +95,14 @@ void Consumer::HandleTranslationUnit(ASTContext &ast) {
   if (engine.hasUncompilableErrorOccurred() || !ast.getLangOpts().CPlusPlus)
     return;
   const auto decls =
-      llvm::map_to_vector(events, [](const ParserEvent &event) { return event.decl; });
+      llvm::map_to_vector(log.events, [](const ParserEvent &event) { return event.decl; });
   std::vector<Kernel> kernels = findKernels(decls);
   checkOwnership(ast, decls);
+  if (compiler.getFrontendOpts().ProgramAction == frontend::GeneratePCH) {
+    for (const Kernel &kernel : kernels)
+      markForLoading(*kernel.decl);
+    return;
+  }
   const bool writesFile = options.product > Product::HostModule;
   if (engine.hasErrorOccurred() || (kernels.empty() && !writesFile))
     return;
@@ -175,12 +196,11 @@ bool Action::ParseArgs(const CompilerInstance &compiler,
   if (options.product > Product::HostModule && generatesCode(compiler))
     return refuse("'emit' needs -fsyntax-only");
 
-  options.debugInfo =
-      options.product == Product::HostModule && options.cpu &&
+  options.gpuLines =
       compiler.getCodeGenOpts().getDebugInfo() >= llvm::codegenoptions::DebugLineTablesOnly;
+  options.debugInfo = options.gpuLines && options.product == Product::HostModule && options.cpu;
   options.contract = compiler.getLangOpts().getDefaultFPContractMode() != LangOptions::FPM_Off;
-  // A precompiled header's kernels are compiled in the files that use it.
-  return compiler.getFrontendOpts().ProgramAction != frontend::GeneratePCH;
+  return true;
 }
 
 std::unique_ptr<ASTConsumer> Action::CreateASTConsumer(CompilerInstance &compiler, StringRef) {

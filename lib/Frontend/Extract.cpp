@@ -102,8 +102,7 @@ static std::string makeSymbol(StringRef mangled, llvm::StringSet<> &taken) {
   return symbol;
 }
 
-std::unique_ptr<llvm::Module> extractKernels(CompilerInstance &compiler,
-                                             const std::vector<ParserEvent> &events,
+std::unique_ptr<llvm::Module> extractKernels(CompilerInstance &compiler, ParserLog &log,
                                              MutableArrayRef<Kernel> kernels, bool withVariables,
                                              llvm::LLVMContext &context) {
   // The code generator reads these from the AST's context, so they change there for a while.
@@ -123,9 +122,11 @@ std::unique_ptr<llvm::Module> extractKernels(CompilerInstance &compiler,
       compiler.getPreprocessorOpts(), options, context);
   generator->Initialize(compiler.getASTContext());
 
-  // Generating code may read more declarations from a precompiled header, which adds events.
-  for (size_t next = 0; next < events.size(); ++next)
-    replay(*generator, ParserEvent(events[next]));
+  // Like the host's generator, this one must hear of a declaration as soon as it is read.
+  auto listen = [&](ParserEvent event) { replay(*generator, event); };
+  const llvm::SaveAndRestore<llvm::function_ref<void(ParserEvent)>> listening(log.listener, listen);
+  for (const size_t next : llvm::seq(log.events.size()))
+    listen(log.events[next]);
   llvm::StringSet<> symbols;
   for (Kernel &kernel : kernels) {
     // Taking the address has even an unused inline kernel emitted, and so checked.

@@ -114,10 +114,10 @@ OwningOpRef<ModuleOp> Compilation::derive(function_ref<void(OpPassManager &)> bu
 
 std::unique_ptr<llvm::Module> Compilation::translate(ModuleOp module,
                                                      std::unique_ptr<Pass> lowering) {
-  module->setDiscardableAttrs(DictionaryAttr::get(&context));
   if (failed(
           runPasses(module, [&](OpPassManager &passes) { passes.addPass(std::move(lowering)); })))
     return nullptr;
+  module->setDiscardableAttrs(DictionaryAttr::get(&context));
   std::unique_ptr<llvm::Module> translated =
       translateModuleToLLVMIR(module, llvmContext, "kernels");
   // MLIR gives no diagnostic when LLVM's verifier objects.
@@ -222,7 +222,7 @@ LogicalResult Compilation::addGPUImages(GPUTarget target) {
   dropNewerKernels(*forms, target.architecture.number);
   ImageInfo image{Format::ptx, target.architecture, "", describeEntries(*forms)};
   const std::unique_ptr<llvm::Module> module =
-      translate(*forms, createSimtToNVVMPass({options.contract}));
+      translate(*forms, createSimtToNVVMPass({options.contract, options.gpuLines}));
   if (!module)
     return failure();
   if (PTXTarget::needsLibdevice(*module) && toolkit.libdevice.empty()) {
@@ -265,6 +265,8 @@ std::optional<std::string> Compilation::emitForGPU() {
   if (failed(addGPUImages({getEmittedArchitecture(), wantsCubin})) ||
       (lacksLibdevice && failed(fail(noLibdevice))))
     return std::nullopt;
+  if (options.product == Product::PTX)
+    return images.back().code + describeLaunches(kernels, images.back());
   return std::move(images.back().code);
 }
 

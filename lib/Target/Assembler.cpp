@@ -29,10 +29,12 @@ Expected<Cubin> assemblePTX(StringRef ptx, Architecture architecture, StringRef 
     return std::move(error);
 
   const std::string name = architecture.name();
+  SmallVector<StringRef> command{ptxas, "-v", "--gpu-name", name, input, "-o", output};
+  if (ptx.contains("\n\t.loc\t"))
+    command.push_back("--generate-line-info");
   std::string whyNot;
   const int status =
-      sys::ExecuteAndWait(ptxas, {ptxas, "-v", "--gpu-name", name, input, "-o", output},
-                          std::nullopt, {"", log, log}, 0, 0, &whyNot);
+      sys::ExecuteAndWait(ptxas, command, std::nullopt, {"", log, log}, 0, 0, &whyNot);
   Cubin cubin{readFile(output), readFile(log)};
   if (status != 0 || cubin.bytes.empty())
     return createStringError("'" + ptxas + "' failed for " + name + ": " + whyNot +

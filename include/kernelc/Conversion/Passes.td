@@ -32,6 +32,7 @@ def SimtToNVVMPass : Pass<"simt-to-nvvm", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::cf::ControlFlowDialect", "::mlir::NVVM::NVVMDialect"];
   let options = [
     Option<"contract", "contract", "bool", "true", "Let a product and a sum become one FMA">,
+    Option<"lines", "lines", "bool", "false", "Keep the user's source lines">,
   ];
 }
 

@@ -34,6 +34,8 @@ struct CompileOptions {
   std::string cudaPath;
   /// Give the CPU's code lines and variables.
   bool debugInfo = false;
+  /// Give the GPU's code lines.
+  bool gpuLines = false;
   /// Let a product and a sum become one FMA on a GPU.
   bool contract = true;
   /// Compile for the CPU alone, with calls of the runtime's sanitizer.

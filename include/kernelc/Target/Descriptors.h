@@ -47,6 +47,9 @@ void addDescriptors(llvm::Module &module, llvm::ArrayRef<KernelInfo> kernels,
                     llvm::ArrayRef<KernelFacts> facts, llvm::ArrayRef<ImageInfo> images,
                     llvm::ArrayRef<SiteInfo> sites);
 
+/// Comments for the end of emitted PTX: each kernel's parameters, and what its entries need.
+std::string describeLaunches(llvm::ArrayRef<KernelInfo> kernels, const ImageInfo &image);
+
 /// Gives each variable a stack slot, so that a debugger finds it anywhere in its scope.
 void pinDebugVariables(llvm::Module &module, llvm::ArrayRef<KernelInfo> kernels);
 

@@ -39,4 +39,7 @@ private:
   void lowerPTX(simt::PTXOp ptx);
 };
 
+/// Reduces the debugging information of lowered kernels to the user's lines.
+void keepOnlyLines(mlir::ModuleOp module);
+
 } // namespace kernelc

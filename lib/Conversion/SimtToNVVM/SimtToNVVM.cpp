@@ -201,7 +201,10 @@ struct SimtToNVVMPass : impl::SimtToNVVMPassBase<SimtToNVVMPass> {
     for (const simt::KernelOp kernel : llvm::to_vector(module.getOps<simt::KernelOp>()))
       if (failed(GPULowering(kernel).run()))
         return signalPassFailure();
-    dropDebugInfo(module);
+    if (lines)
+      keepOnlyLines(module);
+    else
+      dropDebugInfo(module);
     if (failed(finishLowering(module)))
       signalPassFailure();
   }
