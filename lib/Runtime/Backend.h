@@ -112,6 +112,16 @@ public:
   /// Calls `done` on another thread, even if the device fails. It must not block or use a device.
   virtual void notify(std::function<void()> done) = 0;
 
+  /// The `CUstream`; null on the CPU device.
+  virtual void *cuda_stream() const { return nullptr; }
+  /// Without the lock: calls `work`, whose use of the device comes after the operations so far.
+  virtual void lend(Action work) {
+    sync(submitted());
+    work();
+  }
+  /// One operation, which stands for whatever `work` has enqueued.
+  virtual void count_foreign_work() {}
+
   /// Hints that someone will wait for the last ticket, and should not wait for later ones.
   virtual void expect_wait() {}
   /// Whether the ticket is reached, or never will be.
@@ -155,6 +165,10 @@ public:
   virtual ~Backend() = default;
 
   virtual const DeviceProperties &properties() const = 0;
+  /// For a benchmark's report. This and `l2_bytes` need no lock.
+  virtual const char *machine() const = 0;
+  /// 0 if this is no GPU.
+  virtual std::size_t l2_bytes() const { return 0; }
   virtual std::unique_ptr<Queue> new_queue() = 0;
   /// A queue over someone else's CUDA stream; null if this is no GPU.
   virtual std::unique_ptr<Queue> borrow_queue(void *cuda_stream) { return nullptr; }

@@ -2,12 +2,14 @@
 add_library(KernelcRuntime STATIC
   Arguments.cpp
   Backend.cpp
+  Bench.cpp
   Builtins.cpp
   CopyPlan.cpp
   Device.cpp
   Error.cpp
   Graph.cpp
   Launch.cpp
+  Lend.cpp
   Operands.cpp
   Overlap.cpp
   Pinned.cpp

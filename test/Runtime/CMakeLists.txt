@@ -1,5 +1,6 @@
 # These tests stand in for the compiler with hand-made descriptors, and so need only the runtime.
 kernelc_unittest(RuntimeTests
+  BenchTest.cpp
   BorrowTest.cpp
   CpuDeviceTest.cpp
   Kernels.cpp

@@ -12,6 +12,9 @@
 #include <utility>
 #include <vector>
 
+/// What CUDA's `CUstream` and `cudaStream_t` point to.
+struct CUstream_st; // NOLINT(readability-identifier-naming)
+
 namespace kc {
 namespace detail {
 
@@ -28,6 +31,20 @@ void copy_to_host(StreamState *stream, const View &from, void *to, Index count);
 /// `copy_to_host` in two halves, of which only the second waits.
 View begin_download(StreamState *stream, const View &from);
 void end_download(const View &staged, void *to);
+
+struct Loan {
+  const View *view;
+  bool writes;
+};
+void lend(StreamState *stream, const Loan *loans, std::size_t count, Action work);
+CUstream_st *cuda_stream_of(StreamState *stream);
+
+template <class T, int Rank> T *first_element(Tensor<T, Rank> &tensor) {
+  return reinterpret_cast<T *>(Internals::view(tensor).layout.data);
+}
+template <class T, int Rank> const T *first_element(const Tensor<T, Rank> &tensor) {
+  return reinterpret_cast<const T *>(Internals::view(tensor).layout.data);
+}
 
 /// Has `size()` elements one after another at `data()`, or is a `std::vector<bool>`.
 template <class R>
@@ -91,6 +108,20 @@ public:
   Tensor<T, sizeof...(E)> unsafe_borrow(T *data, E... extents) {
     return detail::Internals::make<Tensor<T, sizeof...(E)>>(
         detail::borrow(state(), data, detail::dense_layout<T>(extents...)));
+  }
+
+  /// Calls `work(cuda_stream, pointers...)` with the address of each tensor's first element, so
+  /// that it can enqueue other CUDA code. That is ordered like a launch which reads the const
+  /// tensors and writes the others. On the CPU device the stream is null, and `work` can use the
+  /// memory at once.
+  template <class F, class... Tensors> void unsafe_lend(F &&work, Tensors &&...tensors) {
+    const detail::Loan loans[] = {{&detail::Internals::view(tensors),
+                                   detail::is_writable<std::remove_reference_t<Tensors>>}...,
+                                  {}};
+    auto call = [&] {
+      std::forward<F>(work)(detail::cuda_stream_of(state()), detail::first_element(tensors)...);
+    };
+    detail::lend(state(), loans, sizeof...(Tensors), detail::Action(call));
   }
 
   /// A tensor with the elements of a vector, an array, a span or a pinned buffer, in row-major

@@ -1,6 +1,7 @@
 // The CPU device. Each stream is a thread, so work is as asynchronous as on a GPU.
 
 #include "../Backend.h"
+#include "../Text.h"
 #include "../Thread.h"
 #include "Grid.h"
 
@@ -13,6 +14,7 @@
 #include <cstring>
 #include <deque>
 #include <exception>
+#include <fstream>
 #include <mutex>
 
 #include <unistd.h>
@@ -163,9 +165,24 @@ private:
   Ticket fault_ticket_ = 0;
 };
 
+std::string processor_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);)
+    if (const std::size_t colon = line.find(": ");
+        line.starts_with("model name") && colon != std::string::npos)
+      return line.substr(colon + 2);
+  return "an unknown processor";
+}
+
 class CpuBackend final : public Backend {
 public:
   const DeviceProperties &properties() const override { return properties_; }
+
+  const char *machine() const override {
+    static const auto &name = *new std::string(
+        text("the CPU device, %d threads of %s", properties_.processors, processor_name().c_str()));
+    return name.c_str();
+  }
 
   std::unique_ptr<Queue> new_queue() override { return std::make_unique<CpuQueue>(); }
 

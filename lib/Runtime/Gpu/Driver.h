@@ -36,13 +36,14 @@ enum class DeviceAttribute : int {
   max_grid_y = 6,
   max_grid_z = 7,
   multiprocessors = 16,
+  l2_cache_bytes = 38,
   capability_major = 75,
   capability_minor = 76,
   max_shared_bytes_opt_in = 97
 };
 
 enum class FunctionAttribute : int { max_block_threads = 0, max_dynamic_shared_bytes = 8 };
-enum class JitOption : int { error_log = 5, error_log_bytes = 6 };
+enum class JitOption : int { error_log = 5, error_log_bytes = 6, line_info = 13 };
 enum class CaptureMode : int { relaxed = 2 };
 
 inline constexpr unsigned stream_non_blocking = 1;

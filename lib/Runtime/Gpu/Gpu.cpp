@@ -35,6 +35,11 @@ Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
                  .max_block_threads = get(max_block_threads),
                  .max_shared_bytes = get(max_shared_bytes_opt_in),
                  .memory_bytes = memory_bytes};
+  l2_bytes_ = static_cast<std::size_t>(get(l2_cache_bytes));
+  int version = 0;
+  check(driver.version(&version), "tell its driver's version");
+  machine_ = text("%s, sm_%d, driver for CUDA %d.%d", model_, properties_.arch, version / 1000,
+                  version % 1000 / 10);
 }
 
 Error Gpu::error_for(Result result, const char *action) {

@@ -16,6 +16,8 @@ public:
   explicit Gpu(int ordinal);
 
   const DeviceProperties &properties() const override { return properties_; }
+  const char *machine() const override { return machine_.c_str(); }
+  std::size_t l2_bytes() const override { return l2_bytes_; }
   std::unique_ptr<Queue> new_queue() override;
   std::unique_ptr<Queue> borrow_queue(void *cuda_stream) override;
   char *allocate(Place place, std::size_t bytes) override;
@@ -60,6 +62,8 @@ private:
   const int ordinal_;
   char model_[256] = {};
   DeviceProperties properties_{};
+  std::string machine_;
+  std::size_t l2_bytes_ = 0;
   cuda::Context *context_ = nullptr;
   cuda::Function *copy_kernel_ = nullptr;
   cuda::Stream *service_stream_ = nullptr;

@@ -98,6 +98,14 @@ public:
     count_operation();
   }
 
+  void *cuda_stream() const override { return stream_; }
+  void lend(Action work) override {
+    // CUDA's runtime, and so its libraries, take the current context for the current device.
+    const ContextScope scope(gpu_.context());
+    work();
+  }
+  void count_foreign_work() override { count_operation(); }
+
   void expect_wait() override {
     // The work is enqueued by now, so a failure is left for whoever waits.
     Mark mark;

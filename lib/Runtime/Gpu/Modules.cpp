@@ -26,10 +26,13 @@ Result try_load(const abi::Image &image, Module *&module, std::string &failures)
   // A copy is aligned as ELF needs, and ends in a NUL as PTX does.
   const std::string code(image.code.begin(), image.code.end());
   char log[2048] = {};
-  JitOption options[] = {JitOption::error_log, JitOption::error_log_bytes};
+  JitOption options[] = {JitOption::error_log, JitOption::error_log_bytes, JitOption::line_info};
   // The driver takes numbers in place of pointers.
-  void *values[] = {log, reinterpret_cast<void *>(sizeof log - 1)};
-  const Result result = driver.module_load(&module, code.c_str(), 2, options, values);
+  void *values[] = {log, reinterpret_cast<void *>(sizeof log - 1), reinterpret_cast<void *>(1)};
+  const bool has_lines =
+      image.format == abi::Format::ptx && code.find("\n\t.loc\t") != std::string::npos;
+  const Result result =
+      driver.module_load(&module, code.c_str(), has_lines ? 3 : 2, options, values);
   if (result != Result::success)
     failures += text("\n  %s: %s%s%s", image_name(image).c_str(), describe(result).c_str(),
                      *log != '\0' ? ": " : "", log);
