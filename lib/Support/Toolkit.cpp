@@ -17,46 +17,46 @@ static std::string join(StringRef root, StringRef relative) {
   return path.str().str();
 }
 
-/// Fills in the parts that `toolkit` lacks and `root` has.
-static void searchRoot(Toolkit &toolkit, StringRef root) {
-  if (root.empty())
-    return;
-  if (std::string path = join(root, "bin/ptxas");
-      toolkit.ptxas.empty() && sys::fs::can_execute(path))
-    toolkit.ptxas = path;
-  // NVIDIA's installers, its wheels and conda use the first layout; Debian the second.
-  for (StringRef folder : {"nvvm/libdevice", "lib/nvidia-cuda-toolkit/libdevice"})
-    if (std::string path = join(join(root, folder), "libdevice.10.bc");
-        toolkit.libdevice.empty() && sys::fs::is_regular_file(path))
-      toolkit.libdevice = path;
+/// The first of `files`, in the first toolkit that has one. `onPath`, unless it is empty, comes
+/// ahead of all toolkits but those that the user names.
+static std::string search(StringRef cudaPath, ArrayRef<StringRef> files, bool isProgram,
+                          const std::string &onPath) {
+  auto searchRoots = [&](ArrayRef<StringRef> roots) -> std::string {
+    for (StringRef root : roots)
+      for (StringRef file : files)
+        if (std::string path = join(root, file);
+            !root.empty() &&
+            (isProgram ? sys::fs::can_execute(path) : sys::fs::is_regular_file(path)))
+          return path;
+    return "";
+  };
+  if (!cudaPath.empty())
+    return searchRoots({cudaPath});
+  if (std::string path = searchRoots({std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH")});
+      !path.empty())
+    return path;
+  if (!onPath.empty())
+    return onPath;
+  // What is on PATH is often a link into the toolkit.
+  SmallString<128> ptxas;
+  if (const ErrorOr<std::string> link = sys::findProgramByName("ptxas"))
+    (void)sys::fs::real_path(*link, ptxas);
+  return searchRoots({sys::path::parent_path(sys::path::parent_path(ptxas)), "/usr/local/cuda",
+                      std::getenv("CONDA_PREFIX"), "/opt/cuda", "/usr/lib/cuda", "/usr"});
 }
 
-static void searchPath(Toolkit &toolkit) {
-  ErrorOr<std::string> ptxas = sys::findProgramByName("ptxas");
-  if (!ptxas)
-    return;
-  if (toolkit.ptxas.empty())
-    toolkit.ptxas = *ptxas;
-  // What is on PATH is often a link into the toolkit.
-  SmallString<128> target;
-  if (!sys::fs::real_path(*ptxas, target))
-    searchRoot(toolkit, sys::path::parent_path(sys::path::parent_path(target)));
+std::string Toolkit::findProgram(StringRef name, StringRef cudaPath) {
+  const ErrorOr<std::string> onPath = sys::findProgramByName(name);
+  return search(cudaPath, {join("bin", name)}, /*isProgram=*/true, onPath ? *onPath : "");
 }
 
 Toolkit Toolkit::find(StringRef cudaPath) {
-  Toolkit toolkit;
-  if (!cudaPath.empty()) {
-    searchRoot(toolkit, cudaPath);
-    return toolkit;
-  }
-  searchRoot(toolkit, std::getenv("CUDA_HOME"));
-  searchRoot(toolkit, std::getenv("CUDA_PATH"));
-  searchPath(toolkit);
-  searchRoot(toolkit, "/usr/local/cuda");
-  searchRoot(toolkit, std::getenv("CONDA_PREFIX"));
-  for (StringRef root : {"/opt/cuda", "/usr/lib/cuda", "/usr"})
-    searchRoot(toolkit, root);
-  return toolkit;
+  // NVIDIA's installers, its wheels and conda use the first layout; Debian the second.
+  return {.ptxas = findProgram("ptxas", cudaPath),
+          .libdevice = search(cudaPath,
+                              {"nvvm/libdevice/libdevice.10.bc",
+                               "lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc"},
+                              /*isProgram=*/false, "")};
 }
 
 } // namespace kernelc

@@ -3,6 +3,8 @@
 
 #include "Options.h"
 
+#include "llvm/ADT/STLFunctionalExtras.h"
+
 namespace kernelc {
 
 enum ExitStatus { ExitFine = 0, ExitRejected = 1, ExitUsage = 2 };
@@ -10,6 +12,25 @@ enum ExitStatus { ExitFine = 0, ExitRejected = 1, ExitUsage = 2 };
 llvm::Expected<int> run(const Options &options);
 llvm::Expected<int> build(const Options &options);
 llvm::Expected<int> check(const Options &options);
+llvm::Expected<int> printFlags(const Options &options);
+llvm::Expected<int> newProject(const Options &options);
+llvm::Expected<int> explain(const Options &options);
+llvm::Expected<int> profile(const Options &options);
+llvm::Expected<int> sanitize(const Options &options);
+llvm::Expected<int> debug(const Options &options);
 llvm::Expected<int> doctor(const Options &options);
+
+// What the commands share.
+
+using ProgramUser = llvm::function_ref<llvm::Expected<int>(const std::string &program)>;
+
+/// Builds the files or the project that `options` name, and gives `use` the program.
+llvm::Expected<int> withProgram(const Options &options, ProgramUser use);
+/// Builds a project with CMake. `use` may be null.
+llvm::Expected<int> buildProject(const Options &options, ProgramUser use);
+/// Runs `command` followed by the program's arguments.
+llvm::Expected<int> runProgram(std::vector<std::string> command, const Options &options);
+/// Whether the driver sees a GPU.
+bool hasGpu();
 
 } // namespace kernelc

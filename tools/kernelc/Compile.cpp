@@ -1,4 +1,4 @@
-// `run`, `build` and `check`: each is one call of Clang with the plugin.
+// `run`, `build` and `check`, each of which is one call of Clang with the plugin, and `flags`.
 #include "Commands.h"
 #include "Installation.h"
 #include "Process.h"
@@ -22,6 +22,14 @@ static std::string pluginArgument(StringRef name, StringRef value) {
   return ("-fplugin-arg-kernelc-" + name + (value.empty() ? "" : "=") + value).str();
 }
 
+static std::vector<std::string> pluginFlags(const Options &options, const Installation &parts) {
+  std::vector<std::string> flags = {"-std=c++20", "-fplugin=" + parts.plugin, "-DKC_PLUGIN"};
+  for (const Setting &setting : options.settings)
+    if (setting.forPlugin)
+      flags.push_back(pluginArgument(setting.name, setting.value));
+  return flags;
+}
+
 static bool wantsDebugging(const Options &options) {
   for (StringRef flag : reverse(options.clangFlags)) {
     if (flag == "-g0")
@@ -37,11 +45,9 @@ static bool wantsDebugging(const Options &options) {
 static std::vector<std::string> clangCommand(const Options &options, const Installation &parts,
                                              StringRef output) {
   // The defaults come first, so that the user's flags override them.
-  std::vector<std::string> command = {parts.clang, "-std=c++20", "-Qunused-arguments",
-                                      wantsDebugging(options) ? "-O0" : "-O2",
-                                      "-fplugin=" + parts.plugin};
-  for (const Setting &setting : options.settings)
-    command.push_back(pluginArgument(setting.name, setting.value));
+  std::vector<std::string> command = {parts.clang, "-Qunused-arguments",
+                                      wantsDebugging(options) ? "-O0" : "-O2"};
+  append_range(command, pluginFlags(options, parts));
   if (options.hasClangFlag("-shared"))
     command.emplace_back("-fPIC");
   if (options.links() && sys::fs::can_execute(parts.lld))
@@ -99,6 +105,8 @@ static bool canStage(const Options &options) {
 }
 
 Expected<int> build(const Options &options) {
+  if (!options.project.empty())
+    return buildProject(options, nullptr);
   if (!canStage(options))
     return compile(options, options.output);
 
@@ -114,7 +122,11 @@ Expected<int> build(const Options &options) {
   return ExitFine;
 }
 
-Expected<int> run(const Options &options) {
+Expected<int> withProgram(const Options &options, ProgramUser use) {
+  if (!options.program.empty())
+    return use(options.program);
+  if (!options.project.empty())
+    return buildProject(options, use);
   SmallString<128> folder;
   if (std::error_code error = sys::fs::createUniqueDirectory("kernelc", folder))
     return createStringError("cannot create a temporary folder (see TMPDIR): " + error.message());
@@ -123,10 +135,10 @@ Expected<int> run(const Options &options) {
   const std::string program = (folder + "/" + sys::path::stem(options.inputs[0].path)).str();
   if (Expected<int> status = compile(options, program); !status || *status != ExitFine)
     return status;
+  return use(program);
+}
 
-  if (any_of(options.settings, [](const Setting &setting) { return setting.name == "sanitize"; }))
-    setenv("KC_DEVICE", "cpu", /*replace=*/1);
-  std::vector<std::string> command = {program};
+Expected<int> runProgram(std::vector<std::string> command, const Options &options) {
   append_range(command, options.programArguments);
   Expected<Outcome> outcome = execute(command);
   if (!outcome)
@@ -136,6 +148,34 @@ Expected<int> run(const Options &options) {
     errs() << "kernelc: the program was ended by signal " << outcome->signal << " ("
            << strsignal(outcome->signal) << ")\n";
   return outcome->status;
+}
+
+Expected<int> run(const Options &options) {
+  if (options.hasSetting("sanitize"))
+    setenv("KC_DEVICE", "cpu", /*replace=*/1);
+  return withProgram(options,
+                     [&](const std::string &program) { return runProgram({program}, options); });
+}
+
+Expected<int> printFlags(const Options &options) {
+  const Installation parts = Installation::find();
+  const bool printsAll =
+      none_of(options.settings, [](const Setting &setting) { return !setting.forPlugin; });
+  std::vector<std::string> words;
+  if (options.hasSetting("compiler"))
+    words.push_back(parts.clang);
+  if (printsAll || options.hasSetting("compile")) {
+    append_range(words, pluginFlags(options, parts));
+    // -MD then names the plugin, so that a new kernelc compiles everything again.
+    append_values(words, "-I" + parts.includes, "-Xclang", "-fdepfile-entry=" + parts.plugin);
+  }
+  // nvcc knows no -pthread.
+  if (printsAll || options.hasSetting("link"))
+    append_values(words, parts.runtime, "-lpthread", "-ldl");
+  // One to a line suits the shell, make and clangd's compile_flags.txt alike.
+  for (const std::string &word : words)
+    outs() << word << "\n";
+  return ExitFine;
 }
 
 } // namespace kernelc

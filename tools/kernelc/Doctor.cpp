@@ -120,6 +120,13 @@ static bool checkGpu(void *driver, int ordinal) {
   return fine(part, detail);
 }
 
+bool hasGpu() {
+  void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  int count = 0;
+  return driver && callDriver(driver, "cuInit", 0U) == 0 &&
+         callDriver(driver, "cuDeviceGetCount", &count) == 0 && count > 0;
+}
+
 /// Returns whether there is a GPU to run on.
 static bool checkDriver() {
   constexpr StringRef getDriver = "for an NVIDIA GPU, install NVIDIA's driver, 525 or later";

@@ -32,7 +32,8 @@ Installation Installation::find() {
           .lld = realFolder(clang) + "/ld.lld",
           .plugin = prefix + "/lib/libKernelcPlugin.so",
           .runtime = prefix + "/lib/libKernelcRuntime.a",
-          .includes = realFolder(prefix + "/include/kc")};
+          .includes = realFolder(prefix + "/include/kc"),
+          .package = prefix + "/lib/cmake/Kernelc"};
 }
 
 } // namespace kernelc

@@ -10,6 +10,8 @@ struct Installation {
   std::string clang, lld, plugin, runtime;
   /// The folder that holds `kc/`.
   std::string includes;
+  /// The folder that holds KernelcConfig.cmake.
+  std::string package;
 
   /// kernelc's own parts are found relative to the running executable.
   static Installation find();

@@ -16,6 +16,18 @@ static Expected<int> dispatch(const Options &options) {
     return build(options);
   case Command::Check:
     return check(options);
+  case Command::New:
+    return newProject(options);
+  case Command::Flags:
+    return printFlags(options);
+  case Command::Explain:
+    return explain(options);
+  case Command::Profile:
+    return profile(options);
+  case Command::Sanitize:
+    return sanitize(options);
+  case Command::Debug:
+    return debug(options);
   case Command::Doctor:
     return doctor(options);
   case Command::Help:

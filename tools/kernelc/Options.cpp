@@ -36,14 +36,45 @@ static Error checkFolder(StringRef path) {
 
 namespace {
 
+struct CommandInfo {
+  StringRef name;
+  Command command;
+  StringRef arguments;
+  StringRef help;
+};
+
+constexpr CommandInfo commands[] = {
+    {"run", Command::Run, "FILE... [-- ARGS]", "Build a program and run it"},
+    {"build", Command::Build, "FILE... -o OUT",
+     "Build a program, an object (-c) or a library (-shared)"},
+    {"check", Command::Check, "FILE...", "Give every diagnostic, and make no code"},
+    {"new", Command::New, "DIR", "Write a CMake project"},
+    {"flags", Command::Flags, "", "Print what Clang needs in your own build"},
+    {"explain", Command::Explain, "[TAG]",
+     "Show a wrong and a right example for a tag, such as kc-race"},
+    {"profile", Command::Profile, "FILE... [-- ARGS]", "Run in Nsight Compute"},
+    {"sanitize", Command::Sanitize, "FILE... [-- ARGS]",
+     "Run in compute-sanitizer, or in the CPU device's sanitizer"},
+    {"debug", Command::Debug, "FILE... [-- ARGS]", "Run in gdb, or with KC_DEVICE=gpu in cuda-gdb"},
+    {"doctor", Command::Doctor, "", "Check Clang, the CUDA Toolkit and the driver"},
+};
+
+bool usesTool(Command command) {
+  return is_contained({Command::Profile, Command::Sanitize, Command::Debug}, command);
+}
+
+bool runsProgram(Command command) { return command == Command::Run || usesTool(command); }
+
 /// One of kernelc's own flags. `--name=value` reaches the plugin as its argument `name=value`.
 struct Flag {
   StringRef name;
   /// What stands for the value in the help; empty if it takes none.
   StringRef value;
+  /// Whatever `run` passes to the plugin, `flags` and the tools take too.
   StringRef commands;
   StringRef help;
   Error (*check)(StringRef value) = nullptr;
+  bool forPlugin = true;
 };
 
 const Flag flags[] = {
@@ -58,6 +89,13 @@ const Flag flags[] = {
     {"unsafe-skip-proof", "", "run build", "Compile kernels even if they may race"},
     {"cuda-path", "DIR", "run build check doctor", "Use the CUDA Toolkit in DIR, and no other",
      checkFolder},
+    {"program", "NAME", "run profile sanitize debug", "Which of a project's programs to run",
+     nullptr, false},
+    {"tool-flags", "TEXT", "profile sanitize debug",
+     "Flags for the profiler, sanitizer or debugger", nullptr, false},
+    {"compiler", "", "flags", "Print the path of the Clang to use", nullptr, false},
+    {"compile", "", "flags", "Print only the flags for compiling", nullptr, false},
+    {"link", "", "flags", "Print only the flags for linking", nullptr, false},
 };
 
 /// Clang's flags that may take their value as the next argument.
@@ -101,8 +139,13 @@ private:
   Error parseInput(StringRef path);
   Expected<StringRef> takeValue(StringRef flag);
   Error checkCombination() const;
+  Error checkProject() const;
+  Error checkNewFolder() const;
   Error checkEmit() const;
   Error checkOutput() const;
+  bool takesProject() const {
+    return options.command == Command::Build || runsProgram(options.command);
+  }
 
   ArrayRef<const char *> rest;
   StringRef commandName;
@@ -123,6 +166,9 @@ Expected<Options> Parser::parse() {
   while (!rest.empty())
     if (Error error = parseArgument(rest.consume_front()))
       return error;
+  if (options.inputs.empty() && options.project.empty() && options.program.empty() &&
+      takesProject() && sys::fs::exists("CMakeLists.txt"))
+    options.project = ".";
   if (Error error = checkCombination())
     return error;
   if (Error error = checkOutput())
@@ -131,22 +177,23 @@ Expected<Options> Parser::parse() {
 }
 
 Error Parser::parseCommand() {
+  const std::string choices =
+      "; choose from " +
+      join(map_range(commands, [](const CommandInfo &info) { return info.name; }), ", ");
   if (rest.empty())
-    return createStringError("no command was given; choose from run, build, check, doctor");
+    return createStringError("no command was given" + choices);
   commandName = rest.consume_front();
   auto command = StringSwitch<std::optional<Command>>(commandName)
-                     .Case("run", Command::Run)
-                     .Case("build", Command::Build)
-                     .Case("check", Command::Check)
-                     .Case("doctor", Command::Doctor)
                      .Cases({"--help", "-h", "help"}, Command::Help)
                      .Case("--version", Command::Version)
                      .Default(std::nullopt);
+  for (const CommandInfo &info : commands)
+    if (info.name == commandName)
+      command = info.command;
   if (!command && kindOf(commandName))
     return createStringError("a command must come first, as in 'kernelc run " + commandName + "'");
   if (!command)
-    return createStringError("unknown command '" + commandName +
-                             "'; choose from run, build, check, doctor");
+    return createStringError("unknown command '" + commandName + "'" + choices);
   options.command = *command;
   return Error::success();
 }
@@ -161,18 +208,24 @@ Error Parser::parseArgument(StringRef argument) {
   for (const Flag &flag : flags)
     if (argument.starts_with("--") && argument.drop_front(2).split('=').first == flag.name)
       return parseOwnFlag(flag, argument);
-  if (options.command == Command::Doctor)
-    return createStringError("'doctor' does not take '" + argument + "'");
+  if (is_contained({Command::New, Command::Explain}, options.command) && options.subject.empty() &&
+      !argument.starts_with("-")) {
+    options.subject = argument;
+    return Error::success();
+  }
+  if (options.command != Command::Check && !takesProject())
+    return createStringError("'" + commandName + "' does not take '" + argument + "'");
 
   if (argument == "--") {
-    if (options.command != Command::Run)
-      return createStringError("only 'run' takes arguments after '--'");
+    if (!runsProgram(options.command))
+      return createStringError("'" + commandName +
+                               "' runs nothing, so it takes no arguments after '--'");
     options.programArguments.assign(rest.begin(), rest.end());
     rest = {};
     return Error::success();
   }
   if (argument.consume_front("-o")) {
-    if (options.command != Command::Build)
+    if (options.command != Command::Build && options.command != Command::Profile)
       return createStringError("'" + commandName + "' writes no file; use 'kernelc build' with -o");
     if (!options.output.empty())
       return createStringError("-o was given twice");
@@ -187,7 +240,9 @@ Error Parser::parseArgument(StringRef argument) {
 
 Error Parser::parseOwnFlag(const Flag &flag, StringRef argument) {
   auto [spelling, value] = argument.split('=');
-  if (!is_contained(split(flag.commands, ' '), commandName))
+  const bool likeRun =
+      flag.forPlugin && (options.command == Command::Flags || usesTool(options.command));
+  if (!is_contained(split(flag.commands, ' '), likeRun ? "run" : commandName))
     return createStringError("'" + commandName + "' does not take '" + spelling + "'");
   if (flag.value.empty() && argument.contains('='))
     return createStringError("'" + spelling + "' takes no value");
@@ -200,7 +255,7 @@ Error Parser::parseOwnFlag(const Flag &flag, StringRef argument) {
   if (flag.check)
     if (Error error = flag.check(value))
       return createStringError(spelling + ": " + toString(std::move(error)));
-  options.settings.push_back({flag.name, value.str()});
+  options.settings.push_back({flag.name, value.str(), flag.forPlugin});
   return Error::success();
 }
 
@@ -228,14 +283,24 @@ Error Parser::parseClangFlag(StringRef argument) {
 Error Parser::parseInput(StringRef path) {
   std::optional<FileKind> kind =
       options.hasClangFlagStartingWith("-x") ? FileKind::Source : kindOf(path);
-  if (!kind && options.command == Command::Run && !options.inputs.empty())
+  const bool isFirst = options.inputs.empty() && options.project.empty() && options.program.empty();
+  if (isFirst && takesProject() && sys::fs::exists(path + "/CMakeLists.txt")) {
+    options.project = path.size() > 1 ? path.rtrim('/') : path;
+    return Error::success();
+  }
+  if (isFirst && !kind && usesTool(options.command) && sys::fs::can_execute(path)) {
+    options.program = (path.starts_with("/") ? "" : "./") + path.str();
+    return Error::success();
+  }
+  if (!kind && runsProgram(options.command) && !isFirst)
     return createStringError("'" + path +
                              "' is not a C++ file; the program's arguments follow '--'");
   sys::fs::file_status status;
   if (std::error_code error = sys::fs::status(path, status))
     return createStringError("cannot read '" + path + "': " + error.message());
   if (sys::fs::is_directory(status))
-    return createStringError("'" + path + "' is a folder, not a file");
+    return createStringError("'" + path + "' is a folder, " +
+                             (takesProject() ? "but has no CMakeLists.txt" : "not a file"));
   if (!kind)
     return createStringError(
         "'" + path + "' is neither a C++ file (.cpp, .cc, .cxx) nor an object or a library");
@@ -253,15 +318,22 @@ Error Parser::parseInput(StringRef path) {
 }
 
 Error Parser::checkCombination() const {
-  if (options.command == Command::Doctor)
+  if (options.command == Command::New)
+    return checkNewFolder();
+  if (options.command != Command::Check && !takesProject())
     return Error::success();
+  if (options.project.empty() && options.hasSetting("program"))
+    return createStringError("--program is for a project");
+  if (!options.project.empty() || !options.program.empty())
+    return checkProject();
   if (options.inputs.empty())
-    return createStringError("'" + commandName + "' needs a file");
+    return createStringError("'" + commandName + "' needs a file" +
+                             (takesProject() ? ", or the folder of a CMake project" : ""));
   const bool emits = !options.setting("emit").empty();
   for (StringRef flag : {"-c", "-S", "-E", "-M", "-MM", "-shared", "-fsyntax-only"})
-    if (options.hasClangFlag(flag) && (options.command == Command::Run || emits))
-      return createStringError("'" + flag + "' does not go with '" + (emits ? "--emit" : "run") +
-                               "'");
+    if (options.hasClangFlag(flag) && (runsProgram(options.command) || emits))
+      return createStringError("'" + flag + "' does not go with '" +
+                               (emits ? "--emit" : commandName) + "'");
   for (const Input &input : options.inputs) {
     if (input.kind == FileKind::Object && !options.links())
       return createStringError("'" + input.path +
@@ -270,6 +342,39 @@ Error Parser::checkCombination() const {
       return createStringError("'" + input.path + "' is a header; include it in a .cpp file");
   }
   return emits ? checkEmit() : Error::success();
+}
+
+/// For a project, and for a program that is already built.
+Error Parser::checkProject() const {
+  const bool isBuilt = options.project.empty();
+  auto refuse = [&](const Twine &what) {
+    return createStringError("'" + what + "' does not go with " +
+                             (isBuilt ? "a program that is already built"
+                                      : "a project, whose CMakeLists.txt says what to build"));
+  };
+  if (!options.inputs.empty())
+    return refuse(options.inputs.front().path);
+  if (options.command == Command::Build && !options.output.empty())
+    return refuse("-o");
+  for (const Setting &setting : options.settings)
+    if (setting.name != "cuda-path" && setting.name != "program" && setting.name != "tool-flags" &&
+        (isBuilt || !setting.forPlugin || setting.name == "emit"))
+      return refuse("--" + setting.name);
+  for (const StringRef flag : options.clangFlags)
+    if (isBuilt || !StringRef("DUOgW").contains(flag[1]) || flag.starts_with("-Wl,"))
+      return refuse(flag);
+  return Error::success();
+}
+
+Error Parser::checkNewFolder() const {
+  const std::string &folder = options.subject;
+  if (folder.empty())
+    return createStringError("'new' needs the name of a folder");
+  std::error_code error;
+  if (sys::fs::exists(folder) &&
+      (sys::fs::directory_iterator(folder, error) != sys::fs::directory_iterator() || error))
+    return createStringError("'" + folder + "' exists, and is not an empty folder");
+  return Error::success();
 }
 
 Error Parser::checkEmit() const {
@@ -286,7 +391,7 @@ Error Parser::checkEmit() const {
 Error Parser::checkOutput() const {
   const StringRef output = options.output;
   if (output.empty() || output == "-") {
-    if (options.command == Command::Build && options.links())
+    if (options.command == Command::Build && options.links() && options.project.empty())
       return createStringError("'build' needs -o OUT, the file to write");
     return Error::success();
   }
@@ -316,6 +421,10 @@ StringRef Options::setting(StringRef name) const {
   return "";
 }
 
+bool Options::hasSetting(StringRef name) const {
+  return any_of(settings, [&](const Setting &setting) { return setting.name == name; });
+}
+
 bool Options::hasClangFlag(StringRef flag) const { return is_contained(clangFlags, flag); }
 
 bool Options::hasClangFlagStartingWith(StringRef prefix) const {
@@ -333,18 +442,21 @@ void printHelp(raw_ostream &out) {
   out << R"(kernelc compiles the annotated functions of a C++20 file to safe GPU kernels.
 
 Usage:
-  kernelc run FILE... [-- ARGS]   Build a program and run it
-  kernelc build FILE... -o OUT    Build a program, an object (-c) or a library (-shared)
-  kernelc check FILE...           Give every diagnostic, and make no code
-  kernelc doctor                  Check Clang, the CUDA Toolkit and the driver
-  kernelc --help | --version
+)";
+  for (const CommandInfo &info : commands)
+    out << "  kernelc " << left_justify((info.name + " " + info.arguments).str(), 28) << info.help
+        << "\n";
+  out << R"(  kernelc --help | --version
+
+A CMake project's folder, by default this one, can stand for the files, except in 'check'.
+'profile', 'sanitize' and 'debug' also take a program that is already built.
 
 Flags:
 )";
   for (const Flag &flag : flags) {
     const std::string usage =
         ("--" + flag.name + (flag.value.empty() ? "" : "=") + flag.value).str();
-    out << "  " << left_justify(usage, 20) << flag.help << "\n";
+    out << "  " << left_justify(usage, 24) << flag.help << "\n";
   }
   out << R"(
 Clang's flags pass through: -I -D -U -O -g -l -L -W -f -std -c -shared and so on.

@@ -10,7 +10,20 @@
 
 namespace kernelc {
 
-enum class Command { Run, Build, Check, Doctor, Help, Version };
+enum class Command {
+  Run,
+  Build,
+  Check,
+  New,
+  Flags,
+  Explain,
+  Profile,
+  Sanitize,
+  Debug,
+  Doctor,
+  Help,
+  Version
+};
 
 enum class FileKind { Source, Header, Object };
 
@@ -24,11 +37,19 @@ struct Setting {
   llvm::StringRef name;
   /// Empty if the flag takes none.
   std::string value;
+  /// Otherwise only the command reads it.
+  bool forPlugin = true;
+
+  std::string spell() const { return name.str() + (value.empty() ? "" : "=") + value; }
 };
 
 struct Options {
   Command command = Command::Help;
   std::vector<Input> inputs;
+  /// In place of inputs: the folder of a CMake project, or a program that is already built.
+  std::string project, program;
+  /// The folder for `new`, or the tag for `explain`.
+  std::string subject;
   std::string output;
   /// The inputs and Clang's flags, in their order, which matters to the linker.
   std::vector<std::string> clangArguments;
@@ -40,6 +61,7 @@ struct Options {
 
   /// The last value of one of kernelc's flags, or "".
   llvm::StringRef setting(llvm::StringRef name) const;
+  bool hasSetting(llvm::StringRef name) const;
   bool hasClangFlag(llvm::StringRef flag) const;
   bool hasClangFlagStartingWith(llvm::StringRef prefix) const;
   /// Whether the command ends by linking a program or a shared library.

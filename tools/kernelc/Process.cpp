@@ -1,6 +1,7 @@
 // LLVM's ExecuteAndWait neither says which signal ended a child nor passes signals on to it.
 #include "Process.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/FileSystem.h"
@@ -48,7 +49,7 @@ void finishTermination() {
   }
 }
 
-Expected<Outcome> execute(ArrayRef<std::string> command) {
+Expected<Outcome> execute(ArrayRef<std::string> command, Output output) {
   if (const int signal = deferredSignal)
     return Outcome{128 + signal, signal};
   std::vector<char *> argv;
@@ -56,8 +57,13 @@ Expected<Outcome> execute(ArrayRef<std::string> command) {
     argv.push_back(const_cast<char *>(word.c_str()));
   argv.push_back(nullptr);
 
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  const scope_exit destroy([&] { posix_spawn_file_actions_destroy(&actions); });
+  if (output == Output::ToStderr)
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
   pid_t pid = 0;
-  if (const int error = posix_spawn(&pid, argv[0], nullptr, nullptr, argv.data(), environ))
+  if (const int error = posix_spawn(&pid, argv[0], &actions, nullptr, argv.data(), environ))
     return createStringError("cannot start '" + command[0] + "': " + sys::StrError(error));
   child = pid;
   int status = 0;

@@ -20,9 +20,12 @@ void deferTermination();
 /// Ends kernelc by the signal that was deferred, if there was one.
 void finishTermination();
 
+enum class Output { ToStdout, ToStderr };
+
 /// Runs `command` with kernelc's standard streams, and waits for it. Once a signal has been
 /// deferred, starts nothing.
-llvm::Expected<Outcome> execute(llvm::ArrayRef<std::string> command);
+llvm::Expected<Outcome> execute(llvm::ArrayRef<std::string> command,
+                                Output output = Output::ToStdout);
 
 /// Runs `command` and returns what it printed, which is the error's message if it fails.
 llvm::Expected<std::string> capture(llvm::ArrayRef<std::string> command);

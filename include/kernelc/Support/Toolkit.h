@@ -15,6 +15,8 @@ struct Toolkit {
   /// that has it: CUDA_HOME, CUDA_PATH, the toolkit whose ptxas is on PATH, /usr/local/cuda, the
   /// active conda environment, and the distribution's packages. Runs no process.
   static Toolkit find(llvm::StringRef cudaPath = "");
+  /// The path of another of the toolkit's programs, from the same places; empty if there is none.
+  static std::string findProgram(llvm::StringRef name, llvm::StringRef cudaPath = "");
 };
 
 } // namespace kernelc
