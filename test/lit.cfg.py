@@ -40,7 +40,8 @@ def configure():
             config.environment[name] = os.environ[name]
 
     config.available_features.update(toolkit)
-    config.available_features.update(filter(shutil.which, ["gdb", "g++", "clang++-14"]))
+    programs = ["gdb", "g++", "clang++-14", "clangd-22", "git", "make", "nvcc"]
+    config.available_features.update(filter(shutil.which, programs))
 
     clang = [config.clang, "-std=c++20", f"-I{source / 'include'}", f"-I{inputs}"]
     kcc = [*clang, f"-fplugin={plugin}"]
@@ -54,7 +55,9 @@ def configure():
         "kernelc": [kernelc],
         "run": [*run, "%t.exe"],
         "exits": ["sh", inputs / "exits.sh"],
+        "elsewhere": [inputs / "elsewhere.sh", source, build, config.clang, config.python],
         "ptxas": [toolkit.get("ptxas", "ptxas")],
+        "tablegen": [Path(config.llvm_bin_dir) / "mlir-tblgen"],
         "python": [config.python],
         "inputs": [inputs],
         "root": [source],

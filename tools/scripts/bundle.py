@@ -15,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 INPUTS = ROOT / "test/Inputs"
 BENCH = ROOT / "tools/bench"
+NVCC = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
 # The runner goes through this list, and its presence marks a folder as a bundle.
 MANIFEST = "kernelc-bundle.txt"
 
@@ -55,16 +56,18 @@ class Collector:
                 yield from self.run_lines(file, str(file.relative_to(ROOT).with_suffix("")))
         for file in sorted((ROOT / "docs/examples").glob("*.cpp")):
             yield self.program(f"examples/{file.stem}", [file])
+        if Path(NVCC).exists():
+            name = "test/Interop/nvcc"
+            yield Item(name, {name: [ROOT / "test/Interop/Inputs/build.sh", self.compile[0], NVCC]})
         for note in sorted((self.build / "programs/unit").glob("*.gpu")):
             name = f"unit/{note.stem}"
             yield Item(name, {name: ["strip", note.read_text()]}, target=note.stem)
 
     def benchmarks(self) -> Iterator[Item]:
         """Each script that uses the harness, with the sources that it loads."""
-        nvcc = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
         compilers: dict[str, Command] = {
             ".cpp": [*self.compile, "-shared", "--no-cpu"],
-            ".cu": [nvcc, "-O3", "-std=c++20", "-arch=sm_90a", "-shared", "-Xcompiler=-fPIC,-s"],
+            ".cu": [NVCC, "-O3", "-std=c++20", "-arch=sm_90a", "-shared", "-Xcompiler=-fPIC,-s"],
         }
         for script in sorted(BENCH.glob("*.py")):
             text = script.read_text()
