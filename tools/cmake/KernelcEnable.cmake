@@ -3,12 +3,13 @@
 
 set(KERNELC_FLAGS "" CACHE STRING "A list of kernelc's flags, for each target that has kernels")
 
-# _kernelc_import(<prefix> <folder that holds kc/> <clang++> [GLOBAL])
+# _kernelc_import(<prefix> <folder that holds kc/> <clang++>)
+# The targets are global, as kernelc_enable() is.
 function(_kernelc_import prefix includes clang)
-  add_executable(Kernelc::Clang IMPORTED ${ARGN})
-  add_executable(Kernelc::kernelc IMPORTED ${ARGN})
-  add_library(Kernelc::Plugin MODULE IMPORTED ${ARGN})
-  add_library(Kernelc::Runtime STATIC IMPORTED ${ARGN})
+  add_executable(Kernelc::Clang IMPORTED GLOBAL)
+  add_executable(Kernelc::kernelc IMPORTED GLOBAL)
+  add_library(Kernelc::Plugin MODULE IMPORTED GLOBAL)
+  add_library(Kernelc::Runtime STATIC IMPORTED GLOBAL)
   set_target_properties(Kernelc::Clang PROPERTIES IMPORTED_LOCATION ${clang})
   set_target_properties(Kernelc::kernelc PROPERTIES IMPORTED_LOCATION ${prefix}/bin/kernelc)
   set_target_properties(Kernelc::Plugin PROPERTIES

@@ -66,7 +66,7 @@ ExternalProject_Add(KernelcBuild
   USES_TERMINAL_BUILD ON
   INSTALL_COMMAND "")
 
-_kernelc_import(${prefix} ${CMAKE_CURRENT_SOURCE_DIR}/include ${clang} GLOBAL)
+_kernelc_import(${prefix} ${CMAKE_CURRENT_SOURCE_DIR}/include ${clang})
 foreach(part kernelc Plugin Runtime)
   add_dependencies(Kernelc::${part} KernelcBuild)
 endforeach()
