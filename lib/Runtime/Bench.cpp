@@ -99,6 +99,7 @@ Timing bench(Stream &stream, Action work, const BenchOptions &options) {
 void Timing::print(const char *name) const {
   std::printf("%s: %.2f us, spread %.1f%% (median of %d, %s; %s)\n", name, median * 1e6,
               spread * 100, rounds, flushed_l2 ? "L2 flushed" : "warm cache", machine);
+  std::fflush(stdout);
 }
 
 } // namespace kc

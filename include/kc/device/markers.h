@@ -56,7 +56,9 @@ struct TileCode {
     std::uint64_t bits = static_cast<std::uint64_t>(element) | static_cast<std::uint64_t>(rank)
                                                                    << 8;
     for (int axis = 0; axis < rank; ++axis)
-      bits |= static_cast<std::uint64_t>(__builtin_ctz(extents[axis] | 1 << 30)) << (16 + 8 * axis);
+      bits |=
+          static_cast<std::uint64_t>(__builtin_ctz(static_cast<unsigned>(extents[axis]) | 1U << 30))
+          << (16 + 8 * axis);
     return {bits};
   }
   constexpr abi::Scalar element() const { return static_cast<abi::Scalar>(bits & 255); }

@@ -1,3 +1,4 @@
+#include "../SimtToLLVM/Lines.h"
 #include "CPULowering.h"
 
 #include "kc/abi.h"
@@ -173,14 +174,17 @@ struct SimtToCPUPass : impl::SimtToCPUPassBase<SimtToCPUPass> {
         poll->setAttr(CPULowering::pollAttrName, UnitAttr::get(&getContext()));
     if (failed(lowerToBranches(module)))
       return signalPassFailure();
+    LineTable table(LLVM::DIEmissionKind::Full);
     for (simt::KernelOp kernel : llvm::to_vector(module.getOps<simt::KernelOp>())) {
-      // Copies of a kernel share its scope, which only one function may have.
-      const bool keepsDebugInfo = debugInfo && !kernel.getLaunchCheck() && !kernel.getFormOf();
+      const bool keepsDebugInfo = debugInfo && !kernel.getLaunchCheck();
+      const bool isCopy = kernel.getFormOf().has_value();
       const FailureOr<LLVM::LLVMFuncOp> function = CPULowering(kernel).run();
       if (failed(function))
         return signalPassFailure();
       if (!keepsDebugInfo)
         dropDebugInfo(*function);
+      else if (isCopy) // It shares its kernel's scope, which only one function may have.
+        table.keepOnlyLines(*function);
     }
     if (failed(finishLowering(module)))
       signalPassFailure();

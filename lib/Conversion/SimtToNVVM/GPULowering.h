@@ -39,7 +39,4 @@ private:
   void lowerPTX(simt::PTXOp ptx);
 };
 
-/// Reduces the debugging information of lowered kernels to the user's lines.
-void keepOnlyLines(mlir::ModuleOp module);
-
 } // namespace kernelc

@@ -1,3 +1,4 @@
+#include "../SimtToLLVM/Lines.h"
 #include "GPULowering.h"
 
 #include "kc/abi.h"
@@ -201,10 +202,14 @@ struct SimtToNVVMPass : impl::SimtToNVVMPassBase<SimtToNVVMPass> {
     for (const simt::KernelOp kernel : llvm::to_vector(module.getOps<simt::KernelOp>()))
       if (failed(GPULowering(kernel).run()))
         return signalPassFailure();
-    if (lines)
-      keepOnlyLines(module);
-    else
+    if (lines) {
+      // With any more than directives, ptxas would stop optimising.
+      LineTable table(LLVM::DIEmissionKind::DebugDirectivesOnly);
+      for (const LLVM::LLVMFuncOp function : module.getOps<LLVM::LLVMFuncOp>())
+        table.keepOnlyLines(function);
+    } else {
       dropDebugInfo(module);
+    }
     if (failed(finishLowering(module)))
       signalPassFailure();
   }

@@ -1,8 +1,6 @@
-// Line tables for NVIDIA's tools. Each instruction belongs to the line that an error about it would
-// name, so the time spent inside <kc/...> or the standard library counts for the user's call.
+#include "Lines.h"
 
-#include "GPULowering.h"
-
+#include "kernelc/Conversion/SimtToLLVM.h"
 #include "kernelc/Dialect/Simt/IR/Locations.h"
 #include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/Support/FileSystem.h"
@@ -26,29 +24,28 @@ static Location getPlace(const Frame &frame, LLVM::DIScopeAttr scope) {
                        context);
 }
 
-/// Gives the ops of `function` their new places, in a scope of its own.
-static void placeOps(LLVM::LLVMFuncOp function, LLVM::DICompileUnitAttr &unit,
-                     SmallVectorImpl<std::pair<Operation *, Location>> &places) {
+void LineTable::keepOnlyLines(LLVM::LLVMFuncOp function) {
   MLIRContext *context = function.getContext();
   const Frame start = simt::getUserFrame(function);
-  if (start.line == 0)
-    return;
+  if (start.line == 0 || function.isExternal())
+    return dropDebugInfo(function);
   auto newId = [&] { return DistinctAttr::create(UnitAttr::get(context)); };
   const LLVM::DIFileAttr file = getFile(context, start.file);
-  // With any more than directives, ptxas would stop optimising.
   if (!unit)
     unit = LLVM::DICompileUnitAttr::get(newId(), llvm::dwarf::DW_LANG_C_plus_plus, file,
                                         StringAttr::get(context, "kernelc"), /*isOptimized=*/true,
-                                        LLVM::DIEmissionKind::DebugDirectivesOnly);
+                                        kind);
   const auto scope = LLVM::DISubprogramAttr::get(
-      context, newId(), unit, file, function.getSymNameAttr(), function.getSymNameAttr(), file,
+      context, newId(), unit, file, StringAttr::get(context, start.function), StringAttr(), file,
       start.line, start.line,
       LLVM::DISubprogramFlags::Definition | LLVM::DISubprogramFlags::Optimized,
       LLVM::DISubroutineTypeAttr::get(context, {}), {}, {});
-  places.emplace_back(function, getPlace(start, scope));
 
+  SmallVector<std::pair<Operation *, Location>, 0> places{{function, getPlace(start, scope)}};
   DenseMap<Location, LocationAttr> known;
   function.getBody().walk([&](Operation *op) {
+    if (simt::isDebugOp(op))
+      return;
     LocationAttr &place = known[op->getLoc()];
     if (!place) {
       const Frame frame = simt::getUserFrame(op);
@@ -57,19 +54,7 @@ static void placeOps(LLVM::LLVMFuncOp function, LLVM::DICompileUnitAttr &unit,
     }
     places.emplace_back(op, place);
   });
-}
-
-void keepOnlyLines(ModuleOp module) {
-  module.walk([](Operation *op) {
-    if (simt::isDebugOp(op))
-      op->erase();
-  });
-  LLVM::DICompileUnitAttr unit;
-  SmallVector<std::pair<Operation *, Location>, 0> places;
-  for (LLVM::LLVMFuncOp function : module.getOps<LLVM::LLVMFuncOp>())
-    if (!function.isExternal())
-      placeOps(function, unit, places);
-  dropDebugInfo(module);
+  dropDebugInfo(function);
   for (auto [op, place] : places)
     op->setLoc(place);
 }
