@@ -1,7 +1,7 @@
 kernelc_library(KernelcConversion
   SimtToCPU/SimtToCPU.cpp
   SimtToLLVM/KernelLowering.cpp SimtToLLVM/Memory.cpp SimtToLLVM/Upstream.cpp
-  SimtToNVVM/SimtToNVVM.cpp SimtToLLVM/Lines.cpp
+  SimtToNVVM/SimtToNVVM.cpp SimtToLLVM/Lines.cpp SimtToNVVM/Registers.cpp
   SimtToCPU/Library.cpp SimtToCPU/Sanitize.cpp SimtToNVVM/Library.cpp
   SimtToCPU/Matrix.cpp SimtToNVVM/Matrix.cpp
   TileToSimt/Assignment.cpp TileToSimt/Combine.cpp TileToSimt/ControlFlow.cpp TileToSimt/Demand.cpp

@@ -36,7 +36,7 @@ template <class L>
 template <class Counter, class End> void test_loops(kc::Stream &stream) {
   using Limits = std::numeric_limits<Counter>;
   std::vector<Loop<Counter, End>> loops;
-  for (Counter trips = 0; trips < 20; ++trips) {
+  for (Counter trips = 0; trips < 36; ++trips) {
     loops.push_back({3, End(3 + 5 * trips), 5});
     loops.push_back({Limits::min(), End(Limits::min() + trips), 1});
     loops.push_back({Limits::max() - 3 * trips, Limits::max(), 3});

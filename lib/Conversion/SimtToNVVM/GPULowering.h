@@ -39,4 +39,7 @@ private:
   void lowerPTX(simt::PTXOp ptx);
 };
 
+/// Lets ptxas use more registers, if the kernel gains by that and its author has set no budget.
+void freeRegisters(simt::KernelOp kernel);
+
 } // namespace kernelc

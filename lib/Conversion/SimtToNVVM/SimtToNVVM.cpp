@@ -197,6 +197,7 @@ struct SimtToNVVMPass : impl::SimtToNVVMPassBase<SimtToNVVMPass> {
               arith::FastMathFlagsAttr::get(op.getContext(), arith::FastMathFlags::contract));
       });
     module.walk(fenceInRuns);
+    module.walk(freeRegisters);
     if (failed(lowerToBranches(module)))
       return signalPassFailure();
     for (const simt::KernelOp kernel : llvm::to_vector(module.getOps<simt::KernelOp>()))

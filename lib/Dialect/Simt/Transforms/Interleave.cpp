@@ -17,9 +17,9 @@ namespace kernelc::simt {
 #define GEN_PASS_DEF_INTERLEAVEPASS
 #include "kernelc/Dialect/Simt/Transforms/Passes.h.inc"
 
-static constexpr unsigned maxRounds = 8;
+static constexpr unsigned maxRounds = 16;
 /// More would cost the registers that keep other threads resident.
-static constexpr int64_t maxBytesInFlight = 96;
+static constexpr int64_t maxBytesInFlight = 128;
 static constexpr uint64_t maxCopiedOps = 512;
 /// LLVM unrolls a loop of this many rounds in full, if that pays.
 static constexpr uint64_t maxShortTrips = 32;
