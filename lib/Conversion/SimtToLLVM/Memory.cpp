@@ -3,6 +3,7 @@
 #include "kernelc/Conversion/SimtToLLVM.h"
 
 #include "kernelc/Support/KernelInfo.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/xxhash.h"
@@ -113,8 +114,21 @@ Value KernelLowering::getAddress(Value buffer, ValueRange indices, Value offset)
   // Checks precede every access, so none of this wraps where it matters.
   const auto noWrap = arith::IntegerOverflowFlags::nsw;
   Value address = lowered.start;
-  for (auto [index, stride] : llvm::zip(indices, lowered.strides))
+  auto slice = buffer.getDefiningOp<simt::SliceOp>();
+  auto sum = slice && !slice.getDense() && !indices.empty()
+                 ? indices.back().getDefiningOp<arith::AddIOp>()
+                 : nullptr;
+  if (sum && !matchPattern(sum.getRhs(), m_Constant()))
+    sum = nullptr;
+  for (auto [index, stride] : llvm::zip(indices.drop_back(sum ? 1 : 0), lowered.strides))
     address = offsetBy(address, arith::MulIOp::create(builder, loc, index, stride, noWrap));
+  // Neighbours in a strided row share the first term's address, and so need no index each. That
+  // address may lie outside.
+  if (sum)
+    for (const Value term : sum->getOperands())
+      address = LLVM::GEPOp::create(
+          builder, loc, address.getType(), builder.getI8Type(), address,
+          ValueRange(arith::MulIOp::create(builder, loc, term, lowered.strides.back())));
   return offsetBy(address, offset);
 }
 
