@@ -17,6 +17,14 @@ const Layout *LayoutAssignment::getAnchor(Value tile) const {
                                                                     : &found->second.layout;
 }
 
+Layout LayoutAssignment::getPlain(TileType type) const {
+  const uint32_t size = type.getSize();
+  const uint32_t step = alternatesWarps ? std::min(size, vector << threadBits) : size;
+  Layout layout = Layout::getBlocked(step, vector, threadBits);
+  llvm::append_range(layout.registers, splitBits(size - step));
+  return layout;
+}
+
 Layout LayoutAssignment::get(Value tile) const {
   const Layout *anchor = getAnchor(tile);
   return anchor ? *anchor : getPlain(getTileType(tile));
@@ -190,10 +198,27 @@ bool LayoutAssignment::carry(Operation *op, bool settle) {
   return changed;
 }
 
+/// Warps side by side share out a row's columns, so a thread holds less of what all rows have in
+/// common. But each row then costs each warp a reduction, and a scan more trips to shared memory.
+static bool gainsFromAlternation(simt::KernelOp kernel) {
+  constexpr int64_t mostRows = 4;
+  bool reduces = false;
+  const WalkResult result = kernel.walk([&](Operation *op) {
+    if (auto reduce = dyn_cast<ReduceOp>(op)) {
+      reduces = true;
+      if (getTileType(reduce.getResult(0)).getSize() > mostRows)
+        return WalkResult::interrupt();
+    }
+    return isa<MmaOp, ScanOp>(op) ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return reduces && !result.wasInterrupted();
+}
+
 LayoutAssignment::LayoutAssignment(simt::KernelOp kernel, bool hasTensorCores)
     : hasTensorCores(hasTensorCores),
       threadBits(llvm::Log2_64(kernel.getBlockThreads().value_or(kc::abi::warp_size))) {
   chooseVector(kernel);
+  alternatesWarps = gainsFromAlternation(kernel);
   DependenceClosure leftOperands;
   kernel.walk([&](MmaOp mma) { leftOperands.add(mma.getA()); });
   chainsProducts = llvm::any_of(leftOperands.getOps(), llvm::IsaPred<MmaOp>);

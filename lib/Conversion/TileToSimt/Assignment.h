@@ -21,9 +21,7 @@ public:
   /// The layout in which a map, a reduction or a scan works on elements of `type`'s shape.
   Layout getWorkingLayout(mlir::Operation *op, TileType type) const;
   /// Good for global memory, and the same for all tiles of one size.
-  Layout getPlain(TileType type) const {
-    return Layout::getBlocked(type.getSize(), vector, threadBits);
-  }
+  Layout getPlain(TileType type) const;
 
   bool usesTensorCores(MmaOp mma) const;
   unsigned getThreadBits() const { return threadBits; }
@@ -50,6 +48,8 @@ private:
   bool hasTensorCores;
   /// One product feeds another's left operand, which is free if each warp holds whole rows.
   bool chainsProducts = false;
+  /// In a plain layout the warps lie side by side, and not each in a stretch of its own.
+  bool alternatesWarps = false;
   unsigned threadBits;
   uint32_t vector = 1;
 };

@@ -33,17 +33,43 @@ static TileType getTransferredType(Operation *op) {
 /// minutes.
 static constexpr int64_t mostElementsPerThread = 512;
 
+/// For a kernel without products, whose `largest` tile has that many elements.
+static int64_t chooseWarpsForMemory(simt::KernelOp kernel, int64_t largest) {
+  int64_t tileBytes = largest;
+  int64_t rowBytes = 0;
+  int64_t loadedBytes = 0;
+  bool combines = false;
+  kernel.walk([&](Operation *op) {
+    combines |= isa<ReduceOp, ScanOp>(op);
+    if (const TileType moved = getTransferredType(op)) {
+      const int64_t bytes = int64_t{moved.getSize()} * moved.getElementBytes();
+      tileBytes = std::max(tileBytes, bytes);
+      rowBytes = std::max<int64_t>(rowBytes, moved.getShape().back() * moved.getElementBytes());
+      loadedBytes += isa<LoadOp>(op) ? bytes : 0;
+    }
+  });
+  // The warps that move `bytes` with that many 16-byte accesses a thread.
+  auto warpsFor = [](int64_t bytes, int64_t accesses) -> int64_t {
+    return llvm::bit_floor<uint64_t>(bytes /
+                                     (accesses * kc::abi::vector_bytes * kc::abi::warp_size));
+  };
+  // Two accesses a thread keep memory busy. Warps that combine their elements wait for each other,
+  // so there are more than four only if a row needs them, or a thread would hold too much.
+  const int64_t busy =
+      combines ? std::min(warpsFor(tileBytes, 2), std::max<int64_t>(warpsFor(rowBytes, 1), 4))
+               : warpsFor(std::max(tileBytes, loadedBytes), 2);
+  constexpr int64_t elementsPerWarp = int64_t{64} * kc::abi::warp_size;
+  return std::max({std::clamp<int64_t>(busy, 1, 8), std::min<int64_t>(warpsFor(tileBytes, 4), 16),
+                   std::min<int64_t>(largest / elementsPerWarp, 32)});
+}
+
 static FailureOr<int64_t> chooseWarps(simt::KernelOp kernel) {
   int64_t largest = 1;
-  int64_t largestMoved = 0;
   int64_t largestSum = 0;
   kernel.walk([&](Operation *op) {
     for (const Type type : op->getResultTypes())
       if (auto tile = dyn_cast<TileType>(type))
         largest = std::max<int64_t>(largest, tile.getSize());
-    if (const TileType moved = getTransferredType(op))
-      largestMoved =
-          std::max<int64_t>(largestMoved, int64_t{moved.getSize()} * moved.getElementBytes());
     if (auto mma = dyn_cast<MmaOp>(op))
       largestSum = std::max<int64_t>(largestSum, mma.getType().getSize());
   });
@@ -60,11 +86,7 @@ static FailureOr<int64_t> chooseWarps(simt::KernelOp kernel) {
   if (largestSum > 0)
     return std::max({std::clamp<int64_t>(largestSum / 512, 1, 4),
                      std::min<int64_t>(largestSum / 2048, 8), fewest});
-  // Two 16-byte accesses a thread keep memory busy. More than 32 elements a thread crowd registers.
-  constexpr int64_t bytesPerWarp = int64_t{2} * kc::abi::vector_bytes * kc::abi::warp_size;
-  constexpr int64_t elementsPerWarp = int64_t{32} * kc::abi::warp_size;
-  return std::max(std::clamp<int64_t>(std::max(largestMoved, largest) / bytesPerWarp, 1, 8),
-                  std::min<int64_t>(largest / elementsPerWarp, 32));
+  return chooseWarpsForMemory(kernel, largest);
 }
 
 /// Whether some tile of the slice has rows that are worth a wide access.
