@@ -11,6 +11,8 @@
 namespace kc::detail {
 namespace {
 
+constexpr Index word_bytes = sizeof(std::uint64_t);
+
 std::optional<Layout> fold_layout(const Layout &layout, int rank) {
   Layout folded{layout.data, layout.element_size, rank};
   std::fill_n(folded.extents, rank, 1);
@@ -29,6 +31,28 @@ std::optional<Layout> fold_layout(const Layout &layout, int rank) {
 } // namespace
 
 bool can_fold(const View &view, int rank) { return fold_layout(view.layout, rank).has_value(); }
+
+bool holds_words(const View &view) {
+  const Layout &layout = view.layout;
+  const int last = layout.rank - 1;
+  auto counts = static_cast<std::uint64_t>(layout.extents[last]);
+  for (int axis = 0; axis < last; ++axis)
+    counts |= layout.strides[axis];
+  return layout.strides[last] == 1 && word_bytes % layout.element_size == 0 &&
+         (reinterpret_cast<std::uintptr_t>(layout.data) | counts * layout.element_size) %
+                 word_bytes ==
+             0;
+}
+
+View as_words(const View &view) {
+  View words = view.share();
+  Layout &layout = words.layout;
+  const Index each = word_bytes / std::exchange(layout.element_size, word_bytes);
+  layout.extents[layout.rank - 1] /= each;
+  for (int axis = 0; axis + 1 < layout.rank; ++axis)
+    layout.strides[axis] /= each;
+  return words;
+}
 
 View Call::fold(const char *name, const View &view, int rank) const {
   View folded = view.share();

@@ -7,9 +7,9 @@ namespace kc::kernels {
 
 /// The grid counts tokens, tiles of `Heads` heads and tiles of `Width` elements.
 template <int Heads, int Width, class T, class I>
-[[kc::tile_kernel]] void update_kv_cache_kernel(ScatterSlice<T, 4> key_cache,
-                                                ScatterSlice<T, 4> value_cache, Slice<T, 3> keys,
-                                                Slice<T, 3> values, Slice<I> slots) {
+[[kc::tile_kernel, kc::warps(8)]] void
+update_kv_cache_kernel(ScatterSlice<T, 4> key_cache, ScatterSlice<T, 4> value_cache,
+                       Slice<T, 3> keys, Slice<T, 3> values, Slice<I> slots) {
   kc::require(key_cache.extent(1) > 0);
   const Index token = tile_idx(0), slot = static_cast<Index>(slots[token]);
   if (slot < 0)
@@ -41,11 +41,20 @@ void update_kv_cache(Stream &stream, KeyCache &&key_cache, ValueCache &&value_ca
   call.expect("value_cache", value_cache, detail::extents_of(key_cache));
   call.expect("keys", keys, {{tokens, heads, size}});
   call.expect("values", values, {{tokens, heads, size}});
-  constexpr int rows = 8, width = 128;
-  stream.launch<
-      update_kv_cache_kernel<rows, width, detail::ElementIn<Keys>, detail::ElementIn<Slots>>>(
-      Grid{tokens, ceil_div(heads, rows), ceil_div(size, width)}, key_cache, value_cache, keys,
-      values, slots);
+  auto launch = [&]<class K, class V>(auto &&to_keys, auto &&to_values, const K &from_keys,
+                                      const V &from_values) {
+    using T = detail::ElementIn<K>;
+    constexpr int rows = 8, width = sizeof(T) < 8 ? 128 : 32;
+    stream.launch<update_kv_cache_kernel<rows, width, T, detail::ElementIn<Slots>>>(
+        Grid{tokens, ceil_div(heads, rows), ceil_div(detail::extent(from_keys, 2), width)}, to_keys,
+        to_values, from_keys, from_values, slots);
+  };
+  // A scatter writes each element on its own, so they had better be wide.
+  if (detail::hold_words(key_cache, value_cache, keys, values))
+    launch(detail::as_words(key_cache), detail::as_words(value_cache), detail::as_words(keys),
+           detail::as_words(values));
+  else
+    launch(key_cache, value_cache, keys, values);
 }
 
 } // namespace kc::kernels

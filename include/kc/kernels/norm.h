@@ -4,6 +4,25 @@
 #include <kc/kernels/tiling.h>
 
 namespace kc {
+namespace detail {
+
+/// The factor that takes the mean of each row of `squares` to 1.
+template <class T> KC_INLINE auto normaliser(const T &squares, Index columns, float epsilon) {
+  const auto share = quick_reciprocal(static_cast<ElementOf<T>>(columns));
+  return kc::rsqrt(kc::reduce_sum<1>(squares) * share + epsilon);
+}
+
+/// A function that gives a row's weights. Those of a short row are loaded now, while the row itself
+/// is under way. A long row needs the registers until they are used.
+template <int Width, class W> KC_INLINE auto load_beside(const Slice<W> &weight) {
+  if constexpr (Width <= chunk_width)
+    return [tile = kc::load<Width>(weight, 0)] { return tile; };
+  else
+    return [weight] { return kc::load<Width>(weight, 0); };
+}
+
+} // namespace detail
+
 namespace kernels {
 
 /// For rows that fit in a tile.
@@ -14,13 +33,10 @@ template <class T, class W, int Rows, int Width>
   const Index columns = x.extent(1);
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
   kc::require(weight.size() == columns);
-  // Weighting before the reduction lets the two loads overlap.
-  const auto weights = kc::load<Width>(weight, 0);
   const auto values = kc::cast<Real>(kc::load<Rows, Width>(x, out.index(0), 0));
-  const auto weighted = values * kc::cast<Real>(weights);
-  const Real share = 1 / static_cast<Real>(columns);
-  out.store(
-      kc::cast<T>(weighted * kc::rsqrt(kc::reduce_sum<1>(values * values) * share + epsilon)));
+  const auto weights = detail::load_beside<Width>(weight);
+  const auto scale = detail::normaliser(values * values, columns, epsilon);
+  out.store(kc::cast<T>(values * scale * kc::cast<Real>(weights())));
 }
 
 /// For rows that fit in a tile.
@@ -32,16 +48,36 @@ template <class T, class W, int Rows, int Width>
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
   kc::require(weight.size() == columns && bias.size() == columns);
   const auto values = kc::cast<Real>(kc::load<Rows, Width>(x, out.index(0), 0));
+  const auto weights = detail::load_beside<Width>(weight);
+  const auto biases = detail::load_beside<Width>(bias);
   const auto mean = kc::reduce_sum<1>(values) / columns;
   const auto centred = kc::select(detail::columns_inside<Width>(columns), values - mean, 0);
-  const auto scale = kc::rsqrt(kc::reduce_sum<1>(centred * centred) / columns + epsilon);
-  out.store(kc::cast<T>(centred * scale * kc::cast<Real>(kc::load<Width>(weight, 0)) +
-                        kc::cast<Real>(kc::load<Width>(bias, 0))));
+  const auto scale = detail::normaliser(centred * centred, columns, epsilon);
+  out.store(kc::cast<T>(centred * scale * kc::cast<Real>(weights()) + kc::cast<Real>(biases())));
 }
 
 } // namespace kernels
 
 namespace detail {
+
+/// For rows that fill a block's registers, and leave room for only a part of the weights at a time.
+template <class T, class W, int Width>
+[[kc::tile_kernel, kc::warps(16)]] void rms_norm_wide_rows(TileOut<T, 1, Width> out, Slice<T, 2> x,
+                                                           Slice<W> weight, float epsilon) {
+  using Real = Computed<T>;
+  constexpr int parts = 8, width = Width / parts;
+  const Index columns = x.extent(1);
+  kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
+  kc::require(weight.size() == columns);
+  Tile<Real, 1, width> values[parts], squares;
+  for (int i = 0; i < parts; ++i)
+    values[i] = kc::cast<Real>(kc::load<1, width>(x, out.index(0), i));
+  for (int i = 0; i < parts; ++i)
+    squares += values[i] * values[i];
+  const auto scale = normaliser(squares, columns, epsilon);
+  for (int i = 0; i < parts; ++i)
+    out.store(kc::cast<T>(values[i] * scale * kc::cast<Real>(kc::load<width>(weight, i))), 0, i);
+}
 
 /// For rows of any length. With a bias it is LayerNorm, and without one RMSNorm.
 template <class T, class W, class... Bias>
@@ -52,21 +88,21 @@ template <class T, class W, class... Bias>
   constexpr int width = 2 * chunk_width;
   const Index columns = x.extent(1), chunks = ceil_div(columns, width);
   auto chunk = [&](Index i) { return kc::cast<Real>(kc::load<1, width>(x, out.index(0), i)); };
-  auto average = [&](auto term) {
+  auto add_up = [&](auto term) {
     Tile<Real, 1, width> totals;
     for (Index i = 0; i < chunks; ++i)
       totals += term(i);
-    return kc::reduce_sum<1>(totals) / columns;
+    return totals;
   };
 
   Tile<Real, 1, 1> mean;
   if constexpr (sizeof...(Bias) > 0)
-    mean = average(chunk);
-  const auto variance = average([&](Index i) {
+    mean = kc::reduce_sum<1>(add_up(chunk)) / columns;
+  const auto squares = add_up([&](Index i) {
     const auto centred = kc::select(columns_inside<width>(columns, i), chunk(i) - mean, 0);
     return centred * centred;
   });
-  const auto scale = kc::rsqrt(variance + epsilon);
+  const auto scale = normaliser(squares, columns, epsilon);
   // Backwards, because what was read last is likeliest to be in a cache.
   for (Index i = chunks - 1; i >= 0; --i) {
     const auto scaled = (chunk(i) - mean) * scale * kc::cast<Real>(kc::load<width>(weight, i));
@@ -83,13 +119,18 @@ void launch_norm(const Call &call, Stream &stream, Out &out, const X &x, float e
   (call.expect("bias", bias, {{columns}}), ...);
   const auto from = call.fold<2>("x", x);
   auto to = call.fold<2>("out", out);
+  using T = ElementIn<X>;
   // The weights take registers too.
-  constexpr int widest = widest_row<ElementIn<X>> / 2;
-  if (!with_row_tile<widest>(columns, [&]<int Rows, int Width> {
+  if (with_row_tile<T, widest_row<T> / 2>(columns, [&]<int Rows, int Width> {
         stream.launch<Kernel>(kc::partition<Rows, Width>(to), from, weight, bias..., epsilon);
       }))
-    stream.launch<KC_DEDUCE(norm_long_rows)>(kc::partition<1, whole>(to), from, epsilon, weight,
-                                             bias...);
+    return;
+  if constexpr (sizeof...(Bias) == 0)
+    if (columns <= widest_row<T>)
+      return stream.launch<KC_DEDUCE(rms_norm_wide_rows)>(kc::partition<1, widest_row<T>>(to), from,
+                                                          weight, epsilon);
+  stream.launch<KC_DEDUCE(norm_long_rows)>(kc::partition<1, whole>(to), from, epsilon, weight,
+                                           bias...);
 }
 
 } // namespace detail

@@ -46,6 +46,19 @@ template <Input T> Extents reduced_extents(const T &tensor) {
 
 bool can_fold(const View &view, int rank);
 
+bool holds_words(const View &view);
+View as_words(const View &view);
+
+/// Whether the tensors' rows are dense, and consist of aligned 8-byte words.
+template <Input... T> bool hold_words(const T &...tensors) {
+  return (holds_words(Internals::view(tensors)) && ...);
+}
+/// A view of those words.
+template <Input T> auto as_words(T &tensor) {
+  using Word = std::conditional_t<Output<T>, std::uint64_t, const std::uint64_t>;
+  return Internals::make<Tensor<Word, rank_of<T>>>(as_words(Internals::view(tensor)));
+}
+
 /// A call of a host function, whose name its errors carry.
 class Call {
 public:

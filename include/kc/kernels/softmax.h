@@ -4,6 +4,18 @@
 #include <kc/kernels/tiling.h>
 
 namespace kc {
+namespace detail {
+
+template <class T, class Peak> KC_INLINE T powers_below(const Peak &peak, const T &values) {
+  return kc::map([](auto x) { return quick_exp(x); }, values - peak);
+}
+
+template <class T, class Total> KC_INLINE T shares_of(const Total &total, const T &powers) {
+  return powers * kc::map([](auto x) { return quick_reciprocal(x); }, total);
+}
+
+} // namespace detail
+
 namespace kernels {
 
 /// For rows that fit in a tile.
@@ -13,8 +25,8 @@ template <class T, int Rows, int Width>
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == x.extent(1) && x.extent(1) <= Width);
   const auto values =
       kc::cast<Real>(kc::load<Rows, Width>(x, out.index(0), 0, kc::pad(detail::least<Real>)));
-  const auto powers = kc::exp(values - kc::reduce_max<1>(values));
-  out.store(kc::cast<T>(powers * (1 / kc::reduce_sum<1>(powers))));
+  const auto powers = detail::powers_below(kc::reduce_max<1>(values), values);
+  out.store(kc::cast<T>(detail::shares_of(kc::reduce_sum<1>(powers), powers)));
 }
 
 } // namespace kernels
@@ -33,7 +45,7 @@ template <int Width, class T>
   for (Index i = piece.begin; i < piece.end; ++i) {
     const auto values = kc::cast<Real>(kc::load<1, Width>(x, tile_idx(0), i, kc::pad(least<Real>)));
     const auto higher = kc::max(peak, kc::reduce_max<1>(values));
-    powers = powers * kc::exp(peak - higher) + kc::exp(values - higher);
+    powers = powers * powers_below(higher, peak) + powers_below(higher, values);
     peak = higher;
   }
   peaks.store(peak);
@@ -49,8 +61,8 @@ template <int Pieces, class T, int Width>
   const auto each = kc::load<1, Pieces>(peaks, out.index(0), 0, kc::pad(least<Real>));
   const auto powers = kc::load<1, Pieces>(totals, out.index(0), 0);
   const auto peak = kc::reduce_max<1>(each);
-  const auto total = kc::reduce_sum<1>(powers * kc::exp(each - peak));
-  out.store(kc::cast<T>(kc::exp(values - peak) * (1 / total)));
+  const auto total = kc::reduce_sum<1>(powers * powers_below(peak, each));
+  out.store(kc::cast<T>(shares_of(total, powers_below(peak, values))));
 }
 
 } // namespace detail
@@ -67,7 +79,7 @@ void softmax(Stream &stream, Out &&out, const X &x) {
   const auto from = call.fold<2>("x", x);
   auto to = call.fold<2>("out", out);
   const Index rows = from.extent(0), columns = from.extent(1);
-  if (detail::with_row_tile<detail::widest_row<T>>(columns, [&]<int Rows, int Width> {
+  if (detail::with_row_tile<T, detail::widest_row<T>>(columns, [&]<int Rows, int Width> {
         stream.launch<softmax_kernel<T, Rows, Width>>(kc::partition<Rows, Width>(to), from);
       }))
     return;

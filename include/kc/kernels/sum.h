@@ -28,8 +28,8 @@ void sum(Stream &stream, Out &&out, const X &x) {
   const auto rows = call.fold<2>("x", x);
   auto column = call.column("out", out);
 
-  constexpr int chunk = detail::chunk_width;
-  const Index pieces = detail::count_pieces(rows.extent(0), rows.extent(1), chunk);
+  constexpr int chunk = 2 * detail::chunk_width;
+  const Index pieces = detail::count_pieces(rows.extent(0), rows.extent(1), 2 * chunk);
   if (pieces == 1) {
     detail::with_walking_tile(rows.extent(1), [&]<int Rows, int Width> {
       stream.launch<sum_kernel<Width, R, T, Rows>>(kc::partition<Rows, 1>(column), rows);

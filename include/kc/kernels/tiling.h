@@ -27,16 +27,16 @@ inline constexpr int chunk_width = 4096;
 template <class T> inline constexpr int widest_row = sizeof(T) <= 4 ? 32768 : 8192;
 
 /// Calls `launch.operator()<Rows, Width>()` with a tile that holds whole rows, if there is one.
-/// Each width is one more kernel to compile, and each gap between them wastes work on padding.
-template <int Widest, int Width = 128, class Launch>
+/// Each width is one more kernel to compile, but padding takes as much work as elements do.
+template <class T, int Widest, int Width = 128, class Launch>
 bool with_row_tile(Index columns, Launch launch) {
   if (columns <= Width) {
-    constexpr int least_size = 2048;
+    constexpr int least_size = 8192 / sizeof(T);
     launch.template operator()<(Width < least_size ? least_size / Width : 1), Width>();
     return true;
   }
   if constexpr (Width < Widest)
-    return with_row_tile<Widest, (Width < 1024 ? 1024 : 2 * Width)>(columns, launch);
+    return with_row_tile<T, Widest, 2 * Width>(columns, launch);
   else
     return false;
 }
@@ -53,7 +53,7 @@ template <class Launch> void with_walking_tile(Index columns, Launch launch) {
 
 /// Into how many pieces to cut each row, so that a few long rows still occupy the device.
 inline Index count_pieces(Index rows, Index columns, Index most) {
-  constexpr Index enough_runs = 8192, least_piece = Index{4} * chunk_width;
+  constexpr Index enough_runs = 16384, least_piece = Index{4} * chunk_width;
   const Index wanted = rows > 0 ? enough_runs / rows : 1, possible = columns / least_piece;
   const Index pieces = wanted < possible ? wanted : possible;
   return pieces < 1 ? 1 : pieces < most ? pieces : most;
@@ -69,6 +69,24 @@ struct Piece {
     end = begin + each < tiles ? begin + each : tiles;
   }
 };
+
+// These two take a `float` through one instruction, which treats a subnormal number as zero.
+
+/// For powers that will be divided by a sum of at least 1.
+template <class T> KC_INLINE T quick_exp(T x) {
+  if constexpr (std::is_same_v<T, float>)
+    return fast::exp(x);
+  else
+    return __builtin_exp(x);
+}
+
+/// For a count, or a sum of such powers.
+template <class T> KC_INLINE T quick_reciprocal(T x) {
+  if constexpr (std::is_same_v<T, float>)
+    return fast::reciprocal(x);
+  else
+    return 1 / x;
+}
 
 /// A row of truths: which columns of tile `index` lie before `columns`.
 template <int Width> KC_INLINE Tile<bool, 1, Width> columns_inside(Index columns, Index index = 0) {

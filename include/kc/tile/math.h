@@ -1,6 +1,7 @@
 // The math functions, on each element of a tile of floats. Narrow floats compute as `float`.
 #pragma once
 
+#include <kc/device/fast.h>
 #include <kc/tile/elementwise.h>
 
 namespace kc {
@@ -21,6 +22,13 @@ template <class F, class T> KC_INLINE T unary(F function, const T &tile) {
 /// A float's goes through the GPU's base-2 instruction, and so loses a bit for each doubling of x.
 KC_INLINE float exponential(float x) { return __builtin_exp2f(x * 1.44269504088896340736F); }
 KC_INLINE double exponential(double x) { return __builtin_exp(x); }
+
+/// A float's is one instruction, which needs subnormal numbers scaled up.
+KC_INLINE float reciprocal_root(float x) {
+  const bool is_tiny = __builtin_fabsf(x) < 0x1p-126F;
+  return fast::rsqrt(is_tiny ? x * 0x1p24F : x) * (is_tiny ? 0x1p12F : 1);
+}
+KC_INLINE double reciprocal_root(double x) { return 1 / __builtin_sqrt(x); }
 
 } // namespace detail
 
@@ -53,7 +61,7 @@ KC_TILE_BINARY(pow) KC_TILE_BINARY(atan2) KC_TILE_BINARY(fmod) KC_TILE_BINARY(hy
 KC_TILE_BINARY(copysign) KC_TILE_BINARY(fmax) KC_TILE_BINARY(fmin)
 KC_TILE_TEST(isnan) KC_TILE_TEST(isinf) KC_TILE_TEST(isfinite)
 KC_TILE_FUNCTION(exp, detail::exponential(x))
-KC_TILE_FUNCTION(rsqrt, 1 / KC_REAL_CALL(sqrt, x, x))
+KC_TILE_FUNCTION(rsqrt, detail::reciprocal_root(x))
 KC_TILE_FUNCTION(sigmoid, 1 / (1 + detail::exponential(-x)))
 
 /// Also for integers, of which the least is its own absolute value.
