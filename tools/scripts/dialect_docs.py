@@ -1,4 +1,4 @@
-"""Writes docs/dialects.md from the dialects' and passes' definitions, or checks that it is current."""
+"""Writes docs/dialects.md from the .td files, or checks that it is current."""
 
 import argparse
 import re
