@@ -1,6 +1,7 @@
 // `profile`, `sanitize` and `debug`: each builds a program with source lines, and runs it in a
 // tool.
 #include "Commands.h"
+#include "LineProfile.h"
 #include "Process.h"
 
 #include "kernelc/Support/Toolkit.h"
@@ -13,6 +14,7 @@
 #include "llvm/Support/Program.h"
 #include "llvm/Support/StringSaver.h"
 
+#include <chrono>
 #include <cstdlib>
 
 using namespace llvm;
@@ -76,6 +78,37 @@ static Options withClangFlag(Options options, const std::string &flag) {
   return options;
 }
 
+static Expected<int> profileProgram(const std::string &ncu, const std::string &program,
+                                    const Options &options) {
+  std::string report = options.output.empty() ? sys::path::filename(program).str() : options.output;
+  if (!StringRef(report).ends_with(".ncu-rep"))
+    report += ".ncu-rep";
+  ToolCommand command(ncu, options);
+  if (!command.has("--set") && !command.has("--section") && !command.has("--metrics")) {
+    command.suggest("--set", "basic");
+    command.suggest("--section", "SourceCounters");
+  }
+  // ncu would lock the clocks, for everyone who shares the GPU.
+  command.suggest("--clock-control", "none");
+  command.suggest("--import-source", "yes");
+  // It cannot pick the function's own name out of a symbol that ends in "$dense".
+  command.suggest("--kernel-name-base", "demangled");
+  command.suggest("--page", "details");
+
+  const auto start = std::chrono::system_clock::now() - std::chrono::seconds(1);
+  Expected<int> status =
+      runProgram(command.followedBy({"--force-overwrite", "--export", report, program}), options);
+  // If no kernel ran, any report is an older one.
+  sys::fs::file_status written;
+  if (!status || *status != ExitFine || sys::fs::status(report, written) ||
+      written.getLastModificationTime() < start)
+    return status;
+  if (const std::optional<std::string> csv = expectedToOptional(capture(
+          {ncu, "--import", report, "--page", "source", "--print-source", "cuda,sass", "--csv"})))
+    printLineProfile(*csv, outs());
+  return status;
+}
+
 Expected<int> profile(const Options &options) {
   if (!runsOnGpu())
     return createStringError(
@@ -83,26 +116,9 @@ Expected<int> profile(const Options &options) {
   Expected<std::string> ncu = findCudaTool("ncu", "nsight-compute", options);
   if (!ncu)
     return ncu.takeError();
-
-  return withProgram(
-      withClangFlag(options, "-gline-tables-only"),
-      [&](const std::string &program) -> Expected<int> {
-        std::string report =
-            options.output.empty() ? sys::path::filename(program).str() : options.output;
-        if (!StringRef(report).ends_with(".ncu-rep"))
-          report += ".ncu-rep";
-        ToolCommand command(*ncu, options);
-        if (!command.has("--set") && !command.has("--section") && !command.has("--metrics")) {
-          command.suggest("--set", "basic");
-          command.suggest("--section", "SourceCounters");
-        }
-        // ncu would lock the clocks, for everyone who shares the GPU.
-        command.suggest("--clock-control", "none");
-        command.suggest("--import-source", "yes");
-        command.suggest("--page", "details");
-        return runProgram(command.followedBy({"--force-overwrite", "--export", report, program}),
-                          options);
-      });
+  return withProgram(withClangFlag(options, "-gline-tables-only"), [&](const std::string &program) {
+    return profileProgram(*ncu, program, options);
+  });
 }
 
 Expected<int> sanitize(const Options &options) {
