@@ -59,7 +59,6 @@ ExternalProject_Add(KernelcBuild
     -DCMAKE_MODULE_LINKER_FLAGS:STRING=${linker}
   BUILD_COMMAND ${CMAKE_COMMAND} -E env --unset=MAKEFLAGS CCACHE_SLOPPINESS=pch_defines,time_macros
                 ${CMAKE_COMMAND} --build . --parallel ${jobs}
-                --target kernelc KernelcPlugin KernelcRuntime
   BUILD_ALWAYS ON
   BUILD_BYPRODUCTS
     ${prefix}/bin/kernelc ${prefix}/lib/libKernelcPlugin.so ${prefix}/lib/libKernelcRuntime.a
