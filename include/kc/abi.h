@@ -140,6 +140,19 @@ struct Thread {
   void *shared;
 };
 
+/// How the TMA unit sees a slice. The launch passes a GPU one `CUtensorMap` for each, after the
+/// kernel's own parameters. A box's rows are swizzled if they have 32, 64 or 128 bytes.
+struct TensorMap {
+  /// An index into `Kernel::slices`.
+  std::uint32_t slice;
+  std::int32_t box[max_rank];
+
+  bool operator==(const TensorMap &) const = default;
+};
+inline constexpr int tensor_map_bytes = 128, tensor_map_alignment = 64;
+/// A slice with a tensor map has extents from 1 to this, so that 32 bits hold any coordinate.
+inline constexpr std::int64_t max_mapped_extent = std::int64_t{1} << 30;
+
 /// One compiled form of a kernel.
 struct Entry {
   /// The name in a GPU image; null in the CPU image.
@@ -164,6 +177,11 @@ struct Entry {
   std::uint32_t takes_shared = 0;
   /// Nonzero if it calls the sanitizer.
   std::uint32_t sanitized = 0;
+  /// If nonzero, any number of blocks share out the pieces, and this many fit on a multiprocessor.
+  std::uint32_t persistent = 0;
+  /// If not negative, blocks may come in clusters of two when the pieces along this axis are even.
+  std::int32_t paired_axis = -1;
+  Array<TensorMap> tensor_maps = {};
 };
 
 enum class Format : std::uint32_t { cpu, ptx, cubin };
@@ -221,6 +239,23 @@ inline constexpr std::uint32_t reads = 1, writes = 2, atomic = 4, acquires = 8, 
                                block_scope = 32, shared = 64;
 } // namespace touch
 
+/// One `wgmma` of a thread of the CPU device.
+struct WarpgroupStep {
+  /// The hardware's matrix descriptors. That of `a` is 0 if `words` has the left operand.
+  std::uint64_t a, b;
+  std::uint32_t words[4];
+};
+
+struct WarpgroupProduct {
+  /// With `f32` for tf32.
+  Scalar a_format, b_format;
+  std::uint32_t a_transposed, b_transposed;
+  std::uint32_t steps;
+  /// How many floats or ints of the sum a thread holds.
+  std::uint32_t sums;
+  std::uint32_t commits;
+};
+
 } // namespace kc::abi
 
 // The runtime's entry points for generated code.
@@ -260,6 +295,33 @@ void kc_cpu_sanitize_fence(kc::abi::Thread *thread, std::uint32_t flags);
 /// formats are `kc::abi::Scalar`s, with `f32` for tf32. Adds to the four floats or ints at `sum`.
 void kc_cpu_mma(const void *fragments, std::int32_t lane, std::uint32_t a_format,
                 std::uint32_t b_format, void *sum);
+
+// Each of these does what the op of the `simt` dialect with its name does. Copies and products take
+// effect as late as the hardware may let them: when a thread waits for them.
+
+void kc_cpu_mbarrier_init(kc::abi::Thread *thread, void *barrier, std::int32_t count);
+/// A negative `rank` means this block.
+void kc_cpu_mbarrier_arrive(kc::abi::Thread *thread, void *barrier, std::int32_t rank,
+                            std::int32_t bytes);
+void kc_cpu_mbarrier_wait(kc::abi::Thread *thread, std::uint32_t site, void *barrier,
+                          std::int32_t parity);
+/// `map` is an index into `Entry::tensor_maps`, and `start` has a coordinate for each axis.
+void kc_cpu_tensor_load(kc::abi::Thread *thread, std::uint32_t site, std::uint32_t map,
+                        const std::int32_t *start, void *box, void *barrier,
+                        std::uint32_t multicast);
+void kc_cpu_tensor_store(kc::abi::Thread *thread, std::uint32_t site, std::uint32_t map,
+                         const std::int32_t *start, void *box, std::uint32_t commit);
+void kc_cpu_tensor_wait(kc::abi::Thread *thread, std::uint32_t pending);
+/// Leaves a token in `sums`, which stands for them until the wait.
+void kc_cpu_warpgroup_mma(kc::abi::Thread *thread, std::uint32_t site,
+                          const kc::abi::WarpgroupProduct *product,
+                          const kc::abi::WarpgroupStep *steps, std::uint32_t *sums);
+void kc_cpu_warpgroup_wait(kc::abi::Thread *thread, std::uint32_t site, std::uint32_t pending,
+                           std::uint32_t *sums, std::uint32_t count);
+void kc_cpu_named_barrier(kc::abi::Thread *thread, std::uint32_t site, std::int32_t id,
+                          std::int32_t threads, std::uint32_t arrive);
+void kc_cpu_cluster_barrier(kc::abi::Thread *thread, std::uint32_t site);
+std::int32_t kc_cpu_cluster_size(kc::abi::Thread *thread);
 
 /// Ends the launch with a fault.
 [[noreturn]] void kc_cpu_fail(kc::abi::Thread *thread, std::uint32_t site, std::int64_t index,

@@ -1,6 +1,7 @@
 #include "kernelc/Analysis/Dependence.h"
 
 #include "kernelc/Dialect/Simt/IR/Simt.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
@@ -60,6 +61,19 @@ void DependenceClosure::visit(Value value) {
       values.insert(loop.getConditionOp().getArgs()[number]);
     }
   }
+}
+
+void eraseAllBut(const DependenceClosure &needs, Region &region) {
+  region.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (needs.contains(op) || op->hasTrait<OpTrait::IsTerminator>())
+      return WalkResult::advance();
+    OpBuilder builder(op);
+    for (Value result : op->getResults())
+      if (!result.use_empty())
+        result.replaceAllUsesWith(ub::PoisonOp::create(builder, op->getLoc(), result.getType()));
+    op->erase();
+    return WalkResult::skip();
+  });
 }
 
 bool canSpeculate(Operation *op) {

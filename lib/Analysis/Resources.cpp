@@ -10,6 +10,13 @@ namespace kernelc {
 
 KernelResources::KernelResources(simt::KernelOp kernel) {
   simt::SharedOp dynamic;
+  auto addTensorMap = [&](auto copy) {
+    kc::abi::TensorMap map{copy.getSlice().template getDefiningOp<simt::SliceOp>().getNumber(), {}};
+    llvm::copy(copy.getBox(), map.box);
+    if (!llvm::is_contained(tensorMaps, map))
+      tensorMaps.push_back(map);
+    tensorMapNumbers[copy] = llvm::find(tensorMaps, map) - tensorMaps.begin();
+  };
   kernel.walk([&](Operation *op) {
     if (isa<simt::SharedOp>(op) && op->hasAttr(simt::dynamicAttrName)) {
       dynamic = cast<simt::SharedOp>(op);
@@ -20,6 +27,10 @@ KernelResources::KernelResources(simt::KernelOp kernel) {
       sharedBytes = sharedOffsets[op] + shared.getType().getBytes();
     } else if (auto local = dyn_cast<simt::LocalOp>(op)) {
       localBytes += local.getType().getBytes() + local.getAlignment();
+    } else if (auto load = dyn_cast<simt::TensorLoadOp>(op)) {
+      addTensorMap(load);
+    } else if (auto store = dyn_cast<simt::TensorStoreOp>(op)) {
+      addTensorMap(store);
     }
     hasBlockCollectives |= op->hasTrait<simt::BlockCollective>();
     hasWarpCollectives |= op->hasTrait<simt::WarpCollective>();

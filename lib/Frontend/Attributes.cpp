@@ -18,7 +18,8 @@ struct Grammar {
 /// In the order of `Attribute`.
 constexpr Grammar grammars[] = {{"kc::kernel", 0, 0},        {"kc::tile_kernel", 0, 0},
                                 {"kc::block", 1, 3},         {"kc::domain", 1, 1},
-                                {"kc::launch_bounds", 1, 2}, {"kc::warps", 1, 1}};
+                                {"kc::launch_bounds", 1, 2}, {"kc::warps", 1, 1},
+                                {"kc::stages", 1, 1}};
 
 } // namespace
 

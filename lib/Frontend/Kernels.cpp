@@ -41,11 +41,12 @@ private:
 std::optional<Arguments> ContractReader::getArguments(Attribute attribute, int64_t most) {
   std::optional<Arguments> result;
   const std::string name = "'" + getSpelling(attribute).str() + "'";
+  const bool isHint = attribute == Attribute::Warps || attribute == Attribute::Stages;
   for (const AnnotateAttr *use : findAttributes(kernel, attribute)) {
     Arguments own{use->getLocation(), {}};
-    if ((info.track == kc::abi::Track::tile) != (attribute == Attribute::Warps))
+    if ((info.track == kc::abi::Track::tile) != isHint)
       refuse(own.loc,
-             name + (attribute == Attribute::Warps
+             name + (isHint
                          ? " applies only to a tile kernel"
                          : " does not apply to a tile kernel, whose threads the compiler chooses"));
     for (const Expr *argument : use->args()) {
@@ -136,6 +137,9 @@ bool ContractReader::read() {
     if (!llvm::isPowerOf2_64(warps->values[0]))
       refuse(warps->loc, "'kc::warps' takes a power of two, but has " + Twine(warps->values[0]));
   }
+  constexpr int mostStages = 16;
+  if (const std::optional<Arguments> stages = getArguments(Attribute::Stages, mostStages))
+    info.stages = stages->values[0];
   return isValid;
 }
 

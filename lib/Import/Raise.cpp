@@ -343,6 +343,8 @@ LogicalResult raiseKernel(LLVM::LLVMFuncOp entry, const KernelInfo &info,
     kernel->setAttr(tile::kernelAttrName, builder.getUnitAttr());
   if (info.warps)
     kernel->setAttr(tile::warpsAttrName, builder.getI32IntegerAttr(*info.warps));
+  if (info.stages)
+    kernel->setAttr(tile::stagesAttrName, builder.getI32IntegerAttr(*info.stages));
   kernel.getBody().takeBody(entry.getBody());
   entry.erase();
   return Raiser(kernel, info, objects, importer).run();

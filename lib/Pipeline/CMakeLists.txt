@@ -1,2 +1,2 @@
-kernelc_library(KernelcPipeline Compile.cpp Passes.cpp
+kernelc_library(KernelcPipeline Backend.cpp Compile.cpp Passes.cpp Usage.cpp
   MLIR LINK KernelcConversion KernelcImport KernelcSimtTransforms KernelcTarget)

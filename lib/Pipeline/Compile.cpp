@@ -1,21 +1,25 @@
 #include "kernelc/Pipeline/Compile.h"
 
+#include "Backend.h"
+#include "Usage.h"
 #include "kernelc/Analysis/Resources.h"
 #include "kernelc/Conversion/Passes.h"
 #include "kernelc/Dialect/Simt/IR/Locations.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/IR/Sites.h"
-#include "kernelc/Dialect/Tile/IR/Tile.h"
+#include "kernelc/Dialect/Tile/IR/Hopper.h"
 #include "kernelc/Import/Import.h"
 #include "kernelc/Pipeline/Passes.h"
 #include "kernelc/Support/Toolkit.h"
 #include "kernelc/Target/Descriptors.h"
-#include "kernelc/Target/PTX.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/DLTI/DLTI.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/Support/thread.h"
+
+#include <deque>
 
 using namespace mlir;
 using kc::abi::Format;
@@ -29,6 +33,19 @@ struct GPUTarget {
   bool wantsCubin;
 };
 
+/// One target's images, while a thread makes them.
+struct GPUImages {
+  BackendJob job;
+  std::vector<std::vector<EntryInfo>> entries;
+  std::vector<FormUsage> usages;
+  llvm::thread thread;
+
+  ~GPUImages() {
+    if (thread.joinable())
+      thread.join();
+  }
+};
+
 class Compilation {
 public:
   Compilation(ArrayRef<KernelInfo> kernels, const CompileOptions &options, SourceContext &sources);
@@ -38,7 +55,8 @@ private:
   LogicalResult runPasses(ModuleOp module, function_ref<void(OpPassManager &)> build);
   /// A copy of the checked module after `build`. All copies share one list of sites.
   OwningOpRef<ModuleOp> derive(function_ref<void(OpPassManager &)> build);
-  std::unique_ptr<llvm::Module> translate(ModuleOp module, std::unique_ptr<Pass> lowering);
+  std::unique_ptr<llvm::Module> translate(ModuleOp module, std::unique_ptr<Pass> lowering,
+ llvm::LLVMContext &llvmContext);
   std::vector<std::vector<EntryInfo>> describeEntries(ModuleOp module) const;
   std::vector<KernelFacts> describeKernels();
   std::vector<SiteInfo> describeSites();
@@ -47,7 +65,9 @@ private:
     return options.architectures.empty() ? hopper : options.architectures.front();
   }
 
-  LogicalResult addGPUImages(GPUTarget target);
+  LogicalResult startGPUImages(GPUTarget target);
+  /// Adds them to `images`, each cubin after its PTX.
+  LogicalResult finishGPUImages();
   std::optional<std::string> emitForGPU();
   std::optional<std::string> emitHostModule(const llvm::Triple &triple,
                                             const llvm::DataLayout &layout);
@@ -58,10 +78,12 @@ private:
   SourceContext &sources;
   Toolkit toolkit;
   MLIRContext context{MLIRContext::Threading::DISABLED};
-  llvm::LLVMContext llvmContext;
+  llvm::LLVMContext hostContext;
   OwningOpRef<ModuleOp> checked;
   std::vector<ImageInfo> images;
   bool lacksLibdevice = false;
+  PTXOptions ptxOptions;
+  std::deque<GPUImages> started;
 };
 
 } // namespace
@@ -113,7 +135,7 @@ OwningOpRef<ModuleOp> Compilation::derive(function_ref<void(OpPassManager &)> bu
 }
 
 std::unique_ptr<llvm::Module> Compilation::translate(ModuleOp module,
-                                                     std::unique_ptr<Pass> lowering) {
+                                                     std::unique_ptr<Pass> lowering, llvm::LLVMContext &llvmContext) {
   if (failed(
           runPasses(module, [&](OpPassManager &passes) { passes.addPass(std::move(lowering)); })))
     return nullptr;
@@ -145,6 +167,11 @@ static EntryInfo describeEntry(simt::KernelOp form) {
       resources.hasBlockCollectives || resources.hasWarpCollectives || !findPolls(form).empty();
   entry.takesShared = resources.takesShared;
   entry.sanitized = form->hasAttr(simt::sanitizedAttrName);
+  if (const auto blocks = form->getAttrOfType<IntegerAttr>(tile::persistentAttrName))
+    entry.persistent = blocks.getInt();
+  if (const auto axis = form->getAttrOfType<IntegerAttr>(tile::pairedAxisAttrName))
+    entry.pairedAxis = static_cast<int32_t>(axis.getInt());
+  entry.tensorMaps = resources.tensorMaps;
   return entry;
 }
 
@@ -213,41 +240,50 @@ static void dropNewerKernels(ModuleOp module, unsigned architecture) {
       form.erase();
 }
 
-/// Also makes the single image that `--emit` asks for, as the last of `images`.
-LogicalResult Compilation::addGPUImages(GPUTarget target) {
+LogicalResult Compilation::startGPUImages(GPUTarget target) {
   OwningOpRef<ModuleOp> forms =
       derive([&](OpPassManager &passes) { buildGPUPipeline(passes, target.architecture); });
   if (!forms)
     return failure();
   dropNewerKernels(*forms, target.architecture.number);
-  ImageInfo image{Format::ptx, target.architecture, "", describeEntries(*forms)};
-  const std::unique_ptr<llvm::Module> module =
-      translate(*forms, createSimtToNVVMPass({options.contract, options.gpuLines}));
-  if (!module)
+  GPUImages &own = started.emplace_back();
+  own.entries = describeEntries(*forms);
+  for (simt::KernelOp form : forms->getOps<simt::KernelOp>())
+    if (!form.getLaunchCheck())
+      own.usages.emplace_back(form);
+  BackendJob &job = own.job;
+  job.architecture = target.architecture;
+  job.contract = options.contract;
+  job.wantsIR = options.product == Product::LLVM;
+  job.wantsCubin = target.wantsCubin;
+  job.module = translate(*forms, createSimtToNVVMPass({options.contract, options.gpuLines}), job.context);
+  if (!job.module)
     return failure();
-  if (PTXTarget::needsLibdevice(*module) && toolkit.libdevice.empty()) {
-    lacksLibdevice = true;
-    return success();
+  lacksLibdevice = PTXTarget::needsLibdevice(*job.module) && toolkit.libdevice.empty();
+  constexpr std::optional<unsigned> stackBytes = 16 << 20;
+  if (lacksLibdevice)
+    started.pop_back();
+  else
+    own.thread = llvm::thread(stackBytes, [this, &job] { job.run(toolkit); });
+  return success();
+}
+
+LogicalResult Compilation::finishGPUImages() {
+  for (GPUImages &own : llvm::reverse(started)) {
+    own.thread.join();
+    BackendJob &job = own.job;
+    if (!job.error.empty())
+      return fail(job.error);
+    images.push_back({Format::ptx, job.architecture, std::move(job.text), own.entries});
+    if (job.cubin) {
+      images.push_back({Format::cubin, job.architecture, std::move(job.cubin->bytes), own.entries});
+      for (FormUsage &usage : own.usages)
+        usage.readLog(job.cubin->log);
+      FormUsage::warn(sources, own.usages, job.architecture);
+    }
+    if (options.report && (job.wantsCubin || started.size() == 1))
+      FormUsage::print(llvm::outs(), own.usages, job.architecture);
   }
-
-  PTXTarget machine(target.architecture, options.contract);
-  if (llvm::Error error = machine.optimize(*module, toolkit.libdevice))
-    return fail(toString(std::move(error)));
-  if (options.product == Product::LLVM)
-    image.code = print(*module);
-  else if (llvm::Error error = machine.emit(*module).moveInto(image.code))
-    return fail("kernelc cannot compile this file's kernels: " + toString(std::move(error)) +
-                " [kc-unsupported]");
-  images.push_back(image);
-
-  if (!target.wantsCubin || toolkit.ptxas.empty())
-    return success();
-  llvm::Expected<Cubin> cubin = assemblePTX(image.code, target.architecture, toolkit.ptxas);
-  if (!cubin)
-    return fail(toString(cubin.takeError()));
-  image.format = Format::cubin;
-  image.code = std::move(cubin->bytes);
-  images.push_back(std::move(image));
   return success();
 }
 
@@ -262,8 +298,8 @@ std::optional<std::string> Compilation::emitForGPU() {
         "a cubin needs the CUDA Toolkit's ptxas, which was not found (see 'kernelc doctor')");
     return std::nullopt;
   }
-  if (failed(addGPUImages({getEmittedArchitecture(), wantsCubin})) ||
-      (lacksLibdevice && failed(fail(noLibdevice))))
+  if (failed(startGPUImages({getEmittedArchitecture(), wantsCubin})) ||
+      (lacksLibdevice && failed(fail(noLibdevice))) || failed(finishGPUImages()))
     return std::nullopt;
   if (options.product == Product::PTX)
     return images.back().code + describeLaunches(kernels, images.back());
@@ -283,8 +319,10 @@ static void spareLargeFunctions(llvm::Module &module) {
 
 std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &triple,
                                                        const llvm::DataLayout &layout) {
-  for (const GPUTarget target : getTargets())
-    if (!lacksLibdevice && failed(addGPUImages(target)))
+  // The newest has the longest way to go.
+  const SmallVector<GPUTarget> targets = getTargets();
+  for (const GPUTarget target : llvm::reverse(targets))
+    if (!lacksLibdevice && failed(startGPUImages(target)))
       return std::nullopt;
   if (lacksLibdevice) {
     if (!options.cpu || !options.architectures.empty()) {
@@ -305,15 +343,16 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
   if (!forms)
     return std::nullopt;
   dropNewerKernels(*forms, 0);
-  if (options.cpu)
-    images.push_back({Format::cpu, {}, "", describeEntries(*forms)});
+  const ImageInfo forCPU{Format::cpu, {}, "", describeEntries(*forms)};
   for (simt::KernelOp form : llvm::make_early_inc_range(forms->getOps<simt::KernelOp>()))
     if (!options.cpu && !form.getLaunchCheck())
       form.erase();
   const std::unique_ptr<llvm::Module> module =
-      translate(*forms, createSimtToCPUPass({options.debugInfo}));
-  if (!module)
+      translate(*forms, createSimtToCPUPass({options.debugInfo}), hostContext);
+  if (!module || failed(finishGPUImages()))
     return std::nullopt;
+  if (options.cpu)
+    images.push_back(forCPU);
   module->setTargetTriple(triple);
   module->setDataLayout(layout);
   spareLargeFunctions(*module);

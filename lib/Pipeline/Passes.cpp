@@ -57,10 +57,17 @@ void buildTilePipeline(OpPassManager &passes, Architecture architecture) {
   const int64_t ringKiB =
       architecture.number / 10 == 9 || architecture.number / 10 == 10 ? 160 : 96;
   passes.addPass(tile::createSpecializePass());
+  if (architecture == hopper)
+    passes.addPass(tile::createAddHopperFormPass());
+  passes.addPass(tile::createWidenFloat8Pass());
+  passes.addPass(tile::createOverlapProductsPass());
+  passes.addPass(tile::createPersistPass());
+  passes.addPass(tile::createSplitRolesPass());
   if (hasTensorCores)
     passes.addPass(tile::createPipelinePass({ringKiB * 1024}));
   passes.addPass(createTileToSimtPass({hasTensorCores}));
   passes.addPass(tile::createInsertBarriersPass());
+  passes.addPass(tile::createLowerRingsPass());
   passes.addPass(simt::createVerifyLimitsPass());
 }
 

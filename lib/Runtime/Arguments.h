@@ -53,6 +53,7 @@ private:
 
   template <int Rank> void check_slice(const DeviceState &device, std::size_t index);
   void check_disjoint(std::size_t first, std::size_t second) const;
+  bool suits_tensor_maps(const abi::Entry &entry) const;
   std::string describe(std::size_t index) const;
 
   const abi::Kernel &kernel_;

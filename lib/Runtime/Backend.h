@@ -34,6 +34,8 @@ struct KernelCall {
   const Form *form;
   abi::Shape shape;
   const void *arguments;
+  /// How many consecutive blocks make a cluster.
+  int cluster_blocks = 1;
 };
 
 /// Between any two places that the device can reach.

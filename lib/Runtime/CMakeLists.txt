@@ -28,10 +28,13 @@ add_library(KernelcRuntime STATIC
   Cpu/Matrix.cpp
   Cpu/Order.cpp
   Cpu/Sanitizer.cpp
+  Cpu/TensorCopies.cpp
+  Cpu/Warpgroup.cpp
   Gpu/Driver.cpp
   Gpu/Gpu.cpp
   Gpu/GpuQueue.cpp
   Gpu/Images.cpp
-  Gpu/Modules.cpp)
+  Gpu/Modules.cpp
+  Gpu/TensorMaps.cpp)
 target_include_directories(KernelcRuntime PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(KernelcRuntime PUBLIC cxx_std_20)

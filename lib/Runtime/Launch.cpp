@@ -60,7 +60,10 @@ void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &ke
   // Only a grid's first axis is long enough for any count; the kernel works out its tile's indices.
   if (partitioned)
     shape.grid[0] *= std::exchange(shape.grid[1], 1) * std::exchange(shape.grid[2], 1);
-  stream.enqueue(checked.operands(), KernelCall{&kernel, &form, shape, arguments});
+  KernelCall call{&kernel, &form, shape, arguments};
+  if (form.entry->persistent != 0)
+    make_persistent(device, call);
+  stream.enqueue(checked.operands(), call);
 }
 
 /// What to do with the next kernel that this thread calls: launch it, or fill in a plan.

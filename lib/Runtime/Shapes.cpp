@@ -140,6 +140,19 @@ abi::Shape resolve_shape(const DeviceState &device, const abi::Kernel &kernel,
   return shape;
 }
 
+void make_persistent(const DeviceState &device, KernelCall &call) {
+  const abi::Entry &entry = *call.form->entry;
+  // The sanitizer follows one block at a time.
+  const int axis = entry.sanitized == 0 && !getenv("KC_NO_CLUSTER") ? entry.paired_axis : -1;
+  for (const abi::SliceParam &slice : call.kernel->slices)
+    if (slice.access == abi::Access::tile && axis >= 0 && axis < static_cast<int>(slice.rank) &&
+        slice.tile[axis] != abi::whole_axis &&
+        divide_up(slice_layout(slice, call.arguments).extents[axis], slice.tile[axis]) % 2 == 0)
+      call.cluster_blocks = 2;
+  const Index clusters = Index{device.properties.processors} * entry.persistent / call.cluster_blocks;
+  call.shape.grid[0] = std::min(call.shape.grid[0], std::max<Index>(clusters, 1) * call.cluster_blocks);
+}
+
 abi::Shape partition_grid(const DeviceState &device, const abi::Kernel &kernel,
                           const void *arguments) {
   using TileCounts = std::array<Index, abi::max_rank>;

@@ -21,4 +21,7 @@ abi::Shape resolve_shape(const DeviceState &device, const abi::Kernel &kernel,
 abi::Shape partition_grid(const DeviceState &device, const abi::Kernel &kernel,
                           const void *arguments);
 
+/// Shrinks a grid with a block for each piece to as many blocks as the device runs at once.
+void make_persistent(const DeviceState &device, KernelCall &call);
+
 } // namespace kc::detail

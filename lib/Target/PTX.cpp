@@ -4,13 +4,14 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Transforms/IPO/Internalize.h"
 
@@ -31,6 +32,12 @@ static const Target &getTarget(const Triple &triple) {
     return TargetRegistry::lookupTarget(triple, error);
   }();
   return *target;
+}
+
+PTXOptions::PTXOptions() {
+  // The back end would call a library to convert between __int128 and floats.
+  if (cl::Option *option = cl::getRegisteredOptions().lookup("expand-fp-convert-bits"))
+    expandWideConversions.emplace(static_cast<cl::opt<unsigned> *>(option)->getValue(), 64);
 }
 
 PTXTarget::PTXTarget(Architecture architecture, bool contract) {
@@ -81,10 +88,14 @@ Error PTXTarget::optimize(Module &module, StringRef libdevice) {
       return error;
 
   // Every lane must reach these together, but not all of them say so.
-  for (Function &function : module)
+  for (Function &function : module) {
     if (function.getName().starts_with("llvm.nvvm.mma.") ||
         function.getName().starts_with("llvm.nvvm.ldmatrix."))
       function.setConvergent();
+    for (Instruction &instruction : instructions(function))
+      if (auto *call = dyn_cast<CallInst>(&instruction); call && call->isInlineAsm())
+        call->setConvergent();
+  }
 
   PipelineTuningOptions tuning;
   tuning.SLPVectorization = true; // Pairs up 16-bit arithmetic.
@@ -114,12 +125,6 @@ Expected<std::string> PTXTarget::emit(Module &module) {
           info->print(printer);
       },
       &errors);
-
-  // The back end would call a library to convert between __int128 and floats. LLVM offers only an
-  // option, which the host's code must not see.
-  std::optional<SaveAndRestore<unsigned>> expandWideConversions;
-  if (cl::Option *option = cl::getRegisteredOptions().lookup("expand-fp-convert-bits"))
-    expandWideConversions.emplace(static_cast<cl::opt<unsigned> *>(option)->getValue(), 64);
 
   SmallString<0> text;
   raw_svector_ostream stream(text);

@@ -83,7 +83,7 @@ const Flag flags[] = {
     {"emit", "STAGE", "build", "Write only the kernels, as tile, simt, llvm, ptx or cubin",
      checkStage},
     {"no-cpu", "", "run build check", "Leave out the code for the CPU device"},
-    {"report", "", "check", "List what was proved of each kernel, and what is checked where"},
+    {"report", "", "build check", "List what was proved and what is checked, and what was built"},
     {"forbid-kernel-checks", "", "run build check", "Refuse kernels in which bounds checks remain"},
     {"sanitize", "", "run build", "Look for races while running, on the CPU device"},
     {"unsafe-skip-proof", "", "run build", "Compile kernels even if they may race"},

@@ -17,3 +17,4 @@ static const AddAttribute<Attribute::Block> block("kc::block", "");
 static const AddAttribute<Attribute::Domain> domain("kc::domain", "");
 static const AddAttribute<Attribute::LaunchBounds> launchBounds("kc::launch_bounds", "");
 static const AddAttribute<Attribute::Warps> warps("kc::warps", "");
+static const AddAttribute<Attribute::Stages> stages("kc::stages", "");

@@ -27,33 +27,34 @@ template <int Keys, class T, int Queries, int Size, class... Length>
   // Finite, so that a query which sees no key yet gets weights of zero and not NaNs.
   Tile<float, Queries, 1> peak(std::numeric_limits<float>::lowest()), total;
   Tile<float, Queries, Size> sum;
-  auto attend = [&]<bool AtEdge>(Index i) {
+  const Index unmasked = limit(seen, keys) / Keys;
+  const Index end = ceil_div(limit(seen + Queries - 1, keys), Keys);
+  auto attend = [&]<bool HidesValues>(Index i) {
     const auto key = kc::reshape<Keys, Size>(kc::load<1, 1, Keys, Size>(k, batch, head, i, 0));
     auto value = kc::reshape<Keys, Size>(kc::load<1, 1, Keys, Size>(v, batch, head, i, 0));
     auto scores = kc::mma(queries, kc::transpose(key), Tile<float, Queries, Keys>());
-    if constexpr (AtEdge) {
-      const auto present = static_cast<int>(limit(keys - i * Keys, Keys));
+    auto present = [&] { return static_cast<int>(limit(keys - i * Keys, Keys)); };
+    if (HidesValues || i >= unmasked) {
       const auto ends =
-          kc::min(kc::iota<0, Queries, 1>() + static_cast<int>(seen - i * Keys), present);
+          kc::min(kc::iota<0, Queries, 1>() + static_cast<int>(seen - i * Keys), present());
       scores = kc::select(kc::iota<1, 1, Keys>() < ends, scores, detail::least<float>);
-      // What lies past a sequence's end may be NaN, which a weight of zero would not hide.
-      if constexpr (sizeof...(Length) > 0)
-        value = kc::select(kc::iota<0, Keys, 1>() < present, value, T());
     }
+    if constexpr (HidesValues)
+      value = kc::select(kc::iota<0, Keys, 1>() < present(), value, T());
     const auto higher = kc::max(peak, kc::reduce_max<1>(scores) * exponent);
-    const auto weights = kc::exp2(kc::fma(scores, exponent, -higher));
-    const auto decay = kc::exp2(peak - higher);
+    const auto weights = kc::map(fast::exp2, kc::fma(scores, exponent, -higher));
+    const auto decay = kc::map(fast::exp2, peak - higher);
     total = total * decay + kc::reduce_sum<1>(weights);
     sum = kc::mma(kc::cast<T>(weights), value, sum * decay);
     peak = higher;
   };
 
-  const Index unmasked = limit(seen, keys) / Keys;
-  for (Index i = 0; i < unmasked; ++i)
+  // What lies past a sequence's end may be NaN, which a weight of zero would not hide.
+  const Index clean = sizeof...(Length) > 0 ? limit(keys / Keys, end) : end;
+  for (Index i = 0; i < clean; ++i)
     attend.template operator()<false>(i);
-  const Index end = ceil_div(limit(seen + Queries - 1, keys), Keys);
-  for (Index i = unmasked; i < end; ++i)
-    attend.template operator()<true>(i);
+  if (clean < end)
+    attend.template operator()<true>(clean);
   const auto result = sum * kc::select(total == 0, 0, 1 / total);
   out.store(kc::reshape<1, 1, Queries, Size>(kc::cast<T>(result)));
 }

@@ -9,13 +9,21 @@ namespace kc {
 inline constexpr struct Tf32 {
 } tf32;
 
+/// As `mma`'s last argument: let Hopper's tensor cores add products of 8-bit floats straight to the
+/// sum. That is faster, but they keep only about 14 bits of it.
+inline constexpr struct NarrowSum {
+} narrow_sum;
+
 namespace detail {
 
 template <class A, class B, class Sum>
-KC_INLINE Sum multiply(const A &a, const B &b, const Sum &sum, bool in_tf32 = false) {
+KC_INLINE Sum multiply(const A &a, const B &b, const Sum &sum, bool relaxed = false) {
   return TileAccess::wrap<Sum>(__kc_tile_mma(TileAccess::handle(a), TileAccess::handle(b),
-                                             TileAccess::handle(sum), in_tf32));
+                                             TileAccess::handle(sum), relaxed));
 }
+
+template <class... T>
+concept Float8Tiles = ((is_real<ElementOf<T>> && sizeof(ElementOf<T>) == 1) && ...);
 
 /// f16 holds every 8-bit float exactly.
 template <class T> using Multiplied = std::conditional_t<is_real<T> && sizeof(T) == 1, f16, T>;
@@ -39,7 +47,9 @@ KC_INLINE Tile<T, Extents...> mma(const A &a, const B &b, const Tile<T, Extents.
   using X = detail::Multiplied<detail::ElementOf<A>>;
   using Y = detail::Multiplied<detail::ElementOf<B>>;
   using Wide = std::conditional_t<std::is_same_v<T, bool>, int, detail::Computed<T>>;
-  if constexpr ((std::is_same_v<Wide, float> && std::is_same_v<X, Y> && detail::is_real<X> &&
+  if constexpr (std::is_same_v<Wide, float> && detail::Float8Tiles<A, B>)
+    return kc::cast<T>(detail::multiply(a, b, kc::cast<Wide>(sum)));
+  else if constexpr ((std::is_same_v<Wide, float> && std::is_same_v<X, Y> && detail::is_real<X> &&
                  sizeof(X) == 2) ||
                 (std::is_same_v<Wide, int> && detail::is_byte<X> && detail::is_byte<Y>))
     return kc::cast<T>(detail::multiply(kc::cast<X>(a), kc::cast<Y>(b), kc::cast<Wide>(sum)));
@@ -52,6 +62,13 @@ KC_INLINE Tile<float, Extents...> mma(const Tile<float, A...> &a, const Tile<flo
                                       const Tile<float, Extents...> &sum, Tf32) {
   return detail::multiply(kc::map(detail::round_to_tf32, a), kc::map(detail::round_to_tf32, b), sum,
                           true);
+}
+
+template <detail::AnyTile A, detail::AnyTile B, int... Extents>
+  requires detail::Float8Tiles<A, B>
+KC_INLINE Tile<float, Extents...> mma(const A &a, const B &b, const Tile<float, Extents...> &sum,
+                                      NarrowSum) {
+  return detail::multiply(a, b, sum, true);
 }
 
 } // namespace kc

@@ -29,6 +29,10 @@ private:
   size_t visitedValues = 0;
 };
 
+/// Removes from `region` the ops that `needs` lacks. A loop may still carry a value that is now
+/// poison.
+void eraseAllBut(const DependenceClosure &needs, mlir::Region &region);
+
 /// Whether `op` may run where it would not have, such as ahead of a check. Unlike `mlir::isPure`,
 /// this knows that a remainder can divide by zero.
 bool canSpeculate(mlir::Operation *op);

@@ -1,6 +1,7 @@
 // The memory that a kernel needs, and how its threads depend on each other.
 #pragma once
 
+#include "kc/abi.h"
 #include "kernelc/Dialect/Simt/IR/Simt.h"
 
 namespace kernelc {
@@ -22,6 +23,10 @@ struct KernelResources {
   bool hasWarpCollectives = false;
   /// The oldest GPU that can run the kernel's inline PTX; 0 if it has none.
   unsigned ptxArchitecture = 0;
+
+  llvm::SmallVector<kc::abi::TensorMap, 4> tensorMaps;
+  /// The index in `tensorMaps` for each `simt.tensor_load` and `simt.tensor_store`.
+  llvm::DenseMap<mlir::Operation *, unsigned> tensorMapNumbers;
 };
 
 /// The atomics that decide whether a loop goes on, and so may be waiting for another thread.

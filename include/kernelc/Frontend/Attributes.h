@@ -7,7 +7,15 @@
 
 namespace kernelc {
 
-enum class Attribute : std::uint8_t { Kernel, TileKernel, Block, Domain, LaunchBounds, Warps };
+enum class Attribute : std::uint8_t {
+  Kernel,
+  TileKernel,
+  Block,
+  Domain,
+  LaunchBounds,
+  Warps,
+  Stages
+};
 
 /// "kc::kernel", which is also the annotation's text.
 llvm::StringRef getSpelling(Attribute attribute);

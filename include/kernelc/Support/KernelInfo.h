@@ -68,7 +68,7 @@ struct KernelInfo {
   std::optional<int32_t> maxThreads;
   std::optional<int32_t> minBlocks;
   /// Of a tile kernel, if its author chose.
-  std::optional<int32_t> warps;
+  std::optional<int32_t> warps, stages;
   std::vector<ParamInfo> params;
   std::vector<SliceInfo> slices;
 

@@ -19,6 +19,9 @@ struct EntryInfo {
   bool cooperative = false;
   bool takesShared = false;
   bool sanitized = false;
+  uint32_t persistent = 0;
+  int32_t pairedAxis = -1;
+  llvm::SmallVector<kc::abi::TensorMap, 4> tensorMaps;
 };
 
 struct ImageInfo {

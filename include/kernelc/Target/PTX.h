@@ -3,6 +3,7 @@
 
 #include "kernelc/Support/Architecture.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Target/TargetMachine.h"
 
 #include <memory>
@@ -13,6 +14,16 @@ class PassBuilder;
 } // namespace llvm
 
 namespace kernelc {
+
+/// Sets LLVM's global options for `PTXTarget`, for as long as it lives. The host's code must not be
+/// generated meanwhile.
+class PTXOptions {
+public:
+  PTXOptions();
+
+private:
+  std::optional<llvm::SaveAndRestore<unsigned>> expandWideConversions;
+};
 
 class PTXTarget {
 public:

@@ -35,6 +35,15 @@ private:
   /// Waits for the warp, and gives the address of each lane's `values`, packed in lane order.
   mlir::Value gather(mlir::Operation *op, mlir::ValueRange values);
   mlir::LogicalResult lowerMatrixOp(mlir::Operation *op);
+  mlir::LogicalResult lowerHopperOp(mlir::Operation *op);
+  /// Stores `values` one after another, `first` bytes into a buffer that such calls share.
+  mlir::Value pass(mlir::ValueRange values, int64_t first = 0);
+  /// Replaces `op` by what the runtime has left at the start of that buffer.
+  void replaceWithPassed(mlir::Operation *op);
+  void lowerWarpgroupMma(simt::WarpgroupMmaOp op);
+  void lowerStoreMatrix(simt::StoreMatrixOp op);
+  /// The `kc::abi::Scalar` of an operand of the tensor cores, as an i32.
+  mlir::Value getFormat(llvm::StringRef name);
   void lowerLoadMatrix(simt::LoadMatrixOp op);
   void lowerMma(simt::MmaOp op);
   mlir::Value lowerShuffle(simt::ShuffleOp shuffle);
@@ -44,6 +53,8 @@ private:
 
   const bool isLaunchCheck;
   mlir::Value gatherBuffer;
+  mlir::LLVM::AllocaOp passBuffer;
+  int64_t passBytes = 0;
 };
 
 } // namespace kernelc

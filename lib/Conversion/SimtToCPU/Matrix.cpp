@@ -40,24 +40,27 @@ void CPULowering::lowerLoadMatrix(simt::LoadMatrixOp op) {
   builder.replaceOp(op, words);
 }
 
+Value CPULowering::getFormat(StringRef name) {
+  using enum kc::abi::Scalar;
+  const auto scalar = llvm::StringSwitch<kc::abi::Scalar>(name)
+                          .Case("f16", f16)
+                          .Case("bf16", bf16)
+                          .Case("e4m3", f8e4m3)
+                          .Case("e5m2", f8e5m2)
+                          .Case("s8", i8)
+                          .Case("u8", u8)
+                          .Default(f32);
+  return constant(static_cast<int64_t>(scalar), 32);
+}
+
 void CPULowering::lowerMma(simt::MmaOp op) {
-  auto format = [&](StringRef name) {
-    using enum kc::abi::Scalar;
-    const auto scalar = llvm::StringSwitch<kc::abi::Scalar>(name)
-                            .Case("f16", f16)
-                            .Case("bf16", bf16)
-                            .Case("s8", i8)
-                            .Case("u8", u8)
-                            .Default(f32);
-    return constant(static_cast<int64_t>(scalar), 32);
-  };
   const Value fragments = gather(op, op->getOperands().drop_back(op.getSum().size()));
   // The gather has read its buffer, which can now hold the sums.
   for (auto [position, value] : llvm::enumerate(op.getSum()))
     LLVM::StoreOp::create(builder, loc, value,
                           offsetBy(gatherBuffer, static_cast<int64_t>(4 * position)));
   call("kc_cpu_mma", nullptr,
-       {fragments, getLane(), format(op.getAFormat()), format(op.getBFormat()), gatherBuffer});
+       {fragments, getLane(), getFormat(op.getAFormat()), getFormat(op.getBFormat()), gatherBuffer});
   builder.replaceOp(op, llvm::map_to_vector(op->getResults(), [&](OpResult result) {
                       return load(result.getType(), gatherBuffer,
                                   int64_t{4} * result.getResultNumber());
@@ -80,7 +83,7 @@ LogicalResult CPULowering::lowerMatrixOp(Operation *op) {
       .Case<simt::AsyncCommitOp, simt::AsyncWaitOp>([&](Operation *) { builder.eraseOp(op); })
       .Case([&](simt::LoadMatrixOp load) { lowerLoadMatrix(load); })
       .Case([&](simt::MmaOp mma) { lowerMma(mma); })
-      .Default([&](Operation *) { known = false; });
+      .Default([&](Operation *) { known = succeeded(lowerHopperOp(op)); });
   return success(known);
 }
 

@@ -30,13 +30,20 @@ private:
                              mlir::ValueRange operands);
   template <typename X, typename Y, typename Z> void lowerId(mlir::Operation *op, simt::Axis axis);
   mlir::LogicalResult lowerMatrixOp(mlir::Operation *op);
+  mlir::LogicalResult lowerHopperOp(mlir::Operation *op);
+  /// Inline PTX with several results, each tied to the operand at its position if `tied`.
+  void replaceWithAssembly(mlir::Operation *op, llvm::StringRef text, mlir::ValueRange operands,
+                           bool tied = false);
+  /// As the i32 that PTX wants.
+  mlir::Value getSharedAddress(mlir::Value buffer, mlir::Value offset);
+  mlir::Value getTensorMap(mlir::Operation *copy);
+  void lowerWarpgroupMma(simt::WarpgroupMmaOp mma);
   /// Replaces `op` by an intrinsic with the same results.
   void replaceWithIntrinsic(mlir::Operation *op, const llvm::Twine &name,
                             mlir::ValueRange arguments);
   void lowerShuffle(simt::ShuffleOp shuffle);
   void lowerApproximation(simt::ApproximateOp op);
   void lowerPrint(simt::PrintOp print);
-  void lowerPTX(simt::PTXOp ptx);
 };
 
 /// Lets ptxas use more registers, if the kernel gains by that and its author has set no budget.

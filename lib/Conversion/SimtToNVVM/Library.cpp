@@ -49,30 +49,31 @@ void GPULowering::lowerPrint(simt::PrintOp print) {
 static std::string getConstraint(Type type) {
   if (isa<FloatType>(type))
     return type.isF32() ? "f" : "d";
-  if (type.isInteger(64))
+  if (type.isInteger(64) || isa<LLVM::LLVMPointerType>(type))
     return "l";
   return type.isInteger(32) ? "r" : "h";
 }
 
-void GPULowering::lowerPTX(simt::PTXOp ptx) {
-  const SmallVector<Type> types(ptx.getResultTypes());
+void GPULowering::replaceWithAssembly(Operation *op, StringRef text, ValueRange operands,
+                                      bool tied) {
+  const SmallVector<Type> types(op->getResultTypes());
   SmallVector<std::string> constraints;
   for (Type type : types)
     constraints.push_back("=" + getConstraint(type));
-  for (Type type : ptx.getOperandTypes())
-    constraints.push_back(getConstraint(type));
+  for (auto [position, type] : llvm::enumerate(operands.getTypes()))
+    constraints.push_back(tied && position < types.size() ? std::to_string(position)
+                                                          : getConstraint(type));
   constraints.emplace_back("~{memory}");
 
   Type all = types.empty() ? Type() : types.front();
   if (types.size() > 1)
     all = LLVM::LLVMStructType::getLiteral(builder.getContext(), types);
-  const Value result =
-      createAssembly(all, ptx.getText(), llvm::join(constraints, ","), ptx.getArguments());
+  const Value result = createAssembly(all, text, llvm::join(constraints, ","), operands);
   SmallVector<Value> results;
-  for (const int64_t number : llvm::seq<int64_t>(ptx.getNumResults()))
+  for (const int64_t number : llvm::seq<int64_t>(op->getNumResults()))
     results.push_back(
         types.size() == 1 ? result : LLVM::ExtractValueOp::create(builder, loc, result, number));
-  builder.replaceOp(ptx, results);
+  builder.replaceOp(op, results);
 }
 
 LogicalResult GPULowering::lowerLibraryOp(Operation *op) {
@@ -80,7 +81,7 @@ LogicalResult GPULowering::lowerLibraryOp(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](simt::ApproximateOp approximate) { lowerApproximation(approximate); })
       .Case([&](simt::PrintOp print) { lowerPrint(print); })
-      .Case([&](simt::PTXOp ptx) { lowerPTX(ptx); })
+      .Case([&](simt::PTXOp ptx) { replaceWithAssembly(op, ptx.getText(), ptx.getArguments()); })
       .Case([&](simt::LaunchSharedOp bytes) {
         const Value all =
             LLVM::CallIntrinsicOp::create(

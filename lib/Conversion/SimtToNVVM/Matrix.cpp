@@ -60,7 +60,7 @@ LogicalResult GPULowering::lowerMatrixOp(Operation *op) {
                                            word);
         replaceWithIntrinsic(op, getMmaIntrinsic(mma.getAFormat(), mma.getBFormat()), arguments);
       })
-      .Default([&](Operation *) { known = false; });
+      .Default([&](Operation *) { known = succeeded(lowerHopperOp(op)); });
   return success(known);
 }
 

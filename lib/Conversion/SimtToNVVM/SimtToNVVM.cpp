@@ -16,15 +16,21 @@ namespace kernelc {
 #include "kernelc/Conversion/Passes.h.inc"
 
 LLVM::LLVMFuncOp GPULowering::createFunction() {
-  const SmallVector<Type> params(kernel.getParamSizes().size(), getPointerType());
+  const SmallVector<Type> params(kernel.getParamSizes().size() + resources.tensorMaps.size(),
+                                 getPointerType());
   auto entry = LLVM::LLVMFuncOp::create(
       builder, loc, kernel.getSymName(),
       LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), params));
-  entry.setCConv(LLVM::CConv::PTX_Kernel);
+  entry->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), builder.getUnitAttr());
   entry.setConvergent(true);
   entry.setNoUnwind(true);
-  for (auto [param, size, alignment] :
-       llvm::enumerate(kernel.getParamSizes(), kernel.getParamAlignments())) {
+  SmallVector<int32_t> sizes(kernel.getParamSizes()), alignments(kernel.getParamAlignments());
+  // Without this, a tensor map would be copied to local memory, where the TMA unit cannot see it.
+  for (const size_t map : llvm::seq(sizes.size(), params.size()))
+    entry.setArgAttr(map, NVVM::NVVMDialect::getGridConstantAttrName(), builder.getUnitAttr());
+  sizes.resize(params.size(), kc::abi::tensor_map_bytes);
+  alignments.resize(params.size(), kc::abi::tensor_map_alignment);
+  for (auto [param, size, alignment] : llvm::enumerate(sizes, alignments)) {
     entry.setArgAttr(param, LLVM::LLVMDialect::getByValAttrName(),
                      TypeAttr::get(LLVM::LLVMArrayType::get(builder.getI8Type(), size)));
     entry.setArgAttr(param, LLVM::LLVMDialect::getAlignAttrName(),

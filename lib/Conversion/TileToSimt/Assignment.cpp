@@ -82,14 +82,23 @@ struct FreeBits {
 };
 } // namespace
 
-/// Of each 16x8 piece, lane 4r + c holds columns 2c and 2c + 1 of rows r and r + 8.
-Layout LayoutAssignment::getFragmentLayout(TileType type) const {
-  FreeBits free(type);
+/// Of each 16x8 piece, lane 4r + c holds columns 2c and 2c + 1 of rows r and r + 8. A warpgroup's
+/// four warps hold neighbouring rows of pieces.
+Layout LayoutAssignment::getFragmentLayout(MmaOp mma) const {
+  FreeBits free(mma.getType());
   Layout layout;
   layout.registers.push_back(FreeBits::takeLowest(free.columns));
   for (Bases *bits : {&free.columns, &free.columns, &free.rows, &free.rows, &free.rows})
     layout.threads.push_back(FreeBits::takeLowest(*bits));
   layout.registers.push_back(FreeBits::takeLowest(free.rows));
+  if (mma.getWarpgroups()) {
+    layout.threads.append({FreeBits::takeLowest(free.rows), FreeBits::takeLowest(free.rows)});
+    // Warpgroups share out the columns only in whole rows of shared memory.
+    for (int bit = 0; bit < 3; ++bit)
+      layout.registers.push_back(FreeBits::takeLowest(free.columns));
+    free.finish(layout, threadBits, [] { return true; });
+    return layout;
+  }
   // A square part for each warp reads the least from shared memory.
   free.finish(layout, threadBits,
               [&] { return chainsProducts || free.rows.size() + 1 >= free.columns.size(); });
@@ -129,9 +138,13 @@ void LayoutAssignment::chooseVector(simt::KernelOp kernel) {
 void LayoutAssignment::assign(Operation *op) {
   Anchor anchor;
   if (auto mma = dyn_cast<MmaOp>(op)) {
-    anchor = {usesTensorCores(mma) ? getFragmentLayout(mma.getType())
+    anchor = {usesTensorCores(mma) ? getFragmentLayout(mma)
                                    : getScalarProductLayout(mma.getType()),
               Rank::Product};
+  } else if (isa<AwaitOp>(op)) {
+    for (auto [sum, result] : llvm::zip(op->getOperands(), op->getResults()))
+      transfer(sum, result);
+    return;
   } else if (isView(op)) {
     anchor = anchors.lookup(op->getOperand(0));
     anchor.layout =

@@ -41,7 +41,7 @@ private:
   void assign(mlir::Operation *op);
   bool carry(mlir::ValueRange sources, mlir::ValueRange carried, bool settle);
   bool carry(mlir::Operation *op, bool settle);
-  Layout getFragmentLayout(TileType type) const;
+  Layout getFragmentLayout(MmaOp mma) const;
   Layout getScalarProductLayout(TileType type) const;
 
   llvm::DenseMap<mlir::Value, Anchor> anchors;

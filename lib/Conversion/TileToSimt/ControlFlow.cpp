@@ -23,6 +23,20 @@ TileLowering::TileLowering(simt::KernelOp kernel, bool hasTensorCores)
       builder(ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &kernel.getBody().front())),
       thread(simt::ThreadIdOp::create(builder, simt::Axis::x)), prologue(thread.getDefiningOp()) {}
 
+/// Whether control flow carries the tile's elements two to a word, as the tensor cores take them.
+static bool travelsInPairs(Value tile, const Layout &layout) {
+  return getTileType(tile).getElementBytes() == 2 && !layout.registers.empty() &&
+         layout.registers.front() == 1;
+}
+
+static SmallVector<Type> getFlatTypes(Value value, const Layout &layout) {
+  if (!isTile(value))
+    return {value.getType()};
+  if (travelsInPairs(value, layout))
+    return SmallVector<Type>(layout.getRegisterCount() / 2, IntegerType::get(value.getContext(), 32));
+  return SmallVector<Type>(layout.getRegisterCount(), getTileType(value).getScalarType());
+}
+
 /// `wanted` has a layout for each of the last values; a scalar's is ignored.
 TileLowering::Values TileLowering::flatten(ValueRange values, ArrayRef<Layout> wanted) {
   Values flat(values.drop_back(wanted.size()));
@@ -32,22 +46,33 @@ TileLowering::Values TileLowering::flatten(ValueRange values, ArrayRef<Layout> w
       continue;
     }
     const Fragment source = get(value, layout);
-    llvm::append_range(
-        flat, Fragment::build(layout, [&](uint32_t index) { return source.at(index); }).values);
+    const Values own =
+        Fragment::build(layout, [&](uint32_t index) { return source.at(index); }).values;
+    if (!travelsInPairs(value, layout))
+      llvm::append_range(flat, own);
+    else
+      for (size_t reg = 0; reg < own.size(); reg += 2)
+        flat.push_back(bitcast(pack(ArrayRef(own).slice(reg, 2)), builder.getI32Type()));
   }
   return flat;
 }
 
 /// Replaces `old` by the first of `scalars`, and takes those off. A cast stands for a tile.
 void TileLowering::unflatten(Value old, const Layout &layout, ValueRange &scalars) {
-  const ValueRange own = scalars.take_front(isTile(old) ? layout.getRegisterCount() : 1);
+  const ValueRange own = scalars.take_front(getFlatTypes(old, layout).size());
   scalars = scalars.drop_front(own.size());
   Value replacement = own.front();
   if (isTile(old)) {
+    Fragment fragment{layout, {}};
+    for (const Value value : own)
+      llvm::append_range(fragment.values,
+                         travelsInPairs(old, layout)
+                             ? unpack(bitcast(value, VectorType::get(2, builder.getI16Type())))
+                             : Values{value});
     replacement =
         UnrealizedConversionCastOp::create(builder, old.getType(), ValueRange()).getResult(0);
     layouts.transfer(old, replacement);
-    define(replacement, {layout, own});
+    define(replacement, std::move(fragment));
   }
   old.replaceAllUsesWith(replacement);
 }
@@ -60,8 +85,7 @@ void TileLowering::lowerControlFlow(Operation *op) {
   auto flatTypes = [&](ValueRange values) {
     SmallVector<Type> types;
     for (auto [value, layout] : llvm::zip(values, layoutsOf(values)))
-      types.append(isTile(value) ? layout.getRegisterCount() : 1,
-                   isTile(value) ? getTileType(value).getScalarType() : value.getType());
+      types.append(getFlatTypes(value, layout));
     return types;
   };
   auto replace = [&](ValueRange old, ValueRange scalars) {
@@ -95,6 +119,7 @@ void TileLowering::lowerControlFlow(Operation *op) {
 
     lowerBlock(block);
     Operation *terminator = block.getTerminator();
+    builder.setInsertionPoint(terminator);
     terminator->setOperands(
         flatten(terminator->getOperands(), isa<scf::ConditionOp>(terminator) ? atEnd : atStart));
   }
@@ -117,15 +142,8 @@ Value TileLowering::lowerIndex(Value output, unsigned axis) {
   builder.setInsertionPoint(first);
   const ArrayRef<int32_t> piece = getPiece(output);
   Values counts;
-  for (auto [each, extent] : llvm::enumerate(piece))
-    counts.push_back(
-        extent == kc::abi::whole_axis
-            ? constant(1)
-            : resize(make<arith::DivUIOp>(
-                         make<arith::AddIOp>(simt::ExtentOp::create(builder, output, each),
-                                             constant(extent - 1, 64)),
-                         constant(extent, 64)),
-                     32));
+  for (const unsigned each : llvm::seq(piece.size()))
+    counts.push_back(countPieces(builder, output, each));
 
   Value rest = resize(simt::BlockIdOp::create(builder, simt::Axis::x), 32);
   indices.resize(piece.size());
@@ -163,6 +181,15 @@ void TileLowering::lowerBlock(Block &block) {
         .Case<scf::IfOp, scf::ForOp, scf::WhileOp>([&](Operation *) { lowerControlFlow(op); })
         .Case([&](StoreOp store) { lowerStore(store); })
         .Case([&](PrefetchOp prefetch) { lowerPrefetch(prefetch); })
+        .Case([&](AwaitOp await) { lowerAwait(await); })
+        .Case([&](RolesOp roles) {
+          for (Region &region : roles->getRegions())
+            lowerBlock(region.front());
+        })
+        .Case([&](PlaceOp place) {
+          for (simt::SliceOp slice : kernel.getOps<simt::SliceOp>())
+            pieceIndices[slice] = place.getIndices();
+        })
         .Case([&](IndexOp index) {
           index.replaceAllUsesWith(lowerIndex(index.getOutput(), index.getAxis()));
         })
@@ -193,7 +220,7 @@ void TileLowering::run() {
 
   SmallVector<Operation *> obsolete;
   kernel.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isa<TouchOp>(op) ||
+    if (isa<TouchOp, RolesOp, TurnOp, ReserveOp, FetchOp, AcquireOp, ReleaseOp>(op) ||
         !(isa<TileDialect>(op->getDialect()) || llvm::any_of(op->getResults(), isTile)))
       return WalkResult::advance();
     obsolete.push_back(op);

@@ -100,11 +100,16 @@ void TileLowering::emit(Operation *op, const Layout &layout) {
       .Case([&](ReduceOp reduce) { lowerReduce(reduce); })
       .Case([&](ScanOp scan) { lowerScan(scan); })
       .Case([&](LoadOp load) { define(tile, lowerLoad(load, layout)); })
-      .Case([&](StagedOp) { define(tile, read(stage(tile), layout)); })
+      .Case([&](StagedOp) {
+        const std::optional<Fragment> matrices = readMatrices(stage(tile), layout, 0);
+        define(tile, matrices ? *matrices : read(stage(tile), layout));
+      })
       .Case([&](MmaOp mma) {
         const Fragment source = get(mma.getSum(), layout);
         const Fragment sum =
             Fragment::build(layout, [&](uint32_t index) { return source.at(index); });
+        if (mma.getWarpgroups())
+          return define(tile, lowerOnWarpgroups(mma, sum));
         define(tile, layouts.usesTensorCores(mma) ? lowerOnTensorCores(mma, sum)
                                                   : lowerAsScalars(mma, sum));
       })

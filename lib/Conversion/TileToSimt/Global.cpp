@@ -295,6 +295,8 @@ Fragment TileLowering::lowerLoad(LoadOp load, const Layout &layout) {
 }
 
 void TileLowering::lowerStore(StoreOp store) {
+  if (lowerTensorStore(store))
+    return;
   const TileType type = store.getValue().getType();
   constexpr uint32_t sectorBytes = 32;
   const Layout own = layouts.get(store.getValue());

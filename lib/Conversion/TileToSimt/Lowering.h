@@ -5,6 +5,7 @@
 #pragma once
 
 #include "Assignment.h"
+#include "kernelc/Dialect/Tile/IR/Hopper.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 
 namespace kernelc::tile {
@@ -34,6 +35,11 @@ struct SharedTile {
   uint32_t selectorMask = 0;
 };
 
+/// Gives a `simt.shared` to the hardware that reads whole swizzled rows.
+inline void alignToSwizzle(mlir::Value array) {
+  array.getDefiningOp<simt::SharedOp>().setAlignment(simt::swizzlePeriod);
+}
+
 /// Whether each access of a warp covers runs of at least `bytes`, or whole rows.
 bool coalesces(const Layout &layout, TileType type, uint32_t bytes);
 
@@ -62,6 +68,7 @@ private:
   };
   using Values = llvm::SmallVector<mlir::Value>;
   class Window;
+  struct Factor;
 
   // Scalars.cpp
   mlir::Value constant(int64_t value, unsigned width = 32);
@@ -75,6 +82,8 @@ private:
   mlir::Value bitcast(mlir::Value value, mlir::Type type);
   /// The XOR of the bases that the i32 `bits` selects.
   mlir::Value combineAtRunTime(llvm::ArrayRef<uint32_t> bases, mlir::Value bits);
+  /// The same for this thread's number without its lane, which ptxas can then keep once for a warp.
+  mlir::Value combineForWarp(llvm::ArrayRef<uint32_t> bases);
   /// Whether this thread has none of the bits in `mask`.
   mlir::Value lacksBits(uint32_t mask);
   /// Runs one of two bodies, whose results have the same types.
@@ -106,9 +115,13 @@ private:
 
   // Shared.cpp
   void write(const SharedTile &to, const Fragment &from);
+  /// False if `simt.store_matrix` does not fit.
+  bool writeMatrices(const SharedTile &to, const Fragment &from);
   Fragment read(const SharedTile &from, const Layout &layout, uint32_t firstIndex = 0);
   std::optional<Fragment> readMatrices(const SharedTile &from, const Layout &layout,
                                        uint32_t firstIndex);
+  struct MatrixPlan;
+  std::optional<MatrixPlan> planMatrices(const SharedTile &tile, const Layout &layout);
   mlir::Value getOffset(const SharedTile &tile, mlir::Value threadPart, uint32_t threadMask,
                         uint32_t fixed);
   /// Moves a tile through shared memory. Each element of the result is read at its index XOR
@@ -116,6 +129,12 @@ private:
   Fragment exchange(const Fragment &from, const Layout &to, uint32_t flip = 0);
   /// Puts a tile where the tensor cores can read it, once.
   SharedTile stage(mlir::Value tile);
+  /// Writes `tile` to a new array, where it is defined.
+  SharedTile spill(mlir::Value tile, const Layout &from, const SharedLayout &to);
+
+  // TensorStore.cpp
+  /// False if the TMA unit cannot do the store.
+  bool lowerTensorStore(StoreOp store);
 
   // Global.cpp
   Fragment lowerLoad(LoadOp load, const Layout &layout);
@@ -134,15 +153,23 @@ private:
 
   // Product.cpp
   void awaitStaged(mlir::Value tile);
+  /// The elements from `first` on along the inner axis that fill an i32.
+  mlir::Value packWord(const Factor &factor, const Fragment &from, uint32_t first);
   Fragment lowerOnTensorCores(MmaOp mma, Fragment sum);
   Fragment lowerAsScalars(MmaOp mma, const Fragment &sum);
   mlir::Value widen(mlir::Value scalar, Element from, mlir::Type to);
+
+  // Warpgroup.cpp
+  SharedTile stageForWarpgroups(const Factor &factor);
+  Fragment lowerOnWarpgroups(MmaOp mma, Fragment sum);
+  void lowerAwait(AwaitOp await);
+  Values awaitProducts(uint32_t pending, mlir::ValueRange sums);
 
   simt::KernelOp kernel;
   LayoutAssignment layouts;
   mlir::ImplicitLocOpBuilder builder;
   bool usesBands = false;
-  mlir::Value thread;
+  mlir::Value thread, firstOfWarp;
   /// Constants go before this.
   mlir::Operation *prologue;
   llvm::DenseMap<mlir::TypedAttr, mlir::Value> constants;

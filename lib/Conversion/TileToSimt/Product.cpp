@@ -1,35 +1,10 @@
 // Matrix products: on the tensor cores, or as fused multiply-adds.
 
-#include "Lowering.h"
+#include "Factor.h"
 
 using namespace mlir;
 
 namespace kernelc::tile {
-namespace {
-
-/// One operand of a product, and how its elements relate to the result's.
-struct Factor {
-  Value tile;
-  TileType type, result;
-  /// The axis that is summed over.
-  unsigned inner;
-
-  Factor(MmaOp mma, bool isLeft)
-      : tile(isLeft ? mma.getA() : mma.getB()), type(getTileType(tile)), result(mma.getType()),
-        inner(type.getRank() - (isLeft ? 1 : 2)) {}
-
-  uint32_t getDepth() const { return type.getShape()[inner]; }
-  uint32_t getInnerIndex(uint32_t k) const { return type.getIndex(inner, k); }
-  /// The first element that goes into the result's element `index`.
-  uint32_t project(uint32_t index) const {
-    return getBroadcastIndex(index, result, type) & ~type.getAxisMask(inner);
-  }
-  Layout project(const Layout &layout) const {
-    return layout.transform([&](uint32_t index) { return project(index); });
-  }
-};
-
-} // namespace
 
 void TileLowering::awaitStaged(Value tile) {
   // A pipeline has its own barrier.
@@ -37,25 +12,17 @@ void TileLowering::awaitStaged(Value tile) {
     TouchOp::create(builder, stage(tile).buffer, /*writes=*/false);
 }
 
-static StringRef getFormat(Element element) {
-  switch (element) {
-  case Element::f32:
-    return "tf32";
-  case Element::i8:
-    return "s8";
-  default:
-    return stringifyElement(element);
-  }
+Value TileLowering::packWord(const Factor &factor, const Fragment &from, uint32_t first) {
+  Values elements;
+  for (const uint32_t each : llvm::seq(factor.getPerWord()))
+    elements.push_back(from.at(first | factor.getInnerIndex(each)));
+  return bitcast(pack(elements), builder.getI32Type());
 }
 
-/// With w elements in a word, each instruction takes 8w of the inner axis. Lane 4g + t holds the w
-/// from tw on, and the w from (t + 4)w on: of rows g and g + 8 on the left, of column g on the
-/// right.
 Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
   const std::array<Factor, 2> factors{Factor(mma, true), Factor(mma, false)};
   const TileType result = mma.getType();
-  const uint32_t perWord = 4 / factors[0].type.getElementBytes();
-  const uint32_t step = 8 * perWord;
+  const uint32_t step = factors[0].getStep();
   const uint32_t nextColumn = result.getIndex(result.getRank() - 1, 1);
   const uint32_t lowerRows = result.getIndex(result.getRank() - 2, 8);
 
@@ -63,21 +30,9 @@ Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
   std::array<std::optional<Fragment>, 2> held;
   std::array<SharedTile, 2> shared;
   for (auto [factor, layout, fragment, place] : llvm::zip(factors, stepLayouts, held, shared)) {
-    const bool isLeft = &factor == factors.data();
-    layout = factor.project(sum.layout);
-    layout.threads[0] = factor.getInnerIndex(perWord);
-    layout.threads[1] = factor.getInnerIndex(2 * perWord);
-    if (!isLeft) {
-      for (const unsigned lane : {2, 3, 4})
-        layout.threads[lane] = factor.type.getIndex(factor.inner + 1, 1U << (lane - 2));
-      llvm::erase(layout.registers, factor.project(nextColumn));
-    }
-    const Bases inStep = splitBits(factor.getInnerIndex((perWord - 1) | step / 2));
-    layout.registers.insert(layout.registers.begin(), inStep.begin(), inStep.end());
-
+    layout = factor.getStepLayout(sum.layout);
     // An earlier product's result may already be where this one wants it.
-    Layout whole = layout;
-    llvm::append_range(whole.registers, splitBits(factor.getInnerIndex(-step)));
+    const Layout whole = factor.getWholeLayout(sum.layout);
     if (const Layout *anchor = layouts.getAnchor(factor.tile); anchor && anchor->covers(whole))
       fragment = get(factor.tile, whole);
     else
@@ -100,12 +55,8 @@ Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
     auto getWord = [&](unsigned side, uint32_t index, uint32_t from) {
       const uint32_t first = factors[side].project(index) | factors[side].getInnerIndex(k + from);
       Value &word = words[side][first];
-      if (!word) {
-        Values elements;
-        for (const uint32_t each : llvm::seq(perWord))
-          elements.push_back(parts[side].at(first | factors[side].getInnerIndex(each)));
-        word = bitcast(pack(elements), builder.getI32Type());
-      }
+      if (!word)
+        word = packWord(factors[side], parts[side], first);
       return word;
     };
 
@@ -119,8 +70,8 @@ Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
                         getWord(0, bottom, step / 2)};
       const Values right{getWord(1, top, 0), getWord(1, top, step / 2)};
       auto product = simt::MmaOp::create(
-          builder, types, getFormat(factors[0].type.getElement()), left,
-          getFormat(factors[1].type.getElement()), right,
+          builder, types, factors[0].getFormat(), left,
+          factors[1].getFormat(), right,
           Values(llvm::map_range(indices, [&](uint32_t index) { return sum.at(index); })));
       for (auto [index, value] : llvm::zip(indices, product.getResults()))
         sum.values[sum.layout.getRegister(index)] = value;

@@ -2,6 +2,7 @@
 
 #include "Lowering.h"
 
+#include "kernelc/Dialect/Tile/Transforms/Passes.h"
 #include "mlir/IR/Matchers.h"
 
 #include <map>
@@ -60,6 +61,16 @@ Value TileLowering::combineAtRunTime(ArrayRef<uint32_t> bases, Value bits) {
                                  result);
   }
   return result;
+}
+
+Value TileLowering::combineForWarp(ArrayRef<uint32_t> bases) {
+  if (!firstOfWarp) {
+    ImplicitLocOpBuilder top(kernel.getLoc(), prologue);
+    firstOfWarp = getFirstOfWarp(top);
+  }
+  Bases warps(bases);
+  std::fill_n(warps.begin(), laneBits, 0);
+  return combineAtRunTime(warps, firstOfWarp);
 }
 
 Value TileLowering::lacksBits(uint32_t mask) {

@@ -60,7 +60,8 @@ void TileLowering::write(const SharedTile &to, const Fragment &from) {
   const Layout order = startingWith(from.layout, vector);
   const Bases threads = getOffsets(to, order.threads);
   const uint32_t count = 1U << vector.size();
-  TouchOp::create(builder, to.buffer, /*writes=*/true);
+  if (!to.buffer.getDefiningOp()->hasAttr(privateAttrName))
+    TouchOp::create(builder, to.buffer, /*writes=*/true);
   when(lacksBits(order.getCopyMask()), {}, [&] {
     const Value threadPart = combineAtRunTime(threads, thread);
     const Values values =
@@ -93,42 +94,78 @@ Fragment TileLowering::read(const SharedTile &from, const Layout &layout, uint32
   return fragment;
 }
 
-/// `simt.load_matrix` fits if a word's elements and then two lane bits walk along 16 bytes. It fits
+/// How a warp moves its elements as 8x8 matrices.
+struct TileLowering::MatrixPlan {
+  /// With the elements of a word first, and then the words of one instruction.
+  Layout order;
+  uint32_t perWord, words;
+  bool transposed;
+  /// What each bit of a thread's number adds to the offset of the row that it names.
+  Bases threads;
+};
+
+/// Matrices fit if a word's elements and then two lane bits walk along 16 bytes. They fit
 /// transposed if, for 16-bit elements, the other three lane bits do.
-std::optional<Fragment> TileLowering::readMatrices(const SharedTile &from, const Layout &layout,
-                                                   uint32_t firstIndex) {
-  const auto elementBytes = static_cast<uint32_t>(simt::getStoredBytes(from.scalar));
-  const Bases lanes = getOffsets(from, ArrayRef(layout.threads).take_front(laneBits));
-  Bases word = findVector(from, layout, 4);
-  Bases rows(ArrayRef(lanes).drop_front(2));
+std::optional<TileLowering::MatrixPlan> TileLowering::planMatrices(const SharedTile &tile,
+                                                                   const Layout &layout) {
+  const auto elementBytes = static_cast<uint32_t>(simt::getStoredBytes(tile.scalar));
+  const Bases lanes = getOffsets(tile, ArrayRef(layout.threads).take_front(laneBits));
+  Bases word = findVector(tile, layout, 4);
+  Bases threads(ArrayRef(lanes).drop_front(2));
   const bool isPlain = elementBytes << word.size() == 4 && lanes[0] == 4 && lanes[1] == 8;
   if (!isPlain) {
-    if (elementBytes != 2 || rows != Bases{2, 4, 8} || layout.registers.empty())
+    if (elementBytes != 2 || threads != Bases{2, 4, 8} || layout.registers.empty())
       return std::nullopt;
     word = {layout.registers.front()};
-    rows = {from.layout.getOffset(word.front()), lanes[0], lanes[1]};
+    threads = {tile.layout.getOffset(word.front()), lanes[0], lanes[1]};
   }
-
-  Fragment fragment{startingWith(layout, word), {}};
+  const Layout order = startingWith(layout, word);
   const ArrayRef<uint32_t> matrices =
-      ArrayRef(fragment.layout.registers).drop_front(word.size()).take_front(2);
-  Bases threads = rows;
-  llvm::append_range(threads, getOffsets(from, matrices));
+      ArrayRef(order.registers).drop_front(word.size()).take_front(2);
+  llvm::append_range(threads, getOffsets(tile, matrices));
   threads.resize(laneBits, 0);
-  llvm::append_range(threads, getOffsets(from, ArrayRef(layout.threads).drop_front(laneBits)));
-  const Value threadPart = combineAtRunTime(threads, thread);
+  llvm::append_range(threads, getOffsets(tile, ArrayRef(layout.threads).drop_front(laneBits)));
+  return MatrixPlan{order, 1U << word.size(), 1U << matrices.size(), !isPlain, threads};
+}
 
-  const SmallVector<Type> types(1U << matrices.size(), builder.getI32Type());
-  const Type wordType = word.empty() ? from.scalar : VectorType::get(4 / elementBytes, from.scalar);
-  for (uint32_t reg = 0; reg < layout.getRegisterCount(); reg += types.size() << word.size()) {
-    const uint32_t fixed = from.layout.getOffset(fragment.layout.getIndex(reg) ^ firstIndex);
-    auto load =
-        simt::LoadMatrixOp::create(builder, types, from.buffer,
-                                   getOffset(from, threadPart, getUnion(threads), fixed), !isPlain);
+std::optional<Fragment> TileLowering::readMatrices(const SharedTile &from, const Layout &layout,
+                                                   uint32_t firstIndex) {
+  const std::optional<MatrixPlan> plan = planMatrices(from, layout);
+  if (!plan)
+    return std::nullopt;
+  Fragment fragment{plan->order, {}};
+  const Value threadPart = combineAtRunTime(plan->threads, thread);
+  const SmallVector<Type> types(plan->words, builder.getI32Type());
+  const Type wordType =
+      plan->perWord == 1 ? from.scalar : VectorType::get(plan->perWord, from.scalar);
+  for (uint32_t reg = 0; reg < layout.getRegisterCount(); reg += plan->words * plan->perWord) {
+    const uint32_t fixed = from.layout.getOffset(plan->order.getIndex(reg) ^ firstIndex);
+    auto load = simt::LoadMatrixOp::create(
+        builder, types, from.buffer, getOffset(from, threadPart, getUnion(plan->threads), fixed),
+        plan->transposed);
     for (const Value result : load.getResults())
       llvm::append_range(fragment.values, unpack(bitcast(result, wordType)));
   }
   return fragment;
+}
+
+bool TileLowering::writeMatrices(const SharedTile &to, const Fragment &from) {
+  const std::optional<MatrixPlan> plan = planMatrices(to, from.layout);
+  if (!plan || plan->transposed)
+    return false;
+  const Value threadPart = combineAtRunTime(plan->threads, thread);
+  const Values values =
+      Fragment::build(plan->order, [&](uint32_t index) { return from.at(index); }).values;
+  for (uint32_t reg = 0; reg < values.size(); reg += plan->words * plan->perWord) {
+    Values words;
+    for (const uint32_t word : llvm::seq(plan->words))
+      words.push_back(bitcast(pack(ArrayRef(values).slice(reg + word * plan->perWord, plan->perWord)),
+                              builder.getI32Type()));
+    simt::StoreMatrixOp::create(builder, words, to.buffer,
+                                getOffset(to, threadPart, getUnion(plan->threads),
+                                          to.layout.getOffset(plan->order.getIndex(reg))));
+  }
+  return true;
 }
 
 Fragment TileLowering::exchange(const Fragment &from, const Layout &to, uint32_t flip) {
@@ -158,30 +195,32 @@ Fragment TileLowering::exchange(const Fragment &from, const Layout &to, uint32_t
       to, [&](uint32_t index) { return parts[byRound.getRegister(index)].at(index); });
 }
 
-SharedTile TileLowering::stage(Value tile) {
-  Operation *op = tile.getDefiningOp();
-  const TileType type = getTileType(tile);
-  if (isView(op)) {
-    SharedTile source = stage(op->getOperand(0));
-    source.layout.offsets = Bases(llvm::map_range(splitBits(type.getSize() - 1), [&](uint32_t bit) {
-      return source.layout.getOffset(getSourceIndex(op, bit));
-    }));
-    return source;
+SharedTile TileLowering::spill(Value tile, const Layout &from, const SharedLayout &to) {
+  const Fragment source = get(tile, from);
+  const At at(*this, tile.getDefiningOp());
+  SharedTile result{createScratch(kernel, to.bytes), to, getTileType(tile).getScalarType()};
+  write(result, source);
+  if (isHopperForm(kernel)) {
+    alignToSwizzle(result.buffer);
+    simt::ProxyFenceOp::create(builder);
   }
-  SharedTile result{{}, SharedLayout::getStaged(type), type.getScalarType()};
-  if (auto prefetched = dyn_cast<StagedOp>(op)) {
+  return result;
+}
+
+SharedTile TileLowering::stage(Value tile) {
+  const Value source = getViewSource(tile);
+  SharedTile result{{}, {}, getTileType(tile).getScalarType()};
+  if (auto prefetched = source.getDefiningOp<StagedOp>()) {
     result.buffer = prefetched.getBuffer();
     result.start = prefetched.getOffset();
-    return result;
+  } else if (const auto known = staged.find(source); known != staged.end()) {
+    result = known->second;
+  } else {
+    result = spill(source, layouts.get(source), SharedLayout::getStaged(getTileType(source)));
+    staged[source] = result;
   }
-  if (const auto known = staged.find(tile); known != staged.end())
-    return known->second;
-
-  const Fragment source = get(tile, layouts.get(tile));
-  const At at(*this, op);
-  result.buffer = createScratch(kernel, result.layout.bytes);
-  write(result, source);
-  return staged[tile] = result;
+  result.layout = SharedLayout::getStagedView(tile);
+  return result;
 }
 
 } // namespace kernelc::tile

@@ -24,8 +24,10 @@ struct BlockRunner::Memory {
                            [abi::warp_size * max_gather_bytes];
 };
 
-BlockRunner::BlockRunner() : memory_(std::make_unique_for_overwrite<Memory>()) {}
+BlockRunner::BlockRunner() : memory_(std::make_unique_for_overwrite<Memory[]>(max_cluster_blocks)) {}
 BlockRunner::~BlockRunner() = default;
+
+char *BlockRunner::shared_memory(int rank) const { return memory_[rank].shared; }
 
 void BlockRunner::run(const KernelCall &call, Index begin, Index end) {
   call_ = &call;
@@ -42,30 +44,35 @@ void BlockRunner::prepare_threads() {
   const abi::Entry &entry = *call_->form->entry;
   const std::int32_t *block = call_->shape.block;
   const int count = entry.cooperative != 0 ? block[0] * block[1] * block[2] : 1;
-  threads_.resize(static_cast<std::size_t>(count));
+  threads_.resize(static_cast<std::size_t>(count) * call_->cluster_blocks);
   if (entry.cooperative != 0)
     stacks_.reserve(threads_.size(), stack_allowance + 2 * std::size_t{entry.local_bytes});
-  for (int number = 0; Thread &thread : threads_) {
+  for (int in_cluster = 0; Thread &thread : threads_) {
+    thread.rank = in_cluster / count;
+    const int number = thread.number = in_cluster++ % count;
     thread.shape = call_->shape;
     thread.thread_idx[0] = number % block[0];
     thread.thread_idx[1] = number / block[0] % block[1];
     thread.thread_idx[2] = number / block[0] / block[1];
-    thread.shared = memory_->shared;
+    thread.shared = shared_memory(thread.rank);
     thread.runner = this;
-    thread.number = number++;
   }
 }
 
 void BlockRunner::run_blocks(Index begin, Index end) {
   const abi::Entry &entry = *call_->form->entry;
   const std::int64_t *grid = call_->shape.grid;
-  for (Index number = begin; number < end; ++number) {
+  const int blocks = call_->cluster_blocks;
+  for (Index number = begin * blocks; number < end * blocks; number += blocks) {
     const Index block[] = {number % grid[0], number / grid[0] % grid[1],
                            number / grid[0] / grid[1]};
-    for (Thread &thread : threads_)
+    for (Thread &thread : threads_) {
       std::copy_n(block, 3, thread.block_idx);
+      thread.block_idx[0] += thread.rank;
+    }
     // Reading shared memory before writing it then gives NaN or -1, whichever block ran before.
-    std::memset(memory_->shared, 0xff, entry.shared_bytes + call_->shape.shared_bytes);
+    for (int rank = 0; rank < blocks; ++rank)
+      std::memset(shared_memory(rank), 0xff, entry.shared_bytes + call_->shape.shared_bytes);
     if (entry.cooperative != 0)
       run_interleaved();
     else
@@ -88,24 +95,51 @@ void BlockRunner::run_in_turn() {
 }
 
 void BlockRunner::run_interleaved() {
-  for (Thread &thread : threads_) {
+  const bool uses_units = call_->form->entry->tensor_maps.size > 0;
+  for (std::size_t stack = 0; Thread &thread : threads_) {
     thread.state = State::ready;
     thread.buffer = 0;
     thread.polls = 0;
-    thread.fiber.start(stacks_[static_cast<std::size_t>(thread.number)], thread_main, &thread);
+    thread.fiber.start(stacks_[stack++], thread_main, &thread);
+    if (uses_units)
+      thread.units = {};
   }
-  votes_ = 0;
-  const std::span<Thread> block(threads_);
+  std::ranges::fill(votes_, 0);
+  units_ = {};
+  const std::span<Thread> cluster(threads_);
+  const std::size_t block_threads = cluster.size() / call_->cluster_blocks;
   for (bool running = true; running;) {
     running = false;
-    for (std::size_t first = 0; first < block.size(); first += abi::warp_size)
-      running |= advance_warp(
-          block.subspan(first, std::min<std::size_t>(abi::warp_size, block.size() - first)));
-    if (!running) {
-      running = release_together(block, State::at_barrier);
-      result_ = std::exchange(votes_, 0);
-    }
+    for (std::size_t first = 0; first < cluster.size(); first += block_threads)
+      running |= advance_block(cluster.subspan(first, block_threads));
+    running = wake_threads() || running || release_together(cluster, State::at_cluster_barrier);
   }
+  if (const auto stuck = std::ranges::find(cluster, State::awaiting_change, &Thread::state);
+      stuck != cluster.end()) {
+    culprit_ = absentee_ = &*stuck;
+    abandon();
+  }
+}
+
+/// Returns whether the block could go on without the rest of the cluster.
+bool BlockRunner::advance_block(std::span<Thread> block) {
+  bool running = false;
+  for (std::size_t first = 0; first < block.size(); first += abi::warp_size)
+    running |= advance_warp(
+        block.subspan(first, std::min<std::size_t>(abi::warp_size, block.size() - first)));
+  if (running || !release_together(block, State::at_barrier))
+    return running;
+  results_[block.front().rank] = std::exchange(votes_[block.front().rank], 0);
+  return true;
+}
+
+bool BlockRunner::wake_threads() {
+  if (!std::exchange(has_changed_, false))
+    return false;
+  for (Thread &thread : threads_)
+    if (thread.state == State::awaiting_change)
+      thread.state = State::ready;
+  return true;
 }
 
 /// Returns whether the warp could go on without the rest of the block.
@@ -125,11 +159,12 @@ bool BlockRunner::advance_warp(std::span<Thread> warp) {
   return true;
 }
 
-/// No thread of `group` is ready. If one waits in the state `awaited`, all must, at the same site.
-/// Returns whether they did.
+/// No thread of `group` is ready. If one waits in the state `awaited`, all must come to, at the same
+/// site. Returns whether they have.
 bool BlockRunner::release_together(std::span<Thread> group, State awaited) {
   const auto waiter = std::ranges::find(group, awaited, &Thread::state);
-  if (waiter == group.end())
+  if (waiter == group.end() ||
+      std::ranges::find(group, State::awaiting_change, &Thread::state) != group.end())
     return false;
   for (const Thread &thread : group)
     if (thread.state != awaited || thread.site != waiter->site) {
@@ -160,16 +195,27 @@ void BlockRunner::suspend(Thread &thread, State state, std::uint32_t site) {
 std::int32_t BlockRunner::barrier(abi::Thread &caller, std::uint32_t site, std::int32_t predicate) {
   auto &thread = static_cast<Thread &>(caller);
   BlockRunner &runner = *thread.runner;
-  runner.votes_ += predicate != 0 ? 1 : 0;
+  runner.votes_[thread.rank] += predicate != 0 ? 1 : 0;
   runner.suspend(thread, State::at_barrier, site);
-  return runner.result_;
+  return runner.results_[thread.rank];
 }
+
+void BlockRunner::cluster_barrier(abi::Thread &caller, std::uint32_t site) {
+  auto &thread = static_cast<Thread &>(caller);
+  thread.runner->suspend(thread, State::at_cluster_barrier, site);
+}
+
+void BlockRunner::await_change(Thread &thread, std::uint32_t site) {
+  thread.runner->suspend(thread, State::awaiting_change, site);
+}
+
+void BlockRunner::yield(Thread &thread) { thread.runner->suspend(thread, State::ready, 0); }
 
 const void *BlockRunner::warp_gather(abi::Thread &caller, std::uint32_t site, const void *bytes,
                                      std::uint32_t size) {
   auto &thread = static_cast<Thread &>(caller);
   BlockRunner &runner = *thread.runner;
-  char *gathered = runner.memory_->gathered[thread.number / abi::warp_size][thread.buffer];
+  char *gathered = runner.memory_[thread.rank].gathered[thread.number / abi::warp_size][thread.buffer];
   thread.buffer ^= 1;
   std::copy_n(static_cast<const char *>(bytes), size,
               gathered + static_cast<std::size_t>(thread.number % abi::warp_size) * size);
@@ -180,7 +226,7 @@ const void *BlockRunner::warp_gather(abi::Thread &caller, std::uint32_t site, co
 void BlockRunner::poll(abi::Thread &caller) {
   auto &thread = static_cast<Thread &>(caller);
   if (++thread.polls % polls_per_turn == 0)
-    thread.runner->suspend(thread, State::ready, 0);
+    yield(thread);
 }
 
 void BlockRunner::fail_at(abi::Thread &caller, const abi::FaultRecord &fault) {
@@ -211,13 +257,16 @@ void BlockRunner::throw_fault() const {
   }
 
   const auto stop = [](const Thread &thread) {
-    return thread.state == State::at_barrier ? "barrier" : "warp collective";
+    return thread.state == State::at_collective ? "warp collective" : "barrier";
   };
   const auto place = [&](const Thread &thread) {
     return thread.site < module.sites.size
                ? text("%s:%u", module.sites[thread.site].file, module.sites[thread.site].line)
                : "an unknown line";
   };
+  if (absentee_ == culprit_)
+    fail(Errc::trap, "%s: kernel '%s': %s of block %s waits at a barrier that nothing will complete",
+         place(*culprit_).c_str(), call_->kernel->name, name(*culprit_).c_str(), block.c_str());
   const std::string elsewhere =
       absentee_->state == State::returned
           ? "has returned"
@@ -238,6 +287,10 @@ std::int32_t kc_cpu_barrier(kc::abi::Thread *thread, std::uint32_t site, std::in
 const void *kc_cpu_warp_gather(kc::abi::Thread *thread, std::uint32_t site, const void *bytes,
                                std::uint32_t size) {
   return BlockRunner::warp_gather(*thread, site, bytes, size);
+}
+
+void kc_cpu_cluster_barrier(kc::abi::Thread *thread, std::uint32_t site) {
+  BlockRunner::cluster_barrier(*thread, site);
 }
 
 void kc_cpu_poll(kc::abi::Thread *thread) { BlockRunner::poll(*thread); }

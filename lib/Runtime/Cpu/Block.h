@@ -3,6 +3,7 @@
 
 #include "../Backend.h"
 #include "Fiber.h"
+#include "Hopper.h"
 
 #include <csetjmp>
 #include <span>
@@ -14,12 +15,36 @@ namespace kc::detail {
 /// runs until its next barrier or collective, so it is plain to see when they can never meet.
 class BlockRunner {
 public:
+  enum class State : std::uint8_t {
+    ready,
+    at_barrier,
+    at_cluster_barrier,
+    at_collective,
+    awaiting_change,
+    returned,
+    failed
+  };
+
+  struct Thread : abi::Thread {
+    BlockRunner *runner;
+    /// Its block's position in the cluster, and its own in the block, counted along x first.
+    int rank, number;
+    State state;
+    /// Where it waits.
+    std::uint32_t site;
+    /// Which of its warp's two buffers the next collective fills.
+    int buffer;
+    unsigned polls;
+    Fiber fiber;
+    ThreadUnits units;
+  };
+
   BlockRunner();
   BlockRunner(const BlockRunner &) = delete;
   BlockRunner &operator=(const BlockRunner &) = delete;
   ~BlockRunner();
 
-  /// Runs the blocks from `begin` up to `end`, counted along x first. Throws the first fault.
+  /// Runs the clusters from `begin` up to `end`, counted along x first. Throws the first fault.
   void run(const KernelCall &call, Index begin, Index end);
 
   // The calls that kernels make; see abi.h.
@@ -28,28 +53,27 @@ public:
                                  std::uint32_t size);
   static void poll(abi::Thread &thread);
   [[noreturn]] static void fail_at(abi::Thread &thread, const abi::FaultRecord &fault);
+  static void cluster_barrier(abi::Thread &thread, std::uint32_t site);
+
+  // For the models of Hopper's units.
+  const KernelCall &call() const { return *call_; }
+  char *shared_memory(int rank) const;
+  ClusterUnits &units() { return units_; }
+  /// Suspends a thread until `note_change`. If that never comes, the launch fails.
+  static void await_change(Thread &thread, std::uint32_t site);
+  void note_change() { has_changed_ = true; }
+  /// Lets all other threads have a turn.
+  static void yield(Thread &thread);
 
 private:
-  enum class State : std::uint8_t { ready, at_barrier, at_collective, returned, failed };
-
-  struct Thread : abi::Thread {
-    BlockRunner *runner;
-    /// Its position in the block, counted along x first.
-    int number;
-    State state;
-    /// Where it waits.
-    std::uint32_t site;
-    /// Which of its warp's two buffers the next collective fills.
-    int buffer;
-    unsigned polls;
-    Fiber fiber;
-  };
   struct Memory;
 
   void prepare_threads();
   void run_blocks(Index begin, Index end);
   void run_in_turn();
   void run_interleaved();
+  bool advance_block(std::span<Thread> block);
+  bool wake_threads();
   bool advance_warp(std::span<Thread> warp);
   bool release_together(std::span<Thread> group, State awaited);
   void suspend(Thread &thread, State state, std::uint32_t site);
@@ -58,12 +82,14 @@ private:
   static void thread_main(void *thread);
 
   const KernelCall *call_ = nullptr;
-  std::unique_ptr<Memory> memory_;
+  std::unique_ptr<Memory[]> memory_;
   std::vector<Thread> threads_;
   Stacks stacks_;
   Fiber scheduler_;
   /// Votes at the barrier being filled, and at the one last released.
-  std::int32_t votes_ = 0, result_ = 0;
+  std::int32_t votes_[max_cluster_blocks] = {}, results_[max_cluster_blocks] = {};
+  ClusterUnits units_;
+  bool has_changed_ = false;
 
   std::jmp_buf escape_;
   abi::FaultRecord fault_{};

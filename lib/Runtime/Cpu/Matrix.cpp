@@ -1,7 +1,6 @@
 // The tensor cores' product, for the CPU device.
 
-#include <kc/abi.h>
-#include <kc/device/half.h>
+#include "Formats.h"
 
 #include <cstring>
 
@@ -12,23 +11,6 @@ namespace {
 struct Fragments {
   std::uint32_t a[4], b[2];
 };
-
-/// Element `position` of a word.
-template <class Sum> Sum decode(std::uint32_t word, unsigned position, abi::Scalar format) {
-  const auto half = static_cast<std::uint16_t>(word >> (16 * position & 31));
-  switch (format) {
-  case abi::Scalar::f16:
-    return static_cast<Sum>(__kc_f16_to_f32(half));
-  case abi::Scalar::bf16:
-    return static_cast<Sum>(__kc_bf16_to_f32(half));
-  case abi::Scalar::i8:
-    return static_cast<Sum>(static_cast<std::int8_t>(word >> 8 * position));
-  case abi::Scalar::u8:
-    return static_cast<Sum>(static_cast<std::uint8_t>(word >> 8 * position));
-  default:
-    return static_cast<Sum>(__builtin_bit_cast(float, word & ~0x1fffU));
-  }
-}
 
 /// Lanes 4g to 4g + 3 hold rows g and g + 8 on the left, and column g on the right.
 template <class Sum, unsigned PerWord>

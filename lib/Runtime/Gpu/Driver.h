@@ -50,6 +50,20 @@ inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_without_timing = 2;
 inline constexpr unsigned host_portable = 1, host_mapped = 2;
 
+struct LaunchAttribute {
+  static constexpr int cluster_extents = 4;
+
+  int id;
+  alignas(8) unsigned value[16];
+};
+
+struct LaunchConfig {
+  unsigned grid[3], block[3], shared_bytes;
+  Stream *stream;
+  const LaunchAttribute *attributes;
+  unsigned attribute_count;
+};
+
 using StreamCallback = void (*)(Stream *, Result, void *);
 
 struct Driver {

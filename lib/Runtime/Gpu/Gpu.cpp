@@ -96,19 +96,42 @@ Function *Gpu::copy_kernel() {
   return copy_kernel_;
 }
 
+/// `pointers` has room for the maps after the kernel's own parameters.
+Result Gpu::issue_with_maps(const KernelCall &call, LaunchConfig config, void **pointers) {
+  const abi::Array<abi::TensorMap> &maps = call.form->entry->tensor_maps;
+  const Scratch<TensorMaps::Encoded, 8> encoded(maps.size);
+  for (std::size_t i = 0; i < maps.size; ++i) {
+    if (const Result result = tensor_maps_.get(call, maps[i], encoded[i]); result != Result::success)
+      return result;
+    pointers[call.kernel->params.size + i] = &encoded[i];
+  }
+  const LaunchAttribute cluster{LaunchAttribute::cluster_extents,
+                                {static_cast<unsigned>(call.cluster_blocks), 1, 1}};
+  config.attributes = &cluster;
+  config.attribute_count = call.cluster_blocks > 1 ? 1 : 0;
+  return driver.launch_configured(&config, static_cast<Function *>(call.form->function), pointers,
+                                  nullptr);
+}
+
 Result Gpu::issue_call(const KernelCall &call, cuda::Stream *stream) {
+  const abi::Entry &entry = *call.form->entry;
   const abi::Array<abi::Param> &params = call.kernel->params;
-  const Scratch<void *, 64> pointers(params.size);
+  const Scratch<void *, 64> pointers(params.size + entry.tensor_maps.size);
   for (std::size_t i = 0; i < params.size; ++i)
     pointers[i] = const_cast<char *>(static_cast<const char *>(call.arguments)) + params[i].offset;
-  const auto &[grid, block, shared_bytes] = call.shape;
-  return driver.launch(static_cast<Function *>(call.form->function), static_cast<unsigned>(grid[0]),
-                       static_cast<unsigned>(grid[1]), static_cast<unsigned>(grid[2]),
-                       static_cast<unsigned>(block[0]), static_cast<unsigned>(block[1]),
-                       static_cast<unsigned>(block[2]),
-                       call.form->entry->dynamic_shared_bytes +
-                           (call.form->entry->takes_shared != 0 ? shared_bytes : 0),
-                       stream, pointers.data(), nullptr);
+  LaunchConfig config{};
+  for (int axis = 0; axis < 3; ++axis) {
+    config.grid[axis] = static_cast<unsigned>(call.shape.grid[axis]);
+    config.block[axis] = static_cast<unsigned>(call.shape.block[axis]);
+  }
+  config.shared_bytes =
+      entry.dynamic_shared_bytes + (entry.takes_shared != 0 ? call.shape.shared_bytes : 0);
+  config.stream = stream;
+  if (entry.tensor_maps.size > 0)
+    return issue_with_maps(call, config, pointers.data());
+  return driver.launch(static_cast<Function *>(call.form->function), config.grid[0], config.grid[1],
+                       config.grid[2], config.block[0], config.block[1], config.block[2],
+                       config.shared_bytes, stream, pointers.data(), nullptr);
 }
 
 Result Gpu::issue_in_context(const Command &command, cuda::Stream *stream) {

@@ -3,6 +3,7 @@
 
 #include "../Backend.h"
 #include "Driver.h"
+#include "TensorMaps.h"
 
 #include <kc/host/error.h>
 
@@ -57,6 +58,7 @@ private:
   cuda::Stream *service_stream();
 
   cuda::Result issue_call(const KernelCall &call, cuda::Stream *stream);
+  cuda::Result issue_with_maps(const KernelCall &call, cuda::LaunchConfig config, void **pointers);
   cuda::Result issue_in_context(const Command &command, cuda::Stream *stream);
 
   const int ordinal_;
@@ -68,6 +70,7 @@ private:
   cuda::Function *copy_kernel_ = nullptr;
   cuda::Stream *service_stream_ = nullptr;
   std::vector<const Backend *> peers_;
+  TensorMaps tensor_maps_;
 
   std::atomic<cuda::Result> lost_ = cuda::Result::success;
   /// Errors arise without the device's lock.

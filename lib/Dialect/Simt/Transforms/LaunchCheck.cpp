@@ -50,20 +50,10 @@ static LogicalResult verifyRequirement(RequireOp require) {
   return success();
 }
 
-/// Removes all that no requirement needs. A loop may still carry a value that is now poison.
 static void keepRequirements(KernelOp check) {
   DependenceClosure needs;
   check.walk([&](RequireOp require) { needs.add(require); });
-  check.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (needs.contains(op) || op->hasTrait<OpTrait::IsTerminator>())
-      return WalkResult::advance();
-    OpBuilder builder(op);
-    for (Value result : op->getResults())
-      if (!result.use_empty())
-        result.replaceAllUsesWith(ub::PoisonOp::create(builder, op->getLoc(), result.getType()));
-    op->erase();
-    return WalkResult::skip();
-  });
+  eraseAllBut(needs, check.getBody());
 }
 
 static void outlineLaunchCheck(KernelOp kernel) {

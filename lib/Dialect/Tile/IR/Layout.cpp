@@ -91,17 +91,40 @@ static SharedLayout pack(ArrayRef<uint32_t> order, unsigned elementBytes) {
   return layout;
 }
 
-SharedLayout SharedLayout::getStaged(TileType type) {
+Bases SharedLayout::getStagedOrder(TileType type) {
   const uint32_t columns = type.getAxisMask(type.getRank() - 1);
   const uint32_t inRow = columns & (lineBytes / type.getElementBytes() - 1);
   Bases order = splitBits(inRow);
   append_range(order, splitBits((type.getSize() - 1) & ~columns));
   append_range(order, splitBits(columns & ~inRow));
-  SharedLayout layout = pack(order, type.getElementBytes());
-  const uint32_t pieces = ((inRow + 1) * type.getElementBytes() - 1) & -vectorBytes;
+  return order;
+}
+
+uint32_t SharedLayout::swizzle(uint32_t offset, uint32_t rowBytes) {
+  return offset ^ (offset / lineBytes * vectorBytes & (rowBytes - 1));
+}
+
+SharedLayout SharedLayout::getStaged(TileType type) {
+  SharedLayout layout = pack(getStagedOrder(type), type.getElementBytes());
+  const uint32_t rowBytes =
+      std::min<int64_t>(type.getShape().back() * type.getElementBytes(), lineBytes);
   for (uint32_t &offset : layout.offsets)
-    offset ^= offset / lineBytes * vectorBytes & pieces;
+    offset = swizzle(offset, rowBytes);
   return layout;
+}
+
+SharedLayout SharedLayout::getStagedView(mlir::Value tile) {
+  mlir::Operation *op = tile.getDefiningOp();
+  if (!isView(op))
+    return getStaged(getTileType(tile));
+  return getStagedView(op->getOperand(0)).compose(getTileType(tile).getSize(), [&](uint32_t index) {
+    return getSourceIndex(op, index);
+  });
+}
+
+SharedLayout SharedLayout::compose(uint32_t size, function_ref<uint32_t(uint32_t)> map) const {
+  return {Bases(map_range(splitBits(size - 1), [&](uint32_t bit) { return getOffset(map(bit)); })),
+          bytes};
 }
 
 SharedLayout SharedLayout::getExchange(const Layout &from, const Layout &to, uint32_t mask,

@@ -36,7 +36,7 @@ void TileDialect::initialize() {
       >();
 }
 
-static unsigned getBytes(Element element) {
+static unsigned getBytesOf(Element element) {
   switch (element) {
   case Element::i16:
   case Element::u16:
@@ -61,7 +61,7 @@ LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
   if (shape.empty() || shape.size() > kc::abi::max_rank ||
       !llvm::all_of(shape, llvm::isPowerOf2_64))
     return emitError() << "a tile has 1 to 4 extents, each a power of two [kc-contract]";
-  uint64_t bytes = getBytes(element);
+  uint64_t bytes = getBytesOf(element);
   for (const int64_t extent : shape)
     bytes = llvm::SaturatingMultiply<uint64_t>(bytes, extent);
   if (bytes > maxTileBytes)
@@ -72,7 +72,7 @@ LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
 
 uint32_t TileType::getSize() const { return ShapedType::getNumElements(getShape()); }
 
-unsigned TileType::getElementBytes() const { return getBytes(getElement()); }
+unsigned TileType::getElementBytes() const { return getBytesOf(getElement()); }
 
 Type TileType::getScalarType() const {
   if (getElement() == Element::f32)
@@ -88,6 +88,13 @@ static uint32_t getStride(TileType type, unsigned axis) {
 
 uint32_t TileType::getAxisMask(unsigned axis) const {
   return (getShape()[axis] - 1) * getStride(*this, axis);
+}
+
+unsigned TileType::getAxis(uint32_t bit) const {
+  unsigned axis = 0;
+  while ((getAxisMask(axis) & bit) == 0)
+    ++axis;
+  return axis;
 }
 
 uint32_t TileType::getCoordinate(uint32_t index, unsigned axis) const {

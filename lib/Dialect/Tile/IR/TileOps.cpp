@@ -185,6 +185,7 @@ LogicalResult MmaOp::verify() {
   const bool isPlain =
       left == total && right == total && (total < Element::f8e4m3 || total >= Element::f32);
   if (!isPlain && !(total == Element::f32 && left == right && isHalf(left)) &&
+      !(total == Element::f32 && isFloat8(getA().getType()) && isFloat8(getB().getType())) &&
       !(total == Element::i32 && isByte(left) && isByte(right)))
     return emitOpError("cannot add a product of ")
            << stringifyElement(left) << " and " << stringifyElement(right) << " to "

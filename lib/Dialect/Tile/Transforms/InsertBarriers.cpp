@@ -1,3 +1,4 @@
+#include "kernelc/Dialect/Tile/IR/Hopper.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 
 using namespace mlir;
@@ -65,7 +66,9 @@ static Placement place(simt::KernelOp kernel) {
   DenseMap<Operation *, Interval> spans;
   int64_t next = 0;
   number(kernel, next, spans);
-  auto arrays = llvm::to_vector(kernel.getOps<simt::SharedOp>());
+  auto arrays = llvm::filter_to_vector(kernel.getOps<simt::SharedOp>(), [](simt::SharedOp array) {
+    return !array->hasAttr(privateAttrName);
+  });
   auto key = [&](simt::SharedOp array) {
     return std::pair(-array.getType().getBytes(), spans[array].begin);
   };
@@ -80,7 +83,7 @@ static Placement place(simt::KernelOp kernel) {
     const int64_t bytes = array.getType().getBytes();
     const bool keepsMemory = bytes <= smallBytes && (spareBytes -= bytes) >= 0;
     const Interval life = keepsMemory ? spans[kernel] : getLife(array, spans);
-    const uint64_t alignment = bytes > smallBytes ? 128 : array.getAlignment();
+    const uint64_t alignment = std::max(bytes > smallBytes ? 128U : 1U, array.getAlignment());
     Interval memory{0, bytes};
     for (auto [otherMemory, otherLife] : taken)
       if (otherLife.overlaps(life) && otherMemory.overlaps(memory)) {
@@ -139,6 +142,8 @@ void BarrierInserter::visit(Block &block) {
       pending.insert(touch);
     } else if (isa<LoopLikeOpInterface>(op)) {
       visitLoop(&op);
+    } else if (auto roles = dyn_cast<RolesOp>(op)) {
+      visit(roles.getConsumer().front());
     } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
       SetVector<Operation *> other = pending;
       visit(*branch.thenBlock());
@@ -152,10 +157,13 @@ void BarrierInserter::visit(Block &block) {
 
 static void mergeArrays(simt::KernelOp kernel, const Placement &placement) {
   int64_t total = 0;
-  for (const Interval &memory : llvm::make_second_range(placement))
+  uint32_t alignment = 128;
+  for (auto [array, memory] : placement) {
     total = std::max(total, memory.end);
+    alignment = std::max(alignment, array.getDefiningOp<simt::SharedOp>().getAlignment());
+  }
   const Value merged = createScratch(kernel, total);
-  merged.getDefiningOp<simt::SharedOp>().setAlignment(128);
+  merged.getDefiningOp<simt::SharedOp>().setAlignment(alignment);
   for (auto [array, memory] : placement) {
     for (OpOperand &use : llvm::make_early_inc_range(array.getUses())) {
       // In every op, the offset into a shared array of bytes follows the array.

@@ -1,7 +1,8 @@
-#include "kernelc/Analysis/Dependence.h"
-#include "kernelc/Dialect/Tile/Transforms/Passes.h"
+#include "Copies.h"
 
-#include "kc/abi.h"
+#include "kernelc/Analysis/Dependence.h"
+#include "kernelc/Dialect/Tile/IR/Hopper.h"
+#include "kernelc/Dialect/Tile/Transforms/Passes.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 #include "mlir/IR/Matchers.h"
 
@@ -14,11 +15,6 @@ namespace kernelc::tile {
 
 namespace {
 
-/// An argument of a loop's body that starts at `start` and grows by `step` in each turn.
-struct Counter {
-  Value argument, start, step;
-};
-
 class Pipeliner {
 public:
   explicit Pipeliner(Operation *loop);
@@ -30,7 +26,6 @@ private:
   }
   const Counter *findCounter(Value value) const;
   bool isPredictable(Value value) const;
-  bool isMultipleOf(Value value, uint64_t factor) const;
   bool canPrefetch(LoadOp load) const;
   Value predict(ImplicitLocOpBuilder &builder, Value value, IRMapping &known) const;
   /// Fetches for the turn that lies `turns` after the first, or after the present one.
@@ -46,27 +41,8 @@ private:
 
 } // namespace
 
-Pipeliner::Pipeliner(Operation *loop) : loop(loop), body(&loop->getRegions().back().front()) {
-  auto addIfCounter = [&](Value argument, Value start, Value next) {
-    auto sum = next.getDefiningOp<arith::AddIOp>();
-    if (sum && sum.getLhs() == argument && isOutside(sum.getRhs()))
-      counters.push_back({argument, start, sum.getRhs()});
-  };
-  if (auto counted = dyn_cast<scf::ForOp>(loop)) {
-    counters.push_back({counted.getInductionVar(), counted.getLowerBound(), counted.getStep()});
-    for (auto [argument, start, next] :
-         llvm::zip(counted.getRegionIterArgs(), counted.getInitArgs(), counted.getYieldedValues()))
-      addIfCounter(argument, start, next);
-    return;
-  }
-  auto general = cast<scf::WhileOp>(loop);
-  for (auto [argument, passed] :
-       llvm::zip(general.getAfterArguments(), general.getConditionOp().getArgs()))
-    if (auto tested = dyn_cast<BlockArgument>(passed);
-        tested && tested.getOwner() == general.getBeforeBody())
-      addIfCounter(argument, general.getInits()[tested.getArgNumber()],
-                   general.getYieldOp().getOperand(tested.getArgNumber()));
-}
+Pipeliner::Pipeliner(Operation *loop)
+    : loop(loop), body(&loop->getRegions().back().front()), counters(findCounters(loop)) {}
 
 const Counter *Pipeliner::findCounter(Value value) const {
   const auto *found =
@@ -88,29 +64,8 @@ bool Pipeliner::isPredictable(Value value) const {
   return true;
 }
 
-/// For a `factor` that is a power of two, so that wrapping changes nothing.
-bool Pipeliner::isMultipleOf(Value value, uint64_t factor) const {
-  APInt constant;
-  if (matchPattern(value, m_ConstantInt(&constant)))
-    return constant.urem(factor) == 0;
-  auto isMultiple = [&](Value operand) { return isMultipleOf(operand, factor); };
-  if (const Counter *counter = findCounter(value))
-    return isMultiple(counter->start) && isMultiple(counter->step);
-  Operation *op = value.getDefiningOp();
-  if (isa_and_nonnull<arith::MulIOp>(op))
-    return llvm::any_of(op->getOperands(), isMultiple);
-  return isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::ExtSIOp, arith::ExtUIOp,
-                         arith::TruncIOp>(op) &&
-         llvm::all_of(op->getOperands(), isMultiple);
-}
-
 bool Pipeliner::canPrefetch(LoadOp load) const {
-  auto slice = load.getBuffer().getDefiningOp<simt::SliceOp>();
-  const int64_t perCopy = kc::abi::vector_bytes / load.getType().getElementBytes();
-  return load->getBlock() == body && slice.getType().isReadOnly() && slice.getAligned() &&
-         load.getType().getShape().back() >= perCopy &&
-         (matchPattern(load.getPad(), m_Zero()) || matchPattern(load.getPad(), m_PosZeroFloat())) &&
-         (!load.getByElement() || isMultipleOf(load.getIndices().back(), perCopy)) &&
+  return load->getBlock() == body && whyNotCopied(load).empty() &&
          llvm::all_of(load.getIndices(), [&](Value index) { return isPredictable(index); });
 }
 
@@ -159,18 +114,21 @@ void Pipeliner::run(int64_t sharedBytes) {
     for (const Value operand : {mma.getA(), mma.getB()}) {
       auto load = getViewSource(operand).getDefiningOp<LoadOp>();
       if (load && canPrefetch(load) && loads.try_emplace(load, stageBytes).second)
-        stageBytes += llvm::alignTo<128>(int64_t{load.getType().getSize()} *
-                                         load.getType().getElementBytes());
+        stageBytes += static_cast<int64_t>(llvm::alignTo<128>(load.getType().getBytes()));
     }
   });
-  if (loads.empty() || 2 * stageBytes > sharedBytes)
+  if (loads.empty())
     return;
   // Three large stages hide the latency, and leave room for a second block on the SM.
   constexpr int64_t largeStage = int64_t{24} * 1024;
-  const int64_t stages =
-      std::min<int64_t>(sharedBytes / stageBytes, stageBytes > largeStage ? 3 : 4);
-
+  const int64_t usualStages = stageBytes > largeStage ? 3 : 4;
   auto kernel = loop->getParentOfType<simt::KernelOp>();
+  const auto hint = kernel->getAttrOfType<IntegerAttr>(stagesAttrName);
+  const int64_t stages = std::min(sharedBytes / stageBytes, hint ? hint.getInt() : usualStages);
+  if (stages < 2)
+    return;
+
+  addNote(kernel, "stages: " + Twine(stages) + ", by cp.async");
   ring = createScratch(kernel, stages * stageBytes);
   ImplicitLocOpBuilder builder(loop->getLoc(), loop);
   auto constant = [&](int64_t value, unsigned width = 32) -> Value {
@@ -220,6 +178,8 @@ struct PipelinePass : impl::PipelinePassBase<PipelinePass> {
 
   void runOnOperation() override {
     for (simt::KernelOp kernel : getTileKernels(getOperation())) {
+      if (isHopperForm(kernel))
+        continue;
       kernel.walk([&](Operation *op) {
         // A thread has one queue of copies, so pipelines cannot nest.
         if (isa<scf::ForOp, scf::WhileOp>(op) &&

@@ -170,11 +170,14 @@ Operation *MarkerRaiser::createOp(ImplicitLocOpBuilder &builder, MarkerOp marker
     const TileType type = areTiles(arguments[1]) ? decodeType(marker, 0) : nullptr;
     return type ? ReshapeOp::create(builder, type, arguments[1]) : nullptr;
   }
-  if (name == "mma")
-    return areTiles(arguments.drop_back())
-               ? MmaOp::create(builder, arguments[0], arguments[1], arguments[2],
-                               getConstant(arguments[3]) != 0)
-               : nullptr;
+  if (name == "mma") {
+    if (!areTiles(arguments.drop_back()))
+      return nullptr;
+    const bool isRelaxed = matchPattern(arguments[3], m_NonZero());
+    const bool isWide = getTileType(arguments[0]).getElement() == Element::f32;
+    return MmaOp::create(builder, arguments[0], arguments[1], arguments[2],
+                         /*tf32=*/isRelaxed && isWide, /*narrow_sum=*/isRelaxed && !isWide);
+  }
   if (name != "item" && name != "permute") {
     (void)refuse(marker, "'__kc_tile_" + name + "' is internal to kernelc");
     return nullptr;

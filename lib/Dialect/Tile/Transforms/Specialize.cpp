@@ -9,19 +9,6 @@ namespace kernelc::tile {
 #define GEN_PASS_DEF_SPECIALIZEPASS
 #include "kernelc/Dialect/Tile/Transforms/Passes.h.inc"
 
-SmallVector<simt::KernelOp> getTileKernels(ModuleOp module) {
-  return llvm::filter_to_vector(module.getOps<simt::KernelOp>(), [](simt::KernelOp kernel) {
-    return isTileKernel(kernel) && !kernel.getLaunchCheck();
-  });
-}
-
-Value createScratch(simt::KernelOp kernel, int64_t bytes) {
-  auto builder = OpBuilder::atBlockBegin(&kernel.getBody().front());
-  return simt::SharedOp::create(builder, kernel.getLoc(),
-                                builder.getType<simt::BufferType>(simt::Memory::shared, bytes, 1),
-                                "scratch", kc::abi::vector_bytes);
-}
-
 /// The tile that `op` loads or stores, or null.
 static TileType getTransferredType(Operation *op) {
   if (auto store = dyn_cast<StoreOp>(op))

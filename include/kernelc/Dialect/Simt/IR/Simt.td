@@ -1,4 +1,5 @@
 include "kernelc/Dialect/Simt/IR/CollectiveOps.td"
+include "kernelc/Dialect/Simt/IR/HopperOps.td"
 include "kernelc/Dialect/Simt/IR/KernelOps.td"
 include "kernelc/Dialect/Simt/IR/LibraryOps.td"
 include "kernelc/Dialect/Simt/IR/MemoryOps.td"

@@ -1,4 +1,4 @@
-kernelc_tablegen(TileOps.td TileOps.h.inc -gen-op-decls TileOps.cpp.inc -gen-op-defs)
+kernelc_tablegen(Tile.td TileOps.h.inc -gen-op-decls TileOps.cpp.inc -gen-op-defs)
 kernelc_tablegen(TileBase.td
   TileDialect.h.inc -gen-dialect-decls TileDialect.cpp.inc -gen-dialect-defs
   TileEnums.h.inc -gen-enum-decls TileEnums.cpp.inc -gen-enum-defs

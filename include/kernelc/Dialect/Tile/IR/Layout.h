@@ -59,6 +59,14 @@ struct SharedLayout {
   /// For the tensor cores: rows of up to 128 bytes, whose 16-byte pieces are swizzled so that the
   /// same piece of eight rows lies in different banks.
   static SharedLayout getStaged(TileType type);
+  /// Its index bits before the swizzle, from the lowest address up.
+  static Bases getStagedOrder(TileType type);
+  /// How `tile` lies where the tile of which it is a view is staged.
+  static SharedLayout getStagedView(mlir::Value tile);
+  static uint32_t swizzle(uint32_t offset, uint32_t rowBytes);
+
+  /// The layout of a tile of `size` elements, which `map` takes to this one's.
+  SharedLayout compose(uint32_t size, llvm::function_ref<uint32_t(uint32_t)> map) const;
 
   /// For moving the index bits in `mask` from one layout to another, with wide accesses and without
   /// bank conflicts where the two allow it.

@@ -19,6 +19,8 @@ namespace kernelc::tile {
 inline constexpr llvm::StringLiteral kernelAttrName = simt::tileAttrName;
 /// On a tile kernel: how many warps its author asked for.
 inline constexpr llvm::StringLiteral warpsAttrName = "tile.warps";
+/// On a tile kernel: how many turns of a loop its author wants in shared memory at once.
+inline constexpr llvm::StringLiteral stagesAttrName = "tile.stages";
 /// On the `simt.slice` of a partitioned output: the extents of a piece, or `kc::abi::whole_axis`.
 inline constexpr llvm::StringLiteral pieceAttrName = "tile.piece";
 
@@ -31,6 +33,10 @@ inline bool isTileKernel(simt::KernelOp kernel) { return kernel->hasAttr(kernelA
 llvm::ArrayRef<int32_t> getPiece(mlir::Value buffer);
 
 inline TileType getTileType(mlir::Value tile) { return llvm::cast<TileType>(tile.getType()); }
+
+inline bool isFloat8(TileType type) {
+  return type.getElement() == Element::f8e4m3 || type.getElement() == Element::f8e5m2;
+}
 
 /// The element of `to` that element `index` of `from` reads when `to` is broadcast to `from`.
 uint32_t getBroadcastIndex(uint32_t index, TileType from, TileType to);

@@ -42,11 +42,14 @@ def Tile_Tile : TypeDef<Tile_Dialect, "Tile"> {
     unsigned getRank() const { return getShape().size(); }
     uint32_t getSize() const;
     unsigned getElementBytes() const;
+    int64_t getBytes() const { return int64_t{getSize()} * getElementBytes(); }
     /// The type of one element in scalar code. Floats narrower than f32 travel as their bits.
     ::mlir::Type getScalarType() const;
 
     /// The bits of a row-major index that count along `axis`.
     uint32_t getAxisMask(unsigned axis) const;
+    /// The axis along which one such bit counts.
+    unsigned getAxis(uint32_t bit) const;
     uint32_t getCoordinate(uint32_t index, unsigned axis) const;
     /// The index of the element at `coordinate` along `axis` and 0 elsewhere, or 0 past the extent.
     uint32_t getIndex(unsigned axis, uint32_t coordinate) const;

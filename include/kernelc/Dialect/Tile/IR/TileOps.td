@@ -53,14 +53,14 @@ def Tile_LoadOp : Tile_Op<"load"> {
   let summary = "reads a tile of an input, or of this run's piece of an output";
   let description = [{
     The indices count tiles, or elements with `by_element`, from the start of the input or of the
-    piece. Elements outside it are `pad`.
+    piece. Elements outside it are `pad`. `fetched` and `multicast` ask for a `tile.fetch`.
 
     ```mlir
     %t = tile.load %a[%i, %j] pad %zero : !simt.buffer<input, ?x? of 4>, f32 -> !tile.tile<8x32 of f32>
     ```
   }];
   let arguments = (ins Arg<Tile_Buffer, "", [MemRead]>:$buffer, Variadic<I64>:$indices, AnyType:$pad,
-                       UnitAttr:$by_element);
+                       UnitAttr:$by_element, UnitAttr:$fetched, UnitAttr:$multicast);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     (`by_element` $by_element^)? $buffer `[` $indices `]` `pad` $pad attr-dict
@@ -173,14 +173,19 @@ def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator, ParentOneOf<["MapOp", "Re
 def Tile_MmaOp : Tile_Op<"mma", [Pure, AllTypesMatch<["sum", "result"]>]> {
   let summary = "`a @ b + sum` on the last two axes";
   let description = [{
-    The other axes broadcast. The operands have the sum's elements, or are both f16 or both bf16
-    with a sum of f32, or are bytes with a sum of i32. With `tf32`, f32 operands fit that format.
+    The other axes broadcast. The operands have the sum's elements, or are both f16, both bf16 or
+    both 8-bit floats with a sum of f32, or are bytes with a sum of i32. With `tf32`, f32 operands
+    fit that format. With `narrow_sum`, the tensor cores may drop low bits of the sum.
+
+    `warpgroups` asks for Hopper's instructions. With `async` too, the result may only be the sum of
+    another such product until a `tile.await` has passed it on.
 
     ```mlir
     %d = tile.mma %a, %b, %c : !tile.tile<64x32 of f16>, !tile.tile<32x16 of f16>, !tile.tile<64x16 of f32>
     ```
   }];
-  let arguments = (ins Tile_Tile:$a, Tile_Tile:$b, Tile_Tile:$sum, UnitAttr:$tf32);
+  let arguments = (ins Tile_Tile:$a, Tile_Tile:$b, Tile_Tile:$sum, UnitAttr:$tf32, UnitAttr:$narrow_sum,
+                       UnitAttr:$warpgroups, UnitAttr:$async);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     (`tf32` $tf32^)? $a `,` $b `,` $sum attr-dict
@@ -222,7 +227,7 @@ def Tile_PrefetchOp : Tile_Op<"prefetch"> {
 }
 
 def Tile_StagedOp : Tile_Op<"staged"> {
-  let summary = "a tile that `tile.prefetch` has put in shared memory";
+  let summary = "a tile that `tile.prefetch` or `tile.fetch` has put in shared memory";
   let description = [{
     The memory must stay as it is until the tile's last use.
 

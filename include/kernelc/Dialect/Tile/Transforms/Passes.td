@@ -30,6 +30,86 @@ def SpecializePass : Tile_Pass<"specialize"> {
   }];
 }
 
+def AddHopperFormPass : Tile_Pass<"add-hopper-form"> {
+  let summary = "Adds a form that loads by TMA and multiplies by warpgroups, or notes why not";
+  let description = [{
+    ```mlir
+    simt.kernel @k$dense   =>   simt.kernel @k$hopper attributes {tile.hopper}
+                                  %a = tile.load ... {fetched}
+                                  %d = tile.mma %a, %b, %c {warpgroups}
+                                simt.kernel @k$dense
+    ```
+  }];
+}
+
+def WidenFloat8Pass : Tile_Pass<"widen-float8"> {
+  let summary = "Converts 8-bit float operands to f16, for products that no warpgroup computes";
+  let description = [{
+    ```mlir
+    tile.mma %a, ... : !tile.tile<16x32 of f8e4m3>   =>   %wide = tile.map [16, 32] (%a) ...
+                                                          tile.mma %wide, ... : !tile.tile<16x32 of f16>
+    ```
+  }];
+}
+
+def OverlapProductsPass : Tile_Pass<"overlap-products"> {
+  let summary = "Keeps warpgroups' products in flight while other work goes on";
+  let description = [{
+    A loop that only accumulates waits for each product a turn later. In a loop where one product
+    feeds another, the second is put off to the next turn, and runs under the work between the two.
+
+    ```
+    for k:                for k:                   for i:                  s = mma q, key 0; p = f(s)
+      d = mma a, b, d  =>   d = mma async a, b, d    s = mma q, key i  =>  for i from 1:
+                            await 1                  p = f(s)                s = mma async q, key i
+                          d = await 0 (d)            o = mma p, v i, o       o = mma async p, v i - 1, o
+                                                                             p = f(await 1 (s))
+                                                                             o = await 0 (o)
+                                                                           o = mma p, v last, o
+    ```
+  }];
+}
+
+def PersistPass : Tile_Pass<"persist"> {
+  let summary = "Has each block of a form for Hopper work through many pieces";
+  let description = [{
+    The order keeps the pieces in progress close together, for the L2 cache. If the work grows along
+    an axis, it pairs long pieces with short ones. Otherwise, it marks the loads that two
+    neighbouring pieces share as `multicast`.
+
+    ```
+    i = tile.index c, 0   =>   for n from block by blocks:
+    ...                          i, j = order(n); tile.place [i, j]
+                                 ...
+    ```
+  }];
+}
+
+def SplitRolesPass : Tile_Pass<"split-roles"> {
+  let summary = "Moves the `fetched` loads to a producer thread, which hands them over in rings";
+  let description = [{
+    The producer repeats the scalar code that the loads need, so any control flow will do.
+
+    ```
+    for k:                  roles: for k:                         producer: for k:
+      a = load k     =>              a = staged (acquire ring)                reserve ring
+      mma a                          mma a; release ring                      fetch k to ring
+    ```
+  }];
+}
+
+def LowerRingsPass : Tile_Pass<"lower-rings"> {
+  let summary = "Gives the rings the shared memory that is left, and the roles their warps";
+  let description = [{
+    Runs after `tile-insert-barriers`. Each slot gets a barrier for being full and one for being
+    empty. A form whose rings do not fit is dropped, and one that fits replaces the dense form.
+
+    ```mlir
+    %slot = tile.acquire %ring   =>   simt.mbarrier_wait %barriers[%full], %parity
+    ```
+  }];
+}
+
 def PipelinePass : Tile_Pass<"pipeline"> {
   let summary = "Fetches the operands of `tile.mma` some iterations ahead";
   let description = [{

@@ -1,0 +1,239 @@
+#ifndef KERNELC_SIMT_HOPPEROPS_TD
+#define KERNELC_SIMT_HOPPEROPS_TD
+
+// The ops that need sm_90a. Each offset counts bytes of the shared array before it.
+
+include "kernelc/Dialect/Simt/IR/CollectiveOps.td"
+
+class Simt_OrderedOp<string mnemonic, list<Trait> traits = []>
+    : Simt_Op<mnemonic, traits # [MemoryEffects<[MemRead, MemWrite]>]>;
+
+def Simt_MBarrierInitOp : Simt_OrderedOp<"mbarrier_init"> {
+  let summary = "makes 8 bytes of shared memory a barrier that `count` arrivals complete";
+  let description = [{
+    A `simt.cluster_barrier` must come before any other use.
+
+    ```mlir
+    simt.mbarrier_init %barriers[%offset], %count : !simt.buffer<shared, 64 of 1>
+    ```
+  }];
+  let arguments = (ins Simt_Buffer:$buffer, I64:$offset, I32:$count);
+  let assemblyFormat = "$buffer `[` $offset `]` `,` $count attr-dict `:` qualified(type($buffer))";
+}
+
+def Simt_MBarrierArriveOp : Simt_OrderedOp<"mbarrier_arrive"> {
+  let summary = "arrives at a barrier of this block, or of block `rank` of the cluster";
+  let description = [{
+    With `bytes`, the phase also waits for that many bytes of `simt.tensor_load`s.
+
+    ```mlir
+    simt.mbarrier_arrive %barriers[%offset] expects 4096 : !simt.buffer<shared, 64 of 1>
+    ```
+  }];
+  let arguments = (ins Simt_Buffer:$buffer, I64:$offset, Optional<I32>:$rank,
+                       DefaultValuedAttr<I32Attr, "0">:$bytes);
+  let assemblyFormat = [{
+    $buffer `[` $offset `]` (`of` $rank^)? (`expects` $bytes^)? attr-dict `:` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
+}
+
+def Simt_MBarrierWaitOp : Simt_OrderedOp<"mbarrier_wait"> {
+  let summary = "waits until a barrier's current phase does not have this parity";
+  let description = [{
+    Phases count from 0, so a wait for parity 1 on a new barrier ends at once.
+
+    ```mlir
+    simt.mbarrier_wait %barriers[%offset], %parity : !simt.buffer<shared, 64 of 1>
+    ```
+  }];
+  let arguments = (ins Simt_Buffer:$buffer, I64:$offset, I32:$parity);
+  let assemblyFormat = "$buffer `[` $offset `]` `,` $parity attr-dict `:` qualified(type($buffer))";
+}
+
+class Simt_TensorCopyOp<string mnemonic, dag extra> : Simt_OrderedOp<mnemonic> {
+  let arguments = !con((ins Simt_Buffer:$slice, Variadic<I32>:$start, DenseI32ArrayAttr:$box,
+                            Simt_Buffer:$buffer, I64:$offset), extra);
+  let hasVerifier = 1;
+}
+
+def Simt_TensorLoadOp : Simt_TensorCopyOp<"tensor_load",
+    (ins Simt_Buffer:$barriers, I64:$barrier, UnitAttr:$multicast)> {
+  let summary = "has the TMA unit copy a box of a slice to shared memory";
+  let description = [{
+    The box arrives in row-major order, with zeros for what lies outside the slice. Rows of 32, 64
+    or 128 bytes are swizzled: address bits from 7 up are XORed into those that pick a row's 16-byte
+    piece. With `multicast`, both blocks of a cluster get the box, each at its own barrier.
+
+    ```mlir
+    simt.tensor_load %a[%row, %column] [128, 64] to %ring[%slot] signals %barriers[%full]
+        : !simt.buffer<input, ?x? of 2>, !simt.buffer<shared, 65536 of 1>, !simt.buffer<shared, 64 of 1>
+    ```
+  }];
+  let assemblyFormat = [{
+    (`multicast` $multicast^)? $slice `[` $start `]` $box `to` $buffer `[` $offset `]`
+    `signals` $barriers `[` $barrier `]` attr-dict
+    `:` qualified(type($slice)) `,` qualified(type($buffer)) `,` qualified(type($barriers))
+  }];
+}
+
+def Simt_TensorStoreOp : Simt_TensorCopyOp<"tensor_store", (ins UnitAttr:$commit)> {
+  let summary = "the reverse of `simt.tensor_load`";
+  let description = [{
+    Drops what lies outside the slice. `commit` ends a group of this thread's stores.
+
+    ```mlir
+    simt.tensor_store commit %c[%row, %column] [16, 64] from %staging[%offset]
+        : !simt.buffer<tile, ?x? of 2>, !simt.buffer<shared, 32768 of 1>
+    ```
+  }];
+  let assemblyFormat = [{
+    (`commit` $commit^)? $slice `[` $start `]` $box `from` $buffer `[` $offset `]` attr-dict
+    `:` qualified(type($slice)) `,` qualified(type($buffer))
+  }];
+}
+
+def Simt_TensorWaitOp : Simt_OrderedOp<"tensor_wait"> {
+  let summary = "waits until all but this thread's latest `pending` groups of stores have been read";
+  let description = [{
+    ```mlir
+    simt.tensor_wait 1
+    ```
+  }];
+  let arguments = (ins I32Attr:$pending);
+  let assemblyFormat = "$pending attr-dict";
+}
+
+def Simt_ProxyFenceOp : Simt_OrderedOp<"proxy_fence"> {
+  let summary = "shows this thread's writes to shared memory to the TMA unit and the tensor cores";
+  let description = [{
+    ```mlir
+    simt.proxy_fence
+    ```
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Simt_MatrixAddressOp : Simt_Op<"matrix_address", [Pure]> {
+  let summary = "a place in shared memory, in units of 16 bytes";
+  let description = [{
+    ```mlir
+    %address = simt.matrix_address %ring[%slot] : !simt.buffer<shared, 65536 of 1>
+    ```
+  }];
+  let arguments = (ins Simt_Buffer:$buffer, I64:$offset);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$buffer `[` $offset `]` attr-dict `:` qualified(type($buffer))";
+}
+
+def Simt_WarpgroupMmaOp
+    : Simt_OrderedOp<"warpgroup_mma", [Simt_WarpCollective, AttrSizedOperandSegments]> {
+  let summary = "starts adding a product to a sum of 64 rows, which four warps hold";
+  let description = [{
+    One `wgmma` for each address in `b`, each over 32 bytes of the inner axis. `a` has as many
+    addresses if it has a layout, and else four words for each. A layout is a
+    `simt::MatrixLayout`. Without `sum`, the sum starts at zero. `commit` ends a group.
+
+    Until a `simt.warpgroup_wait` has passed them on, the results may only be another one's `sum`.
+
+    ```mlir
+    %d:4 = simt.warpgroup_mma commit "bf16"(%a) * "bf16"(%b) + (%c0, %c1, %c2, %c3)
+        {a_layout = array<i32: 128, 16, 1024, 0>, b_layout = array<i32: 128, 16, 1024, 0>}
+        : (f32, f32, f32, f32) -> f32, f32, f32, f32
+    ```
+  }];
+  let arguments = (ins StrAttr:$a_format, Variadic<I32>:$a, OptionalAttr<DenseI32ArrayAttr>:$a_layout,
+                       StrAttr:$b_format, Variadic<I32>:$b, DenseI32ArrayAttr:$b_layout,
+                       Variadic<AnyTypeOf<[F32, I32]>>:$sum, UnitAttr:$commit);
+  let results = (outs Variadic<AnyTypeOf<[F32, I32]>>:$results);
+  let assemblyFormat = [{
+    (`commit` $commit^)? $a_format `` `(` $a `)` `*` $b_format `` `(` $b `)` `+` ` ` `(` $sum `)` attr-dict
+    `:` ` ` `(` type($sum) `)` `->` type($results)
+  }];
+  let hasVerifier = 1;
+}
+
+def Simt_WarpgroupWaitOp : Simt_OrderedOp<"warpgroup_wait", [Simt_WarpCollective]> {
+  let summary = "waits for all but the latest `pending` groups of `simt.warpgroup_mma`";
+  let description = [{
+    Passes on the sums that are then finished, each op's results in order.
+
+    ```mlir
+    %done:4 = simt.warpgroup_wait 0 (%d#0, %d#1, %d#2, %d#3) : (f32, f32, f32, f32) -> (f32, f32, f32, f32)
+    ```
+  }];
+  let arguments = (ins I32Attr:$pending, Variadic<AnyTypeOf<[F32, I32]>>:$sums);
+  let results = (outs Variadic<AnyTypeOf<[F32, I32]>>:$results);
+  let assemblyFormat = "$pending ` ` `(` $sums `)` attr-dict `:` functional-type(operands, results)";
+}
+
+def Simt_StoreMatrixOp : Simt_CollectiveOp<"store_matrix", Simt_WarpCollective> {
+  let summary = "the reverse of a `simt.load_matrix` that does not transpose";
+  let description = [{
+    ```mlir
+    simt.store_matrix %w0, %w1, %w2, %w3 to %staging[%offset] : !simt.buffer<shared, 4096 of 1>
+    ```
+  }];
+  let arguments = (ins Variadic<I32>:$words, Simt_Buffer:$buffer, I64:$offset);
+  let assemblyFormat = "$words `to` $buffer `[` $offset `]` attr-dict `:` qualified(type($buffer))";
+}
+
+def Simt_NamedBarrierOp : Simt_OrderedOp<"named_barrier", [Simt_WarpCollective]> {
+  let summary = "a barrier for `threads` of the block's threads";
+  let description = [{
+    `id` is 1 to 15. With `arrive`, the thread counts but does not wait.
+
+    ```mlir
+    simt.named_barrier %id, 256
+    ```
+  }];
+  let arguments = (ins I32:$id, I32Attr:$threads, UnitAttr:$arrive);
+  let assemblyFormat = "(`arrive` $arrive^)? $id `,` $threads attr-dict";
+}
+
+def Simt_ClusterSizeOp : Simt_Op<"cluster_size", [Pure]> {
+  let summary = "how many consecutive blocks the launch has made a cluster: 1 or 2";
+  let description = [{
+    ```mlir
+    %blocks = simt.cluster_size
+    ```
+  }];
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Simt_ClusterBarrierOp : Simt_CollectiveOp<"cluster_barrier", Simt_BlockCollective> {
+  let summary = "waits for the cluster, and shows it the barriers that were initialised";
+  let description = [{
+    ```mlir
+    simt.cluster_barrier
+    ```
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Simt_SetRegistersOp : Simt_OrderedOp<"set_registers"> {
+  let summary = "gives registers of this warpgroup to the block, or with `grow` takes some";
+  let description = [{
+    ```mlir
+    simt.set_registers grow 232
+    ```
+  }];
+  let arguments = (ins I32Attr:$count, UnitAttr:$grow);
+  let assemblyFormat = "(`grow` $grow^)? $count attr-dict";
+}
+
+def Simt_ElectOp : Simt_OrderedOp<"elect"> {
+  let summary = "true in one lane of the warp, and always in the same one";
+  let description = [{
+    Unlike a comparison of lanes, it tells ptxas that a branch has a single thread.
+
+    ```mlir
+    %leads = simt.elect
+    ```
+  }];
+  let results = (outs I1:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+#endif

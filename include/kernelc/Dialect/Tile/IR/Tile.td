@@ -1,0 +1,2 @@
+include "kernelc/Dialect/Tile/IR/TileOps.td"
+include "kernelc/Dialect/Tile/IR/HopperOps.td"

@@ -1,0 +1,149 @@
+// The ops of HopperOps.td, as calls of the runtime's model of that hardware.
+
+#include "CPULowering.h"
+
+#include "kc/abi.h"
+#include "kernelc/Dialect/Simt/IR/Hopper.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace kernelc {
+
+Value CPULowering::pass(ValueRange values, int64_t first) {
+  int64_t end = first;
+  for (const Value value : values)
+    end += simt::getStoredBytes(value.getType());
+  if (!passBuffer || end > passBytes) {
+    const OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(&function.getBody().front());
+    const Value bytes = constant(passBytes = end);
+    if (passBuffer)
+      passBuffer.getArraySizeMutable().assign(bytes);
+    else
+      passBuffer = LLVM::AllocaOp::create(builder, loc, getPointerType(), builder.getI8Type(), bytes,
+                                          kc::abi::vector_bytes);
+  }
+  for (int64_t offset = first; const Value value : values) {
+    LLVM::StoreOp::create(builder, loc, value, offsetBy(passBuffer, offset));
+    offset += simt::getStoredBytes(value.getType());
+  }
+  return offsetBy(passBuffer, first);
+}
+
+void CPULowering::replaceWithPassed(Operation *op) {
+  builder.replaceOp(op, llvm::map_to_vector(op->getResults(), [&](OpResult result) {
+                      return load(result.getType(), passBuffer, int64_t{4} * result.getResultNumber());
+                    }));
+}
+
+void CPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp op) {
+  const auto right = simt::MatrixLayout::decode(op.getBLayout());
+  const std::optional<ArrayRef<int32_t>> leftFields = op.getALayout();
+  const auto left = simt::MatrixLayout::decode(leftFields.value_or(op.getBLayout()));
+  SmallVector<Value> steps;
+  for (auto [step, address] : llvm::enumerate(op.getB())) {
+    steps.push_back(leftFields ? left.describe(builder, loc, op.getA()[step]) : constant(0));
+    steps.push_back(right.describe(builder, loc, address));
+    if (leftFields)
+      steps.append(2, constant(0));
+    else
+      llvm::append_range(steps, op.getA().slice(4 * step, 4));
+  }
+  const int64_t sumBytes = int64_t{4} * op.getNumResults();
+  const auto count = static_cast<int64_t>(op.getB().size());
+  const Value firstStep = pass(steps, sumBytes);
+  const Value product = pass({getFormat(op.getAFormat()), getFormat(op.getBFormat()),
+                              constant(left.transposed ? 1 : 0, 32), constant(right.transposed ? 1 : 0, 32),
+                              constant(count, 32), constant(op.getNumResults(), 32),
+                              constant(op.getCommit() ? 1 : 0, 32)},
+                             sumBytes + count * static_cast<int64_t>(sizeof(kc::abi::WarpgroupStep)));
+  const Value sums = pass(op.getSum());
+  if (op.getSum().empty())
+    LLVM::MemsetOp::create(builder, loc, sums, constant(0, 8), constant(sumBytes),
+                           /*isVolatile=*/false);
+  call("kc_cpu_warpgroup_mma", nullptr, {getThread(), getSite(op), product, firstStep, sums});
+  replaceWithPassed(op);
+}
+
+/// Lane 4r + c writes its word of each matrix to place c of row r.
+void CPULowering::lowerStoreMatrix(simt::StoreMatrixOp op) {
+  const Value rows = gather(op, op.getOffset());
+  const Value lane = arith::ExtUIOp::create(builder, loc, builder.getI64Type(), getLane());
+  const Value firstRow = offsetBy(
+      rows, arith::ShLIOp::create(builder, loc,
+                                  arith::AndIOp::create(builder, loc, lane, constant(28)), constant(1)));
+  const Value inRow = arith::ShLIOp::create(
+      builder, loc, arith::AndIOp::create(builder, loc, lane, constant(3)), constant(2));
+  for (auto [matrix, word] : llvm::enumerate(op.getWords())) {
+    const Value row = load(builder.getI64Type(), firstRow, static_cast<int64_t>(matrix) * 8 * 8);
+    const Value address = getAddress(op.getBuffer(), row, inRow);
+    reportAccess(op, op.getBuffer(), address, 4, kc::abi::touch::writes);
+    LLVM::StoreOp::create(builder, loc, word, address);
+  }
+  builder.eraseOp(op);
+}
+
+LogicalResult CPULowering::lowerHopperOp(Operation *op) {
+  auto replaceWithCall = [&](StringRef name, ValueRange arguments) {
+    SmallVector<Value> all{getThread()};
+    llvm::append_range(all, arguments);
+    builder.replaceOp(op, call(("kc_cpu_" + name).str(),
+                               op->getNumResults() == 0 ? Type() : op->getResult(0).getType(), all));
+  };
+  auto word = [&](int64_t value) { return constant(value, 32); };
+  auto getPlace = [&](auto user) { return getAddress(user.getBuffer(), user.getOffset(), constant(0)); };
+  bool known = true;
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](simt::MBarrierInitOp init) {
+        replaceWithCall("mbarrier_init", {getPlace(init), init.getCount()});
+      })
+      .Case([&](simt::MBarrierArriveOp arrive) {
+        replaceWithCall("mbarrier_arrive",
+                        {getPlace(arrive), arrive.getRank() ? Value(arrive.getRank()) : word(-1),
+                         word(arrive.getBytes())});
+      })
+      .Case([&](simt::MBarrierWaitOp wait) {
+        replaceWithCall("mbarrier_wait", {getSite(op), getPlace(wait), wait.getParity()});
+      })
+      .Case([&](simt::TensorLoadOp load) {
+        replaceWithCall("tensor_load",
+                        {getSite(op), word(resources.tensorMapNumbers.lookup(op)), pass(load.getStart()),
+                         getPlace(load), getAddress(load.getBarriers(), load.getBarrier(), constant(0)),
+                         word(load.getMulticast() ? 1 : 0)});
+      })
+      .Case([&](simt::TensorStoreOp store) {
+        replaceWithCall("tensor_store",
+                        {getSite(op), word(resources.tensorMapNumbers.lookup(op)),
+                         pass(store.getStart()), getPlace(store), word(store.getCommit() ? 1 : 0)});
+      })
+      .Case([&](simt::TensorWaitOp wait) { replaceWithCall("tensor_wait", word(wait.getPending())); })
+      .Case<simt::ProxyFenceOp, simt::SetRegistersOp>([&](Operation *) { builder.eraseOp(op); })
+      .Case([&](simt::MatrixAddressOp address) {
+        const Value bytes = arith::SubIOp::create(
+            builder, loc, LLVM::PtrToIntOp::create(builder, loc, builder.getI32Type(), getPlace(address)),
+            LLVM::PtrToIntOp::create(builder, loc, builder.getI32Type(), getSharedMemory()));
+        builder.replaceOpWithNewOp<arith::DivUIOp>(op, bytes, word(simt::matrixAddressBytes));
+      })
+      .Case([&](simt::WarpgroupMmaOp mma) { lowerWarpgroupMma(mma); })
+      .Case([&](simt::WarpgroupWaitOp wait) {
+        call("kc_cpu_warpgroup_wait", nullptr,
+             {getThread(), getSite(op), word(wait.getPending()), pass(wait.getSums()),
+              word(wait.getNumResults())});
+        replaceWithPassed(op);
+      })
+      .Case([&](simt::StoreMatrixOp store) { lowerStoreMatrix(store); })
+      .Case([&](simt::NamedBarrierOp barrier) {
+        replaceWithCall("named_barrier", {getSite(op), barrier.getId(), word(barrier.getThreads()),
+                                          word(barrier.getArrive() ? 1 : 0)});
+      })
+      .Case([&](simt::ClusterSizeOp) { replaceWithCall("cluster_size", {}); })
+      .Case([&](simt::ClusterBarrierOp) { replaceWithCall("cluster_barrier", getSite(op)); })
+      .Case([&](simt::ElectOp) {
+        builder.replaceOpWithNewOp<arith::CmpIOp>(op, arith::CmpIPredicate::eq, getLane(), word(0));
+      })
+      .Default([&](Operation *) { known = false; });
+  return success(known);
+}
+
+} // namespace kernelc

@@ -1,0 +1,171 @@
+// The ops of HopperOps.td, as inline PTX. LLVM's own `wgmma` takes no operand from registers, and
+// its wait does not hold back the uses of a sum.
+
+#include "GPULowering.h"
+
+#include "kernelc/Dialect/Simt/IR/Hopper.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using llvm::formatv;
+
+namespace kernelc {
+
+/// "{$4, $5, $6}"
+static std::string listOperands(size_t first, size_t count) {
+  return "{" +
+         llvm::join(llvm::map_range(llvm::seq(first, first + count),
+                                    [](size_t number) { return "$" + std::to_string(number); }),
+                    ", ") +
+         "}";
+}
+
+Value GPULowering::getSharedAddress(Value buffer, Value offset) {
+  return LLVM::PtrToIntOp::create(builder, loc, builder.getI32Type(),
+                                  getAddress(buffer, offset, constant(0)));
+}
+
+Value GPULowering::getTensorMap(Operation *copy) {
+  return getParamAddress(kernel.getParamSizes().size() + resources.tensorMapNumbers.lookup(copy));
+}
+
+/// One statement, so that nothing that writes its registers can come between the fence and a step.
+void GPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp mma) {
+  const size_t sums = mma.getNumResults();
+  const StringRef format = mma.getAFormat();
+  const bool isInteger = mma.getResult(0).getType().isInteger(), isHalf = format.ends_with("f16");
+  int elementBytes = isHalf ? 2 : 1;
+  elementBytes = format == "tf32" ? 4 : elementBytes;
+  const auto right = simt::MatrixLayout::decode(mma.getBLayout());
+  std::optional<simt::MatrixLayout> left;
+  if (const std::optional<ArrayRef<int32_t>> fields = mma.getALayout())
+    left = simt::MatrixLayout::decode(*fields);
+
+  SmallVector<Value> operands(mma.getSum());
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  out << "wgmma.fence.sync.aligned;";
+  for (auto [step, address] : llvm::enumerate(mma.getB())) {
+    out << formatv("\n\twgmma.mma_async.sync.aligned.m64n{0}k{1}.{2}.{3}.{4} {5}, ", 2 * sums,
+                   simt::stepBytes / elementBytes, isInteger ? "s32" : "f32", format,
+                   mma.getBFormat(), listOperands(0, sums));
+    if (left) {
+      out << "$" << sums + operands.size();
+      operands.push_back(left->describe(builder, loc, mma.getA()[step]));
+    } else {
+      out << listOperands(sums + operands.size(), 4);
+      llvm::append_range(operands, mma.getA().slice(4 * step, 4));
+    }
+    out << ", $" << sums + operands.size() << (step == 0 && mma.getSum().empty() ? ", 0" : ", 1");
+    operands.push_back(right.describe(builder, loc, address));
+    if (!isInteger)
+      out << ", 1, 1";
+    if (isHalf && left)
+      out << ", " << left->transposed;
+    if (isHalf)
+      out << ", " << right.transposed;
+    out << ";";
+  }
+  if (mma.getCommit())
+    out << "\n\twgmma.commit_group.sync.aligned;";
+  replaceWithAssembly(mma, text, operands, /*tied=*/!mma.getSum().empty());
+}
+
+LogicalResult GPULowering::lowerHopperOp(Operation *op) {
+  auto emit = [&](const Twine &text, ValueRange operands = {}) {
+    replaceWithAssembly(op, text.str(), operands);
+  };
+  auto getPlace = [&](auto user) { return getSharedAddress(user.getBuffer(), user.getOffset()); };
+  auto getCopyOperands = [&](auto copy) {
+    SmallVector<Value> operands{getPlace(copy), getTensorMap(op)};
+    llvm::append_range(operands, llvm::reverse(copy.getStart()));
+    return operands;
+  };
+  bool known = true;
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](simt::MBarrierInitOp init) {
+        emit("mbarrier.init.shared::cta.b64 [$0], $1;", {getPlace(init), init.getCount()});
+      })
+      .Case([&](simt::MBarrierArriveOp arrive) {
+        if (arrive.getRank())
+          emit("{\n\t.reg .b32 %remote;\n\tmapa.shared::cluster.u32 %remote, $0, $1;"
+               "\n\tmbarrier.arrive.shared::cluster.b64 _, [%remote];\n\t}",
+               {getPlace(arrive), arrive.getRank()});
+        else if (arrive.getBytes() != 0)
+          emit("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], " + Twine(arrive.getBytes()) + ";",
+               getPlace(arrive));
+        else
+          emit("mbarrier.arrive.shared::cta.b64 _, [$0];", getPlace(arrive));
+      })
+      .Case([&](simt::MBarrierWaitOp wait) {
+        emit("{\n\t.reg .pred %done;\nagain:"
+             "\n\tmbarrier.try_wait.parity.shared::cta.b64 %done, [$0], $1;"
+             "\n\t@!%done bra.uni again;\n\t}",
+             {getPlace(wait), wait.getParity()});
+      })
+      .Case([&](simt::TensorLoadOp load) {
+        SmallVector<Value> operands = getCopyOperands(load);
+        const size_t rank = load.getStart().size();
+        operands.push_back(getSharedAddress(load.getBarriers(), load.getBarrier()));
+        emit(formatv("cp.async.bulk.tensor.{0}d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     "{1} [$0], [$1, {2}], [${3}]{4};",
+                     rank, load.getMulticast() ? ".multicast::cluster" : "", listOperands(2, rank),
+                     2 + rank, load.getMulticast() ? ", 3" : ""),
+             operands);
+      })
+      .Case([&](simt::TensorStoreOp store) {
+        const size_t rank = store.getStart().size();
+        emit(formatv("cp.async.bulk.tensor.{0}d.global.shared::cta.bulk_group [$1, {1}], [$0];{2}",
+                     rank, listOperands(2, rank),
+                     store.getCommit() ? "\n\tcp.async.bulk.commit_group;" : ""),
+             getCopyOperands(store));
+      })
+      .Case([&](simt::TensorWaitOp wait) {
+        emit("cp.async.bulk.wait_group.read " + Twine(wait.getPending()) + ";");
+      })
+      .Case([&](simt::ProxyFenceOp) { emit("fence.proxy.async.shared::cta;"); })
+      .Case([&](simt::MatrixAddressOp address) {
+        // In a cluster, the upper bits of an address name the block.
+        constexpr int64_t windowMask = (1 << 18) - 1;
+        const Value start = arith::AndIOp::create(
+            builder, loc, getSharedAddress(address.getBuffer(), constant(0)), constant(windowMask, 32));
+        const Value bytes = arith::AddIOp::create(
+            builder, loc, start,
+            arith::TruncIOp::create(builder, loc, builder.getI32Type(), address.getOffset()));
+        builder.replaceOpWithNewOp<arith::DivUIOp>(op, bytes, constant(simt::matrixAddressBytes, 32));
+      })
+      .Case([&](simt::WarpgroupMmaOp mma) { lowerWarpgroupMma(mma); })
+      .Case([&](simt::WarpgroupWaitOp wait) {
+        replaceWithAssembly(op, formatv("wgmma.wait_group.sync.aligned {0};", wait.getPending()).str(),
+                            wait.getSums(), /*tied=*/true);
+      })
+      .Case([&](simt::StoreMatrixOp store) {
+        SmallVector<Value> operands{getPlace(store)};
+        llvm::append_range(operands, store.getWords());
+        emit(formatv("stmatrix.sync.aligned.m8n8.x{0}.shared.b16 [$0], {1};", store.getWords().size(),
+                     listOperands(1, store.getWords().size())),
+             operands);
+      })
+      .Case([&](simt::NamedBarrierOp barrier) {
+        emit(formatv("bar.{0} $0, {1};", barrier.getArrive() ? "arrive" : "sync", barrier.getThreads()),
+             barrier.getId());
+      })
+      .Case([&](simt::ClusterSizeOp) { replaceWithIntrinsic(op, "read.ptx.sreg.cluster.nctarank", {}); })
+      .Case([&](simt::ClusterBarrierOp) {
+        emit("fence.mbarrier_init.release.cluster;\n\tbarrier.cluster.arrive.relaxed.aligned;"
+             "\n\tbarrier.cluster.wait.aligned;");
+      })
+      .Case([&](simt::SetRegistersOp set) {
+        emit(formatv("setmaxnreg.{0}.sync.aligned.u32 {1};", set.getGrow() ? "inc" : "dec",
+                     set.getCount()));
+      })
+      .Case([&](simt::ElectOp) {
+        builder.replaceOp(op, createAssembly(builder.getI1Type(), "elect.sync _|$0, -1;", "=b", {}));
+      })
+      .Default([&](Operation *) { known = false; });
+  return success(known);
+}
+
+} // namespace kernelc

@@ -1,0 +1,90 @@
+#include "Usage.h"
+
+#include "kernelc/Analysis/Resources.h"
+#include "kernelc/Dialect/Simt/IR/Locations.h"
+#include "kernelc/Dialect/Tile/IR/Hopper.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace kernelc {
+
+static std::string describePath(simt::KernelOp form) {
+  SetVector<StringRef> instructions;
+  form.walk([&](Operation *op) {
+    instructions.insert(llvm::TypeSwitch<Operation *, StringRef>(op)
+                            .Case([](simt::TensorLoadOp) { return "TMA"; })
+                            .Case([](simt::AsyncCopyOp) { return "cp.async"; })
+                            .Case([](simt::WarpgroupMmaOp) { return "wgmma"; })
+                            .Case([](simt::MmaOp) { return "mma.sync"; })
+                            .Default([](Operation *) { return ""; }));
+  });
+  instructions.remove("");
+  return llvm::join(instructions, ", ");
+}
+
+FormUsage::FormUsage(simt::KernelOp op)
+    : symbol(op.getSymName()), kernel(op.getSourceName()), place(simt::getUserFrame(op)),
+      form(op.getFormOf() ? "the dense form" : "the general form"), threads(op.getBlockThreads()),
+      sharedBytes(KernelResources(op).sharedBytes), isTiled(tile::isTileKernel(op)) {
+  if (tile::isHopperForm(op))
+    form = "the form for Hopper";
+  if (const std::string path = describePath(op); !path.empty())
+    notes.push_back("path: " + path);
+  for (const StringRef note : tile::getNotes(op))
+    notes.push_back(note.str());
+}
+
+/// The number before `unit`.
+static unsigned readCount(StringRef text, StringRef unit) {
+  unsigned count = 0;
+  (void)text.split(unit).first.rsplit(' ').second.getAsInteger(10, count);
+  return count;
+}
+
+void FormUsage::readLog(StringRef log) {
+  const StringRef own = log.split("Function properties for " + symbol + "\n").second;
+  if (own.empty())
+    return;
+  spilledBytes = readCount(own, " bytes spill stores");
+  registers = readCount(own, " registers");
+  for (const StringRef line : llvm::split(log, '\n'))
+    if (line.contains("(C75") && line.contains("serialized") && line.contains("'" + symbol + "'"))
+      serialized = line.split("serialized ").second.split(" in the function").first.split(" in function").first;
+}
+
+void FormUsage::warn(SourceContext &sources, Architecture architecture) const {
+  auto say = [&](const Twine &what) {
+    sources.report({Diagnostic::Severity::Warning,
+                    (form + " of '" + kernel + "' for " + architecture.name() + " " + what + " [kc-slow]").str(),
+                    {place},
+                    {}});
+  };
+  if (spilledBytes > 0)
+    say("spills " + Twine(spilledBytes) + " bytes of registers; " +
+        (isTiled ? "try smaller tiles or more warps" : "try a smaller block or fewer live values"));
+  if (!serialized.empty())
+    say("runs one wgmma at a time, which ptxas says is " + serialized);
+}
+
+void FormUsage::print(raw_ostream &out, ArrayRef<FormUsage> forms, Architecture architecture) {
+  StringRef previous;
+  for (const FormUsage &usage : forms) {
+    const StringRef owner = StringRef(usage.symbol).split('$').first;
+    if (std::exchange(previous, owner) != owner)
+      out << usage.place.file << ":" << usage.place.line << ": kernel '" << usage.kernel << "' for "
+          << architecture.name() << "\n";
+    out << "  " << usage.form << ": ";
+    if (usage.threads)
+      out << *usage.threads << " threads, ";
+    if (usage.registers)
+      out << *usage.registers << " registers, " << usage.spilledBytes << " bytes spilled, ";
+    out << usage.sharedBytes << " bytes of shared memory\n";
+    for (const std::string &note : usage.notes)
+      out << "    " << note << "\n";
+  }
+}
+
+} // namespace kernelc

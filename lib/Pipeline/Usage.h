@@ -1,0 +1,38 @@
+// What each form of a kernel takes of a GPU, for `--report` and for warnings about speed.
+#pragma once
+
+#include "kernelc/Dialect/Simt/IR/Simt.h"
+#include "kernelc/Support/Architecture.h"
+#include "kernelc/Support/Diagnostic.h"
+
+namespace kernelc {
+
+class FormUsage {
+public:
+  explicit FormUsage(simt::KernelOp form);
+
+  /// Adds what `ptxas -v` has said of this form.
+  void readLog(llvm::StringRef log);
+  /// Of spills, and of products that cannot overlap.
+  void warn(SourceContext &sources, Architecture architecture) const;
+
+  /// The forms of a kernel must be neighbours.
+  static void print(llvm::raw_ostream &out, llvm::ArrayRef<FormUsage> forms,
+                    Architecture architecture);
+
+private:
+  std::string symbol, kernel;
+  Frame place;
+  llvm::StringRef form;
+  std::optional<int64_t> threads;
+  int64_t sharedBytes;
+  std::vector<std::string> notes;
+  bool isTiled;
+
+  std::optional<unsigned> registers;
+  unsigned spilledBytes = 0;
+  /// Why ptxas makes each `wgmma` wait for the one before.
+  std::string serialized;
+};
+
+} // namespace kernelc
