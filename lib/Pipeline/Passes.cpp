@@ -59,7 +59,6 @@ void buildTilePipeline(OpPassManager &passes, Architecture architecture) {
   passes.addPass(tile::createSpecializePass());
   if (architecture == hopper)
     passes.addPass(tile::createAddHopperFormPass());
-  passes.addPass(tile::createWidenFloat8Pass());
   passes.addPass(tile::createOverlapProductsPass());
   passes.addPass(tile::createPersistPass());
   passes.addPass(tile::createSplitRolesPass());

@@ -25,8 +25,13 @@ static std::string describePath(simt::KernelOp form) {
   return llvm::join(instructions, ", ");
 }
 
+static bool isFirstForm(simt::KernelOp form) {
+  auto previous = dyn_cast_or_null<simt::KernelOp>(form->getPrevNode());
+  return !previous || previous.getFormOf() != form.getFormOf().value_or(form.getSymName());
+}
+
 FormUsage::FormUsage(simt::KernelOp op)
-    : symbol(op.getSymName()), kernel(op.getSourceName()), place(simt::getUserFrame(op)),
+    : symbol(op.getSymName()), kernel(op.getSourceName()), isFastest(isFirstForm(op)), place(simt::getUserFrame(op)),
       form(op.getFormOf() ? "the dense form" : "the general form"), threads(op.getBlockThreads()),
       sharedBytes(KernelResources(op).sharedBytes), isTiled(tile::isTileKernel(op)) {
   if (tile::isHopperForm(op))
@@ -55,25 +60,25 @@ void FormUsage::readLog(StringRef log) {
       serialized = line.split("serialized ").second.split(" in the function").first.split(" in function").first;
 }
 
-void FormUsage::warn(SourceContext &sources, Architecture architecture) const {
-  auto say = [&](const Twine &what) {
-    sources.report({Diagnostic::Severity::Warning,
-                    (form + " of '" + kernel + "' for " + architecture.name() + " " + what + " [kc-slow]").str(),
-                    {place},
-                    {}});
-  };
-  if (spilledBytes > 0)
-    say("spills " + Twine(spilledBytes) + " bytes of registers; " +
-        (isTiled ? "try smaller tiles or more warps" : "try a smaller block or fewer live values"));
-  if (!serialized.empty())
-    say("runs one wgmma at a time, which ptxas says is " + serialized);
+void FormUsage::warn(SourceContext &sources, ArrayRef<FormUsage> forms, Architecture architecture) {
+  for (const FormUsage &usage : forms) {
+    auto say = [&](const Twine &what) {
+      sources.report({Diagnostic::Severity::Warning,
+                      ("for " + architecture.name() + ", '" + usage.kernel + "' " + what + " [kc-slow]").str(),
+                      {usage.place},
+                      {}});
+    };
+    if (usage.isFastest && usage.spilledBytes > 0)
+      say("spills " + Twine(usage.spilledBytes) + " bytes of registers; " +
+          (usage.isTiled ? "try smaller tiles or more warps" : "try a smaller block or fewer live values"));
+    if (usage.isFastest && !usage.serialized.empty())
+      say("runs one wgmma at a time, which ptxas says is " + usage.serialized);
+  }
 }
 
 void FormUsage::print(raw_ostream &out, ArrayRef<FormUsage> forms, Architecture architecture) {
-  StringRef previous;
   for (const FormUsage &usage : forms) {
-    const StringRef owner = StringRef(usage.symbol).split('$').first;
-    if (std::exchange(previous, owner) != owner)
+    if (usage.isFastest)
       out << usage.place.file << ":" << usage.place.line << ": kernel '" << usage.kernel << "' for "
           << architecture.name() << "\n";
     out << "  " << usage.form << ": ";

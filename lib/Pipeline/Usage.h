@@ -13,15 +13,18 @@ public:
 
   /// Adds what `ptxas -v` has said of this form.
   void readLog(llvm::StringRef log);
-  /// Of spills, and of products that cannot overlap.
-  void warn(SourceContext &sources, Architecture architecture) const;
 
-  /// The forms of a kernel must be neighbours.
+  // For both, the forms of a kernel are neighbours, fastest first.
+
+  /// Of spills and of products that cannot overlap, in the fastest forms.
+  static void warn(SourceContext &sources, llvm::ArrayRef<FormUsage> forms,
+                   Architecture architecture);
   static void print(llvm::raw_ostream &out, llvm::ArrayRef<FormUsage> forms,
                     Architecture architecture);
 
 private:
   std::string symbol, kernel;
+  bool isFastest;
   Frame place;
   llvm::StringRef form;
   std::optional<int64_t> threads;

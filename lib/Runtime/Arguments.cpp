@@ -153,6 +153,10 @@ bool CheckedArguments::suits_tensor_maps(const abi::Entry &entry) const {
   constexpr Index stride_limit = Index{1} << 40;
   for (const abi::TensorMap &map : entry.tensor_maps) {
     const Layout layout = slice_layout(kernel_.slices[map.slice], arguments_);
+    // A store goes on to the end of the 16 bytes in which a row ends.
+    if (kernel_.slices[map.slice].access != abi::Access::read &&
+        layout.extents[layout.rank - 1] * layout.element_size % abi::vector_bytes != 0)
+      return false;
     for (int axis = 0; axis < layout.rank; ++axis) {
       const Index extent = layout.extents[axis], stride = layout.strides[axis];
       if (extent == 0 || extent > abi::max_mapped_extent ||

@@ -215,7 +215,8 @@ void TileLowering::run() {
   for (simt::SliceOp slice : kernel.getOps<simt::SliceOp>())
     if (!getPiece(slice).empty())
       ranks.insert(getPiece(slice).size());
-  kernel.walk([&](MmaOp) { usesBands = ranks.size() == 1; });
+  kernel.walk([&](MmaOp) { hasProducts = true; });
+  usesBands = hasProducts && ranks.size() == 1;
   lowerBlock(kernel.getBody().front());
 
   SmallVector<Operation *> obsolete;

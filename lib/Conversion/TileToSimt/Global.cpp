@@ -16,7 +16,7 @@ namespace kernelc::tile {
 class TileLowering::Window {
 public:
   Window(TileLowering &lowering, Value buffer, ValueRange position, bool byElement, TileType type,
-         const Layout &layout);
+         const Layout &layout, Value shift = nullptr);
 
   /// How many elements one access can move, where `areVectorsAligned`.
   uint32_t getVector() const { return vector; }
@@ -67,7 +67,7 @@ private:
 };
 
 TileLowering::Window::Window(TileLowering &lowering, Value buffer, ValueRange position,
-                             bool byElement, TileType type, const Layout &layout)
+                             bool byElement, TileType type, const Layout &layout, Value shift)
     : lowering(lowering), type(type), varying(getUnion(layout.registers)) {
   auto wide = [&](int64_t value) { return lowering.constant(value, 64); };
   auto clamp = [&](Value value, int64_t low, int64_t high) {
@@ -100,9 +100,12 @@ TileLowering::Window::Window(TileLowering &lowering, Value buffer, ValueRange po
         end = lowering.make<arith::MinSIOp>(
             end, lowering.make<arith::AddIOp>(origin, wide(piece[axis])));
     }
-    const Value own = lowering.combineAtRunTime(
-        layout.transform([&](uint32_t index) { return type.getCoordinate(index, axis); }).threads,
-        lowering.thread);
+    auto coordinate = [&](uint32_t index) { return type.getCoordinate(index, axis); };
+    Value own = lowering.combineAtRunTime(layout.transform(coordinate).threads, lowering.thread);
+    if (shift)
+      own = lowering.make<arith::OrIOp>(
+          own, lowering.combineAtRunTime(
+                   Bases(llvm::map_range(splitBits(type.getSize() - 1), coordinate)), shift));
     Axis &along = axes.emplace_back();
     along.first = lowering.make<arith::AddIOp>(start, lowering.resize(own, 64));
 
@@ -240,13 +243,13 @@ static uint32_t getRowRegisters(const Layout &layout, TileType type) {
   return 1U << llvm::popcount(getUnion(layout.registers) & type.getAxisMask(type.getRank() - 1));
 }
 
-Fragment TileLowering::lowerLoad(LoadOp load, const Layout &layout) {
+Fragment TileLowering::lowerLoad(LoadOp load, const Layout &layout, Value shift) {
   const TileType type = load.getType();
   if (!load.getBuffer().getType().isReadOnly())
     touch(load.getBuffer(), /*writes=*/false, type, layout);
   Fragment fragment{sorted(layout), {}};
   const Window window(*this, load.getBuffer(), load.getIndices(), load.getByElement(), type,
-                      layout);
+                      layout, shift);
   const uint32_t vector = window.getVector();
   auto loadAt = [&](ValueRange indices, Type result, uint32_t width) -> Value {
     return simt::LoadOp::create(builder, result, load.getBuffer(), indices, constant(0, 64),
@@ -295,20 +298,25 @@ Fragment TileLowering::lowerLoad(LoadOp load, const Layout &layout) {
 }
 
 void TileLowering::lowerStore(StoreOp store) {
-  if (lowerTensorStore(store))
+  if (lowerTensorStore(store) || storeInLoop(store))
     return;
   const TileType type = store.getValue().getType();
   constexpr uint32_t sectorBytes = 32;
   const Layout own = layouts.get(store.getValue());
   const Layout layout = sorted(coalesces(own, type, sectorBytes) ? own : layouts.getPlain(type));
   const Fragment source = get(store.getValue(), layout);
+  touch(store.getBuffer(), /*writes=*/true, type, layout);
+  storeFragment(store, source, layout);
+}
+
+void TileLowering::storeFragment(StoreOp store, const Fragment &source, const Layout &layout,
+                                 Value shift) {
+  const TileType type = store.getValue().getType();
   const Values values =
       Fragment::build(layout, [&](uint32_t index) { return source.at(index); }).values;
-  touch(store.getBuffer(), /*writes=*/true, type, layout);
-
   when(lacksBits(layout.getCopyMask()), {}, [&] {
     const Window window(*this, store.getBuffer(), store.getIndices(), /*byElement=*/false, type,
-                        layout);
+                        layout, shift);
     const uint32_t vector = window.getVector();
     Values vectors;
     for (uint32_t reg = 0; reg < values.size(); reg += vector)

@@ -132,12 +132,23 @@ private:
   /// Writes `tile` to a new array, where it is defined.
   SharedTile spill(mlir::Value tile, const Layout &from, const SharedLayout &to);
 
+  // Rolled.cpp
+  /// Each is false if the tile is better off with straight code.
+  bool stageInLoop(mlir::Value tile, const SharedTile &to);
+  bool storeInLoop(StoreOp store);
+  /// Calls `body` with each value of the index bits `walked`, and the place that has those set.
+  void walk(llvm::ArrayRef<uint32_t> walked, const SharedTile &tile,
+            llvm::function_ref<void(mlir::Value, const SharedTile &)> body);
+
   // TensorStore.cpp
   /// False if the TMA unit cannot do the store.
   bool lowerTensorStore(StoreOp store);
 
   // Global.cpp
-  Fragment lowerLoad(LoadOp load, const Layout &layout);
+  // Where these have a `shift`, it is an i32 with further bits of each element's index.
+  Fragment lowerLoad(LoadOp load, const Layout &layout, mlir::Value shift = nullptr);
+  void storeFragment(StoreOp store, const Fragment &source, const Layout &layout,
+                     mlir::Value shift = nullptr);
   void lowerStore(StoreOp store);
   void lowerPrefetch(PrefetchOp prefetch);
   void touch(mlir::Value slice, bool writes, TileType type, const Layout &layout);
@@ -153,6 +164,8 @@ private:
 
   // Product.cpp
   void awaitStaged(mlir::Value tile);
+  /// The two f16 that equal the second and the fourth byte of `word`.
+  mlir::Value widenFloat8(mlir::Value word, Element format);
   /// The elements from `first` on along the inner axis that fill an i32.
   mlir::Value packWord(const Factor &factor, const Fragment &from, uint32_t first);
   Fragment lowerOnTensorCores(MmaOp mma, Fragment sum);
@@ -168,7 +181,7 @@ private:
   simt::KernelOp kernel;
   LayoutAssignment layouts;
   mlir::ImplicitLocOpBuilder builder;
-  bool usesBands = false;
+  bool usesBands = false, hasProducts = false;
   mlir::Value thread, firstOfWarp;
   /// Constants go before this.
   mlir::Operation *prologue;

@@ -12,6 +12,23 @@ void TileLowering::awaitStaged(Value tile) {
     TouchOp::create(builder, stage(tile).buffer, /*writes=*/false);
 }
 
+Value TileLowering::widenFloat8(Value word, Element format) {
+  auto mask = [&](Value value, int64_t half) {
+    return make<arith::AndIOp>(value, constant(half * 0x10001));
+  };
+  if (format == Element::f8e5m2)
+    return mask(word, 0xff00);
+  // With its exponent in an f16's lowest four bits, the number is 256 times too small. Only a NaN
+  // carries into the fifth.
+  const Value magnitude = mask(make<arith::ShRUIOp>(word, constant(1)), 0x3f80);
+  const Value carry = mask(make<arith::AddIOp>(magnitude, constant(0x800080)), 0x4000);
+  const Value small = make<arith::OrIOp>(make<arith::OrIOp>(mask(word, 0x8000), magnitude), carry);
+  const auto pair = VectorType::get(2, builder.getF16Type());
+  const Value scale =
+      arith::ConstantOp::create(builder, DenseElementsAttr::get(pair, builder.getF16FloatAttr(256)));
+  return bitcast(make<arith::MulFOp>(bitcast(small, pair), scale), builder.getI32Type());
+}
+
 Value TileLowering::packWord(const Factor &factor, const Fragment &from, uint32_t first) {
   Values elements;
   for (const uint32_t each : llvm::seq(factor.getPerWord()))
@@ -59,6 +76,15 @@ Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
         word = packWord(factors[side], parts[side], first);
       return word;
     };
+    DenseMap<std::pair<Value, unsigned>, Values> widened;
+    auto getHalves = [&](unsigned side, uint32_t index, uint32_t from) {
+      const Value word = getWord(side, index, from);
+      Values &halves = widened[{word, side}];
+      if (halves.empty())
+        for (const Value bytes : {word, make<arith::ShLIOp>(word, constant(8))})
+          halves.push_back(widenFloat8(bytes, factors[side].type.getElement()));
+      return halves;
+    };
 
     for (const uint32_t reg : llvm::seq(sum.layout.getRegisterCount())) {
       const uint32_t top = sum.layout.getIndex(reg);
@@ -66,15 +92,26 @@ Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
       if ((top & (nextColumn | lowerRows)) != 0)
         continue;
       const std::array<uint32_t, 4> indices{top, top | nextColumn, bottom, bottom | nextColumn};
-      const Values left{getWord(0, top, 0), getWord(0, bottom, 0), getWord(0, top, step / 2),
-                        getWord(0, bottom, step / 2)};
-      const Values right{getWord(1, top, 0), getWord(1, top, step / 2)};
-      auto product = simt::MmaOp::create(
-          builder, types, factors[0].getFormat(), left,
-          factors[1].getFormat(), right,
-          Values(llvm::map_range(indices, [&](uint32_t index) { return sum.at(index); })));
-      for (auto [index, value] : llvm::zip(indices, product.getResults()))
-        sum.values[sum.layout.getRegister(index)] = value;
+      auto add = [&](StringRef leftFormat, const Values &left, StringRef rightFormat,
+                     const Values &right) {
+        auto product = simt::MmaOp::create(
+            builder, types, leftFormat, left, rightFormat, right,
+            Values(llvm::map_range(indices, [&](uint32_t index) { return sum.at(index); })));
+        for (auto [index, value] : llvm::zip(indices, product.getResults()))
+          sum.values[sum.layout.getRegister(index)] = value;
+      };
+      if (!isFloat8(factors[0].type)) {
+        add(factors[0].getFormat(),
+            {getWord(0, top, 0), getWord(0, bottom, 0), getWord(0, top, step / 2),
+             getWord(0, bottom, step / 2)},
+            factors[1].getFormat(), {getWord(1, top, 0), getWord(1, top, step / 2)});
+        continue;
+      }
+      // As f16, a word's four take two words. Any order will do, if both sides have the same.
+      for (const uint32_t from : {0U, step / 2}) {
+        const Values upper = getHalves(0, top, from), lower = getHalves(0, bottom, from);
+        add("f16", {upper[0], lower[0], upper[1], lower[1]}, "f16", getHalves(1, top, from));
+      }
     }
   }
   return sum;
@@ -87,6 +124,10 @@ Value TileLowering::widen(Value scalar, Element from, Type to) {
     return arith::ExtSIOp::create(builder, to, scalar);
   if (from == Element::u8)
     return arith::ExtUIOp::create(builder, to, scalar);
+  if (from == Element::f8e4m3 || from == Element::f8e5m2) {
+    scalar = resize(widenFloat8(make<arith::ShLIOp>(resize(scalar, 32), constant(8)), from), 16);
+    from = Element::f16;
+  }
   return arith::ExtFOp::create(
       builder, to,
       bitcast(scalar, from == Element::f16 ? builder.getF16Type() : builder.getBF16Type()));

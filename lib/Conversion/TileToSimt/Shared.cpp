@@ -60,8 +60,6 @@ void TileLowering::write(const SharedTile &to, const Fragment &from) {
   const Layout order = startingWith(from.layout, vector);
   const Bases threads = getOffsets(to, order.threads);
   const uint32_t count = 1U << vector.size();
-  if (!to.buffer.getDefiningOp()->hasAttr(privateAttrName))
-    TouchOp::create(builder, to.buffer, /*writes=*/true);
   when(lacksBits(order.getCopyMask()), {}, [&] {
     const Value threadPart = combineAtRunTime(threads, thread);
     const Values values =
@@ -184,6 +182,7 @@ Fragment TileLowering::exchange(const Fragment &from, const Layout &to, uint32_t
   tile.buffer = createScratch(kernel, tile.layout.bytes);
   SmallVector<Fragment> parts;
   for (const uint32_t round : llvm::seq(1U << rounds.size())) {
+    TouchOp::create(builder, tile.buffer, /*writes=*/true);
     write(tile, Fragment::build(from.layout.transform(inRound), [&](uint32_t index) {
             return from.at(index | combineBases(rounds, round));
           }));
@@ -196,10 +195,13 @@ Fragment TileLowering::exchange(const Fragment &from, const Layout &to, uint32_t
 }
 
 SharedTile TileLowering::spill(Value tile, const Layout &from, const SharedLayout &to) {
-  const Fragment source = get(tile, from);
   const At at(*this, tile.getDefiningOp());
   SharedTile result{createScratch(kernel, to.bytes), to, getTileType(tile).getScalarType()};
-  write(result, source);
+  if (!stageInLoop(tile, result)) {
+    const Fragment source = get(tile, from);
+    TouchOp::create(builder, result.buffer, /*writes=*/true);
+    write(result, source);
+  }
   if (isHopperForm(kernel)) {
     alignToSwizzle(result.buffer);
     simt::ProxyFenceOp::create(builder);

@@ -58,7 +58,10 @@ std::size_t count_bytes(const KernelCall &call, const abi::TensorMap &map) {
 
 /// Calls `visit(in_box, in_slice, bytes)` for each element, with null for one outside the slice.
 template <class Visit> void for_each_element(const KernelCall &call, const BoxCopy &copy, Visit visit) {
-  const Layout layout = slice_layout(call.kernel->slices[copy.map->slice], call.arguments);
+  Layout layout = slice_layout(call.kernel->slices[copy.map->slice], call.arguments);
+  // Like the hardware, a store cuts a row off only after a whole 16 bytes.
+  if (const Index piece = abi::vector_bytes / layout.element_size; !copy.barrier)
+    layout.extents[layout.rank - 1] = (layout.extents[layout.rank - 1] + piece - 1) / piece * piece;
   const auto size = static_cast<std::size_t>(layout.element_size);
   const std::size_t row_bytes = size * static_cast<std::size_t>(copy.map->box[layout.rank - 1]);
   const std::size_t bytes = count_bytes(call, *copy.map);

@@ -30,8 +30,9 @@ template <int M, int N, int K, bool TransposeA, bool TransposeB, class A, class 
 static void check(double tolerance) {
   constexpr bool is_integer = std::is_integral_v<A>;
   using R = std::conditional_t<is_integer, int, float>;
-  // An even number of pieces, which pair up, and an odd one. Both wrap round the ring.
-  for (const auto [m, n] : {std::pair<Index, Index>{2 * M - 3, 2 * N - 5}, {2 * M + 1, N}}) {
+  // An even number of pieces, which pair up; an odd one; and rows that the TMA unit cannot store.
+  for (const auto [m, n] :
+       {std::pair<Index, Index>{2 * M - 3, 2 * N - 4}, {2 * M + 1, N}, {M + 1, N + 3}}) {
     const Index k = 9 * K + 3;
     const double limit = is_integer ? 127 : 1;
     const auto a = TransposeA ? padded<A>(k, m, limit) : padded<A>(m, k, limit);

@@ -42,16 +42,6 @@ def AddHopperFormPass : Tile_Pass<"add-hopper-form"> {
   }];
 }
 
-def WidenFloat8Pass : Tile_Pass<"widen-float8"> {
-  let summary = "Converts 8-bit float operands to f16, for products that no warpgroup computes";
-  let description = [{
-    ```mlir
-    tile.mma %a, ... : !tile.tile<16x32 of f8e4m3>   =>   %wide = tile.map [16, 32] (%a) ...
-                                                          tile.mma %wide, ... : !tile.tile<16x32 of f16>
-    ```
-  }];
-}
-
 def OverlapProductsPass : Tile_Pass<"overlap-products"> {
   let summary = "Keeps warpgroups' products in flight while other work goes on";
   let description = [{
