@@ -5,7 +5,7 @@
 !tile = !simt.buffer<shared, 64 of 4>
 
 // GPU: llvm.mlir.global internal @k$shared() {addr_space = 3
-// GPU: llvm.func ptx_kernelcc @k(%{{.*}}llvm.byval = !llvm.array<32 x i8>
+// GPU: llvm.func @k(%{{.*}}llvm.byval = !llvm.array<32 x i8>
 // GPU-SAME: nvvm.reqntid = array<i32: 64, 1, 1>
 // GPU: nvvm.read.ptx.sreg.ctaid.x
 // GPU: llvm.cond_br
