@@ -56,7 +56,7 @@ private:
   /// A copy of the checked module after `build`. All copies share one list of sites.
   OwningOpRef<ModuleOp> derive(function_ref<void(OpPassManager &)> build);
   std::unique_ptr<llvm::Module> translate(ModuleOp module, std::unique_ptr<Pass> lowering,
- llvm::LLVMContext &llvmContext);
+                                          llvm::LLVMContext &llvmContext);
   std::vector<std::vector<EntryInfo>> describeEntries(ModuleOp module) const;
   std::vector<KernelFacts> describeKernels();
   std::vector<SiteInfo> describeSites();
@@ -135,7 +135,8 @@ OwningOpRef<ModuleOp> Compilation::derive(function_ref<void(OpPassManager &)> bu
 }
 
 std::unique_ptr<llvm::Module> Compilation::translate(ModuleOp module,
-                                                     std::unique_ptr<Pass> lowering, llvm::LLVMContext &llvmContext) {
+                                                     std::unique_ptr<Pass> lowering,
+                                                     llvm::LLVMContext &llvmContext) {
   if (failed(
           runPasses(module, [&](OpPassManager &passes) { passes.addPass(std::move(lowering)); })))
     return nullptr;
@@ -256,7 +257,8 @@ LogicalResult Compilation::startGPUImages(GPUTarget target) {
   job.contract = options.contract;
   job.wantsIR = options.product == Product::LLVM;
   job.wantsCubin = target.wantsCubin;
-  job.module = translate(*forms, createSimtToNVVMPass({options.contract, options.gpuLines}), job.context);
+  job.module =
+      translate(*forms, createSimtToNVVMPass({options.contract, options.gpuLines}), job.context);
   if (!job.module)
     return failure();
   lacksLibdevice = PTXTarget::needsLibdevice(*job.module) && toolkit.libdevice.empty();

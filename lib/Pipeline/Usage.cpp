@@ -31,9 +31,10 @@ static bool isFirstForm(simt::KernelOp form) {
 }
 
 FormUsage::FormUsage(simt::KernelOp op)
-    : symbol(op.getSymName()), kernel(op.getSourceName()), isFastest(isFirstForm(op)), place(simt::getUserFrame(op)),
-      form(op.getFormOf() ? "the dense form" : "the general form"), threads(op.getBlockThreads()),
-      sharedBytes(KernelResources(op).sharedBytes), isTiled(tile::isTileKernel(op)) {
+    : symbol(op.getSymName()), kernel(op.getSourceName()), isFastest(isFirstForm(op)),
+      place(simt::getUserFrame(op)), form(op.getFormOf() ? "the dense form" : "the general form"),
+      threads(op.getBlockThreads()), sharedBytes(KernelResources(op).sharedBytes),
+      isTiled(tile::isTileKernel(op)) {
   if (tile::isHopperForm(op))
     form = "the form for Hopper";
   if (const std::string path = describePath(op); !path.empty())
@@ -57,20 +58,25 @@ void FormUsage::readLog(StringRef log) {
   registers = readCount(own, " registers");
   for (const StringRef line : llvm::split(log, '\n'))
     if (line.contains("(C75") && line.contains("serialized") && line.contains("'" + symbol + "'"))
-      serialized = line.split("serialized ").second.split(" in the function").first.split(" in function").first;
+      serialized = line.split("serialized ")
+                       .second.split(" in the function")
+                       .first.split(" in function")
+                       .first;
 }
 
 void FormUsage::warn(SourceContext &sources, ArrayRef<FormUsage> forms, Architecture architecture) {
   for (const FormUsage &usage : forms) {
     auto say = [&](const Twine &what) {
-      sources.report({Diagnostic::Severity::Warning,
-                      ("for " + architecture.name() + ", '" + usage.kernel + "' " + what + " [kc-slow]").str(),
-                      {usage.place},
-                      {}});
+      sources.report(
+          {Diagnostic::Severity::Warning,
+           ("for " + architecture.name() + ", '" + usage.kernel + "' " + what + " [kc-slow]").str(),
+           {usage.place},
+           {}});
     };
     if (usage.isFastest && usage.spilledBytes > 0)
       say("spills " + Twine(usage.spilledBytes) + " bytes of registers; " +
-          (usage.isTiled ? "try smaller tiles or more warps" : "try a smaller block or fewer live values"));
+          (usage.isTiled ? "try smaller tiles or more warps"
+                         : "try a smaller block or fewer live values"));
     if (usage.isFastest && !usage.serialized.empty())
       say("runs one wgmma at a time, which ptxas says is " + usage.serialized);
   }

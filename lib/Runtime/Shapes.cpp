@@ -149,8 +149,10 @@ void make_persistent(const DeviceState &device, KernelCall &call) {
         slice.tile[axis] != abi::whole_axis &&
         divide_up(slice_layout(slice, call.arguments).extents[axis], slice.tile[axis]) % 2 == 0)
       call.cluster_blocks = 2;
-  const Index clusters = Index{device.properties.processors} * entry.persistent / call.cluster_blocks;
-  call.shape.grid[0] = std::min(call.shape.grid[0], std::max<Index>(clusters, 1) * call.cluster_blocks);
+  const Index clusters =
+      Index{device.properties.processors} * entry.persistent / call.cluster_blocks;
+  call.shape.grid[0] =
+      std::min(call.shape.grid[0], std::max<Index>(clusters, 1) * call.cluster_blocks);
 }
 
 abi::Shape partition_grid(const DeviceState &device, const abi::Kernel &kernel,

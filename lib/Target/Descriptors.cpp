@@ -68,7 +68,8 @@ Constant *TableBuilder::describeEntry(const EntryInfo &entry, bool onHost) {
                  builder.getInt64(entry.aligned), word(entry.threads), word(entry.sharedBytes),
                  word(entry.dynamicSharedBytes), word(entry.localBytes), word(entry.cooperative),
                  word(entry.takesShared), word(entry.sanitized), word(entry.persistent),
-                 word(entry.pairedAxis), array(entry.tensorMaps, [&](const kc::abi::TensorMap &map) {
+                 word(entry.pairedAxis),
+                 array(entry.tensorMaps, [&](const kc::abi::TensorMap &map) {
                    return record({word(map.slice), words(std::to_array(map.box))});
                  })});
 }

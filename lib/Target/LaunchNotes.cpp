@@ -22,7 +22,12 @@ static void describeNeed(raw_ostream &out, const KernelInfo &kernel, uint64_t ma
 }
 
 static void describeEntry(raw_ostream &out, const KernelInfo &kernel, const EntryInfo &entry) {
-  out << "//   entry " << entry.symbol << "\n//     block: ";
+  out << "//   entry " << entry.symbol << "\n";
+  if (!entry.tensorMaps.empty()) {
+    out << "//     takes tensor maps, so only kernelc's runtime can launch it\n";
+    return;
+  }
+  out << "//     block: ";
   if (entry.threads != 0)
     out << entry.threads << ", 1, 1";
   else if (kernel.block)

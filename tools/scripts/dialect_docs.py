@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "docs/dialects.md"
 DEFINITIONS = ROOT / "include/kernelc"
-DIALECTS = {"simt": "Dialect/Simt/IR/Simt.td", "tile": "Dialect/Tile/IR/TileOps.td"}
+DIALECTS = {"simt": "Dialect/Simt/IR/Simt.td", "tile": "Dialect/Tile/IR/Tile.td"}
 HEAD = """<!-- `tools/dev docs` writes this page from the .td files of include/kernelc. -->
 
 # Dialects and passes

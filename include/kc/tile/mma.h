@@ -50,8 +50,8 @@ KC_INLINE Tile<T, Extents...> mma(const A &a, const B &b, const Tile<T, Extents.
   if constexpr (std::is_same_v<Wide, float> && detail::Float8Tiles<A, B>)
     return kc::cast<T>(detail::multiply(a, b, kc::cast<Wide>(sum)));
   else if constexpr ((std::is_same_v<Wide, float> && std::is_same_v<X, Y> && detail::is_real<X> &&
-                 sizeof(X) == 2) ||
-                (std::is_same_v<Wide, int> && detail::is_byte<X> && detail::is_byte<Y>))
+                      sizeof(X) == 2) ||
+                     (std::is_same_v<Wide, int> && detail::is_byte<X> && detail::is_byte<Y>))
     return kc::cast<T>(detail::multiply(kc::cast<X>(a), kc::cast<Y>(b), kc::cast<Wide>(sum)));
   else
     return kc::cast<T>(detail::multiply(kc::cast<Wide>(a), kc::cast<Wide>(b), kc::cast<Wide>(sum)));

@@ -21,8 +21,8 @@ Value CPULowering::pass(ValueRange values, int64_t first) {
     if (passBuffer)
       passBuffer.getArraySizeMutable().assign(bytes);
     else
-      passBuffer = LLVM::AllocaOp::create(builder, loc, getPointerType(), builder.getI8Type(), bytes,
-                                          kc::abi::vector_bytes);
+      passBuffer = LLVM::AllocaOp::create(builder, loc, getPointerType(), builder.getI8Type(),
+                                          bytes, kc::abi::vector_bytes);
   }
   for (int64_t offset = first; const Value value : values) {
     LLVM::StoreOp::create(builder, loc, value, offsetBy(passBuffer, offset));
@@ -33,7 +33,8 @@ Value CPULowering::pass(ValueRange values, int64_t first) {
 
 void CPULowering::replaceWithPassed(Operation *op) {
   builder.replaceOp(op, llvm::map_to_vector(op->getResults(), [&](OpResult result) {
-                      return load(result.getType(), passBuffer, int64_t{4} * result.getResultNumber());
+                      return load(result.getType(), passBuffer,
+                                  int64_t{4} * result.getResultNumber());
                     }));
 }
 
@@ -53,11 +54,11 @@ void CPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp op) {
   const int64_t sumBytes = int64_t{4} * op.getNumResults();
   const auto count = static_cast<int64_t>(op.getB().size());
   const Value firstStep = pass(steps, sumBytes);
-  const Value product = pass({getFormat(op.getAFormat()), getFormat(op.getBFormat()),
-                              constant(left.transposed ? 1 : 0, 32), constant(right.transposed ? 1 : 0, 32),
-                              constant(count, 32), constant(op.getNumResults(), 32),
-                              constant(op.getCommit() ? 1 : 0, 32)},
-                             sumBytes + count * static_cast<int64_t>(sizeof(kc::abi::WarpgroupStep)));
+  const Value product = pass(
+      {getFormat(op.getAFormat()), getFormat(op.getBFormat()),
+       constant(left.transposed ? 1 : 0, 32), constant(right.transposed ? 1 : 0, 32),
+       constant(count, 32), constant(op.getNumResults(), 32), constant(op.getCommit() ? 1 : 0, 32)},
+      sumBytes + count * static_cast<int64_t>(sizeof(kc::abi::WarpgroupStep)));
   const Value sums = pass(op.getSum());
   if (op.getSum().empty())
     LLVM::MemsetOp::create(builder, loc, sums, constant(0, 8), constant(sumBytes),
@@ -70,9 +71,10 @@ void CPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp op) {
 void CPULowering::lowerStoreMatrix(simt::StoreMatrixOp op) {
   const Value rows = gather(op, op.getOffset());
   const Value lane = arith::ExtUIOp::create(builder, loc, builder.getI64Type(), getLane());
-  const Value firstRow = offsetBy(
-      rows, arith::ShLIOp::create(builder, loc,
-                                  arith::AndIOp::create(builder, loc, lane, constant(28)), constant(1)));
+  const Value firstRow =
+      offsetBy(rows, arith::ShLIOp::create(builder, loc,
+                                           arith::AndIOp::create(builder, loc, lane, constant(28)),
+                                           constant(1)));
   const Value inRow = arith::ShLIOp::create(
       builder, loc, arith::AndIOp::create(builder, loc, lane, constant(3)), constant(2));
   for (auto [matrix, word] : llvm::enumerate(op.getWords())) {
@@ -88,11 +90,14 @@ LogicalResult CPULowering::lowerHopperOp(Operation *op) {
   auto replaceWithCall = [&](StringRef name, ValueRange arguments) {
     SmallVector<Value> all{getThread()};
     llvm::append_range(all, arguments);
-    builder.replaceOp(op, call(("kc_cpu_" + name).str(),
-                               op->getNumResults() == 0 ? Type() : op->getResult(0).getType(), all));
+    builder.replaceOp(op,
+                      call(("kc_cpu_" + name).str(),
+                           op->getNumResults() == 0 ? Type() : op->getResult(0).getType(), all));
   };
   auto word = [&](int64_t value) { return constant(value, 32); };
-  auto getPlace = [&](auto user) { return getAddress(user.getBuffer(), user.getOffset(), constant(0)); };
+  auto getPlace = [&](auto user) {
+    return getAddress(user.getBuffer(), user.getOffset(), constant(0));
+  };
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](simt::MBarrierInitOp init) {
@@ -108,8 +113,9 @@ LogicalResult CPULowering::lowerHopperOp(Operation *op) {
       })
       .Case([&](simt::TensorLoadOp load) {
         replaceWithCall("tensor_load",
-                        {getSite(op), word(resources.tensorMapNumbers.lookup(op)), pass(load.getStart()),
-                         getPlace(load), getAddress(load.getBarriers(), load.getBarrier(), constant(0)),
+                        {getSite(op), word(resources.tensorMapNumbers.lookup(op)),
+                         pass(load.getStart()), getPlace(load),
+                         getAddress(load.getBarriers(), load.getBarrier(), constant(0)),
                          word(load.getMulticast() ? 1 : 0)});
       })
       .Case([&](simt::TensorStoreOp store) {
@@ -117,11 +123,13 @@ LogicalResult CPULowering::lowerHopperOp(Operation *op) {
                         {getSite(op), word(resources.tensorMapNumbers.lookup(op)),
                          pass(store.getStart()), getPlace(store), word(store.getCommit() ? 1 : 0)});
       })
-      .Case([&](simt::TensorWaitOp wait) { replaceWithCall("tensor_wait", word(wait.getPending())); })
+      .Case(
+          [&](simt::TensorWaitOp wait) { replaceWithCall("tensor_wait", word(wait.getPending())); })
       .Case<simt::ProxyFenceOp, simt::SetRegistersOp>([&](Operation *) { builder.eraseOp(op); })
       .Case([&](simt::MatrixAddressOp address) {
         const Value bytes = arith::SubIOp::create(
-            builder, loc, LLVM::PtrToIntOp::create(builder, loc, builder.getI32Type(), getPlace(address)),
+            builder, loc,
+            LLVM::PtrToIntOp::create(builder, loc, builder.getI32Type(), getPlace(address)),
             LLVM::PtrToIntOp::create(builder, loc, builder.getI32Type(), getSharedMemory()));
         builder.replaceOpWithNewOp<arith::DivUIOp>(op, bytes, word(simt::matrixAddressBytes));
       })

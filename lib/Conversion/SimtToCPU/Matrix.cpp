@@ -59,8 +59,9 @@ void CPULowering::lowerMma(simt::MmaOp op) {
   for (auto [position, value] : llvm::enumerate(op.getSum()))
     LLVM::StoreOp::create(builder, loc, value,
                           offsetBy(gatherBuffer, static_cast<int64_t>(4 * position)));
-  call("kc_cpu_mma", nullptr,
-       {fragments, getLane(), getFormat(op.getAFormat()), getFormat(op.getBFormat()), gatherBuffer});
+  call(
+      "kc_cpu_mma", nullptr,
+      {fragments, getLane(), getFormat(op.getAFormat()), getFormat(op.getBFormat()), gatherBuffer});
   builder.replaceOp(op, llvm::map_to_vector(op->getResults(), [&](OpResult result) {
                       return load(result.getType(), gatherBuffer,
                                   int64_t{4} * result.getResultNumber());

@@ -66,7 +66,8 @@ void CPULowering::instrument(Operation *op) {
   } else if (auto fence = dyn_cast<simt::FenceOp>(op)) {
     call("kc_cpu_sanitize_fence", nullptr,
          {getThread(), constant(describeOrder(fence.getOrdering(), fence.getScope()), 32)});
-  } else if (isa<simt::BarrierOp, simt::BarrierCountOp, simt::ClusterBarrierOp, simt::WarpBarrierOp>(op)) {
+  } else if (isa<simt::BarrierOp, simt::BarrierCountOp, simt::ClusterBarrierOp,
+                 simt::WarpBarrierOp>(op)) {
     const OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointAfter(op);
     call("kc_cpu_sanitize_barrier", nullptr,

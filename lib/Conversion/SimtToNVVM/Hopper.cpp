@@ -94,7 +94,8 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
                "\n\tmbarrier.arrive.shared::cluster.b64 _, [%remote];\n\t}",
                {getPlace(arrive), arrive.getRank()});
         else if (arrive.getBytes() != 0)
-          emit("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], " + Twine(arrive.getBytes()) + ";",
+          emit("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], " + Twine(arrive.getBytes()) +
+                   ";",
                getPlace(arrive));
         else
           emit("mbarrier.arrive.shared::cta.b64 _, [$0];", getPlace(arrive));
@@ -129,30 +130,36 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
       .Case([&](simt::MatrixAddressOp address) {
         // In a cluster, the upper bits of an address name the block.
         constexpr int64_t windowMask = (1 << 18) - 1;
-        const Value start = arith::AndIOp::create(
-            builder, loc, getSharedAddress(address.getBuffer(), constant(0)), constant(windowMask, 32));
+        const Value start =
+            arith::AndIOp::create(builder, loc, getSharedAddress(address.getBuffer(), constant(0)),
+                                  constant(windowMask, 32));
         const Value bytes = arith::AddIOp::create(
             builder, loc, start,
             arith::TruncIOp::create(builder, loc, builder.getI32Type(), address.getOffset()));
-        builder.replaceOpWithNewOp<arith::DivUIOp>(op, bytes, constant(simt::matrixAddressBytes, 32));
+        builder.replaceOpWithNewOp<arith::DivUIOp>(op, bytes,
+                                                   constant(simt::matrixAddressBytes, 32));
       })
       .Case([&](simt::WarpgroupMmaOp mma) { lowerWarpgroupMma(mma); })
       .Case([&](simt::WarpgroupWaitOp wait) {
-        replaceWithAssembly(op, formatv("wgmma.wait_group.sync.aligned {0};", wait.getPending()).str(),
+        replaceWithAssembly(op,
+                            formatv("wgmma.wait_group.sync.aligned {0};", wait.getPending()).str(),
                             wait.getSums(), /*tied=*/true);
       })
       .Case([&](simt::StoreMatrixOp store) {
         SmallVector<Value> operands{getPlace(store)};
         llvm::append_range(operands, store.getWords());
-        emit(formatv("stmatrix.sync.aligned.m8n8.x{0}.shared.b16 [$0], {1};", store.getWords().size(),
-                     listOperands(1, store.getWords().size())),
+        emit(formatv("stmatrix.sync.aligned.m8n8.x{0}.shared.b16 [$0], {1};",
+                     store.getWords().size(), listOperands(1, store.getWords().size())),
              operands);
       })
       .Case([&](simt::NamedBarrierOp barrier) {
-        emit(formatv("bar.{0} $0, {1};", barrier.getArrive() ? "arrive" : "sync", barrier.getThreads()),
+        emit(formatv("bar.{0} $0, {1};", barrier.getArrive() ? "arrive" : "sync",
+                     barrier.getThreads()),
              barrier.getId());
       })
-      .Case([&](simt::ClusterSizeOp) { replaceWithIntrinsic(op, "read.ptx.sreg.cluster.nctarank", {}); })
+      .Case([&](simt::ClusterSizeOp) {
+        replaceWithIntrinsic(op, "read.ptx.sreg.cluster.nctarank", {});
+      })
       .Case([&](simt::ClusterBarrierOp) {
         emit("fence.mbarrier_init.release.cluster;\n\tbarrier.cluster.arrive.relaxed.aligned;"
              "\n\tbarrier.cluster.wait.aligned;");
@@ -162,7 +169,8 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
                      set.getCount()));
       })
       .Case([&](simt::ElectOp) {
-        builder.replaceOp(op, createAssembly(builder.getI1Type(), "elect.sync _|$0, -1;", "=b", {}));
+        builder.replaceOp(op,
+                          createAssembly(builder.getI1Type(), "elect.sync _|$0, -1;", "=b", {}));
       })
       .Default([&](Operation *) { known = false; });
   return success(known);

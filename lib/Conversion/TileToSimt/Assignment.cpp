@@ -138,8 +138,7 @@ void LayoutAssignment::chooseVector(simt::KernelOp kernel) {
 void LayoutAssignment::assign(Operation *op) {
   Anchor anchor;
   if (auto mma = dyn_cast<MmaOp>(op)) {
-    anchor = {usesTensorCores(mma) ? getFragmentLayout(mma)
-                                   : getScalarProductLayout(mma.getType()),
+    anchor = {usesTensorCores(mma) ? getFragmentLayout(mma) : getScalarProductLayout(mma.getType()),
               Rank::Product};
   } else if (isa<AwaitOp>(op)) {
     for (auto [sum, result] : llvm::zip(op->getOperands(), op->getResults()))

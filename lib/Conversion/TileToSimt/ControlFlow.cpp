@@ -33,7 +33,8 @@ static SmallVector<Type> getFlatTypes(Value value, const Layout &layout) {
   if (!isTile(value))
     return {value.getType()};
   if (travelsInPairs(value, layout))
-    return SmallVector<Type>(layout.getRegisterCount() / 2, IntegerType::get(value.getContext(), 32));
+    return SmallVector<Type>(layout.getRegisterCount() / 2,
+                             IntegerType::get(value.getContext(), 32));
   return SmallVector<Type>(layout.getRegisterCount(), getTileType(value).getScalarType());
 }
 

@@ -248,8 +248,8 @@ Fragment TileLowering::lowerLoad(LoadOp load, const Layout &layout, Value shift)
   if (!load.getBuffer().getType().isReadOnly())
     touch(load.getBuffer(), /*writes=*/false, type, layout);
   Fragment fragment{sorted(layout), {}};
-  const Window window(*this, load.getBuffer(), load.getIndices(), load.getByElement(), type,
-                      layout, shift);
+  const Window window(*this, load.getBuffer(), load.getIndices(), load.getByElement(), type, layout,
+                      shift);
   const uint32_t vector = window.getVector();
   auto loadAt = [&](ValueRange indices, Type result, uint32_t width) -> Value {
     return simt::LoadOp::create(builder, result, load.getBuffer(), indices, constant(0, 64),

@@ -24,8 +24,8 @@ Value TileLowering::widenFloat8(Value word, Element format) {
   const Value carry = mask(make<arith::AddIOp>(magnitude, constant(0x800080)), 0x4000);
   const Value small = make<arith::OrIOp>(make<arith::OrIOp>(mask(word, 0x8000), magnitude), carry);
   const auto pair = VectorType::get(2, builder.getF16Type());
-  const Value scale =
-      arith::ConstantOp::create(builder, DenseElementsAttr::get(pair, builder.getF16FloatAttr(256)));
+  const Value scale = arith::ConstantOp::create(
+      builder, DenseElementsAttr::get(pair, builder.getF16FloatAttr(256)));
   return bitcast(make<arith::MulFOp>(bitcast(small, pair), scale), builder.getI32Type());
 }
 

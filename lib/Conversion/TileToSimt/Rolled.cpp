@@ -17,7 +17,8 @@ static constexpr uint32_t mostAccesses = 16;
 
 static uint32_t getVector(Value slice, TileType type) {
   return slice.getDefiningOp<simt::SliceOp>().getAligned()
-             ? std::min<int64_t>(kc::abi::vector_bytes / type.getElementBytes(), type.getShape().back())
+             ? std::min<int64_t>(kc::abi::vector_bytes / type.getElementBytes(),
+                                 type.getShape().back())
              : 1;
 }
 
@@ -42,7 +43,8 @@ void TileLowering::walk(ArrayRef<uint32_t> walked, const SharedTile &tile,
                         function_ref<void(Value, const SharedTile &)> body) {
   const Bases offsets(
       llvm::map_range(walked, [&](uint32_t bit) { return tile.layout.getOffset(bit); }));
-  auto loop = scf::ForOp::create(builder, constant(0), constant(int64_t{1} << walked.size()), constant(1));
+  auto loop =
+      scf::ForOp::create(builder, constant(0), constant(int64_t{1} << walked.size()), constant(1));
   simt::setUnrollHint(loop, 1);
   const OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(loop.getBody());
@@ -63,7 +65,8 @@ bool TileLowering::stageInLoop(Value tile, const SharedTile &to) {
   if (walked.empty())
     return false;
   TouchOp::create(builder, to.buffer, /*writes=*/true);
-  walk(walked, to, [&](Value shift, const SharedTile &place) { write(place, lowerLoad(load, part, shift)); });
+  walk(walked, to,
+       [&](Value shift, const SharedTile &place) { write(place, lowerLoad(load, part, shift)); });
   return true;
 }
 
@@ -83,7 +86,8 @@ bool TileLowering::storeInLoop(StoreOp store) {
   const Layout inRound = own.transform([&](uint32_t index) { return index & mask; });
   Layout part;
   const Bases walked = deal(mask, vector, layouts.getThreadBits(), storesPerTurn, part);
-  SharedTile tile{{}, SharedLayout::getExchange(inRound, part, mask, type.getElementBytes()),
+  SharedTile tile{{},
+                  SharedLayout::getExchange(inRound, part, mask, type.getElementBytes()),
                   type.getScalarType()};
   tile.buffer = createScratch(kernel, tile.layout.bytes);
 

@@ -157,8 +157,9 @@ bool TileLowering::writeMatrices(const SharedTile &to, const Fragment &from) {
   for (uint32_t reg = 0; reg < values.size(); reg += plan->words * plan->perWord) {
     Values words;
     for (const uint32_t word : llvm::seq(plan->words))
-      words.push_back(bitcast(pack(ArrayRef(values).slice(reg + word * plan->perWord, plan->perWord)),
-                              builder.getI32Type()));
+      words.push_back(
+          bitcast(pack(ArrayRef(values).slice(reg + word * plan->perWord, plan->perWord)),
+                  builder.getI32Type()));
     simt::StoreMatrixOp::create(builder, words, to.buffer,
                                 getOffset(to, threadPart, getUnion(plan->threads),
                                           to.layout.getOffset(plan->order.getIndex(reg))));

@@ -19,7 +19,8 @@ static bool isOnlyAccess(StoreOp store, simt::KernelOp kernel) {
   const Value output = store.getBuffer();
   return llvm::count_if(output.getUsers(), llvm::IsaPred<LoadOp, StoreOp>) == 1 &&
          getLoopDepth(store) == (kernel->hasAttr(persistentAttrName) ? 1 : 0) &&
-         llvm::all_of(store.getIndices(), [](Value index) { return matchPattern(index, m_Zero()); }) &&
+         llvm::all_of(store.getIndices(),
+                      [](Value index) { return matchPattern(index, m_Zero()); }) &&
          llvm::all_of_zip(store.getValue().getType().getShape(), getPiece(output),
                           [](int64_t extent, int32_t piece) {
                             return piece == kc::abi::whole_axis || extent <= piece;
@@ -35,10 +36,10 @@ static std::optional<SmallVector<int64_t>> chooseBox(const Layout &layout, TileT
   uint32_t inBox = 0;
   for (const uint32_t bit : SharedLayout::getStagedOrder(type)) {
     const unsigned axis = type.getAxis(bit);
-    const bool isFull = (type.getElementBytes() << llvm::popcount(inBox)) >= boxBytes ||
-                        box[axis] == simt::maxBoxExtent ||
-                        (axis + 1 == type.getRank() &&
-                         box[axis] * type.getElementBytes() == simt::maxBoxRowBytes);
+    const bool isFull =
+        (type.getElementBytes() << llvm::popcount(inBox)) >= boxBytes ||
+        box[axis] == simt::maxBoxExtent ||
+        (axis + 1 == type.getRank() && box[axis] * type.getElementBytes() == simt::maxBoxRowBytes);
     if (!isFull && (held & bit) != 0 && bit == type.getIndex(axis, box[axis])) {
       box[axis] *= 2;
       inBox |= bit;

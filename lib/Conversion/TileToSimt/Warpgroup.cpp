@@ -51,8 +51,9 @@ void TileLowering::lowerAwait(AwaitOp await) {
   Values sums;
   for (const Value tile : await.getSums()) {
     const Fragment sum = get(tile, layouts.get(tile));
-    llvm::append_range(
-        sums, Fragment::build(layouts.get(tile), [&](uint32_t index) { return sum.at(index); }).values);
+    llvm::append_range(sums, Fragment::build(layouts.get(tile), [&](uint32_t index) {
+                               return sum.at(index);
+                             }).values);
   }
   const Values done = awaitProducts(await.getPending(), sums);
   ArrayRef<Value> rest = done;
@@ -71,9 +72,10 @@ Fragment TileLowering::lowerOnWarpgroups(MmaOp mma, Fragment sum) {
   const uint32_t step = factors[0].getStep();
   // Half as wide, a sum that is added apart leaves registers for the whole.
   const uint32_t mostColumns = simt::maxWarpgroupColumns / (addsApart(mma) ? 2 : 1);
-  const uint32_t columns = 8U << std::countr_one(
-                               (getUnion(sum.layout.registers) &
-                                result.getIndex(result.getRank() - 1, mostColumns - 1)) >> 3);
+  const uint32_t columns =
+      8U << std::countr_one((getUnion(sum.layout.registers) &
+                             result.getIndex(result.getRank() - 1, mostColumns - 1)) >>
+                            3);
   const uint32_t perOp = columns / 2;
 
   std::optional<Fragment> held;
@@ -94,7 +96,8 @@ Fragment TileLowering::lowerOnWarpgroups(MmaOp mma, Fragment sum) {
     if (const auto matrix = getMatrixLayout(places[side].layout, factor.type, factor.inner))
       matrices[side] = matrix->encode(builder.getContext());
     Bases warpgroups(sum.layout.threads.size(), 0);
-    for (const size_t bit : llvm::seq<size_t>(llvm::Log2_32(simt::warpgroupThreads), warpgroups.size()))
+    for (const size_t bit :
+         llvm::seq<size_t>(llvm::Log2_32(simt::warpgroupThreads), warpgroups.size()))
       warpgroups[bit] = getDistance(side, factor.project(sum.layout.threads[bit]));
     Value offset = combineForWarp(warpgroups);
     if (places[side].start)
@@ -126,8 +129,8 @@ Fragment TileLowering::lowerOnWarpgroups(MmaOp mma, Fragment sum) {
     });
     const bool isApart = addsApart(mma) && !isZero;
     Values results =
-        simt::WarpgroupMmaOp::create(builder, types, factors[0].getFormat(), operands[0], matrices[0],
-                                     factors[1].getFormat(), operands[1], matrices[1],
+        simt::WarpgroupMmaOp::create(builder, types, factors[0].getFormat(), operands[0],
+                                     matrices[0], factors[1].getFormat(), operands[1], matrices[1],
                                      isZero || isApart ? ValueRange() : ValueRange(own),
                                      addsApart(mma) || reg + perOp == sum.values.size())
             .getResults();

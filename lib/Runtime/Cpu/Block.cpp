@@ -24,7 +24,8 @@ struct BlockRunner::Memory {
                            [abi::warp_size * max_gather_bytes];
 };
 
-BlockRunner::BlockRunner() : memory_(std::make_unique_for_overwrite<Memory[]>(max_cluster_blocks)) {}
+BlockRunner::BlockRunner()
+    : memory_(std::make_unique_for_overwrite<Memory[]>(max_cluster_blocks)) {}
 BlockRunner::~BlockRunner() = default;
 
 char *BlockRunner::shared_memory(int rank) const { return memory_[rank].shared; }
@@ -159,8 +160,8 @@ bool BlockRunner::advance_warp(std::span<Thread> warp) {
   return true;
 }
 
-/// No thread of `group` is ready. If one waits in the state `awaited`, all must come to, at the same
-/// site. Returns whether they have.
+/// No thread of `group` is ready. If one waits in the state `awaited`, all must come to, at the
+/// same site. Returns whether they have.
 bool BlockRunner::release_together(std::span<Thread> group, State awaited) {
   const auto waiter = std::ranges::find(group, awaited, &Thread::state);
   if (waiter == group.end() ||
@@ -215,7 +216,8 @@ const void *BlockRunner::warp_gather(abi::Thread &caller, std::uint32_t site, co
                                      std::uint32_t size) {
   auto &thread = static_cast<Thread &>(caller);
   BlockRunner &runner = *thread.runner;
-  char *gathered = runner.memory_[thread.rank].gathered[thread.number / abi::warp_size][thread.buffer];
+  char *gathered =
+      runner.memory_[thread.rank].gathered[thread.number / abi::warp_size][thread.buffer];
   thread.buffer ^= 1;
   std::copy_n(static_cast<const char *>(bytes), size,
               gathered + static_cast<std::size_t>(thread.number % abi::warp_size) * size);
@@ -265,7 +267,8 @@ void BlockRunner::throw_fault() const {
                : "an unknown line";
   };
   if (absentee_ == culprit_)
-    fail(Errc::trap, "%s: kernel '%s': %s of block %s waits at a barrier that nothing will complete",
+    fail(Errc::trap,
+         "%s: kernel '%s': %s of block %s waits at a barrier that nothing will complete",
          place(*culprit_).c_str(), call_->kernel->name, name(*culprit_).c_str(), block.c_str());
   const std::string elsewhere =
       absentee_->state == State::returned

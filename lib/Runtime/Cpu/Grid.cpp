@@ -21,7 +21,8 @@ constexpr Index batches_per_thread = 8;
 class Job {
 public:
   explicit Job(const KernelCall &call)
-      : call_(call), blocks_(call.shape.grid[0] * call.shape.grid[1] * call.shape.grid[2] / call.cluster_blocks),
+      : call_(call),
+        blocks_(call.shape.grid[0] * call.shape.grid[1] * call.shape.grid[2] / call.cluster_blocks),
         batch_(std::clamp<Index>(blocks_ / (cpu_thread_count() * batches_per_thread), 1, 1024)) {}
 
   bool is_worth_sharing() const { return blocks_ > 1 && cpu_thread_count() > 1; }

@@ -205,11 +205,12 @@ static bool is_sanitized(abi::Thread &thread) {
   return static_cast<BlockRunner::Thread &>(thread).runner->call().form->entry->sanitized != 0;
 }
 
-void sanitize_shared(abi::Thread &thread, std::uint32_t site, const void *address, std::size_t bytes,
-                     std::uint32_t flags) {
+void sanitize_shared(abi::Thread &thread, std::uint32_t site, const void *address,
+                     std::size_t bytes, std::uint32_t flags) {
   if (is_sanitized(thread))
     kc_cpu_sanitize_access(&thread, site, "a tile in shared memory", address,
-                           static_cast<std::uint32_t>(bytes), flags | touch::shared, -1, -1, -1, -1);
+                           static_cast<std::uint32_t>(bytes), flags | touch::shared, -1, -1, -1,
+                           -1);
 }
 
 void sanitize_release(abi::Thread &thread, const void *barrier) {

@@ -10,8 +10,8 @@ void run_sanitized(const KernelCall &call);
 
 // For the runtime's own models of hardware. Each does nothing unless the kernel is sanitized.
 
-void sanitize_shared(abi::Thread &thread, std::uint32_t site, const void *address, std::size_t bytes,
-                     std::uint32_t flags);
+void sanitize_shared(abi::Thread &thread, std::uint32_t site, const void *address,
+                     std::size_t bytes, std::uint32_t flags);
 /// What the thread has done so far happens before what follows a later acquire of `barrier`.
 void sanitize_release(abi::Thread &thread, const void *barrier);
 void sanitize_acquire(abi::Thread &thread, const void *barrier);

@@ -57,7 +57,8 @@ std::size_t count_bytes(const KernelCall &call, const abi::TensorMap &map) {
 }
 
 /// Calls `visit(in_box, in_slice, bytes)` for each element, with null for one outside the slice.
-template <class Visit> void for_each_element(const KernelCall &call, const BoxCopy &copy, Visit visit) {
+template <class Visit>
+void for_each_element(const KernelCall &call, const BoxCopy &copy, Visit visit) {
   Layout layout = slice_layout(call.kernel->slices[copy.map->slice], call.arguments);
   // Like the hardware, a store cuts a row off only after a whole 16 bytes.
   if (const Index piece = abi::vector_bytes / layout.element_size; !copy.barrier)

@@ -35,7 +35,9 @@ public:
 
   /// Calls `visit(address, bytes)` for each run of a line, in order.
   template <class Visit> void for_each_run(std::size_t line, Visit visit) const {
-    const auto at = [&](std::size_t offset) { return shared_ + swizzle(start_ + offset, row_bytes_); };
+    const auto at = [&](std::size_t offset) {
+      return shared_ + swizzle(start_ + offset, row_bytes_);
+    };
     if (!transposed_) {
       for (const std::size_t piece : {0, 16})
         visit(at(line / 8 * stride_ + line % 8 * row_bytes_ + piece), 16);
@@ -49,7 +51,8 @@ public:
   Line read(std::size_t line) const {
     Line words;
     auto *next = reinterpret_cast<char *>(words.data());
-    for_each_run(line, [&](const char *from, std::size_t bytes) { next = std::copy_n(from, bytes, next); });
+    for_each_run(
+        line, [&](const char *from, std::size_t bytes) { next = std::copy_n(from, bytes, next); });
     return words;
   }
 
@@ -100,8 +103,8 @@ template <class Sum> void carry_out(Thread &thread, const ProductInFlight &work)
       rows[lower] = decode_line<Sum>(line, product.a_format);
     }
     for (std::size_t own = 0; own < sums.size() / 2; ++own) {
-      const auto column = decode_line<Sum>(read(right, own / 2 * 8 + lane % 4 * 2 + own % 2, lane < 4),
-                                           product.b_format);
+      const auto column = decode_line<Sum>(
+          read(right, own / 2 * 8 + lane % 4 * 2 + own % 2, lane < 4), product.b_format);
       for (std::size_t lower = 0; lower < 2; ++lower) {
         std::uint32_t &bits = sums[own / 2 * 4 + 2 * lower + own % 2];
         auto total = __builtin_bit_cast(Sum, bits);

@@ -101,7 +101,8 @@ Result Gpu::issue_with_maps(const KernelCall &call, LaunchConfig config, void **
   const abi::Array<abi::TensorMap> &maps = call.form->entry->tensor_maps;
   const Scratch<TensorMaps::Encoded, 8> encoded(maps.size);
   for (std::size_t i = 0; i < maps.size; ++i) {
-    if (const Result result = tensor_maps_.get(call, maps[i], encoded[i]); result != Result::success)
+    if (const Result result = tensor_maps_.get(call, maps[i], encoded[i]);
+        result != Result::success)
       return result;
     pointers[call.kernel->params.size + i] = &encoded[i];
   }

@@ -41,7 +41,8 @@ struct NumberSitesPass : impl::NumberSitesPassBase<NumberSitesPass> {
     DenseMap<Attribute, int64_t> numbers;
     module.walk([&](Operation *op) {
       if (op->hasAttr(siteAttrName) ||
-          !(isa<CheckOp, MBarrierWaitOp, TensorLoadOp, TensorStoreOp>(op) || isCollective(op) || isSanitizedAccess(op)))
+          !(isa<CheckOp, MBarrierWaitOp, TensorLoadOp, TensorStoreOp>(op) || isCollective(op) ||
+            isSanitizedAccess(op)))
         return;
       const Attribute site = describeSite(op);
       // Two barriers on one line are still two barriers.

@@ -111,8 +111,8 @@ bool RoleLowering::chooseSlots() {
 }
 
 scf::IfOp RoleLowering::enter(Predicate predicate, Value a, int64_t b, bool withElse) {
-  auto branch = scf::IfOp::create(builder, arith::CmpIOp::create(builder, predicate, a, constant(b)),
-                                  withElse);
+  auto branch = scf::IfOp::create(
+      builder, arith::CmpIOp::create(builder, predicate, a, constant(b)), withElse);
   builder.setInsertionPointToStart(branch.thenBlock());
   return branch;
 }

@@ -126,9 +126,7 @@ bool Skewer::findTail() {
 }
 
 bool Skewer::fitsRegisters() {
-  auto getRegisters = [&](Value tile) {
-    return getTileType(tile).getBytes() / 4 / threads;
-  };
+  auto getRegisters = [&](Value tile) { return getTileType(tile).getBytes() / 4 / threads; };
   constexpr int64_t forScalars = 28;
   int64_t needed = forScalars + getRegisters(early) + getRegisters(late);
   for (const Value value : handedOn)

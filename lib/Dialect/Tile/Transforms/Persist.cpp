@@ -131,9 +131,9 @@ Value Schedule::openLoop(Value total) {
   Value rounds = total;
   const Value rest = divide(rounds, perRound);
   const Value lastFirst = choose(Predicate::ule, rest, blocks, block, first);
-  const Value lastTurns = make<arith::MinSIOp>(
-      make<arith::MaxSIOp>(make<arith::SubIOp>(rest, lastFirst), constant(0)),
-      choose(Predicate::ule, rest, blocks, one, two));
+  const Value lastTurns =
+      make<arith::MinSIOp>(make<arith::MaxSIOp>(make<arith::SubIOp>(rest, lastFirst), constant(0)),
+                           choose(Predicate::ule, rest, blocks, one, two));
   Value round =
       open(constant(0), make<arith::AddIOp>(make<arith::MulIOp>(rounds, two), lastTurns), one);
   const Value half = divide(round, two);

@@ -85,9 +85,9 @@ void Ring::Emitter::fetch(FetchOp op) {
   SmallVector<Value> origin;
   for (auto [index, extent] : llvm::zip(op.getIndices(), type.getShape())) {
     const int64_t scale = op.getByElement() ? 1 : extent;
-    const Value near = make<arith::MinSIOp>(
-        make<arith::MaxSIOp>(index, constant(-extent / scale, 64)),
-        constant(kc::abi::max_mapped_extent / scale, 64));
+    const Value near =
+        make<arith::MinSIOp>(make<arith::MaxSIOp>(index, constant(-extent / scale, 64)),
+                             constant(kc::abi::max_mapped_extent / scale, 64));
     origin.push_back(make<arith::MulIOp>(narrow(near), constant(scale)));
   }
 
@@ -135,7 +135,8 @@ void Ring::Emitter::fetch(FetchOp op) {
       make<arith::AndIOp>(narrow(simt::BlockIdOp::create(builder, simt::Axis::x)), constant(1));
   const unsigned halved = type.getAxis(others.back());
   origin[halved] = make<arith::AddIOp>(
-      origin[halved], make<arith::MulIOp>(rank, constant(type.getCoordinate(others.back(), halved))));
+      origin[halved],
+      make<arith::MulIOp>(rank, constant(type.getCoordinate(others.back(), halved))));
   target = make<arith::AddIOp>(target, make<arith::MulIOp>(rank, constant(boxes / 2 * boxBytes)));
   copy(boxes / 2, /*multicast=*/true);
 }
@@ -156,10 +157,11 @@ void Ring::setSlots(int32_t count) {
 void Ring::start(ImplicitLocOpBuilder &builder, Value allBarriers, int64_t offset) {
   barriers = allBarriers;
   firstBarrier = offset;
-  variables = simt::LocalOp::create(
-      builder,
-      builder.getType<simt::BufferType>(simt::Memory::local, ArrayRef<int64_t>(), 4 * VariableCount),
-      "ring", 4);
+  variables =
+      simt::LocalOp::create(builder,
+                            builder.getType<simt::BufferType>(
+                                simt::Memory::local, ArrayRef<int64_t>(), 4 * VariableCount),
+                            "ring", 4);
   Emitter emitter(*this, builder);
   for (const Variable variable : {Slot, Parity, Held, Filling})
     emitter.set(variable, emitter.constant(0));

@@ -1,5 +1,5 @@
-// The producer fetches in the very order in which the consumers acquire, and no ring has fewer slots
-// than they hold at once. So neither role can wait for the other for ever.
+// The producer fetches in the very order in which the consumers acquire, and no ring has fewer
+// slots than they hold at once. So neither role can wait for the other for ever.
 
 #include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
@@ -71,7 +71,8 @@ static Life findLife(LoadOp load) {
       const Life use = findEnd(user);
       if (!life.first || user->isBeforeInBlock(life.first))
         life.first = user;
-      if (!life.last || (use.wraps == life.wraps ? life.last->isBeforeInBlock(use.last) : use.wraps))
+      if (!life.last ||
+          (use.wraps == life.wraps ? life.last->isBeforeInBlock(use.last) : use.wraps))
         std::tie(life.last, life.wraps) = std::pair(use.last, use.wraps);
     }
   }
@@ -153,8 +154,8 @@ static void assignRings(simt::KernelOp form, MutableArrayRef<Group> groups) {
 
 /// Leaves the ops of both roles side by side.
 static void replaceLoads(const Group &group) {
-  LoadOp earliest = *llvm::min_element(group.loads,
-                                       [](LoadOp a, LoadOp b) { return a->isBeforeInBlock(b); });
+  LoadOp earliest =
+      *llvm::min_element(group.loads, [](LoadOp a, LoadOp b) { return a->isBeforeInBlock(b); });
   ImplicitLocOpBuilder builder(earliest.getLoc(), earliest);
   const SmallVector<int32_t> offsets = getOffsets(group);
   ReserveOp::create(builder, group.ring, llvm::sum_of(llvm::map_range(group.loads, getBytes)));

@@ -6,7 +6,8 @@
 /// With rows that start on 16 bytes, as the TMA unit needs, whatever their length.
 template <class T> kc::Tensor<T, 2> padded(Index rows, Index columns, double limit = 1) {
   const double low = std::is_unsigned_v<T> ? 0 : -limit;
-  return random_tensor<T>(low, limit, rows, kc::ceil_div(columns + 1, 16) * 16).slice(1, 0, columns);
+  return random_tensor<T>(low, limit, rows, kc::ceil_div(columns + 1, 16) * 16)
+      .slice(1, 0, columns);
 }
 
 template <class A, class B> Numbers product(const A &a, const B &b) {
