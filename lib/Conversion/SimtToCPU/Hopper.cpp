@@ -42,10 +42,15 @@ void CPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp op) {
   const auto right = simt::MatrixLayout::decode(op.getBLayout());
   const std::optional<ArrayRef<int32_t>> leftFields = op.getALayout();
   const auto left = simt::MatrixLayout::decode(leftFields.value_or(op.getBLayout()));
+  auto describe = [&](const simt::MatrixLayout &layout, Value address) -> Value {
+    return arith::AddIOp::create(builder, loc,
+                                 arith::ExtUIOp::create(builder, loc, builder.getI64Type(), address),
+                                 constant(static_cast<int64_t>(layout.getDescriptor())));
+  };
   SmallVector<Value> steps;
   for (auto [step, address] : llvm::enumerate(op.getB())) {
-    steps.push_back(leftFields ? left.describe(builder, loc, op.getA()[step]) : constant(0));
-    steps.push_back(right.describe(builder, loc, address));
+    steps.push_back(leftFields ? describe(left, op.getA()[step]) : constant(0));
+    steps.push_back(describe(right, address));
     if (leftFields)
       steps.append(2, constant(0));
     else

@@ -4,6 +4,7 @@
 #include "GPULowering.h"
 
 #include "kernelc/Dialect/Simt/IR/Hopper.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -46,20 +47,40 @@ void GPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp mma) {
   SmallVector<Value> operands(mma.getSum());
   std::string text;
   llvm::raw_string_ostream out(text);
-  out << "wgmma.fence.sync.aligned;";
+  auto pass = [&](Value value) {
+    const auto *known = llvm::find(ArrayRef(operands).drop_front(mma.getSum().size()), value);
+    const size_t position = known - operands.begin();
+    if (position == operands.size())
+      operands.push_back(value);
+    return "$" + std::to_string(sums + position);
+  };
+  // Given whole descriptors, LLVM would hoist more of them out of a loop than ptxas has uniform
+  // registers for.
+  auto describe = [&](StringRef name, const simt::MatrixLayout &layout, Value address) {
+    uint64_t bits = layout.getDescriptor();
+    APInt offset;
+    if (auto sum = address.getDefiningOp<arith::AddIOp>();
+        sum && matchPattern(sum.getRhs(), m_ConstantInt(&offset))) {
+      address = sum.getLhs();
+      bits += offset.getSExtValue();
+    }
+    out << "\n\tadd.u32 %low, " << pass(address) << ", " << llvm::Lo_32(bits) << ";\n\tmov.b64 " << name
+        << ", {%low, " << llvm::Hi_32(bits) << "};";
+  };
+  out << "{\n\t.reg .b32 %low;\n\t.reg .b64 %left, %right;\n\twgmma.fence.sync.aligned;";
   for (auto [step, address] : llvm::enumerate(mma.getB())) {
-    out << formatv("\n\twgmma.mma_async.sync.aligned.m64n{0}k{1}.{2}.{3}.{4} {5}, ", 2 * sums,
-                   simt::stepBytes / elementBytes, isInteger ? "s32" : "f32", format,
-                   mma.getBFormat(), listOperands(0, sums));
+    describe("%right", right, address);
+    std::string first = "%left";
     if (left) {
-      out << "$" << sums + operands.size();
-      operands.push_back(left->describe(builder, loc, mma.getA()[step]));
+      describe(first, *left, mma.getA()[step]);
     } else {
-      out << listOperands(sums + operands.size(), 4);
+      first = listOperands(sums + operands.size(), 4);
       llvm::append_range(operands, mma.getA().slice(4 * step, 4));
     }
-    out << ", $" << sums + operands.size() << (step == 0 && mma.getSum().empty() ? ", 0" : ", 1");
-    operands.push_back(right.describe(builder, loc, address));
+    out << formatv("\n\twgmma.mma_async.sync.aligned.m64n{0}k{1}.{2}.{3}.{4} {5}, {6}, %right, {7}",
+                   2 * sums, simt::stepBytes / elementBytes, isInteger ? "s32" : "f32", format,
+                   mma.getBFormat(), listOperands(0, sums), first,
+                   step == 0 && mma.getSum().empty() ? 0 : 1);
     if (!isInteger)
       out << ", 1, 1";
     if (isHalf && left)
@@ -70,6 +91,7 @@ void GPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp mma) {
   }
   if (mma.getCommit())
     out << "\n\twgmma.commit_group.sync.aligned;";
+  out << "\n\t}";
   replaceWithAssembly(mma, text, operands, /*tied=*/!mma.getSum().empty());
 }
 
@@ -141,8 +163,11 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
       })
       .Case([&](simt::WarpgroupMmaOp mma) { lowerWarpgroupMma(mma); })
       .Case([&](simt::WarpgroupWaitOp wait) {
+        // ptxas would move the wait ahead of the work that it is to overlap. It moves nothing across
+        // this event, which only a profiler sees.
         replaceWithAssembly(op,
-                            formatv("wgmma.wait_group.sync.aligned {0};", wait.getPending()).str(),
+                            formatv("{0}wgmma.wait_group.sync.aligned {1};",
+                                    getenv("KC_NO_PM") || wait.getPending() > 0 ? "" : "pmevent 0;\n\t", wait.getPending()).str(),
                             wait.getSums(), /*tied=*/true);
       })
       .Case([&](simt::StoreMatrixOp store) {

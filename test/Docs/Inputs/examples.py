@@ -42,7 +42,7 @@ class Example:
         return {
             self.line + offset: (found[1] or "").strip()
             for offset, text in enumerate(self.code.splitlines())
-            if (found := re.search(r"// error(?::(.*))?$", text))
+            if (found := re.search(r"// (?:error|warning)(?::(.*))?$", text))
         }
 
 
@@ -84,10 +84,13 @@ class Checker:
         """What is wrong with the example, if anything."""
         file = self.folder / (example.page.stem + SUFFIXES[example.language])
         file.write_text(source := example.source())
+        warns = "// warning" in source
         if example.language == "cuda":
             command = ["check"]
         elif re.search(r"\bint main\(", source):
             command = ["run", f"-I{ROOT / 'test/Inputs'}"]
+        elif warns:
+            command = ["build", "--emit=cubin", "-include", "kc/kc.h", "-o", self.folder / "cubin"]
         else:
             command = ["check", "-include-pch", self.prelude, "-isystem", self.cuda]
         result = self.call(*command, *example.flags, file)
@@ -101,7 +104,7 @@ class Checker:
             for line, message in found
             if expected.get(int(line or 0), "\n") in message
         ]
-        if len(matched) < len(found) or result.returncode != (1 if expected else 0):
+        if len(matched) < len(found) or result.returncode != (1 if expected and not warns else 0):
             return f"status {result.returncode}\n{result.stdout}"
         if missing := sorted(expected.keys() - matched):
             return f"no such error on the lines {missing}\n{result.stdout}"

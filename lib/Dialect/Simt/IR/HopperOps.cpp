@@ -5,20 +5,11 @@
 using namespace mlir;
 using namespace kernelc::simt;
 
-Value MatrixLayout::describe(OpBuilder &builder, Location loc, Value address) const {
-  auto word = [&](uint32_t value) -> Value {
-    return arith::ConstantIntOp::create(builder, loc, static_cast<int32_t>(value), 32);
-  };
+uint64_t MatrixLayout::getDescriptor() const {
   // 1 stands for a swizzle of 128 bytes, 2 for 64 and 3 for 32.
-  const uint32_t swizzle = 8 - llvm::Log2_32(rowBytes);
-  Value halves = LLVM::PoisonOp::create(builder, loc, VectorType::get(2, builder.getI32Type()));
-  halves = LLVM::InsertElementOp::create(
-      builder, loc, halves,
-      arith::AddIOp::create(builder, loc, address, word(leadingBytes / matrixAddressBytes << 16)),
-      word(0));
-  halves = LLVM::InsertElementOp::create(
-      builder, loc, halves, word(strideBytes / matrixAddressBytes | swizzle << 30), word(1));
-  return LLVM::BitcastOp::create(builder, loc, builder.getI64Type(), halves);
+  const uint64_t swizzle = 8 - llvm::Log2_32(rowBytes);
+  auto field = [](int32_t bytes) { return static_cast<uint64_t>(bytes / matrixAddressBytes); };
+  return field(leadingBytes) << 16 | field(strideBytes) << 32 | swizzle << 62;
 }
 
 LogicalResult MBarrierArriveOp::verify() {

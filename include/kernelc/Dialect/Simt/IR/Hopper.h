@@ -34,8 +34,8 @@ struct MatrixLayout {
                                         {rowBytes, leadingBytes, strideBytes, transposed ? 1 : 0});
   }
 
-  /// The hardware's descriptor of such a matrix at the `simt.matrix_address` `address`, as an i64.
-  mlir::Value describe(mlir::OpBuilder &builder, mlir::Location loc, mlir::Value address) const;
+  /// The hardware's descriptor of such a matrix, to which its `simt.matrix_address` is added.
+  uint64_t getDescriptor() const;
 };
 
 } // namespace kernelc::simt
