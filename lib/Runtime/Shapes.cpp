@@ -143,7 +143,7 @@ abi::Shape resolve_shape(const DeviceState &device, const abi::Kernel &kernel,
 void make_persistent(const DeviceState &device, KernelCall &call) {
   const abi::Entry &entry = *call.form->entry;
   // The sanitizer follows one block at a time.
-  const int axis = entry.sanitized == 0 && !getenv("KC_NO_CLUSTER") ? entry.paired_axis : -1;
+  const int axis = entry.sanitized == 0 ? entry.paired_axis : -1;
   for (const abi::SliceParam &slice : call.kernel->slices)
     if (slice.access == abi::Access::tile && axis >= 0 && axis < static_cast<int>(slice.rank) &&
         slice.tile[axis] != abi::whole_axis &&

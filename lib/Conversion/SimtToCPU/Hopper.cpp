@@ -43,9 +43,9 @@ void CPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp op) {
   const std::optional<ArrayRef<int32_t>> leftFields = op.getALayout();
   const auto left = simt::MatrixLayout::decode(leftFields.value_or(op.getBLayout()));
   auto describe = [&](const simt::MatrixLayout &layout, Value address) -> Value {
-    return arith::AddIOp::create(builder, loc,
-                                 arith::ExtUIOp::create(builder, loc, builder.getI64Type(), address),
-                                 constant(static_cast<int64_t>(layout.getDescriptor())));
+    return arith::AddIOp::create(
+        builder, loc, arith::ExtUIOp::create(builder, loc, builder.getI64Type(), address),
+        constant(static_cast<int64_t>(layout.getDescriptor())));
   };
   SmallVector<Value> steps;
   for (auto [step, address] : llvm::enumerate(op.getB())) {

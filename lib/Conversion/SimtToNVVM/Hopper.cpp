@@ -64,8 +64,8 @@ void GPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp mma) {
       address = sum.getLhs();
       bits += offset.getSExtValue();
     }
-    out << "\n\tadd.u32 %low, " << pass(address) << ", " << llvm::Lo_32(bits) << ";\n\tmov.b64 " << name
-        << ", {%low, " << llvm::Hi_32(bits) << "};";
+    out << "\n\tadd.u32 %low, " << pass(address) << ", " << llvm::Lo_32(bits) << ";\n\tmov.b64 "
+        << name << ", {%low, " << llvm::Hi_32(bits) << "};";
   };
   out << "{\n\t.reg .b32 %low;\n\t.reg .b64 %left, %right;\n\twgmma.fence.sync.aligned;";
   for (auto [step, address] : llvm::enumerate(mma.getB())) {
@@ -163,11 +163,13 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
       })
       .Case([&](simt::WarpgroupMmaOp mma) { lowerWarpgroupMma(mma); })
       .Case([&](simt::WarpgroupWaitOp wait) {
-        // ptxas would move the wait ahead of the work that it is to overlap. It moves nothing across
-        // this event, which only a profiler sees.
+        // ptxas would move the wait ahead of the work that it is to overlap. It moves nothing
+        // across this event, which only a profiler sees.
         replaceWithAssembly(op,
                             formatv("{0}wgmma.wait_group.sync.aligned {1};",
-                                    getenv("KC_NO_PM") || wait.getPending() > 0 ? "" : "pmevent 0;\n\t", wait.getPending()).str(),
+                                    wait.getPending() > 0 ? "" : "pmevent 0;\n\t",
+                                    wait.getPending())
+                                .str(),
                             wait.getSums(), /*tied=*/true);
       })
       .Case([&](simt::StoreMatrixOp store) {

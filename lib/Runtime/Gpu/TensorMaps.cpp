@@ -3,7 +3,6 @@
 #include "../Arguments.h"
 
 #include <bit>
-#include <cstdlib>
 
 namespace kc::detail {
 
@@ -27,7 +26,7 @@ Result TensorMaps::get(const KernelCall &call, const abi::TensorMap &map, Encode
   if (slot.key != key) {
     // The unit only moves bytes, so it is told of unsigned integers.
     constexpr int types[] = {0, 1, 2, 4}, no_interleave = 0, fill_zeros = 0;
-    const int l2_lines_of_128 = getenv("KC_L2") ? atoi(getenv("KC_L2")) : 2;
+    constexpr int l2_lines_of_128 = 2;
     constexpr std::uint32_t every_element[abi::max_rank] = {1, 1, 1, 1};
     const int swizzle = std::countr_zero(key.box[0] * key.element_size / abi::vector_bytes);
     slot.key = {};
