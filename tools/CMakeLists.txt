@@ -1,3 +1,4 @@
 add_subdirectory(kernelc)
 add_subdirectory(kernelc-opt)
 add_subdirectory(plugin)
+add_subdirectory(python)

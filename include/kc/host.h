@@ -11,6 +11,7 @@
 #include <kc/host/lazy.h>
 #include <kc/host/pinned.h>
 #include <kc/host/shape.h>
+#include <kc/host/specialize.h>
 #include <kc/host/stream.h>
 #include <kc/host/tensor.h>
 #include <kc/tile/out.h>

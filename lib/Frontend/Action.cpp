@@ -3,6 +3,7 @@
 #include "kernelc/Frontend/Attributes.h"
 #include "kernelc/Frontend/Diagnostics.h"
 #include "kernelc/Frontend/Embed.h"
+#include "kernelc/Frontend/Export.h"
 #include "kernelc/Frontend/Extract.h"
 #include "kernelc/Frontend/Ownership.h"
 #include "clang/AST/ASTConsumer.h"
@@ -35,14 +36,18 @@ void dropLoadingMark(Decl &decl) {
 class Consumer final : public ASTConsumer {
 public:
   Consumer(CompilerInstance &compiler, CompileOptions options, std::string output)
-      : compiler(compiler), options(std::move(options)), output(std::move(output)) {
+      : compiler(compiler), options(std::move(options)), output(std::move(output)),
+        exporter(compiler) {
+    exporter.scheduleTables();
     scheduleEmbedding(compiler, embedding);
+    exporter.schedulePruning();
   }
 
   bool HandleTopLevelDecl(DeclGroupRef group) override {
     for (Decl *decl : group) {
       dropLoadingMark(*decl);
       log.add(ParserEvent::Kind::TopLevel, decl);
+      exporter.notice(*decl);
     }
     return true;
   }
@@ -62,6 +67,7 @@ private:
   CompilerInstance &compiler;
   CompileOptions options;
   std::string output;
+  Exporter exporter;
   ParserLog log;
   std::shared_ptr<Embedding> embedding = std::make_shared<Embedding>();
 };
@@ -103,6 +109,7 @@ void Consumer::HandleTranslationUnit(ASTContext &ast) {
       markForLoading(*kernel.decl);
     return;
   }
+  exporter.finish(decls, kernels);
   const bool writesFile = options.product > Product::HostModule;
   if (engine.hasErrorOccurred() || (kernels.empty() && !writesFile))
     return;
@@ -166,7 +173,9 @@ static llvm::Error parseArgument(StringRef argument, CompileOptions &options, st
     options.forbidKernelChecks = true;
   } else if (argument == "no-cpu") {
     options.cpu = false;
-  } else {
+  } else if (argument == "no-gpu") {
+    options.gpu = false;
+  } else if (!Exporter::takesArgument(name)) {
     return llvm::createStringError("unknown argument '" + argument + "'");
   }
   return llvm::Error::success();
@@ -191,6 +200,8 @@ bool Action::ParseArgs(const CompilerInstance &compiler,
       return refuse(toString(std::move(error)));
   if (options.product > Product::HostModule && options.architectures.size() > 1)
     return refuse("'emit' takes one architecture");
+  if (!options.gpu && (!options.cpu || !options.architectures.empty()))
+    return refuse("'no-gpu' goes with neither 'no-cpu' nor 'arch'");
   if (options.sanitize && !options.cpu)
     return refuse("'sanitize' runs on the CPU device, so it does not go with 'no-cpu'");
   if (options.product > Product::HostModule && generatesCode(compiler))

@@ -1,5 +1,6 @@
 kernelc_library(KernelcFrontend
   Action.cpp Attributes.cpp Diagnostics.cpp Embed.cpp Extract.cpp Kernels.cpp Signature.cpp
+  Export/Exporter.cpp Export/Manifest.cpp Export/Snapshot.cpp Export/Stubs.cpp Export/Tables.cpp
   Ownership/Calls.cpp Ownership/Checker.cpp Ownership/Conditions.cpp Ownership/Effects.cpp
   Ownership/Expressions.cpp Ownership/Flow.cpp Ownership/HostApi.cpp Ownership/HostPointers.cpp
   Ownership/Integers.cpp Ownership/Launches.cpp Ownership/Loops.cpp Ownership/Memory.cpp
@@ -7,3 +8,5 @@ kernelc_library(KernelcFrontend
   Ownership/StandardLibrary.cpp Ownership/Substitution.cpp Ownership/Terms.cpp Ownership/Types.cpp
   LINK KernelcPipeline KernelcRuntime clang-cpp)
 target_precompile_headers(KernelcFrontend PRIVATE ${PROJECT_SOURCE_DIR}/tools/cmake/ClangHeaders.h)
+set_source_files_properties(Export/Tables.cpp PROPERTIES
+  COMPILE_DEFINITIONS KERNELC_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)

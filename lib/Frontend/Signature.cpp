@@ -11,7 +11,7 @@ using kc::abi::Scalar;
 
 namespace kernelc {
 
-static const ClassTemplateSpecializationDecl *asOurTemplate(QualType type, StringRef name) {
+const ClassTemplateSpecializationDecl *asOurTemplate(QualType type, StringRef name) {
   const auto *record =
       dyn_cast_or_null<ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
   if (!record || record->getName() != name)
@@ -31,7 +31,7 @@ static int64_t getIntegerArgument(const TemplateArgument &argument) {
   return argument.getAsIntegral().getExtValue();
 }
 
-static Scalar getScalar(const ASTContext &ast, QualType type) {
+Scalar getScalar(const ASTContext &ast, QualType type) {
   for (const StringRef name : {"Half", "Float8"})
     if (const auto *narrow = asOurTemplate(type, name))
       return static_cast<Scalar>(getIntegerArgument(narrow->getTemplateArgs()[0]));

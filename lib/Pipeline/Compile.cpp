@@ -212,7 +212,7 @@ std::vector<SiteInfo> Compilation::describeSites() {
 }
 
 SmallVector<GPUTarget> Compilation::getTargets() const {
-  if (options.sanitize)
+  if (options.sanitize || !options.gpu)
     return {};
   if (options.architectures.empty()) {
     if ((*checked).walk([](tile::MmaOp) { return WalkResult::interrupt(); }).wasInterrupted())

@@ -21,6 +21,11 @@ add_library(KernelcRuntime STATIC
   Thread.cpp
   Transfer.cpp
   View.cpp
+  Cache/Cache.cpp
+  Cache/Compiler.cpp
+  Cache/Digest.cpp
+  Cache/Files.cpp
+  Cache/Specialize.cpp
   Cpu/Block.cpp
   Cpu/CpuBackend.cpp
   Cpu/Fiber.cpp
@@ -38,3 +43,16 @@ add_library(KernelcRuntime STATIC
   Gpu/TensorMaps.cpp)
 target_include_directories(KernelcRuntime PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(KernelcRuntime PUBLIC cxx_std_20)
+
+# Every function that abi.h offers generated code, for kernels that are loaded while a program runs.
+set(abi ${PROJECT_SOURCE_DIR}/include/kc/abi.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${abi})
+file(READ ${abi} declarations)
+string(REGEX MATCHALL "kc_[a-z0-9_]+\\(" functions "${declarations}")
+list(TRANSFORM functions REPLACE "(.*)\\(" "KC_RUNTIME_FUNCTION(\\1)\n")
+list(JOIN functions "" functions)
+file(CONFIGURE OUTPUT RuntimeFunctions.def CONTENT "${functions}")
+set_source_files_properties(Cache/Specialize.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(Cache/Cache.cpp PROPERTIES
+  COMPILE_DEFINITIONS KERNELC_VERSION="${PROJECT_VERSION}")

@@ -23,7 +23,9 @@ enum class Errc : std::uint8_t {
   /// The sanitizer saw a data race.
   race,
   /// The sanitizer saw a read of shared memory that nothing had written.
-  unwritten
+  unwritten,
+  /// A kernel could not be compiled while the program ran, and is not in the cache.
+  compile
 };
 
 class Error : public std::exception {

@@ -151,6 +151,8 @@ template <auto K, detail::Shape S> Prepared<K> prepare(Device device, const S &s
 /// For a tile kernel whose partitions fix the grid.
 template <auto K> Prepared<K> prepare(Device device) { return {device, detail::AnyShape()}; }
 
+template <class Selector, class... V> class Specialized;
+
 namespace detail {
 
 template <class T> inline constexpr bool is_prepared = false;

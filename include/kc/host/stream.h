@@ -188,6 +188,11 @@ public:
   template <auto K, class... A> void launch(const Prepared<K> &prepared, A &&...arguments) {
     enqueue<K>(prepared.plan_, std::forward<A>(arguments)...);
   }
+  /// What follows the kernel is as for the others: any shape, then the arguments.
+  template <class Selector, class... V, class... A>
+  void launch(const Specialized<Selector, V...> &kernel, A &&...arguments) {
+    kernel.launch(state(), std::forward<A>(arguments)...);
+  }
 
   /// Waits for everything enqueued so far, and throws if a kernel failed.
   void sync();

@@ -20,4 +20,10 @@ bool readSignature(const clang::FunctionDecl &kernel, KernelInfo &info);
 /// The `kc::detail::SliceBase` that `type` is or derives from directly, or null.
 const clang::ClassTemplateSpecializationDecl *getSliceBase(clang::QualType type);
 
+/// The instance of the template `kc::...::name` that `type` is, or null.
+const clang::ClassTemplateSpecializationDecl *asOurTemplate(clang::QualType type,
+                                                            llvm::StringRef name);
+
+kc::abi::Scalar getScalar(const clang::ASTContext &ast, clang::QualType type);
+
 } // namespace kernelc

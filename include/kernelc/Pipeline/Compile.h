@@ -29,7 +29,7 @@ struct CompileOptions {
   Product product = Product::HostModule;
   /// Empty for the default set.
   std::vector<Architecture> architectures;
-  bool cpu = true;
+  bool cpu = true, gpu = true;
   /// Where the CUDA Toolkit is; empty to search for it.
   std::string cudaPath;
   /// Give the CPU's code lines and variables.

@@ -1,0 +1,38 @@
+// Shared libraries that kernelc has built, kept on disk.
+#pragma once
+
+#include "Files.h"
+
+#include <functional>
+#include <vector>
+
+namespace kc::detail {
+
+/// kernelc's version.
+extern const char *const own_release;
+
+struct Recipe {
+  /// Completes "cannot compile ...".
+  std::string what;
+  /// All that the library depends on, but for the files that the compiler reads from the disk.
+  std::vector<std::string> key;
+  /// The `kernelc` to prefer.
+  Path compiler;
+  /// Where it runs, and what relative paths start from. If empty, the scratch folder.
+  Path folder;
+  /// Files that it depends on, and that the plugin does not see.
+  std::vector<Path> inputs;
+  /// The name of the library while it is being built.
+  std::string output;
+  /// Gives the arguments of `kernelc build`, and may write files to the scratch folder.
+  std::function<std::vector<std::string>(const Path &scratch)> prepare;
+};
+
+/// The path of an intact and current library, which is built if the cache has none. The file at
+/// that path never changes. Throws `Errc::compile`.
+Path cached_library(const Recipe &recipe);
+
+/// The library of a Python module.
+Path cached_module(const Path &source, const std::vector<std::string> &flags, const Path &compiler);
+
+} // namespace kc::detail

@@ -1,0 +1,65 @@
+#include "Compiler.h"
+
+#include "../Text.h"
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <sstream>
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace kc::detail {
+namespace {
+
+Path if_executable(const Path &path) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error) || access(path.c_str(), X_OK) != 0)
+    return {};
+  return std::filesystem::canonical(path, error);
+}
+
+} // namespace
+
+Path find_compiler(const Path &preferred) {
+  if (const char *named = std::getenv("KC_COMPILER"); named && *named != '\0')
+    return if_executable(named);
+  Path found = if_executable(preferred);
+  const char *search = std::getenv("PATH");
+  std::istringstream folders(search ? search : "");
+  for (std::string folder; found.empty() && std::getline(folders, folder, ':');)
+    found = if_executable(Path(folder) / "kernelc");
+  return found;
+}
+
+int run_logged(const std::vector<std::string> &command, const Path &folder, const Path &log) {
+  std::vector<char *> words;
+  for (const std::string &word : command)
+    words.push_back(const_cast<char *>(word.c_str()));
+  words.push_back(nullptr);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(),
+                                   O_WRONLY | O_CREAT | O_TRUNC, 0666);
+  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+  pid_t child = 0;
+  const int error = posix_spawn(&child, words[0], &actions, nullptr, words.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    write_file(log, text("cannot start '%s': %s", words[0], std::strerror(error)));
+    return -1;
+  }
+  int status = 0;
+  while (waitpid(child, &status, 0) != child)
+    if (errno != EINTR) // The program ignores SIGCHLD.
+      return -1;
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+} // namespace kc::detail

@@ -1,0 +1,17 @@
+// Runs the `kernelc` command.
+#pragma once
+
+#include "Files.h"
+
+#include <vector>
+
+namespace kc::detail {
+
+/// `KC_COMPILER`, else `preferred`, else the `kernelc` on `PATH`. Empty if there is none.
+Path find_compiler(const Path &preferred);
+
+/// Runs `command` in `folder`, and waits for it. Whatever it prints goes to `log`. Gives the exit
+/// status, which is negative if there is none.
+int run_logged(const std::vector<std::string> &command, const Path &folder, const Path &log);
+
+} // namespace kc::detail

@@ -1,0 +1,28 @@
+// Compiles one kernel of a file again, for a device, and loads it.
+#pragma once
+
+#include "Files.h"
+
+#include <kc/exports.h>
+#include <kc/host/device.h>
+
+#include <vector>
+
+namespace kc::detail {
+
+struct Specialization {
+  /// Completes "cannot compile ...".
+  std::string what;
+  const abi::Source *source;
+  /// The `kernelc` to prefer.
+  Path compiler;
+  /// An `abi::Origin::site`, or "appended" if the code below calls the kernel.
+  std::string site;
+  /// Code to put before and after the file's.
+  std::string before, after;
+};
+
+/// The library stays loaded until the process ends.
+const abi::Exports &load_specialization(const Specialization &request, Device device);
+
+} // namespace kc::detail

@@ -1,0 +1,46 @@
+"""Safe GPU kernels in ordinary C++, on the arrays of PyTorch, CuPy, JAX and NumPy."""
+
+from ._arguments import (
+    Array,
+    Config,
+    Errc,
+    Error,
+    Grid,
+    Output,
+    Partition,
+    Shape,
+    cover,
+    partition,
+    unsafe_writable,
+    whole,
+)
+from ._bench import Timing, bench
+from ._entries import Entry
+from ._modules import load, stubs, synchronize
+from ._templates import Template
+from ._torch import torch_op
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Array",
+    "Config",
+    "Entry",
+    "Errc",
+    "Error",
+    "Grid",
+    "Output",
+    "Partition",
+    "Shape",
+    "Template",
+    "Timing",
+    "bench",
+    "cover",
+    "load",
+    "partition",
+    "stubs",
+    "synchronize",
+    "torch_op",
+    "unsafe_writable",
+    "whole",
+]

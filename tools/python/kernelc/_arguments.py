@@ -1,0 +1,136 @@
+"""What a kernel's call takes and raises. The native code reads these names and layouts."""
+
+import enum
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, Self, SupportsIndex, TypeAlias
+
+
+class Errc(enum.Enum):
+    """As `kc::Errc`."""
+
+    alias = 1
+    contract = 2
+    bounds = 3
+    moved = 4
+    out_of_memory = 5
+    device = 6
+    trap = 7
+    race = 8
+    unwritten = 9
+    compile = 10
+
+
+class Error(Exception):
+    """A refused call, a kernel that failed, or a file that does not compile."""
+
+    def __init__(self, message: str, code: Errc | int = Errc.contract) -> None:
+        super().__init__(message)
+        self.code = Errc(code)
+
+
+class Array(Protocol):
+    """Anything that speaks DLPack."""
+
+    def __dlpack_device__(self) -> Any: ...  # noqa: ANN401
+
+
+class Writable(NamedTuple):
+    array: Array
+
+
+Output: TypeAlias = Array | Writable
+
+
+class Partition(NamedTuple):
+    array: Output
+    extents: tuple[int, ...]
+
+
+whole = -1
+"""In place of a tile's extent: the full axis."""
+
+
+def partition(array: Output, *extents: SupportsIndex) -> Partition:
+    """Divides an output among the runs of a tile kernel. A template deduces the tile from this."""
+    return Partition(array, tuple(map(operator.index, extents)))
+
+
+def unsafe_writable(array: Array) -> Writable:
+    """Lets a kernel write to an array that its library takes for immutable, as JAX does."""
+    return Writable(array)
+
+
+_GRID, _CONFIG, _COVER = 1, 2, 3
+
+
+class Shape(tuple[int, ...]):
+    """How many threads a launch has: its kind, and the fields of `kc::detail::AnyShape`."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        if self[0] == _CONFIG:
+            return f"Config({self[1:4]}, {self[4:7]}, shared_bytes={self[7]})"
+        return f"{'Grid' if self[0] == _GRID else 'cover'}{self[1:]}"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Shape, (tuple(self),)
+
+
+def cover(nx: int, ny: int = 1, nz: int = 1) -> Shape:
+    """Enough blocks for a thread per element."""
+    return Shape((_COVER, nx, ny, nz))
+
+
+class Grid(Shape):
+    """A number of blocks. Their shape is the kernel's `kc::block`, or a default."""
+
+    __slots__ = ()
+
+    def __new__(cls, x: int = 1, y: int = 1, z: int = 1) -> Self:
+        return tuple.__new__(cls, (_GRID, x, y, z))
+
+
+def _three_counts(counts: int | tuple[int, ...]) -> tuple[int, ...]:
+    if isinstance(counts, Shape):
+        counts = counts[1:] if counts[0] == _GRID else ()
+    axes = tuple(counts) if isinstance(counts, tuple | list) else (counts,)
+    if not 1 <= len(axes) <= 3:
+        raise Error("a Config's grid and its block are each a count, or a tuple of up to three")
+    return (*axes, 1, 1)[:3]
+
+
+class Config(Shape):
+    """A number of blocks, the threads of each, and the size of its `kc::DynamicShared`."""
+
+    __slots__ = ()
+
+    def __new__(
+        cls, grid: int | tuple[int, ...], block: int | tuple[int, ...], shared_bytes: int = 0
+    ) -> Self:
+        return tuple.__new__(
+            cls, (_CONFIG, *_three_counts(grid), *_three_counts(block), shared_bytes)
+        )
+
+
+def torch_stream(ordinal: int) -> int:
+    return int(sys.modules["torch"].cuda.current_stream(ordinal).cuda_stream)
+
+
+def cupy_stream(ordinal: int) -> int:
+    return int(sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr)
+
+
+def producer_of(kind: type) -> tuple[object, Callable[[int], int] | None, bool] | None:
+    """The fields of the native `Producer`, or None if objects of this type are not arrays."""
+    bases = {f"{base.__module__.partition('.')[0]}.{base.__name__}" for base in kind.__mro__}
+    if not hasattr(kind, "__dlpack__") or "numpy.generic" in bases:
+        return None
+    if "torch.Tensor" in bases:
+        return getattr(kind, "__dlpack_c_exchange_api__", None), torch_stream, False
+    if "cupy.ndarray" in bases:
+        return None, cupy_stream, False
+    # DLPack has a flag for this, but these libraries do not set it.
+    return None, None, any(base.startswith(("jax.", "jaxlib.", "tensorflow.")) for base in bases)

@@ -1,0 +1,111 @@
+"""Writes a Python call as a C++ one, so that the compiler deduces a template's arguments."""
+
+import math
+import numbers
+from collections.abc import Sequence
+
+from ._arguments import Error, whole
+from ._core import ArrayKind, Kind
+from ._manifest import SCALAR_NAMES, SCALARS, Param
+
+_TYPES = {dtype: name for name, dtype in SCALARS.items() if name} | {
+    "bool_": "bool",
+    "int": "std::int32_t",
+    "unsigned": "std::uint32_t",
+    "long": "std::int64_t",
+    "kc::Index": "std::int64_t",
+}
+
+# The first call leaves numbers out of the deduction, so that they take the arrays' type. The third
+# lets wrong arrays through if it can, for the launch to refuse by name.
+_CALLER = """
+#include <kc/kc.h>
+{includes}
+struct KcAny {{
+  template <class T> operator T() const;
+}};
+template <class T, int Rank> struct KcArray : kc::detail::WritableTensor<T, Rank> {{
+  template <int... Extents> operator kc::TileOut<T, Extents...>() const;
+}};
+template <class = void> void kc_call({generic}) {{
+  if constexpr (requires {{ {callee}({weak}); }})
+    {callee}({weak});
+  else if constexpr (!requires {{ {callee}({strong}); }} && requires {{ {callee}({loose}); }})
+    {callee}({loose});
+  else
+    {callee}({strong});
+}}
+[[clang::annotate("kc.specialized")]] void kc_caller({parameters}) {{ kc_call({strong}); }}
+"""
+
+
+def spell(argument: object) -> str:
+    """A template argument in C++, and as a manifest has it."""
+    if isinstance(argument, str):
+        return _TYPES.get(argument, argument)
+    if isinstance(argument, bool):
+        return str(argument).lower()
+    if isinstance(argument, numbers.Integral):
+        return str(int(argument))
+    if isinstance(argument, numbers.Real) and math.isfinite(argument):
+        return repr(float(argument))
+    if argument in (int, float):
+        return "std::int64_t" if argument is int else "double"
+    # A scalar type or a dtype of NumPy, or a dtype of PyTorch.
+    name = getattr(argument, "__name__", None) or str(argument).removeprefix("torch.")
+    if name not in _TYPES:
+        raise Error(f"a template argument is a number, a dtype or C++ text, not {argument!r}")
+    return _TYPES[name]
+
+
+def _number_type(kind: type) -> str | None:
+    if kind.__module__ == "numpy" or kind is bool:
+        return _TYPES.get(kind.__name__)
+    if issubclass(kind, numbers.Integral):
+        return "std::int64_t"
+    return "double" if issubclass(kind, numbers.Real) else None
+
+
+def _array_type(kind: ArrayKind, subject: str) -> str:
+    scalar, rank, is_complex, extents = kind
+    if not scalar:
+        raise Error(f"{subject} is an array of a type that kernels lack")
+    if not 1 <= rank <= 4:
+        raise Error(f"{subject} has rank {rank}, but a kernel takes ranks 1 to 4")
+    element = f"std::complex<{SCALAR_NAMES[scalar]}>" if is_complex else SCALAR_NAMES[scalar]
+    if extents is None:
+        return f"KcArray<{element}, {rank}>"
+    if len(extents) != rank or not all(0 < each < 2**31 or each == whole for each in extents):
+        raise Error(
+            f"{subject} has rank {rank}, so its partition takes as many extents, each a positive "
+            f"int or kernelc.whole, not {extents}"
+        )
+    return f"kc::TileOut<{element}, {', '.join(map(str, extents))}>"
+
+
+def write_caller(
+    callee: str, kinds: Sequence[Kind], params: Sequence[Param | None], subjects: Sequence[str]
+) -> str:
+    """Code for the end of the file. `params` are the template's own, where they are known."""
+    types, weak, loose = [], [], []
+    for position, (kind, param, subject) in enumerate(zip(kinds, params, subjects, strict=True)):
+        argument = f"a{position}"
+        is_open = param is None or param["kind"] == "unknown"
+        number = _number_type(kind) if is_open and isinstance(kind, type) else None
+        if isinstance(kind, tuple) and (param is None or "scalar" not in param):
+            types.append(_array_type(kind, subject))
+        else:
+            types.append(number or "KcAny")
+        weak.append("{}" if number else argument)
+        is_array = isinstance(kind, tuple) and not is_open
+        loose.append(f"(void({argument}), KcAny())" if is_array else weak[-1])
+    names = [f"a{position}" for position in range(len(types))]
+    return _CALLER.format(
+        includes="#include <complex>" if any("complex" in each for each in types) else "",
+        callee=callee,
+        weak=", ".join(weak),
+        strong=", ".join(names),
+        generic=", ".join(f"auto &{name}" for name in names),
+        loose=", ".join(loose),
+        parameters=", ".join(f"{each} &{name}" for each, name in zip(types, names, strict=True)),
+    )

@@ -1,0 +1,119 @@
+"""Compiling files, and filling their modules."""
+
+import importlib.machinery
+import json
+import os
+import sys
+import types
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ._arguments import Errc, Error
+from ._core import INTERFACE, Core, find_compiler, native
+from ._entries import make_entry
+from ._manifest import subject_of
+from ._templates import Member, Template
+
+# That of every module so far.
+_cores: list[Core] = []
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    flags: Iterable[str | os.PathLike[str]] = (),
+    defines: Mapping[str, object] | None = None,
+) -> Any:  # noqa: ANN401
+    """Compiles a C++ file, or finds it in the cache, and returns a module of its kernels.
+
+    `flags` are those of `kernelc build`, with paths that start from the file's folder.
+    """
+    if isinstance(flags, str):
+        raise Error("'flags' takes a list of strings, not one string")
+    source = os.fsdecode(path)
+    if not source.startswith("/"):
+        source = f"{os.getcwd()}/{source}"  # noqa: PTH109
+    macros = [
+        f"-D{name}={int(value) if isinstance(value, bool) else value}"
+        for name, value in sorted((defines or {}).items())
+    ]
+    library = native().build_module(source, (*map(os.fsdecode, flags), *macros), find_compiler() or "")
+
+    loader = importlib.machinery.ExtensionFileLoader("kernels", library)
+    try:
+        module = loader.create_module(importlib.machinery.ModuleSpec("kernels", loader, origin=library))
+    except ImportError as error:
+        raise Error(f"cannot load '{source}': {error}", Errc.compile) from None
+    module.__name__ = source.rpartition("/")[2].partition(".")[0]
+    module.__file__ = source
+    loader.exec_module(module)
+    return module
+
+
+def _scope_of(module: types.ModuleType, path: Iterable[str]) -> types.ModuleType:
+    """A C++ namespace or class is a module too."""
+    for name in path:
+        if not isinstance(vars(module).get(name), types.ModuleType):
+            setattr(module, name, types.ModuleType(f"{module.__name__}.{name}"))
+        module = vars(module)[name]
+    return module
+
+
+def _explain_absences(scope: types.ModuleType, reasons: Mapping[str, str]) -> None:
+    def explain(name: str) -> None:
+        raise AttributeError(reasons.get(name, f"module '{scope.__name__}' has no attribute '{name}'"))
+
+    vars(scope)["__getattr__"] = explain
+
+
+def populate(module: types.ModuleType, core: Core) -> None:
+    """The native code calls this as a module is imported."""
+    if core.interface != INTERFACE:
+        raise ImportError(
+            f"'{module.__name__}' was built by kernelc {core.release}, which the installed package "
+            "'kernelc' does not go with; build it again"
+        )
+    _cores.append(core)
+    files = core.exports()
+    names: dict[tuple[str, ...], list[Member]] = {}
+    absences: dict[tuple[str, ...], dict[str, str]] = {}
+    for exports in files:
+        for item in json.loads(exports[0]):
+            path = tuple(item["python_path"])
+            if item["kind"] == "unusable":
+                reason = f"Python cannot call {subject_of(item)}: {item['obstacle']}"
+                absences.setdefault(path[:-1], {})[path[-1]] = reason
+            else:
+                names.setdefault(path, []).append(Member(item, exports))
+
+    for path, members in names.items():
+        item, exports = members[0]
+        is_plain = "entry" in item and "arguments" not in item
+        # Several files may have included the same inline kernel.
+        if is_plain and all(member.item["doc"] == item["doc"] for member in members):
+            value: object = make_entry(core, item, exports[2])
+        else:
+            value = Template(core, members)
+        setattr(_scope_of(module, path[:-1]), path[-1], value)
+    for path, reasons in absences.items():
+        _explain_absences(_scope_of(module, path), reasons)
+    vars(module).setdefault("kernelc", sys.modules["kernelc"])
+    vars(module)["__stubs__"] = "".join(exports[1] for exports in files)
+
+
+def stubs(module: types.ModuleType) -> str:
+    """The text of a `.pyi` file for a module of kernels."""
+    return str(module.__stubs__)
+
+
+def synchronize() -> None:
+    """Waits for the GPUs that kernels have run on, and raises the error of a check that failed."""
+    errors = []
+    for core in _cores:
+        try:
+            core.synchronize()
+        except Error as error:
+            errors.append(error)
+    if errors:
+        # A fault breaks the GPU for every module, but only its own knows the line.
+        raise min(errors, key=lambda error: error.code is Errc.device)

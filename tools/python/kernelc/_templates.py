@@ -1,0 +1,160 @@
+"""Names that stand for several kernels or functions: templates and overloads."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ._arguments import Errc, Error, Shape
+from ._core import Arguments, Core, Exports, Kind, find_compiler
+from ._deduction import spell, write_caller
+from ._entries import Entry, make_entry
+from ._manifest import SCALAR_NAMES, Item, Param, python_type, subject_of
+
+
+class Member(NamedTuple):
+    """One declaration of a name, and the file that has it."""
+
+    item: Item
+    exports: Exports
+
+
+def _fits(param: Param, kind: Kind) -> bool:
+    if isinstance(kind, type):
+        is_fraction = not hasattr(kind, "__index__") and "float" in kind.__name__
+        return param["kind"] != "array" and not (
+            is_fraction and param["kind"] == "scalar" and python_type(param) is not float
+        )
+    scalar, rank, is_complex, extents = kind
+    return (
+        param["kind"] == "array"
+        and param["scalar"] == SCALAR_NAMES[scalar]
+        and (param["lanes"] == 2 or not is_complex)
+        and param["rank"] == rank - (param["lanes"] > 1 and not is_complex)
+        and (extents is None or list(extents) == param.get("tile"))
+    )
+
+
+def _has_shape(kinds: Sequence[object]) -> bool:
+    return bool(kinds) and isinstance(kinds[0], type) and issubclass(kinds[0], Shape)
+
+
+class Template:
+    """A template kernel, or a set of overloads.
+
+    A call chooses by its arguments, and compiles what the module lacks. `template[...]` gives the
+    first template arguments.
+    """
+
+    def __init__(self, core: Core, members: list[Member], given: tuple[str, ...] = ()) -> None:
+        self._core, self._members, self._given = core, members, given
+        self._generics = [member for member in members if member.item["kind"] == "template"]
+        declared = self._generics or members
+        # What all the instances have in common.
+        self._item = declared[0].item if len(declared) == 1 else None
+        self._subject = subject_of({**declared[0].item, "arguments": list(given)}).replace("<>", "")
+        self._chosen: dict[object, Entry] = {}
+        self._narrowed: dict[tuple[str, ...], Template] = {}
+        self.__name__ = members[0].item["python_path"][-1]
+        self.__doc__ = "\n\n".join(member.item["doc"] for member in declared)
+
+    def __repr__(self) -> str:
+        return f"<template of {self._subject}>"
+
+    def __deepcopy__(self, memo: object) -> "Template":
+        return self
+
+    # Without this, Python would iterate by `__getitem__` for ever.
+    __iter__ = None
+
+    def __getitem__(self, arguments: object) -> "Template":
+        given = self._given + tuple(map(spell, arguments if isinstance(arguments, tuple) else [arguments]))
+        if given not in self._narrowed:
+            self._narrowed[given] = Template(self._core, self._members, given)
+        return self._narrowed[given]
+
+    def __call__(self, *arguments: object, **keywords: object) -> Any:  # noqa: ANN401
+        if keywords:
+            arguments = self._take_keywords(arguments, keywords)
+        key = self._core.classify(self._subject_at, arguments)
+        entry = self._chosen.get(key)
+        if entry is None:
+            entry = self._chosen[key] = self._choose(key[0], key[1:])
+        return entry(*arguments, **keywords)
+
+    def _take_keywords(self, arguments: Arguments, keywords: dict[str, object]) -> Arguments:
+        """Moves those that continue the arguments there, so that they take part in the choice."""
+        first = len(arguments) - _has_shape([type(each) for each in arguments[:1]])
+        for param in (self._item or self._members[0].item)["params"][first:]:
+            if param["name"] not in keywords:
+                break
+            arguments += (keywords.pop(param["name"]),)
+        return arguments
+
+    def _param_at(self, position: int) -> Param | None:
+        params = self._item["params"] if self._item else []
+        if any(param.get("variadic") for param in params[:position]) or position >= len(params):
+            return None
+        return params[position]
+
+    def _name_at(self, position: int) -> str:
+        param = self._param_at(position)
+        return f"{self._subject}: " + (f"'{param['name']}'" if param else f"argument {position + 1}")
+
+    def _subject_at(self, arguments: Arguments, position: int) -> str:
+        return self._name_at(position - isinstance(arguments[0], Shape))
+
+    def _is_named(self, item: Item) -> bool:
+        """Whether the given template arguments are enough for `item`, and agree with it."""
+        own = item.get("arguments", [])
+        return (
+            "entry" in item
+            and tuple(own[: len(self._given)]) == self._given
+            and len(self._given) >= item.get("undeduced", 0)
+        )
+
+    def _choose(self, place: int, kinds: Sequence[Kind]) -> Entry:
+        kinds = kinds[_has_shape(kinds) :]
+        named = [member for member in self._members if self._is_named(member.item)]
+        fitting = [
+            member
+            for member in named
+            if len(kinds) <= len(params := member.item["params"])
+            and all(map(_fits, params, kinds))
+            and all("default" in param for param in params[len(kinds) :])
+        ]
+        if len(fitting) > 1:
+            # As in C++, an int would rather stay one.
+            fitting = [member for member in fitting if _keeps_numbers(member.item, kinds)] or fitting
+        # Where there is only one candidate, its call says best what is wrong.
+        if not fitting and not self._generics and len(named) == 1:
+            fitting = named
+        if len({member.item["doc"] + str(member.item.get("arguments")) for member in fitting}) == 1:
+            return make_entry(self._core, fitting[0].item, fitting[0].exports[2])
+        if self._generics:
+            return self._specialize(place, kinds)
+        candidates = "".join(f"\n  {member.item['doc'].splitlines()[0]}" for member in fitting or named)
+        raise Error(
+            f"{self._subject}: {'several' if fitting else 'none'} of these take the arguments:{candidates}",
+            Errc.contract,
+        )
+
+    def _specialize(self, place: int, kinds: Sequence[Kind]) -> Entry:
+        item, (_, _, _, source) = self._generics[0]
+        positions = range(len(kinds))
+        params = [self._param_at(position) for position in positions]
+        for position, (param, kind) in enumerate(zip(params, kinds, strict=True)):
+            if param and param["kind"] == "array" and isinstance(kind, type):
+                raise Error(
+                    f"{self._name_at(position)} takes an array, but was given an object of type {kind.__name__}"
+                )
+        callee = f"::{'::'.join(item['path'])}<{', '.join(self._given)}>"
+        code = write_caller(callee, kinds, params, [self._name_at(each) for each in positions])
+        manifest, _, entries, _ = self._core.specialize(self._subject, source, find_compiler(), code, place)
+        return make_entry(self._core, json.loads(manifest)[0], entries)
+
+
+def _keeps_numbers(item: Item, kinds: Sequence[Kind]) -> bool:
+    return all(
+        param["kind"] != "scalar" or python_type(param) is kind
+        for param, kind in zip(item["params"], kinds, strict=False)
+    )

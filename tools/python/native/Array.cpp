@@ -1,0 +1,289 @@
+#include "Array.h"
+
+#include "../../../lib/Runtime/Text.h"
+
+#include <bit>
+#include <unordered_map>
+
+namespace kc::python {
+namespace {
+
+using abi::Scalar;
+using detail::list_text, detail::text;
+using dlpack::DeviceType, dlpack::TypeCode;
+
+/// To DLPack and to CUDA, this too names the default stream.
+void *const legacy_stream = reinterpret_cast<void *>(1);
+
+PyObject *interned(const char *name) { return Ref(PyUnicode_InternFromString(name)).release(); }
+
+Ref call_method(PyObject *object, PyObject *name) {
+  return Ref(PyObject_CallMethodObjArgs(object, name, nullptr));
+}
+
+std::optional<Producer> ask_for_producer(PyObject *type) {
+  Ref answer(PyObject_CallFunctionObjArgs(package().producer_of, type, nullptr));
+  if (answer.get() == Py_None)
+    return std::nullopt;
+  PyObject *capsule = nullptr, *stream = nullptr;
+  int immutable = 0;
+  if (PyArg_ParseTuple(answer.release(), "OOp", &capsule, &stream, &immutable) == 0)
+    throw Raised();
+  const char *name = "dlpack_exchange_api";
+  const auto *exchange = static_cast<const dlpack::ExchangeApi *>(
+      PyCapsule_IsValid(capsule, name) != 0 ? PyCapsule_GetPointer(capsule, name) : nullptr);
+  return Producer{exchange && exchange->major == 1 && exchange->view ? exchange : nullptr,
+                  stream == Py_None ? nullptr : stream, immutable != 0};
+}
+
+/// Asks for version 1, which can say that an array is read-only.
+Ref export_capsule(PyObject *object, Place place, void *stream) {
+  static PyObject *const method_name = interned("__dlpack__"), *const stream_key = interned("stream"),
+                         *const version_key = interned("max_version");
+  const Ref method(PyObject_GetAttr(object, method_name)), none(PyTuple_New(0)), keywords(PyDict_New());
+  PyDict_SetItem(keywords.get(), version_key, Ref(Py_BuildValue("ii", 1, 1)).get());
+  if (place != on_cpu)
+    PyDict_SetItem(keywords.get(), stream_key, Ref(PyLong_FromVoidPtr(stream ? stream : legacy_stream)).get());
+  if (PyObject *capsule = PyObject_Call(method.get(), none.get(), keywords.get()))
+    return Ref(capsule);
+  if (PyErr_ExceptionMatches(PyExc_TypeError) == 0)
+    throw Raised();
+  PyErr_Clear();
+  PyDict_DelItem(keywords.get(), version_key);
+  return Ref(PyObject_Call(method.get(), none.get(), keywords.get()));
+}
+
+} // namespace
+
+const Producer *Producer::of(PyObject *object) {
+  // It keeps the types alive, so that no other can take an address.
+  static auto &known = *new std::unordered_map<PyObject *, std::optional<Producer>>;
+  auto *type = reinterpret_cast<PyObject *>(Py_TYPE(object));
+  auto found = known.find(type);
+  if (found == known.end()) [[unlikely]] {
+    const std::optional<Producer> producer = ask_for_producer(type);
+    found = known.emplace(Py_NewRef(type), producer).first;
+  }
+  return found->second ? &*found->second : nullptr;
+}
+
+std::string place_name(Place place) { return place == on_cpu ? "the CPU" : text("gpu:%d", place); }
+
+Array::Array(const Parameter &parameter, PyObject *argument) : parameter_(&parameter), object_(argument) {
+  if (Py_TYPE(object_) == package().partition) {
+    partition_ = PyTuple_GetItem(object_, 1);
+    object_ = PyTuple_GetItem(object_, 0);
+  }
+  if (Py_TYPE(object_) == package().writable) {
+    forced_writable_ = true;
+    object_ = PyTuple_GetItem(object_, 0);
+  }
+  producer_ = Producer::of(object_);
+  if (!producer_)
+    parameter.refuse("takes an array, but was given an object of type " + type_name(object_));
+  try {
+    if (producer_->exchange) {
+      dlpack::Tensor tensor;
+      if (producer_->exchange->view(object_, &tensor) != 0)
+        throw Raised();
+      take(tensor);
+    } else {
+      static PyObject *const name = interned("__dlpack_device__");
+      const Ref device = call_method(object_, name);
+      tensor_.device_type = static_cast<DeviceType>(to_integer(PyTuple_GetItem(device.get(), 0)));
+      tensor_.device_id = static_cast<int>(to_integer(PyTuple_GetItem(device.get(), 1)));
+    }
+  } catch (const Raised &) {
+    refuse_export();
+  }
+  const DeviceType type = tensor_.device_type;
+  if ((type == DeviceType::cuda || type == DeviceType::cuda_managed) && tensor_.device_id >= 0)
+    place_ = tensor_.device_id;
+  else if (type != DeviceType::cpu && type != DeviceType::cuda_host)
+    parameter.refuse(text("is on neither the CPU nor an NVIDIA GPU, but on DLPack's device type %d",
+                          static_cast<int>(type)),
+                     Errc::device);
+}
+
+void Array::refuse_export() const {
+  parameter_->refuse("cannot be shared through DLPack: " + take_error());
+}
+
+std::optional<void *> Array::own_stream() const {
+  void *stream = nullptr;
+  if (producer_->exchange) {
+    if (producer_->exchange->current_stream(DeviceType::cuda, place_, &stream) != 0)
+      throw Raised();
+  } else if (producer_->current_stream) {
+    stream = reinterpret_cast<void *>(
+        to_integer(Ref(PyObject_CallFunction(producer_->current_stream, "i", place_)).get()));
+  } else {
+    return std::nullopt;
+  }
+  return stream == legacy_stream ? nullptr : stream;
+}
+
+void Array::take(const dlpack::Tensor &tensor) {
+  tensor_ = tensor;
+  if (tensor.rank < 0 || tensor.rank > max_axes)
+    return;
+  std::uint64_t dense = 1;
+  for (int axis = tensor.rank - 1; axis >= 0; --axis) {
+    extents_[axis] = tensor.extents[axis];
+    strides_[axis] = tensor.strides ? tensor.strides[axis] : static_cast<Index>(dense);
+    dense *= static_cast<std::uint64_t>(extents_[axis]);
+  }
+}
+
+void Array::open(void *stream) {
+  if (producer_->exchange)
+    return;
+  try {
+    // The capsule is never marked as used, so it frees the export when it goes.
+    capsule_ = export_capsule(object_, place_, stream);
+    if (const char *name = "dltensor_versioned"; PyCapsule_IsValid(capsule_.get(), name) != 0) {
+      const auto *managed =
+          static_cast<const dlpack::VersionedTensor *>(PyCapsule_GetPointer(capsule_.get(), name));
+      if (managed->major != 1)
+        parameter_->refuse(text("has version %u of DLPack, not 1", managed->major));
+      read_only_ = (managed->flags & dlpack::read_only) != 0;
+      if (parameter_->writes && (managed->flags & dlpack::copied) != 0)
+        parameter_->refuse("is an output, but its library shares only a copy of the array");
+      take(managed->tensor);
+    } else if (const void *plain = PyCapsule_GetPointer(capsule_.get(), "dltensor")) {
+      take(*static_cast<const dlpack::Tensor *>(plain));
+    } else {
+      throw Raised();
+    }
+  } catch (const Raised &) {
+    refuse_export();
+  }
+}
+
+/// Of a complex number, that of its parts.
+Scalar Array::scalar() const {
+  const unsigned bits = is_complex() ? tensor_.bits / 2U : tensor_.bits;
+  if (tensor_.lanes != 1 || !std::has_single_bit(bits) || bits < 8 || bits > 64)
+    return Scalar::other;
+  using enum Scalar;
+  const auto choose = [&](std::initializer_list<Scalar> by_size) {
+    return by_size.begin()[std::countr_zero(bits / 8)];
+  };
+  switch (tensor_.code) {
+  case TypeCode::signed_integer:
+    return choose({i8, i16, i32, i64});
+  case TypeCode::unsigned_integer:
+    return choose({u8, u16, u32, u64});
+  case TypeCode::floating:
+  case TypeCode::complex:
+    return choose({other, f16, f32, f64});
+  case TypeCode::bfloat:
+    return choose({other, bf16, other, other});
+  case TypeCode::boolean:
+    return choose({boolean, other, other, other});
+  case TypeCode::f8e4m3:
+    return choose({f8e4m3, other, other, other});
+  case TypeCode::f8e5m2:
+    return choose({f8e5m2, other, other, other});
+  }
+  return other;
+}
+
+/// What `__dlpack__` would have refused. Only the parts of a complex tensor are negated lazily.
+void Array::check_torch() const {
+  static PyObject *const requires_grad = interned("requires_grad"), *const is_conj = interned("is_conj"),
+                         *const is_neg = interned("is_neg");
+  if (parameter_->writes && !forced_writable_ && is_true(Ref(PyObject_GetAttr(object_, requires_grad))))
+    parameter_->refuse("is an output, but requires a gradient; pass its detach()");
+  if (is_complex() && is_true(call_method(object_, is_conj)))
+    parameter_->refuse("is conjugated lazily; pass its resolve_conj()");
+  if ((is_complex() || strides_[rank() - 1] != 1) && is_true(call_method(object_, is_neg)))
+    parameter_->refuse("is negated lazily; pass its resolve_neg()");
+}
+
+void Array::refuse_shape() const {
+  const Parameter &wanted = *parameter_;
+  std::string takes = text("takes an array of rank %d", wanted.rank);
+  if (wanted.lanes > 1 && !is_complex())
+    takes = text("has elements of %ld %s, so it takes an array of rank %d whose last axis holds one "
+                 "element, without gaps",
+                 wanted.lanes, dtype_name(wanted.scalar), wanted.rank + 1);
+  wanted.refuse(takes + ", but was given one of " +
+                (rank() < 0 || rank() > max_axes ? text("rank %d", rank())
+                                                 : "extents " + list_text(extents_, rank())));
+}
+
+detail::Layout Array::checked_layout() const {
+  const Parameter &wanted = *parameter_;
+  if (scalar() != wanted.scalar || (is_complex() && wanted.lanes != 2))
+    wanted.refuse(text("takes an array of %s, but was given one of %s%s", dtype_name(wanted.scalar),
+                       is_complex() ? "complex " : "",
+                       scalar() == Scalar::other ? "a type that kernels lack" : dtype_name(scalar())));
+  // An element that is a struct has an axis of its own.
+  const Index lanes = is_complex() ? 1 : wanted.lanes;
+  if (rank() != wanted.rank + (lanes > 1 ? 1 : 0) || (lanes > 1 && extents_[wanted.rank] != lanes))
+    refuse_shape();
+
+  detail::Layout layout{tensor_.data + tensor_.byte_offset, wanted.lanes * size_of(wanted.scalar), wanted.rank};
+  bool is_empty = false;
+  for (int axis = 0; axis < wanted.rank; ++axis)
+    is_empty |= (layout.extents[axis] = extents_[axis]) == 0;
+  if (is_empty) {
+    layout.data = nullptr;
+    return layout;
+  }
+  if (lanes > 1 && strides_[wanted.rank] != 1)
+    refuse_shape();
+  for (int axis = 0; axis < wanted.rank; ++axis) {
+    const Index stride = strides_[axis];
+    const bool is_usable = stride >= 0 && (lanes == 1 || stride % lanes == 0);
+    if (extents_[axis] < 0 || (!is_usable && extents_[axis] > 1))
+      wanted.refuse(text("has the strides %s, but a kernel steps forwards by whole elements; pass a "
+                         "contiguous copy",
+                         list_text(strides_, rank()).c_str()));
+    layout.strides[axis] = !is_usable ? 0 : lanes == 1 ? stride : stride / lanes;
+  }
+  if (!tensor_.data)
+    wanted.refuse("has no memory of its own");
+  if ((reinterpret_cast<Index>(layout.data) & (wanted.alignment - 1)) != 0)
+    wanted.refuse(text("is not aligned to %ld bytes, as its elements must be", wanted.alignment));
+  return layout;
+}
+
+void Array::borrow(Stream &stream) {
+  const Parameter &wanted = *parameter_;
+  const detail::Layout layout = checked_layout();
+  if (wanted.writes && !forced_writable_ && (read_only_ || producer_->immutable))
+    wanted.refuse("is an output, but was given a read-only array", Errc::alias);
+  if (producer_->exchange)
+    check_torch();
+  if (partition_) {
+    if (wanted.tile.empty())
+      wanted.refuse("is not a TileOut, so it takes no partition");
+    if (to_integers(partition_) != wanted.tile)
+      wanted.refuse(text("has tiles of %s, but was given a partition into %s",
+                         list_text(wanted.tile.data(), wanted.rank).c_str(), text_of(partition_).c_str()));
+  }
+
+  // The storage is all that lies from the first element to the last.
+  detail::Layout span{nullptr, layout.element_size, 1, {layout.data ? 1 : 0}, {1}};
+  Index count = layout.element_size, bytes = 0;
+  bool overflows = false;
+  for (int axis = 0; axis < layout.rank && layout.data; ++axis) {
+    Index reach = 0;
+    overflows |= __builtin_mul_overflow(layout.extents[axis] - 1, layout.strides[axis], &reach);
+    overflows |= __builtin_add_overflow(span.extents[0], reach, &span.extents[0]);
+    overflows |= __builtin_mul_overflow(count, layout.extents[axis], &count);
+  }
+  if (overflows || __builtin_mul_overflow(span.extents[0], layout.element_size, &bytes))
+    wanted.refuse("is so large that its size overflows", Errc::bounds);
+  view_ = detail::borrow(stream.state(), layout.data, span);
+  view_.layout = layout;
+}
+
+void Array::leak() {
+  Py_INCREF(object_);
+  capsule_.release();
+}
+
+} // namespace kc::python

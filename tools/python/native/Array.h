@@ -1,0 +1,81 @@
+// Other libraries' arrays.
+#pragma once
+
+#include "DLPack.h"
+#include "Parameter.h"
+
+#include <kc/host/stream.h>
+
+#include <optional>
+
+namespace kc::python {
+
+/// What all the arrays of one Python type have in common.
+struct Producer {
+  /// Null unless the type is PyTorch's, whose `__dlpack__` alone costs more than a launch.
+  const dlpack::ExchangeApi *exchange;
+  /// Maps a GPU's ordinal to the library's current stream. Null if it has none.
+  PyObject *current_stream;
+  bool immutable;
+
+  /// Null if `object` is no array.
+  static const Producer *of(PyObject *object);
+};
+
+/// A GPU's ordinal.
+using Place = int;
+inline constexpr Place on_cpu = -1;
+std::string place_name(Place place);
+
+/// An argument for an array parameter. Reading it takes three steps, because the library that owns
+/// it must be told the stream, which depends on all the arguments.
+class Array {
+public:
+  Array(const Parameter &parameter, PyObject *argument);
+
+  /// Once it has a place and a stream, so that the library's earlier work comes first.
+  void open(void *stream);
+  /// Refuses an array that does not suit the parameter.
+  void borrow(Stream &stream);
+
+  const Parameter &parameter() const { return *parameter_; }
+  const Producer &producer() const { return *producer_; }
+  Place place() const { return place_; }
+  /// The stream on which its library will next use or free it, if there is such a stream.
+  std::optional<void *> own_stream() const;
+
+  // Once it is open.
+  abi::Scalar scalar() const;
+  bool is_complex() const { return tensor_.code == dlpack::TypeCode::complex; }
+  int rank() const { return tensor_.rank; }
+  /// Null unless it is a `kernelc.partition`.
+  PyObject *partition() const { return partition_; }
+
+  // Once it is borrowed.
+  const detail::View &view() const { return view_; }
+  /// Keeps the memory for as long as the process runs.
+  void leak();
+
+private:
+  static constexpr int max_axes = abi::max_rank + 1;
+
+  void take(const dlpack::Tensor &tensor);
+  void check_torch() const;
+  detail::Layout checked_layout() const;
+  [[noreturn]] void refuse_shape() const;
+  [[noreturn]] void refuse_export() const;
+
+  const Parameter *parameter_;
+  /// The call's arguments keep these alive.
+  PyObject *object_, *partition_ = nullptr;
+  const Producer *producer_;
+  Ref capsule_;
+  Place place_ = on_cpu;
+  bool forced_writable_ = false, read_only_ = false;
+  /// Its extents and strides are those below.
+  dlpack::Tensor tensor_;
+  Index extents_[max_axes], strides_[max_axes];
+  detail::View view_;
+};
+
+} // namespace kc::python

@@ -1,0 +1,196 @@
+// Every module that kernelc builds for Python links this code and the runtime, and so needs nothing
+// else that is compiled. `kernelc._native` is such a module without any kernels.
+
+#include "Module.h"
+
+#include "../../../lib/Runtime/Cache/Cache.h"
+#include "../../../lib/Runtime/Cache/Specialize.h"
+#include "Entry.h"
+#include "Streams.h"
+
+#include <kc/host/bench.h>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+// The linker defines these around `abi::exports_section`.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("hidden")]] const kc::abi::Exports *const __start_kc_exports[],
+    *const __stop_kc_exports[];
+// NOLINTEND(readability-identifier-naming)
+
+namespace kc::python {
+namespace {
+
+/// What kernelc/_core.py expects of this code.
+constexpr int interface_version = 1;
+
+/// Where the package is not installed, imports the module's own copy of it.
+constexpr const char *import_package = R"(
+import importlib.util, sys, zipimport
+found = "kernelc" in sys.modules or getattr(importlib.util.find_spec("kernelc"), "origin", None)
+if not found:
+    spec = zipimport.zipimporter(core.open_archive()).find_spec("kernelc")
+    sys.modules["kernelc._native"] = core
+    sys.modules["kernelc"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["kernelc"])
+importlib.import_module("kernelc._modules").populate(module, core)
+)";
+
+std::span<const abi::Exports *const> own_exports() { return {__start_kc_exports, __stop_kc_exports}; }
+
+Ref capsule_of(const void *pointer, const char *name) {
+  return pointer ? Ref(PyCapsule_New(const_cast<void *>(pointer), name, nullptr)) : Ref::to(Py_None);
+}
+
+/// The manifest, the stubs, the entries and the source.
+Ref describe(const abi::Exports &exports) {
+  const Ref entries(PyList_New(0));
+  for (const void *entry : exports.entries)
+    PyList_Append(entries.get(), capsule_of(entry, "kernelc.entry").get());
+  return Ref(Py_BuildValue("ssOO", exports.manifest, exports.stubs, entries.get(),
+                           capsule_of(exports.source, "kernelc.source").get()));
+}
+
+template <class... Fields> void parse(PyObject *arguments, const char *format, Fields... fields) {
+  if (PyArg_ParseTuple(arguments, format, fields...) == 0)
+    throw Raised();
+}
+
+Ref list_exports(PyObject *) {
+  Ref list(PyList_New(0));
+  for (const abi::Exports *exports : own_exports()) {
+    if (exports->version != abi::exports_version)
+      detail::fail(Errc::compile, "an object of this module is from kernelc %s", exports->release);
+    PyList_Append(list.get(), describe(*exports).get());
+  }
+  return list;
+}
+
+Ref open_archive(PyObject *) {
+  const int file = memfd_create("kernelc.zip", MFD_CLOEXEC);
+  const std::span archive = package_archive();
+  if (file < 0 || write(file, archive.data(), archive.size()) != std::ssize(archive))
+    return Ref(PyErr_SetFromErrno(PyExc_OSError));
+  return Ref(PyUnicode_FromFormat("/proc/self/fd/%d", file));
+}
+
+Ref build_module(PyObject *arguments) {
+  PyObject *source = nullptr, *flags = nullptr, *compiler = nullptr;
+  parse(arguments, "OO!O", &source, &PyTuple_Type, &flags, &compiler);
+  std::vector<std::string> words;
+  for (Py_ssize_t i = 0; i < PyTuple_Size(flags); ++i)
+    words.push_back(text_of(PyTuple_GetItem(flags, i)));
+  const detail::Path source_path = text_of(source), compiler_path = text_of(compiler);
+  detail::Path library;
+  {
+    const Unlocked unlocked;
+    library = detail::cached_module(source_path, words, compiler_path);
+  }
+  return decoded(library.c_str());
+}
+
+Ref specialize(PyObject *arguments) {
+  const char *what = nullptr, *code = nullptr;
+  PyObject *source = nullptr, *compiler = nullptr;
+  Place place = on_cpu;
+  parse(arguments, "sOOsi", &what, &source, &compiler, &code, &place);
+  const auto *pointer = static_cast<const abi::Source *>(PyCapsule_GetPointer(source, "kernelc.source"));
+  if (!pointer)
+    throw Raised();
+  const detail::Specialization request{
+      what, pointer, compiler == Py_None ? pointer->compiler : text_of(compiler), "appended", "", code};
+  const abi::Exports *exports = nullptr;
+  {
+    const Unlocked unlocked;
+    exports = &detail::load_specialization(request, device_at(place));
+  }
+  return describe(*exports);
+}
+
+Ref classify_arguments(PyObject *arguments) {
+  return classify(PyTuple_GetItem(arguments, 0), PyTuple_GetItem(arguments, 1));
+}
+
+Ref bench_work(PyObject *arguments) {
+  PyObject *work = nullptr;
+  Place place = on_cpu;
+  std::uintptr_t cuda_stream = 0;
+  BenchOptions options;
+  int flush_l2 = 0;
+  parse(arguments, "Oikiip", &work, &place, &cuda_stream, &options.rounds, &options.warm_up, &flush_l2);
+  options.flush_l2 = flush_l2 != 0;
+  CallStream stream(place, reinterpret_cast<void *>(cuda_stream));
+  auto call = [&] { const Ref result(PyObject_CallNoArgs(work)); };
+  const Timing timing = [&] {
+    Unlocked unlocked;
+    const Timing measured = bench(
+        stream.get(),
+        [&] {
+          // On the CPU the work is not enqueued, so it must not start before the first event.
+          if (place == on_cpu)
+            stream.get().sync();
+          unlocked.relocked(detail::Action(call));
+        },
+        options);
+    stream.get().device().trim_memory();
+    return measured;
+  }();
+  return Ref(Py_BuildValue("dddiOs", timing.median, timing.min, timing.spread, timing.rounds,
+                           timing.flushed_l2 ? Py_True : Py_False, timing.machine));
+}
+
+Ref find_default_place(PyObject *) { return Ref(PyLong_FromLong(default_place())); }
+
+Ref synchronize_devices(PyObject *) {
+  synchronize();
+  return Ref::to(Py_None);
+}
+
+template <Ref (*Function)(PyObject *)> constexpr PyMethodDef method(const char *name) {
+  return {name, [](PyObject *, PyObject *arguments) { return guarded([&] { return Function(arguments); }); },
+          METH_VARARGS, nullptr};
+}
+
+void add_core(PyObject *core) {
+  static PyMethodDef methods[] = {method<list_exports>("exports"),
+                                  method<open_archive>("open_archive"),
+                                  method<build_module>("build_module"),
+                                  method<specialize>("specialize"),
+                                  method<classify_arguments>("classify"),
+                                  method<bench_work>("bench"),
+                                  method<find_default_place>("default_place"),
+                                  method<synchronize_devices>("synchronize"),
+                                  {}};
+  if (PyModule_AddFunctions(core, methods) != 0 ||
+      PyModule_AddIntConstant(core, "interface", interface_version) != 0 ||
+      PyModule_AddStringConstant(core, "release", detail::own_release) != 0 ||
+      PyModule_AddObjectRef(core, "Entry", make_entry_type().get()) != 0)
+    throw Raised();
+}
+
+int execute(PyObject *module) {
+  PyObject *done = guarded([&] {
+    if (own_exports().empty()) {
+      add_core(module);
+      return Ref::to(Py_None);
+    }
+    const Ref core(PyModule_New("kernelc._native"));
+    add_core(core.get());
+    const Ref names(Py_BuildValue("{sOsOsO}", "module", module, "core", core.get(), "__builtins__",
+                                  PyEval_GetBuiltins()));
+    const Ref code(Py_CompileString(import_package, "<kernelc>", Py_file_input));
+    return Ref(PyEval_EvalCode(code.get(), names.get(), names.get()));
+  });
+  Py_XDECREF(done);
+  return done ? 0 : -1;
+}
+
+} // namespace
+} // namespace kc::python
+
+void *kc_python_module() {
+  static PyModuleDef_Slot slots[] = {{Py_mod_exec, reinterpret_cast<void *>(kc::python::execute)}, {}};
+  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "kernelc", nullptr, 0, nullptr, slots, nullptr, nullptr, nullptr};
+  return PyModuleDef_Init(&definition);
+}

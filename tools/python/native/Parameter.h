@@ -1,0 +1,45 @@
+// A number or an array that a kernel or a host function takes.
+#pragma once
+
+#include "Objects.h"
+
+#include <kc/abi.h>
+
+#include <vector>
+
+namespace kc::python {
+
+struct Parameter {
+  /// "kernel 'add': 'x'"
+  std::string subject;
+  /// In the buffer of arguments.
+  std::uint32_t offset = 0;
+  /// `other` for raw bytes.
+  abi::Scalar scalar = abi::Scalar::other;
+  /// How many scalars, or raw bytes, make up a value or an element.
+  std::int64_t lanes = 1;
+  /// 0 if this is no array.
+  int rank = 0;
+  std::int64_t alignment = 1;
+  bool writes = false;
+  /// The extents of a `TileOut`.
+  std::vector<std::int64_t> tile;
+
+  /// From a tuple of the above.
+  static Parameter from(PyObject *fields);
+
+  /// `predicate` follows the subject.
+  [[noreturn]] void refuse(const std::string &predicate, Errc code = Errc::contract) const;
+
+  /// Converts `value`, which must fit, into `buffer`.
+  void store(PyObject *value, char *buffer) const;
+};
+
+Ref load_scalar(abi::Scalar scalar, const void *bytes);
+int size_of(abi::Scalar scalar);
+/// As NumPy and PyTorch call it.
+const char *dtype_name(abi::Scalar scalar);
+
+std::vector<std::int64_t> to_integers(PyObject *tuple);
+
+} // namespace kc::python
