@@ -1,0 +1,101 @@
+// The kernels of the Python tests.
+#include <kc/kc.h>
+#include <kc/kernels/sum.h>
+
+#include <array>
+#include <complex>
+#include <stdexcept>
+
+/// Adds "a" and "b".
+[[kc::kernel, kc::block(256)]]
+void vecadd(kc::Slice<float> a, kc::Slice<float> b, kc::DisjointSlice<float> c) {
+  auto i = kc::index_1d();
+  if (float *out = c.get_mut(i))
+    *out = a[i] + b[i];
+}
+
+[[kc::tile_kernel]] void affine(kc::TileOut<float, 8, 32> out, kc::Slice<float, 2> in,
+                                float scale = 0.5F, int shift = 3) {
+  kc::require(out.extent(0) == in.extent(0) && out.extent(1) == in.extent(1));
+  out.store(kc::load_like(in, out) * scale + static_cast<float>(shift));
+}
+
+[[kc::kernel]] void gather(kc::DisjointSlice<float> out, kc::Slice<float> table,
+                           kc::Slice<int> ids) {
+  auto i = kc::index_1d();
+  if (float *element = out.get_mut(i))
+    *element = table[ids[i]];
+}
+
+[[kc::kernel, kc::domain(2)]] static void geometry(kc::DisjointSlice<kc::Index> out) {
+  if (kc::block_idx().x + kc::block_idx().y + kc::thread_idx().x + kc::thread_idx().y != 0)
+    return;
+  out[0] = kc::grid_dim().x;
+  out[1] = kc::grid_dim().y;
+  out[2] = kc::block_dim().x;
+  out[3] = kc::block_dim().y;
+}
+
+enum class Mode : std::uint8_t { off, on };
+
+[[kc::kernel]] void echo(kc::DisjointSlice<double> out, bool flag, std::int8_t tiny,
+                         std::uint64_t huge, kc::bf16 half, Mode mode) {
+  if (kc::index_1d() != 0)
+    return;
+  out[0] = flag;
+  out[1] = tiny;
+  out[2] = static_cast<double>(huge);
+  out[3] = static_cast<float>(half);
+  out[4] = static_cast<int>(mode);
+}
+
+struct Blend {
+  kc::Slice<float> inputs[2];
+  char padding;
+  std::array<double, 2> weights;
+};
+
+[[kc::kernel]] void blend(kc::DisjointSlice<float> out, Blend how) {
+  auto i = kc::index_1d();
+  if (float *element = out.get_mut(i))
+    *element = static_cast<float>(how.inputs[0][i] * how.weights[0] + how.inputs[1][i] * how.weights[1]);
+}
+
+namespace waves::phase {
+
+[[kc::kernel]] void turn(kc::DisjointSlice<std::complex<float>> values, std::complex<float> by) {
+  if (auto *value = values.get_mut(kc::index_1d()))
+    *value *= by;
+}
+
+} // namespace waves::phase
+
+template <class T, int Width>
+[[kc::tile_kernel]] void axpy(kc::TileOut<T, Width> z, kc::Slice<T> x, T alpha) {
+  z.store(kc::load_like(x, z) * alpha + static_cast<T>(Width));
+}
+template void axpy(kc::TileOut<float, 64>, kc::Slice<float>, float);
+
+/// Races unless `Step` is positive.
+template <int Step, class T> [[kc::kernel]] void spread(kc::DisjointSlice<T> out) {
+  const kc::Index i = kc::index_1d();
+  if (i * Step < out.size())
+    out[i * Step] = static_cast<T>(Step);
+}
+
+/// Long rows need a temporary tensor.
+void row_sums(kc::Stream &stream, kc::Tensor<float> &out, const kc::Tensor<float, 2> &x) {
+  kc::kernels::sum(stream, out, x);
+}
+
+double size_of(kc::Stream &, const kc::Tensor<float> &x, bool halved = false) {
+  return static_cast<double>(x.size()) / (halved ? 2 : 1);
+}
+bool size_of(kc::Stream &, const kc::Tensor<int, 2> &x) { return x.size() > 0; }
+
+void fill_and_throw(kc::Stream &stream, kc::Tensor<float> out) {
+  stream.fill(out, 7);
+  throw std::invalid_argument("on purpose");
+}
+
+void takes_text(kc::Stream &, const char *) {}
