@@ -21,6 +21,12 @@ def find_toolkit(kernelc):
     )
 
 
+def find_libraries(python):
+    """Those of the libraries for the Python tests that this interpreter has."""
+    probe = "import importlib.util as u; print(*filter(u.find_spec, ['numpy', 'torch', 'jax']))"
+    return subprocess.check_output([python, "-c", probe], text=True).split()
+
+
 def configure():
     source, build = Path(config.source_dir), Path(config.build_dir)
     inputs = source / "test/Inputs"
@@ -42,6 +48,14 @@ def configure():
     config.available_features.update(toolkit)
     programs = ["gdb", "g++", "clang++-14", "clangd-22", "git", "make", "nvcc"]
     config.available_features.update(filter(shutil.which, programs))
+    # `tools/dev test` makes this environment.
+    test_python = build / "test-python/bin/python"
+    test_python = test_python if test_python.exists() else config.python
+    if (build / "lib/python").exists():
+        config.available_features.update(find_libraries(test_python))
+    config.environment["KC_CACHE_DIR"] = str(build / "test/cache")
+    config.environment["TEST_PYTHON"] = str(test_python)
+    python_path = f"PYTHONPATH={build / 'lib/python'}:{source / 'test/Python/Inputs'}"
 
     clang = [config.clang, "-std=c++20", f"-I{source / 'include'}", f"-I{inputs}"]
     kcc = [*clang, f"-fplugin={plugin}"]
@@ -59,6 +73,7 @@ def configure():
         "ptxas": [toolkit.get("ptxas", "ptxas")],
         "tablegen": [Path(config.llvm_bin_dir) / "mlir-tblgen"],
         "python": [config.python],
+        "pytest": ["env", python_path, test_python, "-B"],
         "inputs": [inputs],
         "root": [source],
         "build": [build],

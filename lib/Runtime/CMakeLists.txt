@@ -36,6 +36,7 @@ add_library(KernelcRuntime STATIC
   Cpu/TensorCopies.cpp
   Cpu/Warpgroup.cpp
   Gpu/Driver.cpp
+  Gpu/Foreign.cpp
   Gpu/Gpu.cpp
   Gpu/GpuQueue.cpp
   Gpu/Images.cpp

@@ -3,17 +3,20 @@
 import ctypes
 import functools
 import math
+import os
 import random
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
 MAX_RANK = 4
 WARM_UP_ROUNDS = 10
+# As in tools/scripts/bundle.py.
+LOAD_FLAGS = ["--arch=sm_90a", "--no-cpu"]
 
 Sample = TypeVar("Sample")
 
@@ -53,6 +56,14 @@ class Library:
         function = self._library[name]
         function.restype = None
         return functools.partial(function, *map(_to_c, arguments))
+
+
+def load(source: str) -> Any:  # noqa: ANN401
+    """`kernelc.load` of a file of this folder, from the cache that `tools/dev bundle` has filled."""
+    import kernelc
+
+    os.environ["KC_CACHE_DIR"] = str(Path(__file__).with_name("cache"))
+    return kernelc.load(Path(__file__).with_name(source), flags=LOAD_FLAGS)
 
 
 @dataclass

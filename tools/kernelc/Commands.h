@@ -11,6 +11,7 @@ enum ExitStatus { ExitFine = 0, ExitRejected = 1, ExitUsage = 2 };
 
 llvm::Expected<int> run(const Options &options);
 llvm::Expected<int> build(const Options &options);
+llvm::Expected<int> buildPythonModule(const Options &options);
 llvm::Expected<int> check(const Options &options);
 llvm::Expected<int> printFlags(const Options &options);
 llvm::Expected<int> newProject(const Options &options);

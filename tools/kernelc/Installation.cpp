@@ -32,6 +32,7 @@ Installation Installation::find() {
           .lld = realFolder(clang) + "/ld.lld",
           .plugin = prefix + "/lib/libKernelcPlugin.so",
           .runtime = prefix + "/lib/libKernelcRuntime.a",
+          .python = prefix + "/lib/libKernelcPython.a",
           .includes = realFolder(prefix + "/include/kc"),
           .package = prefix + "/lib/cmake/Kernelc"};
 }

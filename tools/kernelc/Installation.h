@@ -8,6 +8,8 @@ namespace kernelc {
 /// The paths where the parts should be, whether or not they are there.
 struct Installation {
   std::string clang, lld, plugin, runtime;
+  /// What a Python module links.
+  std::string python;
   /// The folder that holds `kc/`.
   std::string includes;
   /// The folder that holds KernelcConfig.cmake.

@@ -83,6 +83,8 @@ const Flag flags[] = {
     {"emit", "STAGE", "build", "Write only the kernels, as tile, simt, llvm, ptx or cubin",
      checkStage},
     {"no-cpu", "", "run build check", "Leave out the code for the CPU device"},
+    {"no-gpu", "", "run build check", "Leave out the code for GPUs"},
+    {"python", "", "build", "Build a module for Python, and its type stubs"},
     {"report", "", "build check", "List what was proved and what is checked, and what was built"},
     {"forbid-kernel-checks", "", "run build check", "Refuse kernels in which bounds checks remain"},
     {"sanitize", "", "run build", "Look for races while running, on the CPU device"},
@@ -142,6 +144,7 @@ private:
   Error checkProject() const;
   Error checkNewFolder() const;
   Error checkEmit() const;
+  Error namePythonModule();
   Error checkOutput() const;
   bool takesProject() const {
     return options.command == Command::Build || runsProgram(options.command);
@@ -170,6 +173,8 @@ Expected<Options> Parser::parse() {
       takesProject() && sys::fs::exists("CMakeLists.txt"))
     options.project = ".";
   if (Error error = checkCombination())
+    return error;
+  if (Error error = options.hasSetting("python") ? namePythonModule() : Error::success())
     return error;
   if (Error error = checkOutput())
     return error;
@@ -385,6 +390,25 @@ Error Parser::checkEmit() const {
     return createStringError("--emit takes one architecture");
   if (options.setting("emit") == "cubin" && options.output.empty())
     return createStringError("--emit=cubin needs -o OUT");
+  return Error::success();
+}
+
+/// Python wants a module's file to end in ".so".
+Error Parser::namePythonModule() {
+  if (!options.project.empty() || options.hasSetting("emit"))
+    return createStringError("--python goes with neither a project nor --emit");
+  if (!options.links())
+    return Error::success();
+  std::string &output = options.output;
+  if (output.empty() || sys::fs::is_directory(output))
+    output += ((output.empty() ? "" : "/") + sys::path::stem(options.inputs[0].path)).str();
+  if (!StringRef(output).ends_with(".so"))
+    output += ".abi3.so";
+  const auto [name, suffix] = sys::path::filename(output).split('.');
+  if (name.empty() || isDigit(name[0]) || !all_of(name, [](char each) { return isAlnum(each) || each == '_'; }) ||
+      (suffix != "so" && suffix != "abi3.so" && !suffix.starts_with("cpython-")))
+    return createStringError("Python cannot import '" + sys::path::filename(output) +
+                             "'; give -o a name of letters, digits and underscores");
   return Error::success();
 }
 

@@ -19,6 +19,19 @@ NVCC = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
 # The runner goes through this list, and its presence marks a folder as a bundle.
 MANIFEST = "kernelc-bundle.txt"
 
+# Copies a source into the bundle, and compiles it into the cache that `harness.load` reads.
+FILL_CACHE = """
+import os, shutil, sys
+package, source, _, copy = sys.argv[1:]
+folder = os.path.dirname(copy)
+sys.path.insert(0, package)
+os.environ["KC_CACHE_DIR"] = f"{folder}/cache"
+import kernelc
+kernelc.load(source, flags=["--arch=sm_90a", "--no-cpu"])
+shutil.copytree(f"{package}/kernelc", f"{folder}/kernelc", dirs_exist_ok=True)
+shutil.copy(source, copy)
+"""
+
 Command = Sequence[str | Path]
 
 
@@ -80,6 +93,9 @@ class Collector:
                         source,
                         *flags_of(source),
                     ]
+                for name in re.findall(r'harness\.load\("([^"]+)"\)', text):
+                    fill: Command = [sys.executable, "-c", FILL_CACHE, self.build / "lib/python"]
+                    products[f"bench/{name}"] = [*fill, BENCH / name]
                 yield Item(f"bench/{script.name}", products)
 
     def extras(self, path: Path) -> Iterator[Item]:

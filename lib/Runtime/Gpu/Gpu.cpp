@@ -5,6 +5,7 @@
 #include "../Arguments.h"
 #include "../Text.h"
 #include "CopyKernel.h"
+#include "Foreign.h"
 
 #include <algorithm>
 
@@ -57,6 +58,7 @@ Error Gpu::error_for(Result result, const char *action) {
 
 char *Gpu::allocate(Place place, std::size_t bytes) {
   const ContextScope scope(context_);
+  const DespiteCapture despite_capture;
   void *data = nullptr;
   const Result result = place == Place::device
                             ? driver.memory_allocate(&data, bytes)
