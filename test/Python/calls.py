@@ -312,12 +312,12 @@ class Templates(Test):
         out = np.zeros(10, np.int32)
         ops.spread[3](cover(4), out)
         self.assertEqual(list(out), [3, 0, 0] * 3 + [3])
-        with self.refused("compile", r"(?s)'spread<0>'.*ops.cpp:\d+:\d+: error: .*\[kc-race\]"):
+        with self.refused("compile", r"(?s)'spread<0>' .*ops.cpp:\d+:\d+: error: .*\[kc-race\]"):
             ops.spread[0](cover(4), out)
 
     def test_wrong_calls(self):
         x, z = floats(N), floats(N)
-        with self.refused("compile", "conflicting types for parameter 'T'"):
+        with self.refused("compile", "(?s)'x': float64 of rank 1.*conflicting types for parameter 'T'"):
             ops.axpy(kernelc.partition(z, 64), x.astype(np.float64), 1)
         with self.refused("contract", "'x' takes an array of float32, but was given one of float64"):
             ops.axpy["float", 16](z, x.astype(np.float64), 1)

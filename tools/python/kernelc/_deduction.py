@@ -24,6 +24,7 @@ _CALLER = """
 struct KcAny {{
   template <class T> operator T() const;
 }};
+KcAny kc_any(auto &);
 template <class T, int Rank> struct KcArray : kc::detail::WritableTensor<T, Rank> {{
   template <int... Extents> operator kc::TileOut<T, Extents...>() const;
 }};
@@ -66,7 +67,7 @@ def _number_type(kind: type) -> str | None:
     return "double" if issubclass(kind, numbers.Real) else None
 
 
-def _array_type(kind: ArrayKind, subject: str) -> str:
+def _array_type(kind: ArrayKind, is_input: bool, subject: str) -> str:
     scalar, rank, is_complex, extents = kind
     if not scalar:
         raise Error(f"{subject} is an array of a type that kernels lack")
@@ -74,13 +75,21 @@ def _array_type(kind: ArrayKind, subject: str) -> str:
         raise Error(f"{subject} has rank {rank}, but a kernel takes ranks 1 to 4")
     element = f"std::complex<{SCALAR_NAMES[scalar]}>" if is_complex else SCALAR_NAMES[scalar]
     if extents is None:
-        return f"KcArray<{element}, {rank}>"
+        return f"{'kc::Slice' if is_input else 'KcArray'}<{element}, {rank}>"
     if len(extents) != rank or not all(0 < each < 2**31 or each == whole for each in extents):
         raise Error(
             f"{subject} has rank {rank}, so its partition takes as many extents, each a positive "
             f"int or kernelc.whole, not {extents}"
         )
     return f"kc::TileOut<{element}, {', '.join(map(str, extents))}>"
+
+
+def describe(kind: Kind) -> str:
+    if isinstance(kind, type):
+        return kind.__name__
+    scalar, rank, is_complex, extents = kind
+    tiles = f" in tiles of {list(extents)}" if extents else ""
+    return f"{'complex ' * is_complex}{SCALARS[SCALAR_NAMES[scalar]]} of rank {rank}{tiles}"
 
 
 def write_caller(
@@ -93,12 +102,12 @@ def write_caller(
         is_open = param is None or param["kind"] == "unknown"
         number = _number_type(kind) if is_open and isinstance(kind, type) else None
         if isinstance(kind, tuple) and (param is None or "scalar" not in param):
-            types.append(_array_type(kind, subject))
+            types.append(_array_type(kind, bool(param and param.get("writes") is False), subject))
         else:
             types.append(number or "KcAny")
         weak.append("{}" if number else argument)
         is_array = isinstance(kind, tuple) and not is_open
-        loose.append(f"(void({argument}), KcAny())" if is_array else weak[-1])
+        loose.append(f"kc_any({argument})" if is_array else weak[-1])
     names = [f"a{position}" for position in range(len(types))]
     return _CALLER.format(
         includes="#include <complex>" if any("complex" in each for each in types) else "",

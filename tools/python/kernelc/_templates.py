@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ._arguments import Errc, Error, Shape
 from ._core import Arguments, Core, Exports, Kind, find_compiler
-from ._deduction import spell, write_caller
+from ._deduction import describe, spell, write_caller
 from ._entries import Entry, make_entry
 from ._manifest import SCALAR_NAMES, Item, Param, python_type, subject_of
 
@@ -149,7 +149,11 @@ class Template:
                 )
         callee = f"::{'::'.join(item['path'])}<{', '.join(self._given)}>"
         code = write_caller(callee, kinds, params, [self._name_at(each) for each in positions])
-        manifest, _, entries, _ = self._core.specialize(self._subject, source, find_compiler(), code, place)
+        given = ", ".join(
+            (f"'{param['name']}': " if param else "") + describe(kind)
+            for param, kind in zip(params, kinds, strict=True)
+        )
+        manifest, _, entries, _ = self._core.specialize(f"{self._subject} with ({given})", source, find_compiler(), code, place)
         return make_entry(self._core, json.loads(manifest)[0], entries)
 
 
