@@ -280,7 +280,9 @@ class HostFunctions(Test):
         self.assertEqual(out[-1], 7)
 
     def test_unusable(self):
-        with self.assertRaisesRegex(AttributeError, "'takes_text': .* neither a tensor nor a number"):
+        with self.assertRaisesRegex(
+            AttributeError, "'takes_text': .* neither a tensor nor a number"
+        ):
             _ = ops.takes_text
 
 
@@ -317,9 +319,13 @@ class Templates(Test):
 
     def test_wrong_calls(self):
         x, z = floats(N), floats(N)
-        with self.refused("compile", "(?s)'x': float64 of rank 1.*conflicting types for parameter 'T'"):
+        with self.refused(
+            "compile", "(?s)'x': float64 of rank 1.*conflicting types for parameter 'T'"
+        ):
             ops.axpy(kernelc.partition(z, 64), x.astype(np.float64), 1)
-        with self.refused("contract", "'x' takes an array of float32, but was given one of float64"):
+        with self.refused(
+            "contract", "'x' takes an array of float32, but was given one of float64"
+        ):
             ops.axpy["float", 16](z, x.astype(np.float64), 1)
         with self.refused("contract", "'axpy': 'z' has rank 1, so its partition"):
             ops.axpy(kernelc.partition(z, 0), x, 1)

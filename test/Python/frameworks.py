@@ -67,6 +67,11 @@ class Torch(Test):
         ops.axpy(kernelc.partition(z, 128), x, 2)
         assert_close(z, x * 2 + 128)
 
+    def test_template_argument(self):
+        marks = torch.zeros(4, dtype=torch.int32, device=DEVICE)
+        ops.spread[3](cover(2), marks)
+        self.assertEqual(marks.tolist(), [3, 0, 0, 3])
+
     def test_refusals(self):
         with self.refused("alias", "'c' .* overlaps 'a'"):
             ops.vecadd(cover(N), self.c, self.b, self.c)
@@ -195,7 +200,7 @@ class Streams(Test):
     def test_graph(self):
         x, graph = floats(2, 40000), torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
-            # This instance is first loaded here.
+            # The tests run in order of their names, so this instance is first loaded here.
             marks = torch.zeros(10, dtype=torch.int32, device=DEVICE)
             ops.spread[3](cover(4), marks)
             out = model(x)

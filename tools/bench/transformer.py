@@ -86,7 +86,9 @@ def time_load() -> None:
         "print(imported - start, time.perf_counter() - imported)"
     )
     command = [sys.executable, "-c", program]
-    rounds = [subprocess.check_output(command, cwd=Path(__file__).parent).split() for _ in range(11)]
+    rounds = [
+        subprocess.check_output(command, cwd=Path(__file__).parent).split() for _ in range(11)
+    ]
     imports, loads = (statistics.median(map(float, column)) for column in zip(*rounds, strict=True))
     print(f"import kernelc: {imports * 1e3:.1f} ms; a cached load: {loads * 1e3:.1f} ms")
 

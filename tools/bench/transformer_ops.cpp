@@ -12,8 +12,9 @@ void linear(kc::Stream &stream, Tensor<2> &out, const Tensor<2> &x, const Tensor
   kc::kernels::gemm(stream, out, x, weight.permute(1, 0));
 }
 
-void rope(kc::Stream &stream, Tensor<3> &out, const Tensor<3> &x, const kc::Tensor<float, 2> &cosines,
-          const kc::Tensor<float, 2> &sines, const kc::Tensor<kc::Index> &positions) {
+void rope(kc::Stream &stream, Tensor<3> &out, const Tensor<3> &x,
+          const kc::Tensor<float, 2> &cosines, const kc::Tensor<float, 2> &sines,
+          const kc::Tensor<kc::Index> &positions) {
   kc::kernels::rope(stream, out, x, cosines, sines, positions);
 }
 

@@ -13,7 +13,8 @@ static Expected<int> dispatch(const Options &options) {
   case Command::Run:
     return run(options);
   case Command::Build:
-    return options.hasSetting("python") && options.links() ? buildPythonModule(options) : build(options);
+    return options.hasSetting("python") && options.links() ? buildPythonModule(options)
+                                                           : build(options);
   case Command::Check:
     return check(options);
   case Command::New:

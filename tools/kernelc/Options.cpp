@@ -405,7 +405,8 @@ Error Parser::namePythonModule() {
   if (!StringRef(output).ends_with(".so"))
     output += ".abi3.so";
   const auto [name, suffix] = sys::path::filename(output).split('.');
-  if (name.empty() || isDigit(name[0]) || !all_of(name, [](char each) { return isAlnum(each) || each == '_'; }) ||
+  if (name.empty() || isDigit(name[0]) ||
+      !all_of(name, [](char each) { return isAlnum(each) || each == '_'; }) ||
       (suffix != "so" && suffix != "abi3.so" && !suffix.starts_with("cpython-")))
     return createStringError("Python cannot import '" + sys::path::filename(output) +
                              "'; give -o a name of letters, digits and underscores");

@@ -23,7 +23,8 @@ Expected<int> buildPythonModule(const Options &options) {
   sys::path::append(stubs, name + ".pyi");
   if (const auto old = MemoryBuffer::getFile(stubs);
       old && !(*old)->getBuffer().starts_with("# Written by kernelc"))
-    return createStringError("the type stubs would overwrite '" + stubs + "', which kernelc did not write");
+    return createStringError("the type stubs would overwrite '" + stubs +
+                             "', which kernelc did not write");
   if (std::error_code error = sys::fs::createUniqueFile(stubs + ".tmp-%%%%%%%%", staged))
     return createStringError("cannot write '" + stubs + "': " + error.message());
   const FileRemover remover(staged);

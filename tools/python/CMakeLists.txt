@@ -1,6 +1,5 @@
 # The package `kernelc`, in lib/python, and the code that `kernelc build --python` links into modules.
 
-add_custom_target(KernelcPythonPackage)
 find_package(Python3 3.11 QUIET COMPONENTS Interpreter Development.Module)
 if(NOT Python3_Development.Module_FOUND)
   message(STATUS "Python's headers (3.11 or later) are missing, so its package is left out")
@@ -36,7 +35,7 @@ target_link_libraries(KernelcPythonNative PRIVATE KernelcPython)
 target_link_options(KernelcPythonNative PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
 set_target_properties(KernelcPythonNative PROPERTIES
   PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package})
-add_dependencies(KernelcPythonPackage KernelcPythonNative kernelc KernelcPlugin)
+add_dependencies(kernelc KernelcPythonNative)
 
 install(TARGETS KernelcPython DESTINATION lib COMPONENT compiler)
 install(TARGETS KernelcPythonNative DESTINATION lib/python/kernelc COMPONENT compiler)

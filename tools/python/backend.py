@@ -41,7 +41,9 @@ def configure(build: Path) -> None:
     flags = ["-DKERNELC_TESTS=OFF", f"-DPython3_EXECUTABLE={sys.executable}", "--log-level=WARNING"]
     if shutil.which("ninja"):
         flags.append("-GNinja")
-    run("cmake", "-S", ROOT, "-B", build, *flags, *shlex.split(os.getenv("KERNELC_CMAKE_FLAGS", "")))
+    run(
+        "cmake", "-S", ROOT, "-B", build, *flags, *shlex.split(os.getenv("KERNELC_CMAKE_FLAGS", ""))
+    )
 
 
 def install(prefix: Path, build: Path) -> None:
@@ -50,7 +52,7 @@ def install(prefix: Path, build: Path) -> None:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
     jobs = max(min(len(os.sched_getaffinity(0)), memory // BYTES_PER_JOB), 1)
     parallel = os.getenv("CMAKE_BUILD_PARALLEL_LEVEL") or str(jobs)
-    run("cmake", "--build", build, "--parallel", parallel, "--target", "KernelcPythonPackage")
+    run("cmake", "--build", build, "--parallel", parallel, "--target", "kernelc", "KernelcPlugin")
     run("cmake", "--install", build, "--prefix", prefix, "--component", "compiler", "--strip")
     if not (prefix / "lib/python").exists():
         sys.exit("CMake found no headers for Python 3.11 or later; on Debian, install python3-dev")
@@ -59,7 +61,9 @@ def install(prefix: Path, build: Path) -> None:
 def describe() -> tuple[str, dict[str, str]]:
     """The start of the wheel's name, and the files of its .dist-info folder."""
     project = tomllib.loads((HERE / "pyproject.toml").read_text())["project"]
-    (version,) = re.findall(r"project\(Kernelc VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())
+    (version,) = re.findall(
+        r"project\(Kernelc VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text()
+    )
     return f"kernelc-{version}", {
         "METADATA": f"Metadata-Version: 2.1\nName: {project['name']}\nVersion: {version}\n"
         f"Summary: {project['description']}\nRequires-Python: {project['requires-python']}\n",
@@ -74,13 +78,18 @@ def write_wheel(wheel: Path, files: Sequence[tuple[str, bytes, int]], record: st
         digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
         lines.append(f"{name},sha256={digest},{len(data)}\n")
     with zipfile.ZipFile(wheel, "w") as archive:
-        for name, data, mode in [*files, (record, "".join([*lines, record, ",,\n"]).encode(), 0o100644)]:
+        for name, data, mode in [
+            *files,
+            (record, "".join([*lines, record, ",,\n"]).encode(), 0o100644),
+        ]:
             entry = zipfile.ZipInfo(name)
             entry.external_attr = mode << 16
             archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
 
 
-def prepare_metadata_for_build_wheel(metadata_directory: str, config_settings: object = None) -> str:
+def prepare_metadata_for_build_wheel(
+    metadata_directory: str, config_settings: object = None
+) -> str:
     """Without this, pip would build everything twice."""
     name, texts = describe()
     folder = Path(metadata_directory, f"{name}.dist-info")
@@ -102,7 +111,11 @@ def build_wheel(
             path = str(file.relative_to(prefix))
             inside = path.removeprefix("lib/python/")
             files.append(
-                (inside if inside != path else f"kernelc/_prefix/{path}", file.read_bytes(), file.stat().st_mode)
+                (
+                    inside if inside != path else f"kernelc/_prefix/{path}",
+                    file.read_bytes(),
+                    file.stat().st_mode,
+                )
             )
     files += [(f"{name}.dist-info/{file}", text.encode(), 0o100644) for file, text in texts.items()]
     wheel = Path(wheel_directory, f"{name}-{TAG}.whl")

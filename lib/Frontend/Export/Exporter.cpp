@@ -17,9 +17,11 @@ using Purpose = ExportTables::Purpose;
 
 class SkippedFiles final : public PPCallbacks {
 public:
-  explicit SkippedFiles(std::shared_ptr<std::vector<FileEntryRef>> files) : files(std::move(files)) {}
+  explicit SkippedFiles(std::shared_ptr<std::vector<FileEntryRef>> files)
+      : files(std::move(files)) {}
 
-  void FileSkipped(const FileEntryRef &file, const Token &, SrcMgr::CharacteristicKind kind) override {
+  void FileSkipped(const FileEntryRef &file, const Token &,
+                   SrcMgr::CharacteristicKind kind) override {
     if (!SrcMgr::isSystem(kind))
       files->push_back(file);
   }
@@ -43,7 +45,9 @@ struct ExportPass : llvm::PassInfoMixin<ExportPass> {
 static void schedule(CompilerInstance &compiler, const ExportPass &pass) {
   compiler.getCodeGenOpts().PassBuilderCallbacks.emplace_back([pass](llvm::PassBuilder &builder) {
     builder.registerPipelineStartEPCallback(
-        [pass](llvm::ModulePassManager &passes, llvm::OptimizationLevel) { passes.addPass(ExportPass(pass)); });
+        [pass](llvm::ModulePassManager &passes, llvm::OptimizationLevel) {
+          passes.addPass(ExportPass(pass));
+        });
   });
 }
 
@@ -99,8 +103,9 @@ void Exporter::appendTo(StringRef argument, StringRef text) {
 }
 
 static bool isAnnotated(const Decl &decl, StringRef text) {
-  return llvm::any_of(decl.specific_attrs<AnnotateAttr>(),
-                      [&](const AnnotateAttr *annotation) { return annotation->getAnnotation() == text; });
+  return llvm::any_of(decl.specific_attrs<AnnotateAttr>(), [&](const AnnotateAttr *annotation) {
+    return annotation->getAnnotation() == text;
+  });
 }
 
 void Exporter::notice(Decl &decl) {
@@ -113,7 +118,8 @@ void Exporter::notice(Decl &decl) {
 }
 
 /// Holds no path, since the second compilation spells those differently.
-static std::string getFingerprint(const ClassTemplateSpecializationDecl &site, const Decl &selector) {
+static std::string getFingerprint(const ClassTemplateSpecializationDecl &site,
+                                  const Decl &selector) {
   const ASTContext &ast = site.getASTContext();
   PrintingPolicy policy = ast.getPrintingPolicy();
   policy.AnonymousTagLocations = false;
@@ -133,14 +139,19 @@ void Exporter::noticeSite(CXXMethodDecl &origin) {
   auto *site = dyn_cast<ClassTemplateSpecializationDecl>(origin.getParent());
   if (!site)
     return;
+  // The files that use a precompiled header number its sites. They read what is used at the start.
+  if (compiler.getFrontendOpts().ProgramAction == frontend::GeneratePCH)
+    return origin.addAttr(UsedAttr::CreateImplicit(ast));
   const Decl &selector = *site->getTemplateArgs()[0].getAsType()->getAsCXXRecordDecl();
   const std::string fingerprint = getFingerprint(*site, selector);
   const std::string name = fingerprint + "-" + std::to_string(fingerprints[fingerprint]++);
   if (tables->purpose != Purpose::Specialization) {
-    origin.addAttr(AnnotateAttr::CreateImplicit(ast, (siteAnnotation + Twine(tables->sites.size())).str(),
-                                                nullptr, 0, origin.getLocation()));
+    origin.addAttr(
+        AnnotateAttr::CreateImplicit(ast, (siteAnnotation + Twine(tables->sites.size())).str(),
+                                     nullptr, 0, origin.getLocation()));
     const PresumedLoc place = ast.getSourceManager().getPresumedLoc(selector.getLocation());
-    tables->sites.push_back({name, (place.getFilename() + Twine(':') + Twine(place.getLine())).str()});
+    tables->sites.push_back(
+        {name, (place.getFilename() + Twine(':') + Twine(place.getLine())).str()});
   } else if (name == getArgument("specialize")) {
     tables->exportsCaller = true;
     for (CXXMethodDecl *method : site->methods()) {
@@ -167,8 +178,10 @@ static llvm::SetVector<const FunctionDecl *> findCalledKernels(const FunctionDec
       continue;
     const FunctionDecl *callee = call->getDirectCallee();
     Expr::EvalResult pointer;
-    if (!callee && call->getCallee()->EvaluateAsRValue(pointer, root.getASTContext()) && pointer.Val.isLValue())
-      callee = dyn_cast_or_null<FunctionDecl>(pointer.Val.getLValueBase().dyn_cast<const ValueDecl *>());
+    if (!callee && call->getCallee()->EvaluateAsRValue(pointer, root.getASTContext()) &&
+        pointer.Val.isLValue())
+      callee =
+          dyn_cast_or_null<FunctionDecl>(pointer.Val.getLValueBase().dyn_cast<const ValueDecl *>());
     if (!callee || !seen.insert(callee->getCanonicalDecl()).second)
       continue;
     if (isKernel(*callee->getMostRecentDecl()))
@@ -190,7 +203,9 @@ void Exporter::finishSpecialization(std::vector<Kernel> &kernels) {
                              "the launch is not found in the file's source, which must depend on a "
                              "flag of the compiler that was not kept [kc-unsupported]");
   const auto called = findCalledKernels(*caller);
-  llvm::erase_if(kernels, [&](const Kernel &kernel) { return !called.contains(kernel.decl->getCanonicalDecl()); });
+  llvm::erase_if(kernels, [&](const Kernel &kernel) {
+    return !called.contains(kernel.decl->getCanonicalDecl());
+  });
   if (called.size() != 1 || kernels.size() != 1)
     return (void)reportError(ast, {},
                              "what is specialised must be one kernel, with [[kc::kernel]] or "

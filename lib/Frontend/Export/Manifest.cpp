@@ -14,14 +14,28 @@ namespace kernelc {
 
 /// Of a scalar, a name that is the same for each of its typedefs, and valid in C++.
 static StringRef getScalarName(Scalar scalar) {
-  static constexpr StringRef names[] = {
-      "",           "bool",          "std::int8_t",   "std::int16_t",  "std::int32_t", "std::int64_t",
-      "std::uint8_t", "std::uint16_t", "std::uint32_t", "std::uint64_t", "kc::f8e4m3",   "kc::f8e5m2",
-      "kc::f16",    "kc::bf16",      "float",         "double"};
+  static constexpr StringRef names[] = {"",
+                                        "bool",
+                                        "std::int8_t",
+                                        "std::int16_t",
+                                        "std::int32_t",
+                                        "std::int64_t",
+                                        "std::uint8_t",
+                                        "std::uint16_t",
+                                        "std::uint32_t",
+                                        "std::uint64_t",
+                                        "kc::f8e4m3",
+                                        "kc::f8e5m2",
+                                        "kc::f16",
+                                        "kc::bf16",
+                                        "float",
+                                        "double"};
   return names[static_cast<size_t>(scalar)];
 }
 
-static json::Value toText(StringRef text) { return json::isUTF8(text) ? text.str() : json::fixUTF8(text); }
+static json::Value toText(StringRef text) {
+  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
+}
 
 /// The names that lead to `decl` in Python. None for what stands in a template or a function.
 static json::Array getPath(const NamedDecl &decl) {
@@ -39,8 +53,9 @@ static json::Array getPath(const NamedDecl &decl) {
 /// Python's keywords get an underscore.
 static std::string getPythonName(StringRef name) {
   static constexpr StringRef keywords[] = {
-      "False", "None",   "True",   "as", "assert", "async", "await",    "def",  "del",   "elif", "except",
-      "finally", "from", "global", "import", "in", "is",    "lambda", "nonlocal", "pass", "raise", "with", "yield"};
+      "False", "None",   "True",     "as",      "assert", "async",  "await",  "def",
+      "del",   "elif",   "except",   "finally", "from",   "global", "import", "in",
+      "is",    "lambda", "nonlocal", "pass",    "raise",  "with",   "yield"};
   return name.str() + (llvm::is_contained(keywords, name) ? "_" : "");
 }
 
@@ -57,11 +72,12 @@ static std::pair<Scalar, int64_t> getLanes(const ASTContext &ast, QualType type)
       return llvm::is_contained({Scalar::other, scalar}, std::exchange(lane, scalar));
     }
     const CXXRecordDecl *record = part->getAsCXXRecordDecl();
-    return record && llvm::all_of(record->bases(), [&](const CXXBaseSpecifier &base) {
-      return self(self, base.getType());
-    }) && llvm::all_of(record->fields(), [&](const FieldDecl *field) {
-      return !field->isBitField() && self(self, field->getType());
-    });
+    return record &&
+           llvm::all_of(record->bases(),
+                        [&](const CXXBaseSpecifier &base) { return self(self, base.getType()); }) &&
+           llvm::all_of(record->fields(), [&](const FieldDecl *field) {
+             return !field->isBitField() && self(self, field->getType());
+           });
   };
   const int64_t bytes = ast.getTypeSizeInChars(type).getQuantity();
   if (isUniform(isUniform, type) && laneBytes > 0 && bytes % laneBytes == 0)
@@ -71,12 +87,10 @@ static std::pair<Scalar, int64_t> getLanes(const ASTContext &ast, QualType type)
 
 json::Object Manifest::describeArray(QualType element, int64_t rank, bool writes) const {
   const auto [scalar, lanes] = getLanes(ast, element);
-  return json::Object{{"kind", "array"},
-                      {"scalar", getScalarName(scalar)},
-                      {"lanes", lanes},
-                      {"alignment", ast.getTypeAlignInChars(element).getQuantity()},
-                      {"rank", rank},
-                      {"writes", writes}};
+  return json::Object{
+      {"kind", "array"}, {"scalar", getScalarName(scalar)},
+      {"lanes", lanes},  {"alignment", ast.getTypeAlignInChars(element).getQuantity()},
+      {"rank", rank},    {"writes", writes}};
 }
 
 void Manifest::addFields(const CXXRecordDecl &record, int64_t offset, json::Array &fields) const {
@@ -98,7 +112,8 @@ void Manifest::addFields(const CXXRecordDecl &record, int64_t offset, json::Arra
       continue;
     json::Object field = describeType(member->getType());
     field["name"] = getPythonName(member->getName());
-    field["offset"] = offset + static_cast<int64_t>(layout.getFieldOffset(member->getFieldIndex()) / 8);
+    field["offset"] =
+        offset + static_cast<int64_t>(layout.getFieldOffset(member->getFieldIndex()) / 8);
     if (member->isBitField())
       field["kind"] = "bits";
     fields.push_back(std::move(field));
@@ -108,8 +123,9 @@ void Manifest::addFields(const CXXRecordDecl &record, int64_t offset, json::Arra
 json::Object Manifest::describeType(QualType type) const {
   if (const ClassTemplateSpecializationDecl *slice = getSliceBase(type)) {
     const TemplateArgumentList &arguments = slice->getTemplateArgs();
-    json::Object array = describeArray(arguments[0].getAsType(), arguments[1].getAsIntegral().getExtValue(),
-                                       !arguments[2].getAsIntegral().isZero());
+    json::Object array =
+        describeArray(arguments[0].getAsType(), arguments[1].getAsIntegral().getExtValue(),
+                      !arguments[2].getAsIntegral().isZero());
     json::Array tile;
     if (const auto *piece = asOurTemplate(type, "TileOut"))
       for (const TemplateArgument &extent : piece->getTemplateArgs()[1].pack_elements())
@@ -122,7 +138,8 @@ json::Object Manifest::describeType(QualType type) const {
 
   const int64_t size = ast.getTypeSizeInChars(type).getQuantity();
   auto describeList = [&](QualType element, int64_t count) {
-    return json::Object{{"kind", "list"}, {"size", size}, {"count", count}, {"element", describeType(element)}};
+    return json::Object{
+        {"kind", "list"}, {"size", size}, {"count", count}, {"element", describeType(element)}};
   };
   if (const ConstantArrayType *array = ast.getAsConstantArrayType(type))
     return describeList(array->getElementType(), array->getSExtSize());
@@ -148,7 +165,9 @@ static json::Object describeDependentType(QualType type) {
   const auto *generic = type.getNonReferenceType()->getAsNonAliasTemplateSpecializationType();
   const TemplateDecl *decl = generic ? generic->getTemplateName().getAsTemplateDecl() : nullptr;
   const std::string name = decl ? decl->getQualifiedNameAsString() : "";
-  if (!llvm::is_contained({"kc::Slice", "kc::DisjointSlice", "kc::ScatterSlice", "kc::AtomicSlice", "kc::TileOut"}, name))
+  if (!llvm::is_contained(
+          {"kc::Slice", "kc::DisjointSlice", "kc::ScatterSlice", "kc::AtomicSlice", "kc::TileOut"},
+          name))
     return json::Object{{"kind", "unknown"}};
   return json::Object{{"kind", "array"}, {"writes", name != "kc::Slice"}};
 }
@@ -213,7 +232,8 @@ json::Object Manifest::describe(StringRef kind, const FunctionDecl &function,
                       {"params", std::move(params)}};
 }
 
-static void addArguments(const ASTContext &ast, ArrayRef<TemplateArgument> arguments, json::Array &texts) {
+static void addArguments(const ASTContext &ast, ArrayRef<TemplateArgument> arguments,
+                         json::Array &texts) {
   for (const TemplateArgument &argument : arguments) {
     if (argument.getKind() == TemplateArgument::Pack) {
       addArguments(ast, argument.pack_elements(), texts);
@@ -242,8 +262,9 @@ void Manifest::addKernel(const Kernel &kernel, size_t number, const NamedDecl &n
     sema.MarkDeducedTemplateParameters(generic, deduced);
     const int last = deduced.find_last_unset();
     // Unless a pack comes earlier, this many arguments must be given to be sure of this instance.
-    const bool isPlain = llvm::none_of(generic->getTemplateParameters()->asArray().take_front(last + 1),
-                                       [](const NamedDecl *param) { return param->isParameterPack(); });
+    const bool isPlain =
+        llvm::none_of(generic->getTemplateParameters()->asArray().take_front(last + 1),
+                      [](const NamedDecl *param) { return param->isParameterPack(); });
     item["undeduced"] = isPlain ? static_cast<size_t>(last + 1) : arguments.size();
     item["arguments"] = std::move(arguments);
   }
@@ -258,8 +279,9 @@ void Manifest::addTemplate(FunctionTemplateDecl &generic, const NamedDecl &name)
 }
 
 static bool takesStream(const FunctionDecl &function) {
-  const CXXRecordDecl *first =
-      function.param_empty() ? nullptr : function.getParamDecl(0)->getType()->getPointeeCXXRecordDecl();
+  const CXXRecordDecl *first = function.param_empty()
+                                   ? nullptr
+                                   : function.getParamDecl(0)->getType()->getPointeeCXXRecordDecl();
   return first && first->getQualifiedNameAsString() == "kc::Stream";
 }
 
@@ -289,7 +311,8 @@ void Manifest::addFunction(const FunctionDecl &function) {
 }
 
 void Manifest::visit(Decl &decl, const SourceFiles &files) {
-  if (!isa<NamespaceDecl, LinkageSpecDecl, CXXRecordDecl, FunctionTemplateDecl, UsingDecl, FunctionDecl>(decl) ||
+  if (!isa<NamespaceDecl, LinkageSpecDecl, CXXRecordDecl, FunctionTemplateDecl, UsingDecl,
+           FunctionDecl>(decl) ||
       !files.isUsers(decl.getLocation()))
     return;
   if (auto *generic = dyn_cast<FunctionTemplateDecl>(&decl)) {
@@ -300,7 +323,8 @@ void Manifest::visit(Decl &decl, const SourceFiles &files) {
         addTemplate(*target, *alias);
   } else if (const auto *function = dyn_cast<FunctionDecl>(&decl)) {
     if (function->getKind() == Decl::Function && function->getIdentifier() &&
-        function->doesThisDeclarationHaveABody() && !function->getPrimaryTemplate() && takesStream(*function))
+        function->doesThisDeclarationHaveABody() && !function->getPrimaryTemplate() &&
+        takesStream(*function))
       addFunction(*function);
   } else {
     for (Decl *inner : cast<DeclContext>(decl).noload_decls())
@@ -308,7 +332,8 @@ void Manifest::visit(Decl &decl, const SourceFiles &files) {
   }
 }
 
-void Manifest::addModule(ArrayRef<Decl *> decls, ArrayRef<Kernel> kernels, const SourceFiles &files) {
+void Manifest::addModule(ArrayRef<Decl *> decls, ArrayRef<Kernel> kernels,
+                         const SourceFiles &files) {
   // An inline function of a namespace is reported by itself, too.
   for (Decl *decl : llvm::SetVector<Decl *>(decls.begin(), decls.end()))
     if (decl->getLexicalDeclContext()->isTranslationUnit())

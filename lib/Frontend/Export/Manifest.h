@@ -30,7 +30,8 @@ private:
   llvm::json::Object describeParam(const clang::ParmVarDecl &param) const;
   llvm::json::Object describeType(clang::QualType type) const;
   llvm::json::Object describeArray(clang::QualType element, int64_t rank, bool writes) const;
-  void addFields(const clang::CXXRecordDecl &record, int64_t offset, llvm::json::Array &fields) const;
+  void addFields(const clang::CXXRecordDecl &record, int64_t offset,
+                 llvm::json::Array &fields) const;
 
   clang::Sema &sema;
   clang::ASTContext &ast;

@@ -116,9 +116,9 @@ std::vector<std::string> SourceFiles::getFlags() const {
   const auto &arguments = compiler.getFrontendOpts().PluginArgs;
   if (const auto ours = arguments.find("kernelc"); ours != arguments.end())
     for (const StringRef argument : ours->second)
-      if (llvm::is_contained({"sanitize", "unsafe-skip-proof", "forbid-kernel-checks", "lineinfo",
-                              "cuda-path"},
-                             argument.split('=').first))
+      if (llvm::is_contained(
+              {"sanitize", "unsafe-skip-proof", "forbid-kernel-checks", "lineinfo", "cuda-path"},
+              argument.split('=').first))
         flags.push_back(("-fplugin-arg-kernelc-" + argument).str());
   return flags;
 }

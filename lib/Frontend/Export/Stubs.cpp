@@ -18,7 +18,10 @@ struct Scope {
 } // namespace
 
 static StringRef getScalarHint(StringRef scalar) {
-  return scalar.empty() ? "None" : scalar == "bool" ? "bool" : scalar.starts_with("std::") ? "int" : "float";
+  return scalar.empty()                ? "None"
+         : scalar == "bool"            ? "bool"
+         : scalar.starts_with("std::") ? "int"
+                                       : "float";
 }
 
 static StringRef getHint(const json::Object &param) {
@@ -32,7 +35,8 @@ static StringRef getHint(const json::Object &param) {
   return *param.getBoolean("writes") ? "_kc.Output" : "_kc.Array";
 }
 
-static void writeFunction(raw_ostream &out, StringRef name, const json::Object &item, unsigned indent) {
+static void writeFunction(raw_ostream &out, StringRef name, const json::Object &item,
+                          unsigned indent) {
   if (indent > 0)
     out.indent(indent) << "@staticmethod\n";
   out.indent(indent) << "def " << name << '(';
@@ -43,7 +47,8 @@ static void writeFunction(raw_ostream &out, StringRef name, const json::Object &
   for (const json::Value &value : *item.getArray("params")) {
     const json::Object &param = *value.getAsObject();
     isOptional |= param.get("default") != nullptr;
-    out << comma << *param.getString("name") << ": " << getHint(param) << (isOptional ? " = ..." : "");
+    out << comma << *param.getString("name") << ": " << getHint(param)
+        << (isOptional ? " = ..." : "");
   }
   out << ") -> " << getScalarHint(item.getString("result").value_or("")) << ":\n";
   out.indent(indent + 4) << "\"\"\"";

@@ -71,8 +71,9 @@ Constant *TableWriter::makeThunk(Function &function) {
       GlobalValue::InternalLinkage, 0, "kc.thunk", &module);
   startBody(*thunk);
   auto addressOf = [&](size_t position) {
-    return builder.CreateLoad(builder.getPtrTy(),
-                              builder.CreateConstGEP1_64(builder.getPtrTy(), thunk->getArg(0), position));
+    return builder.CreateLoad(
+        builder.getPtrTy(),
+        builder.CreateConstGEP1_64(builder.getPtrTy(), thunk->getArg(0), position));
   };
   SmallVector<Value *> values;
   for (const Argument &argument : function.args()) {
@@ -87,9 +88,9 @@ Constant *TableWriter::makeThunk(Function &function) {
   call->setAttributes(function.getAttributes().removeFnAttributes(module.getContext()));
   call->setCallingConv(function.getCallingConv());
   if (!call->getType()->isVoidTy())
-    builder.CreateStore(call->getType()->isIntegerTy(1) ? builder.CreateZExt(call, builder.getInt8Ty())
-                                                        : call,
-                        addressOf(values.size()));
+    builder.CreateStore(
+        call->getType()->isIntegerTy(1) ? builder.CreateZExt(call, builder.getInt8Ty()) : call,
+        addressOf(values.size()));
   builder.CreateRetVoid();
   return thunk;
 }
@@ -99,8 +100,9 @@ void TableWriter::write(const ExportTables &tables) {
   Constant *source =
       tables.snapshot.empty()
           ? null()
-          : global(record({version, string(tables.compiler),
-                           record({string(tables.snapshot), builder.getInt64(tables.snapshot.size())})}));
+          : global(record(
+                {version, string(tables.compiler),
+                 record({string(tables.snapshot), builder.getInt64(tables.snapshot.size())})}));
   const StringMap<Function *> annotated = findAnnotated(module);
   for (auto [number, site] : enumerate(tables.sites)) {
     Function *origin = annotated.lookup((siteAnnotation + Twine(number)).str());
@@ -116,8 +118,9 @@ void TableWriter::write(const ExportTables &tables) {
   SmallVector<Constant *> entries;
   for (const ExportTables::Entry &entry : tables.entries) {
     const size_t *kernel = std::get_if<size_t>(&entry);
-    entries.push_back(kernel ? module.getOrInsertGlobal(getDescriptorName(*kernel), builder.getInt8Ty())
-                             : makeThunk(*module.getFunction(std::get<std::string>(entry))));
+    entries.push_back(
+        kernel ? module.getOrInsertGlobal(getDescriptorName(*kernel), builder.getInt8Ty())
+               : makeThunk(*module.getFunction(std::get<std::string>(entry))));
   }
   if (tables.exportsCaller)
     entries.push_back(annotated.lookup(callerAnnotation));

@@ -11,7 +11,8 @@
 namespace kernelc {
 
 // The annotations of <kc/host/specialize.h>. The front end adds the first again, with a number.
-inline constexpr llvm::StringLiteral siteAnnotation = "kc.site", callerAnnotation = "kc.specialized";
+inline constexpr llvm::StringLiteral siteAnnotation = "kc.site",
+                                     callerAnnotation = "kc.specialized";
 
 struct ExportTables {
   enum class Purpose : std::uint8_t { Program, PythonModule, Specialization };

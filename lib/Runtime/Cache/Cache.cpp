@@ -245,7 +245,8 @@ Path Lookup::run() const {
 
 Path cached_library(const Recipe &recipe) { return Lookup(recipe).run(); }
 
-Path cached_module(const Path &source, const std::vector<std::string> &flags, const Path &compiler) {
+Path cached_module(const Path &source, const std::vector<std::string> &flags,
+                   const Path &compiler) {
   const std::optional<std::string> bytes = read_file(source);
   if (!bytes)
     fail(Errc::compile, "cannot read '%s'", source.c_str());

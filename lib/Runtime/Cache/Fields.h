@@ -1,4 +1,5 @@
-// Lists of strings as one string, for the cache's keys and entries and for what the plugin tells it.
+// Lists of strings as one string, for the cache's keys and entries and for what the plugin tells
+// it.
 #pragma once
 
 #include <charconv>

@@ -69,7 +69,8 @@ TemporaryFolder::~TemporaryFolder() {
     std::filesystem::remove_all(path_, ignored);
 }
 
-FileLock::FileLock(const Path &path) : file_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+FileLock::FileLock(const Path &path)
+    : file_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
   do
     held_ = flock(file_, LOCK_EX) == 0;
   while (!held_ && errno == EINTR);

@@ -60,11 +60,10 @@ Path library_for(const Specialization &request, const std::string &target) {
   const auto prepare = [&](const Path &scratch) {
     const std::vector<std::string_view> parts = split_fields(snapshot);
     const std::string file = "specialization.cpp";
-    write_file(scratch / file,
-               request.before + "\n#include \"" + std::string(parts.at(0)) + "\"\n" + request.after);
-    std::vector<std::string> arguments = {
-        file,          "-shared", "-s",      "-w",
-        "-Wl,-z,defs", "-Xclang", "-ivfsoverlay", "-Xclang"};
+    write_file(scratch / file, request.before + "\n#include \"" + std::string(parts.at(0)) +
+                                   "\"\n" + request.after);
+    std::vector<std::string> arguments = {file,          "-shared", "-s",           "-w",
+                                          "-Wl,-z,defs", "-Xclang", "-ivfsoverlay", "-Xclang"};
     arguments.push_back(write_overlay(scratch, split_fields(parts.at(2))));
     arguments.push_back("-fplugin-arg-kernelc-specialize=" + request.site);
     if (target == "cpu")
@@ -92,7 +91,8 @@ void bind_imports(const abi::Exports &exports) {
 #include "RuntimeFunctions.def"
   };
   for (const abi::Import &import : exports.imports) {
-    const auto *found = std::ranges::find(functions, std::string_view(import.name), &abi::Import::name);
+    const auto *found =
+        std::ranges::find(functions, std::string_view(import.name), &abi::Import::name);
     if (found == std::end(functions))
       fail(Errc::compile, "a specialised kernel calls '%s', which this runtime lacks", import.name);
     const_cast<abi::Import &>(import).address = found->address;
@@ -146,10 +146,11 @@ const Instance &add_instance(Instances &instances, const abi::Origin &origin, De
   const abi::Exports &exports = load_specialization(
       {what, origin.source, origin.source->compiler, origin.site, definition, ""}, device);
   // Two threads may both get here, and then add the same library twice.
-  auto *instance = new Instance{instances.newest.load(),
-                                device.properties().arch,
-                                {words.begin(), words.end()},
-                                reinterpret_cast<abi::Thunk>(const_cast<void *>(exports.entries[1]))};
+  auto *instance =
+      new Instance{instances.newest.load(),
+                   device.properties().arch,
+                   {words.begin(), words.end()},
+                   reinterpret_cast<abi::Thunk>(const_cast<void *>(exports.entries[1]))};
   while (!instances.newest.compare_exchange_weak(instance->next, instance)) {
   }
   return *instance;

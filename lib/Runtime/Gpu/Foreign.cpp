@@ -25,7 +25,8 @@ DespiteCapture::~DespiteCapture() { driver.capture_exchange_mode(&mode_); }
 
 bool is_captured_by_owner(const StreamState &stream) {
   // CUDA's default stream cannot be captured.
-  auto *borrowed = stream.borrowed ? static_cast<cuda::Stream *>(stream.queue->cuda_stream()) : nullptr;
+  auto *borrowed =
+      stream.borrowed ? static_cast<cuda::Stream *>(stream.queue->cuda_stream()) : nullptr;
   if (!borrowed)
     return false;
   const ContextScope scope(gpu_of(stream.device).context());
@@ -41,13 +42,14 @@ View allocate_for_owners_graph(StreamState &stream, const Layout &layout) {
     data = stream.device.backend->allocate(Place::device, bytes);
   }
   if (!data)
-    fail(Errc::out_of_memory, "cannot allocate %s on %s", bytes_text(bytes).c_str(), stream.device.name.c_str());
+    fail(Errc::out_of_memory, "cannot allocate %s on %s", bytes_text(bytes).c_str(),
+         stream.device.name.c_str());
   return borrow(&stream, data, layout);
 }
 
 void outlive_stream(StreamState &stream) {
-  if (stream.borrowed && stream.queue->cuda_stream() && Device(&stream.device).memory().cached > 0 &&
-      !is_captured_by_owner(stream))
+  if (stream.borrowed && stream.queue->cuda_stream() &&
+      Device(&stream.device).memory().cached > 0 && !is_captured_by_owner(stream))
     stream.queue->expect_wait();
 }
 

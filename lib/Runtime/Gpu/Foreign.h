@@ -24,7 +24,8 @@ bool is_captured_by_owner(const StreamState &stream);
 /// The graph will use the memory at times that the pool cannot know, so it is never reused.
 View allocate_for_owners_graph(StreamState &stream, const Layout &layout);
 
-/// Makes sure that pooled memory can wait for a borrowed stream's work even once the stream is gone.
+/// Makes sure that pooled memory can wait for a borrowed stream's work even once the stream is
+/// gone.
 void outlive_stream(StreamState &stream);
 
 /// Waits for all of a GPU's work, whoever enqueued it, and throws if any failed.

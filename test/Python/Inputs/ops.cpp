@@ -58,7 +58,8 @@ struct Blend {
 [[kc::kernel]] void blend(kc::DisjointSlice<float> out, Blend how) {
   auto i = kc::index_1d();
   if (float *element = out.get_mut(i))
-    *element = static_cast<float>(how.inputs[0][i] * how.weights[0] + how.inputs[1][i] * how.weights[1]);
+    *element =
+        static_cast<float>(how.inputs[0][i] * how.weights[0] + how.inputs[1][i] * how.weights[1]);
 }
 
 namespace waves::phase {

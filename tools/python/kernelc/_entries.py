@@ -27,7 +27,9 @@ def _leaves(param: Param, subject: str, name: str, offset: int) -> Iterator[tupl
     """The fields of a native `Parameter`, for each number and array."""
     if param["kind"] in ("struct", "list"):
         for position, part in enumerate(_parts_of(param)):
-            yield from _leaves(part, subject, _name_of(name, position, part), offset + part["offset"])
+            yield from _leaves(
+                part, subject, _name_of(name, position, part), offset + part["offset"]
+            )
     else:
         yield (
             f"{subject}: '{name}'",
@@ -65,7 +67,9 @@ def _values(param: Param, value: object, subject: str, name: str) -> Iterator[ob
         return
     parts = _parts_of(param)
     for position, inner in enumerate(_split(value, parts, f"{subject}: '{name}'")):
-        yield from _values(parts[position], inner, subject, _name_of(name, position, parts[position]))
+        yield from _values(
+            parts[position], inner, subject, _name_of(name, position, parts[position])
+        )
 
 
 class Entry:
@@ -119,7 +123,9 @@ class Entry:
         params = self._item["params"]
         names = [param["name"] for param in params]
         if len(given) > len(params):
-            raise Error(f"{self._subject} takes ({', '.join(names)}), but was given {len(given)} arguments")
+            raise Error(
+                f"{self._subject} takes ({', '.join(names)}), but was given {len(given)} arguments"
+            )
         named = dict(zip(names, given, strict=False))
         for name, value in (keywords or {}).items():
             if name in named:
@@ -161,7 +167,9 @@ def make_entry(core: Core, item: Item, entries: Sequence[object]) -> Entry:
             leaf
             for position, param in enumerate(params)
             # A host function's numbers get 8 bytes each.
-            for leaf in _leaves(param, entry._subject, param["name"], param.get("offset", 8 * position))
+            for leaf in _leaves(
+                param, entry._subject, param["name"], param.get("offset", 8 * position)
+            )
         ),
         SCALAR_NAMES.index(item.get("result", "")),
     )

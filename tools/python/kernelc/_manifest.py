@@ -6,7 +6,11 @@ from typing import Literal, Required, TypedDict
 SCALARS = {
     "": "",
     "bool": "bool",
-    **{f"std::{sign}int{bits}_t": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    **{
+        f"std::{sign}int{bits}_t": f"{sign}int{bits}"
+        for sign in ("", "u")
+        for bits in (8, 16, 32, 64)
+    },
     "kc::f8e4m3": "float8_e4m3fn",
     "kc::f8e5m2": "float8_e5m2",
     "kc::f16": "float16",

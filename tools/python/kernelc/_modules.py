@@ -37,11 +37,15 @@ def load(
         f"-D{name}={int(value) if isinstance(value, bool) else value}"
         for name, value in sorted((defines or {}).items())
     ]
-    library = native().build_module(source, (*map(os.fsdecode, flags), *macros), find_compiler() or "")
+    library = native().build_module(
+        source, (*map(os.fsdecode, flags), *macros), find_compiler() or ""
+    )
 
     loader = importlib.machinery.ExtensionFileLoader("kernels", library)
     try:
-        module = loader.create_module(importlib.machinery.ModuleSpec("kernels", loader, origin=library))
+        module = loader.create_module(
+            importlib.machinery.ModuleSpec("kernels", loader, origin=library)
+        )
     except ImportError as error:
         raise Error(f"cannot load '{source}': {error}", Errc.compile) from None
     module.__name__ = source.rpartition("/")[2].partition(".")[0]
@@ -61,7 +65,9 @@ def _scope_of(module: types.ModuleType, path: Iterable[str]) -> types.ModuleType
 
 def _explain_absences(scope: types.ModuleType, reasons: Mapping[str, str]) -> None:
     def explain(name: str) -> None:
-        raise AttributeError(reasons.get(name, f"module '{scope.__name__}' has no attribute '{name}'"))
+        raise AttributeError(
+            reasons.get(name, f"module '{scope.__name__}' has no attribute '{name}'")
+        )
 
     vars(scope)["__getattr__"] = explain
 

@@ -67,7 +67,9 @@ class Template:
     __iter__ = None
 
     def __getitem__(self, arguments: object) -> "Template":
-        given = self._given + tuple(map(spell, arguments if isinstance(arguments, tuple) else [arguments]))
+        given = self._given + tuple(
+            map(spell, arguments if isinstance(arguments, tuple) else [arguments])
+        )
         if given not in self._narrowed:
             self._narrowed[given] = Template(self._core, self._members, given)
         return self._narrowed[given]
@@ -98,7 +100,9 @@ class Template:
 
     def _name_at(self, position: int) -> str:
         param = self._param_at(position)
-        return f"{self._subject}: " + (f"'{param['name']}'" if param else f"argument {position + 1}")
+        return f"{self._subject}: " + (
+            f"'{param['name']}'" if param else f"argument {position + 1}"
+        )
 
     def _subject_at(self, arguments: Arguments, position: int) -> str:
         return self._name_at(position - isinstance(arguments[0], Shape))
@@ -124,7 +128,9 @@ class Template:
         ]
         if len(fitting) > 1:
             # As in C++, an int would rather stay one.
-            fitting = [member for member in fitting if _keeps_numbers(member.item, kinds)] or fitting
+            fitting = [
+                member for member in fitting if _keeps_numbers(member.item, kinds)
+            ] or fitting
         # Where there is only one candidate, its call says best what is wrong.
         if not fitting and not self._generics and len(named) == 1:
             fitting = named
@@ -132,7 +138,9 @@ class Template:
             return make_entry(self._core, fitting[0].item, fitting[0].exports[2])
         if self._generics:
             return self._specialize(place, kinds)
-        candidates = "".join(f"\n  {member.item['doc'].splitlines()[0]}" for member in fitting or named)
+        candidates = "".join(
+            f"\n  {member.item['doc'].splitlines()[0]}" for member in fitting or named
+        )
         raise Error(
             f"{self._subject}: {'several' if fitting else 'none'} of these take the arguments:{candidates}",
             Errc.contract,
@@ -153,7 +161,9 @@ class Template:
             (f"'{param['name']}': " if param else "") + describe(kind)
             for param, kind in zip(params, kinds, strict=True)
         )
-        manifest, _, entries, _ = self._core.specialize(f"{self._subject} with ({given})", source, find_compiler(), code, place)
+        manifest, _, entries, _ = self._core.specialize(
+            f"{self._subject} with ({given})", source, find_compiler(), code, place
+        )
         return make_entry(self._core, json.loads(manifest)[0], entries)
 
 

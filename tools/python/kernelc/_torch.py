@@ -72,13 +72,17 @@ def torch_op(
         made = outputs(*with_defaults(given))
         tensors = tuple(made) if isinstance(made, tuple | list) else (made,)
         if len(tensors) != len(written):
-            raise Error(f"{name}: 'outputs' must make {len(written)} tensors, but made {len(tensors)}")
+            raise Error(
+                f"{name}: 'outputs' must make {len(written)} tensors, but made {len(tensors)}"
+            )
         return tensors if len(written) > 1 else tensors[0]
 
     def run(*given: object) -> object:
         arguments, result = with_defaults(given), allocate(*given)
         if outputs:
-            for position, tensor in zip(written, result if isinstance(result, tuple) else [result], strict=True):
+            for position, tensor in zip(
+                written, result if isinstance(result, tuple) else [result], strict=True
+            ):
                 arguments.insert(position, tensor)
         for position in written:
             # PyTorch knows of this write.

@@ -38,12 +38,15 @@ std::optional<Producer> ask_for_producer(PyObject *type) {
 
 /// Asks for version 1, which can say that an array is read-only.
 Ref export_capsule(PyObject *object, Place place, void *stream) {
-  static PyObject *const method_name = interned("__dlpack__"), *const stream_key = interned("stream"),
+  static PyObject *const method_name = interned("__dlpack__"),
+                         *const stream_key = interned("stream"),
                          *const version_key = interned("max_version");
-  const Ref method(PyObject_GetAttr(object, method_name)), none(PyTuple_New(0)), keywords(PyDict_New());
+  const Ref method(PyObject_GetAttr(object, method_name)), none(PyTuple_New(0)),
+      keywords(PyDict_New());
   PyDict_SetItem(keywords.get(), version_key, Ref(Py_BuildValue("ii", 1, 1)).get());
   if (place != on_cpu)
-    PyDict_SetItem(keywords.get(), stream_key, Ref(PyLong_FromVoidPtr(stream ? stream : legacy_stream)).get());
+    PyDict_SetItem(keywords.get(), stream_key,
+                   Ref(PyLong_FromVoidPtr(stream ? stream : legacy_stream)).get());
   if (PyObject *capsule = PyObject_Call(method.get(), none.get(), keywords.get()))
     return Ref(capsule);
   if (PyErr_ExceptionMatches(PyExc_TypeError) == 0)
@@ -69,7 +72,8 @@ const Producer *Producer::of(PyObject *object) {
 
 std::string place_name(Place place) { return place == on_cpu ? "the CPU" : text("gpu:%d", place); }
 
-Array::Array(const Parameter &parameter, PyObject *argument) : parameter_(&parameter), object_(argument) {
+Array::Array(const Parameter &parameter, PyObject *argument)
+    : parameter_(&parameter), object_(argument) {
   if (Py_TYPE(object_) == package().partition) {
     partition_ = PyTuple_GetItem(object_, 1);
     object_ = PyTuple_GetItem(object_, 0);
@@ -191,9 +195,10 @@ Scalar Array::scalar() const {
 
 /// What `__dlpack__` would have refused. Only the parts of a complex tensor are negated lazily.
 void Array::check_torch() const {
-  static PyObject *const requires_grad = interned("requires_grad"), *const is_conj = interned("is_conj"),
-                         *const is_neg = interned("is_neg");
-  if (parameter_->writes && !forced_writable_ && is_true(Ref(PyObject_GetAttr(object_, requires_grad))))
+  static PyObject *const requires_grad = interned("requires_grad"),
+                         *const is_conj = interned("is_conj"), *const is_neg = interned("is_neg");
+  if (parameter_->writes && !forced_writable_ &&
+      is_true(Ref(PyObject_GetAttr(object_, requires_grad))))
     parameter_->refuse("is an output, but requires a gradient; pass its detach()");
   if (is_complex() && is_true(call_method(object_, is_conj)))
     parameter_->refuse("is conjugated lazily; pass its resolve_conj()");
@@ -205,9 +210,10 @@ void Array::refuse_shape() const {
   const Parameter &wanted = *parameter_;
   std::string takes = text("takes an array of rank %d", wanted.rank);
   if (wanted.lanes > 1 && !is_complex())
-    takes = text("has elements of %ld %s, so it takes an array of rank %d whose last axis holds one "
-                 "element, without gaps",
-                 wanted.lanes, dtype_name(wanted.scalar), wanted.rank + 1);
+    takes =
+        text("has elements of %ld %s, so it takes an array of rank %d whose last axis holds one "
+             "element, without gaps",
+             wanted.lanes, dtype_name(wanted.scalar), wanted.rank + 1);
   wanted.refuse(takes + ", but was given one of " +
                 (rank() < 0 || rank() > max_axes ? text("rank %d", rank())
                                                  : "extents " + list_text(extents_, rank())));
@@ -216,15 +222,17 @@ void Array::refuse_shape() const {
 detail::Layout Array::checked_layout() const {
   const Parameter &wanted = *parameter_;
   if (scalar() != wanted.scalar || (is_complex() && wanted.lanes != 2))
-    wanted.refuse(text("takes an array of %s, but was given one of %s%s", dtype_name(wanted.scalar),
-                       is_complex() ? "complex " : "",
-                       scalar() == Scalar::other ? "a type that kernels lack" : dtype_name(scalar())));
+    wanted.refuse(
+        text("takes an array of %s, but was given one of %s%s", dtype_name(wanted.scalar),
+             is_complex() ? "complex " : "",
+             scalar() == Scalar::other ? "a type that kernels lack" : dtype_name(scalar())));
   // An element that is a struct has an axis of its own.
   const Index lanes = is_complex() ? 1 : wanted.lanes;
   if (rank() != wanted.rank + (lanes > 1 ? 1 : 0) || (lanes > 1 && extents_[wanted.rank] != lanes))
     refuse_shape();
 
-  detail::Layout layout{tensor_.data + tensor_.byte_offset, wanted.lanes * size_of(wanted.scalar), wanted.rank};
+  detail::Layout layout{tensor_.data + tensor_.byte_offset, wanted.lanes * size_of(wanted.scalar),
+                        wanted.rank};
   bool is_empty = false;
   for (int axis = 0; axis < wanted.rank; ++axis)
     is_empty |= (layout.extents[axis] = extents_[axis]) == 0;
@@ -238,9 +246,10 @@ detail::Layout Array::checked_layout() const {
     const Index stride = strides_[axis];
     const bool is_usable = stride >= 0 && (lanes == 1 || stride % lanes == 0);
     if (extents_[axis] < 0 || (!is_usable && extents_[axis] > 1))
-      wanted.refuse(text("has the strides %s, but a kernel steps forwards by whole elements; pass a "
-                         "contiguous copy",
-                         list_text(strides_, rank()).c_str()));
+      wanted.refuse(
+          text("has the strides %s, but a kernel steps forwards by whole elements; pass a "
+               "contiguous copy",
+               list_text(strides_, rank()).c_str()));
     layout.strides[axis] = !is_usable ? 0 : lanes == 1 ? stride : stride / lanes;
   }
   if (!tensor_.data)
@@ -262,7 +271,8 @@ void Array::borrow(Stream &stream) {
       wanted.refuse("is not a TileOut, so it takes no partition");
     if (to_integers(partition_) != wanted.tile)
       wanted.refuse(text("has tiles of %s, but was given a partition into %s",
-                         list_text(wanted.tile.data(), wanted.rank).c_str(), text_of(partition_).c_str()));
+                         list_text(wanted.tile.data(), wanted.rank).c_str(),
+                         text_of(partition_).c_str()));
   }
 
   // The storage is all that lies from the first element to the last.

@@ -46,8 +46,8 @@ detail::AnyShape read_shape(const Entry &entry, PyObject *object) {
       shape.shared_bytes = field(7);
     }
   } catch (const Raised &) {
-    detail::fail(Errc::contract, "%s: a launch shape has 64-bit integers: %s", entry.subject.c_str(),
-                 take_error().c_str());
+    detail::fail(Errc::contract, "%s: a launch shape has 64-bit integers: %s",
+                 entry.subject.c_str(), take_error().c_str());
   }
   return shape;
 }
@@ -80,8 +80,8 @@ void run(CallStream &stream, detail::Action enqueue) {
     std::rethrow_exception(error);
 }
 
-void launch(const Entry &entry, const detail::AnyShape &shape, std::span<Array> arrays, char *buffer,
-            CallStream &stream) {
+void launch(const Entry &entry, const detail::AnyShape &shape, std::span<Array> arrays,
+            char *buffer, CallStream &stream) {
   for (const Array &array : arrays)
     write_slice(array.view(), buffer + array.parameter().offset);
   auto stub = [&] { kc_kernel_called(entry.kernel, buffer); };
@@ -127,8 +127,9 @@ Ref call_function(const Entry &entry, std::span<Array> arrays, char *buffer, Cal
 
 Ref call(const Entry &entry, PyObject *arguments) {
   Py_ssize_t next = 0;
-  const detail::AnyShape shape =
-      entry.takes_shape ? read_shape(entry, PyTuple_GetItem(arguments, next++)) : detail::AnyShape();
+  const detail::AnyShape shape = entry.takes_shape
+                                     ? read_shape(entry, PyTuple_GetItem(arguments, next++))
+                                     : detail::AnyShape();
   alignas(64) char buffer[abi::max_param_bytes];
   if (entry.kernel)
     std::memset(buffer, 0, entry.kernel->argument_bytes);
@@ -159,10 +160,12 @@ PyObject *call_entry(PyObject *self, PyObject *arguments, PyObject *keywords) {
     if (!entry)
       detail::fail(Errc::contract, "a kernel must come from a module");
     const Py_ssize_t count = std::ssize(entry->parameters) + (entry->takes_shape ? 1 : 0);
-    if (entry->is_flat && PyTuple_Size(arguments) == count && (!keywords || PyDict_Size(keywords) == 0))
+    if (entry->is_flat && PyTuple_Size(arguments) == count &&
+        (!keywords || PyDict_Size(keywords) == 0))
       return call(*entry, arguments);
     // Python deals with keywords, defaults and structs, and says what is missing.
-    const Ref flat(PyObject_CallMethod(self, "_flatten", "OO", arguments, keywords ? keywords : Py_None));
+    const Ref flat(
+        PyObject_CallMethod(self, "_flatten", "OO", arguments, keywords ? keywords : Py_None));
     if (PyTuple_Size(flat.get()) != count)
       detail::fail(Errc::contract, "%s takes %zd values", entry->subject.c_str(), count);
     return call(*entry, flat.get());
@@ -176,8 +179,8 @@ PyObject *bind_entry(PyObject *self, PyObject *arguments) {
     int is_kernel = 0, takes_shape = 0, is_flat = 0;
     PyObject *capsule = nullptr, *parameters = nullptr;
     auto entry = std::make_unique<Entry>();
-    if (PyArg_ParseTuple(arguments, "sOpppO!I", &subject, &capsule, &is_kernel, &takes_shape, &is_flat,
-                         &PyTuple_Type, &parameters, &entry->result) == 0 ||
+    if (PyArg_ParseTuple(arguments, "sOpppO!I", &subject, &capsule, &is_kernel, &takes_shape,
+                         &is_flat, &PyTuple_Type, &parameters, &entry->result) == 0 ||
         !(address = PyCapsule_GetPointer(capsule, "kernelc.entry")))
       throw Raised();
     entry->subject = subject;
@@ -186,7 +189,8 @@ PyObject *bind_entry(PyObject *self, PyObject *arguments) {
     entry->takes_shape = takes_shape != 0;
     entry->is_flat = is_flat != 0;
     for (Py_ssize_t i = 0; i < PyTuple_Size(parameters); ++i) {
-      const Parameter &parameter = entry->parameters.emplace_back(Parameter::from(PyTuple_GetItem(parameters, i)));
+      const Parameter &parameter =
+          entry->parameters.emplace_back(Parameter::from(PyTuple_GetItem(parameters, i)));
       entry->array_count += parameter.rank > 0 ? 1 : 0;
       if (parameter.offset >= abi::max_param_bytes)
         parameter.refuse("is one parameter too many");
@@ -229,7 +233,8 @@ Ref classify(PyObject *subject_of, PyObject *arguments) {
   for (Py_ssize_t i = 0; i < count; ++i) {
     PyObject *argument = PyTuple_GetItem(arguments, i);
     if (!is_array(argument)) {
-      PyTuple_SetItem(kinds.get(), i + 1, Py_NewRef(reinterpret_cast<PyObject *>(Py_TYPE(argument))));
+      PyTuple_SetItem(kinds.get(), i + 1,
+                      Py_NewRef(reinterpret_cast<PyObject *>(Py_TYPE(argument))));
       continue;
     }
     try {
@@ -239,11 +244,13 @@ Ref classify(PyObject *subject_of, PyObject *arguments) {
       else
         array.open(nullptr);
       place = place.value_or(array.place());
-      const Ref scalar(PyLong_FromLong(static_cast<long>(array.scalar()))), rank(PyLong_FromLong(array.rank()));
-      PyTuple_SetItem(kinds.get(), i + 1,
-                      Ref(PyTuple_Pack(4, scalar.get(), rank.get(), array.is_complex() ? Py_True : Py_False,
-                                       array.partition() ? array.partition() : Py_None))
-                          .release());
+      const Ref scalar(PyLong_FromLong(static_cast<long>(array.scalar()))),
+          rank(PyLong_FromLong(array.rank()));
+      PyTuple_SetItem(
+          kinds.get(), i + 1,
+          Ref(PyTuple_Pack(4, scalar.get(), rank.get(), array.is_complex() ? Py_True : Py_False,
+                           array.partition() ? array.partition() : Py_None))
+              .release());
     } catch (const Error &error) {
       const Ref subject(PyObject_CallFunction(subject_of, "On", arguments, i));
       detail::fail(error.code(), "%s%s", text_of(subject.get()).c_str(), error.what());

@@ -15,8 +15,9 @@
 
 // The linker defines these around `abi::exports_section`.
 // NOLINTBEGIN(readability-identifier-naming)
-extern "C" [[gnu::weak, gnu::visibility("hidden")]] const kc::abi::Exports *const __start_kc_exports[],
-    *const __stop_kc_exports[];
+extern "C"
+    [[gnu::weak, gnu::visibility("hidden")]] const kc::abi::Exports *const __start_kc_exports[],
+        *const __stop_kc_exports[];
 // NOLINTEND(readability-identifier-naming)
 
 namespace kc::python {
@@ -37,10 +38,13 @@ if not found:
 importlib.import_module("kernelc._modules").populate(module, core)
 )";
 
-std::span<const abi::Exports *const> own_exports() { return {__start_kc_exports, __stop_kc_exports}; }
+std::span<const abi::Exports *const> own_exports() {
+  return {__start_kc_exports, __stop_kc_exports};
+}
 
 Ref capsule_of(const void *pointer, const char *name) {
-  return pointer ? Ref(PyCapsule_New(const_cast<void *>(pointer), name, nullptr)) : Ref::to(Py_None);
+  return pointer ? Ref(PyCapsule_New(const_cast<void *>(pointer), name, nullptr))
+                 : Ref::to(Py_None);
 }
 
 /// The manifest, the stubs, the entries and the source.
@@ -95,11 +99,13 @@ Ref specialize(PyObject *arguments) {
   PyObject *source = nullptr, *compiler = nullptr;
   Place place = on_cpu;
   parse(arguments, "sOOsi", &what, &source, &compiler, &code, &place);
-  const auto *pointer = static_cast<const abi::Source *>(PyCapsule_GetPointer(source, "kernelc.source"));
+  const auto *pointer =
+      static_cast<const abi::Source *>(PyCapsule_GetPointer(source, "kernelc.source"));
   if (!pointer)
     throw Raised();
   const detail::Specialization request{
-      what, pointer, compiler == Py_None ? pointer->compiler : text_of(compiler), "appended", "", code};
+      what,       pointer, compiler == Py_None ? pointer->compiler : text_of(compiler),
+      "appended", "",      code};
   const abi::Exports *exports = nullptr;
   {
     const Unlocked unlocked;
@@ -118,7 +124,8 @@ Ref bench_work(PyObject *arguments) {
   std::uintptr_t cuda_stream = 0;
   BenchOptions options;
   int flush_l2 = 0;
-  parse(arguments, "Oikiip", &work, &place, &cuda_stream, &options.rounds, &options.warm_up, &flush_l2);
+  parse(arguments, "Oikiip", &work, &place, &cuda_stream, &options.rounds, &options.warm_up,
+        &flush_l2);
   options.flush_l2 = flush_l2 != 0;
   CallStream stream(place, reinterpret_cast<void *>(cuda_stream));
   auto call = [&] { const Ref result(PyObject_CallNoArgs(work)); };
@@ -148,8 +155,10 @@ Ref synchronize_devices(PyObject *) {
 }
 
 template <Ref (*Function)(PyObject *)> constexpr PyMethodDef method(const char *name) {
-  return {name, [](PyObject *, PyObject *arguments) { return guarded([&] { return Function(arguments); }); },
-          METH_VARARGS, nullptr};
+  return {
+      name,
+      [](PyObject *, PyObject *arguments) { return guarded([&] { return Function(arguments); }); },
+      METH_VARARGS, nullptr};
 }
 
 void add_core(PyObject *core) {
@@ -190,7 +199,9 @@ int execute(PyObject *module) {
 } // namespace kc::python
 
 void *kc_python_module() {
-  static PyModuleDef_Slot slots[] = {{Py_mod_exec, reinterpret_cast<void *>(kc::python::execute)}, {}};
-  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "kernelc", nullptr, 0, nullptr, slots, nullptr, nullptr, nullptr};
+  static PyModuleDef_Slot slots[] = {{Py_mod_exec, reinterpret_cast<void *>(kc::python::execute)},
+                                     {}};
+  static PyModuleDef definition = {
+      PyModuleDef_HEAD_INIT, "kernelc", nullptr, 0, nullptr, slots, nullptr, nullptr, nullptr};
   return PyModuleDef_Init(&definition);
 }

@@ -5,7 +5,8 @@
 namespace kc::python {
 
 const Package &package() {
-  // Not a guarded static: an import may hand Python's lock to a thread that then waits for the guard.
+  // Not a guarded static: an import may hand Python's lock to a thread that then waits for the
+  // guard.
   static Package known = {};
   if (!known.error) [[unlikely]] {
     const Ref module(PyImport_ImportModule("kernelc._arguments"));

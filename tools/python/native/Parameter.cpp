@@ -151,9 +151,10 @@ int size_of(Scalar scalar) {
 }
 
 const char *dtype_name(Scalar scalar) {
-  constexpr const char *names[] = {
-      "unknown", "bool",   "int8",          "int16",       "int32",   "int64",    "uint8",   "uint16",
-      "uint32",  "uint64", "float8_e4m3fn", "float8_e5m2", "float16", "bfloat16", "float32", "float64"};
+  constexpr const char *names[] = {"unknown", "bool",     "int8",          "int16",
+                                   "int32",   "int64",    "uint8",         "uint16",
+                                   "uint32",  "uint64",   "float8_e4m3fn", "float8_e5m2",
+                                   "float16", "bfloat16", "float32",       "float64"};
   return names[static_cast<int>(scalar)];
 }
 

@@ -50,9 +50,11 @@ Place common_place(const std::string &subject, std::span<const Array> arrays) {
 CallStream::CallStream(Place place, std::span<const Array> arrays)
     : must_finish_(place == on_cpu || arrays.empty()) {
   if (!must_finish_) {
-    auto leader = std::ranges::find_if(arrays, [](const Array &array) { return array.producer().exchange; });
+    auto leader =
+        std::ranges::find_if(arrays, [](const Array &array) { return array.producer().exchange; });
     if (leader == arrays.end())
-      leader = std::ranges::find_if(arrays, [](const Array &array) { return array.producer().current_stream; });
+      leader = std::ranges::find_if(
+          arrays, [](const Array &array) { return array.producer().current_stream; });
     const Producer *led_by = leader == arrays.end() ? nullptr : &leader->producer();
     if (led_by)
       cuda_stream_ = *leader->own_stream();
@@ -74,7 +76,8 @@ void CallStream::open(Place place) {
   const std::pair key(place, cuda_stream_);
   auto found = borrowed_streams.find(key);
   if (found == borrowed_streams.end()) [[unlikely]]
-    found = borrowed_streams.emplace(key, Device::gpu(place).unsafe_borrow_stream(cuda_stream_)).first;
+    found =
+        borrowed_streams.emplace(key, Device::gpu(place).unsafe_borrow_stream(cuda_stream_)).first;
   borrowed_ = &found->second;
 }
 
