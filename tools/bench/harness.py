@@ -59,7 +59,7 @@ class Library:
 
 
 def load(source: str) -> Any:  # noqa: ANN401
-    """`kernelc.load` of a file of this folder, from the cache that `tools/dev bundle` has filled."""
+    """`kernelc.load` of a file of this folder, from the cache that `tools/dev bundle` fills."""
     import kernelc
 
     os.environ["KC_CACHE_DIR"] = str(Path(__file__).with_name("cache"))

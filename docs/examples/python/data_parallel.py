@@ -1,4 +1,4 @@
-"""Two processes each square and add up half of a matrix with a kernel, and then share their sums."""
+"""Two processes each add up the squares in half of a matrix, and then share their sums."""
 
 import tempfile
 from pathlib import Path

@@ -109,7 +109,7 @@ static bool isAnnotated(const Decl &decl, StringRef text) {
 }
 
 void Exporter::notice(Decl &decl) {
-  if (!decl.hasAttr<AnnotateAttr>())
+  if (!decl.hasAttr<AnnotateAttr>() || decl.isTemplated())
     return;
   if (isAnnotated(decl, callerAnnotation))
     caller = dyn_cast<FunctionDecl>(&decl);

@@ -148,12 +148,12 @@ def _has_default(param: Param) -> bool:
 
 
 @functools.cache
-def _entry_type(core: Core) -> type[Entry]:
-    return type("Entry", (core.Entry, Entry), {"__module__": "kernelc"})
+def _entry_type(native: type) -> type[Entry]:
+    return type("Entry", (native, Entry), {"__module__": "kernelc"})
 
 
 def make_entry(core: Core, item: Item, entries: Sequence[object]) -> Entry:
-    entry = _entry_type(core)()
+    entry = _entry_type(core.Entry)()
     entry._item, entry._subject = item, subject_of(item)
     entry.__name__, entry.__doc__ = item["python_path"][-1], item["doc"]
     params = item["params"]

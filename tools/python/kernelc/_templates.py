@@ -142,7 +142,8 @@ class Template:
             f"\n  {member.item['doc'].splitlines()[0]}" for member in fitting or named
         )
         raise Error(
-            f"{self._subject}: {'several' if fitting else 'none'} of these take the arguments:{candidates}",
+            f"{self._subject}: {'several' if fitting else 'none'} of these take the arguments:"
+            + candidates,
             Errc.contract,
         )
 
@@ -153,7 +154,8 @@ class Template:
         for position, (param, kind) in enumerate(zip(params, kinds, strict=True)):
             if param and param["kind"] == "array" and isinstance(kind, type):
                 raise Error(
-                    f"{self._name_at(position)} takes an array, but was given an object of type {kind.__name__}"
+                    f"{self._name_at(position)} takes an array, "
+                    f"but was given an object of type {kind.__name__}"
                 )
         callee = f"::{'::'.join(item['path'])}<{', '.join(self._given)}>"
         code = write_caller(callee, kinds, params, [self._name_at(each) for each in positions])
