@@ -121,6 +121,9 @@ class Arrays(Test):
         with self.refused("contract", r"'out' has tiles of \[8, 32\], .* into \(8, 8\)"):
             ops.affine(kernelc.partition(floats(4, 4), 8, 8), floats(4, 4))
 
+        with self.refused("contract", r"'out' has tiles of .* into \(8, 32.0\)"):
+            ops.affine(kernelc.partition(floats(4, 4), 8, 32.0), floats(4, 4))
+
     def test_check_in_the_kernel(self):
         with self.refused("bounds", "index 1000 is outside 'table', whose extent is 1000"):
             ops.gather(cover(2), self.c[:2], self.a, np.array([1, N], np.int32))

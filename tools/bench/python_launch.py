@@ -1,5 +1,6 @@
 """What a launch from Python with three arrays costs the host, against Triton's."""
 
+import ctypes
 import time
 
 import cupy
@@ -16,6 +17,7 @@ ROUNDS = 100
 N = 1024
 
 ops = harness.load("python_launch_ops.cpp")
+nvcc = harness.Library("launch.cu")
 
 
 @triton.jit  # type: ignore[untyped-decorator]
@@ -31,10 +33,16 @@ c, total = torch.zeros_like(a), a + b
 cupy_a, cupy_b, cupy_c = map(cupy.from_dlpack, (a, b, c))
 operator = kernelc.torch_op("bench::accumulate", ops.accumulate_tiles)
 
+microseconds, side_stream = ctypes.c_double(), torch.cuda.Stream()
+FLOOR, ASIDE = "cuLaunchKernel, from C++", "kernelc, another stream"
+torch.cuda.synchronize()
+
 contenders: dict[str, harness.Contender] = {
     "Triton": lambda: accumulate[(N // 256,)](a, b, c, N, 256),
+    FLOOR: nvcc.bind("driver", a, b, c, BATCH, ctypes.byref(microseconds)),
     "torch.Tensor.add_": lambda: c.add_(total),
     "kernelc, SIMT": lambda: ops.accumulate(kernelc.cover(N), a, b, c),
+    ASIDE: lambda: ops.accumulate(kernelc.cover(N), a, b, c),
     "kernelc, tile": lambda: ops.accumulate_tiles(a, b, c),
     "kernelc, host function": lambda: ops.accumulate_from_host(a, b, c),
     "kernelc, template": lambda: ops.accumulate_any(a, b, kernelc.partition(c, 256)),
@@ -45,10 +53,14 @@ contenders: dict[str, harness.Contender] = {
 
 def run_batch(name: str) -> float:
     launch = contenders[name]
-    start = time.perf_counter()
-    for _ in range(BATCH):
+    if name == FLOOR:
         launch()
-    taken = time.perf_counter() - start
+        return microseconds.value
+    with torch.cuda.stream(side_stream if name == ASIDE else None):
+        start = time.perf_counter()
+        for _ in range(BATCH):
+            launch()
+        taken = time.perf_counter() - start
     torch.cuda.synchronize()
     return taken * 1e6 / BATCH
 

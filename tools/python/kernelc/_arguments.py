@@ -1,10 +1,10 @@
 """What a kernel's call takes and raises. The native code reads these names and layouts."""
 
 import enum
-import operator
+import functools
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, Self, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, SupportsIndex, TypeAlias
 
 
 class Errc(enum.Enum):
@@ -45,7 +45,7 @@ Output: TypeAlias = Array | Writable
 
 class Partition(NamedTuple):
     array: Output
-    extents: tuple[int, ...]
+    extents: tuple[SupportsIndex, ...]
 
 
 whole = -1
@@ -54,7 +54,8 @@ whole = -1
 
 def partition(array: Output, *extents: SupportsIndex) -> Partition:
     """Divides an output among the runs of a tile kernel. A template deduces the tile from this."""
-    return Partition(array, tuple(map(operator.index, extents)))
+    # This takes half the time of the constructor.
+    return tuple.__new__(Partition, (array, extents))
 
 
 def unsafe_writable(array: Array) -> Writable:
@@ -82,6 +83,11 @@ class Shape(tuple[int, ...]):
 def cover(nx: int, ny: int = 1, nz: int = 1) -> Shape:
     """Enough blocks for a thread per element."""
     return Shape((_COVER, nx, ny, nz))
+
+
+if not TYPE_CHECKING:
+    # This makes a launch a few percent cheaper, but would hide the signature.
+    cover = functools.lru_cache(maxsize=256, typed=True)(cover)
 
 
 class Grid(Shape):

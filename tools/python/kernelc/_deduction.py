@@ -67,6 +67,10 @@ def _number_type(kind: type) -> str | None:
     return "double" if issubclass(kind, numbers.Real) else None
 
 
+def _is_extent(value: object) -> bool:
+    return isinstance(value, numbers.Integral) and (0 < int(value) < 2**31 or int(value) == whole)
+
+
 def _array_type(kind: ArrayKind, is_input: bool, subject: str) -> str:
     scalar, rank, is_complex, extents = kind
     if not scalar:
@@ -76,12 +80,12 @@ def _array_type(kind: ArrayKind, is_input: bool, subject: str) -> str:
     element = f"std::complex<{SCALAR_NAMES[scalar]}>" if is_complex else SCALAR_NAMES[scalar]
     if extents is None:
         return f"{'kc::Slice' if is_input else 'KcArray'}<{element}, {rank}>"
-    if len(extents) != rank or not all(0 < each < 2**31 or each == whole for each in extents):
+    if len(extents) != rank or not all(map(_is_extent, extents)):
         raise Error(
             f"{subject} has rank {rank}, so its partition takes as many extents, each a positive "
             f"int or kernelc.whole, not {extents}"
         )
-    return f"kc::TileOut<{element}, {', '.join(map(str, extents))}>"
+    return f"kc::TileOut<{element}, {', '.join(map(spell, map(int, extents)))}>"
 
 
 def describe(kind: Kind) -> str:

@@ -56,18 +56,32 @@ Ref export_capsule(PyObject *object, Place place, void *stream) {
   return Ref(PyObject_Call(method.get(), none.get(), keywords.get()));
 }
 
+bool has_extents(PyObject *partition, const std::vector<std::int64_t> &extents) {
+  bool agrees = PyTuple_Size(partition) == std::ssize(extents);
+  for (Py_ssize_t axis = 0; agrees && axis < std::ssize(extents); ++axis)
+    agrees = PyLong_AsLongLong(PyTuple_GetItem(partition, axis)) == extents.begin()[axis];
+  if (!PyErr_Occurred())
+    return agrees;
+  take_error();
+  return false;
+}
+
 } // namespace
 
 const Producer *Producer::of(PyObject *object) {
   // It keeps the types alive, so that no other can take an address.
   static auto &known = *new std::unordered_map<PyObject *, std::optional<Producer>>;
   auto *type = reinterpret_cast<PyObject *>(Py_TYPE(object));
+  static const decltype(known.begin())::value_type *last = nullptr;
+  if (last && last->first == type)
+    return last->second ? &*last->second : nullptr;
   auto found = known.find(type);
   if (found == known.end()) [[unlikely]] {
     const std::optional<Producer> producer = ask_for_producer(type);
     found = known.emplace(Py_NewRef(type), producer).first;
   }
-  return found->second ? &*found->second : nullptr;
+  last = &*found;
+  return of(object);
 }
 
 std::string place_name(Place place) { return place == on_cpu ? "the CPU" : text("gpu:%d", place); }
@@ -269,7 +283,7 @@ void Array::borrow(Stream &stream) {
   if (partition_) {
     if (wanted.tile.empty())
       wanted.refuse("is not a TileOut, so it takes no partition");
-    if (to_integers(partition_) != wanted.tile)
+    if (!has_extents(partition_, wanted.tile))
       wanted.refuse(text("has tiles of %s, but was given a partition into %s",
                          list_text(wanted.tile.data(), wanted.rank).c_str(),
                          text_of(partition_).c_str()));

@@ -98,7 +98,8 @@ Parameter Parameter::from(PyObject *fields) {
     throw Raised();
   parameter.subject = subject;
   parameter.writes = writes != 0;
-  parameter.tile = to_integers(tile);
+  for (Py_ssize_t axis = 0; axis < PyTuple_Size(tile); ++axis)
+    parameter.tile.push_back(to_integer(PyTuple_GetItem(tile, axis)));
   return parameter;
 }
 
@@ -156,13 +157,6 @@ const char *dtype_name(Scalar scalar) {
                                    "uint32",  "uint64",   "float8_e4m3fn", "float8_e5m2",
                                    "float16", "bfloat16", "float32",       "float64"};
   return names[static_cast<int>(scalar)];
-}
-
-std::vector<std::int64_t> to_integers(PyObject *tuple) {
-  std::vector<std::int64_t> integers;
-  for (Py_ssize_t i = 0; i < PyTuple_Size(tuple); ++i)
-    integers.push_back(to_integer(PyTuple_GetItem(tuple, i)));
-  return integers;
 }
 
 } // namespace kc::python

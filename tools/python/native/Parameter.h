@@ -40,6 +40,4 @@ int size_of(abi::Scalar scalar);
 /// As NumPy and PyTorch call it.
 const char *dtype_name(abi::Scalar scalar);
 
-std::vector<std::int64_t> to_integers(PyObject *tuple);
-
 } // namespace kc::python
