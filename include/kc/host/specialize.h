@@ -120,6 +120,7 @@ struct Site<Selector, void(V...), Bytes, P...> {
 
   /// An `abi::Thunk`, which only the second compilation instantiates.
   KC_ANNOTATE("kc.specialized") static void call(void *const *arguments) {
+    static_assert(sizeof specialized_words / sizeof(std::int64_t) == first_word(sizeof...(P)) + 1);
     call(arguments, std::index_sequence_for<V...>(), std::index_sequence_for<P...>());
   }
 

@@ -60,12 +60,12 @@ Path library_for(const Specialization &request, const std::string &target) {
   const auto prepare = [&](const Path &scratch) {
     const std::vector<std::string_view> parts = split_fields(snapshot);
     const std::string file = "specialization.cpp";
-    write_file(scratch / file, request.before + "\n#include \"" + std::string(parts.at(0)) +
-                                   "\"\n" + request.after);
+    write_file(scratch / file, "#include \"" + std::string(parts.at(0)) + "\"\n" + request.after);
     std::vector<std::string> arguments = {file,          "-shared", "-s",           "-w",
                                           "-Wl,-z,defs", "-Xclang", "-ivfsoverlay", "-Xclang"};
     arguments.push_back(write_overlay(scratch, split_fields(parts.at(2))));
     arguments.push_back("-fplugin-arg-kernelc-specialize=" + request.site);
+    arguments.push_back("-DKC_SPECIALIZED_WORDS=" + request.words);
     if (target == "cpu")
       arguments.emplace_back("--no-gpu");
     else
@@ -76,7 +76,7 @@ Path library_for(const Specialization &request, const std::string &target) {
   };
   return cached_library(
       {.what = request.what + " for " + target,
-       .key = {"kernel", digest(snapshot), request.site, request.before, request.after, target},
+       .key = {"kernel", digest(snapshot), request.site, request.words, request.after, target},
        .compiler = request.compiler,
        .folder = {},
        .inputs = {},
@@ -137,7 +137,7 @@ struct Instances {
 
 const Instance &add_instance(Instances &instances, const abi::Origin &origin, Device device,
                              abi::Array<std::int64_t> words) {
-  std::string definition = "#define KC_SPECIALIZED_WORDS";
+  std::string definition;
   for (const std::int64_t word : words)
     definition += text(" static_cast<long>(%luUL),", static_cast<std::uint64_t>(word));
   std::string what = text("the kernel that %s launches", origin.place);

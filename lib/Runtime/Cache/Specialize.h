@@ -18,8 +18,10 @@ struct Specialization {
   Path compiler;
   /// An `abi::Origin::site`, or "appended" if the code below calls the kernel.
   std::string site;
-  /// Code to put before and after the file's.
-  std::string before, after;
+  /// What KC_SPECIALIZED_WORDS stands for.
+  std::string words;
+  /// Code to put after the file's.
+  std::string after;
 };
 
 /// The library stays loaded until the process ends.
