@@ -15,6 +15,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/DLTI/DLTI.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/Support/thread.h"
@@ -308,11 +309,16 @@ std::optional<std::string> Compilation::emitForGPU() {
   return std::move(images.back().code);
 }
 
-/// The host's optimiser would spend seconds on one thread's share of a large tile.
-static void spareLargeFunctions(llvm::Module &module) {
-  constexpr unsigned mostInstructions = 3000;
+/// The host's optimiser would spend seconds on one thread's share of a large tile. Even a small one
+/// gains little if its threads exchange elements, since switching between them takes longer.
+static void spareLargeFunctions(llvm::Module &module, const ImageInfo &image) {
+  llvm::StringSet<> exchanging;
+  for (const std::vector<EntryInfo> &forms : image.entries)
+    for (const EntryInfo &form : forms)
+      if (form.threads != 0 && form.cooperative)
+        exchanging.insert(form.symbol);
   for (llvm::Function &function : module) {
-    if (function.getInstructionCount() <= mostInstructions)
+    if (function.getInstructionCount() <= (exchanging.contains(function.getName()) ? 500 : 3000))
       continue;
     function.addFnAttr(llvm::Attribute::OptimizeNone);
     function.addFnAttr(llvm::Attribute::NoInline);
@@ -337,6 +343,10 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
                     {}});
   }
 
+  const std::vector<KernelFacts> facts = describeKernels();
+  for (simt::KernelOp kernel : llvm::make_early_inc_range(checked->getOps<simt::KernelOp>()))
+    if (!options.cpu && !kernel.getLaunchCheck())
+      kernel.erase();
   if (options.sanitize)
     for (const simt::KernelOp kernel : checked->getOps<simt::KernelOp>())
       kernel->setAttr(simt::sanitizedAttrName, UnitAttr::get(&context));
@@ -346,9 +356,6 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
     return std::nullopt;
   dropNewerKernels(*forms, 0);
   const ImageInfo forCPU{Format::cpu, {}, "", describeEntries(*forms)};
-  for (simt::KernelOp form : llvm::make_early_inc_range(forms->getOps<simt::KernelOp>()))
-    if (!options.cpu && !form.getLaunchCheck())
-      form.erase();
   const std::unique_ptr<llvm::Module> module =
       translate(*forms, createSimtToCPUPass({options.debugInfo}), hostContext);
   if (!module || failed(finishGPUImages()))
@@ -357,9 +364,9 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
     images.push_back(forCPU);
   module->setTargetTriple(triple);
   module->setDataLayout(layout);
-  spareLargeFunctions(*module);
+  spareLargeFunctions(*module, forCPU);
   pinDebugVariables(*module, kernels);
-  addDescriptors(*module, kernels, describeKernels(), images, describeSites());
+  addDescriptors(*module, kernels, facts, images, describeSites());
 
   std::string bitcode;
   llvm::raw_string_ostream stream(bitcode);
