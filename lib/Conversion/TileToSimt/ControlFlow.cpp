@@ -245,6 +245,7 @@ struct TileToSimtPass : impl::TileToSimtPassBase<TileToSimtPass> {
         kernel.emitOpError("expected a block, which tile-specialize chooses");
         return signalPassFailure();
       }
+      tile::groupLoads(kernel);
       tile::TileLowering(kernel, tensorCores).run();
     }
   }

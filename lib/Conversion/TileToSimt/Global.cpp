@@ -3,6 +3,7 @@
 #include "Lowering.h"
 
 #include "kc/abi.h"
+#include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "mlir/IR/Matchers.h"
 
@@ -236,6 +237,43 @@ void TileLowering::touch(Value slice, bool writes, TileType type, const Layout &
   const bool isExclusive = writes || layout.getCopyMask() == 0;
   TouchOp::create(builder, slice, writes,
                   isExclusive ? 1 + llvm::find(patterns, pattern) - patterns.begin() : 0);
+}
+
+/// A load branches for its tails, and ptxas moves no later load across that. So in
+/// `cast(load(a)) + cast(load(b))` the second would start only once the first had arrived.
+void groupLoads(simt::KernelOp kernel) {
+  constexpr int64_t mostBytesPerThread = 128;
+  const int64_t mostBytes = mostBytesPerThread * kernel.getBlockThreads().value_or(0);
+  if (kernel.walk([](MmaOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    return;
+  auto canPass = [](Operation *op) {
+    return isa<MapOp, StoreOp>(op) || canSpeculate(op) || readsFixedParam(op);
+  };
+  kernel.walk([&](Block *block) {
+    Operation *last = nullptr;
+    int64_t bytes = 0;
+    for (Operation &op : llvm::make_early_inc_range(*block)) {
+      auto load = dyn_cast<LoadOp>(op);
+      if (!load || !load.getBuffer().getType().isReadOnly()) {
+        last = canPass(&op) ? last : nullptr;
+        continue;
+      }
+      // Only vectors pack narrow elements into registers.
+      const int64_t least = load.getBuffer().getDefiningOp<simt::SliceOp>().getAligned() ? 1 : 4;
+      const int64_t own =
+          load.getType().getSize() * std::max<int64_t>(load.getType().getElementBytes(), least);
+      FailureOr<SmallVector<Operation *>> needed = failure();
+      if (last && bytes + own <= mostBytes)
+        needed = getOpsToHoist(op.getOperands(), last);
+      if (succeeded(needed)) {
+        for (Operation *scalar : *needed)
+          scalar->moveBefore(last);
+        op.moveAfter(last);
+      }
+      bytes = succeeded(needed) ? bytes + own : own;
+      last = &op;
+    }
+  });
 }
 
 /// How many of a sorted layout's registers follow each other in one row.

@@ -43,6 +43,9 @@ inline void alignToSwizzle(mlir::Value array) {
 /// Whether each access of a warp covers runs of at least `bytes`, or whole rows.
 bool coalesces(const Layout &layout, TileType type, uint32_t bytes);
 
+/// Moves loads of inputs ahead of the work on earlier ones, as far as registers allow.
+void groupLoads(simt::KernelOp kernel);
+
 class TileLowering {
 public:
   TileLowering(simt::KernelOp kernel, bool hasTensorCores);

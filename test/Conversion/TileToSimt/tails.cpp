@@ -17,6 +17,18 @@ extern "C" [[kc::tile_kernel, kc::warps(1)]] void triple(kc::TileOut<kc::bf16, 1
   out.store(kc::cast<kc::bf16>(kc::cast<float>(kc::load_like(x, out)) * 0.3F));
 }
 
+// The first load's branch for its tail must not keep the second waiting.
+// CHECK-LABEL: .entry product$dense
+// CHECK: ld.global.nc.v4.b32
+// CHECK-NOT: mul.{{.*}}f32
+// CHECK: ld.global.nc.v4.b32
+// CHECK: ret;
+extern "C" [[kc::tile_kernel, kc::warps(1)]] void
+product(kc::TileOut<float, 128> out, kc::Slice<float> a, kc::Slice<float> b) {
+  const auto first = kc::load_like(a, out) * 3;
+  out.store(first * kc::load_like(b, out));
+}
+
 /// Adds to each element the one `shift` further along, and the sum of a tile that has padding.
 template <class T, int Rows, int Width>
 [[kc::tile_kernel]] void mix(kc::TileOut<T, Rows, Width> out, kc::Slice<T, 2> x, Index shift) {

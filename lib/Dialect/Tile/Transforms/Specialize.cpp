@@ -24,15 +24,12 @@ static constexpr int64_t mostElementsPerThread = 512;
 static int64_t chooseWarpsForMemory(simt::KernelOp kernel, int64_t largest) {
   int64_t tileBytes = largest;
   int64_t rowBytes = 0;
-  int64_t loadedBytes = 0;
   bool combines = false;
   kernel.walk([&](Operation *op) {
     combines |= isa<ReduceOp, ScanOp>(op);
     if (const TileType moved = getTransferredType(op)) {
-      const int64_t bytes = int64_t{moved.getSize()} * moved.getElementBytes();
-      tileBytes = std::max(tileBytes, bytes);
+      tileBytes = std::max(tileBytes, int64_t{moved.getSize()} * moved.getElementBytes());
       rowBytes = std::max<int64_t>(rowBytes, moved.getShape().back() * moved.getElementBytes());
-      loadedBytes += isa<LoadOp>(op) ? bytes : 0;
     }
   });
   // The warps that move `bytes` with that many 16-byte accesses a thread.
@@ -42,11 +39,9 @@ static int64_t chooseWarpsForMemory(simt::KernelOp kernel, int64_t largest) {
   };
   // Two accesses a thread keep memory busy. Warps that combine their elements wait for each other,
   // so there are more than four only if a row needs them, or a thread would hold too much.
-  const int64_t busy =
-      combines ? std::min(warpsFor(tileBytes, 2), std::max<int64_t>(warpsFor(rowBytes, 1), 4))
-               : warpsFor(std::max(tileBytes, loadedBytes), 2);
+  const int64_t usual = combines ? std::clamp<int64_t>(warpsFor(rowBytes, 1), 4, 8) : 8;
   constexpr int64_t elementsPerWarp = int64_t{64} * kc::abi::warp_size;
-  return std::max({std::clamp<int64_t>(busy, 1, 8), std::min<int64_t>(warpsFor(tileBytes, 4), 16),
+  return std::max({std::clamp<int64_t>(warpsFor(tileBytes, 2), 1, usual), std::min<int64_t>(warpsFor(tileBytes, 4), 16),
                    std::min<int64_t>(largest / elementsPerWarp, 32)});
 }
 
