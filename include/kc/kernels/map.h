@@ -20,7 +20,7 @@ KC_INLINE auto inside(const TileOut<T, Extents...> &out) {
 
 struct SiluMultiply {
   KC_INLINE float operator()(float gate, float up) const {
-    return gate / (1 + __builtin_exp2f(gate * -1.44269504F)) * up;
+    return gate * quick_reciprocal(1 + quick_exp(-gate)) * up;
   }
   KC_INLINE double operator()(double gate, double up) const {
     return gate / (1 + __builtin_exp(-gate)) * up;

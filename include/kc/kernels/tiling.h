@@ -72,7 +72,7 @@ struct Piece {
 
 // These two take a `float` through one instruction, which treats a subnormal number as zero.
 
-/// For powers that will be divided by a sum of at least 1.
+/// For powers that go into a sum of at least 1.
 template <class T> KC_INLINE T quick_exp(T x) {
   if constexpr (std::is_same_v<T, float>)
     return fast::exp(x);

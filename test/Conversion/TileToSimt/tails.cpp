@@ -23,8 +23,8 @@ extern "C" [[kc::tile_kernel, kc::warps(1)]] void triple(kc::TileOut<kc::bf16, 1
 // CHECK-NOT: mul.{{.*}}f32
 // CHECK: ld.global.nc.v4.b32
 // CHECK: ret;
-extern "C" [[kc::tile_kernel, kc::warps(1)]] void
-product(kc::TileOut<float, 128> out, kc::Slice<float> a, kc::Slice<float> b) {
+extern "C" [[kc::tile_kernel, kc::warps(1)]] void product(kc::TileOut<float, 128> out,
+                                                          kc::Slice<float> a, kc::Slice<float> b) {
   const auto first = kc::load_like(a, out) * 3;
   out.store(first * kc::load_like(b, out));
 }

@@ -41,7 +41,8 @@ static int64_t chooseWarpsForMemory(simt::KernelOp kernel, int64_t largest) {
   // so there are more than four only if a row needs them, or a thread would hold too much.
   const int64_t usual = combines ? std::clamp<int64_t>(warpsFor(rowBytes, 1), 4, 8) : 8;
   constexpr int64_t elementsPerWarp = int64_t{64} * kc::abi::warp_size;
-  return std::max({std::clamp<int64_t>(warpsFor(tileBytes, 2), 1, usual), std::min<int64_t>(warpsFor(tileBytes, 4), 16),
+  return std::max({std::clamp<int64_t>(warpsFor(tileBytes, 2), 1, usual),
+                   std::min<int64_t>(warpsFor(tileBytes, 4), 16),
                    std::min<int64_t>(largest / elementsPerWarp, 32)});
 }
 
