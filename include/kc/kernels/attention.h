@@ -6,6 +6,12 @@
 #include <optional>
 
 namespace kc {
+namespace detail {
+
+inline constexpr Index longest_sequence = Index{1} << 30;
+
+} // namespace detail
+
 namespace kernels {
 
 /// Takes `Keys` keys at a time. `lengths` is one slice with each sequence's keys, or nothing.
@@ -15,28 +21,34 @@ template <int Keys, class T, int Queries, int Size, class... Length>
                                           Slice<Length>... lengths) {
   kc::require(k.extent(1) > 0 && q.extent(1) % k.extent(1) == 0);
   kc::require(q.extent(3) <= Size && v.extent(3) <= Size && scale > 0);
-  auto limit = [](Index value, Index most) { return value < 0 ? 0 : value < most ? value : most; };
-  const Index batch = out.index(0), head = out.index(1) / (q.extent(1) / k.extent(1));
-  Index keys = k.extent(2);
+  kc::require(q.extent(1) < detail::longest_sequence && q.extent(2) < detail::longest_sequence &&
+              k.extent(2) < detail::longest_sequence);
+  // Counts are ints, which leaves the registers to the tiles.
+  auto limit = [](auto value, int most) { return value < 0 ? 0 : value < most ? int(value) : most; };
+  const unsigned group = unsigned(q.extent(1)) / unsigned(k.extent(1));
+  const Index batch = out.index(0), head = unsigned(out.index(1)) / group;
+  int keys = int(k.extent(2));
   ((keys = limit(static_cast<Index>(lengths[batch]), keys)), ...);
   // How many keys the tile's first query sees. If causal, each later query sees one more.
-  const Index seen = causal ? out.index(2) * Queries + 1 + keys - q.extent(2) : keys;
+  const int seen = causal ? int(out.index(2) * Queries + 1 - q.extent(2)) + keys : keys;
 
   const auto queries = kc::reshape<Queries, Size>(kc::load_like(q, out));
   const float exponent = scale * 1.44269504F;
   // Finite, so that a query which sees no key yet gets weights of zero and not NaNs.
-  Tile<float, Queries, 1> peak(std::numeric_limits<float>::lowest()), total;
+  Tile<float, Queries, 1> peak(std::numeric_limits<float>::lowest());
+  // Every eighth weight of a row is in one thread, so these need no shuffles until the end.
+  Tile<float, Queries, 8> totals;
   Tile<float, Queries, Size> sum;
-  const Index unmasked = limit(seen, keys) / Keys;
-  const Index end = ceil_div(limit(seen + Queries - 1, keys), Keys);
-  auto attend = [&]<bool HidesValues>(Index i) {
+  const int unmasked = limit(seen, keys) / Keys;
+  const int end = (limit(seen + Queries - 1, keys) + Keys - 1) / Keys;
+  auto attend = [&]<bool HidesValues>(int i) {
     const auto key = kc::reshape<Keys, Size>(kc::load<1, 1, Keys, Size>(k, batch, head, i, 0));
     auto value = kc::reshape<Keys, Size>(kc::load<1, 1, Keys, Size>(v, batch, head, i, 0));
     auto scores = kc::mma(queries, kc::transpose(key), Tile<float, Queries, Keys>());
-    auto present = [&] { return static_cast<int>(limit(keys - i * Keys, Keys)); };
+    auto present = [&] { return limit(keys - i * Keys, Keys); };
     if (HidesValues || i >= unmasked) {
       const auto ends =
-          kc::min(kc::iota<0, Queries, 1>() + static_cast<int>(seen - i * Keys), present());
+          kc::min(kc::iota<0, Queries, 1>() + (seen - i * Keys), present());
       scores = kc::select(kc::iota<1, 1, Keys>() < ends, scores, detail::least<float>);
     }
     if constexpr (HidesValues)
@@ -44,17 +56,19 @@ template <int Keys, class T, int Queries, int Size, class... Length>
     const auto higher = kc::max(peak, kc::reduce_max<1>(scores) * exponent);
     const auto weights = kc::map(fast::exp2, kc::fma(scores, exponent, -higher));
     const auto decay = kc::map(fast::exp2, peak - higher);
-    total = total * decay + kc::reduce_sum<1>(weights);
+    const auto added = kc::reduce_sum<1>(kc::reshape<Queries, Keys / 8, 8>(weights));
+    totals = totals * decay + kc::reshape<Queries, 8>(added);
     sum = kc::mma(kc::cast<T>(weights), value, sum * decay);
     peak = higher;
   };
 
   // What lies past a sequence's end may be NaN, which a weight of zero would not hide.
-  const Index clean = sizeof...(Length) > 0 ? limit(keys / Keys, end) : end;
-  for (Index i = 0; i < clean; ++i)
+  const int clean = sizeof...(Length) > 0 ? limit(keys / Keys, end) : end;
+  for (int i = 0; i < clean; ++i)
     attend.template operator()<false>(i);
   if (clean < end)
     attend.template operator()<true>(clean);
+  const auto total = kc::reduce_sum<1>(totals);
   const auto result = sum * kc::select(total == 0, 0, 1 / total);
   out.store(kc::reshape<1, 1, Queries, Size>(kc::cast<T>(result)));
 }
@@ -98,9 +112,9 @@ void launch_attention(Stream &stream, Tensor<T, 4> &out, const Q &q, const K &k,
         kc::partition<1, 1, Queries, Size>(out), q, k, v, scale, options.causal, lengths...);
   };
   if (widest <= 64)
-    launch.template operator()<128, 64, 64>();
+    launch.template operator()<256, 64, 64>();
   else if (widest <= 128)
-    launch.template operator()<128, 64, 128>();
+    launch.template operator()<128, 128, 128>();
   else
     launch.template operator()<64, 32, 256>();
 }

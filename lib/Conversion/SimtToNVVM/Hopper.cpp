@@ -167,7 +167,7 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
         // across this event, which only a profiler sees.
         replaceWithAssembly(op,
                             formatv("{0}wgmma.wait_group.sync.aligned {1};",
-                                    wait.getPending() > 0 ? "" : "pmevent 0;\n\t",
+                                    wait->hasAttr(simt::pinnedAttrName) ? "pmevent 0;\n\t" : "",
                                     wait.getPending())
                                 .str(),
                             wait.getSums(), /*tied=*/true);

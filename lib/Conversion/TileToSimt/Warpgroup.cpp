@@ -56,6 +56,8 @@ void TileLowering::lowerAwait(AwaitOp await) {
                              }).values);
   }
   const Values done = awaitProducts(await.getPending(), sums);
+  if (!done.empty())
+    done.front().getDefiningOp()->setDiscardableAttrs(await->getDiscardableAttrDictionary());
   ArrayRef<Value> rest = done;
   for (const Value tile : await.getResults()) {
     const Layout layout = layouts.get(tile);

@@ -86,6 +86,8 @@ static std::string convert(simt::KernelOp form, simt::KernelOp general) {
   int64_t threads = simt::warpgroupThreads;
   if (const auto warps = form->getAttrOfType<IntegerAttr>(warpsAttrName))
     threads = warps.getInt() * kc::abi::warp_size;
+  else if (mostRows >= mostWarpgroups * simt::warpgroupRows && largestSum <= roomySum * threads)
+    threads *= mostWarpgroups;
   else if (mostRows > simt::warpgroupRows || largestSum > roomySum * threads)
     threads *= 2;
   if (threads < simt::warpgroupThreads || threads > mostWarpgroups * simt::warpgroupThreads)

@@ -183,6 +183,11 @@ SmallVector<Value> Skewer::emitOverlapped(ImplicitLocOpBuilder &builder, Value c
     head.map(early.getResult(), await(builder, 1, copy->getResults()).front());
   }
   const Value sum = await(builder, 0, inFlight.getResult()).front();
+  // A narrow product is done by the time that the work gets going, which is then better off mixed
+  // with what follows the wait.
+  constexpr int64_t narrowColumns = 64;
+  if (late.getType().getShape().back() > narrowColumns)
+    sum.getDefiningOp()->setAttr(simt::pinnedAttrName, builder.getUnitAttr());
   // The next left operand takes the registers from which the product in flight reads its own.
   auto conversion = head.lookupOrDefault(late.getA()).getDefiningOp<MapOp>();
   if (conversion && conversion->getBlock() == inFlight->getBlock() && conversion->use_empty() &&

@@ -195,8 +195,11 @@ void Ring::lower() {
         })
         .Case([&](FetchOp fetch) { emitter.fetch(fetch); })
         .Case([&](AcquireOp acquire) {
-          acquire.replaceAllUsesWith(emitter.make<arith::MulIOp>(emitter.take(/*isFull=*/true),
-                                                                 emitter.constant(slotBytes)));
+          // The shuffle has ptxas compute the matrices' descriptors once for the warp.
+          const Value slot = simt::ShuffleOp::create(builder, simt::ShuffleMode::index,
+                                                     emitter.get(Slot), emitter.constant(0));
+          emitter.take(/*isFull=*/true);
+          acquire.replaceAllUsesWith(emitter.make<arith::MulIOp>(slot, emitter.constant(slotBytes)));
           emitter.set(Held, emitter.make<arith::AddIOp>(emitter.get(Held), emitter.constant(1)));
         })
         .Case([&](ReleaseOp release) { emitter.release(static_cast<int32_t>(release.getKeep())); });

@@ -16,6 +16,9 @@ inline constexpr int matrixAddressBytes = 16;
 inline constexpr int swizzlePeriod = 1024;
 inline constexpr int maxBoxExtent = 256, maxBoxRowBytes = 128;
 
+/// On a wait for products: the work before it is to overlap them, and so must stay before it.
+inline constexpr llvm::StringLiteral pinnedAttrName = "simt.pinned";
+
 /// How an operand of `simt.warpgroup_mma` lies in shared memory: in groups of eight swizzled rows.
 struct MatrixLayout {
   int32_t rowBytes;
