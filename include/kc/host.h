@@ -1,6 +1,7 @@
 // The host API: devices, streams, tensors, launches and lazy operations.
 #pragma once
 
+#include <kc/host/autotune.h>
 #include <kc/host/bench.h>
 #include <kc/host/create.h>
 #include <kc/host/device.h>

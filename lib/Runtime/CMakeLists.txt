@@ -1,6 +1,7 @@
 # What users' programs link. It depends on neither LLVM nor the CUDA Toolkit.
 add_library(KernelcRuntime STATIC
   Arguments.cpp
+  Autotune.cpp
   Backend.cpp
   Bench.cpp
   Builtins.cpp

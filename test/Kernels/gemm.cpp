@@ -1,38 +1,73 @@
-// RUN: %run %s
+// RUN: %run %s --arch=sm_90a
 #include "Inputs/reference.h"
+
+using kc::bf16;
+
+/// Of matrices, or of batches of them.
+template <class A, class B> static Numbers multiply(const A &a, const B &b) {
+  const Numbers left = numbers(a), right = numbers(b);
+  const Index rows = a.extent(A::rank - 2), depth = a.extent(A::rank - 1);
+  const Index columns = b.extent(B::rank - 1);
+  const Index batch = std::max(A::rank == 3 ? a.extent(0) : 1, B::rank == 3 ? b.extent(0) : 1);
+  Numbers want(batch * rows * columns);
+  for (Index i = 0; i < std::ssize(want); ++i) {
+    const Index row = A::rank == 3 ? i / columns : i / columns % rows;
+    const Index first = B::rank == 3 ? i / columns / rows * depth : 0;
+    for (Index k = 0; k < depth; ++k)
+      want[i] += left[row * depth + k] * right[(first + k) * columns + i % columns];
+  }
+  return want;
+}
 
 template <class C, class A, class B>
 static void check_product(C &&c, const A &a, const B &b, double tolerance) {
   kc::kernels::gemm(stream(), c, a, b);
-  const Numbers left = numbers(a), right = numbers(b);
-  const Index depth = a.extent(1), columns = b.extent(1);
-  Numbers want(c.size());
-  for (Index i = 0; i < c.size(); ++i)
-    for (Index k = 0; k < depth; ++k)
-      want[i] += left[i / columns * depth + k] * right[k * columns + i % columns];
-  test::check_near(numbers(c), want, tolerance);
+  test::check_near(numbers(c), multiply(a, b), tolerance);
 }
 
-template <class R, class T> static void test_gemm(Index m, Index n, Index k, double tolerance) {
-  const double limit = std::is_integral_v<T> ? 128 : 1;
-  const auto a = random_tensor<T>(-limit, limit, m, k), b = random_tensor<T>(-limit, limit, k, n);
-  check_product(poisoned<R>(m, n), a, b, tolerance);
-  check_product(poisoned<R>(m, n), a, b.view(n, k).permute(1, 0), tolerance);
+template <class T> static void test_gemm(Index m, Index n, Index k, double tolerance) {
+  const auto a = random_tensor<T>(-1, 1, m, k), b = random_tensor<T>(-1, 1, k, n);
+  check_product(poisoned<T>(m, n), a, b, tolerance);
+  check_product(poisoned<T>(m, n), a, b.view(n, k).permute(1, 0), tolerance);
+  check_product(poisoned<T>(m, n), a.view(k, m).permute(1, 0), b, tolerance);
+}
+
+static void test_epilogue(Index m, Index n, Index k) {
+  const auto a = random_tensor<float>(-1, 1, m, k), b = random_tensor<float>(-1, 1, k, n);
+  const auto bias = random_tensor<bf16>(-1, 1, n);
+  auto c = poisoned<float>(m, n);
+  kc::kernels::gemm(stream(), c, a, b, bias, kc::kernels::Gelu());
+  Numbers want = multiply(a, b);
+  const Numbers added = numbers(bias);
+  for (Index i = 0; i < c.size(); ++i) {
+    const double x = want[i] + added[i % n];
+    want[i] = x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+  }
+  test::check_near(numbers(c), want, 5e-3);
 }
 
 int main() {
-  using kc::bf16;
-  test_gemm<bf16, bf16>(1, 7, 13, 1e-2);
-  test_gemm<bf16, bf16>(40, 136, 200, 1e-2);
-  test_gemm<bf16, bf16>(5, 3, 0, 0);
-  // Enough large tiles for this device.
-  test_gemm<bf16, bf16>(130, Index{64} * stream().device().properties().processors + 8, 72, 1e-2);
-  test_gemm<float, float>(70, 33, 50, 1e-5);
+  test_gemm<bf16>(1, 7, 13, 1e-2);
+  test_gemm<bf16>(40, 136, 200, 1e-2);
+  test_gemm<bf16>(5, 3, 0, 0);
+  test_gemm<bf16>(0, 3, 5, 0);
+  // Enough large tiles for this device, and then a depth that is worth splitting.
+  test_gemm<bf16>(136, Index{128} * stream().device().properties().processors + 8, 72, 1e-2);
+  test_gemm<bf16>(8, 24, 2600, 1e-2);
+  test_gemm<float>(70, 33, 50, 1e-5);
+  test_epilogue(70, 33, 50);
+
+  const auto lefts = random_tensor<bf16>(-1, 1, 3, 70, 40), rights = random_tensor<bf16>(-1, 1, 3, 40, 72);
+  check_product(poisoned<bf16>(3, 70, 72), lefts, rights, 1e-2);
+  check_product(poisoned<bf16>(3, 70, 72), lefts, rights.slice(1, 2).view(40, 72), 1e-2);
+  check_product(poisoned<bf16>(3, 70, 72), lefts.slice(1, 2).view(70, 40), rights, 1e-2);
 
   const auto a = random_tensor<bf16>(-1, 1, 90, 50), b = random_tensor<bf16>(-1, 1, 91, 40);
   check_product(poisoned<bf16>(20, 50).permute(1, 0), a.permute(1, 0), b.slice(1, 91).step(1, 2),
                 1e-2);
   check_refused("gemm: the extents of 'b' are [91, 40], but must be [50, 40]",
                 [&] { kc::kernels::gemm(stream(), poisoned<bf16>(90, 40), a, b); });
+  check_refused("gemm: the extents of 'b' are [2, 40, 72], but must be [3, 40, 72]",
+                [&] { kc::kernels::gemm(stream(), poisoned<bf16>(3, 70, 72), lefts, rights.slice(0, 2)); });
   return test::finish();
 }

@@ -22,45 +22,181 @@ template <int K, bool Transposed, class R, class T, int M, int N>
   c.store(kc::cast<R>(sum));
 }
 
+/// GELU in its form with tanh, at the hardware's speed: it is off by up to 2^-11 of its argument.
+struct Gelu {
+  KC_INLINE float operator()(float x) const {
+    const float half = 0.5F * x;
+    return half + half * fast::tanh(x * (0.797884561F + 0.0356774081F * x * x));
+  }
+};
+
 } // namespace kernels
 
 namespace detail {
 
-template <bool Transposed, class R, class A, class B>
-void launch_gemm(Stream &stream, Tensor<R, 2> &c, const A &a, const B &b) {
-  using T = ElementIn<A>;
-  auto launch = [&]<int M, int N, int K> {
-    stream.launch<kernels::gemm_kernel<K, Transposed, R, T, M, N>>(kc::partition<M, N>(c), a, b);
-  };
-  constexpr bool on_tensor_cores = (is_real<T> ? sizeof(T) <= 2 : is_byte<T>) && sizeof(R) <= 4;
-  if constexpr (on_tensor_cores) {
-    // Large tiles reuse more of what they load, but there must be enough to go round.
-    const Index large_tiles = ceil_div(c.extent(0), 128) * ceil_div(c.extent(1), 128);
-    if (c.extent(0) > 64 && c.extent(1) > 64 &&
-        4 * large_tiles >= Index{3} * stream.device().properties().processors)
-      launch.template operator()<128, 128, 64>();
-    else
-      launch.template operator()<64, 64, 64>();
-  } else {
-    launch.template operator()<64, 64, 16>();
-  }
+template <class R, class T> using ProductSum = Promoted<Total<R, T>, int>;
+
+template <class R, class T>
+inline constexpr bool on_tensor_cores = (is_real<T> ? sizeof(T) <= 2 : is_byte<T>) && sizeof(R) <= 4;
+
+struct Unchanged {
+  template <class T> KC_INLINE T operator()(T value) const { return value; }
+};
+
+/// A matrix of a batch that is stored as it is or transposed. A batch of one stands for any.
+template <int Rows, int Columns, bool Transposed, class T>
+KC_INLINE Tile<T, 1, Rows, Columns> load_matrix(const Slice<T, 3> &x, Index batch, Index row,
+                                                Index column) {
+  batch = x.extent(0) == 1 ? 0 : batch;
+  if constexpr (Transposed)
+    return kc::transpose(kc::load<1, Columns, Rows>(x, batch, column, row));
+  else
+    return kc::load<1, Rows, Columns>(x, batch, row, column);
 }
+
+template <class R, class Sum, int M, int N, class F, class... Bias>
+KC_INLINE void finish_product(const TileOut<R, 1, M, N> &c, Tile<Sum, 1, M, N> sum, const F &function,
+                              const Slice<Bias> &...bias) {
+  ((sum = sum + kc::cast<Sum>(kc::load<N>(bias, c.index(2)))), ...);
+  c.store(kc::cast<R>(kc::map(function, sum)));
+}
+
+/// If `Split`, `c` has several matrices for each of the batch, and each gets `steps` steps' share.
+template <int K, bool TransposedA, bool TransposedB, bool Split, class R, class T, int M, int N,
+          class F, class... Bias>
+[[kc::tile_kernel]] void product_kernel(TileOut<R, 1, M, N> c, Slice<T, 3> a, Slice<T, 3> b,
+                                        Index steps, F function, Slice<Bias>... bias) {
+  Index batch = c.index(0), begin = 0, end = ceil_div(a.extent(TransposedA ? 1 : 2), K);
+  if constexpr (Split) {
+    const Index splits = ceil_div(end, steps);
+    begin = batch % splits * steps;
+    batch /= splits;
+    end = begin + steps < end ? begin + steps : end;
+  }
+  Tile<ProductSum<R, T>, 1, M, N> sum;
+  for (Index k = begin; k < end; ++k)
+    sum = kc::mma(load_matrix<M, K, TransposedA>(a, batch, c.index(1), k),
+                  load_matrix<K, N, TransposedB>(b, batch, k, c.index(2)), sum);
+  finish_product(c, sum, function, bias...);
+}
+
+template <class R, class Sum, int M, int N, class F, class... Bias>
+[[kc::tile_kernel]] void join_splits_kernel(TileOut<R, 1, M, N> c, Slice<Sum, 3> shares, Index splits,
+                                            F function, Slice<Bias>... bias) {
+  Tile<Sum, 1, M, N> sum;
+  for (Index split = 0; split < splits; ++split)
+    sum = sum + kc::load<1, M, N>(shares, c.index(0) * splits + split, c.index(1), c.index(2));
+  finish_product(c, sum, function, bias...);
+}
+
+struct ProductTile {
+  int rows, columns, step_bytes;
+  bool splits = false;
+};
+/// The first reuses most of what it loads. The others are for outputs too small to go round.
+inline constexpr ProductTile large_tile{128, 256, 128}, small_tile{128, 64, 256},
+    split_tile{128, 128, 128, true};
+
+/// `a` and `b` are as they lie in memory, and so transposed if the flags say so.
+template <bool TransposedA, bool TransposedB, class R, class T, class F, class... Bias>
+void launch_gemm(Stream &stream, Tensor<R, 3> &c, const Tensor<const T, 3> &a,
+                 const Tensor<const T, 3> &b, const F &function, const Bias &...bias) {
+  using Sum = ProductSum<R, T>;
+  const Index depth = a.extent(TransposedA ? 1 : 2);
+  const Index processors = stream.device().properties().processors;
+  auto count = [&](const ProductTile &tile) {
+    return c.extent(0) * ceil_div(c.extent(1), tile.rows) * ceil_div(c.extent(2), tile.columns);
+  };
+  // As many splits as fill the device, if each still has some steps to go.
+  constexpr Index least_steps = 8;
+  const Index all_steps = ceil_div(depth * Index{sizeof(T)}, split_tile.step_bytes);
+  const Index room = count(split_tile) > 0 ? processors / count(split_tile) : 0;
+  const Index wanted = room < all_steps / least_steps ? room : all_steps / least_steps;
+
+  auto launch = [&]<ProductTile Choice> {
+    constexpr int m = Choice.rows, n = Choice.columns, k = Choice.step_bytes / sizeof(T);
+    if constexpr (Choice.splits) {
+      const Index steps = ceil_div(all_steps, wanted), splits = ceil_div(all_steps, steps);
+      auto shares = stream.allocate<Sum>(c.extent(0) * splits, c.extent(1), c.extent(2));
+      stream.launch<product_kernel<k, TransposedA, TransposedB, true, Sum, T, m, n, Unchanged>>(
+          kc::partition<1, m, n>(shares), a, b, steps, Unchanged());
+      stream.launch<join_splits_kernel<R, Sum, 8, n, F, ElementIn<Bias>...>>(
+          kc::partition<1, 8, n>(c), shares, splits, function, bias...);
+    } else {
+      stream.launch<product_kernel<k, TransposedA, TransposedB, false, R, T, m, n, F, ElementIn<Bias>...>>(
+          kc::partition<1, m, n>(c), a, b, 0, function, bias...);
+    }
+  };
+  auto launch_if_suited = [&]<ProductTile Choice> {
+    bool suits = 2 * count(large_tile) >= processors;
+    if (Choice.splits)
+      suits = wanted > 1;
+    else if (Choice.columns == small_tile.columns)
+      suits = count(large_tile) < 2 * processors && (wanted < 2 || 4 * count(Choice) > processors);
+    if (suits)
+      launch.template operator()<Choice>();
+    return suits;
+  };
+
+  // Each candidate is another kernel to compile, so the rarer cases have just one.
+  if constexpr (!on_tensor_cores<R, T>)
+    launch.template operator()<ProductTile{64, 64, 16 * sizeof(T)}>();
+  else if constexpr (TransposedA)
+    launch.template operator()<ProductTile{128, 128, 128}>();
+  else
+    kc::autotune<large_tile, small_tile, split_tile>(
+        stream, {c.extent(0), ceil_div(c.extent(1), 128), ceil_div(c.extent(2), 64), all_steps},
+        launch_if_suited);
+}
+
+template <class C, class A, class B, class F, class... Bias>
+void gemm(Stream &stream, C &c, const A &a, const B &b, const F &function, const Bias &...bias) {
+  const Call call("gemm");
+  auto expect = [&](const char *name, const auto &x, Index batch, Index rows, Index columns) {
+    call.expect(name, x, x.rank == 2 ? Extents{{rows, columns}} : Extents{{batch, rows, columns}});
+  };
+  const Index batch = A::rank == 3 ? extent(a, 0) : B::rank == 3 ? extent(b, 0) : 1;
+  expect("b", b, batch, extent(a, -1), extent(b, -1));
+  expect("c", c, batch, extent(a, -2), extent(b, -1));
+  (call.expect("bias", bias, {{extent(b, -1)}}), ...);
+
+  auto out = call.fold<3>("c", c);
+  const auto left = call.fold<3>("a", a), right = call.fold<3>("b", b);
+  auto with_left = [&]<bool Transposed>(const auto &stored) {
+    if (right.stride(1) < right.stride(2))
+      launch_gemm<Transposed, true>(stream, out, stored, right.permute(0, 2, 1), function, bias...);
+    else
+      launch_gemm<Transposed, false>(stream, out, stored, right, function, bias...);
+  };
+  if constexpr (on_tensor_cores<ElementIn<C>, ElementIn<A>>)
+    if (left.stride(1) < left.stride(2) && left.extent(1) > 1)
+      return with_left.template operator()<true>(left.permute(0, 2, 1));
+  with_left.template operator()<false>(left);
+}
+
+/// Matrices, or batches of them. A single operand goes with each matrix of the other.
+template <class C, class A, class B>
+concept ProductOperands =
+    Output<C> && Input<A> && Input<B> && SameElements<A, B> && rank_of<A> / 2 == 1 &&
+    rank_of<B> / 2 == 1 && rank_of<C> == (rank_of<A> > rank_of<B> ? rank_of<A> : rank_of<B>);
 
 } // namespace detail
 
 namespace kernels {
 
-/// `c = a @ b`. For a product with a transpose, pass `b.permute(1, 0)`.
-template <detail::Output<2> C, detail::Input<2> A, detail::Input<2> B>
-  requires detail::SameElements<A, B>
-void gemm(Stream &stream, C &&c, const A &a, const B &b) {
-  const detail::Call call("gemm");
-  call.expect("b", b, {{detail::extent(a, 1), detail::extent(b, 1)}});
-  call.expect("c", c, {{a.extent(0), b.extent(1)}});
-  if (b.stride(0) < b.stride(1))
-    detail::launch_gemm<true>(stream, c, a, b.permute(1, 0));
-  else
-    detail::launch_gemm<false>(stream, c, a, b);
+/// `c = function(a @ b)`, with `function` applied to each sum before it is rounded. For a product
+/// with a transpose, pass `b.permute(1, 0)`.
+template <class C, class A, class B, class F = detail::Unchanged>
+  requires detail::ProductOperands<C, A, B> && (!detail::Input<F>)
+void gemm(Stream &stream, C &&c, const A &a, const B &b, const F &function = {}) {
+  detail::gemm(stream, c, a, b, function);
+}
+
+/// `c = function(a @ b + bias)`, with an element of `bias` for each column.
+template <class C, class A, class B, detail::Input<1> Bias, class F = detail::Unchanged>
+  requires detail::ProductOperands<C, A, B>
+void gemm(Stream &stream, C &&c, const A &a, const B &b, const Bias &bias, const F &function = {}) {
+  detail::gemm(stream, c, a, b, function, bias);
 }
 
 } // namespace kernels

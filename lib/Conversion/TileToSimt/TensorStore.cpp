@@ -6,6 +6,7 @@
 #include "kc/abi.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <bit>
 
@@ -108,6 +109,8 @@ bool TileLowering::lowerTensorStore(StoreOp store) {
   }
 
   const Fragment source = get(store.getValue(), layout);
+  // A shuffle keeps the addresses from being computed ahead of the loops, and taking registers there.
+  const llvm::SaveAndRestore late(thread, shuffle(thread, 0));
   const SmallVector<int32_t> extents(box->begin(), box->end());
   const uint32_t batch = buffers == boxes ? boxes : buffers / 2;
   auto getBuffer = [&](uint32_t round) {

@@ -51,14 +51,18 @@ private:
 };
 
 Value Ring::Emitter::take(bool isFull) {
-  const Value slot = get(Slot), parity = get(Parity);
-  const Value flipped = make<arith::XOrIOp>(parity, constant(1));
-  simt::MBarrierWaitOp::create(builder, ring.barriers, getBarrier(slot, isFull),
-                               isFull ? parity : flipped);
-  const Value wraps = compare(Predicate::eq, slot, constant(ring.slots - 1));
-  set(Slot,
-      arith::SelectOp::create(builder, wraps, constant(0), make<arith::AddIOp>(slot, constant(1))));
-  set(Parity, arith::SelectOp::create(builder, wraps, flipped, parity));
+  // The shuffle has ptxas compute the matrices' descriptors once for the warp.
+  const Value position = isFull ? simt::ShuffleOp::create(builder, simt::ShuffleMode::index,
+                                                          get(Position), constant(0))
+                                : get(Position);
+  const Value slot = make<arith::RemUIOp>(position, constant(ring.slots));
+  // At first the producer finds each slot empty.
+  const Value parity = arith::ExtUIOp::create(
+      builder, builder.getI32Type(),
+      compare(isFull ? Predicate::uge : Predicate::ult, position, constant(ring.slots)));
+  simt::MBarrierWaitOp::create(builder, ring.barriers, getBarrier(slot, isFull), parity);
+  set(Position, make<arith::RemUIOp>(make<arith::AddIOp>(position, constant(1)),
+                                     constant(int64_t{2} * ring.slots)));
   return slot;
 }
 
@@ -66,10 +70,9 @@ Value Ring::Emitter::take(bool isFull) {
 void Ring::Emitter::release(int32_t keep) {
   const Value held = get(Held);
   set(Held, make<arith::MinSIOp>(held, constant(keep)));
-  const Value behind = make<arith::SubIOp>(get(Slot), held);
+  const Value behind = make<arith::SubIOp>(constant(ring.slots), held);
   const Value slot =
-      arith::SelectOp::create(builder, compare(Predicate::slt, behind, constant(0)),
-                              make<arith::AddIOp>(behind, constant(ring.slots)), behind);
+      make<arith::RemUIOp>(make<arith::AddIOp>(get(Position), behind), constant(ring.slots));
   const Value lane = make<arith::AndIOp>(simt::ThreadIdOp::create(builder, simt::Axis::x),
                                          constant(kc::abi::warp_size - 1));
   const Value blocks = ring.isMulticast ? simt::ClusterSizeOp::create(builder) : constant(1);
@@ -163,7 +166,7 @@ void Ring::start(ImplicitLocOpBuilder &builder, Value allBarriers, int64_t offse
                                 simt::Memory::local, ArrayRef<int64_t>(), 4 * VariableCount),
                             "ring", 4);
   Emitter emitter(*this, builder);
-  for (const Variable variable : {Slot, Parity, Held, Filling})
+  for (const Variable variable : {Position, Held, Filling})
     emitter.set(variable, emitter.constant(0));
 }
 
@@ -195,11 +198,8 @@ void Ring::lower() {
         })
         .Case([&](FetchOp fetch) { emitter.fetch(fetch); })
         .Case([&](AcquireOp acquire) {
-          // The shuffle has ptxas compute the matrices' descriptors once for the warp.
-          const Value slot = simt::ShuffleOp::create(builder, simt::ShuffleMode::index,
-                                                     emitter.get(Slot), emitter.constant(0));
-          emitter.take(/*isFull=*/true);
-          acquire.replaceAllUsesWith(emitter.make<arith::MulIOp>(slot, emitter.constant(slotBytes)));
+          acquire.replaceAllUsesWith(emitter.make<arith::MulIOp>(emitter.take(/*isFull=*/true),
+                                                                 emitter.constant(slotBytes)));
           emitter.set(Held, emitter.make<arith::AddIOp>(emitter.get(Held), emitter.constant(1)));
         })
         .Case([&](ReleaseOp release) { emitter.release(static_cast<int32_t>(release.getKeep())); });

@@ -6,7 +6,8 @@
 
 namespace kernelc::tile {
 
-/// Each thread keeps its own place in the ring: a slot, and a parity that flips on each round.
+/// Each thread keeps its own position in the ring. That counts through the slots twice, once with
+/// each parity of their barriers.
 class Ring {
 public:
   Ring(simt::SharedOp array, RingNeeds needs);
@@ -30,7 +31,7 @@ public:
 private:
   static constexpr int64_t barrierBytes = 8;
   /// `Held` counts a consumer's slots. `Filling` is the slot that the producer reserved last.
-  enum Variable : std::uint8_t { Slot, Parity, Held, Filling, VariableCount };
+  enum Variable : std::uint8_t { Position, Held, Filling, VariableCount };
   class Emitter;
 
   simt::SharedOp array;
