@@ -1,8 +1,10 @@
 # These tests stand in for the compiler with hand-made descriptors, and so need only the runtime.
 kernelc_unittest(RuntimeTests
+  AutotuneTest.cpp
   BenchTest.cpp
   BorrowTest.cpp
   CpuDeviceTest.cpp
+  HopperModelTest.cpp
   Kernels.cpp
   LaunchTest.cpp
   LazyTest.cpp

@@ -1,3 +1,4 @@
+// flags: --arch=sm_90a
 #include "harness.h"
 
 #include <kc/kernels.h>

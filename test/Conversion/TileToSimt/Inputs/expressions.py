@@ -42,6 +42,9 @@ def changed(shape, axis, extent):
 class Expressions(Program):
     """Each producer takes a type, a shape and a budget of operations; None means it cannot."""
 
+    # Of a product, in bytes.
+    depths = (1, 4, 16, 32, 32, 32, 64)
+
     def __init__(self, rng, grid, warps, largest):
         super().__init__(rng, grid, warps)
         self.largest = largest
@@ -305,13 +308,16 @@ class Expressions(Program):
         """Adds a product to `total`. `factor(type, shape, inner_axis)` makes the operands."""
         *batch, rows, columns = total.shape
         types = self.rng.choice(FACTORS[total.type])
-        depth = self.rng.choice([1, 4, 16, 32, 32, 32, 64]) // types[0].bytes or 1
+        depth = self.rng.choice(self.depths) // types[0].bytes or 1
         while depth > 1 and prod(batch) * max(rows, columns) * depth > 2 * self.largest:
             depth //= 2
         own = [self.narrowed(tuple(batch)) if batch else () for _ in types]
         a = factor(types[0], (*own[0], rows, depth), -1)
         b = factor(types[1], (*own[1], depth, columns), -2)
-        in_tf32 = types == (F32, F32) and self.chance(0.6)
+        return self.product(a, b, total, in_tf32=types == (F32, F32) and self.chance(0.6))
+
+    def product(self, a, b, total, in_tf32=False):
+        batch, depth = total.shape[:-2], a.shape[-1]
 
         def compute(values):
             left, right = (

@@ -70,6 +70,7 @@ def execute(steps, values):
 class Program:
     def __init__(self, rng, grid, warps):
         self.rng, self.grid, self.warps = rng, grid, warps
+        self.stages = 0
         # The kernel's last argument, `n`.
         self.count = rng.randint(1, 4)
         self.tensors, self.lines, self.steps = [], [], []
@@ -127,10 +128,11 @@ class Program:
             execute(self.steps, {"place": (*place, 0, 0, 0)})
 
     def kernel(self, name):
-        warps = f", kc::warps({self.warps})" if self.warps else ""
+        hints = f", kc::warps({self.warps})" if self.warps else ""
+        hints += f", kc::stages({self.stages})" if self.stages else ""
         parameters = join([*(tensor.parameter() for tensor in self.tensors), "int n"])
         return "\n".join(
-            [f"[[kc::tile_kernel{warps}]] void {name}({parameters}) {{", *self.lines, "}"]
+            [f"[[kc::tile_kernel{hints}]] void {name}({parameters}) {{", *self.lines, "}"]
         )
 
     def host(self, name):

@@ -5,13 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-from statements import generate
+import products
+import statements
 
 HERE = Path(__file__).resolve().parent
 
 
-def source(seeds, scale):
-    programs = {f"seed_{seed}": generate(seed, scale) for seed in seeds}
+def source(seeds, options):
+    attempt = products.attempt if options.products else statements.attempt
+    programs = {f"seed_{seed}": statements.generate(seed, options.scale, attempt) for seed in seeds}
     parts = ['#include "operands.h"']
     parts += [program.kernel(name) for name, program in programs.items()]
     parts += [program.host(name) for name, program in programs.items()]
@@ -22,7 +24,7 @@ def source(seeds, scale):
 def passes(seeds, options, flags):
     """Leaves the source and the program in the folder."""
     file = options.folder / f"seeds-{seeds[0]}-{seeds[-1]}.cpp"
-    file.write_text(source(seeds, options.scale))
+    file.write_text(source(seeds, options))
     program = file.with_suffix("")
     build = [options.kernelc, "build", "-O0", "-w", f"-I{HERE}", f"-I{HERE.parents[2] / 'Inputs'}"]
     if subprocess.call([*build, *flags, file, "-o", program]):
@@ -40,6 +42,7 @@ def main():
     parser.add_argument(
         "--scale", type=int, default=1, choices=[1, 2, 4, 8, 16, 32], help="of tiles"
     )
+    parser.add_argument("--products", action="store_true", help="aim at the form for Hopper")
     parser.add_argument("--build-only", action="store_true", help="to run them on another machine")
     options, flags = parser.parse_known_args()
     options.folder = options.folder.resolve()

@@ -109,8 +109,11 @@ class Statements(Expressions):
         self.repeat(body, may_break=self.chance(0.2))
         return self.convert(total, type)
 
-    def output(self, shape):
-        """Its pieces have this shape, but for whole axes, which are longer."""
+    def output(self, shape, whole_rows=False):
+        """Its pieces have this shape, but for whole axes, which are longer.
+
+        With `whole_rows`, the rows are a multiple of 16 bytes long.
+        """
         counts = (*self.grid, 1, 1, 1)[: len(shape)]
         piece = tuple(
             None if count == 1 and self.chance(0.2) else n
@@ -122,7 +125,10 @@ class Statements(Expressions):
             else self.rng.randint(n, 3 * n)
             for n, count, width in zip(shape, counts, piece, strict=True)
         ]
-        self.outputs.append((self.tensor("TileOut", self.any_type(), extents, piece), shape))
+        type = self.any_type()
+        if whole_rows:
+            extents[-1] += -extents[-1] % min(16 // type.bytes, shape[-1])
+        self.outputs.append((self.tensor("TileOut", type, extents, piece), shape))
         return self.outputs[-1]
 
     def places(self, out, shape, position, values):
@@ -234,7 +240,7 @@ def attempt(rng, scale):
     return program
 
 
-def generate(seed, scale):
+def generate(seed, scale, attempt=attempt):
     """The first of the seed's programs whose results are specified and not all alike."""
     rng = random.Random(seed)
     while True:
