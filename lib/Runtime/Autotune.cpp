@@ -1,3 +1,4 @@
+#include "Gpu/Foreign.h"
 #include "State.h"
 
 #include <kc/host/autotune.h>
@@ -37,11 +38,12 @@ bool can_time(StreamState &stream) {
   if (setting && std::string_view(setting) == "0")
     return false;
   const std::scoped_lock lock(stream.device.mutex);
-  return !stream.recording;
+  return !stream.recording && !is_captured_by_owner(stream);
 }
 
 /// The candidates take turns, since a GPU slows down as it warms up.
-int find_fastest(Stream &stream, Contest &contest, Action launch, const std::vector<int> &suitable) {
+int find_fastest(Stream &stream, Contest &contest, Action launch,
+                 const std::vector<int> &suitable) {
   const int turns = stream.device().is_gpu() ? 3 : 1;
   std::vector<double> seconds(suitable.size());
   for (int turn = 0; turn < turns; ++turn) {
@@ -59,7 +61,8 @@ int find_fastest(Stream &stream, Contest &contest, Action launch, const std::vec
 
 } // namespace
 
-int autotune(Stream &stream, std::initializer_list<Index> problem, Contest &contest, Action launch) {
+int autotune(Stream &stream, std::initializer_list<Index> problem, Contest &contest,
+             Action launch) {
   const auto run = [&](int candidate) {
     contest.current = candidate;
     contest.applies = true;

@@ -25,7 +25,13 @@ def assemble_portable_ptx(ptxas, program):
 
 
 def main(kernelc, ptxas, program, *arguments):
-    call(kernelc, "build", f"-I{Path(__file__).parent}", *arguments, "-o", program)
+    build = [kernelc, "build", f"-I{Path(__file__).parent}", *arguments, "-o", program]
+    built = subprocess.run(build, stderr=subprocess.PIPE, check=False)
+    sys.stderr.buffer.write(built.stderr)
+    if built.returncode:
+        sys.exit(f"the build ended with status {built.returncode}")
+    if b"[kc-slow]" in built.stderr:
+        sys.exit("a kernel spills, or its products do not overlap")
     result = subprocess.run([program], stdout=subprocess.PIPE, check=False)
     sys.stdout.buffer.write(result.stdout)
     if result.returncode:

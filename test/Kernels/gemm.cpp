@@ -57,7 +57,8 @@ int main() {
   test_gemm<float>(70, 33, 50, 1e-5);
   test_epilogue(70, 33, 50);
 
-  const auto lefts = random_tensor<bf16>(-1, 1, 3, 70, 40), rights = random_tensor<bf16>(-1, 1, 3, 40, 72);
+  const auto lefts = random_tensor<bf16>(-1, 1, 3, 70, 40),
+             rights = random_tensor<bf16>(-1, 1, 3, 40, 72);
   check_product(poisoned<bf16>(3, 70, 72), lefts, rights, 1e-2);
   check_product(poisoned<bf16>(3, 70, 72), lefts, rights.slice(1, 2).view(40, 72), 1e-2);
   check_product(poisoned<bf16>(3, 70, 72), lefts.slice(1, 2).view(70, 40), rights, 1e-2);
@@ -67,7 +68,8 @@ int main() {
                 1e-2);
   check_refused("gemm: the extents of 'b' are [91, 40], but must be [50, 40]",
                 [&] { kc::kernels::gemm(stream(), poisoned<bf16>(90, 40), a, b); });
-  check_refused("gemm: the extents of 'b' are [2, 40, 72], but must be [3, 40, 72]",
-                [&] { kc::kernels::gemm(stream(), poisoned<bf16>(3, 70, 72), lefts, rights.slice(0, 2)); });
+  check_refused("gemm: the extents of 'b' are [2, 40, 72], but must be [3, 40, 72]", [&] {
+    kc::kernels::gemm(stream(), poisoned<bf16>(3, 70, 72), lefts, rights.slice(0, 2));
+  });
   return test::finish();
 }

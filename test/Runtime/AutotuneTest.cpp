@@ -58,7 +58,8 @@ TEST_F(Autotune, SkipsWhatDoesNotSuit) {
 TEST_F(Autotune, TakesTheFirstThatSuitsWhereItCannotTime) {
   auto tensor = stream.zeros<int>(4);
   const auto fill = [&] {
-    return autotune<2, 1>(stream, {}, [&]<int Value> { ++calls[Value], stream.fill(tensor, Value); });
+    return autotune<2, 1>(stream, {},
+                          [&]<int Value> { ++calls[Value], stream.fill(tensor, Value); });
   };
   const Graph graph = stream.capture([&] { EXPECT_EQ(fill(), 0); });
   setenv("KC_AUTOTUNE", "0", 1);

@@ -19,9 +19,16 @@ struct Arguments {
 
 template <Body Function> void kernel(Slice<float> in, DisjointSlice<float> out, int mode) {
   KC_STUB(.name = "kernel", .params = {"in", "out", "mode"},
-          .cpu = {{.symbol = nullptr, .run = Function, .dense = 0, .aligned = 0, .threads = 0,
-                   .shared_bytes = 16384, .dynamic_shared_bytes = 0, .local_bytes = 0,
-                   .cooperative = 1, .tensor_maps = {maps, 2}}},
+          .cpu = {{.symbol = nullptr,
+                   .run = Function,
+                   .dense = 0,
+                   .aligned = 0,
+                   .threads = 0,
+                   .shared_bytes = 16384,
+                   .dynamic_shared_bytes = 0,
+                   .local_bytes = 0,
+                   .cooperative = 1,
+                   .tensor_maps = {maps, 2}}},
           .sites = {{"kernel", "k.cpp", "", 10, abi::Fault::divergence}});
   stub(in, out, mode);
 }
@@ -31,8 +38,8 @@ enum Fault : std::uint8_t { none, no_wait, early_wait, too_many_bytes, reuse };
 struct HopperModel : testing::Test {
   template <Body Function> std::vector<float> run(int threads, Fault fault) {
     auto out = stream.full(-1.0F, width);
-    stream.launch<kernel<Function>>(Config{{1}, {threads}}, stream.upload(counting<float>(width - 4)), out,
-                                    fault);
+    stream.launch<kernel<Function>>(Config{{1}, {threads}},
+                                    stream.upload(counting<float>(width - 4)), out, fault);
     return stream.download(out);
   }
 
@@ -44,7 +51,8 @@ void load(const void *erased, abi::Thread *thread) {
   auto *box = static_cast<float *>(thread->shared);
   void *barrier = box + width;
   kc_cpu_mbarrier_init(thread, barrier, 1);
-  kc_cpu_mbarrier_arrive(thread, barrier, -1, 4 * width + (arguments.mode == too_many_bytes ? 4 : 0));
+  kc_cpu_mbarrier_arrive(thread, barrier, -1,
+                         4 * width + (arguments.mode == too_many_bytes ? 4 : 0));
   kc_cpu_tensor_load(thread, 0, 0, origin, box, barrier, 0);
   if (arguments.mode != no_wait)
     kc_cpu_mbarrier_wait(thread, 0, barrier, arguments.mode == early_wait ? 1 : 0);
@@ -60,8 +68,10 @@ TEST_F(HopperModel, ALoadArrivesAtItsWait) {
 }
 
 TEST_F(HopperModel, AWaitThatCannotEndIsAnError) {
-  EXPECT_ERROR(trap, "k.cpp:10: kernel 'kernel': thread [0, 0, 0] of block [0, 0, 0] waits at a "
-               "barrier that nothing will complete", run<load>(1, too_many_bytes));
+  EXPECT_ERROR(trap,
+               "k.cpp:10: kernel 'kernel': thread [0, 0, 0] of block [0, 0, 0] waits at a "
+               "barrier that nothing will complete",
+               run<load>(1, too_many_bytes));
 }
 
 void store(const void *erased, abi::Thread *thread) {

@@ -24,7 +24,9 @@ template <int Keys, class T, int Queries, int Size, class... Length>
   kc::require(q.extent(1) < detail::longest_sequence && q.extent(2) < detail::longest_sequence &&
               k.extent(2) < detail::longest_sequence);
   // Counts are ints, which leaves the registers to the tiles.
-  auto limit = [](auto value, int most) { return value < 0 ? 0 : value < most ? int(value) : most; };
+  auto limit = [](auto value, int most) {
+    return value < 0 ? 0 : value < most ? int(value) : most;
+  };
   const unsigned group = unsigned(q.extent(1)) / unsigned(k.extent(1));
   const Index batch = out.index(0), head = unsigned(out.index(1)) / group;
   int keys = int(k.extent(2));
@@ -47,15 +49,14 @@ template <int Keys, class T, int Queries, int Size, class... Length>
     auto scores = kc::mma(queries, kc::transpose(key), Tile<float, Queries, Keys>());
     auto present = [&] { return limit(keys - i * Keys, Keys); };
     if (HidesValues || i >= unmasked) {
-      const auto ends =
-          kc::min(kc::iota<0, Queries, 1>() + (seen - i * Keys), present());
+      const auto ends = kc::min(kc::iota<0, Queries, 1>() + (seen - i * Keys), present());
       scores = kc::select(kc::iota<1, 1, Keys>() < ends, scores, detail::least<float>);
     }
     if constexpr (HidesValues)
       value = kc::select(kc::iota<0, Keys, 1>() < present(), value, T());
     const auto higher = kc::max(peak, kc::reduce_max<1>(scores) * exponent);
-    const auto weights = kc::map(fast::exp2, kc::fma(scores, exponent, -higher));
-    const auto decay = kc::map(fast::exp2, peak - higher);
+    const auto weights = kc::exp2(kc::fma(scores, exponent, -higher));
+    const auto decay = kc::exp2(peak - higher);
     const auto added = kc::reduce_sum<1>(kc::reshape<Queries, Keys / 8, 8>(weights));
     totals = totals * decay + kc::reshape<Queries, 8>(added);
     sum = kc::mma(kc::cast<T>(weights), value, sum * decay);
@@ -111,8 +112,9 @@ void launch_attention(Stream &stream, Tensor<T, 4> &out, const Q &q, const K &k,
     stream.launch<kernels::attention_kernel<Keys, T, Queries, Size, ElementIn<Lengths>...>>(
         kc::partition<1, 1, Queries, Size>(out), q, k, v, scale, options.causal, lengths...);
   };
+  // The largest tile of queries leaves no registers for hiding values.
   if (widest <= 64)
-    launch.template operator()<256, 64, 64>();
+    launch.template operator()<(sizeof...(Lengths) > 0 ? 128 : 256), (sizeof...(Lengths) > 0 ? 128 : 64), 64>();
   else if (widest <= 128)
     launch.template operator()<128, 128, 128>();
   else

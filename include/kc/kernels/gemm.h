@@ -37,7 +37,8 @@ namespace detail {
 template <class R, class T> using ProductSum = Promoted<Total<R, T>, int>;
 
 template <class R, class T>
-inline constexpr bool on_tensor_cores = (is_real<T> ? sizeof(T) <= 2 : is_byte<T>) && sizeof(R) <= 4;
+inline constexpr bool on_tensor_cores =
+    (is_real<T> ? sizeof(T) <= 2 : is_byte<T>) && sizeof(R) <= 4;
 
 struct Unchanged {
   template <class T> KC_INLINE T operator()(T value) const { return value; }
@@ -55,8 +56,8 @@ KC_INLINE Tile<T, 1, Rows, Columns> load_matrix(const Slice<T, 3> &x, Index batc
 }
 
 template <class R, class Sum, int M, int N, class F, class... Bias>
-KC_INLINE void finish_product(const TileOut<R, 1, M, N> &c, Tile<Sum, 1, M, N> sum, const F &function,
-                              const Slice<Bias> &...bias) {
+KC_INLINE void finish_product(const TileOut<R, 1, M, N> &c, Tile<Sum, 1, M, N> sum,
+                              const F &function, const Slice<Bias> &...bias) {
   ((sum = sum + kc::cast<Sum>(kc::load<N>(bias, c.index(2)))), ...);
   c.store(kc::cast<R>(kc::map(function, sum)));
 }
@@ -81,12 +82,13 @@ template <int K, bool TransposedA, bool TransposedB, bool Split, class R, class 
 }
 
 template <class R, class Sum, int M, int N, class F, class... Bias>
-[[kc::tile_kernel]] void join_splits_kernel(TileOut<R, 1, M, N> c, Slice<Sum, 3> shares, Index splits,
-                                            F function, Slice<Bias>... bias) {
-  Tile<Sum, 1, M, N> sum;
-  for (Index split = 0; split < splits; ++split)
-    sum = sum + kc::load<1, M, N>(shares, c.index(0) * splits + split, c.index(1), c.index(2));
-  finish_product(c, sum, function, bias...);
+[[kc::tile_kernel]] void join_splits_kernel(TileOut<R, 1, M, N> c, Slice<Sum, 4> shares, F function,
+                                            Slice<Bias>... bias) {
+  constexpr int at_once = 8;
+  Tile<Sum, 1, at_once, M, N> sums;
+  for (Index i = 0; i < ceil_div(shares.extent(1), at_once); ++i)
+    sums = sums + kc::load<1, at_once, M, N>(shares, c.index(0), i, c.index(1), c.index(2));
+  finish_product(c, kc::reshape<1, M, N>(kc::reduce_sum<1>(sums)), function, bias...);
 }
 
 struct ProductTile {
@@ -120,10 +122,12 @@ void launch_gemm(Stream &stream, Tensor<R, 3> &c, const Tensor<const T, 3> &a,
       auto shares = stream.allocate<Sum>(c.extent(0) * splits, c.extent(1), c.extent(2));
       stream.launch<product_kernel<k, TransposedA, TransposedB, true, Sum, T, m, n, Unchanged>>(
           kc::partition<1, m, n>(shares), a, b, steps, Unchanged());
-      stream.launch<join_splits_kernel<R, Sum, 8, n, F, ElementIn<Bias>...>>(
-          kc::partition<1, 8, n>(c), shares, splits, function, bias...);
+      stream.launch<join_splits_kernel<R, Sum, 2, n, F, ElementIn<Bias>...>>(
+          kc::partition<1, 2, n>(c), shares.view(c.extent(0), splits, c.extent(1), c.extent(2)),
+          function, bias...);
     } else {
-      stream.launch<product_kernel<k, TransposedA, TransposedB, false, R, T, m, n, F, ElementIn<Bias>...>>(
+      stream.launch<
+          product_kernel<k, TransposedA, TransposedB, false, R, T, m, n, F, ElementIn<Bias>...>>(
           kc::partition<1, m, n>(c), a, b, 0, function, bias...);
     }
   };

@@ -19,8 +19,12 @@ template <class F, class T> KC_INLINE T unary(F function, const T &tile) {
   (sizeof(first) == sizeof(float) ? static_cast<decltype(first)>(__builtin_##name##f(__VA_ARGS__)) \
                                   : static_cast<decltype(first)>(__builtin_##name(__VA_ARGS__)))
 
-/// A float's goes through the GPU's base-2 instruction, and so loses a bit for each doubling of x.
-KC_INLINE float exponential(float x) { return __builtin_exp2f(x * 1.44269504088896340736F); }
+/// A float's is one instruction, which gives zero in place of a subnormal number.
+KC_INLINE float power_of_two(float x) { return fast::exp2(x); }
+KC_INLINE double power_of_two(double x) { return __builtin_exp2(x); }
+
+/// A float's goes through that, and so loses a bit for each doubling of x.
+KC_INLINE float exponential(float x) { return power_of_two(x * 1.44269504088896340736F); }
 KC_INLINE double exponential(double x) { return __builtin_exp(x); }
 
 /// A float's is one instruction, which needs subnormal numbers scaled up.
@@ -51,7 +55,7 @@ KC_INLINE double reciprocal_root(double x) { return 1 / __builtin_sqrt(x); }
   }
 
 // clang-format off
-KC_TILE_UNARY(exp2) KC_TILE_UNARY(expm1) KC_TILE_UNARY(log) KC_TILE_UNARY(log2)
+KC_TILE_UNARY(expm1) KC_TILE_UNARY(log) KC_TILE_UNARY(log2)
 KC_TILE_UNARY(log10) KC_TILE_UNARY(log1p) KC_TILE_UNARY(sqrt) KC_TILE_UNARY(cbrt)
 KC_TILE_UNARY(sin) KC_TILE_UNARY(cos) KC_TILE_UNARY(tan) KC_TILE_UNARY(asin) KC_TILE_UNARY(acos)
 KC_TILE_UNARY(atan) KC_TILE_UNARY(sinh) KC_TILE_UNARY(cosh) KC_TILE_UNARY(tanh) KC_TILE_UNARY(erf)
@@ -60,6 +64,7 @@ KC_TILE_UNARY(round) KC_TILE_UNARY(rint)
 KC_TILE_BINARY(pow) KC_TILE_BINARY(atan2) KC_TILE_BINARY(fmod) KC_TILE_BINARY(hypot)
 KC_TILE_BINARY(copysign) KC_TILE_BINARY(fmax) KC_TILE_BINARY(fmin)
 KC_TILE_TEST(isnan) KC_TILE_TEST(isinf) KC_TILE_TEST(isfinite)
+KC_TILE_FUNCTION(exp2, detail::power_of_two(x))
 KC_TILE_FUNCTION(exp, detail::exponential(x))
 KC_TILE_FUNCTION(rsqrt, detail::reciprocal_root(x))
 KC_TILE_FUNCTION(sigmoid, 1 / (1 + detail::exponential(-x)))

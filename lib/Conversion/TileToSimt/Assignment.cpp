@@ -162,6 +162,9 @@ void LayoutAssignment::assign(Operation *op) {
           std::max(anchor.rank, Rank::Reduced)};
   } else if (auto load = dyn_cast<LoadOp>(op); load && !load.getBuffer().getType().isReadOnly()) {
     anchor = {getPlain(load.getType()), Rank::Plain};
+    // It is most likely added to the product.
+    if (MmaOp mma = sums.lookup(load.getType().getShape()))
+      anchor.layout = getFragmentLayout(mma);
   } else if (isa<arith::SelectOp>(op) && isa<TileType>(op->getResult(0).getType())) {
     anchor = getStrongest(op->getOperands().drop_front(), getTileType(op->getResult(0)).getSize());
   } else {
@@ -232,7 +235,11 @@ LayoutAssignment::LayoutAssignment(simt::KernelOp kernel, bool hasTensorCores)
   chooseVector(kernel);
   alternatesWarps = gainsFromAlternation(kernel);
   DependenceClosure leftOperands;
-  kernel.walk([&](MmaOp mma) { leftOperands.add(mma.getA()); });
+  kernel.walk([&](MmaOp mma) {
+    leftOperands.add(mma.getA());
+    if (usesTensorCores(mma))
+      sums[mma.getType().getShape()] = mma;
+  });
   chainsProducts = llvm::any_of(leftOperands.getOps(), llvm::IsaPred<MmaOp>);
 
   // Carried anchors only ever rise in rank, so this ends.

@@ -45,6 +45,8 @@ private:
   Layout getScalarProductLayout(TileType type) const;
 
   llvm::DenseMap<mlir::Value, Anchor> anchors;
+  /// For each shape, a product on the tensor cores that has it.
+  llvm::DenseMap<llvm::ArrayRef<int64_t>, MmaOp> sums;
   bool hasTensorCores;
   /// One product feeds another's left operand, which is free if each warp holds whole rows.
   bool chainsProducts = false;

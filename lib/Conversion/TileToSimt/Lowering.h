@@ -70,6 +70,7 @@ private:
     mlir::Location previous;
   };
   using Values = llvm::SmallVector<mlir::Value>;
+  class BoxWriter;
   class Window;
   struct Factor;
 

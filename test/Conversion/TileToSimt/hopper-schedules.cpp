@@ -1,4 +1,5 @@
-// Kernels that take each of the schedules for Hopper, what the report says of them, and their results.
+// Kernels that take each of the schedules for Hopper, what the report says of them, and their
+// results.
 // RUN: %run %s --arch=sm_90a
 // RUN: %kernelc build -I%inputs --emit=ptx --report %s -o %t | FileCheck %s
 #include "Inputs/products.h"
@@ -13,8 +14,9 @@ using kc::bf16, kc::f16, kc::Slice, kc::Tile, kc::TileOut;
 // CHECK-NEXT: TMA stores 'c'
 // CHECK-NEXT: stages: 3 from 'a', 3 from 'gate', 2 from 'bias'
 // CHECK-NEXT: the general form: 128 threads
-[[kc::tile_kernel, kc::stages(3)]] void gated(TileOut<f16, 128, 64> c, Slice<f16, 2> a, Slice<f16, 2> b,
-                                              Slice<f16, 2> gate, Slice<f16> bias) {
+[[kc::tile_kernel, kc::stages(3)]] void gated(TileOut<f16, 128, 64> c, Slice<f16, 2> a,
+                                              Slice<f16, 2> b, Slice<f16, 2> gate,
+                                              Slice<f16> bias) {
   Tile<float, 128, 64> sum, gates;
   for (Index k = 0; k < kc::ceil_div(a.extent(1), 64); ++k) {
     const auto left = kc::load<128, 64>(a, c.index(0), k);
@@ -29,7 +31,8 @@ using kc::bf16, kc::f16, kc::Slice, kc::Tile, kc::TileOut;
 // CHECK-NEXT: the form for Hopper: 256 threads
 // CHECK-NEXT: path: wgmma, TMA
 // CHECK-NEXT: pair long pieces with short ones along axis 1
-[[kc::tile_kernel]] void triangular(TileOut<float, 32, 64> c, Slice<bf16, 2> a, Slice<std::int8_t, 2> b) {
+[[kc::tile_kernel]] void triangular(TileOut<float, 32, 64> c, Slice<bf16, 2> a,
+                                    Slice<std::int8_t, 2> b) {
   Tile<float, 64, 32> sum;
   for (Index k = 0; k <= c.index(1); ++k)
     sum = kc::mma(kc::max(kc::load<64, 64>(a, c.index(1), k), bf16(0)),
@@ -40,10 +43,12 @@ using kc::bf16, kc::f16, kc::Slice, kc::Tile, kc::TileOut;
 // CHECK-LABEL: kernel 'narrow' for sm_90a
 // CHECK: products stay in flight
 // CHECK-NEXT: no persistent blocks: no output is partitioned
-[[kc::tile_kernel]] void narrow(kc::AtomicSlice<float, 2> c, Slice<kc::f8e4m3, 2> a, Slice<kc::f8e4m3, 2> b) {
+[[kc::tile_kernel]] void narrow(kc::AtomicSlice<float, 2> c, Slice<kc::f8e4m3, 2> a,
+                                Slice<kc::f8e4m3, 2> b) {
   Tile<float, 64, 16> sum;
   for (Index k = kc::tile_idx(0); k < kc::ceil_div(a.extent(1), 32); k += 2)
-    sum = kc::mma(kc::load<64, 32>(a, 0, k), kc::transpose(kc::load<16, 32>(b, 0, k)), sum, kc::narrow_sum);
+    sum = kc::mma(kc::load<64, 32>(a, 0, k), kc::transpose(kc::load<16, 32>(b, 0, k)), sum,
+                  kc::narrow_sum);
   kc::atomic_add(c, sum, kc::iota<0, 64, 1>(), kc::iota<1, 1, 16>());
 }
 
@@ -62,8 +67,10 @@ using kc::bf16, kc::f16, kc::Slice, kc::Tile, kc::TileOut;
 // CHECK: no TMA for 'a': its pad is not zero
 // CHECK-NEXT: no TMA for 'b': its last offset is not known to be a multiple of 16 bytes
 // CHECK-NEXT: no form for Hopper: TMA can load no operand
-[[kc::tile_kernel]] void unfetched(TileOut<float, 64, 32> c, Slice<f16, 2> a, Slice<f16, 2> b, int at) {
-  c.store(kc::mma(kc::load<64, 64>(a, 0, 0, kc::pad(1)), kc::load_at<64, 32>(b, 0, at), Tile<float, 64, 32>()));
+[[kc::tile_kernel]] void unfetched(TileOut<float, 64, 32> c, Slice<f16, 2> a, Slice<f16, 2> b,
+                                   int at) {
+  c.store(kc::mma(kc::load<64, 64>(a, 0, 0, kc::pad(1)), kc::load_at<64, 32>(b, 0, at),
+                  Tile<float, 64, 32>()));
 }
 
 static void check_gated(Index m, Index n, Index k) {
@@ -86,8 +93,9 @@ static void check_triangular(Index m, Index n) {
   for (Index i = 0; i < m * n; ++i)
     for (Index row = i % m, k = 0; k < std::min(m, row / 64 * 64 + 64); ++k)
       want[i] += std::max(left[row * m + k], 0.0) * right[k * n + i / m];
-  check_output<float>(n, m, want, 1e-4,
-                      [&](auto &c) { stream().launch<triangular>(kc::partition<32, 64>(c), a, b); });
+  check_output<float>(n, m, want, 1e-4, [&](auto &c) {
+    stream().launch<triangular>(kc::partition<32, 64>(c), a, b);
+  });
 }
 
 int main() {

@@ -24,19 +24,20 @@
 // FORM:         tile.mma {{.*}}{warpgroups}
 // FORM-LABEL: @gemm$dense
 // FORM-NOT:     fetched
+// FORM-LABEL: @chain$hopper
 
 // OVERLAP-LABEL: @gemm$hopper
 // OVERLAP:      %[[LOOP:.*]] = scf.for
 // OVERLAP:        tile.mma {{.*}}{async, warpgroups}
 // OVERLAP-NEXT:   tile.await 1 ()
 // OVERLAP:      %[[DONE:.*]] = tile.await 0 (%[[LOOP]])
-// OVERLAP:      tile.store %[[DONE]]
+// OVERLAP-NEXT: scf.yield %[[DONE]]
 
 // The left operand is the larger, so neighbours in a row share it.
 // PERSIST-LABEL: @gemm$hopper
 // PERSIST-SAME:  tile.paired_axis = 1
 // PERSIST:       scf.for unsigned
-// PERSIST:         tile.place [%[[ROW:.*]], %[[COLUMN:.*]]]
+// PERSIST:         tile.place[%[[ROW:.*]], %[[COLUMN:.*]]]
 // PERSIST:         tile.load %{{.*}}[%[[ROW]], {{.*}}{fetched, multicast}
 // PERSIST:         tile.load %{{.*}}, %[[COLUMN]]] {{.*}}{fetched}
 

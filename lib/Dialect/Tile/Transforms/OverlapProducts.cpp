@@ -14,13 +14,66 @@ static ResultRange await(ImplicitLocOpBuilder &builder, size_t pending, ValueRan
   return AwaitOp::create(builder, sums.getTypes(), pending, sums).getResults();
 }
 
+namespace {
+/// A value that a loop carries: at the start of its body, at the end, and after the loop.
+struct Carried {
+  Value argument, yielded, result;
+};
+} // namespace
+
+/// Those that only the body looks at.
+static SmallVector<Carried> findCarried(Operation *loop) {
+  SmallVector<Carried> carried;
+  if (auto counted = dyn_cast<scf::ForOp>(loop)) {
+    for (auto [argument, yielded, result] :
+         llvm::zip(counted.getRegionIterArgs(), counted.getYieldedValues(), loop->getResults()))
+      carried.push_back({argument, yielded, result});
+    return carried;
+  }
+  auto general = cast<scf::WhileOp>(loop);
+  for (auto [passed, argument, result] : llvm::zip(general.getConditionOp().getArgs(),
+                                                   general.getAfterArguments(), loop->getResults()))
+    if (auto tested = dyn_cast<BlockArgument>(passed);
+        tested && tested.getOwner() == general.getBeforeBody() && tested.hasOneUse())
+      carried.push_back({argument, general.getYieldOp().getOperand(tested.getArgNumber()), result});
+  return carried;
+}
+
+/// Adds a branch on whether `loop` has any turn, which replaces it. Leaves the builder in the empty
+/// block for when it has.
+static void branchOnEntry(ImplicitLocOpBuilder &builder, Operation *loop) {
+  builder.setInsertionPoint(loop);
+  Value runs;
+  SmallVector<Value> otherwise;
+  if (auto counted = dyn_cast<scf::ForOp>(loop)) {
+    runs = arith::CmpIOp::create(
+        builder, counted.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt,
+        counted.getLowerBound(), counted.getUpperBound());
+    otherwise = counted.getInitArgs();
+  } else {
+    auto general = cast<scf::WhileOp>(loop);
+    IRMapping first;
+    first.map(general.getBeforeArguments(), general.getInits());
+    for (Operation &op : general.getBeforeBody()->without_terminator())
+      builder.clone(op, first);
+    runs = first.lookupOrDefault(general.getConditionOp().getCondition());
+    for (const Value passed : general.getConditionOp().getArgs())
+      otherwise.push_back(first.lookupOrDefault(passed));
+  }
+  auto branch = scf::IfOp::create(builder, loop->getResultTypes(), runs, /*addThenBlock=*/true,
+                                  /*addElseBlock=*/true);
+  loop->replaceAllUsesWith(branch);
+  builder.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(builder, otherwise);
+  builder.setInsertionPointToStart(branch.thenBlock());
+}
+
 /// Legal if nothing but the next product ever looks at a sum, and no operand is in registers, which
 /// the next turn would overwrite.
-static bool keepInFlight(scf::ForOp loop, ArrayRef<MmaOp> products) {
+static bool keepInFlight(Operation *loop, ArrayRef<MmaOp> products) {
   SmallVector<Value> sums;
   size_t chained = 0;
-  for (auto [argument, yielded, result] :
-       llvm::zip(loop.getRegionIterArgs(), loop.getYieldedValues(), loop.getResults())) {
+  for (auto [argument, yielded, result] : findCarried(loop)) {
     Value sum = argument;
     for (; sum.hasOneUse(); ++chained) {
       auto mma = dyn_cast<MmaOp>(*sum.user_begin());
@@ -34,17 +87,26 @@ static bool keepInFlight(scf::ForOp loop, ArrayRef<MmaOp> products) {
       return false;
     sums.push_back(result);
   }
-  if (chained != products.size())
+  auto general = dyn_cast<scf::WhileOp>(loop);
+  if (chained != products.size() ||
+      (general && !llvm::all_of(general.getBeforeBody()->without_terminator(),
+                                [](Operation &op) { return isMemoryEffectFree(&op); })))
     return false;
 
   for (MmaOp mma : products)
     mma.setAsync(true);
-  ImplicitLocOpBuilder builder(loop.getLoc(), loop.getContext());
+  ImplicitLocOpBuilder builder(loop->getLoc(), loop->getContext());
   builder.setInsertionPointAfter(products.back());
   await(builder, products.size(), {});
-  builder.setInsertionPointAfter(loop);
+  // If the wait also followed the path without a turn, ptxas would take the sums' first values for
+  // writes to a product in flight.
+  branchOnEntry(builder, loop);
+  loop->remove();
+  builder.insert(loop);
+  SmallVector<Value> results(loop->getResults());
   for (auto [sum, done] : llvm::zip(sums, await(builder, 0, sums)))
-    sum.replaceAllUsesExcept(done, done.getOwner());
+    results[cast<OpResult>(sum).getResultNumber()] = done;
+  scf::YieldOp::create(builder, results);
   return true;
 }
 
@@ -198,15 +260,7 @@ SmallVector<Value> Skewer::emitOverlapped(ImplicitLocOpBuilder &builder, Value c
 
 void Skewer::rewrite() {
   ImplicitLocOpBuilder builder(loop.getLoc(), loop);
-  const Value runs = arith::CmpIOp::create(
-      builder, loop.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt,
-      loop.getLowerBound(), loop.getUpperBound());
-  auto guard = scf::IfOp::create(builder, loop.getResultTypes(), runs, /*addThenBlock=*/true,
-                                 /*addElseBlock=*/true);
-  builder.setInsertionPointToStart(guard.elseBlock());
-  scf::YieldOp::create(builder, loop.getInitArgs());
-
-  builder.setInsertionPointToStart(guard.thenBlock());
+  branchOnEntry(builder, loop);
   IRMapping first = enter(loop.getLowerBound(), loop.getInitArgs());
   for (Operation &op : loop.getBody()->without_terminator())
     if (!tail.contains(&op))
@@ -221,24 +275,26 @@ void Skewer::rewrite() {
   SmallVector<Value> results(rest.getResults().take_front(loop.getNumResults()));
   results[position] = emitTail(builder, rest.getResults());
   scf::YieldOp::create(builder, results);
-  loop.replaceAllUsesWith(guard);
   loop.erase();
 }
 
-static void overlap(scf::ForOp loop) {
+static void overlap(Operation *loop) {
+  if (!isa<scf::ForOp, scf::WhileOp>(loop))
+    return;
   auto form = loop->getParentOfType<simt::KernelOp>();
   SmallVector<MmaOp> products;
-  loop.walk([&](MmaOp mma) { products.push_back(mma); });
+  loop->walk([&](MmaOp mma) { products.push_back(mma); });
   if (products.empty() || llvm::any_of(products, [&](MmaOp mma) {
-        return mma->getParentOp() != loop || !mma.getWarpgroups() || addsApart(mma) ||
-               !isReadInPlace(mma, /*isLeft=*/false);
+        return mma->getParentRegion() != &loop->getRegions().back() || !mma.getWarpgroups() ||
+               addsApart(mma) || !isReadInPlace(mma, /*isLeft=*/false);
       }))
     return;
   if (keepInFlight(loop, products))
     return addNote(form, "products stay in flight from one turn of a loop to the next");
-  if (products.size() != 2)
+  auto counted = dyn_cast<scf::ForOp>(loop);
+  if (!counted || products.size() != 2)
     return;
-  Skewer skewer(loop, products.front(), products.back());
+  Skewer skewer(counted, products.front(), products.back());
   if (!skewer.findTail())
     return;
   if (!skewer.fitsRegisters())

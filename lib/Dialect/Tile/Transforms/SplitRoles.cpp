@@ -43,7 +43,7 @@ struct Group {
 static Life findEnd(Operation *user) {
   auto mma = dyn_cast<MmaOp>(user);
   if (!mma || !mma.getAsync()) {
-    const bool leavesProducts = isa<scf::ForOp>(user) && isa<AwaitOp>(user->getNextNode());
+    const bool leavesProducts = isa<LoopLikeOpInterface>(user) && isa<AwaitOp>(user->getNextNode());
     return {user, leavesProducts ? user->getNextNode() : user};
   }
   Life life{user, user};
