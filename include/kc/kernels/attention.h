@@ -112,13 +112,18 @@ void launch_attention(Stream &stream, Tensor<T, 4> &out, const Q &q, const K &k,
     stream.launch<kernels::attention_kernel<Keys, T, Queries, Size, ElementIn<Lengths>...>>(
         kc::partition<1, 1, Queries, Size>(out), q, k, v, scale, options.causal, lengths...);
   };
-  // The largest tile of queries leaves no registers for hiding values.
-  if (widest <= 64)
-    launch.template operator()<(sizeof...(Lengths) > 0 ? 128 : 256), (sizeof...(Lengths) > 0 ? 128 : 64), 64>();
-  else if (widest <= 128)
-    launch.template operator()<128, 128, 128>();
-  else
+  // Only Hopper has the shared memory for large tiles. The largest leave no registers for lengths.
+  const int arch = stream.device().properties().arch;
+  const bool large = (arch == 90 || arch == 0) && queries > 64;
+  constexpr bool plain = sizeof...(Lengths) == 0;
+  if (widest > 128)
     launch.template operator()<64, 32, 256>();
+  else if (widest > 64)
+    large ? launch.template operator()<128, 128, 128>() : launch.template operator()<64, 64, 128>();
+  else if (large)
+    launch.template operator()<plain ? 256 : 128, plain ? 64 : 128, 64>();
+  else
+    launch.template operator()<64, 64, 64>();
 }
 
 } // namespace detail

@@ -76,7 +76,8 @@ public:
   void run();
 
 private:
-  /// What a thread holds of some boxes, in the order of `perBox`, and where the warp's first starts.
+  /// What a thread holds of some boxes, in the order of `perBox`, and where the warp's first
+  /// starts.
   struct Boxes {
     SmallVector<Values> elements;
     Values origin;
@@ -165,7 +166,8 @@ void TileLowering::BoxWriter::drain(const Boxes &boxes, uint32_t first, uint32_t
         start.push_back(lowering.make<arith::AddIOp>(
             corner, lowering.constant(type.getCoordinate(combineBases(rounds, round), axis))));
       simt::TensorStoreOp::create(builder, store.getBuffer(), start, extents, staging.buffer,
-                                  lowering.resize(getBuffer(round), 64), round + 1 == first + count);
+                                  lowering.resize(getBuffer(round), 64),
+                                  round + 1 == first + count);
     }
     return Values();
   });
@@ -178,7 +180,8 @@ simt::WarpgroupWaitOp TileLowering::BoxWriter::findSlack(uint32_t words) {
   lowering.kernel.walk([&](simt::WarpgroupWaitOp wait) { waits.push_back(wait); });
   // The other wait follows that loop.
   if (!lowering.kernel->hasAttr(persistentAttrName) || waits.size() != 2 ||
-      !waits.front().getSums().empty() || type.getElementBytes() % 2 != 0 || type.getElementBytes() > 4)
+      !waits.front().getSums().empty() || type.getElementBytes() % 2 != 0 ||
+      type.getElementBytes() > 4)
     return nullptr;
   // The store's boxes must be gone by the time that it comes round again.
   Block *turn = store->getParentOfType<scf::ForOp>().getBody();
@@ -188,7 +191,8 @@ simt::WarpgroupWaitOp TileLowering::BoxWriter::findSlack(uint32_t words) {
   constexpr int64_t forScalars = 40;
   const int64_t threads = int64_t{1} << layout.threads.size();
   const RegisterShares shares(threads, threads == simt::warpgroupThreads ? 2 : 1);
-  return waits.back().getNumResults() + words + forScalars <= shares.consumer ? waits.front() : nullptr;
+  return waits.back().getNumResults() + words + forScalars <= shares.consumer ? waits.front()
+                                                                              : nullptr;
 }
 
 /// Keeps the boxes from `first` on in variables, and stores one in each turn of the next piece's
@@ -209,10 +213,12 @@ void TileLowering::BoxWriter::drainLater(const Boxes &boxes, uint32_t first,
   auto pieces = store->getParentOfType<scf::ForOp>();
   Value variables;
   auto read = [&](int64_t number) -> Value {
-    return simt::LoadOp::create(builder, word, variables, ValueRange(), lowering.constant(4 * number, 64), 4);
+    return simt::LoadOp::create(builder, word, variables, ValueRange(),
+                                lowering.constant(4 * number, 64), 4);
   };
   auto write = [&](int64_t number, Value value) {
-    simt::StoreOp::create(builder, value, variables, ValueRange(), lowering.constant(4 * number, 64), 4);
+    simt::StoreOp::create(builder, value, variables, ValueRange(),
+                          lowering.constant(4 * number, 64), 4);
   };
   auto drainIf = [&](arith::CmpIPredicate predicate) {
     const Type packed = perWord == 1 ? staging.scalar : VectorType::get(perWord, staging.scalar);
@@ -224,21 +230,24 @@ void TileLowering::BoxWriter::drainLater(const Boxes &boxes, uint32_t first,
     while (number < next)
       kept.origin.push_back(read(number++));
     const Value due = read(next);
-    lowering.when(lowering.compare(arith::CmpIPredicate::ult, due, lowering.constant(getBoxCount())), {}, [&] {
-      for (const uint32_t round : llvm::seq(first, getBoxCount()))
-        lowering.when(lowering.compare(predicate, due, lowering.constant(round)), {}, [&] {
-          drain(kept, round, 1);
+    lowering.when(
+        lowering.compare(arith::CmpIPredicate::ult, due, lowering.constant(getBoxCount())), {},
+        [&] {
+          for (const uint32_t round : llvm::seq(first, getBoxCount()))
+            lowering.when(lowering.compare(predicate, due, lowering.constant(round)), {}, [&] {
+              drain(kept, round, 1);
+              return Values();
+            });
+          write(next, lowering.make<arith::AddIOp>(due, lowering.constant(1)));
           return Values();
         });
-      write(next, lowering.make<arith::AddIOp>(due, lowering.constant(1)));
-      return Values();
-    });
   };
   {
     const OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPoint(pieces);
     variables = simt::LocalOp::create(
-        builder, builder.getType<simt::BufferType>(simt::Memory::local, ArrayRef<int64_t>(), 4 * (next + 1)),
+        builder,
+        builder.getType<simt::BufferType>(simt::Memory::local, ArrayRef<int64_t>(), 4 * (next + 1)),
         "boxes", 4);
     write(next, lowering.constant(getBoxCount()));
     builder.setInsertionPoint(slack);
@@ -257,17 +266,17 @@ void TileLowering::BoxWriter::drainLater(const Boxes &boxes, uint32_t first,
 void TileLowering::BoxWriter::run() {
   const Boxes boxes = getBoxes();
   const uint32_t count = getBoxCount();
-  const uint32_t atOnce = getenv("KC_NOW") ? atoi(getenv("KC_NOW")) : buffers;
   simt::WarpgroupWaitOp slack;
-  if (count > buffers && count > atOnce)
-    slack = findSlack((count - atOnce) * perBox.getRegisterCount() * type.getElementBytes() / 4);
-  addNote(lowering.kernel, "TMA stores '" + store.getBuffer().getDefiningOp<simt::SliceOp>().getSourceName() +
+  if (count > buffers)
+    slack = findSlack((count - buffers) * perBox.getRegisterCount() * type.getElementBytes() / 4);
+  addNote(lowering.kernel, "TMA stores '" +
+                               store.getBuffer().getDefiningOp<simt::SliceOp>().getSourceName() +
                                (slack ? "', partly during the next piece's products" : "'"));
   const uint32_t batch = buffers == count ? count : (slack ? 1 : buffers / 2);
-  for (uint32_t first = 0; first < (slack ? atOnce : count); first += batch)
+  for (uint32_t first = 0; first < (slack ? buffers : count); first += batch)
     drain(boxes, first, batch);
   if (slack)
-    drainLater(boxes, atOnce, slack);
+    drainLater(boxes, buffers, slack);
 }
 
 bool TileLowering::lowerTensorStore(StoreOp store) {

@@ -49,6 +49,7 @@ int main() {
   // Rows of 128, 64 and 32 bytes, along either axis.
   check<128, 128, 64, true, false, kc::bf16>(1e-4);
   check<64, 32, 32, false, false, kc::f16>(1e-4);
+  check<64, 256, 16, false, true, kc::f16>(1e-4);
   check<128, 16, 16, false, false, kc::bf16>(1e-4);
   check<64, 64, 16, true, true, kc::f16>(1e-4);
   // Rows of 16 bytes, and bytes across the inner axis, are staged anew.

@@ -97,10 +97,14 @@ bool RoleLowering::chooseSlots() {
   // With a lone warpgroup, a second block's products can run during the first's other work. The
   // system keeps 1 KiB for each block.
   const auto hint = form->getAttrOfType<IntegerAttr>(stagesAttrName);
-  const bool hasSeveral = rings.size() > 1 && rings[1].getNeeds().depth == rings[0].getNeeds().depth;
+  const bool hasSeveral =
+      rings.size() > 1 && rings[1].getNeeds().depth == rings[0].getNeeds().depth;
   const int32_t enough = hasSeveral ? 2 : 3;
-  if (threads == simt::warpgroupThreads &&
-      grow((kc::abi::max_shared_bytes - 1024) / 2, hint ? static_cast<int32_t>(hint.getInt()) : enough))
+  // ptxas wants each instruction to fit in the 128 registers that a thread would then start with.
+  bool fitsTwice = threads == simt::warpgroupThreads;
+  form.walk([&](simt::WarpgroupMmaOp mma) { fitsTwice &= mma.getNumResults() < 128; });
+  if (fitsTwice && grow((kc::abi::max_shared_bytes - 1024) / 2,
+                        hint ? static_cast<int32_t>(hint.getInt()) : enough))
     blocksPerProcessor = 2;
   else if (!grow(kc::abi::max_shared_bytes, 1))
     return false;

@@ -148,7 +148,7 @@ def Simt_WarpgroupMmaOp
   let results = (outs Variadic<AnyTypeOf<[F32, I32]>>:$results);
   let assemblyFormat = [{
     (`commit` $commit^)? $a_format `` `(` $a `)` `*` $b_format `` `(` $b `)` `+` ` ` `(` $sum `)` attr-dict
-    `:` ` ` `(` type($sum) `)` `->` type($results)
+    `:` (` ` `(` type($sum)^ `)` `->`)? type($results)
   }];
   let hasVerifier = 1;
 }
