@@ -313,6 +313,12 @@ class Templates(Test):
         with self.refused("alias", "'z' is an output, but was given a read-only array"):
             ops.axpy(kernelc.partition(z, 32), x, 3)
 
+    def test_pack_and_lone_number(self):
+        out = np.zeros(1)
+        for half_of, expected in [(3, 5), (3.0, 5.5)]:
+            ops.total(cover(1), out, half_of, np.ones(1, np.int8), np.full(1, 3, np.float32))
+            self.assertEqual(out[0], expected)
+
     def test_each_instance_is_proved(self):
         out = np.zeros(10, np.int32)
         ops.spread[3](cover(4), out)
@@ -336,6 +342,8 @@ class Templates(Test):
             ops.axpy(kernelc.partition(z, 64), [1], 1)
         with self.refused("contract", "'axpy': 'x' cannot be shared"):
             ops.axpy(kernelc.partition(z, 64), x.astype(">f4"), 1)
+        with self.refused("contract", "'axpy': 'x' is missing"):
+            ops.axpy(kernelc.partition(z, 64))
         with self.refused("contract", "a template argument is a number"):
             ops.axpy[None]
 

@@ -3,7 +3,6 @@
 #include "kernelc/Frontend/Attributes.h"
 #include "clang/AST/Mangle.h"
 #include "clang/AST/RecordLayout.h"
-#include "clang/Sema/Sema.h"
 #include "llvm/ADT/SmallBitVector.h"
 
 using namespace clang;

@@ -4,6 +4,7 @@
 #include "Snapshot.h"
 #include "Tables.h"
 #include "kernelc/Frontend/Kernels.h"
+#include "clang/Sema/Sema.h"
 #include "llvm/Support/JSON.h"
 
 namespace kernelc {

@@ -84,6 +84,14 @@ template <int Step, class T> [[kc::kernel]] void spread(kc::DisjointSlice<T> out
     out[i * Step] = static_cast<T>(Step);
 }
 
+template <class Number, class... T>
+[[kc::kernel]] void total(kc::DisjointSlice<double> out, Number halved, kc::Slice<T>... in) {
+  auto i = kc::index_1d();
+  const Number half = halved / 2;
+  if (double *element = out.get_mut(i))
+    *element = (static_cast<double>(half) + ... + in[i]);
+}
+
 /// Long rows need a temporary tensor.
 void row_sums(kc::Stream &stream, kc::Tensor<float> &out, const kc::Tensor<float, 2> &x) {
   kc::kernels::sum(stream, out, x);

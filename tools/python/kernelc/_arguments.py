@@ -25,6 +25,8 @@ class Errc(enum.Enum):
 class Error(Exception):
     """A refused call, a kernel that failed, or a file that does not compile."""
 
+    __module__ = "kernelc"
+
     def __init__(self, message: str, code: Errc | int = Errc.contract) -> None:
         super().__init__(message)
         self.code = Errc(code)

@@ -157,6 +157,9 @@ class Template:
                     f"{self._name_at(position)} takes an array, "
                     f"but was given an object of type {kind.__name__}"
                 )
+        missing = self._param_at(len(kinds))
+        if missing and missing["kind"] == "array" and not missing.get("variadic"):
+            raise Error(f"{self._name_at(len(kinds))} is missing")
         callee = f"::{'::'.join(item['path'])}<{', '.join(self._given)}>"
         code = write_caller(callee, kinds, params, [self._name_at(each) for each in positions])
         given = ", ".join(
