@@ -10,7 +10,7 @@ file(REMOVE_RECURSE ${generated_suite})
 
 # Everything that the tests run.
 add_custom_target(check-depends)
-add_dependencies(check-depends kernelc kernelc-opt KernelcPlugin KernelcRuntime)
+add_dependencies(check-depends kernelc kernelc-cuda kernelc-opt KernelcPlugin KernelcRuntime)
 
 # kernelc_unittest(<name> <source>... [GPU] [LINK <library>...])
 # A GoogleTest program. With GPU, `tools/dev bundle` also ships it, to run under KC_DEVICE=gpu.

@@ -46,6 +46,10 @@ def configure():
             config.environment[name] = os.environ[name]
 
     config.available_features.update(toolkit)
+    if (
+        Path(toolkit.get("ptxas", "/")).resolve().parent.parent / "include/cuda_runtime.h"
+    ).exists():
+        config.available_features.add("cuda-headers")
     programs = ["gdb", "g++", "clang++-14", "clangd-22", "git", "make", "nvcc"]
     config.available_features.update(filter(shutil.which, programs))
     # `tools/dev test` makes this environment.

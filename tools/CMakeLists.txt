@@ -1,4 +1,5 @@
 add_subdirectory(kernelc)
+add_subdirectory(kernelc-cuda)
 add_subdirectory(kernelc-opt)
 add_subdirectory(plugin)
 add_subdirectory(python)

@@ -13,4 +13,9 @@ kernelc_library(KernelcImport
   Qualifiers.cpp Raise.cpp RaiseArithmetic.cpp RaiseLibrary.cpp Requirements.cpp Simplify.cpp
   StandardLibrary.cpp Texts.cpp Tiles.cpp Traps.cpp Unroll.cpp Unsupported.cpp Vectors.cpp
   MLIR LINK KernelcSimt KernelcTile)
+kernelc_library(KernelcCudaImport
+  Cuda/Arrays.cpp Cuda/Assumption.cpp Cuda/Calls.cpp Cuda/Entry.cpp Cuda/Host.cpp Cuda/Import.cpp
+  Cuda/InlinePTX.cpp Cuda/Launches.cpp Cuda/Machine.cpp Cuda/Memory.cpp Cuda/Program.cpp
+  Cuda/Regions.cpp
+  MLIR LINK KernelcImport)
 target_include_directories(KernelcImport SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

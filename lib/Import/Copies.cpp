@@ -53,6 +53,7 @@ static bool forwardCopy(AllocaInst &variable, const ObjectTable &objects) {
   else if (auto *global = dyn_cast<GlobalVariable>(source); !global || !global->isConstant())
     return false;
   copy->eraseFromParent();
+  source = builder.CreateAddrSpaceCast(source, variable.getType());
   variable.replaceAllUsesWith(builder.CreatePtrAdd(source, builder.getInt(offset)));
   variable.eraseFromParent();
   return true;
@@ -141,17 +142,20 @@ static void splitAggregate(Instruction &access, SmallVectorImpl<Instruction *> &
   access.eraseFromParent();
 }
 
-void expandCopies(Importer &importer, Function &entry, ObjectTable &objects) {
+void forwardCopies(Function &function, const ObjectTable &objects) {
   for (bool again = true; again;) {
     again = false;
-    for (Instruction &instruction : make_early_inc_range(entry.getEntryBlock()))
+    for (Instruction &instruction : make_early_inc_range(function.getEntryBlock()))
       if (auto *variable = dyn_cast<AllocaInst>(&instruction);
           variable && forwardCopy(*variable, objects)) {
         again = true;
         break;
       }
   }
+}
 
+void expandCopies(Importer &importer, Function &entry, ObjectTable &objects) {
+  forwardCopies(entry, objects);
   SmallVector<Instruction *> worklist(make_pointer_range(instructions(entry)));
   while (!worklist.empty()) {
     Instruction *instruction = worklist.pop_back_val();

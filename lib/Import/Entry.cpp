@@ -10,8 +10,7 @@ using namespace llvm;
 
 namespace kernelc::import {
 
-/// Gives the entry a scope, since inlined code keeps its lines only inside one.
-static DebugLoc createScope(Function &entry, const Function &kernel) {
+DebugLoc createScope(Function &entry, const Function &kernel) {
   const DISubprogram *inner = kernel.getSubprogram();
   if (!inner)
     return {};

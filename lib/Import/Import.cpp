@@ -116,6 +116,13 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernels(std::unique_ptr<Module> source,
   }
   if (importer.getErrorCount() > 0)
     return nullptr;
+  return raiseEntries(std::move(source), entries, kernels, objects, importer, context);
+}
+
+mlir::OwningOpRef<mlir::ModuleOp>
+import::raiseEntries(std::unique_ptr<Module> source, ArrayRef<Function *> entries,
+                     ArrayRef<KernelInfo> kernels, const std::deque<ObjectTable> &objects,
+                     const Importer &importer, mlir::MLIRContext &context) {
   keepOnly(*source, entries);
   keepOnlyFieldsInDebugTypes(*source);
   const auto names = map_to_vector(entries, [](Function *entry) { return entry->getName().str(); });
@@ -136,7 +143,7 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernels(std::unique_ptr<Module> source,
     if (!isa<simt::KernelOp>(op))
       op.erase();
   (*module)->setDiscardableAttrs(mlir::DictionaryAttr::get(&context));
-  recordLibraryFiles(*module, sources);
+  recordLibraryFiles(*module, importer.sources);
   return module;
 }
 

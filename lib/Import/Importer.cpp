@@ -1,5 +1,6 @@
 #include "Importer.h"
 
+#include "llvm/Analysis/BasicAliasAnalysis.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -9,6 +10,12 @@ using namespace llvm;
 namespace kernelc::import {
 
 Importer::Importer(Module &module, SourceContext &sources) : module(module), sources(sources) {
+  // The default would ask the module's analyses, of which there are none.
+  analyses.registerPass([] {
+    AAManager aliases;
+    aliases.registerFunctionAnalysis<BasicAA>();
+    return aliases;
+  });
   PassBuilder().registerFunctionAnalyses(analyses);
 }
 

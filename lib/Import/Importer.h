@@ -18,6 +18,9 @@ inline constexpr unsigned maxInstructions = 200'000;
 /// The metadata that carries a shared array's description.
 inline constexpr llvm::StringLiteral sharedNameKind = "kc.name";
 
+/// A function whose calls keep a value alive. Unlike `llvm.fake.use`, they survive inlining.
+inline constexpr llvm::StringLiteral keepName = "kc.keep";
+
 /// The sync scopes that stand for `kc::Scope`'s values until `raiseKernel`.
 inline constexpr llvm::StringLiteral scopeNames[] = {"block", "device", "system"};
 
@@ -64,6 +67,8 @@ public:
   const KernelInfo *kernel = nullptr;
   /// The function that wraps it.
   const llvm::Function *entry = nullptr;
+  /// Whether the code is only to be proved, under the rules of CUDA, and never to run.
+  bool isCuda = false;
 
 private:
   llvm::FunctionAnalysisManager analyses;
@@ -76,6 +81,9 @@ std::string describeVariable(const llvm::Value &value, llvm::StringRef fallback)
 
 /// Defines the functions of the C library that the module calls and a GPU can run.
 void linkDeviceLibrary(llvm::Module &module);
+
+/// Gives the entry a scope, since inlined code keeps its lines only inside one.
+llvm::DebugLoc createScope(llvm::Function &entry, const llvm::Function &kernel);
 
 /// Wraps the kernel in a function without arguments, which reads them from parameter objects.
 llvm::Function *createEntry(Importer &importer, ObjectTable &objects);
@@ -167,7 +175,9 @@ void resolveHandles(Importer &importer, llvm::Function &entry, ObjectTable &obje
 llvm::SmallVector<unsigned> checkHandle(Importer &importer, llvm::CallInst &call,
                                         const ObjectTable &objects);
 
-/// Reads unmodified copies from their source, and expands the other copies to loads and stores.
+/// Reads unmodified copies of parameters and constants from their source.
+void forwardCopies(llvm::Function &function, const ObjectTable &objects);
+/// Does that, and expands the other copies to loads and stores.
 void expandCopies(Importer &importer, llvm::Function &entry, ObjectTable &objects);
 
 /// Gives atomics their scopes and raw pointers their objects. From here on, an access is volatile

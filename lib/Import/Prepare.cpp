@@ -5,6 +5,7 @@
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Demangle/Demangle.h"
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
@@ -45,7 +46,8 @@ static std::optional<std::string> describeTrap(CallInst &call) {
     return "a trap was reached";
 
   const bool isLibraryAssert = name.starts_with("_ZSt21__glibcxx_assert_fail");
-  if (name == "__assert_fail" || isLibraryAssert) {
+  const bool isCudaAssert = name.starts_with("_ZL13__assert_fail") || name == "__assertfail";
+  if (name == "__assert_fail" || isLibraryAssert || isCudaAssert) {
     StringRef condition;
     getConstantStringInfo(call.getArgOperand(isLibraryAssert ? 3 : 0), condition);
     return ("assertion '" + condition + "' failed").str();
@@ -166,7 +168,7 @@ static void prepareIntrinsic(Importer &importer, IntrinsicInst &call) {
   case Intrinsic::cttz:
     return call.setArgOperand(1, builder.getFalse()); // No input gives poison.
   default:
-    if (!splitLanes(call))
+    if (!importer.isCuda && !splitLanes(call))
       normaliseMath(call);
   }
 }
@@ -200,7 +202,8 @@ static void prepareInstruction(Importer &importer, Instruction &instruction) {
   if (instruction.isIntDivRem())
     return checkDivision(importer, cast<BinaryOperator>(instruction));
   // The casts of the calling convention are harmless, like those that SROA makes later.
-  if (isa<IntToPtrInst>(instruction) && !instruction.getName().starts_with("coerce."))
+  if (isa<IntToPtrInst>(instruction) && !importer.isCuda &&
+      !instruction.getName().starts_with("coerce."))
     return replace(instruction, createMarker(builder, Marker::forged, builder.getPtrTy(),
                                              builder.CreateZExtOrTrunc(instruction.getOperand(0),
                                                                        builder.getInt64Ty())));
@@ -210,7 +213,7 @@ static void prepareInstruction(Importer &importer, Instruction &instruction) {
       instruction.setDebugLoc(from->getTerminator()->getDebugLoc());
   auto *call = dyn_cast<CallInst>(&instruction);
   if (!call)
-    return normaliseMath(instruction);
+    return importer.isCuda ? void() : normaliseMath(instruction);
   call->setTailCallKind(CallInst::TCK_None);
   if (auto *intrinsic = dyn_cast<IntrinsicInst>(call))
     return prepareIntrinsic(importer, *intrinsic);
@@ -220,7 +223,8 @@ static void prepareInstruction(Importer &importer, Instruction &instruction) {
     callee->setAttributes({});
     return setMarkerAttributes(*callee, *marker);
   }
-  normaliseMath(*call);
+  if (!importer.isCuda)
+    normaliseMath(*call);
 }
 
 /// Makes an instruction of each cast of a constant to a pointer, which is as forged as any other.
@@ -235,12 +239,33 @@ static void exposeConstantAddresses(Function &function) {
                                         /*RemoveDeadConstants=*/false, /*IncludeSelf=*/true);
 }
 
+/// A read in the user's code is a race even if nothing uses its value.
+static void keepReads(Importer &importer, Function &function) {
+  const DISubprogram *source = function.getSubprogram();
+  if (!source || importer.sources.isLibraryFile(source->getFilename()))
+    return;
+  for (Instruction &instruction : instructions(function)) {
+    auto *load = dyn_cast<LoadInst>(&instruction);
+    if (!load || !load->getType()->isSingleValueType() || load->getType()->isPointerTy() ||
+        isa<AllocaInst>(getUnderlyingObject(load->getPointerOperand())))
+      continue;
+    IRBuilder<> builder(load->getNextNode());
+    builder.CreateCall(importer.module.getOrInsertFunction(
+                           keepName, FunctionType::get(builder.getVoidTy(), /*isVarArg=*/true)),
+                       load);
+  }
+}
+
 void prepareFunction(Importer &importer, Function &function) {
   cutAtTraps(importer, function);
-  exposeConstantAddresses(function);
-  for (Instruction &instruction : instructions(function))
-    if (auto *address = dyn_cast<GetElementPtrInst>(&instruction))
-      checkSubscript(importer, *address);
+  if (importer.isCuda) {
+    keepReads(importer, function);
+  } else {
+    exposeConstantAddresses(function);
+    for (Instruction &instruction : instructions(function))
+      if (auto *address = dyn_cast<GetElementPtrInst>(&instruction))
+        checkSubscript(importer, *address);
+  }
   for (Instruction &instruction : make_early_inc_range(instructions(function)))
     prepareInstruction(importer, instruction);
 

@@ -6,6 +6,7 @@
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/Analysis/InstructionSimplify.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PatternMatch.h"
@@ -105,6 +106,9 @@ static Value *fold(Instruction &instruction) {
   if (auto *trunc = dyn_cast<TruncInst>(&instruction))
     if (Value *packed = findPackedValue(*trunc))
       return packed;
+  if (auto *member = dyn_cast<ExtractValueInst>(&instruction))
+    if (Value *inserted = FindInsertedValue(member->getAggregateOperand(), member->getIndices()))
+      return inserted;
   // A pointer to a member function holds the function's address as an integer.
   Value *address = nullptr;
   if (CallInst *forged = asMarker(&instruction, Marker::forged))
@@ -174,9 +178,10 @@ static void checkConstantOffsets(Importer &importer, Function &function) {
     if (!size || access.fits(*size))
       continue;
     IRBuilder<> builder(&instruction);
-    importer.createCheck(builder, builder.getFalse(), kc::abi::Fault::pointer,
-                         describeVariable(*variable, "a local variable"),
-                         builder.getInt(access.offset), builder.getInt64(*size));
+    if (!importer.isCuda) // There a check is an assumption, and a false one would prove anything.
+      importer.createCheck(builder, builder.getFalse(), kc::abi::Fault::pointer,
+                           describeVariable(*variable, "a local variable"),
+                           builder.getInt(access.offset), builder.getInt64(*size));
     if (isa<LoadInst>(instruction))
       instruction.replaceAllUsesWith(Constant::getNullValue(instruction.getType()));
     instruction.eraseFromParent();

@@ -1,6 +1,7 @@
 #include "kernelc/Pipeline/Compile.h"
 
 #include "Backend.h"
+#include "Context.h"
 #include "Usage.h"
 #include "kernelc/Analysis/Resources.h"
 #include "kernelc/Conversion/Passes.h"
@@ -103,10 +104,7 @@ static Diagnostic convertDiagnostic(mlir::Diagnostic &from) {
   return to;
 }
 
-Compilation::Compilation(ArrayRef<KernelInfo> kernels, const CompileOptions &options,
-                         SourceContext &sources)
-    : kernels(kernels), options(options), sources(sources),
-      toolkit(Toolkit::find(options.cudaPath)) {
+void prepareContext(MLIRContext &context, SourceContext &sources) {
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
@@ -114,6 +112,13 @@ Compilation::Compilation(ArrayRef<KernelInfo> kernels, const CompileOptions &opt
   context.printOpOnDiagnostic(false);
   context.getDiagEngine().registerHandler(
       [&sources](mlir::Diagnostic &diagnostic) { sources.report(convertDiagnostic(diagnostic)); });
+}
+
+Compilation::Compilation(ArrayRef<KernelInfo> kernels, const CompileOptions &options,
+                         SourceContext &sources)
+    : kernels(kernels), options(options), sources(sources),
+      toolkit(Toolkit::find(options.cudaPath)) {
+  prepareContext(context, sources);
 }
 
 LogicalResult Compilation::fail(const Twine &message) {

@@ -11,10 +11,12 @@ write_basic_package_version_file(${PROJECT_BINARY_DIR}/${package}/KernelcConfigV
   COMPATIBILITY SameMinorVersion)
 
 # libMLIR is not on the system's search path.
-set_target_properties(KernelcCompiler PROPERTIES INSTALL_RPATH ${LLVM_LIBRARY_DIR})
+set_target_properties(KernelcCompiler kernelc-cuda PROPERTIES INSTALL_RPATH ${LLVM_LIBRARY_DIR})
 
 install(TARGETS kernelc DESTINATION bin COMPONENT compiler)
 install(TARGETS KernelcPlugin KernelcCompiler KernelcRuntime DESTINATION lib COMPONENT compiler)
+install(TARGETS kernelc-cuda DESTINATION lib COMPONENT compiler)
+install(DIRECTORY tools/kernelc-cuda/include/ DESTINATION lib/kernelc-cuda-include COMPONENT compiler)
 install(DIRECTORY include/kc DESTINATION include COMPONENT compiler PATTERN .* EXCLUDE)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/${package} DESTINATION lib/cmake COMPONENT compiler)
 install(FILES README.md DESTINATION share/doc/kernelc COMPONENT manual)

@@ -13,6 +13,7 @@ llvm::Expected<int> run(const Options &options);
 llvm::Expected<int> build(const Options &options);
 llvm::Expected<int> buildPythonModule(const Options &options);
 llvm::Expected<int> check(const Options &options);
+llvm::Expected<int> checkCuda(const Options &options);
 llvm::Expected<int> printFlags(const Options &options);
 llvm::Expected<int> newProject(const Options &options);
 llvm::Expected<int> explain(const Options &options);

@@ -84,7 +84,13 @@ static Expected<int> compile(const Options &options, StringRef output) {
   return outcome->status == 0 ? ExitFine : ExitRejected;
 }
 
-Expected<int> check(const Options &options) { return compile(options, ""); }
+Expected<int> check(const Options &options) {
+  Expected<int> status = options.inputs.empty() ? ExitFine : compile(options, "");
+  if (!status || !options.checksCuda())
+    return status;
+  Expected<int> ofCuda = checkCuda(options);
+  return ofCuda ? std::max(*status, *ofCuda) : std::move(ofCuda);
+}
 
 /// Whether the output can be written under another name first. A device or a link must not be
 /// replaced, and Clang names side files, such as those of -MD, after its output.

@@ -34,7 +34,8 @@ Installation Installation::find() {
           .runtime = prefix + "/lib/libKernelcRuntime.a",
           .python = prefix + "/lib/libKernelcPython.a",
           .includes = realFolder(prefix + "/include/kc"),
-          .package = prefix + "/lib/cmake/Kernelc"};
+          .package = prefix + "/lib/cmake/Kernelc",
+          .cudaChecker = prefix + "/lib/kernelc-cuda"};
 }
 
 } // namespace kernelc

@@ -14,6 +14,8 @@ struct Installation {
   std::string includes;
   /// The folder that holds KernelcConfig.cmake.
   std::string package;
+  /// The program that checks CUDA files.
+  std::string cudaChecker;
 
   /// kernelc's own parts are found relative to the running executable.
   static Installation find();

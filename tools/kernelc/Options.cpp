@@ -91,6 +91,19 @@ const Flag flags[] = {
     {"unsafe-skip-proof", "", "run build", "Compile kernels even if they may race"},
     {"cuda-path", "DIR", "run build check doctor", "Use the CUDA Toolkit in DIR, and no other",
      checkFolder},
+    {"block", "X[,Y[,Z]]", "check", "CUDA: the block, in place of the launches'", nullptr, false},
+    {"grid", "X[,Y[,Z]]", "check", "CUDA: the grid, in place of the launches'", nullptr, false},
+    {"assume", "CONDITION", "check", "CUDA: a precondition, such as 'n % 256 == 0'", nullptr,
+     false},
+    {"kernel", "PATTERN", "check", "CUDA: check only the kernels of this name", nullptr, false},
+    {"database", "PATH", "check", "CUDA: take files and flags from compile_commands.json (also -p)",
+     nullptr, false},
+    {"allow-unproved", "", "check", "CUDA: only warn of a kernel with neither proof nor witness",
+     nullptr, false},
+    {"sarif", "FILE", "check", "CUDA: also write the results as SARIF", nullptr, false},
+    {"jobs", "COUNT", "check", "CUDA: how many processes to run at once (also -j)", nullptr, false},
+    {"timeout", "SECONDS", "check", "CUDA: the CPU time for one launch of a kernel", nullptr,
+     false},
     {"program", "NAME", "run profile sanitize debug", "Which of a project's programs to run",
      nullptr, false},
     {"tool-flags", "TEXT", "profile sanitize debug",
@@ -210,6 +223,10 @@ Expected<StringRef> Parser::takeValue(StringRef flag) {
 }
 
 Error Parser::parseArgument(StringRef argument) {
+  if (options.command == Command::Check && argument.split('=').first == "-p")
+    return parseArgument(("--database" + argument.drop_front(2)).str());
+  if (options.command == Command::Check && argument.consume_front("-j"))
+    return parseArgument(argument.empty() ? "--jobs" : ("--jobs=" + argument).str());
   for (const Flag &flag : flags)
     if (argument.starts_with("--") && argument.drop_front(2).split('=').first == flag.name)
       return parseOwnFlag(flag, argument);
@@ -306,6 +323,12 @@ Error Parser::parseInput(StringRef path) {
   if (sys::fs::is_directory(status))
     return createStringError("'" + path + "' is a folder, " +
                              (takesProject() ? "but has no CMakeLists.txt" : "not a file"));
+  if (!kind && (path.ends_with(".cu") || path.ends_with(".cuh"))) {
+    if (options.command != Command::Check)
+      return createStringError("'" + path + "' is a CUDA file, which only 'kernelc check' takes");
+    options.cudaFiles.emplace_back(path);
+    return Error::success();
+  }
   if (!kind)
     return createStringError(
         "'" + path + "' is neither a C++ file (.cpp, .cc, .cxx) nor an object or a library");
@@ -331,7 +354,14 @@ Error Parser::checkCombination() const {
     return createStringError("--program is for a project");
   if (!options.project.empty() || !options.program.empty())
     return checkProject();
-  if (options.inputs.empty())
+  for (const Setting &setting : options.settings)
+    if (options.command == Command::Check && !setting.forPlugin && !options.checksCuda())
+      return createStringError("'--" + setting.name + "' is for CUDA files, and none was given");
+  if (const StringRef sarif = options.setting("sarif");
+      (kindOf(sarif) || sarif.ends_with(".cu") || sarif.ends_with(".cuh")) &&
+      sys::fs::exists(sarif))
+    return createStringError("--sarif would overwrite the source file '" + sarif + "'");
+  if (options.inputs.empty() && !options.checksCuda())
     return createStringError("'" + commandName + "' needs a file" +
                              (takesProject() ? ", or the folder of a CMake project" : ""));
   const bool emits = !options.setting("emit").empty();

@@ -46,6 +46,8 @@ struct Setting {
 struct Options {
   Command command = Command::Help;
   std::vector<Input> inputs;
+  /// Only `check` takes these, and they are not among the `inputs`.
+  std::vector<std::string> cudaFiles;
   /// In place of inputs: the folder of a CMake project, or a program that is already built.
   std::string project, program;
   /// The folder for `new`, or the tag for `explain`.
@@ -62,6 +64,7 @@ struct Options {
   /// The last value of one of kernelc's flags, or "".
   llvm::StringRef setting(llvm::StringRef name) const;
   bool hasSetting(llvm::StringRef name) const;
+  bool checksCuda() const { return !cudaFiles.empty() || hasSetting("database"); }
   bool hasClangFlag(llvm::StringRef flag) const;
   bool hasClangFlagStartingWith(llvm::StringRef prefix) const;
   /// Whether the command ends by linking a program or a shared library.

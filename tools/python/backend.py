@@ -52,7 +52,8 @@ def install(prefix: Path, build: Path) -> None:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
     jobs = max(min(len(os.sched_getaffinity(0)), memory // BYTES_PER_JOB), 1)
     parallel = os.getenv("CMAKE_BUILD_PARALLEL_LEVEL") or str(jobs)
-    run("cmake", "--build", build, "--parallel", parallel, "--target", "kernelc", "KernelcPlugin")
+    targets = ["kernelc", "kernelc-cuda", "KernelcPlugin"]
+    run("cmake", "--build", build, "--parallel", parallel, "--target", *targets)
     run("cmake", "--install", build, "--prefix", prefix, "--component", "compiler", "--strip")
     if not (prefix / "lib/python").exists():
         sys.exit("CMake found no headers for Python 3.11 or later; on Debian, install python3-dev")

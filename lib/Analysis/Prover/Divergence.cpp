@@ -8,8 +8,12 @@ namespace kernelc::prover {
 
 static void reportDivergence(Inquiry &inquiry, const Fork &fork, Inquiry::Finding finding) {
   const bool isBlock = fork.collective->hasTrait<simt::BlockCollective>();
-  const StringRef what = isBlock ? "barrier" : "warp collective",
-                  group = isBlock ? "block" : "warp";
+  const bool isGrid = getGroup(fork.collective) == Level::Launch;
+  const StringRef what = isBlock ? "barrier" : "warp collective", group = isGrid    ? "grid"
+                                                                          : isBlock ? "block"
+                                                                          : fork.members->isTrue()
+                                                                              ? "warp"
+                                                                              : "mask";
   const bool isBranch = isa<scf::IfOp>(fork.op);
   std::optional<Witness> witness;
   if (finding.answer == Answer::Possible && !fork.condition->has(HasOpaque))
@@ -17,8 +21,8 @@ static void reportDivergence(Inquiry &inquiry, const Fork &fork, Inquiry::Findin
 
   InFlightDiagnostic error = emitError(fork.collective->getLoc());
   if (witness) {
-    const std::string first = inquiry.describeThread(*witness, false, false),
-                      second = inquiry.describeThread(*witness, true, false);
+    const std::string first = inquiry.describeThread(*witness, false, isGrid),
+                      second = inquiry.describeThread(*witness, true, isGrid);
     error << "not every thread of the " << group << " reaches this " << what << ": " << first
           << (isBranch ? " does, and " : " does so more often than ") << second
           << (isBranch ? " does not" : "") << " [kc-divergence]";
@@ -33,30 +37,66 @@ static void reportDivergence(Inquiry &inquiry, const Fork &fork, Inquiry::Findin
       isBranch
           ? "guard the accesses instead, and let every thread go on to the "
           : "give all threads the same number of iterations, and guard the accesses around the ";
-  if (fork.condition->has(HasData))
+  if (inquiry.launch.isCuda && !isBlock)
+    cure = "take the mask from a __ballot_sync of the condition, or let every lane go on to the ";
+  else if (inquiry.launch.isCuda && fork.condition->has(HasData))
+    cure = "decide with __syncthreads_or, so that all threads agree whether to run the ";
+  else if (fork.condition->has(HasData))
     cure = isBlock ? "decide with kc::sync_threads_or or kc::block_broadcast, so that all threads "
                      "agree whether to run the "
                    : "decide with a vote or a shuffle, so that all lanes agree whether to run the ";
   error.attachNote(UnknownLoc::get(fork.op->getContext())) << cure << what;
 }
 
+static bool isIdle(Operation &op) {
+  return !op.walk([](Operation *inner) {
+              return isa<simt::AccessOpInterface>(inner) || simt::isCollective(inner)
+                         ? WalkResult::interrupt()
+                         : WalkResult::advance();
+            }).wasInterrupted();
+}
+
+/// Whether the threads that `fork` keeps from its collective do nothing more. CUDA's votes and warp
+/// barriers do not wait for those.
+static bool leavesOthersToExit(const Fork &fork) {
+  for (Region &region : fork.op->getRegions())
+    if (isa<scf::IfOp>(fork.op) && !region.isAncestor(fork.collective->getParentRegion()) &&
+        !llvm::all_of(region.getOps(), isIdle))
+      return false;
+  for (Operation *op = fork.op; !isa<simt::KernelOp>(op); op = op->getParentOp())
+    if ((op != fork.op && !isa<scf::IfOp>(op)) ||
+        !std::all_of(std::next(op->getIterator()), op->getBlock()->end(), isIdle))
+      return false;
+  return true;
+}
+
 LogicalResult proveConvergence(Inquiry &inquiry) {
   Terms &terms = inquiry.terms;
   Launch &launch = inquiry.launch;
-  auto inSecond = [&](Term term) {
-    return launch.inOtherThread(
-        term, [](Term variable) { return !variable->is(Symbol::Role::ThreadId); });
-  };
   DenseSet<Operation *> reported;
   for (const Fork &fork : inquiry.trace.forks) {
-    const bool isBlock = fork.collective->hasTrait<simt::BlockCollective>();
-    if ((!isBlock && fork.condition->level <= Level::Warp) || reported.contains(fork.op) ||
+    const Level group = getGroup(fork.collective);
+    const bool isBlock = group != Level::Warp;
+    if (fork.condition->level <= group || reported.contains(fork.op) ||
         reported.contains(fork.collective))
       continue;
+    if (launch.isCuda && isa<simt::WarpBarrierOp, simt::BallotOp>(fork.collective) &&
+        leavesOthersToExit(fork))
+      continue;
+    auto inSecond = [&](Term term) {
+      return launch.inOtherThread(term, [&](Term variable) {
+        return !variable->is(Symbol::Role::ThreadId) &&
+               (group != Level::Launch || !variable->is(Symbol::Role::BlockId));
+      });
+    };
+    const Term isNamed =
+        fork.members->isTrue()
+            ? fork.members
+            : terms.substitute(fork.members, {{launch.partner, inSecond(launch.lane)}});
     const Term parts =
         terms.all({terms.all(getPremises(fork.inside, fork.condition)), fork.condition,
                    inSecond(terms.all(getPremises(fork.path, fork.condition))),
-                   inSecond(terms.negate(fork.condition)),
+                   inSecond(terms.negate(fork.condition)), isNamed,
                    isBlock ? terms.truth(true) : terms.eq(launch.warp, inSecond(launch.warp))});
     const Inquiry::Finding finding = inquiry.settle(parts, [&] {
       const Term checks = terms.all(getConditions(fork.path.checks));

@@ -6,7 +6,7 @@ using namespace llvm;
 
 namespace kernelc::prover {
 
-static bool dependsOnlyOnThread(Term term) {
+bool dependsOnlyOnThread(Term term) {
   bool holds = true;
   forEachSubterm(term,
                  [&](Term inner) { holds &= !inner->symbol || inner->is(Symbol::Role::ThreadId); });

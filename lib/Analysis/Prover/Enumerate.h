@@ -6,6 +6,9 @@
 
 namespace kernelc::prover {
 
+/// Whether the only symbols in `term` are the ids of a thread in its block.
+bool dependsOnlyOnThread(Term term);
+
 struct KnownElement {
   ArrayRef<Term> indices;
   Term premises;

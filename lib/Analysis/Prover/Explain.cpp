@@ -2,6 +2,7 @@
 
 #include "Races.h"
 
+#include "kernelc/Analysis/Prover/Cuda.h"
 #include "kernelc/Dialect/Simt/IR/Locations.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -15,8 +16,27 @@ static StringRef getVerb(Operation *op) {
   return isWrite(op) ? "atomically updates" : "atomically reads";
 }
 
+/// A CUDA array is flat to the prover, and may be cut into other elements than the user's.
+static std::string describeCudaElement(simt::AccessOpInterface op, Number index,
+                                       ArrayRef<int64_t> shape) {
+  const Number byte = index * op.getBuffer().getType().getElementBytes();
+  const bool isPart = simt::getStoredBytes(op.getAccessedType()) < shape[0];
+  index = floorDiv(byte, Number(shape[0]));
+  std::string subscripts;
+  for (const int64_t extent : llvm::reverse(shape.drop_front(2))) {
+    subscripts.insert(0, "[" + toString(mod(index, Number(extent))) + "]");
+    index = floorDiv(index, Number(extent));
+  }
+  if (shape[1] != 0 || index != 0)
+    subscripts.insert(0, "[" + toString(index) + "]");
+  return (isPart ? "from byte " + toString(mod(byte, Number(shape[0]))) + " of '" : "'") +
+         getName(op.getBuffer()) + subscripts + "'";
+}
+
 static std::string describeElement(Witness &witness, const Side &side) {
   simt::AccessOpInterface op = side.access->op;
+  if (auto shape = op.getBuffer().getDefiningOp()->getAttrOfType<DenseI64ArrayAttr>(shapeAttrName))
+    return describeCudaElement(op, witness.evaluate(side.address[0]), shape);
   const ArrayRef<Term> indices = ArrayRef(side.address).drop_back();
   const std::string list = llvm::join(
       llvm::map_to_vector(indices, [&](Term index) { return toString(witness.evaluate(index)); }),
@@ -47,8 +67,32 @@ static bool dependsOnData(const Race &race) {
   });
 }
 
-static constexpr llvm::StringLiteral dataCure =
-    "for places that depend on data, use a kc::ScatterSlice, a kc::AtomicSlice or kc::atomic";
+namespace {
+/// The parts of a message that name the language's own means.
+struct Wording {
+  StringRef barrier, warpBarrier, contract, tensor, dataCure, hardCure, escape;
+};
+} // namespace
+
+static Wording getWording(const Inquiry &inquiry) {
+  if (inquiry.launch.isCuda)
+    return {"__syncthreads()",
+            "__syncwarp()",
+            "an assert, --assume, --block or --grid",
+            "array",
+            "the place depends on data; make the write atomic, or if you vouch for the data, end "
+            "the line with '// kernelc-ignore'",
+            "--block, --grid or an --assume on the sizes would help",
+            ""};
+  return {"kc::sync_threads()",
+          "kc::warp::sync()",
+          "kc::require or kc::block",
+          "tensor",
+          "for places that depend on data, use a kc::ScatterSlice, a kc::AtomicSlice or kc::atomic",
+          "a fixed kc::block, a kc::require on the sizes, or a slice with an index for each axis "
+          "would help",
+          "; unsafe_at skips the proof"};
+}
 
 /// Negative if the first side comes first in a thread, positive if the second does.
 static int compareInTime(Witness &witness, const Race &race) {
@@ -60,24 +104,25 @@ static int compareInTime(Witness &witness, const Race &race) {
   return a.access == b.access ? 0 : a.access < b.access ? -1 : 1;
 }
 
-static void suggestCure(InFlightDiagnostic &error, Witness &witness, const Race &race) {
+static void suggestCure(InFlightDiagnostic &error, Witness &witness, const Race &race,
+                        const Wording &wording) {
   const int order = compareInTime(witness, race);
   Operation *earlier = race.sides[order > 0].access->op, *later = race.sides[order <= 0].access->op;
   const Location nowhere = UnknownLoc::get(later->getContext());
   const bool isSameAccess = race.sides[0].access == race.sides[1].access;
   const StringRef barrier =
-      race.distance == Distance::SameWarp ? "kc::warp::sync()" : "kc::sync_threads()";
+      race.distance == Distance::SameWarp ? wording.warpBarrier : wording.barrier;
   if (dependsOnData(race) && isWrite(earlier) && isWrite(later))
-    error.attachNote(nowhere) << dataCure;
+    error.attachNote(nowhere) << wording.dataCure;
   else if (isSameAccess && (order == 0 || race.distance == Distance::OtherBlock))
     error.attachNote(nowhere)
         << "give each thread an element of its own, let only one thread write, or make the write "
-           "atomic; "
-           "if these values cannot occur, say so with kc::require or kc::block";
+           "atomic; if these values cannot occur, say so with "
+        << wording.contract;
   else if (race.distance == Distance::OtherBlock)
     error.attachNote(nowhere)
         << "no barrier orders two blocks; keep each block to its own elements, write to another "
-           "tensor, or split the work into two kernels";
+        << wording.tensor << ", or split the work into two kernels";
   else if (simt::getUserFrame(earlier).line == simt::getUserFrame(later).line &&
            !isWrite(earlier) && earlier != later && earlier->getBlock() == later->getBlock() &&
            race.sides[order > 0].access + 1 == race.sides[order <= 0].access)
@@ -88,7 +133,8 @@ static void suggestCure(InFlightDiagnostic &error, Witness &witness, const Race 
         << "a " << barrier << " before this orders them, if every thread reaches it";
 }
 
-static void reportDoubt(const Race &race, const Side &first, const Side &second) {
+static void reportDoubt(const Race &race, const Side &first, const Side &second,
+                        const Wording &wording) {
   simt::AccessOpInterface op = first.access->op;
   InFlightDiagnostic error = emitError(op.getLoc())
                              << "cannot prove that no other thread " << getVerb(second.access->op)
@@ -97,18 +143,19 @@ static void reportDoubt(const Race &race, const Side &first, const Side &second)
   if (op != second.access->op)
     error.attachNote(second.access->op->getLoc()) << "the other access is here";
   mlir::Diagnostic &help = error.attachNote(UnknownLoc::get(op.getContext()));
-  if (dependsOnData(race))
-    help << dataCure;
+  if (race.mayBeFenced)
+    help << "no barrier orders them, and the checker does not follow an order that is made of "
+            "fences and atomics";
+  else if (dependsOnData(race))
+    help << wording.dataCure;
   else if (race.finding.answer == Answer::Possible)
     help << "an index or a guard depends on a value that the checker does not follow; compute it "
             "from the "
             "thread's position and loop counters with integer arithmetic";
   else
-    help << "the arithmetic was too hard; a fixed kc::block, a kc::require on the sizes, or a "
-            "slice with "
-            "an index for each axis would help";
+    help << "the arithmetic was too hard; " << wording.hardCure;
   if (op.getBuffer().getType().getMemory() == simt::Memory::output)
-    help << "; unsafe_at skips the proof";
+    help << wording.escape;
 }
 
 /// Of a loop whose test is hard, only the first iterations are sure to be reached.
@@ -120,16 +167,30 @@ static bool reachesIteration(Witness &witness, const Side &side) {
   return true;
 }
 
+/// Nothing rules out a CUDA kernel's negative sizes, but a race that needs none is shown without.
+static std::optional<Witness> findWitness(Inquiry &inquiry, const Race &race) {
+  if (!race.isCertain())
+    return std::nullopt;
+  SmallVector<Term> plain{race.finding.formula};
+  forEachSubterm(race.finding.formula, [&](Term term) {
+    if (inquiry.launch.isCuda && term->is(Symbol::Role::Param))
+      plain.push_back(inquiry.terms.within(term, Interval::of(1, 1024)));
+  });
+  std::optional<Witness> witness;
+  if (plain.size() > 1)
+    witness = inquiry.solver.findWitness(inquiry.terms.all(plain));
+  return witness ? witness : inquiry.solver.findWitness(race.finding.formula);
+}
+
 void reportRace(Inquiry &inquiry, const Race &race) {
   // The error stands at the write, or at the later of two.
   const auto &[a, b] = race.sides;
   const bool blamesSecond =
       isWrite(a.access->op) == isWrite(b.access->op) ? a.access < b.access : isWrite(b.access->op);
   const Side &blamed = race.sides[blamesSecond], &other = race.sides[!blamesSecond];
-  std::optional<Witness> witness =
-      race.isCertain() ? inquiry.solver.findWitness(race.finding.formula) : std::nullopt;
+  std::optional<Witness> witness = findWitness(inquiry, race);
   if (!witness || !reachesIteration(*witness, a) || !reachesIteration(*witness, b))
-    return reportDoubt(race, blamed, other);
+    return reportDoubt(race, blamed, other, getWording(inquiry));
 
   const bool acrossBlocks = race.distance == Distance::OtherBlock;
   const std::string otherThread = inquiry.describeThread(*witness, !blamesSecond, acrossBlocks);
@@ -151,7 +212,24 @@ void reportRace(Inquiry &inquiry, const Race &race) {
       << " here" << describeIteration(*witness, other);
   error.attachNote(UnknownLoc::get(inquiry.kernel.getContext()))
       << "in '" << inquiry.kernel.getSourceName() << "', " << given;
-  suggestCure(error, *witness, race);
+  suggestCure(error, *witness, race, getWording(inquiry));
+}
+
+void reportSameValue(Inquiry &inquiry, const Race &race) {
+  const auto &[a, b] = race.sides;
+  simt::AccessOpInterface op = a.access->op;
+  std::optional<Witness> witness = findWitness(inquiry, race);
+  const bool acrossBlocks = race.distance == Distance::OtherBlock;
+  InFlightDiagnostic warning = emitWarning(op.getLoc());
+  if (witness)
+    warning << inquiry.describeThread(*witness, false, acrossBlocks) << " and "
+            << inquiry.describeThread(*witness, true, acrossBlocks) << " both write "
+            << describeElement(*witness, a);
+  else
+    warning << "several threads may write one element of '" << getName(op.getBuffer()) << "'";
+  warning << ", though with the same value [kc-same-value]";
+  if (op != b.access->op)
+    warning.attachNote(b.access->op->getLoc()) << "the other write is here";
 }
 
 } // namespace kernelc::prover

@@ -1,6 +1,5 @@
 #include "Inquiry.h"
 
-#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -28,12 +27,40 @@ Term Inquiry::limitToSmallLaunches(Term formula) {
   return terms.all(limits);
 }
 
-/// A product with a large odd constant is there to wrap.
-static bool isHashing(Operation *site) {
-  APInt factor;
-  return isa<arith::MulIOp>(site) && matchPattern(site->getOperand(1), m_ConstantInt(&factor)) &&
-         factor[0] && factor.getActiveBits() > factor.getBitWidth() * 3 / 4 &&
-         factor.getSignificantBits() > 16;
+/// A CUDA kernel often has no contract, and then races for most sizes. With those fixed, the
+/// products are gone, and a witness is quick to find.
+static Term findPlainLaunch(Terms &terms, Solver &solver, Term formula) {
+  SmallVector<Term> inputs;
+  forEachSubterm({formula, solver.getBackground()}, [&](Term term) {
+    if (term->is(Role::Param) || term->is(Role::BlockSize))
+      inputs.push_back(term);
+  });
+  // The witness must owe nothing to a size that makes an index wrap.
+  SmallVector<Term> small{formula};
+  forEachSubterm(formula, [&](Term term) {
+    if (term->is(Role::GridSize) || term->is(Role::BlockId) || term->is(Role::Counter))
+      small.push_back(terms.le(term, terms.number(64)));
+    else if (term->kind == Kind::Symbol && term->has(HasData))
+      small.push_back(terms.within(term, Interval::of(-64, 64)));
+  });
+  formula = terms.all(small);
+  for (const auto &[first, period] : {std::pair(2, 1), {2, 3}, {32, 1}, {1, 2}, {64, 2}}) {
+    Substitution values;
+    SmallVector<Term> parts;
+    for (const auto [number, input] : llvm::enumerate(inputs)) {
+      const Interval range = terms.getRange(input);
+      const int64_t wanted = input->is(Role::BlockSize) ? (input->symbol->position == 0 ? 32 : 2)
+                                                        : int64_t{first} << (number % period);
+      values[input] = terms.number(std::max(std::min(Number(wanted), range.high), range.low));
+      parts.push_back(terms.eq(input, values[input]));
+    }
+    if (terms.substitute(solver.getBackground(), values)->isFalse())
+      continue;
+    parts.push_back(terms.substitute(formula, values));
+    if (const Term plain = terms.all(parts); solver.isPlainlyPossible(plain))
+      return plain;
+  }
+  return nullptr;
 }
 
 Inquiry::Finding Inquiry::settle(Term formula, function_ref<Term()> checks) {
@@ -47,15 +74,18 @@ Inquiry::Finding Inquiry::settle(Term formula, function_ref<Term()> checks) {
       found.insert(term->site);
   });
   SmallVector<Operation *> sites = found.takeVector();
+  const SmallVector<Operation *> undefined =
+      llvm::filter_to_vector(sites, llvm::IsaPred<simt::AtomicUpdateOp, LLVM::FreezeOp>);
   formula = terms.all({formula, checks()});
+  if (launch.isCuda && formula->has(HasProduct))
+    if (const Term plain = findPlainLaunch(terms, solver, complete(formula, undefined)))
+      return {Answer::Possible, plain};
   if (isImpossible(formula))
     return {Answer::Impossible};
   if (sites.empty())
     return {solver.decide(complete(formula)), complete(formula)};
 
   // But what wraps even in a small launch is meant to, or is the very bug.
-  const SmallVector<Operation *> undefined =
-      llvm::filter_to_vector(sites, llvm::IsaPred<simt::AtomicUpdateOp, LLVM::FreezeOp>);
   const Term small = limitToSmallLaunches(complete(formula, undefined));
   if (solver.decide(small) == Answer::Possible)
     return {Answer::Possible, small};
@@ -97,6 +127,12 @@ std::string Inquiry::describeLaunch(Witness &witness, Term formula) {
   });
   llvm::sort(symbols, [](Term a, Term b) { return a->id < b->id; });
   SmallVector<std::string> values;
+  // A CUDA kernel's shape comes from elsewhere, so it is worth stating even where it is fixed.
+  for (auto [name, sizes] :
+       {std::pair("blockDim.", launch.blockSize), {"gridDim.", launch.gridSize}})
+    for (auto [axis, size] : llvm::zip(StringRef("xyz"), sizes))
+      if (launch.isCuda && size->isConstant() && (axis == 'x' || size->constant != 1))
+        values.push_back(name + std::string(1, axis) + " = " + toString(size));
   for (const Term symbol : symbols) {
     std::string text = symbol->symbol->name;
     if (symbol->operands.size() > 1)

@@ -36,6 +36,8 @@ public:
   const Trace &trace;
   /// The further operations that the proofs so far took not to overflow.
   llvm::SetVector<mlir::Operation *> ruledOut;
+  /// From this access on, fences may order what no barrier does.
+  const Access *firstPoll = nullptr;
 
 private:
   Term complete(Term formula, ArrayRef<mlir::Operation *> alsoRuledOut = {});
@@ -46,6 +48,5 @@ private:
 Term addTicketFacts(Terms &terms, const Launch &launch, const Trace &trace, Term formula);
 
 mlir::LogicalResult proveConvergence(Inquiry &inquiry);
-mlir::LogicalResult proveRaceFreedom(Inquiry &inquiry);
 
 } // namespace kernelc::prover

@@ -1,6 +1,7 @@
 #include "Launch.h"
 
 #include "kc/abi.h"
+#include "kernelc/Analysis/Prover/Cuda.h"
 #include "kernelc/Analysis/Resources.h"
 
 using namespace mlir;
@@ -16,32 +17,48 @@ std::string getName(Value buffer) {
   return buffer.getDefiningOp<simt::BufferOpInterface>().getSourceName().str();
 }
 
-Launch::Launch(Terms &terms, simt::KernelOp kernel) : terms(terms) {
-  const std::optional<ArrayRef<int32_t>> fixed = kernel.getBlock();
+/// The extents of the block and then of the grid, with 0 for those that the launch chooses.
+static std::array<int32_t, 6> getFixedExtents(simt::KernelOp kernel) {
+  std::array<int32_t, 6> fixed{};
+  for (unsigned axis = kernel.getDomain(); axis < 3; ++axis)
+    fixed[axis] = fixed[3 + axis] = 1;
+  if (auto given = kernel->getAttrOfType<DenseI32ArrayAttr>(cudaAttrName))
+    llvm::copy(given.asArrayRef().take_front(fixed.size()), fixed.begin());
+  if (const std::optional<ArrayRef<int32_t>> block = kernel.getBlock())
+    llvm::copy(*block, fixed.begin());
+  return fixed;
+}
+
+Launch::Launch(Terms &terms, simt::KernelOp kernel)
+    : isCuda(kernel->hasAttr(cudaAttrName)), terms(terms) {
+  const std::array<int32_t, 6> fixed = getFixedExtents(kernel);
   const int64_t declared = kernel.getMaxThreads().value_or(0);
   const int64_t maxThreads = declared > 0 ? std::min<int64_t>(declared, kc::abi::max_block_threads)
                                           : kc::abi::max_block_threads;
   const bool wholeWarps =
       KernelResources(kernel).hasWarpCollectives && maxThreads >= kc::abi::warp_size;
-  const unsigned domain = kernel.getDomain();
-  rowsAreWarps = domain == 1 || (fixed && (*fixed)[0] % kc::abi::warp_size == 0);
+  rowsAreWarps =
+      (fixed[1] == 1 && fixed[2] == 1) || (fixed[0] > 0 && fixed[0] % kc::abi::warp_size == 0);
 
   for (const unsigned axis : llvm::seq(3U)) {
-    const std::string suffix = std::string("().") + "xyz"[axis];
-    auto input = [&](Role role, const std::string &name, int64_t most) {
-      return terms.variable({role, name + suffix, Interval::of(1, axis < domain ? most : 1),
-                             Level::Launch, nullptr, axis});
+    auto name = [&](const char *own, const char *inCuda) {
+      return (isCuda ? inCuda + std::string(".") : own + std::string("().")) + "xyz"[axis];
     };
-    gridSize[axis] = input(Role::GridSize, "grid_dim", maxGrid[axis]);
-    blockSize[axis] =
-        fixed ? terms.number((*fixed)[axis])
-              : input(Role::BlockSize, "block_dim", std::min(maxBlock[axis], maxThreads));
+    auto input = [&](Role role, const std::string &name, int64_t given, int64_t most) {
+      return given > 0 ? terms.number(given)
+                       : terms.variable(
+                             {role, name, Interval::of(1, most), Level::Launch, nullptr, axis});
+    };
+    gridSize[axis] =
+        input(Role::GridSize, name("grid_dim", "gridDim"), fixed[3 + axis], maxGrid[axis]);
+    blockSize[axis] = input(Role::BlockSize, name("block_dim", "blockDim"), fixed[axis],
+                            std::min(maxBlock[axis], maxThreads));
     block[axis] = terms.variable({Role::BlockId,
-                                  "block_idx" + suffix,
+                                  name("block_idx", "blockIdx"),
                                   {Number(0), gridSize[axis]->range.high - 1},
                                   Level::Block});
     thread[axis] = terms.variable({Role::ThreadId,
-                                   "thread_idx" + suffix,
+                                   name("thread_idx", "threadIdx"),
                                    {Number(0), blockSize[axis]->range.high - 1},
                                    axis > 0 && rowsAreWarps ? Level::Warp : Level::Thread});
     limits.append({terms.lt(block[axis], gridSize[axis]), terms.lt(thread[axis], blockSize[axis])});
@@ -55,8 +72,14 @@ Launch::Launch(Terms &terms, simt::KernelOp kernel) : terms(terms) {
   const Term warpSize = terms.number(kc::abi::warp_size);
   warp = terms.div(rank, warpSize);
   const Term threads = terms.mul(blockSize[0], terms.mul(blockSize[1], blockSize[2]));
-  if (fixed)
+  if (isCuda) {
+    lane = terms.mod(rank, warpSize);
+    partner = terms.variable(
+        {Role::Auxiliary, "partner", Interval::of(0, kc::abi::warp_size - 1), Level::Thread});
+  }
+  if (threads->isConstant())
     return;
+  hasWholeWarps = wholeWarps;
   limits.push_back(terms.le(threads, terms.number(maxThreads)));
   if (wholeWarps)
     limits.push_back(terms.isZero(terms.mod(threads, warpSize)));
@@ -77,17 +100,25 @@ Term Launch::getExtent(Value buffer, unsigned axis) {
   return extent;
 }
 
+static std::string getFieldName(simt::ParamOp param, int64_t offset) {
+  if (auto fields = param->getAttrOfType<ArrayAttr>(fieldsAttrName))
+    for (const ArrayAttr field : fields.getAsRange<ArrayAttr>())
+      if (cast<IntegerAttr>(field[0]).getInt() == offset)
+        return cast<StringAttr>(field[1]).str();
+  return param.getAggregate() || offset != 0
+             ? "(" + getName(param) + " at byte " + std::to_string(offset) + ")"
+             : getName(param);
+}
+
 Term Launch::getParam(simt::LoadOp load, int64_t offset, bool &isSigned) {
   auto param = load.getBuffer().getDefiningOp<simt::ParamOp>();
   const unsigned width = load.getType().getIntOrFloatBitWidth();
   auto [entry, isNew] = params.try_emplace({param.getParam(), offset, width});
   if (isNew) {
-    const std::string name = param.getAggregate() || offset != 0
-                                 ? "(" + getName(param) + " at byte " + std::to_string(offset) + ")"
-                                 : getName(param);
-    entry->second = {terms.variable({Role::Param, name, Interval::ofType(width, isSigned),
-                                     Level::Launch, load, static_cast<unsigned>(offset)}),
-                     isSigned};
+    entry->second = {
+        terms.variable({Role::Param, getFieldName(param, offset), Interval::ofType(width, isSigned),
+                        Level::Launch, load, static_cast<unsigned>(offset)}),
+        isSigned};
   }
   isSigned = entry->second.second;
   return entry->second.first;

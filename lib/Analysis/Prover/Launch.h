@@ -31,10 +31,17 @@ public:
   std::array<Term, 3> thread, block, blockSize, gridSize;
   /// The thread's number in its block, and that of its warp.
   Term rank, warp;
+  /// Its number in its warp, and that of whichever lane of the warp it is being compared with.
+  /// Only CUDA has the masks that need them.
+  Term lane = nullptr, partner = nullptr;
   /// The shared memory that the launch adds.
   Term sharedBytes;
   /// Whether the lanes of a warp differ only in x.
   bool rowsAreWarps;
+  /// Whether the kernel came from a CUDA file.
+  bool isCuda;
+  /// Whether `limits` lets a block of no fixed size have only whole warps.
+  bool hasWholeWarps = false;
   /// What holds of the shape, and of a thread's place in it.
   SmallVector<Term> limits;
 

@@ -4,6 +4,7 @@
 #include "Evolution.h"
 #include "Tracer.h"
 
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -34,7 +35,7 @@ private:
   struct Pass {
     Term test = nullptr;
     SmallVector<Term> results, next;
-    std::array<Phases, 2> testPhases, endPhases;
+    PhasesByReach testPhases, endPhases;
     Step *reached = nullptr;
     bool testIsDead = false;
   };
@@ -66,7 +67,7 @@ private:
   Term probedTest = nullptr;
   /// A stand-in for whichever barrier precedes an iteration.
   unsigned headBarrier = 0;
-  std::array<bool, 2> hasBarriers{};
+  std::array<bool, allReaches.size()> hasBarriers{};
 };
 
 class Loop::Checkpoint {
@@ -124,8 +125,8 @@ Loop::Loop(Tracer &tracer, Operation *op)
         carry(argument, init, yielded);
   }
   op->walk([&](Operation *inner) {
-    hasBarriers[0] |= inner->hasTrait<simt::BlockCollective>();
-    hasBarriers[1] |= inner->hasTrait<simt::BlockCollective>() || isa<simt::WarpBarrierOp>(inner);
+    for (const Reach reach : allReaches)
+      hasBarriers[reach] |= orders(inner, reach);
   });
 }
 
@@ -282,7 +283,7 @@ bool Loop::unroll() {
   const bool isOutermost = !tracer.unrollLimit;
   const llvm::SaveAndRestore limit(tracer.unrollLimit, std::optional(tracer.unrollLimit.value_or(
                                                            tracer.tracedOps + maxUnrolledOps)));
-  SmallVector<Exit> exits;
+  std::vector<Exit> exits;
   {
     const Terms::Scope scope(terms);
     SmallVector<Term> values =
@@ -319,7 +320,7 @@ bool Loop::unroll() {
     for (auto [merged, own] : llvm::zip(results, exit.results))
       merged = own && merged ? terms.choice(exit.leaves, own, merged) : own ? own : merged;
   }
-  for (const unsigned scope : {0, 1}) {
+  for (const Reach scope : allReaches) {
     if (exits.size() == 1 || !hasBarriers[scope])
       continue;
     state.phases[scope].clear();
@@ -342,7 +343,7 @@ static Phases substitute(Terms &terms, Phases phases, const Substitution &substi
 /// Replaces the stand-in by the barriers before the loop and those of earlier iterations.
 void Loop::resolvePhases(Pass &pass, size_t firstAccess) {
   const Term zero = terms.number(0), previous = terms.add(counter, -1);
-  for (const unsigned scope : {0, 1}) {
+  for (const Reach scope : allReaches) {
     if (!hasBarriers[scope])
       continue;
     Phases ends;
@@ -358,8 +359,9 @@ void Loop::resolvePhases(Pass &pass, size_t firstAccess) {
     };
     Term last = previous;
     if (!passesNone->isFalse())
-      last = tracer.makeUnknown(Role::Auxiliary, "last", counter->range,
-                                scope == 0 ? Level::Block : Level::Warp, counter);
+      last =
+          tracer.makeUnknown(Role::Auxiliary, "last", counter->range,
+                             std::array{Level::Block, Level::Warp, Level::Launch}[scope], counter);
     Phases head;
     tracer.mergePhases(head, tracer.state.phases[scope],
                        terms.any({terms.isZero(counter),
@@ -390,9 +392,9 @@ void Loop::leave(const Pass &pass, ArrayRef<Term> values, ArrayRef<Term> invaria
                  size_t firstCollective) {
   // A loop around a collective ends for all its threads at once, or the kernel is refused.
   Level level = pass.test->level;
-  for (const auto &[collective, path] : llvm::drop_begin(tracer.collectives, firstCollective))
-    level =
-        std::min(level, collective->hasTrait<simt::BlockCollective>() ? Level::Block : Level::Warp);
+  for (const Tracer::Collective &each : llvm::drop_begin(tracer.collectives, firstCollective))
+    if (each.members->isTrue() && !each.op->hasAttr(simt::unsafeAttrName))
+      level = std::min(level, getGroup(each.op));
   Term trips = findTripCount(terms, pass.test, counter);
   const bool isKnown = trips && trips->level <= level;
   if (!isKnown)
@@ -403,7 +405,7 @@ void Loop::leave(const Pass &pass, ArrayRef<Term> values, ArrayRef<Term> invaria
 
   Tracer::State &state = tracer.state;
   state.isDead = pass.testIsDead;
-  for (const unsigned scope : {0, 1})
+  for (const Reach scope : allReaches)
     if (hasBarriers[scope])
       state.phases[scope] = substitute(terms, pass.testPhases[scope], atEnd);
   const SmallVector<Term> results = llvm::map_to_vector(pass.results, finally);
@@ -449,9 +451,12 @@ void Loop::summarize() {
       continue;
     }
     tracer.state = checkpoint.state;
-    pass.reached->condition = terms.any(
-        {terms.isZero(counter), holdsThroughout(terms, pass.test, counter, terms.add(counter, -1),
-                                                pass.reached->isExact)});
+    const Term passed =
+        holdsThroughout(terms, pass.test, counter, terms.add(counter, -1), pass.reached->isExact);
+    // Where it needs no exception for the first iteration, it bounds the counter of a do-while.
+    const bool coversFirst =
+        tracer.launch.isCuda && terms.substitute(passed, {{counter, terms.number(0)}})->isTrue();
+    pass.reached->condition = coversFirst ? passed : terms.any({terms.isZero(counter), passed});
     resolvePhases(pass, checkpoint.accesses);
     return leave(pass, values, invariants, checkpoint.collectives);
   }

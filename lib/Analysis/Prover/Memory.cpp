@@ -36,7 +36,7 @@ Term Tracer::traceConstantLoad(simt::LoadOp load, ArrayRef<Term> address) {
       offset->constant >= 0 && offset->constant + bytes <= load.getBuffer().getType().getBytes()) {
     bool isSigned = wantsSigned;
     const Term param = launch.getParam(load, static_cast<int64_t>(offset->constant), isSigned);
-    return convert(param, type, isSigned, wantsSigned);
+    return convert(pin(param), type, isSigned, wantsSigned);
   }
 
   Interval range = getTypeRange(result);
@@ -91,7 +91,9 @@ Term Tracer::traceLoad(simt::LoadOp load, ArrayRef<Term> address) {
   if (memory == simt::Memory::local || llvm::any_of(buffer.getUsers(), escapesProof))
     return makeUnknown(result, Role::Derived, Level::Thread);
   SmallVector<Term> operands(address);
-  llvm::append_range(operands, launch.getIds(Level::Block));
+  // The same holds of two blocks, which matters only where a barrier can join them.
+  if (!launch.isCuda || memory == simt::Memory::shared)
+    llvm::append_range(operands, launch.getIds(Level::Block));
   llvm::append_range(operands, getWritingCounters(buffer, isWrite));
   auto [contents, isNew] = versions[buffer].try_emplace(result.getType());
   if (isNew)
@@ -197,6 +199,8 @@ void Tracer::traceAccess(simt::AccessOpInterface op) {
     const bool isLoaded = access.operand->kind == Kind::Symbol && isAtomicAddition(op);
     access.operandIsNatural = isLoaded || terms.isNatural(read(op->getOperand(0), true));
   }
+  if (op->hasAttr(comparedAttrName))
+    access.operand = asNumber(read(op->getOperand(0), true));
   const simt::BufferType type = op.getBuffer().getType();
   const bool isShared = !type.isReadOnly() && type.getMemory() != simt::Memory::local;
   if (isShared)
@@ -211,8 +215,9 @@ void Tracer::traceAccess(simt::AccessOpInterface op) {
     define(result, traceLoad(load, access.address));
   else if (isShared && isAtomicAddition(op))
     define(result, traceTicket(cast<simt::AtomicUpdateOp>(op)));
-  else
-    define(result, makeUnknown(result, Role::Derived, Level::Thread));
+  else // CUDA programs elect a thread this way, so not every result is possible.
+    define(result,
+           makeUnknown(result, launch.isCuda ? Role::Opaque : Role::Derived, Level::Thread));
 }
 
 } // namespace kernelc::prover

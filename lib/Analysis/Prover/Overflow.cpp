@@ -1,5 +1,8 @@
 #include "Overflow.h"
 
+#include "Trace.h"
+
+#include "kernelc/Analysis/Prover/Cuda.h"
 #include "kernelc/Analysis/Prover/Prover.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/EquivalenceClasses.h"
@@ -37,14 +40,24 @@ bool isAtomicAddition(Operation *op) {
   return update && update.getKind() == LLVM::AtomicBinOp::add && update.getType().isInteger();
 }
 
+bool isHashing(Operation *op) {
+  APInt factor;
+  return isa<arith::MulIOp>(op) && matchPattern(op->getOperand(1), m_ConstantInt(&factor)) &&
+         factor[0] && factor.getActiveBits() > factor.getBitWidth() * 3 / 4 &&
+         factor.getSignificantBits() > 16;
+}
+
 DependenceClosure findRelevantValues(simt::KernelOp kernel) {
+  const bool isCuda = kernel->hasAttr(cudaAttrName);
   DependenceClosure relevant;
   kernel.walk([&](Operation *op) {
     auto access = dyn_cast<simt::AccessOpInterface>(op);
-    if (isa<simt::CheckOp>(op))
+    if (isa<simt::CheckOp>(op) || op->hasAttr(comparedAttrName))
       relevant.add(op);
-    if (!access && !simt::isCollective(op))
+    if (access ? isCuda && access.getBuffer().getType().isReadOnly() : !simt::isCollective(op))
       return;
+    if (const Value mask = access ? nullptr : getLaneMask(op))
+      relevant.add(mask);
     if (op->getParentOp() != kernel)
       relevant.add(op->getParentOp());
     if (!access)
@@ -284,9 +297,64 @@ void OverflowPolicy::findPositions(simt::KernelOp kernel) {
   }
 }
 
+/// CUDA's ids are unsigned, and so is most arithmetic on them. Read as signed, `threadIdx.x - 1` is
+/// exact without wrapping, and only numbers from 2^31 on are assumed away.
+void OverflowPolicy::assumePositions(simt::KernelOp kernel) {
+  SmallVector<Value> indices, tests;
+  kernel.walk([&](Operation *op) {
+    if (auto access = dyn_cast<simt::AccessOpInterface>(op)) {
+      llvm::append_range(indices, access.getIndices());
+      indices.push_back(access.getOffset());
+    } else if (isa<scf::IfOp, scf::ConditionOp, simt::CheckOp, simt::RequireOp>(op)) {
+      tests.push_back(op->getOperand(0));
+    } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
+      llvm::append_values(tests, loop.getLowerBound(), loop.getUpperBound());
+    }
+  });
+  auto isWide = [](Value value) {
+    return value.getType().isInteger() && value.getType().getIntOrFloatBitWidth() >= 32;
+  };
+  auto isRing =
+      llvm::IsaPred<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ShLIOp, arith::TruncIOp>;
+  const DenseSet<Value> direct = spreadBackwards(indices, [&](Value value) {
+    Operation *op = value.getDefiningOp();
+    return isWide(value) &&
+           (!getIncoming(value).empty() ||
+            (op && (isRing(op) || isa<arith::ExtSIOp, arith::ExtUIOp, arith::ShRSIOp>(op))));
+  });
+  llvm::append_range(indices, tests);
+  const DenseSet<Value> indirect = spreadBackwards(indices, [](Value value) {
+    return !isa_and_nonnull<LLVM::CtPopOp, simt::MathOp>(value.getDefiningOp());
+  });
+  const SmallVector<Value> values = getValues(kernel);
+  const DenseSet<Value> data = spreadForwards(values, yieldsData),
+                        hashes = spreadForwards(values, isHashing);
+
+  for (const Value value : llvm::make_filter_range(values, isWide)) {
+    unsignedValues.erase(value);
+    Operation *op = value.getDefiningOp();
+    if (!op || hashes.contains(value))
+      continue;
+    if (Operation *shift = getFrozenShift(op);
+        shift && indirect.contains(value) && !data.contains(shift->getOperand(1)))
+      ruledOut.insert(op);
+    if (isRing(op) &&
+        (direct.contains(value) ||
+         (indirect.contains(value) && !data.contains(value) && !isa<arith::ShLIOp>(op))))
+      ruledOut.insert(op);
+  }
+  kernel.walk([&](scf::ForOp loop) {
+    if (loop.getUnsignedCmp())
+      unsignedValues.insert(loop.getInductionVar());
+  });
+}
+
 OverflowPolicy::OverflowPolicy(simt::KernelOp kernel) {
   findUnsignedValues(kernel);
-  findPositions(kernel);
+  if (kernel->hasAttr(cudaAttrName))
+    assumePositions(kernel);
+  else
+    findPositions(kernel);
 }
 
 void OverflowPolicy::ruleOut(Operation *site) {

@@ -1,5 +1,6 @@
 // Which integers of a kernel matter to the proof, how their bits are read, and which operations are
 // taken not to overflow. Each of those becomes an obligation, so no choice made here is unsound.
+// For a kernel from CUDA it is an assumption, which the report states.
 #pragma once
 
 #include "kernelc/Analysis/Dependence.h"
@@ -14,6 +15,8 @@ bool isSignedArithmetic(mlir::Operation *op);
 /// The shift whose result `op` freezes, if any.
 mlir::Operation *getFrozenShift(mlir::Operation *op);
 bool isAtomicAddition(mlir::Operation *op);
+/// A product with a large odd constant is there to wrap.
+bool isHashing(mlir::Operation *op);
 
 class OverflowPolicy {
 public:
@@ -29,6 +32,7 @@ public:
 private:
   void findUnsignedValues(simt::KernelOp kernel);
   void findPositions(simt::KernelOp kernel);
+  void assumePositions(simt::KernelOp kernel);
 
   llvm::DenseSet<mlir::Value> unsignedValues;
   llvm::DenseSet<mlir::Operation *> ruledOut;

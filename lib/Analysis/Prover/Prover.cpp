@@ -1,7 +1,9 @@
 #include "kernelc/Analysis/Prover/Prover.h"
 
 #include "Bounds.h"
-#include "Inquiry.h"
+#include "Races.h"
+
+#include "kernelc/Analysis/Prover/Cuda.h"
 
 using namespace mlir;
 
@@ -41,11 +43,67 @@ static LogicalResult assumeContract(simt::KernelOp kernel, Terms &terms, Launch 
   return success();
 }
 
+static LogicalResult refuseUnknownOps(simt::KernelOp kernel) {
+  Operation *unknown = findUnknownOp(kernel);
+  if (!unknown)
+    return success();
+  return emitError(unknown->getLoc()) << "cannot prove '" << kernel.getSourceName()
+                                      << "' free of races: the checker does not know what '"
+                                      << unknown->getName() << "' does [kc-unproved]";
+}
+
+static LogicalResult reportRaces(Inquiry &inquiry, const Races &races) {
+  for (const auto &[store, race] : races.sameValue)
+    reportSameValue(inquiry, race);
+  for (const Race &race : races.harmful)
+    reportRace(inquiry, race);
+  return success(races.harmful.empty());
+}
+
+/// Has the values traced that go into each buffer in which two stores meet. False if they all were.
+static bool compareStores(const Races &races) {
+  bool changed = false;
+  for (const Race &race : races.harmful) {
+    auto first = dyn_cast<simt::StoreOp>(*race.sides[0].access->op);
+    if (!first || !isa<simt::StoreOp>(race.sides[1].access->op) || first->hasAttr(comparedAttrName))
+      continue;
+    for (Operation *user : first.getBuffer().getUsers())
+      if (isa<simt::StoreOp>(user))
+        user->setAttr(comparedAttrName, UnitAttr::get(user->getContext()));
+    changed = true;
+  }
+  return changed;
+}
+
+LogicalResult proveCuda(simt::KernelOp kernel) {
+  if (failed(refuseUnknownOps(kernel)))
+    return failure();
+  const OverflowPolicy policy(kernel);
+  while (true) {
+    Terms terms;
+    Launch launch(terms, kernel);
+    Solver solver(terms);
+    if (failed(assumeContract(kernel, terms, launch, policy, solver)))
+      return failure();
+    Trace trace;
+    traceKernel(kernel, terms, launch, policy, trace);
+    Inquiry inquiry(kernel, terms, launch, solver, trace);
+    if (failed(proveConvergence(inquiry)))
+      return failure();
+    const Races races = findRaces(inquiry);
+    if (compareStores(races))
+      continue;
+    if (launch.hasWholeWarps)
+      emitRemark(UnknownLoc::get(kernel.getContext()), "a block consists of whole warps");
+    for (Operation *collective : trace.unknownMasks)
+      emitRemark(collective->getLoc(), "each lane that the mask names takes part");
+    return reportRaces(inquiry, races);
+  }
+}
+
 FailureOr<Proof> prove(simt::KernelOp kernel) {
-  if (Operation *unknown = findUnknownOp(kernel))
-    return emitError(unknown->getLoc()) << "cannot prove '" << kernel.getSourceName()
-                                        << "' free of races: the checker does not know what '"
-                                        << unknown->getName() << "' does [kc-unproved]";
+  if (failed(refuseUnknownOps(kernel)))
+    return failure();
   Proof proof;
   Terms &terms = *proof.terms;
   Launch launch(terms, kernel);
@@ -58,7 +116,7 @@ FailureOr<Proof> prove(simt::KernelOp kernel) {
   traceKernel(kernel, terms, launch, policy, trace);
   Inquiry inquiry(kernel, terms, launch, solver, trace);
   // Barrier intervals mean nothing unless all threads pass the same barriers.
-  if (failed(proveConvergence(inquiry)) || failed(proveRaceFreedom(inquiry)))
+  if (failed(proveConvergence(inquiry)) || failed(reportRaces(inquiry, findRaces(inquiry))))
     return failure();
   if (!inquiry.ruledOut.empty()) {
     for (Operation *site : inquiry.ruledOut)

@@ -44,9 +44,10 @@ struct Target {
 /// A search among the accesses to one buffer that can run side by side.
 class Search {
 public:
-  Search(Inquiry &inquiry, Target target, Distance distance, ArrayRef<Term> sharedCounters);
+  Search(Inquiry &inquiry, Target target, Distance distance, ArrayRef<Term> sharedCounters,
+         Races &races);
 
-  void add(const Access &access, const Phase *phase);
+  void add(const Access &access, const Phase &phase);
   std::optional<Race> run();
 
 private:
@@ -65,6 +66,7 @@ private:
   Term collide(Items a, Items b);
   void compare(Items a, Items b);
   void settle(const Item &a, const Item &b);
+  Term storeAlike(const Item &a, const Item &b);
 
   Inquiry &inquiry;
   Terms &terms;
@@ -72,6 +74,9 @@ private:
   Distance distance;
   ArrayRef<Term> sharedCounters;
   bool hasRuns;
+  Races &races;
+  /// By the length of a run, a variable that picks one of its elements.
+  llvm::SmallDenseMap<int64_t, Term> runMembers;
   Term areApart;
   std::vector<Item> items;
   std::optional<Race> race;
@@ -88,9 +93,11 @@ static Use getUse(Operation *op, Distance distance) {
   return isWrite(op) ? (isAtomic ? AtomicWrite : Write) : (isAtomic ? AtomicRead : Read);
 }
 
-Search::Search(Inquiry &inquiry, Target target, Distance distance, ArrayRef<Term> sharedCounters)
+Search::Search(Inquiry &inquiry, Target target, Distance distance, ArrayRef<Term> sharedCounters,
+               Races &races)
     : inquiry(inquiry), terms(inquiry.terms), type(target.type), distance(distance),
-      sharedCounters(sharedCounters), hasRuns(target.hasRuns) {
+      sharedCounters(sharedCounters), hasRuns(target.hasRuns && !inquiry.launch.isCuda),
+      races(races) {
   const Launch &launch = inquiry.launch;
   const ArrayRef<Term> ids = distance == Distance::OtherBlock ? launch.block : launch.thread;
   areApart =
@@ -100,6 +107,9 @@ Search::Search(Inquiry &inquiry, Target target, Distance distance, ArrayRef<Term
     areApart =
         terms.all({areApart, distance == Distance::SameWarp ? sameWarp : terms.negate(sameWarp)});
   }
+  if (distance == Distance::SameWarp && launch.isCuda)
+    areApart = terms.all({areApart, terms.eq(launch.partner, inSecond(launch.lane)),
+                          terms.eq(inSecond(launch.partner), launch.lane)});
 }
 
 Term Search::inSecond(Term term) {
@@ -109,7 +119,7 @@ Term Search::inSecond(Term term) {
   });
 }
 
-void Search::add(const Access &access, const Phase *phase) {
+void Search::add(const Access &access, const Phase &phase) {
   simt::AccessOpInterface op = access.op;
   Item item{&access,
             Substitution(),
@@ -118,22 +128,19 @@ void Search::add(const Access &access, const Phase *phase) {
             simt::getStoredBytes(op.getAccessedType()),
             getUse(op, distance)};
   SmallVector<Term> subjects(access.address.begin(), access.address.end()), equations;
-  if (phase) {
-    subjects.push_back(phase->condition);
-    llvm::append_range(subjects, phase->iteration);
-    // From here on, the shared counters count the barrier's iteration and not the access's.
-    for (auto [counter, value] : llvm::zip(sharedCounters, phase->iteration)) {
-      const Term lag = terms.sub(counter, value);
-      if (value != counter)
-        item.renaming[counter] =
-            lag->isConstant() ? terms.add(counter, lag) : terms.variable(*counter->symbol);
-    }
-    for (auto [counter, value] : llvm::zip(sharedCounters, phase->iteration))
-      equations.push_back(terms.eq(counter, rename(item, value)));
+  subjects.push_back(phase.condition);
+  llvm::append_range(subjects, phase.iteration);
+  // From here on, the shared counters count the barrier's iteration and not the access's.
+  for (auto [counter, value] : llvm::zip(sharedCounters, phase.iteration)) {
+    const Term lag = terms.sub(counter, value);
+    if (value != counter)
+      item.renaming[counter] =
+          lag->isConstant() ? terms.add(counter, lag) : terms.variable(*counter->symbol);
   }
+  for (auto [counter, value] : llvm::zip(sharedCounters, phase.iteration))
+    equations.push_back(terms.eq(counter, rename(item, value)));
   SmallVector<Term> premises = getPremises(access.path, subjects);
-  if (phase)
-    premises.push_back(phase->condition);
+  premises.push_back(phase.condition);
   item.premises = terms.all({rename(item, terms.all(premises)), terms.all(equations)});
   for (Term &coordinate : item.place)
     coordinate = rename(item, coordinate);
@@ -141,6 +148,15 @@ void Search::add(const Access &access, const Phase *phase) {
     const Term offset = item.place.pop_back_val();
     item.place.back() =
         terms.add(terms.scale(item.place.back(), Number(type.getElementBytes())), offset);
+  } else if (const int64_t length = item.bytes / type.getElementBytes();
+             length > 1 && type.getRank() > 0) {
+    // This keeps a flat index whole, so that it can be split into digits.
+    Term &member = runMembers[length];
+    if (!member)
+      member =
+          terms.variable({Role::Auxiliary, "member", Interval::of(0, length - 1), Level::Thread});
+    item.place[0] = terms.add(item.place[0], member);
+    item.bytes = type.getElementBytes();
   }
   if (!item.premises->isFalse())
     items.push_back(std::move(item));
@@ -222,17 +238,32 @@ Term Search::collide(Items a, Items b) {
   return terms.all(parts);
 }
 
+/// Whether both put the same bytes in the same place, as far as that was traced.
+Term Search::storeAlike(const Item &a, const Item &b) {
+  simt::AccessOpInterface first = a.access->op, second = b.access->op;
+  if (!first->hasAttr(comparedAttrName) || !second->hasAttr(comparedAttrName) ||
+      first.getAccessedType() != second.getAccessedType())
+    return terms.truth(false);
+  auto agree = [&](Term mine, Term theirs) {
+    return terms.eq(rename(a, mine), inSecond(rename(b, theirs)));
+  };
+  return terms.all({agree(a.access->address[0], b.access->address[0]),
+                    agree(a.access->operand, b.access->operand)});
+}
+
 void Search::settle(const Item &a, const Item &b) {
   if (distance != Distance::OtherBlock && !hasRuns &&
       areDisjointByEnumeration(terms, inquiry.launch, {ArrayRef(a.place).drop_back(), a.premises},
                                {ArrayRef(b.place).drop_back(), b.premises}))
     return;
-  const Inquiry::Finding finding = inquiry.settle(collide(a, b), [&] {
+  const Term meet = collide(a, b);
+  auto checks = [&] {
     auto getChecks = [&](const Item &item) {
       return rename(item, terms.all(getConditions(item.access->path.checks)));
     };
     return terms.all({getChecks(a), inSecond(getChecks(b))});
-  });
+  };
+  const Inquiry::Finding finding = inquiry.settle(meet, checks);
   if (finding.answer == Answer::Impossible)
     return;
   Race found{distance, {}, finding};
@@ -243,6 +274,12 @@ void Search::settle(const Item &a, const Item &b) {
     side = {item->access, llvm::map_to_vector<3>(item->access->address, move),
             llvm::map_to_vector<2>(item->access->counters, move)};
   }
+  if (const Term alike = storeAlike(a, b);
+      !alike->isFalse() && inquiry.isImpossible(terms.all({meet, terms.negate(alike)}))) {
+    races.sameValue.try_emplace(a.access->op, std::move(found));
+    return;
+  }
+  found.mayBeFenced = inquiry.firstPoll && std::max(a.access, b.access) >= inquiry.firstPoll;
   patience = found.isCertain() ? 0 : patience - 1;
   if (!race || found.isCertain())
     race = std::move(found);
@@ -293,6 +330,11 @@ std::optional<Race> Search::run() {
     std::vector<Item> kept;
     for (Item &item : family) {
       auto covers = [&](const Item &other) {
+        // Two stores of one value are excused, so such a store speaks only for its like.
+        if (other.access->op->hasAttr(comparedAttrName) &&
+            (other.use != item.use || other.access->operand != item.access->operand ||
+             other.access->op->getOperand(0).getType() != item.access->op->getOperand(0).getType()))
+          return false;
         return (other.use == item.use || other.use == Write) && other.place == item.place &&
                other.premises == item.premises &&
                other.access->path.checks == item.access->path.checks;
@@ -312,65 +354,83 @@ bool Race::isCertain() const {
   auto isExact = [](const Side &side) {
     return llvm::none_of(side.address, [](Term term) { return term->has(HasDerived); });
   };
-  return finding.answer == Answer::Possible && !finding.formula->has(HasOpaque) &&
+  return finding.answer == Answer::Possible && !finding.formula->has(HasOpaque) && !mayBeFenced &&
          llvm::all_of(sides, isExact);
 }
 
-/// One race for each barrier interval, since one barrier may cure all those in it.
-static void searchBlock(Inquiry &inquiry, Target target, ArrayRef<const Access *> accesses,
-                        Distance distance, function_ref<bool(unsigned, const Race &)> found) {
+/// The first race, with the barrier after which it happens. One barrier may cure all that follow.
+static std::optional<std::pair<Race, unsigned>> search(Inquiry &inquiry, Target target,
+                                                       ArrayRef<const Access *> accesses,
+                                                       Distance distance, Races &races) {
+  const Reach reach = distance == Distance::OtherBlock  ? InGrid
+                      : distance == Distance::SameBlock ? InBlock
+                                                        : InWarp;
   std::map<unsigned, Search> searches;
   for (const Access *access : accesses)
-    for (const Phase &phase : access->phases[distance == Distance::SameWarp])
+    for (const Phase &phase : access->phases[reach])
       searches
           .try_emplace(phase.barrier, inquiry, target, distance,
-                       inquiry.trace.barriers[phase.barrier])
-          .first->second.add(*access, &phase);
+                       inquiry.trace.barriers[phase.barrier], races)
+          .first->second.add(*access, phase);
   for (auto &[barrier, search] : searches)
-    if (const std::optional<Race> race = search.run(); race && found(barrier, *race))
-      return;
+    if (const std::optional<Race> race = search.run())
+      return std::pair(*race, barrier);
+  return std::nullopt;
 }
 
-LogicalResult proveRaceFreedom(Inquiry &inquiry) {
+/// In a CUDA kernel that has a fence, the first access by which a thread may learn of another's.
+static const Access *findFirstPoll(const Inquiry &inquiry) {
+  simt::KernelOp kernel = inquiry.kernel;
+  if (!inquiry.launch.isCuda ||
+      !kernel.walk([](simt::FenceOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    return nullptr;
+  for (const Access &access : inquiry.trace.accesses) {
+    Operation *op = access.op;
+    auto loop = op->getParentOfType<scf::WhileOp>();
+    if (!op->use_empty() &&
+        (!isa<simt::LoadOp>(op) || (loop && loop.getBefore().isAncestor(op->getParentRegion()))))
+      return &access;
+  }
+  return nullptr;
+}
+
+Races findRaces(Inquiry &inquiry) {
+  inquiry.firstPoll = findFirstPoll(inquiry);
   llvm::MapVector<Value, std::vector<const Access *>> byBuffer;
   for (const Access &access : inquiry.trace.accesses)
     if (simt::AccessOpInterface op = access.op; !op->hasAttr(simt::unsafeAttrName))
       byBuffer[op.getBuffer()].push_back(&access);
 
-  bool isProved = true;
+  Races races;
   DenseSet<unsigned> lackingBarrier;
   for (const auto &[buffer, accesses] : byBuffer) {
     const Target target(buffer);
-    std::optional<Race> race;
-    unsigned interval = 0;
-    auto keep = [&](unsigned barrier, const Race &found) {
-      if (!race || found.isCertain()) {
-        race = found;
-        interval = barrier;
-      }
-      return true;
+    std::optional<std::pair<Race, unsigned>> found;
+    auto look = [&](Distance distance) {
+      auto own = search(inquiry, target, accesses, distance, races);
+      if (own && (!found || own->first.isCertain()))
+        found = std::move(own);
     };
     // A barrier is no cure for a race between blocks, so that is the one to report.
-    if (target.type.isSlice()) {
-      Search search(inquiry, target, Distance::OtherBlock, {});
-      for (const Access *access : accesses)
-        search.add(*access, nullptr);
-      race = search.run();
-    }
-    if (!race || !race->isCertain())
-      searchBlock(inquiry, target, accesses, Distance::SameBlock, keep);
-    if (!race && inquiry.trace.hasWarpBarriers)
-      searchBlock(inquiry, target, accesses, Distance::SameWarp, keep);
-    if (!race)
+    if (target.type.isSlice())
+      look(Distance::OtherBlock);
+    if (!found || !found->first.isCertain())
+      look(Distance::SameBlock);
+    if (!found && inquiry.trace.hasWarpBarriers)
+      look(Distance::SameWarp);
+    if (!found)
       continue;
-    isProved = false;
+    races.sameValue.remove_if([&, buffer = buffer](const auto &entry) {
+      return cast<simt::StoreOp>(entry.first).getBuffer() == buffer;
+    });
     // One missing barrier often exposes several arrays.
+    const auto &[race, interval] = *found;
     const bool barrierHelps =
-        race->distance != Distance::OtherBlock && race->sides[0].access != race->sides[1].access;
+        race.distance != Distance::OtherBlock && race.sides[0].access != race.sides[1].access;
     if (!barrierHelps || lackingBarrier.insert(interval).second)
-      reportRace(inquiry, *race);
+      races.harmful.push_back(race);
   }
-  return success(isProved);
+  return races;
 }
 
 } // namespace kernelc::prover

@@ -3,6 +3,8 @@
 
 #include "Inquiry.h"
 
+#include "llvm/ADT/MapVector.h"
+
 namespace kernelc::prover {
 
 /// Where two threads stand to each other. Barriers order only the second kind, and warp barriers
@@ -20,11 +22,23 @@ struct Race {
   Distance distance;
   std::array<Side, 2> sides;
   Inquiry::Finding finding;
+  /// Whether the kernel may order the two by fences and atomics, which the proof does not follow.
+  bool mayBeFenced = false;
 
   /// Whether a solution is sure to be a real run, as far as the two addresses go.
   bool isCertain() const;
 };
 
 void reportRace(Inquiry &inquiry, const Race &race);
+/// For two stores that meet only with the same value.
+void reportSameValue(Inquiry &inquiry, const Race &race);
+
+/// The races of one kernel, one for each cause.
+struct Races {
+  std::vector<Race> harmful;
+  /// By their first store.
+  llvm::MapVector<mlir::Operation *, Race> sameValue;
+};
+Races findRaces(Inquiry &inquiry);
 
 } // namespace kernelc::prover

@@ -371,6 +371,10 @@ bool Solver::isImpossible(Term formula) {
   return answer->second == Answer::Impossible;
 }
 
+bool Solver::isPlainlyPossible(Term formula) {
+  return !isImpossible(formula) && quickAnswers.lookup(formula) == Answer::Possible;
+}
+
 static constexpr unsigned maxRounds = 16;
 
 Answer Solver::decide(Term formula) {

@@ -36,6 +36,8 @@ public:
 
   /// A quick attempt, with general lemmas only.
   bool isImpossible(Term formula);
+  /// The same attempt, for a solution.
+  bool isPlainlyPossible(Term formula);
   /// `Possible` only if values were found under which `formula` really evaluates to true.
   Answer decide(Term formula);
   /// As small as can be found. For a formula that `decide` called possible.

@@ -40,17 +40,32 @@ struct Phase {
 };
 using Phases = SmallVector<Phase, 1>;
 
+/// The pairs of threads that a barrier may order: those in different warps of a block, the lanes of
+/// a warp, and those in different blocks.
+enum Reach : uint8_t { InBlock, InWarp, InGrid };
+inline constexpr std::array<Reach, 3> allReaches{InBlock, InWarp, InGrid};
+using PhasesByReach = std::array<Phases, allReaches.size()>;
+
+/// The threads that must execute a collective together.
+Level getGroup(mlir::Operation *collective);
+/// Whether `op` is a barrier for such pairs.
+bool orders(mlir::Operation *op, Reach reach);
+/// The lanes that a warp collective names, or null for all.
+mlir::Value getLaneMask(mlir::Operation *collective);
+
+/// On a store: what it stores is traced, so that two threads can be seen to store the same.
+inline constexpr llvm::StringLiteral comparedAttrName = "simt.compared";
+
 struct Access {
   simt::AccessOpInterface op;
   /// The indices, then the offset.
   SmallVector<Term, 3> address;
-  /// What an atomic operation adds or stores, if that matters.
+  /// What it adds or stores, if that matters.
   Term operand = nullptr;
   bool operandIsNatural = false;
   Path path;
   SmallVector<Term, 2> counters;
-  /// For threads in different warps, and for lanes of one warp.
-  std::array<Phases, 2> phases;
+  PhasesByReach phases;
 };
 
 /// A branch or loop around a collective, at which the block or the warp must stay together.
@@ -61,6 +76,8 @@ struct Fork {
   mlir::Operation *collective;
   /// For a branch, the way on to the collective.
   Path inside;
+  /// Whether `Launch::partner` must take part.
+  Term members;
 };
 
 /// One execution of a `simt.check`, or of an operation that must not overflow.
@@ -93,6 +110,8 @@ struct Trace {
   llvm::DenseMap<const Symbol *, Ticket> tickets;
   std::deque<Step> steps;
   bool hasWarpBarriers = false;
+  /// The collectives of which it is not known which lanes they name.
+  llvm::SetVector<mlir::Operation *> unknownMasks;
 };
 
 bool isWrite(mlir::Operation *op);

@@ -3,6 +3,8 @@
 #include "Tracer.h"
 
 #include "kc/abi.h"
+#include "kernelc/Analysis/Prover/Cuda.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 
 using namespace mlir;
@@ -36,6 +38,18 @@ SmallVector<Term> getPremises(const Path &path, ArrayRef<Term> subjects) {
     }
   }
   return premises;
+}
+
+Level getGroup(Operation *collective) {
+  if (collective->hasAttr(gridAttrName))
+    return Level::Launch;
+  return collective->hasTrait<simt::BlockCollective>() ? Level::Block : Level::Warp;
+}
+
+bool orders(Operation *op, Reach reach) {
+  if (reach == InGrid)
+    return op->hasAttr(gridAttrName);
+  return op->hasTrait<simt::BlockCollective>() || (reach == InWarp && isa<simt::WarpBarrierOp>(op));
 }
 
 Operation *findUnknownOp(simt::KernelOp kernel) {
@@ -73,6 +87,9 @@ void Tracer::addInvariant(Term condition, const Symbol *subject) {
 }
 
 void Tracer::addObligation(Operation *op, Term condition, ArrayRef<Term> report) {
+  // As an assumption it would teach nothing, and cast doubt on every witness.
+  if (launch.isCuda && condition->has(HasOpaque))
+    return;
   const bool isCounted = !countedLoops.empty() && countedLoops.back() == innermostLoop;
   trace.obligations.push_back({op, condition, state.path, SmallVector<Term, 2>(report),
                                isCounted ? counters.back() : nullptr});
@@ -93,14 +110,16 @@ void Tracer::traceCheck(simt::CheckOp check) {
 }
 
 void Tracer::addForks(Operation *op, const Path &path, Term condition, size_t firstCollective) {
-  DenseSet<std::pair<const Step *, unsigned>> seen;
-  for (const auto &[collective, inside] : llvm::drop_begin(collectives, firstCollective)) {
-    const bool isBranch = isa<scf::IfOp>(op);
-    if (condition->level > Level::Block &&
-        seen.insert(
-                {isBranch ? inside.guards : nullptr, collective->hasTrait<simt::BlockCollective>()})
-            .second)
-      trace.forks.push_back({op, path, condition, collective, isBranch ? inside : path});
+  const bool isBranch = isa<scf::IfOp>(op);
+  DenseSet<std::tuple<const Step *, Term, unsigned>> seen;
+  for (const auto &[collective, inside, members] : llvm::drop_begin(collectives, firstCollective)) {
+    const Level group = getGroup(collective);
+    const unsigned kind =
+        2 * static_cast<unsigned>(group) + (launch.isCuda && isa<simt::ShuffleOp>(collective));
+    if (condition->level > std::min(group, Level::Block) &&
+        !collective->hasAttr(simt::unsafeAttrName) &&
+        seen.insert({isBranch ? inside.guards : nullptr, members, kind}).second)
+      trace.forks.push_back({op, path, condition, collective, isBranch ? inside : path, members});
   }
 }
 
@@ -247,7 +266,7 @@ void Tracer::traceButterfly(Operation *op) {
   for (auto [own, other] : {*operands, std::pair(operands->second, operands->first)}) {
     auto shuffle = stripBitcasts(other).getDefiningOp<simt::ShuffleOp>();
     if (!shuffle || shuffle.getMode() != simt::ShuffleMode::butterfly ||
-        shuffle->getBlock() != op->getBlock() ||
+        shuffle->getBlock() != op->getBlock() || getLaneMask(shuffle) ||
         stripBitcasts(shuffle.getValue()) != stripBitcasts(own))
       continue;
     const Term bit = read(shuffle.getDistance()), before = get(own), after = get(op->getResult(0));
@@ -264,19 +283,31 @@ void Tracer::traceButterfly(Operation *op) {
   }
 }
 
-void Tracer::traceCollective(Operation *op) {
-  collectives.emplace_back(op, state.path);
-  if (!isa<simt::ShuffleOp, simt::BallotOp>(op)) {
-    const Phase phase{static_cast<unsigned>(trace.barriers.size()), counters, terms.truth(true)};
-    trace.barriers.push_back(counters);
-    state.phases[1] = {phase};
-    trace.hasWarpBarriers |= !op->hasTrait<simt::BlockCollective>();
-    if (op->hasTrait<simt::BlockCollective>()) {
-      state.phases[0] = {phase};
-      for (Broadcast &broadcast : broadcasts)
-        broadcast.precedesBarrier = true;
-    }
+void Tracer::traceBarrier(Operation *op, Term members) {
+  const Phases passed{{static_cast<unsigned>(trace.barriers.size()), counters, terms.truth(true)}};
+  trace.barriers.push_back(counters);
+  if (op->hasTrait<simt::BlockCollective>()) {
+    for (const Reach reach : allReaches)
+      if (orders(op, reach))
+        state.phases[reach] = passed;
+    for (Broadcast &broadcast : broadcasts)
+      broadcast.precedesBarrier = true;
+    return;
   }
+  trace.hasWarpBarriers = true;
+  if (!members)
+    members = terms.isZero(makeUnknown(Role::Opaque, "named", Interval::of(0, 1), Level::Thread));
+  const Phases earlier = std::exchange(state.phases[InWarp], {});
+  mergePhases(state.phases[InWarp], passed, members);
+  mergePhases(state.phases[InWarp], earlier, terms.negate(members));
+}
+
+void Tracer::traceCollective(Operation *op) {
+  const Term members = traceMembers(op);
+  if (members)
+    collectives.push_back({op, state.path, members});
+  if (!isa<simt::ShuffleOp, simt::BallotOp>(op))
+    traceBarrier(op, members);
   if (op->getNumResults() == 0 || !relevant.contains(op->getResult(0)))
     return;
   const Value result = op->getResult(0);
@@ -287,14 +318,14 @@ void Tracer::traceCollective(Operation *op) {
   else if (auto shuffle = dyn_cast<simt::ShuffleOp>(op))
     define(result, traceShuffle(shuffle));
   else
-    define(result,
-           makeUnknown(result, read(op->getOperand(0))->has(HasData) ? Role::Derived : Role::Opaque,
-                       Level::Warp));
+    define(result, traceBallot(cast<simt::BallotOp>(op), members));
 }
 
 void Tracer::traceOp(Operation *op) {
   auto access = dyn_cast<simt::AccessOpInterface>(op);
-  if (!relevant.contains(op) && (requirements || !(access || simt::isCollective(op))))
+  const bool isAlwaysTraced = access ? !launch.isCuda || !access.getBuffer().getType().isReadOnly()
+                                     : simt::isCollective(op);
+  if (!relevant.contains(op) && (requirements || !isAlwaysTraced))
     return;
   ++tracedOps;
   if (access)

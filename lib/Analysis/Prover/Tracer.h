@@ -32,9 +32,15 @@ private:
     bool precedesBarrier = false;
   };
 
+  struct Collective {
+    mlir::Operation *op;
+    Path path;
+    Term members;
+  };
+
   struct State {
     Path path;
-    std::array<Phases, 2> phases;
+    PhasesByReach phases;
     /// No thread gets here.
     bool isDead = false;
   };
@@ -45,6 +51,7 @@ private:
   void traceBranch(mlir::scf::IfOp branch);
   void traceCheck(simt::CheckOp check);
   void traceCollective(mlir::Operation *op);
+  void traceBarrier(mlir::Operation *op, Term members);
   Term traceBarrierCount(simt::BarrierCountOp op);
   Term traceShuffle(simt::ShuffleOp op);
   void traceButterfly(mlir::Operation *op);
@@ -55,7 +62,14 @@ private:
   void addForks(mlir::Operation *op, const Path &path, Term condition, size_t firstCollective);
   void mergePhases(Phases &into, const Phases &from, Term condition);
 
+  // Lanes.cpp
+  /// Whether this thread and `Launch::partner` both take part. Null if that is not known.
+  Term traceMembers(mlir::Operation *collective);
+  Term traceBallot(simt::BallotOp op, Term members);
+
   // Values.cpp
+  /// A number, if the requirements leave a launch's input only one value.
+  Term pin(Term input);
   Term get(mlir::Value value);
   /// Never poison.
   Term read(mlir::Value value, bool isSigned);
@@ -107,7 +121,7 @@ private:
   SmallVector<Term, 2> counters;
   SmallVector<mlir::Operation *> countedLoops;
   mlir::Operation *innermostLoop = nullptr;
-  std::vector<std::pair<mlir::Operation *, Path>> collectives;
+  std::vector<Collective> collectives;
   SmallVector<Broadcast> broadcasts;
   /// By buffer and type, what loads have seen since the last write, and whether that is signed.
   llvm::DenseMap<mlir::Value, llvm::SmallDenseMap<mlir::Type, std::pair<const Symbol *, bool>>>
@@ -117,6 +131,8 @@ private:
 
   /// Lanes that differ only in these bits agree on the term.
   llvm::DenseMap<Term, unsigned> ignoredLaneBits;
+  /// The predicate of each vote of a whole warp.
+  llvm::DenseMap<Term, Term> ballots;
   /// A variable that is free to be 1.
   Term vacuous = nullptr;
 

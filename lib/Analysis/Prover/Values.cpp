@@ -1,5 +1,6 @@
 // Machine arithmetic, as terms.
 
+#include "Enumerate.h"
 #include "Tracer.h"
 
 #include "kernelc/Analysis/Prover/Prover.h"
@@ -49,6 +50,13 @@ Term Tracer::makeUnknown(Role role, const std::string &name, const Interval &ran
 
 Term Tracer::makeUnknown(Value value, Role role, Level level) {
   return asValue(makeUnknown(role, "value", getTypeRange(value), level), value.getType());
+}
+
+Term Tracer::pin(Term input) {
+  if (!launch.isCuda || !input->isInput())
+    return input;
+  const Interval range = terms.getRange(input);
+  return range.low == range.high ? terms.number(range.low) : input;
 }
 
 Term Tracer::get(Value value) {
@@ -213,16 +221,20 @@ void Tracer::defineWrapping(Operation *op, Term ideal, const Interval &range) {
   // The launch computes these exactly, or refuses.
   const bool isExact =
       requirements &&
-      (isSignedArithmetic(op) ||
+      (isSignedArithmetic(op) || (launch.isCuda && policy.isRuledOut(op)) ||
        (!policy.isSigned(result) && isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op)));
   const bool fits = type.contains(terms.getRange(ideal).meet(range));
-  const bool isRuledOut = policy.isRuledOut(op) && !requirements;
+  // What wraps in every launch cannot be assumed not to.
+  const bool isRuledOut = policy.isRuledOut(op) && !requirements &&
+                          !(launch.isCuda && !fits && dependsOnlyOnThread(ideal));
   trace.ranges.emplace_back(op, fits || isRuledOut);
   if (!fits && isRuledOut)
     addObligation(op, terms.within(ideal, type));
   if (fits || isExact || isRuledOut)
     return define(result, ideal);
   define(result, terms.wrapping(op, ideal, terms.reduce(ideal, type)));
+  if (launch.isCuda && ideal->has(HasOpaque))
+    return;
   // What would be known if this overflow were ruled out later. Until then it says nothing.
   if (!vacuous)
     vacuous = terms.variable({Role::Auxiliary, "vacuous", Interval::of(0, 1)});
@@ -311,7 +323,7 @@ bool Tracer::traceInteger(Operation *op) {
            isSigned);
   };
   auto id = [&](auto op, ArrayRef<Term> axes) {
-    define(result, axes[static_cast<unsigned>(op.getAxis())]);
+    define(result, pin(axes[static_cast<unsigned>(op.getAxis())]));
   };
   bool isKnown = true;
   llvm::TypeSwitch<Operation *>(op)

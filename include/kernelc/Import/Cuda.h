@@ -1,0 +1,124 @@
+// From the LLVM IR of a CUDA file to kernels that the prover can read. docs/cuda.md gives the
+// model.
+#pragma once
+
+#include "kernelc/Support/Diagnostic.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/Error.h"
+
+#include <array>
+#include <memory>
+#include <optional>
+
+namespace mlir {
+class MLIRContext;
+class ModuleOp;
+template <typename> class OwningOpRef;
+} // namespace mlir
+
+namespace kernelc::cuda {
+
+/// The bytes of an element; 1 for an array or 0 for a variable; the extents after the first.
+using Shape = llvm::SmallVector<int64_t, 4>;
+
+/// An integer or a pointer inside a variable, or the whole variable.
+struct Field {
+  enum class Kind : std::uint8_t { Signed, Unsigned, Pointer };
+
+  /// As an expression: "n" or "image.size[1]".
+  std::string name;
+  uint64_t offset = 0;
+  unsigned bytes = 0;
+  Kind kind = Kind::Signed;
+  /// Of what a pointer points to.
+  Shape shape = {1, 1};
+};
+
+struct Variable {
+  std::string name;
+  std::vector<Field> fields;
+
+  const Field *findField(uint64_t offset) const;
+};
+
+/// One way in which the host code starts a kernel.
+struct Launch {
+  /// No line if nothing is known of the launch.
+  Frame place;
+  /// In the device's module, and still without a terminator. It computes the values below from the
+  /// `unknowns`, which are what the analysis of the host code could not follow.
+  llvm::Function *entry = nullptr;
+  Variable unknowns;
+  /// The block's extents and then the grid's. Null where nothing is known.
+  std::array<llvm::Value *, 6> extents{};
+  /// For each field of each parameter, its value or null. A pointer can only be known to be null.
+  std::vector<llvm::Value *> arguments;
+  /// What the host code has tested on the way.
+  llvm::SmallVector<llvm::Value *> conditions;
+
+  /// Parameter `second` is parameter `first` plus so many bytes.
+  struct Alias {
+    unsigned first, second;
+    int64_t bytes;
+  };
+  llvm::SmallVector<Alias, 0> aliases;
+};
+
+struct Kernel {
+  llvm::Function *function = nullptr;
+  /// With its template arguments.
+  std::string name;
+  Frame place;
+  std::vector<Variable> params;
+  /// Never empty, once `findLaunches` has run.
+  std::vector<Launch> launches;
+};
+
+struct Program {
+  /// `device` must be unoptimised, and have full debug information.
+  explicit Program(std::unique_ptr<llvm::Module> device);
+
+  std::unique_ptr<llvm::Module> device;
+  std::vector<Kernel> kernels;
+  llvm::DenseMap<const llvm::GlobalVariable *, Variable> variables;
+  /// The `__constant__` variables that are taken to keep their initial values.
+  llvm::SmallVector<llvm::GlobalVariable *> tables;
+};
+
+/// Fills in the kernels' launches and the program's tables. `host` is the same file's host code,
+/// unoptimised and with its kernels registered. Null means that it neither launches a kernel nor
+/// sets a variable.
+void findLaunches(Program &program, llvm::Module *host, SourceContext &sources);
+
+/// A condition in the notation of C, over integers that do not wrap.
+struct Assumption {
+  /// A number, a name, or an operator and its operands.
+  struct Expression {
+    std::string token;
+    std::vector<Expression> operands;
+  };
+
+  static llvm::Expected<Assumption> parse(llvm::StringRef text);
+  /// The first name that means nothing in `kernel`, if there is one.
+  std::optional<std::string> findUnknownName(const Program &program, const Kernel &kernel) const;
+
+  std::string text;
+  Expression root;
+  std::vector<std::string> names;
+};
+
+/// What the user says of every launch.
+struct Preconditions {
+  std::optional<std::array<int32_t, 3>> block, grid;
+  std::vector<Assumption> assumptions;
+};
+
+/// Gives a module with one `simt.kernel` in unstructured control flow, or null after reporting what
+/// the prover cannot follow. Each assumption that it makes is reported as a remark. Uses up
+/// `program`.
+mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &kernel,
+                                               const Launch &launch, const Preconditions &given,
+                                               SourceContext &sources, mlir::MLIRContext &context);
+
+} // namespace kernelc::cuda

@@ -1,0 +1,355 @@
+#include "Host.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Utils/CallPromotionUtils.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/GlobalStatus.h"
+#include "llvm/Transforms/Utils/Local.h"
+
+using namespace llvm;
+
+namespace kernelc::cuda {
+namespace {
+
+constexpr unsigned maxHelperSize = 400, maxFunctionSize = 50'000, maxRounds = 8;
+constexpr StringLiteral registrarName = "__cuda_register_globals";
+
+class HostCode {
+public:
+  HostCode(Program &program, Module &host, SourceContext &sources);
+  std::vector<LaunchSite> run();
+
+private:
+  void findLaunchers();
+  void rewriteRuntimeCall(CallBase &call);
+  void rewriteLaunch(CallBase &call, Kernel &kernel);
+  void splitByCallee(CallBase &call);
+  bool isHelper(Function &function);
+  bool isWorthInlining(CallBase &call);
+  void flatten(Function &function);
+  CallBase *findConfiguration(CallBase &launch);
+
+  Module &host;
+  import::Importer importer;
+  MapVector<Function *, Kernel *> stubs;
+  MapVector<Function *, Kernel *> launchMarkers;
+  Function *configure;
+  /// The stubs, and all the functions that lead to one.
+  SetVector<Function *> launchers;
+  DenseMap<Function *, bool> helpers;
+  /// False while the function is being flattened.
+  DenseMap<Function *, bool> flattened;
+};
+
+} // namespace
+
+/// The objects that calls of `registrar` announce, with their names on the device.
+static SmallVector<std::pair<Value *, StringRef>> getRegistered(Module &host, StringRef registrar) {
+  SmallVector<std::pair<Value *, StringRef>> found;
+  if (Function *function = host.getFunction(registrar))
+    for (User *user : function->users())
+      if (StringRef name; isa<CallBase>(user) && user->getNumOperands() > 3 &&
+                          getConstantStringInfo(user->getOperand(2), name))
+        found.emplace_back(user->getOperand(1)->stripPointerCasts(), name);
+  return found;
+}
+
+StringSet<> findUsedVariables(Module &host) {
+  StringSet<> names;
+  for (auto [variable, name] : getRegistered(host, "__cudaRegisterVar"))
+    if (!variable->hasOneUse())
+      names.insert(name);
+  return names;
+}
+
+static Function *declare(Module &module, const Twine &name, Type *result, ArrayRef<Type *> params) {
+  Function *function = Function::Create(FunctionType::get(result, params, false),
+                                        Function::ExternalLinkage, name, module);
+  function->setOnlyAccessesInaccessibleMemory();
+  function->setDoesNotThrow();
+  return function;
+}
+
+HostCode::HostCode(Program &program, Module &host, SourceContext &sources)
+    : host(host), importer(host, sources) {
+  importer.isCuda = true;
+  for (auto [stub, name] : getRegistered(host, "__cudaRegisterFunction"))
+    for (Kernel &kernel : program.kernels)
+      if (kernel.function->getName() == name && isa<Function>(stub))
+        stubs[cast<Function>(stub)] = &kernel;
+  if (Function *registrar = host.getFunction(registrarName))
+    registrar->deleteBody();
+  configure = declare(host, "kc.configure", Type::getVoidTy(host.getContext()),
+                      SmallVector<Type *>(6, Type::getInt32Ty(host.getContext())));
+}
+
+void HostCode::findLaunchers() {
+  SetVector<Value *> reached(llvm::from_range, make_first_range(stubs));
+  for (size_t next = 0; next < reached.size(); ++next) {
+    if (auto *function = dyn_cast<Function>(reached[next]))
+      launchers.insert(function);
+    for (User *user : reached[next]->users())
+      reached.insert(isa<Instruction>(user) ? cast<Instruction>(user)->getFunction() : user);
+  }
+}
+
+/// The host's calling convention passes a `dim3` as 64 bits and 32, and the grid comes first.
+static SmallVector<Value *> unpackExtents(IRBuilderBase &builder, CallBase &call, unsigned first) {
+  SmallVector<Value *> extents;
+  for (const unsigned at : {first + 2, first}) {
+    Value *pair = call.getArgOperand(at);
+    append_values(extents, builder.CreateTrunc(pair, builder.getInt32Ty()),
+                  builder.CreateTrunc(builder.CreateLShr(pair, 32), builder.getInt32Ty()),
+                  call.getArgOperand(at + 1));
+  }
+  return extents;
+}
+
+static void succeed(CallBase &call) {
+  CallBase *plain = isa<InvokeInst>(call) ? changeToCall(cast<InvokeInst>(&call)) : &call;
+  plain->replaceAllUsesWith(Constant::getNullValue(plain->getType()));
+  plain->eraseFromParent();
+}
+
+/// In a stub, the extents are 0, since they come from an earlier call.
+void HostCode::rewriteLaunch(CallBase &call, Kernel &kernel) {
+  IRBuilder<> builder(&call);
+  SmallVector<Value *> operands = stubs.contains(call.getFunction())
+                                      ? SmallVector<Value *>(6, builder.getInt32(0))
+                                      : unpackExtents(builder, call, 1);
+  for (const auto [number, param] : enumerate(kernel.params)) {
+    Value *start = builder.CreateLoad(
+        builder.getPtrTy(),
+        builder.CreateConstGEP1_64(builder.getPtrTy(), call.getArgOperand(5), number));
+    for (const Field &field : param.fields)
+      operands.push_back(builder.CreateLoad(
+          field.kind == Field::Kind::Pointer ? static_cast<Type *>(builder.getPtrTy())
+                                             : builder.getIntNTy(8 * field.bytes),
+          builder.CreatePtrAdd(start, builder.getInt64(field.offset))));
+  }
+  Function *marker = declare(host, "kc.launch", builder.getVoidTy(),
+                             map_to_vector(operands, std::mem_fn(&Value::getType)));
+  launchMarkers[marker] = &kernel;
+  builder.CreateCall(marker, operands);
+  succeed(call);
+}
+
+static bool isAllocation(StringRef name) {
+  return is_contained({"cudaMalloc", "cudaMallocManaged", "cudaMallocAsync", "cudaMallocPitch",
+                       "cudaMallocHost", "cudaHostAlloc", "cudaHostGetDevicePointer"},
+                      name);
+}
+
+void HostCode::rewriteRuntimeCall(CallBase &call) {
+  StringRef name = call.getCalledOperand()->getName();
+  name.consume_back("_ptsz");
+  IRBuilder<> builder(&call);
+  auto createFresh = [&](Type *type) {
+    return builder.CreateCall(declare(host, "kc.fresh", type, {}));
+  };
+  if (name == "__cudaPushCallConfiguration" && call.arg_size() == 6) {
+    builder.CreateCall(configure, unpackExtents(builder, call, 0));
+    succeed(call);
+  } else if (name == "__cudaPopCallConfiguration") {
+    succeed(call);
+  } else if (is_contained({"cudaLaunchKernel", "cudaLaunchCooperativeKernel"}, name) &&
+             call.arg_size() == 8) {
+    if (Kernel *kernel = stubs.lookup(dyn_cast<Function>(call.getArgOperand(0))))
+      rewriteLaunch(call, *kernel);
+  } else if (isAllocation(name) && call.arg_size() >= 2) {
+    // Once its address no longer escapes, the pointer can be followed to the launch.
+    builder.CreateStore(createFresh(builder.getPtrTy()), call.getArgOperand(0));
+    if (name == "cudaMallocPitch" && call.arg_size() == 4) {
+      Value *unit = builder.getInt64(16);
+      Value *least =
+          builder.CreateUDiv(builder.CreateAdd(call.getArgOperand(2), builder.getInt64(15)), unit);
+      Value *padding = createFresh(builder.getInt16Ty());
+      padding->setName("padding");
+      builder.CreateStore(
+          builder.CreateMul(builder.CreateAdd(least, builder.CreateZExt(padding, unit->getType())),
+                            unit),
+          call.getArgOperand(1));
+    }
+    succeed(call);
+  }
+}
+
+/// A kernel or a launching function is often picked in a `switch`, and called after it.
+void HostCode::splitByCallee(CallBase &call) {
+  if (!isa<PHINode, SelectInst>(call.getCalledOperand()))
+    return;
+  SmallVector<const Value *> choices;
+  getUnderlyingObjects(call.getCalledOperand(), choices);
+  erase_if(choices, IsaPred<ConstantData>);
+  SmallVector<Function *> callees;
+  for (const Value *choice : choices) {
+    auto *callee = const_cast<Function *>(dyn_cast<Function>(choice));
+    if (!callee || callee->getFunctionType() != call.getFunctionType())
+      return;
+    callees.push_back(callee);
+  }
+  if (none_of(callees, [&](Function *callee) { return launchers.contains(callee); }))
+    return;
+  for (Function *callee : drop_end(callees))
+    promoteCallWithIfThenElse(call, callee);
+  promoteCall(call, callees.back());
+}
+
+/// Whether `function` is short, and does little but compute.
+bool HostCode::isHelper(Function &function) {
+  if (function.isDeclaration())
+    return function.isIntrinsic() || function.doesNotReturn() ||
+           function.getName().starts_with("cuda") || function.getName().starts_with("kc.") ||
+           is_contained({"printf", "fprintf", "log2", "log2f", "pow", "sqrt"}, function.getName());
+  if (auto [known, isNew] = helpers.try_emplace(&function, false); !isNew)
+    return known->second;
+  const bool holds =
+      function.getInstructionCount() <= maxHelperSize &&
+      all_of(instructions(function), [&](Instruction &instruction) {
+        auto *call = dyn_cast<CallBase>(&instruction);
+        return !call || (call->getCalledFunction() && isHelper(*call->getCalledFunction()));
+      });
+  return helpers[&function] = holds;
+}
+
+bool HostCode::isWorthInlining(CallBase &call) {
+  // A constructor is often an alias.
+  auto *callee = dyn_cast<Function>(call.getCalledOperand()->stripPointerCastsAndAliases());
+  if (!callee || callee->isDeclaration() || callee->isVarArg() ||
+      callee->getFunctionType() != call.getFunctionType())
+    return false;
+  call.setCalledFunction(callee);
+  return launchers.contains(callee) || isHelper(*callee) || any_of(call.args(), [&](Value *value) {
+           return launchers.contains(dyn_cast<Function>(value));
+         });
+}
+
+void HostCode::flatten(Function &function) {
+  if (!flattened.try_emplace(&function, false).second)
+    return;
+  auto getCalls = [&] {
+    SmallVector<CallBase *> calls;
+    for (Instruction &instruction : instructions(function))
+      if (auto *call = dyn_cast<CallBase>(&instruction))
+        calls.push_back(call);
+    return calls;
+  };
+  bool changed = true;
+  for (unsigned round = 0; round < maxRounds && (std::exchange(changed, false) || round < 2);
+       ++round) {
+    for (CallBase *call : getCalls())
+      splitByCallee(*call);
+    for (CallBase *call : getCalls())
+      rewriteRuntimeCall(*call);
+    unsigned size = function.getInstructionCount();
+    const SmallVector<CallBase *> calls = getCalls();
+    for (CallBase *call : reverse(calls)) {
+      if (!isWorthInlining(*call))
+        continue;
+      Function &callee = *call->getCalledFunction();
+      flatten(callee);
+      if (!flattened[&callee] || size + callee.getInstructionCount() > maxFunctionSize)
+        continue;
+      size += callee.getInstructionCount();
+      InlineFunctionInfo info;
+      changed |= InlineFunction(*call, info, false, nullptr, /*InsertLifetime=*/false).isSuccess();
+    }
+    import::simplify(importer, function);
+  }
+  if (launchers.contains(&function)) {
+    import::ObjectTable none{KernelInfo()};
+    import::forwardCopies(function, none);
+    importer.runPass(EarlyCSEPass(/*UseMemorySSA=*/true), function);
+    import::simplify(importer, function);
+  }
+  flattened[&function] = true;
+}
+
+/// The arguments of a launch may hold whole launches themselves.
+CallBase *HostCode::findConfiguration(CallBase &launch) {
+  auto isOpen = [](CallBase &call) { return import::getConstantArgument(call, 0) == 0; };
+  if (!isOpen(launch))
+    return &launch;
+  const DominatorTree dominators(*launch.getFunction());
+  unsigned open = 1;
+  for (const DomTreeNode *node = dominators.getNode(launch.getParent()); node;
+       node = node->getIDom()) {
+    BasicBlock *block = node->getBlock();
+    for (Instruction *at = block == launch.getParent() ? launch.getPrevNode() : &block->back(); at;
+         at = at->getPrevNode()) {
+      auto *call = dyn_cast<CallBase>(at);
+      if (call && launchMarkers.contains(call->getCalledFunction()) && isOpen(*call))
+        ++open;
+      else if (call && call->getCalledFunction() == configure && --open == 0)
+        return call;
+    }
+  }
+  return nullptr;
+}
+
+/// Whether the code only compares `function`, asks about it, or sets its attributes.
+static bool isNeverCalled(Function &function) {
+  SmallSetVector<Value *, 8> copies;
+  copies.insert(&function);
+  for (size_t next = 0; next < copies.size(); ++next) {
+    for (User *user : copies[next]->users()) {
+      auto *call = dyn_cast<CallBase>(user);
+      const StringRef name = call ? call->getCalledOperand()->getName() : "";
+      if (isa<PHINode, SelectInst>(user))
+        copies.insert(user);
+      else if (!isa<ICmpInst>(user) && !name.starts_with("cudaFunc") &&
+               !name.starts_with("cudaOccupancy"))
+        return false;
+    }
+  }
+  return true;
+}
+
+std::vector<LaunchSite> HostCode::run() {
+  findLaunchers();
+  // A file with `main` is taken for the whole program.
+  const Function *main = host.getFunction("main");
+  const bool isWhole = main && !main->isDeclaration();
+  for (GlobalVariable &global : host.globals())
+    if (GlobalStatus status; global.hasDefinitiveInitializer() &&
+                             (isWhole || global.hasLocalLinkage()) &&
+                             !GlobalStatus::analyzeGlobal(&global, status) &&
+                             status.StoredType == GlobalStatus::NotStored)
+      global.setConstant(true);
+  SmallVector<Function *> inner = filter_to_vector(launchers, [&](Function *function) {
+    return stubs.contains(function) || function->isDiscardableIfUnused() ||
+           (isWhole && function != main && !function->use_empty());
+  });
+  for (Function *launcher : launchers)
+    if (!launcher->isDeclaration())
+      flatten(*launcher);
+  for (bool again = true; std::exchange(again, false);)
+    for (Function *function : inner) {
+      function->removeDeadConstantUsers();
+      if (!function->isDeclaration() && isNeverCalled(*function)) {
+        function->deleteBody();
+        again = true;
+      }
+    }
+
+  std::vector<LaunchSite> sites;
+  for (auto [stub, kernel] : stubs)
+    if (!isNeverCalled(*stub))
+      sites.push_back({kernel, nullptr, nullptr});
+  for (Function &function : host)
+    for (Instruction &instruction : instructions(function))
+      if (auto *call = dyn_cast<CallBase>(&instruction); call && !stubs.contains(&function))
+        if (Kernel *kernel = launchMarkers.lookup(call->getCalledFunction()))
+          sites.push_back({kernel, call, findConfiguration(*call)});
+  return sites;
+}
+
+std::vector<LaunchSite> exposeLaunches(Program &program, Module &host, SourceContext &sources) {
+  return HostCode(program, host, sources).run();
+}
+
+} // namespace kernelc::cuda

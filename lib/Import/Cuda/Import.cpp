@@ -1,0 +1,176 @@
+#include "../Raise.h"
+#include "Steps.h"
+
+#include "kernelc/Analysis/Prover/Cuda.h"
+#include "llvm/Demangle/Demangle.h"
+#include "llvm/IR/InstIterator.h"
+
+using namespace llvm;
+using kernelc::import::Marker;
+
+namespace kernelc::cuda {
+
+/// Cooperative groups join a grid with a counter in memory that the driver provides.
+static void recogniseGridBarriers(Module &module) {
+  for (Function &function : module) {
+    if (function.isDeclaration() || !function.getName().contains("cooperative_groups"))
+      continue;
+    const std::string name = demangle(function.getName());
+    const bool waits = StringRef(name).contains("::details::grid::sync(");
+    if (!waits && !StringRef(name).contains("::grid_group::is_valid("))
+      continue;
+    function.deleteBody();
+    IRBuilder<> builder(BasicBlock::Create(module.getContext(), "", &function));
+    if (waits) {
+      builder.CreateCall(module.getOrInsertFunction(gridBarrierName, builder.getVoidTy()));
+      builder.CreateRetVoid();
+    } else {
+      builder.CreateRet(builder.getTrue());
+    }
+  }
+}
+
+/// The host may set a variable before the launch, so only a table keeps its initial value.
+static void forgetInitialValues(Program &program) {
+  for (GlobalVariable &global : program.device->globals()) {
+    if (is_contained(program.tables, &global)) {
+      global.setExternallyInitialized(false);
+      global.setConstant(true);
+    } else if (global.isExternallyInitialized() && global.isConstant()) {
+      global.setInitializer(nullptr);
+      global.setLinkage(GlobalValue::ExternalLinkage);
+      global.setComdat(nullptr);
+    }
+  }
+}
+
+/// A read races even if its value goes unused, so those of memory stay marked as used.
+static void dropNeedlessUses(Function &entry) {
+  for (Instruction &instruction : make_early_inc_range(instructions(entry))) {
+    auto *call = dyn_cast<CallInst>(&instruction);
+    if (!call || call->getCalledOperand()->getName() != import::keepName)
+      continue;
+    if (IRBuilder<> builder(call); isa<LoadInst>(call->getArgOperand(0)))
+      builder.CreateIntrinsic(builder.getVoidTy(), Intrinsic::fake_use, call->getArgOperand(0));
+    call->eraseFromParent();
+  }
+}
+
+static void stateAssertions(const Subject &subject) {
+  for (Instruction &instruction : instructions(subject.entry)) {
+    CallInst *check = import::asMarker(&instruction, Marker::check);
+    if (!check)
+      continue;
+    const import::Reason &reason =
+        subject.importer.getReason(import::getConstantArgument(*check, 1).value_or(0));
+    const CallChain chain = subject.importer.getCallChain(*check);
+    if (reason.fault != kc::abi::Fault::trap ||
+        subject.importer.sources.isLibraryFile(chain[0].file))
+      continue;
+    StringRef text = reason.what;
+    const bool isAssertion = text.consume_front("assertion ") && text.consume_back(" failed");
+    subject.assume(isAssertion                   ? "the assertion " + text + " holds"
+                   : text.contains("assumption") ? Twine("this assumption holds")
+                                                 : Twine("no thread gets here"),
+                   {chain[0]});
+  }
+}
+
+static std::optional<int32_t> getLaunchBound(const Function &kernel) {
+  int32_t threads = 0;
+  if (kernel.getFnAttribute("nvvm.maxntid").getValueAsString().getAsInteger(10, threads) ||
+      threads <= 0)
+    return std::nullopt;
+  return threads;
+}
+
+static void annotate(simt::KernelOp kernel, const Subject &subject, const Memory &memory) {
+  mlir::Builder builder(kernel);
+  kernel->setAttr(prover::cudaAttrName, builder.getDenseI32ArrayAttr(subject.extents));
+  kernel.walk([&](simt::PTXOp ptx) {
+    if (ptx.getText() != wholeGridText)
+      return;
+    mlir::Operation *barrier = ptx;
+    while (!isa<simt::BarrierOp>(barrier))
+      barrier = barrier->getNextNode();
+    barrier->setAttr(prover::gridAttrName, builder.getUnitAttr());
+  });
+  const import::ObjectTable &objects = memory.objects.front();
+  kernel.walk([&](simt::BufferOpInterface buffer) {
+    auto param = dyn_cast<simt::ParamOp>(*buffer);
+    const auto naming = find_if(memory.namings, [&](const Naming &each) {
+      const import::Object &object = objects[each.object];
+      return param
+                 ? object.kind == import::Object::Kind::Param && object.position == param.getParam()
+                 : object.rank > 0 &&
+                       StringRef(object.description).trim('\'') == buffer.getSourceName();
+    });
+    if (naming == memory.namings.end())
+      return;
+    if (!param)
+      return buffer->setAttr(prover::shapeAttrName, builder.getDenseI64ArrayAttr(naming->shape));
+    buffer->setAttr(prover::fieldsAttrName,
+                    builder.getArrayAttr(
+                        map_to_vector(naming->fields, [&](const Field &field) -> mlir::Attribute {
+                          return builder.getArrayAttr(
+                              {builder.getI64IntegerAttr(static_cast<int64_t>(field.offset)),
+                               builder.getStringAttr(field.name)});
+                        })));
+  });
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &kernel,
+                                               const Launch &launch, const Preconditions &given,
+                                               SourceContext &sources, mlir::MLIRContext &context) {
+  Memory memory;
+  KernelInfo &info = memory.info;
+  info.name = kernel.name;
+  info.symbol = "kernel";
+  info.place = kernel.place;
+  info.domain = 3;
+  info.maxThreads = getLaunchBound(*kernel.function);
+  import::Importer importer(*program.device, sources);
+  importer.kernel = &info;
+  importer.isCuda = true;
+  Function &entry = *launch.entry;
+  Subject subject{importer, program, kernel, launch, entry};
+  for (const Argument &argument : kernel.function->args())
+    subject.isRestricted.push_back(argument.hasNoAliasAttr());
+  recogniseGridBarriers(*program.device);
+  forgetInitialValues(program);
+
+  import::Inliner inliner(importer);
+  kernel.function->setCallingConv(CallingConv::C);
+  if (!inliner.flatten(*kernel.function) ||
+      (completeEntry(subject, given), !inliner.flatten(entry))) {
+    subject.giveUp(kernel.function->front().front(),
+                   "more than " + Twine(import::maxInstructions) + " instructions");
+    return nullptr;
+  }
+  dropNeedlessUses(entry);
+  lowerCalls(subject);
+  if (importer.getErrorCount() > 0)
+    return nullptr;
+  import::foldTraps(importer, entry);
+  import::ObjectTable none{KernelInfo()};
+  import::expandCopies(importer, entry, none);
+  promoteSmallArrays(subject);
+  assumeNaturalSizes(subject);
+  stateAssertions(subject);
+  resolveMemory(subject, memory);
+  if (importer.getErrorCount() > 0)
+    return nullptr;
+  import::simplify(importer, entry, /*keepsAddresses=*/true);
+  import::finishEntry(importer, entry, memory.objects.front());
+
+  if (all_of(ArrayRef(subject.extents).take_front(3), [](int32_t extent) { return extent > 0; }))
+    info.block = {subject.extents[0], subject.extents[1], subject.extents[2]};
+  program.device->setDataLayout(""); // MLIR does not know all its parts, and nothing needs it now.
+  mlir::OwningOpRef<mlir::ModuleOp> module = import::raiseEntries(
+      std::move(program.device), &entry, info, memory.objects, importer, context);
+  if (module)
+    annotate(*module->getOps<simt::KernelOp>().begin(), subject, memory);
+  return module;
+}
+
+} // namespace kernelc::cuda

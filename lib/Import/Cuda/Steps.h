@@ -1,0 +1,76 @@
+// The steps that a CUDA kernel takes besides those of Importer.h, in the order in which they run.
+#pragma once
+
+#include "../Importer.h"
+#include "kernelc/Import/Cuda.h"
+
+namespace kernelc::cuda {
+
+/// The text of a `simt.unsafe_ptx` that makes the barrier after it one for the whole grid.
+inline constexpr llvm::StringLiteral wholeGridText = "// whole grid";
+/// Stands for cooperative groups' synchronisation of the grid.
+inline constexpr llvm::StringLiteral gridBarrierName = "kc.grid_barrier";
+
+/// The constant that holds a launch's unknowns, each in 8 bytes.
+llvm::GlobalVariable *getUnknowns(llvm::Module &device);
+
+/// One kernel under one launch.
+struct Subject {
+  import::Importer &importer;
+  Program &program;
+  const Kernel &kernel;
+  const Launch &launch;
+  llvm::Function &entry;
+  /// The block's extents and then the grid's, with 0 for those that are not fixed.
+  std::array<int32_t, 6> extents{};
+  /// For each parameter, the constant that holds its bytes.
+  llvm::SmallVector<llvm::GlobalVariable *> params = {};
+  /// For each parameter, whether it is `__restrict__`.
+  llvm::SmallVector<bool> isRestricted = {};
+
+  void assume(const llvm::Twine &what, CallChain where = {}) const;
+  /// Reports that `what`, which `where` does, keeps the kernel from being proved.
+  void giveUp(const llvm::Instruction &where, const llvm::Twine &what) const;
+  void require(llvm::IRBuilderBase &builder, llvm::Value *condition, const llvm::Twine &text) const;
+};
+
+/// A constant of unknown contents, which becomes a `simt.param`.
+llvm::GlobalVariable *createInput(llvm::Module &device, uint64_t bytes, const llvm::Twine &name);
+
+/// Which of `Subject::extents` a name such as "blockDim.y" means.
+std::optional<unsigned> findExtent(llvm::StringRef name);
+std::string getExtentName(unsigned extent);
+
+/// `resolve` gives each name's value, in 64 bits.
+llvm::Value *emitAssumption(llvm::IRBuilderBase &builder, const Assumption &assumption,
+                            llvm::function_ref<llvm::Value *(llvm::StringRef)> resolve);
+
+/// Ends the launch's entry with its preconditions and a call of the kernel, which is flat already.
+void completeEntry(Subject &subject, const Preconditions &given);
+
+/// Takes the parameters that serve as unsigned sizes to fit a signed integer.
+void assumeNaturalSizes(Subject &subject);
+
+/// Replaces each call of an intrinsic or of the device library, and all inline PTX.
+void lowerCalls(Subject &subject);
+
+/// Turns small local arrays of integers or pointers into variables, whatever their subscripts.
+void promoteSmallArrays(Subject &subject);
+
+/// How the user's names for a buffer differ from the prover's view of it.
+struct Naming {
+  unsigned object;
+  Shape shape;
+  std::vector<Field> fields;
+};
+
+struct Memory {
+  KernelInfo info;
+  std::deque<import::ObjectTable> objects;
+  std::vector<Naming> namings;
+};
+
+/// Makes every access name one array and an index into it. `memory` gets one table of objects.
+void resolveMemory(Subject &subject, Memory &memory);
+
+} // namespace kernelc::cuda

@@ -1,0 +1,196 @@
+#include "Clang.h"
+
+#include "Jobs.h"
+#include "kernelc/Support/Toolkit.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Support/Errno.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+
+#include <unistd.h>
+
+using namespace llvm;
+
+namespace kernelc::cuda {
+namespace {
+
+constexpr unsigned maxSeconds = 300;
+
+class Compiler {
+public:
+  Compiler(const Unit &unit, const Settings &settings, LLVMContext &context);
+  Expected<Compiled> run();
+
+private:
+  Expected<std::unique_ptr<Module>> compile(ArrayRef<std::string> extra);
+  bool escapeRegisters(StringRef messages);
+
+  const Unit &unit;
+  const Settings &settings;
+  LLVMContext &context;
+  /// The start of the names of this job's temporary files.
+  std::string stem;
+  std::vector<std::string> command;
+  StringSet<> patched;
+};
+
+} // namespace
+
+Expected<std::string> findHeaders(StringRef cudaPath) {
+  const Toolkit toolkit = Toolkit::find(cudaPath);
+  SmallVector<std::string> roots{cudaPath.str()};
+  for (const std::string &part : {toolkit.ptxas, sys::path::parent_path(toolkit.libdevice).str()})
+    if (SmallString<128> real; cudaPath.empty() && !sys::fs::real_path(part, real))
+      roots.emplace_back(sys::path::parent_path(sys::path::parent_path(real)));
+  for (const std::string &root : roots)
+    if (SmallString<128> real; !root.empty() && sys::fs::exists(root + "/include/cuda_runtime.h") &&
+                               !sys::fs::real_path(root, real))
+      return real.str().str();
+  return createStringError("checking a CUDA file needs the headers of the CUDA Toolkit, which " +
+                           (cudaPath.empty() ? "were not found; give its folder with --cuda-path"
+                                             : "are not in '" + cudaPath.str() + "/include'"));
+}
+
+Compiler::Compiler(const Unit &unit, const Settings &settings, LLVMContext &context)
+    : unit(unit), settings(settings), context(context),
+      stem(settings.scratch + "/file-" + std::to_string(getpid())) {
+  command = {settings.clang,
+             "-x",
+             "cuda",
+             "-std=c++17",
+             "--cuda-path=" + settings.toolkit,
+             "--cuda-gpu-arch=sm_" + (unit.architecture.empty() ? "90" : unit.architecture),
+             "-include",
+             settings.includes + "/prelude.cuh"};
+  append_range(command, unit.flags);
+  append_values(command, "-isystem", settings.toolkit + "/include/cccl", "-idirafter",
+                settings.includes);
+  // Calls of libdevice stay calls. Without it, the driver does not tell the front end that CUDA is
+  // recent enough for today's way of launching.
+  append_values(command, "-nocudalib", "-Xclang", "-target-sdk-version=12.0");
+  // What nvcc lets pass.
+  append_values(
+      command, "-w", "-Wno-c++11-narrowing", "-Wno-register", "-Wno-enum-constexpr-conversion",
+      "-Wno-reserved-user-defined-literal", "-Wno-invalid-constexpr", "-Wno-return-mismatch",
+      "-Wno-missing-template-arg-list-after-template-kw", "-Wno-non-pod-varargs",
+      "-fno-strict-return", "-Xclang", "-fcuda-allow-variadic-functions", "-ferror-limit=5");
+  // The code as it was written, with the files' names as they were given.
+  append_values(command, "-O0", "-Xclang", "-disable-O0-optnone", "-Xclang", "-disable-llvm-passes",
+                "-fno-discard-value-names", "-fuse-cuid=none", "-fdebug-compilation-dir=.",
+                "-fno-crash-diagnostics", "-c", "-emit-llvm", "-o", stem + ".bc");
+}
+
+Expected<std::unique_ptr<Module>> Compiler::compile(ArrayRef<std::string> extra) {
+  std::vector<std::string> words = command;
+  append_range(words, extra);
+  words.push_back((StringRef("@-").contains(unit.path[0]) ? "./" : "") + unit.path);
+  JobResult result;
+  runJobs(
+      1, {1, maxSeconds}, settings.scratch,
+      [&](size_t) -> std::string {
+        auto argv = map_to_vector(words, [](std::string &word) { return word.data(); });
+        argv.push_back(nullptr);
+        execv(argv[0], argv.data());
+        errs() << "cannot start '" << words[0] << "': " << sys::StrError() << "\n";
+        _exit(1);
+      },
+      [&](size_t, JobResult own) { result = std::move(own); });
+  if (!result.failure.empty())
+    return createStringError(result.failure == "failed" ? StringRef(result.text).trim().str()
+                                                        : "Clang " + result.failure);
+  auto file = MemoryBuffer::getFile(stem + ".bc");
+  if (!file)
+    return errorCodeToError(file.getError());
+  (void)sys::fs::remove(stem + ".bc");
+  return parseBitcodeFile(**file, context);
+}
+
+/// nvcc takes `%laneid` in inline PTX, where Clang wants `%%laneid`. Has Clang read copies of the
+/// files that it complained of, with that changed. False if there are none.
+bool Compiler::escapeRegisters(StringRef messages) {
+  bool changed = false;
+  for (const StringRef message : split(messages, '\n')) {
+    const size_t end = message.find(": error: invalid ");
+    const StringRef path = message.take_front(end).rsplit(':').first.rsplit(':').first;
+    if (end == StringRef::npos || !(message.contains("% escape") || message.contains("operand")) ||
+        !patched.insert(path).second)
+      continue;
+    auto file = MemoryBuffer::getFile(path);
+    const std::string copy = stem + "-" + std::to_string(patched.size());
+    std::error_code error;
+    raw_fd_ostream out(copy, error);
+    if (!file || error)
+      continue;
+    const StringRef text = (*file)->getBuffer();
+    for (const size_t at : seq(text.size())) {
+      auto follows = [&](StringRef name) { return text.drop_front(at + 1).starts_with(name); };
+      if (text[at] == '%' && at > 0 && StringRef(" \t,").contains(text[at - 1]) &&
+          any_of(std::array{"tid.", "ntid.", "ctaid.", "nctaid.", "laneid;", "lanemask_", "warpid;",
+                            "nwarpid;", "smid;", "nsmid;", "gridid;", "clock;", "clock64;",
+                            "globaltimer", "dynamic_smem_size;", "total_smem_size;"},
+                 follows) &&
+          text.take_front(at).rsplit('\n').second.count('"') % 2 == 1)
+        out << '%';
+      out << text[at];
+    }
+    append_values(command, "-Xclang", "-remap-file", "-Xclang", (path + ";" + copy).str());
+    changed = true;
+  }
+  return changed;
+}
+
+/// The prerequisites of a rule for `make`.
+static std::vector<std::string> readDependencies(StringRef rule) {
+  std::vector<std::string> paths(1);
+  for (rule = rule.split(": ").second; !rule.empty(); rule = rule.drop_front()) {
+    if (rule.starts_with("\\ ") || rule.starts_with("\\#") || rule.starts_with("$$"))
+      paths.back() += (rule = rule.drop_front()).front();
+    else if (isSpace(rule.front()) || rule.starts_with("\\\n"))
+      paths.emplace_back();
+    else
+      paths.back() += rule.front();
+  }
+  erase(paths, "");
+  return paths;
+}
+
+Expected<Compiled> Compiler::run() {
+  Compiled compiled;
+  bool isRelocatable = unit.isRelocatable;
+  while (true) {
+    Error error = compile({"--cuda-device-only", isRelocatable ? "-fgpu-rdc" : "-fno-gpu-rdc", "-g",
+                           "-fstandalone-debug", "-MMD", "-MT", "device", "-MF", stem + ".d"})
+                      .moveInto(compiled.device);
+    if (!error)
+      break;
+    const std::string messages = toString(std::move(error));
+    if (!escapeRegisters(messages) &&
+        (!StringRef(messages).contains("-fgpu-rdc") || std::exchange(isRelocatable, true)))
+      return createStringError(messages);
+  }
+  if (auto rule = MemoryBuffer::getFile(stem + ".d"))
+    compiled.userFiles = readDependencies((*rule)->getBuffer());
+  compiled.userFiles.push_back(unit.path);
+
+  const bool usesDevice = any_of(compiled.userFiles, [](const std::string &path) {
+    auto file = MemoryBuffer::getFile(path);
+    return file && any_of(std::array{"<<<", "<< <", "cudaLaunch", "ToSymbol", "cudaGetSymbol"},
+                          [&](StringRef word) { return (*file)->getBuffer().contains(word); });
+  });
+  // Clang registers the kernels under their names on the device only if it is given some image.
+  if (usesDevice)
+    if (Error error = compile({"--cuda-host-only", "-gline-tables-only", "-Xclang",
+                               "-fcuda-include-gpubinary", "-Xclang", "/dev/null"})
+                          .moveInto(compiled.host))
+      compiled.hostFailure = toString(std::move(error));
+  return compiled;
+}
+
+Expected<Compiled> compile(const Unit &unit, const Settings &settings, LLVMContext &context) {
+  return Compiler(unit, settings, context).run();
+}
+
+} // namespace kernelc::cuda

@@ -1,0 +1,25 @@
+// Has Clang's CUDA mode turn a file into LLVM IR.
+#pragma once
+
+#include "Settings.h"
+
+namespace kernelc::cuda {
+
+struct Compiled {
+  std::unique_ptr<llvm::Module> device;
+  /// Null if the host code has nothing to tell, or if it did not compile.
+  std::unique_ptr<llvm::Module> host;
+  /// Why it did not.
+  std::string hostFailure;
+  /// The file, and the headers that it reads other than the system's.
+  std::vector<std::string> userFiles;
+};
+
+/// In the unit's folder. The error has Clang's messages.
+llvm::Expected<Compiled> compile(const Unit &unit, const Settings &settings,
+                                 llvm::LLVMContext &context);
+
+/// The root of the CUDA Toolkit whose headers are to be used.
+llvm::Expected<std::string> findHeaders(llvm::StringRef cudaPath);
+
+} // namespace kernelc::cuda

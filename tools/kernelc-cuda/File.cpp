@@ -1,0 +1,188 @@
+#include "File.h"
+
+#include "Clang.h"
+#include "Jobs.h"
+#include "Sources.h"
+#include "kernelc/Pipeline/Cuda.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+using namespace llvm;
+
+namespace kernelc::cuda {
+
+static bool isSelected(const Settings &settings, StringRef name) {
+  const StringRef plain = name.split('<').first;
+  return settings.kernels.empty() || any_of(settings.kernels, [&](const GlobPattern &pattern) {
+           return pattern.match(name) || pattern.match(plain) ||
+                  pattern.match(plain.rsplit("::").second);
+         });
+}
+
+static Message makeDoubt(const Kernel &kernel, const Twine &why) {
+  return {{("cannot prove '" + kernel.name + "': " + why + " [kc-unproved]").str(), kernel.place}};
+}
+
+static std::string checkLaunch(Program &program, const Kernel &kernel, const Launch &launch,
+                               const Preconditions &given, Collector &collector) {
+  Verdict &verdict = collector.verdict = {kernel.name, kernel.place};
+  const bool isProved =
+      checkKernel(program, kernel, launch, given, collector, [&](const Frame &frame) {
+        return !collector.isLibraryFile(frame.file) && collector.lines.isIgnored(frame);
+      });
+  if (!isProved && verdict.outcome == Outcome::Proved)
+    verdict.merge({"", {}, Outcome::Unproved, {makeDoubt(kernel, "the checker failed")}});
+  for (Message &message : verdict.messages)
+    if (launch.place.line != 0 && message.isError && message.getTag() != "kc-alias")
+      message.notes.push_back({"'" + kernel.name + "' is launched here", launch.place});
+  FileReport report;
+  report.verdicts.push_back(verdict);
+  return serialise(report);
+}
+
+static bool isImpossible(const Verdict &verdict) {
+  return any_of(verdict.messages,
+                [](const Message &message) { return message.getTag() == "kc-contract"; });
+}
+
+/// A launch that breaks the preconditions is not one to check, unless they all do.
+static void mergeLaunches(Verdict &whole, ArrayRef<Verdict> launches) {
+  const bool hasPossible = !all_of(launches, isImpossible);
+  for (const Verdict &launch : launches)
+    if (!hasPossible || !isImpossible(launch))
+      whole.merge(launch);
+  // Where one launch gave a witness, a doubt about another adds nothing.
+  if (whole.outcome > Outcome::Aliased && launches.size() > 1)
+    erase_if(whole.messages,
+             [](const Message &message) { return message.getTag() == "kc-unproved"; });
+}
+
+/// From a folder of the build, paths must be made to hold where the user is.
+static void anchorPaths(FileReport &report, StringRef folder) {
+  auto anchor = [&](Frame &place) {
+    SmallString<128> path(place.file);
+    if (!path.empty() && !folder.empty())
+      sys::path::make_absolute(folder, path);
+    sys::path::remove_dots(path);
+    place.file = path.str();
+  };
+  for (Verdict &verdict : report.verdicts) {
+    anchor(verdict.place);
+    for (Remark &assumption : verdict.assumptions)
+      anchor(assumption.place);
+    for (Message &message : verdict.messages) {
+      anchor(message.place);
+      for (Remark &note : message.notes)
+        anchor(note.place);
+    }
+  }
+}
+
+static void checkKernels(Program &program, Collector &collector, const Settings &settings,
+                         FileReport &report,
+                         function_ref<void(size_t, size_t, StringRef)> progress) {
+  struct Task {
+    const Kernel *kernel;
+    const Launch *launch;
+    size_t verdict;
+  };
+  std::vector<Task> tasks;
+  std::vector<Preconditions> preconditions;
+  for (const Kernel &kernel : program.kernels) {
+    Verdict &verdict = report.verdicts.emplace_back(Verdict{kernel.name, kernel.place});
+    Preconditions &given = preconditions.emplace_back(settings.given);
+    erase_if(given.assumptions, [&](const Assumption &assumption) {
+      return assumption.findUnknownName(program, kernel).has_value();
+    });
+    for (const Assumption &assumption : given.assumptions)
+      report.usedAssumptions.push_back(assumption.text);
+    if (collector.lines.isIgnored(kernel.place))
+      verdict.outcome = Outcome::Ignored;
+    else
+      for (const Launch &launch : kernel.launches)
+        tasks.push_back({&kernel, &launch, report.verdicts.size() - 1});
+  }
+
+  std::vector<Verdict> results(tasks.size());
+  // A kernel's other launches are skipped after a witness, a time-out or two doubts.
+  constexpr unsigned maxSetbacks = 2;
+  std::vector<unsigned> setbacks(report.verdicts.size());
+  size_t finished = 0;
+  runJobs(
+      tasks.size(), {settings.jobs, settings.timeout}, settings.scratch,
+      [&](size_t number) -> std::string {
+        const Task &task = tasks[number];
+        if (setbacks[task.verdict] >= maxSetbacks)
+          return "";
+        return checkLaunch(program, *task.kernel, *task.launch, preconditions[task.verdict],
+                           collector);
+      },
+      [&](size_t number, const JobResult &result) {
+        const Task &task = tasks[number];
+        Verdict &verdict = results[number];
+        if (!result.failure.empty())
+          verdict = {
+              "", {}, Outcome::Unproved, {makeDoubt(*task.kernel, "the proof " + result.failure)}};
+        else if (!result.text.empty())
+          verdict = deserialise(result.text).verdicts.at(0);
+        if (verdict.outcome >= Outcome::Unproved && !isImpossible(verdict))
+          setbacks[task.verdict] +=
+              verdict.outcome > Outcome::Aliased || !result.failure.empty() ? maxSetbacks : 1;
+        verdict.seconds = result.seconds;
+        progress(++finished, tasks.size(), task.kernel->name);
+      });
+  for (size_t first = 0; first < tasks.size(); first += tasks[first].kernel->launches.size())
+    mergeLaunches(report.verdicts[tasks[first].verdict],
+                  ArrayRef(results).slice(first, tasks[first].kernel->launches.size()));
+}
+
+FileReport checkFile(const Unit &unit, const Settings &settings,
+                     function_ref<void(size_t, size_t, StringRef)> progress) {
+  FileReport report;
+  auto warn = [&](const Twine &text) -> Message & {
+    return report.messages.emplace_back(Message{{text.str(), {unit.path, 0, 0, ""}}, false});
+  };
+  if (const std::error_code error =
+          unit.folder.empty() ? std::error_code() : sys::fs::set_current_path(unit.folder)) {
+    report.failure = "cannot enter '" + unit.folder + "': " + error.message();
+    return report;
+  }
+  LLVMContext context;
+  Expected<Compiled> compiled = compile(unit, settings, context);
+  if (!compiled) {
+    report.failure = toString(compiled.takeError());
+    return report;
+  }
+  Collector collector(compiled->userFiles);
+  Program program(std::move(compiled->device));
+  const size_t all = program.kernels.size();
+  erase_if(program.kernels,
+           [&](const Kernel &kernel) { return collector.isLibraryFile(kernel.place.file); });
+  if (program.kernels.empty() && settings.kernels.empty())
+    warn(all > 0 ? "the only kernels are those of system headers, which are not checked"
+                 : "there is no kernel to check; a template counts only where it is instantiated");
+  erase_if(program.kernels,
+           [&](const Kernel &kernel) { return !isSelected(settings, kernel.name); });
+  if (program.kernels.empty())
+    return report;
+
+  // The launches must be found in this process, so a copy of it first sees whether that is safe.
+  std::string &hostFailure = compiled->hostFailure;
+  runJobs(
+      compiled->host ? 1 : 0, {1, std::max(settings.timeout, 30U)}, settings.scratch,
+      [&](size_t) { return findLaunches(program, compiled->host.get(), collector), ""; },
+      [&](size_t, const JobResult &result) {
+        hostFailure = result.failure.empty() ? "" : "its analysis " + result.failure;
+      });
+  findLaunches(program, hostFailure.empty() ? compiled->host.get() : nullptr, collector);
+  if (!hostFailure.empty()) {
+    program.tables.clear();
+    warn("the host code is not understood, so the kernels are checked for any launch")
+        .notes.push_back({hostFailure, {}});
+  }
+  checkKernels(program, collector, settings, report, progress);
+  anchorPaths(report, unit.folder);
+  return report;
+}
+
+} // namespace kernelc::cuda

@@ -1,0 +1,20 @@
+// The results, for people and for other programs.
+#pragma once
+
+#include "Settings.h"
+#include "Sources.h"
+
+namespace kernelc::cuda {
+
+/// In Clang's style, with the line of source.
+void printMessage(llvm::raw_ostream &out, const Message &message, Lines &lines);
+
+/// The assumptions, then a table with a row for each kernel, then the totals.
+void printSummary(llvm::raw_ostream &out, llvm::ArrayRef<FileReport> reports,
+                  bool listsAllLaunches);
+
+/// In SARIF 2.1.0.
+void printSarif(llvm::raw_ostream &out, llvm::ArrayRef<Unit> units,
+                llvm::ArrayRef<FileReport> reports);
+
+} // namespace kernelc::cuda

@@ -1,0 +1,56 @@
+// What the checks found, as it passes from process to process.
+#pragma once
+
+#include "kernelc/Support/Diagnostic.h"
+
+#include <array>
+
+namespace kernelc::cuda {
+
+/// From best to worst.
+enum class Outcome : std::uint8_t { Proved, Ignored, Unproved, Aliased, Divergent, Racy };
+inline constexpr std::array<llvm::StringLiteral, 6> outcomeNames{"proved",  "ignored",   "unproved",
+                                                                 "aliased", "divergent", "racy"};
+
+/// A text at one place, which has no line if there is none.
+struct Remark {
+  std::string text;
+  Frame place;
+};
+
+struct Message : Remark {
+  bool isError = true;
+  std::vector<Remark> notes = {};
+
+  /// Such as "kc-race".
+  llvm::StringRef getTag() const;
+  /// Without the tag.
+  llvm::StringRef getProse() const;
+};
+
+struct Verdict {
+  std::string kernel;
+  Frame place;
+  Outcome outcome = Outcome::Proved;
+  std::vector<Message> messages = {};
+  std::vector<Remark> assumptions = {};
+  double seconds = 0;
+
+  /// Adds what another launch of the kernel showed.
+  void merge(const Verdict &other);
+};
+
+struct FileReport {
+  /// Why the file could not be checked, if so.
+  std::string failure;
+  /// About the file as a whole.
+  std::vector<Message> messages;
+  std::vector<Verdict> verdicts;
+  /// The texts of the assumptions that applied to some kernel.
+  std::vector<std::string> usedAssumptions;
+};
+
+std::string serialise(FileReport report);
+FileReport deserialise(llvm::StringRef text);
+
+} // namespace kernelc::cuda
