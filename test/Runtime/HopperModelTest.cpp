@@ -33,7 +33,7 @@ template <Body Function> void kernel(Slice<float> in, DisjointSlice<float> out, 
   stub(in, out, mode);
 }
 
-enum Fault : std::uint8_t { none, no_wait, early_wait, too_many_bytes, reuse };
+enum Fault : std::uint8_t { none, no_wait, early_wait, too_many_bytes, reuse, misaligned };
 
 struct HopperModel : testing::Test {
   template <Body Function> std::vector<float> run(int threads, Fault fault) {
@@ -78,7 +78,8 @@ void store(const void *erased, abi::Thread *thread) {
   const int mode = static_cast<const Arguments *>(erased)->mode;
   auto *box = static_cast<float *>(thread->shared);
   std::fill_n(box, width, 5);
-  kc_cpu_tensor_store(thread, 0, 1, origin, box, 1);
+  const std::int32_t start = mode == misaligned ? 2 : 0;
+  kc_cpu_tensor_store(thread, 0, 1, &start, box, 1);
   if (mode == reuse)
     std::fill_n(box, width, 6);
   kc_cpu_tensor_wait(thread, mode == early_wait ? 1 : 0);
@@ -88,6 +89,10 @@ TEST_F(HopperModel, AStoreReadsAtItsWait) {
   EXPECT_EQ(run<store>(1, none), std::vector(width, 5.0F));
   EXPECT_EQ(run<store>(1, reuse), std::vector(width, 6.0F));
   EXPECT_EQ(run<store>(1, early_wait), std::vector(width, -1.0F));
+}
+
+TEST_F(HopperModel, ACopyMustBeAligned) {
+  EXPECT_ERROR(trap, "starts a copy that is not aligned", run<store>(1, misaligned));
 }
 
 /// Adds a product of 64x8 twos and 8x8 twos to a sum of ones.

@@ -15,10 +15,13 @@ using namespace mlir;
 namespace kernelc::tile {
 
 /// The unit keeps no order, so nothing else may touch the piece. It clips only at the tensor's
-/// edge, so the tile must lie inside the piece.
+/// edge, so the tile must lie inside the piece, which must start on 16 bytes.
 static bool isOnlyAccess(StoreOp store, simt::KernelOp kernel) {
   const Value output = store.getBuffer();
-  return llvm::count_if(output.getUsers(), llvm::IsaPred<LoadOp, StoreOp>) == 1 &&
+  const int64_t pieceBytes =
+      int64_t{std::max(getPiece(output).back(), 0)} * store.getValue().getType().getElementBytes();
+  return pieceBytes % kc::abi::vector_bytes == 0 &&
+         llvm::count_if(output.getUsers(), llvm::IsaPred<LoadOp, StoreOp>) == 1 &&
          getLoopDepth(store) == (kernel->hasAttr(persistentAttrName) ? 1 : 0) &&
          llvm::all_of(store.getIndices(),
                       [](Value index) { return matchPattern(index, m_Zero()); }) &&

@@ -32,6 +32,7 @@ char *BlockRunner::shared_memory(int rank) const { return memory_[rank].shared; 
 
 void BlockRunner::run(const KernelCall &call, Index begin, Index end) {
   call_ = &call;
+  deed_ = nullptr;
   prepare_threads();
   // Kernels have no unwind tables, and nothing between here and them has a destructor.
   if (setjmp(escape_) != 0) {
@@ -117,7 +118,8 @@ void BlockRunner::run_interleaved() {
   }
   if (const auto stuck = std::ranges::find(cluster, State::awaiting_change, &Thread::state);
       stuck != cluster.end()) {
-    culprit_ = absentee_ = &*stuck;
+    culprit_ = &*stuck;
+    deed_ = "waits at a barrier that nothing will complete";
     abandon();
   }
 }
@@ -210,6 +212,14 @@ void BlockRunner::await_change(Thread &thread, std::uint32_t site) {
   thread.runner->suspend(thread, State::awaiting_change, site);
 }
 
+void BlockRunner::refuse(Thread &thread, std::uint32_t site, const char *deed) {
+  BlockRunner &runner = *thread.runner;
+  runner.culprit_ = &thread;
+  runner.deed_ = deed;
+  runner.suspend(thread, State::failed, site);
+  runner.abandon();
+}
+
 void BlockRunner::yield(Thread &thread) { thread.runner->suspend(thread, State::ready, 0); }
 
 const void *BlockRunner::warp_gather(abi::Thread &caller, std::uint32_t site, const void *bytes,
@@ -252,7 +262,7 @@ void BlockRunner::throw_fault() const {
   };
   const abi::Module &module = *call_->kernel->module;
   const std::string block = list_text(culprit_->block_idx, 3);
-  if (!absentee_) {
+  if (!absentee_ && !deed_) {
     const Error error = fault_error(module, fault_);
     fail(error.code(), "%s, in %s of block %s", error.what(), name(*culprit_).c_str(),
          block.c_str());
@@ -266,10 +276,9 @@ void BlockRunner::throw_fault() const {
                ? text("%s:%u", module.sites[thread.site].file, module.sites[thread.site].line)
                : "an unknown line";
   };
-  if (absentee_ == culprit_)
-    fail(Errc::trap,
-         "%s: kernel '%s': %s of block %s waits at a barrier that nothing will complete",
-         place(*culprit_).c_str(), call_->kernel->name, name(*culprit_).c_str(), block.c_str());
+  if (deed_)
+    fail(Errc::trap, "%s: kernel '%s': %s of block %s %s", place(*culprit_).c_str(),
+         call_->kernel->name, name(*culprit_).c_str(), block.c_str(), deed_);
   const std::string elsewhere =
       absentee_->state == State::returned
           ? "has returned"

@@ -62,6 +62,8 @@ public:
   /// Suspends a thread until `note_change`. If that never comes, the launch fails.
   static void await_change(Thread &thread, std::uint32_t site);
   void note_change() { has_changed_ = true; }
+  /// Ends the launch, as the hardware would. `deed` follows the thread's name in the message.
+  [[noreturn]] static void refuse(Thread &thread, std::uint32_t site, const char *deed);
   /// Lets all other threads have a turn.
   static void yield(Thread &thread);
 
@@ -95,6 +97,8 @@ private:
   abi::FaultRecord fault_{};
   /// The thread at fault, and for a divergence, one that it waits for in vain.
   const Thread *culprit_ = nullptr, *absentee_ = nullptr;
+  /// What the culprit did that Hopper's units do not allow, or null.
+  const char *deed_ = nullptr;
 };
 
 } // namespace kc::detail

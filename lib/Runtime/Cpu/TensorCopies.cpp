@@ -45,6 +45,11 @@ BoxCopy make_copy(Thread &thread, std::uint32_t site, std::uint32_t map, const s
   copy.shared = static_cast<char *>(thread.shared);
   copy.offset = static_cast<std::size_t>(static_cast<char *>(box) - copy.shared);
   copy.site = site;
+  const abi::SliceParam &slice = call.kernel->slices[copy.map->slice];
+  constexpr std::size_t box_alignment = 128;
+  if (Index{start[slice.rank - 1]} * slice.element_size % abi::vector_bytes != 0 ||
+      copy.offset % box_alignment != 0)
+    BlockRunner::refuse(thread, site, "starts a copy that is not aligned as the TMA unit needs");
   return copy;
 }
 

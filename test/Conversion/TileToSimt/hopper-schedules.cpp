@@ -2,9 +2,17 @@
 // results.
 // RUN: %run %s --arch=sm_90a
 // RUN: %kernelc build -I%inputs --emit=ptx --report %s -o %t | FileCheck %s
+// RUN: FileCheck %s --check-prefix=PTX < %t
 #include "Inputs/products.h"
 
 using kc::bf16, kc::f16, kc::Slice, kc::Tile, kc::TileOut;
+
+// Threads read the bias themselves, and must have finished before its slot is refilled.
+// PTX-LABEL: .entry _Z5gated{{.*}}$hopper
+// PTX: ldmatrix
+// PTX-NOT: mbarrier.arrive
+// PTX: fence.proxy.async
+// PTX: mbarrier.arrive
 
 // CHECK-LABEL: kernel 'gated' for sm_90a
 // CHECK-NEXT: the form for Hopper: 384 threads
@@ -73,6 +81,26 @@ using kc::bf16, kc::f16, kc::Slice, kc::Tile, kc::TileOut;
                   Tile<float, 64, 32>()));
 }
 
+// The second piece starts at byte 72, where the TMA unit cannot.
+// CHECK-LABEL: kernel 'odd_piece' for sm_90a
+// CHECK-NEXT: the form for Hopper
+// CHECK-NOT: TMA stores
+[[kc::tile_kernel]] void odd_piece(TileOut<float, 64, 18> c, Slice<f16, 2> a, Slice<f16, 2> b) {
+  c.store(
+      kc::mma(kc::load<64, 16>(a, 0, 0), kc::load<16, 16>(b, 0, c.index(1)), Tile<float, 64, 16>()),
+      0, 0);
+}
+
+static void check_odd_piece() {
+  const auto a = padded<f16>(64, 16), b = padded<f16>(16, 32);
+  const Numbers packed = product(a, b);
+  Numbers want(Index{64} * 36, 77);
+  for (Index i = 0; i < std::ssize(packed); ++i)
+    want[i / 16 * 18 + i % 16] = packed[i];
+  check_output<float>(64, 36, want, 1e-4,
+                      [&](auto &c) { stream().launch<odd_piece>(kc::partition<64, 18>(c), a, b); });
+}
+
 static void check_gated(Index m, Index n, Index k) {
   const auto a = padded<f16>(m, k), b = padded<f16>(k, n), gate = padded<f16>(k, n, 0.1);
   const auto bias = random_tensor<f16>(-1, 1, n);
@@ -99,6 +127,7 @@ static void check_triangular(Index m, Index n) {
 }
 
 int main() {
+  check_odd_piece();
   check_gated(500, 136, 300);
   check_gated(130 + 128, 64, 8);
   // Each way in which the pieces can fall short of a round of pairs.

@@ -76,6 +76,9 @@ void Ring::Emitter::release(int32_t keep) {
   const Value lane = make<arith::AndIOp>(simt::ThreadIdOp::create(builder, simt::Axis::x),
                                          constant(kc::abi::warp_size - 1));
   const Value blocks = ring.isMulticast ? simt::ClusterSizeOp::create(builder) : constant(1);
+  // An arrival does not wait for the thread's own loads, which the TMA unit could then overtake.
+  if (llvm::any_of(ring.array->getUsers(), llvm::IsaPred<simt::LoadOp, simt::LoadMatrixOp>))
+    simt::ProxyFenceOp::create(builder);
   simt::WarpBarrierOp::create(builder);
   enter(make<arith::AndIOp>(compare(Predicate::sgt, held, constant(keep)),
                             compare(Predicate::slt, lane, blocks)));
