@@ -30,11 +30,21 @@ static bool isFirstForm(simt::KernelOp form) {
   return !previous || previous.getFormOf() != form.getFormOf().value_or(form.getSymName());
 }
 
+/// The most that a thread can have, if the blocks are to fit.
+static unsigned getRegisterLimit(simt::KernelOp form) {
+  constexpr uint64_t perScheduler = 512, schedulers = 4, most = 255;
+  const uint64_t warps =
+      llvm::divideCeil(form.getBlockThreads().value_or(form.getMaxThreads().value_or(1)),
+                       kc::abi::warp_size) *
+      form.getMinBlocks().value_or(1);
+  return std::min(most, llvm::alignDown(perScheduler / llvm::divideCeil(warps, schedulers), 8));
+}
+
 FormUsage::FormUsage(simt::KernelOp op)
     : symbol(op.getSymName()), kernel(op.getSourceName()), isFastest(isFirstForm(op)),
       place(simt::getUserFrame(op)), form(op.getFormOf() ? "the dense form" : "the general form"),
       threads(op.getBlockThreads()), sharedBytes(KernelResources(op).sharedBytes),
-      isTiled(tile::isTileKernel(op)) {
+      isTiled(tile::isTileKernel(op)), registerLimit(getRegisterLimit(op)) {
   if (tile::isHopperForm(op))
     form = "the form for Hopper";
   if (const std::string path = describePath(op); !path.empty())
@@ -73,7 +83,10 @@ void FormUsage::warn(SourceContext &sources, ArrayRef<FormUsage> forms, Architec
            {usage.place},
            {}});
     };
-    if (usage.isFastest && usage.spilledBytes > 0)
+    // With registers to spare, ptxas spills a few only where it expects more blocks to pay for
+    // that.
+    if (usage.isFastest && usage.spilledBytes > 0 &&
+        usage.registers.value_or(0) + 8 > usage.registerLimit)
       say("spills " + Twine(usage.spilledBytes) + " bytes of registers; " +
           (usage.isTiled ? "try smaller tiles or more warps"
                          : "try a smaller block or fewer live values"));

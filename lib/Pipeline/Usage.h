@@ -31,6 +31,7 @@ private:
   int64_t sharedBytes;
   std::vector<std::string> notes;
   bool isTiled;
+  unsigned registerLimit;
 
   std::optional<unsigned> registers;
   unsigned spilledBytes = 0;

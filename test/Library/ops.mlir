@@ -48,7 +48,7 @@ simt.kernel @conditions {
 // The check reads an output, so it waits for its round, and so does the load that it may guard.
 // ROUNDS-LABEL: @guarded
 // ROUNDS: scf.while
-// ROUNDS-COUNT-8: simt.load {{.*}} i32
+// ROUNDS-COUNT-16: simt.load {{.*}} i32
 // ROUNDS-NEXT: simt.load {{.*}} i64
 // ROUNDS-NEXT: arith.cmpi
 // ROUNDS-NEXT: simt.check
