@@ -11,6 +11,9 @@ using namespace mlir;
 
 namespace kernelc {
 
+/// A thread gets its registers in steps of so many.
+static constexpr unsigned registerGranule = 8;
+
 static std::string describePath(simt::KernelOp form) {
   SetVector<StringRef> instructions;
   form.walk([&](Operation *op) {
@@ -37,7 +40,8 @@ static unsigned getRegisterLimit(simt::KernelOp form) {
       llvm::divideCeil(form.getBlockThreads().value_or(form.getMaxThreads().value_or(1)),
                        kc::abi::warp_size) *
       form.getMinBlocks().value_or(1);
-  return std::min(most, llvm::alignDown(perScheduler / llvm::divideCeil(warps, schedulers), 8));
+  return std::min(
+      most, llvm::alignDown(perScheduler / llvm::divideCeil(warps, schedulers), registerGranule));
 }
 
 FormUsage::FormUsage(simt::KernelOp op)
@@ -76,6 +80,8 @@ void FormUsage::readLog(StringRef log) {
 
 void FormUsage::warn(SourceContext &sources, ArrayRef<FormUsage> forms, Architecture architecture) {
   for (const FormUsage &usage : forms) {
+    if (!usage.isFastest)
+      continue;
     auto say = [&](const Twine &what) {
       sources.report(
           {Diagnostic::Severity::Warning,
@@ -85,12 +91,12 @@ void FormUsage::warn(SourceContext &sources, ArrayRef<FormUsage> forms, Architec
     };
     // With registers to spare, ptxas spills a few only where it expects more blocks to pay for
     // that.
-    if (usage.isFastest && usage.spilledBytes > 0 &&
-        usage.registers.value_or(0) + 8 > usage.registerLimit)
+    if (usage.spilledBytes > 0 &&
+        usage.registers.value_or(0) + registerGranule > usage.registerLimit)
       say("spills " + Twine(usage.spilledBytes) + " bytes of registers; " +
           (usage.isTiled ? "try smaller tiles or more warps"
                          : "try a smaller block or fewer live values"));
-    if (usage.isFastest && !usage.serialized.empty())
+    if (!usage.serialized.empty())
       say("runs one wgmma at a time, which ptxas says is " + usage.serialized);
   }
 }

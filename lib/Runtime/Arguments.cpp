@@ -54,8 +54,8 @@ void CheckedArguments::check_slice(const DeviceState &device, std::size_t index)
   const abi::SliceParam &param = kernel_.slices[index];
   abi::SliceData<Rank> slice;
   std::memcpy(&slice, static_cast<const char *>(arguments_) + param.offset, sizeof slice);
-  Storage *storage = device.memory.find(slice.handle);
-  if (!storage) [[unlikely]]
+  Storage *storage = is_foreign_ ? nullptr : device.memory.find(slice.handle);
+  if (!storage && !is_foreign_) [[unlikely]]
     fail_unknown_storage(device, kernel_, param, slice.handle);
 
   // Only a slice that was not made by a tensor can be invalid.
@@ -84,8 +84,11 @@ void CheckedArguments::check_slice(const DeviceState &device, std::size_t index)
   }
   if (empty)
     bytes = 0;
-  const std::uintptr_t offset = begin - reinterpret_cast<std::uintptr_t>(storage->data);
-  if (invalid || offset > storage->bytes || bytes > storage->bytes - offset) [[unlikely]]
+  if (storage) {
+    const std::uintptr_t offset = begin - reinterpret_cast<std::uintptr_t>(storage->data);
+    invalid |= offset > storage->bytes || bytes > storage->bytes - offset;
+  }
+  if (invalid) [[unlikely]]
     fail(Errc::bounds, "kernel '%s': '%s' does not lie inside its tensor's storage", kernel_.name,
          param.name);
 
@@ -103,9 +106,9 @@ void CheckedArguments::check_slice(const DeviceState &device, std::size_t index)
 }
 
 CheckedArguments::CheckedArguments(const DeviceState &device, const abi::Kernel &kernel,
-                                   const void *arguments)
-    : kernel_(kernel), arguments_(arguments), operands_(kernel.slices.size),
-      ranges_(kernel.slices.size) {
+                                   const void *arguments, Ownership ownership)
+    : kernel_(kernel), arguments_(arguments), is_foreign_(ownership == Ownership::foreign),
+      operands_(kernel.slices.size), ranges_(kernel.slices.size) {
   for (std::size_t index = 0; index < kernel.slices.size; ++index) {
     switch (kernel.slices[index].rank) {
     case 1:
@@ -142,7 +145,8 @@ void CheckedArguments::check_disjoint(std::size_t first, std::size_t second) con
 std::string CheckedArguments::describe(std::size_t index) const {
   const abi::SliceParam &param = kernel_.slices[index];
   const Layout layout = slice_layout(param, arguments_);
-  const Index first = (layout.data - operands_[index].storage->data) / layout.element_size;
+  const Index first =
+      is_foreign_ ? 0 : (layout.data - operands_[index].storage->data) / layout.element_size;
   if (layout.is_contiguous())
     return text("'%s' (elements [%ld, %ld))", param.name, first, first + layout.size());
   return text("'%s' (extents %s with strides %s from element %ld)", param.name,

@@ -34,13 +34,20 @@ private:
 /// Reads a slice from the argument buffer.
 Layout slice_layout(const abi::SliceParam &slice, const void *arguments);
 
-/// Arguments whose slices lie inside live tensors of the device, with no output overlapping
-/// anything. The constructor throws otherwise. The device's lock must be held while it exists.
+/// Whose memory a launch's slices are.
+enum class Ownership : std::uint8_t { tensors, foreign };
+
+/// Arguments whose slices lie inside live tensors of the device, unless they are foreign, with no
+/// output overlapping anything. The constructor throws otherwise. The device's lock must be held
+/// while it exists.
 class CheckedArguments {
 public:
-  CheckedArguments(const DeviceState &device, const abi::Kernel &kernel, const void *arguments);
+  CheckedArguments(const DeviceState &device, const abi::Kernel &kernel, const void *arguments,
+                   Ownership ownership);
 
-  std::span<const Operand> operands() const { return {operands_.data(), kernel_.slices.size}; }
+  std::span<const Operand> operands() const {
+    return {operands_.data(), is_foreign_ ? 0 : kernel_.slices.size};
+  }
   /// The fastest form that these slices allow.
   const Form &choose(const LoadedKernel &loaded) const;
 
@@ -58,6 +65,7 @@ private:
 
   const abi::Kernel &kernel_;
   const void *arguments_;
+  bool is_foreign_;
   Scratch<Operand, usual_slices> operands_;
   Scratch<Range, usual_slices> ranges_;
   /// As in `abi::Entry`.

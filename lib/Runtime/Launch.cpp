@@ -1,5 +1,7 @@
 // A launch leaves a request for its thread and calls the kernel, whose stub comes back here.
 
+#include "Launch.h"
+
 #include "Arguments.h"
 #include "Shapes.h"
 #include "State.h"
@@ -35,7 +37,7 @@ void prepare_plan(Plan &plan, const abi::Kernel &kernel) {
 }
 
 void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &kernel,
-                    const void *arguments) {
+                    const void *arguments, Ownership ownership) {
   DeviceState &device = stream.device;
   if (plan.device && plan.device != &device)
     fail(Errc::device, "kernel '%s' was prepared for %s, but the stream is on %s", kernel.name,
@@ -45,7 +47,7 @@ void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &ke
   const LoadedKernel &loaded = load(device, kernel);
   abi::Shape shape =
       plan.kernel == &kernel ? plan.shape : resolve_shape(device, kernel, loaded, plan.requested);
-  const CheckedArguments checked(device, kernel, arguments);
+  const CheckedArguments checked(device, kernel, arguments, ownership);
   const Form &form = checked.choose(loaded);
 
   const bool tiled = kernel.track == abi::Track::tile;
@@ -93,7 +95,7 @@ public:
     // The error goes round the stub, whose callers were compiled against the kernel's own body.
     try {
       if (request->stream_)
-        enqueue_launch(*request->stream_, *request->plan_, kernel, arguments);
+        enqueue_launch(*request->stream_, *request->plan_, kernel, arguments, Ownership::tensors);
       else
         prepare_plan(*request->unprepared_, kernel);
     } catch (...) {
@@ -122,6 +124,11 @@ Plan make_plan(Device device, const AnyShape &shape, Action call) {
 
 void launch(StreamState *stream, const Plan &plan, Action call) {
   Request(*stream, plan).run(call);
+}
+
+void launch_on_foreign_memory(StreamState &stream, const AnyShape &shape, const abi::Kernel &kernel,
+                              const void *arguments) {
+  enqueue_launch(stream, {shape}, kernel, arguments, Ownership::foreign);
 }
 
 } // namespace kc::detail

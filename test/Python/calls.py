@@ -289,6 +289,21 @@ class HostFunctions(Test):
             _ = ops.takes_text
 
 
+class Covers(Test):
+    def test_each_size_has_its_own_shape(self):
+        for _ in range(2):
+            for n in range(600):
+                self.assertEqual(repr(cover(n)), f"cover({n}, 1, 1)")
+                self.assertEqual(repr(cover(3, n)), f"cover(3, {n}, 1)")
+        self.assertEqual(repr(cover(3.0, 2)), "cover(3.0, 2, 1)")
+        self.assertEqual(repr(cover(3, nz=2**70)), f"cover(3, 1, {2**70})")
+        self.assertRaises(TypeError, cover)
+
+    def test_is_a_function_like_any_other(self):
+        self.assertEqual(list(inspect.signature(cover).parameters), ["nx", "ny", "nz"])
+        self.assertIs(pickle.loads(pickle.dumps(cover)), cover)
+
+
 class Templates(Test):
     def test_instance_of_the_module_needs_no_compiler(self):
         x, z = floats(N), floats(N)
@@ -312,6 +327,16 @@ class Templates(Test):
         z.flags.writeable = False
         with self.refused("alias", "'z' is an output, but was given a read-only array"):
             ops.axpy(kernelc.partition(z, 32), x, 3)
+
+    def test_repeated_calls_choose_as_the_first_did(self):
+        for _ in range(2):
+            for dtype, width in [(np.float32, 64), (np.float32, 256), (np.int16, 32)]:
+                for extent in (width, np.int64(width)):
+                    x, z = np.arange(N, dtype=dtype), np.zeros(N, dtype)
+                    ops.axpy(kernelc.partition(z, extent), x, 3)
+                    assert_array_equal(z, x * 3 + width)
+        with self.refused("alias", "overlaps 'x'"):
+            ops.axpy(kernelc.partition(z, 32), z, 3)
 
     def test_pack_and_lone_number(self):
         out = np.zeros(1)

@@ -1,10 +1,11 @@
 """What a kernel's call takes and raises. The native code reads these names and layouts."""
 
 import enum
-import functools
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, SupportsIndex, TypeAlias
+
+from ._core import native
 
 
 class Errc(enum.Enum):
@@ -88,8 +89,7 @@ def cover(nx: int, ny: int = 1, nz: int = 1) -> Shape:
 
 
 if not TYPE_CHECKING:
-    # This makes a launch a few percent cheaper, but would hide the signature.
-    cover = functools.lru_cache(maxsize=256, typed=True)(cover)
+    cover = native().remember_covers(cover)
 
 
 class Grid(Shape):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._arguments import Error, Shape
 from ._core import Arguments, Core
-from ._manifest import SCALAR_NAMES, Item, Param, default_of, subject_of
+from ._manifest import SCALAR_NAMES, Item, Param, default_of, has_default, subject_of
 
 if TYPE_CHECKING:
     import inspect
@@ -101,7 +101,7 @@ class Entry:
                 Parameter(
                     param["name"],
                     Parameter.POSITIONAL_OR_KEYWORD,
-                    default=default_of(param) if _has_default(param) else Parameter.empty,
+                    default=default_of(param) if has_default(param) else Parameter.empty,
                 )
                 for param in self._item["params"]
             ],
@@ -136,15 +136,11 @@ class Entry:
         for name, param in zip(names, params, strict=True):
             if name in named:
                 flat.extend(_values(param, named[name], self._subject, name))
-            elif _has_default(param):
+            elif has_default(param):
                 flat.append(default_of(param))
             else:
                 raise Error(f"{self._subject}: '{name}' is missing")
         return tuple(flat)
-
-
-def _has_default(param: Param) -> bool:
-    return "default" in param and param["kind"] == "scalar"
 
 
 @functools.cache

@@ -69,6 +69,10 @@ def python_type(param: Param) -> type[bool | int | float]:
     return bool if scalar == "bool" else int if scalar.startswith("std::") else float
 
 
+def has_default(param: Param) -> bool:
+    return param["kind"] == "scalar" and "default" in param
+
+
 def default_of(param: Param) -> bool | int | float:
     text, kind = param["default"], python_type(param)
     return float(text) if kind is float else kind(int(text))

@@ -12,7 +12,7 @@ from ._arguments import Errc, Error
 from ._core import INTERFACE, Core, find_compiler, native
 from ._entries import make_entry
 from ._manifest import subject_of
-from ._templates import Member, Template
+from ._templates import Member, make_template
 
 # That of every module so far.
 _cores: list[Core] = []
@@ -99,7 +99,7 @@ def populate(module: types.ModuleType, core: Core) -> None:
         if is_plain and all(member.item["doc"] == item["doc"] for member in members):
             value: object = make_entry(core, item, exports[2])
         else:
-            value = Template(core, members)
+            value = make_template(core, members)
         setattr(_scope_of(module, path[:-1]), path[-1], value)
     for path, reasons in absences.items():
         _explain_absences(_scope_of(module, path), reasons)

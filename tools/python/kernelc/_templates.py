@@ -1,8 +1,9 @@
 """Names that stand for several kernels or functions: templates and overloads."""
 
+import functools
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ._arguments import Errc, Error, Shape
 from ._core import Arguments, Core, Exports, Kind, find_compiler
@@ -71,17 +72,24 @@ class Template:
             map(spell, arguments if isinstance(arguments, tuple) else [arguments])
         )
         if given not in self._narrowed:
-            self._narrowed[given] = Template(self._core, self._members, given)
+            self._narrowed[given] = make_template(self._core, self._members, given)
         return self._narrowed[given]
 
     def __call__(self, *arguments: object, **keywords: object) -> Any:  # noqa: ANN401
+        return self._call(arguments, keywords)
+
+    def _call(self, arguments: Arguments, keywords: dict[str, object]) -> Any:  # noqa: ANN401
         if keywords:
+            keywords = dict(keywords)
             arguments = self._take_keywords(arguments, keywords)
+        return self._entry_for(arguments)(*arguments, **keywords)
+
+    def _entry_for(self, arguments: Arguments) -> Entry:
+        """The native code remembers the result, and counts on `_chosen` to keep it alive."""
         key = self._core.classify(self._subject_at, arguments)
-        entry = self._chosen.get(key)
-        if entry is None:
-            entry = self._chosen[key] = self._choose(key[0], key[1:])
-        return entry(*arguments, **keywords)
+        if key not in self._chosen:
+            self._chosen.setdefault(key, self._choose(key[0], key[1:]))
+        return self._chosen[key]
 
     def _take_keywords(self, arguments: Arguments, keywords: dict[str, object]) -> Arguments:
         """Moves those that continue the arguments there, so that they take part in the choice."""
@@ -170,6 +178,20 @@ class Template:
             f"{self._subject} with ({given})", source, find_compiler(), code, place
         )
         return make_entry(self._core, json.loads(manifest)[0], entries)
+
+
+@functools.cache
+def _template_type(chooser: type) -> type:
+    return type("Template", (chooser, Template), {"__module__": "kernelc"})
+
+
+def make_template(core: Core, members: list[Member], given: tuple[str, ...] = ()) -> Template:
+    # A module from an earlier release has no native part for templates.
+    if not hasattr(core, "Chooser"):
+        return Template(core, members, given)
+    template = _template_type(core.Chooser)(core, members, given)
+    template._bind()
+    return cast(Template, template)
 
 
 def _keeps_numbers(item: Item, kinds: Sequence[Kind]) -> bool:

@@ -6,12 +6,8 @@ from typing import Any
 
 from ._arguments import Error, Shape
 from ._entries import Entry
-from ._manifest import Param, default_of, python_type
+from ._manifest import Param, default_of, has_default, python_type
 from ._templates import Template
-
-
-def _has_default(param: Param) -> bool:
-    return param["kind"] == "scalar" and "default" in param and math.isfinite(default_of(param))
 
 
 def _schema_of(param: Param, position: int) -> str:
@@ -22,7 +18,9 @@ def _schema_of(param: Param, position: int) -> str:
         kind = python_type(param).__name__.replace("int", "SymInt")
     else:
         kind = "Scalar"
-    return f"{kind} {param['name']}" + (f"={default_of(param)}" if _has_default(param) else "")
+    # A schema cannot spell infinity or NaN.
+    is_optional = has_default(param) and math.isfinite(default_of(param))
+    return f"{kind} {param['name']}" + (f"={default_of(param)}" if is_optional else "")
 
 
 def _params_of(kernel: object) -> list[Param]:

@@ -233,7 +233,7 @@ void Array::refuse_shape() const {
                                                  : "extents " + list_text(extents_, rank())));
 }
 
-detail::Layout Array::checked_layout() const {
+void Array::read_layout() {
   const Parameter &wanted = *parameter_;
   if (scalar() != wanted.scalar || (is_complex() && wanted.lanes != 2))
     wanted.refuse(
@@ -245,15 +245,14 @@ detail::Layout Array::checked_layout() const {
   if (rank() != wanted.rank + (lanes > 1 ? 1 : 0) || (lanes > 1 && extents_[wanted.rank] != lanes))
     refuse_shape();
 
-  detail::Layout layout{tensor_.data + tensor_.byte_offset, wanted.lanes * size_of(wanted.scalar),
-                        wanted.rank};
+  detail::Layout &layout = layout_;
+  layout.element_size = wanted.lanes * tensor_.bits / (is_complex() ? 16 : 8);
+  layout.rank = wanted.rank;
   bool is_empty = false;
   for (int axis = 0; axis < wanted.rank; ++axis)
     is_empty |= (layout.extents[axis] = extents_[axis]) == 0;
-  if (is_empty) {
-    layout.data = nullptr;
-    return layout;
-  }
+  if (is_empty)
+    return;
   if (lanes > 1 && strides_[wanted.rank] != 1)
     refuse_shape();
   for (int axis = 0; axis < wanted.rank; ++axis) {
@@ -268,14 +267,26 @@ detail::Layout Array::checked_layout() const {
   }
   if (!tensor_.data)
     wanted.refuse("has no memory of its own");
+  layout.data = tensor_.data + tensor_.byte_offset;
   if ((reinterpret_cast<Index>(layout.data) & (wanted.alignment - 1)) != 0)
     wanted.refuse(text("is not aligned to %ld bytes, as its elements must be", wanted.alignment));
-  return layout;
+
+  Index count = layout.element_size, bytes = 0;
+  bool overflows = false;
+  span_ = 1;
+  for (int axis = 0; axis < layout.rank; ++axis) {
+    Index reach = 0;
+    overflows |= __builtin_mul_overflow(layout.extents[axis] - 1, layout.strides[axis], &reach);
+    overflows |= __builtin_add_overflow(span_, reach, &span_);
+    overflows |= __builtin_mul_overflow(count, layout.extents[axis], &count);
+  }
+  if (overflows || __builtin_mul_overflow(span_, layout.element_size, &bytes))
+    wanted.refuse("is so large that its size overflows", Errc::bounds);
 }
 
-void Array::borrow(Stream &stream) {
+void Array::check() {
   const Parameter &wanted = *parameter_;
-  const detail::Layout layout = checked_layout();
+  read_layout();
   if (wanted.writes && !forced_writable_ && (read_only_ || producer_->immutable))
     wanted.refuse("is an output, but was given a read-only array", Errc::alias);
   if (producer_->exchange)
@@ -288,21 +299,13 @@ void Array::borrow(Stream &stream) {
                          list_text(wanted.tile.data(), wanted.rank).c_str(),
                          text_of(partition_).c_str()));
   }
+}
 
-  // The storage is all that lies from the first element to the last.
-  detail::Layout span{nullptr, layout.element_size, 1, {layout.data ? 1 : 0}, {1}};
-  Index count = layout.element_size, bytes = 0;
-  bool overflows = false;
-  for (int axis = 0; axis < layout.rank && layout.data; ++axis) {
-    Index reach = 0;
-    overflows |= __builtin_mul_overflow(layout.extents[axis] - 1, layout.strides[axis], &reach);
-    overflows |= __builtin_add_overflow(span.extents[0], reach, &span.extents[0]);
-    overflows |= __builtin_mul_overflow(count, layout.extents[axis], &count);
-  }
-  if (overflows || __builtin_mul_overflow(span.extents[0], layout.element_size, &bytes))
-    wanted.refuse("is so large that its size overflows", Errc::bounds);
-  view_ = detail::borrow(stream.state(), layout.data, span);
-  view_.layout = layout;
+detail::View Array::borrow(Stream &stream) const {
+  detail::View view = detail::borrow(stream.state(), layout_.data,
+                                     {nullptr, layout_.element_size, 1, {span_}, {1}});
+  view.layout = layout_;
+  return view;
 }
 
 void Array::leak() {

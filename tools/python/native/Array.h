@@ -36,7 +36,7 @@ public:
   /// Once it has a place and a stream, so that the library's earlier work comes first.
   void open(void *stream);
   /// Refuses an array that does not suit the parameter.
-  void borrow(Stream &stream);
+  void check();
 
   const Parameter &parameter() const { return *parameter_; }
   const Producer &producer() const { return *producer_; }
@@ -51,8 +51,10 @@ public:
   /// Null unless it is a `kernelc.partition`.
   PyObject *partition() const { return partition_; }
 
-  // Once it is borrowed.
-  const detail::View &view() const { return view_; }
+  // Once it is checked.
+  const detail::Layout &layout() const { return layout_; }
+  /// As a tensor, which a host function needs and a kernel does not.
+  detail::View borrow(Stream &stream) const;
   /// Keeps the memory for as long as the process runs.
   void leak();
 
@@ -61,7 +63,7 @@ private:
 
   void take(const dlpack::Tensor &tensor);
   void check_torch() const;
-  detail::Layout checked_layout() const;
+  void read_layout();
   [[noreturn]] void refuse_shape() const;
   [[noreturn]] void refuse_export() const;
 
@@ -75,7 +77,9 @@ private:
   /// Its extents and strides are those below.
   dlpack::Tensor tensor_;
   Index extents_[max_axes], strides_[max_axes];
-  detail::View view_;
+  detail::Layout layout_;
+  /// The elements from its first to its last.
+  Index span_ = 0;
 };
 
 } // namespace kc::python

@@ -2,6 +2,8 @@
 
 #include "../../../lib/Runtime/Arguments.h"
 #include "../../../lib/Runtime/Gpu/Foreign.h"
+#include "../../../lib/Runtime/Launch.h"
+#include "Callable.h"
 #include "Streams.h"
 
 #include <kc/exports.h>
@@ -11,7 +13,9 @@
 namespace kc::python {
 namespace {
 
-struct Entry {
+struct Entry final : Callable {
+  Ref call(PyObject *self, Arguments arguments, PyObject *keywords) override;
+
   /// "kernel 'add'"
   std::string subject;
   /// One of these is null.
@@ -23,11 +27,6 @@ struct Entry {
   std::vector<Parameter> parameters;
   std::size_t array_count;
   abi::Scalar result;
-};
-
-struct EntryObject {
-  PyObject base;
-  Entry *entry;
 };
 
 /// A `kernelc.Shape` has its kind, its three counts, and for a `Config` four more.
@@ -52,16 +51,16 @@ detail::AnyShape read_shape(const Entry &entry, PyObject *object) {
   return shape;
 }
 
-void write_slice(const detail::View &view, char *to) {
+/// The handle stays 0.
+void write_slice(const detail::Layout &layout, char *to) {
   const auto write = [&](const auto &field) {
     std::memcpy(to, static_cast<const void *>(&field), sizeof field);
     to += sizeof field;
   };
-  write(view.layout.data);
-  for (const Index *list : {view.layout.extents, view.layout.strides})
-    for (int axis = 0; axis < view.layout.rank; ++axis)
+  write(layout.data);
+  for (const Index *list : {layout.extents, layout.strides})
+    for (int axis = 0; axis < layout.rank; ++axis)
       write(list[axis]);
-  write(view.handle);
 }
 
 /// Runs `enqueue` without Python's lock.
@@ -83,24 +82,27 @@ void run(CallStream &stream, detail::Action enqueue) {
 void launch(const Entry &entry, const detail::AnyShape &shape, std::span<Array> arrays,
             char *buffer, CallStream &stream) {
   for (const Array &array : arrays)
-    write_slice(array.view(), buffer + array.parameter().offset);
-  auto stub = [&] { kc_kernel_called(entry.kernel, buffer); };
-  auto enqueue = [&] { detail::launch(stream.get().state(), {shape}, detail::Action(stub)); };
+    write_slice(array.layout(), buffer + array.parameter().offset);
+  auto enqueue = [&] {
+    detail::launch_on_foreign_memory(*stream.get().state(), shape, *entry.kernel, buffer);
+  };
   run(stream, detail::Action(enqueue));
 }
 
 Ref call_function(const Entry &entry, std::span<Array> arrays, char *buffer, CallStream &stream) {
   static_assert(sizeof(Tensor<float>) == sizeof(detail::View), "a tensor is its view");
-  // The function may move from any of these.
+  // Each array's view, and then its copy, from which the function may move, as from the stream.
+  std::vector<detail::View> views;
+  views.reserve(2 * arrays.size());
+  for (const Array &array : arrays)
+    views.push_back(array.borrow(stream.get()));
   Stream lent_stream = detail::share(stream.get().state());
-  std::vector<detail::View> tensors;
-  tensors.reserve(arrays.size());
   const detail::Scratch<void *, 32> pointers(entry.parameters.size() + 2);
   std::size_t count = 0;
   pointers[count++] = &lent_stream;
   for (const Parameter &parameter : entry.parameters)
     if (parameter.rank > 0)
-      pointers[count++] = &tensors.emplace_back(arrays[tensors.size()].view().share());
+      pointers[count++] = &views.emplace_back(views[views.size() - arrays.size()].share());
     else
       pointers[count++] = buffer + parameter.offset;
   std::uint64_t result = 0;
@@ -108,15 +110,15 @@ Ref call_function(const Entry &entry, std::span<Array> arrays, char *buffer, Cal
 
   const struct Afterwards {
     ~Afterwards() {
-      tensors.clear();
+      views.resize(arrays.size());
       // The function has kept a view.
-      for (Array &array : arrays)
-        if (array.view().storage->owners > 1)
-          array.leak();
+      for (std::size_t i = 0; i < arrays.size(); ++i)
+        if (views[i].storage->owners > 1)
+          arrays[i].leak();
     }
-    std::vector<detail::View> &tensors;
+    std::vector<detail::View> &views;
     std::span<Array> arrays;
-  } afterwards{tensors, arrays};
+  } afterwards{views, arrays};
   auto enqueue = [&] {
     entry.function(pointers.data());
     detail::outlive_stream(*stream.get().state());
@@ -125,18 +127,18 @@ Ref call_function(const Entry &entry, std::span<Array> arrays, char *buffer, Cal
   return load_scalar(entry.result, &result);
 }
 
-Ref call(const Entry &entry, PyObject *arguments) {
-  Py_ssize_t next = 0;
-  const detail::AnyShape shape = entry.takes_shape
-                                     ? read_shape(entry, PyTuple_GetItem(arguments, next++))
-                                     : detail::AnyShape();
+/// There is one of the `arguments` for the shape, if it takes one, and for each parameter.
+Ref call_flat(const Entry &entry, Arguments arguments) {
+  std::size_t next = 0;
+  const detail::AnyShape shape =
+      entry.takes_shape ? read_shape(entry, arguments[next++]) : detail::AnyShape();
   alignas(64) char buffer[abi::max_param_bytes];
   if (entry.kernel)
     std::memset(buffer, 0, entry.kernel->argument_bytes);
   std::vector<Array> arrays;
   arrays.reserve(entry.array_count);
   for (const Parameter &parameter : entry.parameters) {
-    PyObject *argument = PyTuple_GetItem(arguments, next++);
+    PyObject *argument = arguments[next++];
     if (parameter.rank > 0)
       arrays.emplace_back(parameter, argument);
     else
@@ -146,7 +148,7 @@ Ref call(const Entry &entry, PyObject *arguments) {
   CallStream stream(common_place(entry.subject, arrays), arrays);
   for (Array &array : arrays) {
     array.open(stream.cuda_stream());
-    array.borrow(stream.get());
+    array.check();
   }
   if (!entry.kernel)
     return call_function(entry, arrays, buffer, stream);
@@ -154,22 +156,17 @@ Ref call(const Entry &entry, PyObject *arguments) {
   return Ref::to(Py_None);
 }
 
-PyObject *call_entry(PyObject *self, PyObject *arguments, PyObject *keywords) {
-  return guarded([&] {
-    const Entry *entry = reinterpret_cast<EntryObject *>(self)->entry;
-    if (!entry)
-      detail::fail(Errc::contract, "a kernel must come from a module");
-    const Py_ssize_t count = std::ssize(entry->parameters) + (entry->takes_shape ? 1 : 0);
-    if (entry->is_flat && PyTuple_Size(arguments) == count &&
-        (!keywords || PyDict_Size(keywords) == 0))
-      return call(*entry, arguments);
-    // Python deals with keywords, defaults and structs, and says what is missing.
-    const Ref flat(
-        PyObject_CallMethod(self, "_flatten", "OO", arguments, keywords ? keywords : Py_None));
-    if (PyTuple_Size(flat.get()) != count)
-      detail::fail(Errc::contract, "%s takes %zd values", entry->subject.c_str(), count);
-    return call(*entry, flat.get());
-  });
+Ref Entry::call(PyObject *self, Arguments arguments, PyObject *keywords) {
+  const std::size_t count = parameters.size() + (takes_shape ? 1 : 0);
+  if (is_flat && arguments.size() == count && !keywords) [[likely]]
+    return call_flat(*this, arguments);
+  // Python deals with keywords, defaults and structs, and says what is missing.
+  const Ref flat(PyObject_CallMethod(self, "_flatten", "OO", make_tuple(arguments).get(),
+                                     keywords ? keywords : Py_None));
+  const std::vector<PyObject *> values = items_of(flat.get());
+  if (values.size() != count)
+    detail::fail(Errc::contract, "%s takes %zu values", subject.c_str(), count);
+  return call_flat(*this, values);
 }
 
 PyObject *bind_entry(PyObject *self, PyObject *arguments) {
@@ -195,69 +192,16 @@ PyObject *bind_entry(PyObject *self, PyObject *arguments) {
       if (parameter.offset >= abi::max_param_bytes)
         parameter.refuse("is one parameter too many");
     }
-    delete std::exchange(reinterpret_cast<EntryObject *>(self)->entry, entry.release());
+    Callable::bind(self, entry.release());
     return Ref::to(Py_None);
   });
-}
-
-void free_entry(PyObject *self) {
-  delete reinterpret_cast<EntryObject *>(self)->entry;
-  PyTypeObject *type = Py_TYPE(self);
-  reinterpret_cast<freefunc>(PyType_GetSlot(type, Py_tp_free))(self);
-  Py_DECREF(type);
-}
-
-bool is_array(PyObject *argument) {
-  return Py_TYPE(argument) == package().partition || Py_TYPE(argument) == package().writable ||
-         Producer::of(argument);
 }
 
 } // namespace
 
 Ref make_entry_type() {
   static PyMethodDef methods[] = {{"_bind", bind_entry, METH_VARARGS, nullptr}, {}};
-  static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void *>(call_entry)},
-                                {Py_tp_dealloc, reinterpret_cast<void *>(free_entry)},
-                                {Py_tp_methods, methods},
-                                {}};
-  static PyType_Spec spec = {"kernelc._native.Entry", sizeof(EntryObject), 0,
-                             Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
-  return Ref(PyType_FromSpec(&spec));
-}
-
-Ref classify(PyObject *subject_of, PyObject *arguments) {
-  const Py_ssize_t count = PyTuple_Size(arguments);
-  Ref kinds(PyTuple_New(count + 1));
-  std::optional<Place> place;
-  Parameter anonymous;
-  for (Py_ssize_t i = 0; i < count; ++i) {
-    PyObject *argument = PyTuple_GetItem(arguments, i);
-    if (!is_array(argument)) {
-      PyTuple_SetItem(kinds.get(), i + 1,
-                      Py_NewRef(reinterpret_cast<PyObject *>(Py_TYPE(argument))));
-      continue;
-    }
-    try {
-      Array array(anonymous, argument);
-      if (array.place() != on_cpu && !array.producer().exchange)
-        array.open(array.own_stream().value_or(nullptr));
-      else
-        array.open(nullptr);
-      place = place.value_or(array.place());
-      const Ref scalar(PyLong_FromLong(static_cast<long>(array.scalar()))),
-          rank(PyLong_FromLong(array.rank()));
-      PyTuple_SetItem(
-          kinds.get(), i + 1,
-          Ref(PyTuple_Pack(4, scalar.get(), rank.get(), array.is_complex() ? Py_True : Py_False,
-                           array.partition() ? array.partition() : Py_None))
-              .release());
-    } catch (const Error &error) {
-      const Ref subject(PyObject_CallFunction(subject_of, "On", arguments, i));
-      detail::fail(error.code(), "%s%s", text_of(subject.get()).c_str(), error.what());
-    }
-  }
-  PyTuple_SetItem(kinds.get(), 0, Ref(PyLong_FromLong(place ? *place : default_place())).release());
-  return kinds;
+  return make_callable_type("kernelc._native.Entry", methods);
 }
 
 } // namespace kc::python

@@ -5,6 +5,8 @@
 
 #include "../../../lib/Runtime/Cache/Cache.h"
 #include "../../../lib/Runtime/Cache/Specialize.h"
+#include "Chooser.h"
+#include "Cover.h"
 #include "Entry.h"
 #include "Streams.h"
 
@@ -118,6 +120,8 @@ Ref classify_arguments(PyObject *arguments) {
   return classify(PyTuple_GetItem(arguments, 0), PyTuple_GetItem(arguments, 1));
 }
 
+Ref speed_up_cover(PyObject *arguments) { return remember_covers(PyTuple_GetItem(arguments, 0)); }
+
 Ref bench_work(PyObject *arguments) {
   PyObject *work = nullptr;
   Place place = on_cpu;
@@ -167,6 +171,7 @@ void add_core(PyObject *core) {
                                   method<build_module>("build_module"),
                                   method<specialize>("specialize"),
                                   method<classify_arguments>("classify"),
+                                  method<speed_up_cover>("remember_covers"),
                                   method<bench_work>("bench"),
                                   method<find_default_place>("default_place"),
                                   method<synchronize_devices>("synchronize"),
@@ -174,7 +179,8 @@ void add_core(PyObject *core) {
   if (PyModule_AddFunctions(core, methods) != 0 ||
       PyModule_AddIntConstant(core, "interface", interface_version) != 0 ||
       PyModule_AddStringConstant(core, "release", detail::own_release) != 0 ||
-      PyModule_AddObjectRef(core, "Entry", make_entry_type().get()) != 0)
+      PyModule_AddObjectRef(core, "Entry", make_entry_type().get()) != 0 ||
+      PyModule_AddObjectRef(core, "Chooser", make_chooser_type().get()) != 0)
     throw Raised();
 }
 

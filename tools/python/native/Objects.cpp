@@ -85,4 +85,21 @@ bool is_true(const Ref &object) {
   return truth != 0;
 }
 
+Ref make_tuple(Arguments items) {
+  Ref tuple(PyTuple_New(std::ssize(items)));
+  for (Py_ssize_t i = 0; i < std::ssize(items); ++i)
+    PyTuple_SetItem(tuple.get(), i, Py_NewRef(items.begin()[i]));
+  return tuple;
+}
+
+Ref make_keywords(Arguments arguments, PyObject *names) {
+  const Py_ssize_t count = names ? PyTuple_Size(names) : 0;
+  Ref keywords = count > 0 ? Ref(PyDict_New()) : Ref();
+  PyObject *const *values = arguments.data() + arguments.size();
+  for (Py_ssize_t i = 0; i < count; ++i)
+    if (PyDict_SetItem(keywords.get(), PyTuple_GetItem(names, i), values[i]) != 0)
+      throw Raised();
+  return keywords;
+}
+
 } // namespace kc::python

@@ -8,6 +8,7 @@
 #include <kc/host/error.h>
 #include <kc/host/handle.h>
 
+#include <span>
 #include <string>
 #include <utility>
 
@@ -87,5 +88,10 @@ std::string type_name(PyObject *object);
 
 std::int64_t to_integer(PyObject *object);
 bool is_true(const Ref &object);
+
+using Arguments = std::span<PyObject *const>;
+Ref make_tuple(Arguments items);
+/// The keywords of a call whose values follow `arguments` in memory. Null if there are none.
+Ref make_keywords(Arguments arguments, PyObject *names);
 
 } // namespace kc::python

@@ -147,10 +147,6 @@ Ref load_scalar(Scalar scalar, const void *bytes) {
   });
 }
 
-int size_of(Scalar scalar) {
-  return with_type(scalar, [](auto value) { return static_cast<int>(sizeof value); });
-}
-
 const char *dtype_name(Scalar scalar) {
   constexpr const char *names[] = {"unknown", "bool",     "int8",          "int16",
                                    "int32",   "int64",    "uint8",         "uint16",

@@ -36,7 +36,6 @@ struct Parameter {
 };
 
 Ref load_scalar(abi::Scalar scalar, const void *bytes);
-int size_of(abi::Scalar scalar);
 /// As NumPy and PyTorch call it.
 const char *dtype_name(abi::Scalar scalar);
 
