@@ -117,6 +117,7 @@ public:
 
 private:
   enum class State : std::uint8_t { InProgress, Done, TooLarge };
+  bool unfolds(llvm::CallInst &call) const;
   bool inlineCalls(llvm::Function &function, bool &changed);
 
   Importer &importer;

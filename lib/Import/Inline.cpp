@@ -56,7 +56,7 @@ bool Inliner::inlineCalls(Function &function, bool &changed) {
   SmallVector<CallInst *> calls;
   for (Instruction &instruction : instructions(function))
     if (auto *call = dyn_cast<CallInst>(&instruction))
-      if (!isRecursive(*call) && getInlinableCallee(*call))
+      if (getInlinableCallee(*call) && (!isRecursive(*call) || unfolds(*call)))
         calls.push_back(call);
 
   RequirementGuard guard(importer, function);
@@ -73,6 +73,12 @@ bool Inliner::inlineCalls(Function &function, bool &changed) {
     changed |= guard.inlineCall(importer, *call);
   }
   return true;
+}
+
+/// Whether `call` computes a constant by a recursion that has been flattened.
+bool Inliner::unfolds(CallInst &call) const {
+  return importer.isCuda && call.arg_size() > 0 && all_of(call.args(), IsaPred<ConstantInt>) &&
+         states.lookup(call.getCalledFunction()) == State::Done;
 }
 
 bool Inliner::flatten(Function &function) {

@@ -167,7 +167,9 @@ void Raiser::raiseAccess(Operation *op) {
         rewriter.replaceOpWithNewOp<LLVM::InsertValueOp>(op, pair, done, ArrayRef<int64_t>{1});
       })
       .Case([&](LLVM::FenceOp fence) {
-        rewriter.replaceOpWithNewOp<simt::FenceOp>(op, fence.getOrdering(), simt::Scope::device);
+        rewriter.replaceOpWithNewOp<simt::FenceOp>(
+            op, fence.getOrdering(),
+            fence.getSyncscope() == scopeNames[0] ? simt::Scope::block : simt::Scope::device);
       })
       .Case([&](LLVM::ReturnOp) { rewriter.replaceOpWithNewOp<simt::ReturnOp>(op); })
       .Default([&](Operation *) { raiseArithmetic(rewriter, op); });

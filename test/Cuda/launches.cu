@@ -43,7 +43,7 @@ __global__ void asserted(int *x, int width) { // proved
   assert(width >= gridDim.x * blockDim.x);
 }
 __global__ void assumed(int *x, int width) { // proved
-  __builtin_assume(width > 0 && width >= gridDim.x * blockDim.x);
+  __builtin_assume(width >= gridDim.x * blockDim.x);
   plane(x, width);
 }
 __global__ void guarded(int *x, int width) { // proved
@@ -131,8 +131,8 @@ void launch_more(int *x, int *y, int n) {
   in_struct<<<dim3(n / 64, 8), 64>>>({x, 8, n});
   char *rows;
   size_t pitch;
-  cudaMallocPitch(&rows, &pitch, 100 * sizeof(int), 8);
-  pitched<<<dim3(2, 8), 64>>>(rows, pitch, 100);
+  cudaMallocPitch(&rows, &pitch, n * sizeof(int), 8);
+  pitched<<<dim3(blocks_for(n, 64), 8), 64>>>(rows, pitch, n);
   for (int stride = 1; stride < n; stride *= 2)
     butterfly<<<n / 128, 64>>>(x, stride);
   optional<<<1, 64>>>(x, nullptr);

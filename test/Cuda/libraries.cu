@@ -38,6 +38,30 @@ __global__ void tile_sums(const float *x, float *sums, int n) { // proved
   if (tile.any(sum > 0) && tile.thread_rank() == 0)
     sums[row] = sum;
 }
+template <int Size> __device__ auto wide() { return cg::tiled_partition<Size>(cg::this_thread_block()); }
+__global__ void wide_tile(int *x) { exchange(wide<64>(), x, 32); }      // proved
+__global__ void past_wide_tile(int *x) { exchange(wide<64>(), x, 64); } // racy
+__global__ void block_as_tile(int *x) { exchange(wide<128>(), x, 64); } // proved
+__global__ void one_wide_tile(int *x, int *sums) { // proved
+  const auto tile = wide<64>();
+  if (tile.meta_group_rank() == 0)
+    return;
+  exchange(tile, x, 32);
+  const int sum = cg::reduce(tile, tile.shfl(x[ID], 40), cg::plus<int>());
+  if (tile.thread_rank() == 0)
+    sums[blockIdx.x] = sum;
+}
+__global__ void wide_tile_unsynced(int *x) { // racy
+  __shared__ int s[128];
+  wide<64>().sync();
+  s[T] = x[ID];
+  x[ID] = s[T ^ 32];
+}
+__global__ void half_of_wide_tile() { // divergent
+  const auto tile = wide<64>();
+  if (T < 32)
+    tile.sync();
+}
 __global__ void grid(int *x, int *y, int steps) { // proved
   const cg::grid_group grid = cg::this_grid();
   for (int i = 0; i < steps; ++i) {

@@ -162,3 +162,21 @@ __global__ void after_division(int *x, int *y) { // racy
   if (ID < 2)
     x[0] = ID;
 }
+
+// nvcc runs no constructor of a shared object, and Clang would refuse one.
+struct Total {
+  __device__ Total() : sum(0) {}
+  int sum;
+};
+template <int Spacing> __device__ void add_to_totals(int *x) {
+  __shared__ Total totals[64], all;
+  totals[threadIdx.x / Spacing].sum = x[threadIdx.x];
+  if (threadIdx.x == 0)
+    all.sum = 0;
+}
+__global__ void constructed(int *x) { add_to_totals<1>(x); }       // proved
+__global__ void constructed_pairs(int *x) { add_to_totals<2>(x); } // racy
+__global__ void constructed_once(int *x) { // racy
+  static __shared__ Total total;
+  total.sum = x[threadIdx.x]; // here
+}

@@ -104,13 +104,21 @@ __global__ void swap_then_loop(int *x) { // proved
     guess = old, old = atomicCAS(&x[T / 2], old, old * 3);
 }
 __global__ void swap_once(int *x) { atomicCAS(x, *x, T); } // racy
-__global__ void last_block(int *x, unsigned *count) { // unproved: fences and atomics
-  if (T != 0)
-    return;
-  x[blockIdx.x] = 1;
+__global__ void swap_loop_from_cache(int *x) { // proved
+  int old, guess;
+  asm("ld.global.cg.b32 %0, [%1];" : "=r"(old) : "l"(x + T / 2));
+  do {
+    guess = old;
+    old = atomicCAS(x + T / 2, guess, guess * 3);
+  } while (old != guess);
+}
+__global__ void locked(int *x, int *lock) { // unproved: fences and atomics
+  while (atomicCAS(lock, 0, 1) != 0) {
+  }
   __threadfence();
-  if (atomicAdd(count, 1) == gridDim.x - 1)
-    x[gridDim.x] = x[0];
+  *x += 1;
+  __threadfence();
+  atomicExch(lock, 0);
 }
 
 __global__ void flag(const int *x, int *found) { // proved, same value
@@ -152,6 +160,9 @@ __global__ void inline_store(int *x) { // racy
 }
 __global__ void inline_predicate(int *x) { // proved
   asm volatile("{ .reg .pred p; setp.eq.u32 p, %1, 3; @p st.global.u32 [%0], %1; }" ::"l"(x), "r"(T));
+}
+__global__ void inline_without_comma(int *x) { // racy
+  asm volatile("st.global.u32 [%0], %1;" ::"l"(x) "r"(T));
 }
 __global__ void inline_shared(int *x) { // proved
   __shared__ int s[64];

@@ -1,6 +1,7 @@
 #include "Clang.h"
 
 #include "Jobs.h"
+#include "Patches.h"
 #include "kernelc/Support/Toolkit.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -26,7 +27,6 @@ public:
 
 private:
   Expected<std::unique_ptr<Module>> compile(ArrayRef<std::string> extra);
-  bool escapeRegisters(StringRef messages);
 
   const Unit &unit;
   const Settings &settings;
@@ -34,7 +34,8 @@ private:
   /// The start of the names of this job's temporary files.
   std::string stem;
   std::vector<std::string> command;
-  StringSet<> patched;
+  /// By path, what Clang reads in place of a file.
+  StringMap<std::string> patched;
 };
 
 } // namespace
@@ -86,6 +87,13 @@ Compiler::Compiler(const Unit &unit, const Settings &settings, LLVMContext &cont
 Expected<std::unique_ptr<Module>> Compiler::compile(ArrayRef<std::string> extra) {
   std::vector<std::string> words = command;
   append_range(words, extra);
+  for (const auto &[path, text] : patched) {
+    const std::string copy = stem + "-" + std::to_string(words.size());
+    if (Error error =
+            writeToOutput(copy, [&](raw_ostream &out) { return out << text, Error::success(); }))
+      return error;
+    append_values(words, "-Xclang", "-remap-file", "-Xclang", (path + ";" + copy).str());
+  }
   words.push_back((StringRef("@-").contains(unit.path[0]) ? "./" : "") + unit.path);
   JobResult result;
   runJobs(
@@ -106,40 +114,6 @@ Expected<std::unique_ptr<Module>> Compiler::compile(ArrayRef<std::string> extra)
     return errorCodeToError(file.getError());
   (void)sys::fs::remove(stem + ".bc");
   return parseBitcodeFile(**file, context);
-}
-
-/// nvcc takes `%laneid` in inline PTX, where Clang wants `%%laneid`. Has Clang read copies of the
-/// files that it complained of, with that changed. False if there are none.
-bool Compiler::escapeRegisters(StringRef messages) {
-  bool changed = false;
-  for (const StringRef message : split(messages, '\n')) {
-    const size_t end = message.find(": error: invalid ");
-    const StringRef path = message.take_front(end).rsplit(':').first.rsplit(':').first;
-    if (end == StringRef::npos || !(message.contains("% escape") || message.contains("operand")) ||
-        !patched.insert(path).second)
-      continue;
-    auto file = MemoryBuffer::getFile(path);
-    const std::string copy = stem + "-" + std::to_string(patched.size());
-    std::error_code error;
-    raw_fd_ostream out(copy, error);
-    if (!file || error)
-      continue;
-    const StringRef text = (*file)->getBuffer();
-    for (const size_t at : seq(text.size())) {
-      auto follows = [&](StringRef name) { return text.drop_front(at + 1).starts_with(name); };
-      if (text[at] == '%' && at > 0 && StringRef(" \t,").contains(text[at - 1]) &&
-          any_of(std::array{"tid.", "ntid.", "ctaid.", "nctaid.", "laneid;", "lanemask_", "warpid;",
-                            "nwarpid;", "smid;", "nsmid;", "gridid;", "clock;", "clock64;",
-                            "globaltimer", "dynamic_smem_size;", "total_smem_size;"},
-                 follows) &&
-          text.take_front(at).rsplit('\n').second.count('"') % 2 == 1)
-        out << '%';
-      out << text[at];
-    }
-    append_values(command, "-Xclang", "-remap-file", "-Xclang", (path + ";" + copy).str());
-    changed = true;
-  }
-  return changed;
 }
 
 /// The prerequisites of a rule for `make`.
@@ -167,7 +141,7 @@ Expected<Compiled> Compiler::run() {
     if (!error)
       break;
     const std::string messages = toString(std::move(error));
-    if (!escapeRegisters(messages) &&
+    if (!patchErrors(messages, patched) &&
         (!StringRef(messages).contains("-fgpu-rdc") || std::exchange(isRelocatable, true)))
       return createStringError(messages);
   }
@@ -180,6 +154,8 @@ Expected<Compiled> Compiler::run() {
     return file && any_of(std::array{"<<<", "<< <", "cudaLaunch", "ToSymbol", "cudaGetSymbol"},
                           [&](StringRef word) { return (*file)->getBuffer().contains(word); });
   });
+  if (isRelocatable)
+    command.emplace_back("-fgpu-rdc");
   // Clang registers the kernels under their names on the device only if it is given some image.
   if (usesDevice)
     if (Error error = compile({"--cuda-host-only", "-gline-tables-only", "-Xclang",

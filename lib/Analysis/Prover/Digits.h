@@ -10,6 +10,14 @@ struct KnownIndex {
   Term index, premises;
 };
 
+/// `polynomial` with each `a % b` among its factors written as `a - a / b * b`, where the
+/// assumptions make those equal.
+Term expandRemainders(Terms &terms, Term polynomial);
+
+/// The index without the choices that its premises settle. If it was put together from the digits
+/// of a number, that number.
+Term restate(Terms &terms, KnownIndex known);
+
 /// Pairs of terms that are all equal exactly if `a` and `b` are, even in different threads. For
 /// `row * n + column` with `0 <= column < n` on both sides, those are the rows and the columns.
 SmallVector<std::array<Term, 2>> splitDigits(Terms &terms, KnownIndex a, KnownIndex b);

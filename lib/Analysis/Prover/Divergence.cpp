@@ -2,6 +2,8 @@
 
 #include "Inquiry.h"
 
+#include "kernelc/Analysis/Prover/Cuda.h"
+
 using namespace mlir;
 
 namespace kernelc::prover {
@@ -9,11 +11,12 @@ namespace kernelc::prover {
 static void reportDivergence(Inquiry &inquiry, const Fork &fork, Inquiry::Finding finding) {
   const bool isBlock = fork.collective->hasTrait<simt::BlockCollective>();
   const bool isGrid = getGroup(fork.collective) == Level::Launch;
-  const StringRef what = isBlock ? "barrier" : "warp collective", group = isGrid    ? "grid"
-                                                                          : isBlock ? "block"
-                                                                          : fork.members->isTrue()
-                                                                              ? "warp"
-                                                                              : "mask";
+  const StringRef what = isBlock ? "barrier" : "warp collective",
+                  group = isGrid                                   ? "grid"
+                          : fork.collective->hasAttr(tileAttrName) ? "tile"
+                          : isBlock                                ? "block"
+                          : fork.members->isTrue()                 ? "warp"
+                                                                   : "mask";
   const bool isBranch = isa<scf::IfOp>(fork.op);
   std::optional<Witness> witness;
   if (finding.answer == Answer::Possible && !fork.condition->has(HasOpaque))
@@ -76,8 +79,9 @@ LogicalResult proveConvergence(Inquiry &inquiry) {
   DenseSet<Operation *> reported;
   for (const Fork &fork : inquiry.trace.forks) {
     const Level group = getGroup(fork.collective);
-    const bool isBlock = group != Level::Warp;
-    if (fork.condition->level <= group || reported.contains(fork.op) ||
+    const bool isTile = fork.collective->hasAttr(tileAttrName);
+    const Term team = isTile ? launch.tile : group == Level::Warp ? launch.warp : nullptr;
+    if (fork.condition->level <= (isTile ? Level::Block : group) || reported.contains(fork.op) ||
         reported.contains(fork.collective))
       continue;
     if (launch.isCuda && isa<simt::WarpBarrierOp, simt::BallotOp>(fork.collective) &&
@@ -97,7 +101,7 @@ LogicalResult proveConvergence(Inquiry &inquiry) {
         terms.all({terms.all(getPremises(fork.inside, fork.condition)), fork.condition,
                    inSecond(terms.all(getPremises(fork.path, fork.condition))),
                    inSecond(terms.negate(fork.condition)), isNamed,
-                   isBlock ? terms.truth(true) : terms.eq(launch.warp, inSecond(launch.warp))});
+                   team ? terms.eq(team, inSecond(team)) : terms.truth(true)});
     const Inquiry::Finding finding = inquiry.settle(parts, [&] {
       const Term checks = terms.all(getConditions(fork.path.checks));
       return terms.all({checks, inSecond(checks)});

@@ -1,6 +1,6 @@
 // Division and bit operations. Wherever it can, a bit operation becomes a division.
 
-#include "kernelc/Analysis/Prover/Term.h"
+#include "Digits.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -60,6 +60,22 @@ static Number findCarrylessFactor(Terms &terms, Term a, const Number &divisor, T
   return Number(1);
 }
 
+/// `(i - i % n) / n` is `i / n`. Null unless `a` is a multiple of `b` in such a way.
+static Term divideExactly(Terms &terms, Term a, Term b) {
+  if (a->kind != Kind::Sum || b->kind == Kind::Sum || !terms.isZero(b)->isFalse())
+    return nullptr;
+  Term quotient = expandRemainders(terms, a);
+  if (quotient == a)
+    return nullptr;
+  for (const Term factor : getFactors(b)) {
+    const auto [cofactor, rest] = terms.factorOut(quotient, factor);
+    if (rest != terms.number(0))
+      return nullptr;
+    quotient = cofactor;
+  }
+  return quotient;
+}
+
 Term Terms::div(Term a, Term b) {
   if (a->kind == Kind::Div && isNatural(a->operands[1]) && isNatural(b))
     return div(a->operands[0], mul(a->operands[1], b));
@@ -68,6 +84,8 @@ Term Terms::div(Term a, Term b) {
   const auto [quotient, rest] = splitMultiples(a, b);
   if (isNatural(rest) && lt(rest, b)->isTrue())
     return quotient;
+  if (const Term exact = divideExactly(*this, rest, b))
+    return add(quotient, exact);
   if (!b->isConstant())
     return add(quotient, make(Kind::Div, {rest, b}));
   Term high = nullptr;
@@ -116,6 +134,8 @@ Term Terms::quot(Term a, Term b) {
   if (b->isConstant())
     if (const auto [quotient, rest] = splitMultiples(a, b); rest == number(0))
       return quotient;
+  if (const Term exact = divideExactly(*this, a, b))
+    return exact;
   return make(Kind::Quot, {a, b});
 }
 

@@ -27,6 +27,19 @@ Term Inquiry::limitToSmallLaunches(Term formula) {
   return terms.all(limits);
 }
 
+/// `wanted` or some other round number, which `contract` is then narrowed to. Null if none fits.
+static Term findAllowedValue(Terms &terms, Term &contract, Term input, int64_t wanted) {
+  const Interval range = terms.getRange(input);
+  for (const int64_t round : {wanted, int64_t{32}, int64_t{256}, int64_t{1024}, int64_t{1}}) {
+    const Term value = terms.number(std::max(std::min(Number(round), range.high), range.low));
+    if (const Term rest = terms.substitute(contract, {{input, value}}); !rest->isFalse()) {
+      contract = rest;
+      return value;
+    }
+  }
+  return nullptr;
+}
+
 /// A CUDA kernel often has no contract, and then races for most sizes. With those fixed, the
 /// products are gone, and a witness is quick to find.
 static Term findPlainLaunch(Terms &terms, Solver &solver, Term formula) {
@@ -47,15 +60,15 @@ static Term findPlainLaunch(Terms &terms, Solver &solver, Term formula) {
   for (const auto &[first, period] : {std::pair(2, 1), {2, 3}, {32, 1}, {1, 2}, {64, 2}}) {
     Substitution values;
     SmallVector<Term> parts;
+    Term contract = solver.getBackground();
     for (const auto [number, input] : llvm::enumerate(inputs)) {
-      const Interval range = terms.getRange(input);
-      const int64_t wanted = input->is(Role::BlockSize) ? (input->symbol->position == 0 ? 32 : 2)
-                                                        : int64_t{first} << (number % period);
-      values[input] = terms.number(std::max(std::min(Number(wanted), range.high), range.low));
-      parts.push_back(terms.eq(input, values[input]));
+      const int64_t wanted = input->is(Role::BlockSize)
+                                 ? (input->symbol->position == 0 ? std::max(first, 32) : 2)
+                                 : int64_t{first} << (number % period);
+      // An input that the contract allows none of these stays free.
+      if (const Term value = findAllowedValue(terms, contract, input, wanted))
+        parts.push_back(terms.eq(input, values[input] = value));
     }
-    if (terms.substitute(solver.getBackground(), values)->isFalse())
-      continue;
     parts.push_back(terms.substitute(formula, values));
     if (const Term plain = terms.all(parts); solver.isPlainlyPossible(plain))
       return plain;
@@ -63,7 +76,39 @@ static Term findPlainLaunch(Terms &terms, Solver &solver, Term formula) {
   return nullptr;
 }
 
+/// Tries each value of the launch's exponents in `formula`, which turns its masks into remainders.
+static Inquiry::Finding splitByExponents(Terms &terms, Solver &solver, Term formula) {
+  Term exponent = nullptr;
+  forEachSubterm(formula, [&](Term term) {
+    if (!exponent && term->kind == Kind::Power && term->operands[0]->isKnownAtLaunch() &&
+        !term->operands[0]->isConstant())
+      exponent = term->operands[0];
+  });
+  const Interval range = exponent ? terms.getRange(exponent) : Interval();
+  if (!exponent || range.high - range.low >= 64)
+    return {Answer::Unknown, formula};
+  for (Number value = range.low; value <= range.high; ++value) {
+    const Term constant = terms.number(value), isSo = terms.eq(exponent, constant);
+    const Term rest = terms.substitute(formula, {{exponent, constant}});
+    Inquiry::Finding finding{Answer::Impossible};
+    if (!solver.isImpossible(terms.all({isSo, rest})))
+      finding = splitByExponents(terms, solver, terms.all({isSo, rest}));
+    if (finding.answer == Answer::Unknown)
+      finding.answer = solver.decide(finding.formula);
+    if (finding.answer != Answer::Impossible)
+      return finding;
+  }
+  return {Answer::Impossible};
+}
+
 Inquiry::Finding Inquiry::settle(Term formula, function_ref<Term()> checks) {
+  const Finding finding = settleAtOnce(formula, checks);
+  if (finding.answer != Answer::Unknown || !launch.isCuda)
+    return finding;
+  return splitByExponents(terms, solver, finding.formula);
+}
+
+Inquiry::Finding Inquiry::settleAtOnce(Term formula, function_ref<Term()> checks) {
   if (isImpossible(formula))
     return {Answer::Impossible};
 

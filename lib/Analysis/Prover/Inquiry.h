@@ -21,6 +21,8 @@ public:
 
   /// A quick attempt at proof.
   bool isImpossible(Term formula) { return solver.isImpossible(complete(formula)); }
+  /// The same attempt, for a solution.
+  bool isPlainlyPossible(Term formula) { return solver.isPlainlyPossible(complete(formula)); }
   /// Tries all means. `checks` gives the checks that the threads have passed.
   Finding settle(Term formula, llvm::function_ref<Term()> checks);
 
@@ -40,6 +42,7 @@ public:
   const Access *firstPoll = nullptr;
 
 private:
+  Finding settleAtOnce(Term formula, llvm::function_ref<Term()> checks);
   Term complete(Term formula, ArrayRef<mlir::Operation *> alsoRuledOut = {});
   Term limitToSmallLaunches(Term formula);
 };

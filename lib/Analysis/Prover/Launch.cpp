@@ -72,6 +72,10 @@ Launch::Launch(Terms &terms, simt::KernelOp kernel)
   const Term warpSize = terms.number(kc::abi::warp_size);
   warp = terms.div(rank, warpSize);
   const Term threads = terms.mul(blockSize[0], terms.mul(blockSize[1], blockSize[2]));
+  kernel.walk([&](simt::BarrierOp barrier) {
+    if (auto size = barrier->getAttrOfType<IntegerAttr>(tileAttrName))
+      tile = terms.div(rank, terms.number(size.getInt()));
+  });
   if (isCuda) {
     lane = terms.mod(rank, warpSize);
     partner = terms.variable(

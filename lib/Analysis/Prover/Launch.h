@@ -31,6 +31,8 @@ public:
   std::array<Term, 3> thread, block, blockSize, gridSize;
   /// The thread's number in its block, and that of its warp.
   Term rank, warp;
+  /// The number of its tile, in a kernel that has barriers for tiles.
+  Term tile = nullptr;
   /// Its number in its warp, and that of whichever lane of the warp it is being compared with.
   /// Only CUDA has the masks that need them.
   Term lane = nullptr, partner = nullptr;
@@ -44,6 +46,8 @@ public:
   bool hasWholeWarps = false;
   /// What holds of the shape, and of a thread's place in it.
   SmallVector<Term> limits;
+  /// The inputs that the contract makes equal to another, which stands for them.
+  Substitution synonyms;
 
 private:
   Terms &terms;

@@ -68,6 +68,18 @@ void defineAtom(Terms &terms, Term atom, SmallVector<Term> &lemmas) {
   }
 }
 
+/// `term` over the greatest common divisor of its coefficients, rounded down.
+static Term removeContent(Terms &terms, Term term) {
+  Polynomial reduced(term);
+  const Number content = reduced.getContent();
+  if (content <= 1)
+    return term;
+  reduced.constant = floorDiv(reduced.constant, content);
+  for (Polynomial::Part &part : reduced.parts)
+    part.coefficient /= content;
+  return terms.sum(std::move(reduced));
+}
+
 void ProductLemmas::add(Term term, SmallVector<Term> &lemmas) {
   if (term->kind <= Kind::Product || term->kind >= Kind::All)
     return;
@@ -87,8 +99,10 @@ void ProductLemmas::factorize(Term polynomial, bool isEquation, SmallVector<Term
   auto note = [&](Term factor, Term cofactor) {
     SmallVector<Multiple> &known = multiples[factor];
     const Term product = terms.mul(factor, cofactor);
-    if (none_of(known, [&](const Multiple &each) { return each.cofactor == cofactor; }))
-      known.push_back({cofactor, product});
+    // `4 * (y - y')` is 0 or at least 4 in size, which only the lemmas about `y - y'` say.
+    for (const Term own : {cofactor, removeContent(terms, cofactor)})
+      if (none_of(known, [&](const Multiple &each) { return each.cofactor == own; }))
+        known.push_back({own, terms.mul(factor, own)});
     // Spelling out the two smaller equations lets each be split into digits, which Z3 is poor at.
     const bool splits = isEquation && factor->level <= Level::Block && !factor->has(HasCounter);
     if (splits) {

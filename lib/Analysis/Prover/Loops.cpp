@@ -359,9 +359,9 @@ void Loop::resolvePhases(Pass &pass, size_t firstAccess) {
     };
     Term last = previous;
     if (!passesNone->isFalse())
-      last =
-          tracer.makeUnknown(Role::Auxiliary, "last", counter->range,
-                             std::array{Level::Block, Level::Warp, Level::Launch}[scope], counter);
+      last = tracer.makeUnknown(
+          Role::Auxiliary, "last", counter->range,
+          std::array{Level::Block, Level::Warp, Level::Launch, Level::Warp}[scope], counter);
     Phases head;
     tracer.mergePhases(head, tracer.state.phases[scope],
                        terms.any({terms.isZero(counter),

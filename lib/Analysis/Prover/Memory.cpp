@@ -212,12 +212,15 @@ void Tracer::traceAccess(simt::AccessOpInterface op) {
     return;
   const Value result = op->getResult(0);
   if (auto load = dyn_cast<simt::LoadOp>(*op))
-    define(result, traceLoad(load, access.address));
-  else if (isShared && isAtomicAddition(op))
-    define(result, traceTicket(cast<simt::AtomicUpdateOp>(op)));
-  else // CUDA programs elect a thread this way, so not every result is possible.
-    define(result,
-           makeUnknown(result, launch.isCuda ? Role::Opaque : Role::Derived, Level::Thread));
+    return define(result, traceLoad(load, access.address));
+  // CUDA programs elect a thread with other atomics, so not every result is possible.
+  const Term given =
+      isShared && isAtomicAddition(op)
+          ? traceTicket(cast<simt::AtomicUpdateOp>(op))
+          : makeUnknown(result, launch.isCuda ? Role::Opaque : Role::Derived, Level::Thread);
+  if (isShared)
+    trace.accesses.back().result = given;
+  define(result, given);
 }
 
 } // namespace kernelc::prover

@@ -9,9 +9,31 @@ using namespace mlir;
 
 namespace kernelc::prover {
 
+namespace {
+/// One run of a kernel on symbols, from its contract to its races.
+struct Attempt {
+  Attempt(simt::KernelOp kernel, Terms &terms, const OverflowPolicy &policy)
+      : kernel(kernel), terms(terms), policy(policy), launch(terms, kernel),
+        solver(terms, launch.isCuda ? Procedure::Simplex : Procedure::LinearReal),
+        inquiry(kernel, terms, launch, solver, trace) {}
+
+  /// Fails after reporting a contract that cannot be met, or divergence.
+  FailureOr<Races> run();
+  LogicalResult assumeContract();
+  void assumeHostsConditions(ArrayRef<Term> conditions);
+
+  simt::KernelOp kernel;
+  Terms &terms;
+  const OverflowPolicy &policy;
+  Launch launch;
+  Solver solver;
+  Trace trace;
+  Inquiry inquiry;
+};
+} // namespace
+
 /// Makes the launch's limits and the kernel's requirements known to the solver and to the terms.
-static LogicalResult assumeContract(simt::KernelOp kernel, Terms &terms, Launch &launch,
-                                    const OverflowPolicy &policy, Solver &solver) {
+LogicalResult Attempt::assumeContract() {
   const Term limits = terms.all(launch.limits);
   solver.addBackground(limits);
   solver.addBackground(launch.inOtherThread(limits, [](Term) { return false; }));
@@ -36,11 +58,49 @@ static LogicalResult assumeContract(simt::KernelOp kernel, Terms &terms, Launch 
     return error;
   }
   terms.assume(limits);
+  if (launch.isCuda) {
+    assumeHostsConditions(conditions);
+    return success();
+  }
   for (const Term condition : conditions) {
     solver.addBackground(condition);
     terms.assume(condition);
   }
   return success();
+}
+
+/// The host's code says one thing in many ways. Each condition is restated in the light of simpler
+/// ones, and equal inputs get one name, so that their products are seen to be the same.
+void Attempt::assumeHostsConditions(ArrayRef<Term> conditions) {
+  const Term whole = terms.all(conditions);
+  SmallVector<Term> sorted(getConjuncts(whole));
+  llvm::sort(sorted,
+             [](Term a, Term b) { return std::tie(a->depth, a->id) < std::tie(b->depth, b->id); });
+  for (Term condition : sorted) {
+    condition = terms.substitute(condition, launch.synonyms);
+    solver.addBackground(condition);
+    terms.assume(condition);
+    const Term gap = condition->kind == Kind::IsZero ? condition->operands[0] : nullptr;
+    if (!gap || gap->kind != Kind::Sum || gap->operands.size() != 2 ||
+        !llvm::all_of(gap->operands, std::mem_fn(&Node::isInput)) ||
+        gap != terms.sub(gap->operands[0], gap->operands[1]))
+      continue;
+    const Term kept = gap->operands[0], dropped = gap->operands[1];
+    terms.assume(kept, terms.getRange(dropped));
+    for (auto &[input, synonym] : launch.synonyms)
+      synonym = synonym == dropped ? kept : synonym;
+    launch.synonyms[dropped] = kept;
+  }
+}
+
+FailureOr<Races> Attempt::run() {
+  if (failed(assumeContract()))
+    return failure();
+  traceKernel(kernel, terms, launch, policy, trace);
+  // Barrier intervals mean nothing unless all threads pass the same barriers.
+  if (failed(proveConvergence(inquiry)))
+    return failure();
+  return findRaces(inquiry);
 }
 
 static LogicalResult refuseUnknownOps(simt::KernelOp kernel) {
@@ -79,25 +139,22 @@ LogicalResult proveCuda(simt::KernelOp kernel) {
   if (failed(refuseUnknownOps(kernel)))
     return failure();
   const OverflowPolicy policy(kernel);
+  // Tracing stored values is dear and changes the whole trace, so it waits until two stores meet.
   while (true) {
     Terms terms;
-    Launch launch(terms, kernel);
-    Solver solver(terms);
-    if (failed(assumeContract(kernel, terms, launch, policy, solver)))
+    Attempt attempt(kernel, terms, policy);
+    const FailureOr<Races> races = attempt.run();
+    if (failed(races))
       return failure();
-    Trace trace;
-    traceKernel(kernel, terms, launch, policy, trace);
-    Inquiry inquiry(kernel, terms, launch, solver, trace);
-    if (failed(proveConvergence(inquiry)))
-      return failure();
-    const Races races = findRaces(inquiry);
-    if (compareStores(races))
+    if (compareStores(*races))
       continue;
-    if (launch.hasWholeWarps)
+    if (attempt.launch.hasWholeWarps)
       emitRemark(UnknownLoc::get(kernel.getContext()), "a block consists of whole warps");
-    for (Operation *collective : trace.unknownMasks)
+    for (Operation *collective : attempt.trace.unknownMasks)
       emitRemark(collective->getLoc(), "each lane that the mask names takes part");
-    return reportRaces(inquiry, races);
+    for (Operation *draw : races->usedDraws)
+      emitRemark(draw->getLoc(), "this counter is 0 when the kernel starts");
+    return reportRaces(attempt.inquiry, *races);
   }
 }
 
@@ -105,26 +162,19 @@ FailureOr<Proof> prove(simt::KernelOp kernel) {
   if (failed(refuseUnknownOps(kernel)))
     return failure();
   Proof proof;
-  Terms &terms = *proof.terms;
-  Launch launch(terms, kernel);
   OverflowPolicy policy(kernel);
-  Solver solver(terms);
-  if (failed(assumeContract(kernel, terms, launch, policy, solver)))
+  Attempt attempt(kernel, *proof.terms, policy);
+  const FailureOr<Races> races = attempt.run();
+  if (failed(races) || failed(reportRaces(attempt.inquiry, *races)))
     return failure();
-
-  Trace trace;
-  traceKernel(kernel, terms, launch, policy, trace);
-  Inquiry inquiry(kernel, terms, launch, solver, trace);
-  // Barrier intervals mean nothing unless all threads pass the same barriers.
-  if (failed(proveConvergence(inquiry)) || failed(reportRaces(inquiry, findRaces(inquiry))))
-    return failure();
-  if (!inquiry.ruledOut.empty()) {
-    for (Operation *site : inquiry.ruledOut)
+  Trace &trace = attempt.trace;
+  if (!attempt.inquiry.ruledOut.empty()) {
+    for (Operation *site : attempt.inquiry.ruledOut)
       policy.ruleOut(site);
     trace = Trace();
-    traceKernel(kernel, terms, launch, policy, trace);
+    traceKernel(kernel, attempt.terms, attempt.launch, policy, trace);
   }
-  if (failed(placeChecks(launch, solver, trace, proof)))
+  if (failed(placeChecks(attempt.launch, attempt.solver, trace, proof)))
     return failure();
 
   proof.unsignedValues = policy.getUnsignedValues();

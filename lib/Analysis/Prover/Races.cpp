@@ -63,10 +63,12 @@ private:
   bool mayConflict(Items a, Items b) const;
   Term summarizeAxis(Items items, size_t axis);
   Summary summarize(Items items);
-  Term collide(Items a, Items b);
+  Term collide(Items a, Items b, bool isBare = false);
+  bool neverCollide(Items a, Items b);
   void compare(Items a, Items b);
   void settle(const Item &a, const Item &b);
   Term storeAlike(const Item &a, const Item &b);
+  bool areOrderedByCounter(const Item &a, const Item &b, Term meet);
 
   Inquiry &inquiry;
   Terms &terms;
@@ -102,6 +104,11 @@ Search::Search(Inquiry &inquiry, Target target, Distance distance, ArrayRef<Term
   const ArrayRef<Term> ids = distance == Distance::OtherBlock ? launch.block : launch.thread;
   areApart =
       terms.negate(terms.eq(ids, llvm::map_to_vector(ids, [&](Term id) { return inSecond(id); })));
+  if (distance != Distance::OtherBlock && launch.tile) {
+    const Term sameTile = terms.eq(launch.tile, inSecond(launch.tile));
+    areApart =
+        terms.all({areApart, distance == Distance::SameBlock ? terms.negate(sameTile) : sameTile});
+  }
   if (distance != Distance::OtherBlock && inquiry.trace.hasWarpBarriers) {
     const Term sameWarp = terms.eq(launch.warp, inSecond(launch.warp));
     areApart =
@@ -143,7 +150,7 @@ void Search::add(const Access &access, const Phase &phase) {
   premises.push_back(phase.condition);
   item.premises = terms.all({rename(item, terms.all(premises)), terms.all(equations)});
   for (Term &coordinate : item.place)
-    coordinate = rename(item, coordinate);
+    coordinate = restate(terms, {rename(item, coordinate), item.premises});
   if (hasRuns) {
     const Term offset = item.place.pop_back_val();
     item.place.back() =
@@ -217,9 +224,26 @@ Search::Summary Search::summarize(Items items) {
   return summary;
 }
 
-Term Search::collide(Items a, Items b) {
-  const Summary first = summarize(a);
-  const Summary second = a.data() == b.data() ? first : summarize(b);
+/// The premises that need no quotient, choice or datum beyond those in `place`.
+static Term keepPlainPremises(Terms &terms, Term premises, ArrayRef<Term> place) {
+  DenseSet<Term> known;
+  forEachSubterm(place, [&](Term term) { known.insert(term); });
+  return terms.all(llvm::filter_to_vector(getConjuncts(premises), [&](Term premise) {
+    bool isPlain = true;
+    forEachSubterm(premise, [&](Term term) {
+      isPlain &= term->kind <= Kind::Product || term->isCondition() || term->isVariable() ||
+                 known.contains(term);
+    });
+    return isPlain;
+  }));
+}
+
+Term Search::collide(Items a, Items b, bool isBare) {
+  Summary first = summarize(a);
+  Summary second = a.data() == b.data() ? first : summarize(b);
+  for (Summary *side : {&first, &second})
+    if (isBare)
+      side->premises = keepPlainPremises(terms, side->premises, side->place);
   SmallVector<Term> differences;
   for (auto [mine, theirs] : llvm::zip(llvm::drop_end(first.place), second.place))
     for (auto [left, right] : splitDigits(terms, {mine, first.premises}, {theirs, second.premises}))
@@ -238,6 +262,13 @@ Term Search::collide(Items a, Items b) {
   return terms.all(parts);
 }
 
+/// A quick attempt. Guards that have nothing to do with the places can be all that makes it hard.
+bool Search::neverCollide(Items a, Items b) {
+  const Term meet = collide(a, b);
+  return inquiry.isImpossible(meet) ||
+         (!inquiry.isPlainlyPossible(meet) && inquiry.isImpossible(collide(a, b, /*isBare=*/true)));
+}
+
 /// Whether both put the same bytes in the same place, as far as that was traced.
 Term Search::storeAlike(const Item &a, const Item &b) {
   simt::AccessOpInterface first = a.access->op, second = b.access->op;
@@ -251,12 +282,33 @@ Term Search::storeAlike(const Item &a, const Item &b) {
                     agree(a.access->operand, b.access->operand)});
 }
 
+/// Whether the two meet only if one is in the last block, and the other is released or there too.
+bool Search::areOrderedByCounter(const Item &a, const Item &b, Term meet) {
+  for (const LastBlock &counter : races.counters) {
+    const Term isFirstLast = counter.isLast(a.premises),
+               isSecondLast = inSecond(counter.isLast(b.premises));
+    const Term ordered =
+        terms.any({terms.all({isFirstLast,
+                              terms.any({isSecondLast, inSecond(counter.isReleased(*b.access))})}),
+                   terms.all({isSecondLast, counter.isReleased(*a.access)})});
+    if (!ordered->isFalse() && inquiry.isImpossible(terms.all({meet, terms.negate(ordered)}))) {
+      races.usedDraws.insert(counter.getDraw().op);
+      return true;
+    }
+  }
+  return false;
+}
+
 void Search::settle(const Item &a, const Item &b) {
   if (distance != Distance::OtherBlock && !hasRuns &&
       areDisjointByEnumeration(terms, inquiry.launch, {ArrayRef(a.place).drop_back(), a.premises},
                                {ArrayRef(b.place).drop_back(), b.premises}))
     return;
+  if (neverCollide(a, b))
+    return;
   const Term meet = collide(a, b);
+  if (distance == Distance::OtherBlock && areOrderedByCounter(a, b, meet))
+    return;
   auto checks = [&] {
     auto getChecks = [&](const Item &item) {
       return rename(item, terms.all(getConditions(item.access->path.checks)));
@@ -290,7 +342,7 @@ void Search::compare(Items a, Items b) {
     return;
   if (a.size() == 1 && b.size() == 1)
     return settle(a.front(), b.front());
-  if (inquiry.isImpossible(collide(a, b)))
+  if (neverCollide(a, b))
     return;
   if (a.size() < b.size())
     std::swap(a, b);
@@ -335,6 +387,9 @@ std::optional<Race> Search::run() {
             (other.use != item.use || other.access->operand != item.access->operand ||
              other.access->op->getOperand(0).getType() != item.access->op->getOperand(0).getType()))
           return false;
+        for (const LastBlock &counter : races.counters)
+          if (counter.isReleased(*other.access) != counter.isReleased(*item.access))
+            return false;
         return (other.use == item.use || other.use == Write) && other.place == item.place &&
                other.premises == item.premises &&
                other.access->path.checks == item.access->path.checks;
@@ -364,6 +419,7 @@ static std::optional<std::pair<Race, unsigned>> search(Inquiry &inquiry, Target 
                                                        Distance distance, Races &races) {
   const Reach reach = distance == Distance::OtherBlock  ? InGrid
                       : distance == Distance::SameBlock ? InBlock
+                      : distance == Distance::SameTile  ? InTile
                                                         : InWarp;
   std::map<unsigned, Search> searches;
   for (const Access *access : accesses)
@@ -402,6 +458,10 @@ Races findRaces(Inquiry &inquiry) {
       byBuffer[op.getBuffer()].push_back(&access);
 
   Races races;
+  for (const Access &access : inquiry.trace.accesses)
+    if (const auto counter =
+            inquiry.launch.isCuda ? LastBlock::recognise(inquiry, access) : std::nullopt)
+      races.counters.push_back(*counter);
   DenseSet<unsigned> lackingBarrier;
   for (const auto &[buffer, accesses] : byBuffer) {
     const Target target(buffer);
@@ -416,6 +476,8 @@ Races findRaces(Inquiry &inquiry) {
       look(Distance::OtherBlock);
     if (!found || !found->first.isCertain())
       look(Distance::SameBlock);
+    if (!found && inquiry.launch.tile)
+      look(Distance::SameTile);
     if (!found && inquiry.trace.hasWarpBarriers)
       look(Distance::SameWarp);
     if (!found)

@@ -1,15 +1,15 @@
 // What the search for races hands to their explanation.
 #pragma once
 
-#include "Inquiry.h"
+#include "LastBlock.h"
 
 #include "llvm/ADT/MapVector.h"
 
 namespace kernelc::prover {
 
-/// Where two threads stand to each other. Barriers order only the second kind, and warp barriers
-/// the third too.
-enum class Distance : uint8_t { OtherBlock, SameBlock, SameWarp };
+/// Where two threads stand to each other. A kernel has the last two kinds only if it has barriers
+/// for them.
+enum class Distance : uint8_t { OtherBlock, SameBlock, SameTile, SameWarp };
 
 /// An access as one of the two threads makes it.
 struct Side {
@@ -38,6 +38,9 @@ struct Races {
   std::vector<Race> harmful;
   /// By their first store.
   llvm::MapVector<mlir::Operation *, Race> sameValue;
+  /// The counters that may find a last block, and the draws of those that a proof has relied on.
+  std::vector<LastBlock> counters;
+  llvm::SetVector<mlir::Operation *> usedDraws;
 };
 Races findRaces(Inquiry &inquiry);
 

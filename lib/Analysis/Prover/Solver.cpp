@@ -131,7 +131,7 @@ Z3_ast Solver::Z3::translate(Term term) {
 /// One formula, with the lemmas that it has needed so far.
 class Solver::Query {
 public:
-  Query(Solver &owner, Term formula);
+  Query(Solver &owner, Term formula, Term background);
   Query(const Query &) = delete;
   ~Query() { Z3_solver_dec_ref(context, solver); }
 
@@ -141,6 +141,8 @@ public:
   void shrinkWitness();
 
   Witness witness;
+  /// Whether some check has met a limit.
+  bool isExhausted = false;
 
 private:
   enum class Progress : uint8_t { Solved, Refined, Stuck };
@@ -163,15 +165,17 @@ private:
   SmallVector<Term> subterms;
 };
 
-Solver::Query::Query(Solver &owner, Term formula)
+Solver::Query::Query(Solver &owner, Term formula, Term background)
     : owner(owner), terms(owner.terms),
       z3(owner.z3 ? *owner.z3 : *(owner.z3 = std::make_unique<Z3>())), context(z3.context),
-      solver(Z3_mk_simple_solver(context)), whole(terms.all({formula, owner.getBackground()})) {
+      solver(Z3_mk_simple_solver(context)), whole(terms.all({formula, background})) {
   Z3_solver_inc_ref(context, solver);
   Z3_params params = Z3_mk_params(context);
   Z3_params_inc_ref(context, params);
   Z3_params_set_uint(context, params, Z3_mk_string_symbol(context, "rlimit"), checkLimit);
   Z3_params_set_bool(context, params, Z3_mk_string_symbol(context, "ctrl_c"), false);
+  Z3_params_set_uint(context, params, Z3_mk_string_symbol(context, "arith.solver"),
+                     static_cast<unsigned>(owner.choose(formula)));
   Z3_solver_set_params(context, solver, params);
   Z3_params_dec_ref(context, params);
 
@@ -306,6 +310,7 @@ Answer Solver::Query::refine(ArrayRef<Term> assumptions, SmallVector<Term> *pins
   isStuck = false;
   while (true) {
     const Z3_lbool result = check(assumptions);
+    isExhausted |= result == Z3_L_UNDEF;
     if (result != Z3_L_TRUE)
       return result == Z3_L_FALSE ? Answer::Impossible : Answer::Unknown;
     const Progress progress = replay(pins);
@@ -359,15 +364,46 @@ void Solver::Query::shrinkWitness() {
   }
 }
 
-Solver::Solver(Terms &terms) : terms(terms), budget(kernelLimit) {}
+Solver::Solver(Terms &terms, Procedure first) : terms(terms), first(first), budget(kernelLimit) {}
 Solver::~Solver() = default;
+
+Procedure Solver::choose(Term formula) const {
+  return tooHard.contains(formula) == (first == Procedure::Simplex) ? Procedure::LinearReal
+                                                                    : Procedure::Simplex;
+}
+
+/// `background` without the hard conditions on parameters that `formula` does not mention.
+static Term keepRelevant(Terms &terms, Term background, Term formula) {
+  DenseSet<Term> mentioned;
+  forEachSubterm(formula, [&](Term term) { mentioned.insert(term); });
+  return terms.all(filter_to_vector(getConjuncts(background), [&](Term condition) {
+    bool isForeign = false, isHard = false;
+    forEachSubterm(condition, [&](Term term) {
+      isForeign |= term->is(Symbol::Role::Param) && !mentioned.contains(term);
+      isHard |= term->kind != Kind::Sum && term->kind != Kind::Symbol && !term->isCondition();
+    });
+    return !isForeign || !isHard;
+  }));
+}
+
+Answer Solver::ask(Term formula, unsigned rounds) {
+  if (const Term relevant = rounds == 0 ? keepRelevant(terms, getBackground(), formula) : nullptr;
+      relevant && relevant != getBackground() &&
+      Query(*this, formula, relevant).search({}, 0) == Answer::Impossible)
+    return Answer::Impossible;
+  Query query(*this, formula, getBackground());
+  const Answer answer = query.search({}, rounds);
+  if (answer == Answer::Unknown && query.isExhausted)
+    tooHard.insert(formula);
+  return answer;
+}
 
 bool Solver::isImpossible(Term formula) {
   if (formula->isFalse())
     return true;
   auto [answer, isNew] = quickAnswers.try_emplace(formula);
   if (isNew)
-    answer->second = Query(*this, formula).search({}, 0);
+    answer->second = ask(formula, 0);
   return answer->second == Answer::Impossible;
 }
 
@@ -384,13 +420,17 @@ Answer Solver::decide(Term formula) {
       quick != Answer::Unknown)
     return quick;
   auto [answer, isNew] = answers.try_emplace(formula);
-  if (isNew)
-    answer->second = Query(*this, formula).search({}, maxRounds);
+  if (!isNew)
+    return answer->second;
+  const Procedure tried = choose(formula);
+  answer->second = ask(formula, maxRounds);
+  if (choose(formula) != tried)
+    answer->second = ask(formula, maxRounds);
   return answer->second;
 }
 
 std::optional<Witness> Solver::findWitness(Term formula) {
-  Query query(*this, formula);
+  Query query(*this, formula, getBackground());
   if (query.search({}, maxRounds) != Answer::Possible)
     return std::nullopt;
   const int64_t spare = std::exchange(budget, kernelLimit);

@@ -24,10 +24,15 @@ private:
 
 enum class Answer : uint8_t { Impossible, Possible, Unknown };
 
+/// Z3's two procedures for linear arithmetic, by its numbers. Each is lost on questions that the
+/// other finds easy.
+enum class Procedure : uint8_t { Simplex = 2, LinearReal = 6 };
+
 /// Call it only outside any `Terms::Scope`, since it keeps the lemmas that it builds.
 class Solver {
 public:
-  explicit Solver(Terms &terms);
+  /// `decide` turns to the other procedure where `first` runs out of work.
+  Solver(Terms &terms, Procedure first);
   ~Solver();
 
   /// Adds to what every later question takes for granted.
@@ -47,11 +52,17 @@ private:
   class Query;
   struct Z3;
 
+  Procedure choose(Term formula) const;
+  Answer ask(Term formula, unsigned rounds);
+
   Terms &terms;
+  Procedure first;
   SmallVector<Term> background;
   std::unique_ptr<Z3> z3;
   llvm::DenseMap<Term, SmallVector<Term>> definitions;
   llvm::DenseMap<Term, Answer> quickAnswers, answers;
+  /// The formulas on which the first procedure has run out of work.
+  llvm::DenseSet<Term> tooHard;
   /// In Z3's units of work, which are the same on every machine.
   int64_t budget;
 };

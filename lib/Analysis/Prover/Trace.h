@@ -41,12 +41,12 @@ struct Phase {
 using Phases = SmallVector<Phase, 1>;
 
 /// The pairs of threads that a barrier may order: those in different warps of a block, the lanes of
-/// a warp, and those in different blocks.
-enum Reach : uint8_t { InBlock, InWarp, InGrid };
-inline constexpr std::array<Reach, 3> allReaches{InBlock, InWarp, InGrid};
+/// a warp, those in different blocks, and those in different warps of a tile.
+enum Reach : uint8_t { InBlock, InWarp, InGrid, InTile };
+inline constexpr std::array<Reach, 4> allReaches{InBlock, InWarp, InGrid, InTile};
 using PhasesByReach = std::array<Phases, allReaches.size()>;
 
-/// The threads that must execute a collective together.
+/// The threads that must execute a collective together. For a tile, that is a warp and more.
 Level getGroup(mlir::Operation *collective);
 /// Whether `op` is a barrier for such pairs.
 bool orders(mlir::Operation *op, Reach reach);
@@ -66,6 +66,8 @@ struct Access {
   Path path;
   SmallVector<Term, 2> counters;
   PhasesByReach phases;
+  /// What an atomic update gives, if that matters.
+  Term result = nullptr;
 };
 
 /// A branch or loop around a collective, at which the block or the warp must stay together.

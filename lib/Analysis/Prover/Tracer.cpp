@@ -43,12 +43,14 @@ SmallVector<Term> getPremises(const Path &path, ArrayRef<Term> subjects) {
 Level getGroup(Operation *collective) {
   if (collective->hasAttr(gridAttrName))
     return Level::Launch;
-  return collective->hasTrait<simt::BlockCollective>() ? Level::Block : Level::Warp;
+  return orders(collective, InBlock) ? Level::Block : Level::Warp;
 }
 
 bool orders(Operation *op, Reach reach) {
   if (reach == InGrid)
     return op->hasAttr(gridAttrName);
+  if (reach == InBlock && op->hasAttr(tileAttrName))
+    return false;
   return op->hasTrait<simt::BlockCollective>() || (reach == InWarp && isa<simt::WarpBarrierOp>(op));
 }
 
@@ -114,8 +116,8 @@ void Tracer::addForks(Operation *op, const Path &path, Term condition, size_t fi
   DenseSet<std::tuple<const Step *, Term, unsigned>> seen;
   for (const auto &[collective, inside, members] : llvm::drop_begin(collectives, firstCollective)) {
     const Level group = getGroup(collective);
-    const unsigned kind =
-        2 * static_cast<unsigned>(group) + (launch.isCuda && isa<simt::ShuffleOp>(collective));
+    const unsigned kind = 4 * static_cast<unsigned>(group) + 2 * collective->hasAttr(tileAttrName) +
+                          (launch.isCuda && isa<simt::ShuffleOp>(collective));
     if (condition->level > std::min(group, Level::Block) &&
         !collective->hasAttr(simt::unsafeAttrName) &&
         seen.insert({isBranch ? inside.guards : nullptr, members, kind}).second)
@@ -291,7 +293,7 @@ void Tracer::traceBarrier(Operation *op, Term members) {
       if (orders(op, reach))
         state.phases[reach] = passed;
     for (Broadcast &broadcast : broadcasts)
-      broadcast.precedesBarrier = true;
+      broadcast.precedesBarrier |= orders(op, InBlock);
     return;
   }
   trace.hasWarpBarriers = true;

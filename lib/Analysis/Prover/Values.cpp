@@ -55,6 +55,7 @@ Term Tracer::makeUnknown(Value value, Role role, Level level) {
 Term Tracer::pin(Term input) {
   if (!launch.isCuda || !input->isInput())
     return input;
+  input = launch.synonyms.lookup_or(input, input);
   const Interval range = terms.getRange(input);
   return range.low == range.high ? terms.number(range.low) : input;
 }

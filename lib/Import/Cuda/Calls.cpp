@@ -157,7 +157,8 @@ Lowered CallLowering::lowerNVVM(StringRef name) {
     return machine.activeLanes();
   const SmallVector<StringRef> parts(split(name, '.'));
   if (parts[0] == "membar" || (parts[0] == "fence" && !name.contains("proxy"))) {
-    machine.fence();
+    machine.fence(is_contained({"gl", "gpu", "sys"}, parts.back()) &&
+                  !is_contained(parts, "acquire"));
     return nullptr;
   }
   if (is_contained({"nanosleep", "prefetch", "prefetchu", "pm", "griddepcontrol"}, parts[0]))
@@ -181,6 +182,14 @@ Lowered CallLowering::lower(Function &callee) {
   if (name == gridBarrierName) {
     machine.gridBarrier();
     return nullptr;
+  }
+  if (name == tileBarrierName) {
+    const std::optional<uint64_t> warps = import::getConstantArgument(call, 0);
+    if (!warps || !machine.tileBarrier(*warps * kc::abi::warp_size))
+      return std::nullopt;
+    return call.use_empty()
+               ? nullptr
+               : machine.combine(machine.getInt32(-1), machine.unknown(machine.getInt32Ty()), type);
   }
   if (name == "cudaGraphSetConditional")
     return nullptr;
@@ -215,6 +224,8 @@ static std::string describeCall(const CallInst &call) {
   if (!callee)
     return "a virtual call or a call through a function pointer";
   StringRef name = callee->getName();
+  if (name == tileBarrierName)
+    return "tiles of several warps that differ in size";
   if (name.consume_front("llvm.")) {
     name.consume_front("nvvm.");
     return ((name.starts_with("cp.async")   ? "the asynchronous copy '"
@@ -230,6 +241,11 @@ static std::string describeCall(const CallInst &call) {
 }
 
 static bool isSameComputation(Value *a, Value *b, unsigned depth) {
+  // Inline PTX takes an address as an integer.
+  for (Value **side : {&a, &b})
+    while (isa<PtrToIntInst, IntToPtrInst, AddrSpaceCastInst>(*side) ||
+           (isa<GetElementPtrInst>(*side) && cast<GetElementPtrInst>(*side)->hasAllZeroIndices()))
+      *side = cast<Instruction>(*side)->getOperand(0);
   auto *first = dyn_cast<Instruction>(a), *second = dyn_cast<Instruction>(b);
   return a == b || (depth > 0 && first && second && first->isSameOperationAs(second) &&
                     !isa<PHINode, AllocaInst>(first) && !first->mayReadOrWriteMemory() &&

@@ -113,6 +113,20 @@ static void describeLaunch(const Subject &subject, const Preconditions &given,
     subject.assume(join(facts, ", "));
 }
 
+/// Such an argument keeps its own name, since the kernel's products with it would swell.
+static bool dividesByUnknown(Value *argument) {
+  SmallSetVector<Value *, 8> parts;
+  parts.insert(argument);
+  for (size_t next = 0; next < parts.size(); ++next) {
+    auto *step = dyn_cast_or_null<Instruction>(parts[next]);
+    if (step && step->isIntDivRem() && !isa<Constant>(step->getOperand(1)))
+      return true;
+    if (step)
+      parts.insert_range(step->operand_values());
+  }
+  return false;
+}
+
 void completeEntry(Subject &subject, const Preconditions &given) {
   Function &kernel = *subject.kernel.function;
   Module &module = *kernel.getParent();
@@ -137,7 +151,7 @@ void completeEntry(Subject &subject, const Preconditions &given) {
     Value *whole = nullptr;
     for (const Field &field : param.fields) {
       Value *known = launched.empty() ? nullptr : launched.consume_front();
-      whole = isScalar ? known : nullptr;
+      whole = isScalar && !dividesByUnknown(known) ? known : nullptr;
       if (known && field.kind == Field::Kind::Pointer)
         known = builder.getInt64(0);
       Value *value = whole ? known : loadField(builder, input, field);
@@ -208,7 +222,19 @@ static bool servesAsUnsignedSize(Value *value, bool isUnsigned) {
   return false;
 }
 
+/// Whether `value` is a divisor, or a factor of one.
+static bool servesAsDivisor(Value *value, unsigned depth) {
+  return any_of(value->uses(), [&](Use &use) {
+    auto *user = cast<Instruction>(use.getUser());
+    return user->isIntDivRem()
+               ? use.getOperandNo() == 1
+               : depth > 0 && (isa<SExtInst>(user) || user->getOpcode() == Instruction::Mul) &&
+                     servesAsDivisor(user, depth - 1);
+  });
+}
+
 void assumeNaturalSizes(Subject &subject) {
+  constexpr unsigned maxFactors = 4;
   MapVector<const Field *, GlobalVariable *> sizes;
   for (Instruction &instruction : instructions(subject.entry)) {
     auto *load = dyn_cast<LoadInst>(&instruction);
@@ -224,7 +250,8 @@ void assumeNaturalSizes(Subject &subject) {
     const Field *field = variable->second.findField(offset.getZExtValue());
     if (field && field->kind != Field::Kind::Pointer &&
         load->getType()->isIntegerTy(8 * field->bytes) &&
-        servesAsUnsignedSize(load, field->kind == Field::Kind::Unsigned))
+        (servesAsUnsignedSize(load, field->kind == Field::Kind::Unsigned) ||
+         servesAsDivisor(load, maxFactors)))
       sizes[field] = input;
   }
   // A constant that the launch passes in a struct speaks for itself.
@@ -242,7 +269,8 @@ void assumeNaturalSizes(Subject &subject) {
     names.push_back(field->name);
   }
   if (!names.empty())
-    subject.assume("what is used as an unsigned size has its top bit clear: " + join(names, ", "));
+    subject.assume("what is used as an unsigned size or a divisor has its top bit clear: " +
+                   join(names, ", "));
 }
 
 } // namespace kernelc::cuda

@@ -32,6 +32,7 @@ private:
   bool isWorthInlining(CallBase &call);
   void flatten(Function &function);
   CallBase *findConfiguration(CallBase &launch);
+  bool isNeverCalled(Function &function) const;
 
   Module &host;
   import::Importer importer;
@@ -43,6 +44,8 @@ private:
   DenseMap<Function *, bool> helpers;
   /// False while the function is being flattened.
   DenseMap<Function *, bool> flattened;
+  /// The launchers of which no call is left.
+  DenseSet<Function *> superseded;
 };
 
 } // namespace
@@ -66,11 +69,13 @@ StringSet<> findUsedVariables(Module &host) {
   return names;
 }
 
-static Function *declare(Module &module, const Twine &name, Type *result, ArrayRef<Type *> params) {
+Function *declareOpaque(Module &module, const Twine &name, Type *result, ArrayRef<Type *> params) {
   Function *function = Function::Create(FunctionType::get(result, params, false),
                                         Function::ExternalLinkage, name, module);
   function->setOnlyAccessesInaccessibleMemory();
   function->setDoesNotThrow();
+  function->setNoSync();
+  function->addFnAttr(Attribute::NoCallback);
   return function;
 }
 
@@ -83,8 +88,8 @@ HostCode::HostCode(Program &program, Module &host, SourceContext &sources)
         stubs[cast<Function>(stub)] = &kernel;
   if (Function *registrar = host.getFunction(registrarName))
     registrar->deleteBody();
-  configure = declare(host, "kc.configure", Type::getVoidTy(host.getContext()),
-                      SmallVector<Type *>(6, Type::getInt32Ty(host.getContext())));
+  configure = declareOpaque(host, "kc.configure", Type::getVoidTy(host.getContext()),
+                            SmallVector<Type *>(6, Type::getInt32Ty(host.getContext())));
 }
 
 void HostCode::findLaunchers() {
@@ -131,8 +136,8 @@ void HostCode::rewriteLaunch(CallBase &call, Kernel &kernel) {
                                              : builder.getIntNTy(8 * field.bytes),
           builder.CreatePtrAdd(start, builder.getInt64(field.offset))));
   }
-  Function *marker = declare(host, "kc.launch", builder.getVoidTy(),
-                             map_to_vector(operands, std::mem_fn(&Value::getType)));
+  Function *marker = declareOpaque(host, "kc.launch", builder.getVoidTy(),
+                                   map_to_vector(operands, std::mem_fn(&Value::getType)));
   launchMarkers[marker] = &kernel;
   builder.CreateCall(marker, operands);
   succeed(call);
@@ -140,7 +145,8 @@ void HostCode::rewriteLaunch(CallBase &call, Kernel &kernel) {
 
 static bool isAllocation(StringRef name) {
   return is_contained({"cudaMalloc", "cudaMallocManaged", "cudaMallocAsync", "cudaMallocPitch",
-                       "cudaMallocHost", "cudaHostAlloc", "cudaHostGetDevicePointer"},
+                       "cudaMalloc3D", "cudaMallocHost", "cudaHostAlloc",
+                       "cudaHostGetDevicePointer"},
                       name);
 }
 
@@ -148,9 +154,6 @@ void HostCode::rewriteRuntimeCall(CallBase &call) {
   StringRef name = call.getCalledOperand()->getName();
   name.consume_back("_ptsz");
   IRBuilder<> builder(&call);
-  auto createFresh = [&](Type *type) {
-    return builder.CreateCall(declare(host, "kc.fresh", type, {}));
-  };
   if (name == "__cudaPushCallConfiguration" && call.arg_size() == 6) {
     builder.CreateCall(configure, unpackExtents(builder, call, 0));
     succeed(call);
@@ -160,19 +163,34 @@ void HostCode::rewriteRuntimeCall(CallBase &call) {
              call.arg_size() == 8) {
     if (Kernel *kernel = stubs.lookup(dyn_cast<Function>(call.getArgOperand(0))))
       rewriteLaunch(call, *kernel);
+  } else if (name == "cudaMemcpy" && call.arg_size() == 4) {
+    constexpr uint64_t hostToDevice = 1, deviceToDevice = 3;
+    const std::optional<uint64_t> kind = import::getConstantArgument(call, 3);
+    if (kind == hostToDevice || kind == deviceToDevice)
+      call.setMemoryEffects(MemoryEffects::inaccessibleMemOnly() |
+                            MemoryEffects::argMemOnly(ModRefInfo::Ref));
   } else if (isAllocation(name) && call.arg_size() >= 2) {
     // Once its address no longer escapes, the pointer can be followed to the launch.
-    builder.CreateStore(createFresh(builder.getPtrTy()), call.getArgOperand(0));
-    if (name == "cudaMallocPitch" && call.arg_size() == 4) {
-      Value *unit = builder.getInt64(16);
-      Value *least =
-          builder.CreateUDiv(builder.CreateAdd(call.getArgOperand(2), builder.getInt64(15)), unit);
-      Value *padding = createFresh(builder.getInt16Ty());
-      padding->setName("padding");
-      builder.CreateStore(
-          builder.CreateMul(builder.CreateAdd(least, builder.CreateZExt(padding, unit->getType())),
-                            unit),
-          call.getArgOperand(1));
+    Function *fresh = declareOpaque(host, "kc.fresh", builder.getPtrTy(), {});
+    // Two calls for the device's address of pinned memory give the same.
+    if (name != "cudaHostGetDevicePointer")
+      fresh->setReturnDoesNotAlias();
+    builder.CreateStore(builder.CreateCall(fresh), call.getArgOperand(0));
+    auto createPitch = [&](Value *row) {
+      return builder.CreateCall(declareOpaque(host, pitchName, row->getType(), row->getType()),
+                                row);
+    };
+    if (name == "cudaMallocPitch" && call.arg_size() == 4)
+      builder.CreateStore(createPitch(call.getArgOperand(2)), call.getArgOperand(1));
+    if (name == "cudaMalloc3D" && call.isByValArgument(1)) {
+      // After the pointer come the pitch, and the first two of the extents.
+      Type *size = builder.getInt64Ty();
+      auto member = [&](unsigned argument, unsigned number) {
+        return builder.CreateConstGEP1_64(size, call.getArgOperand(argument), number);
+      };
+      builder.CreateStore(createPitch(builder.CreateLoad(size, member(1, 0))), member(0, 1));
+      for (const unsigned axis : {0, 1})
+        builder.CreateStore(builder.CreateLoad(size, member(1, axis)), member(0, 2 + axis));
     }
     succeed(call);
   }
@@ -291,12 +309,14 @@ CallBase *HostCode::findConfiguration(CallBase &launch) {
   return nullptr;
 }
 
-/// Whether the code only compares `function`, asks about it, or sets its attributes.
-static bool isNeverCalled(Function &function) {
+/// Whether the code that counts only compares `function`, asks about it, or sets its attributes.
+bool HostCode::isNeverCalled(Function &function) const {
   SmallSetVector<Value *, 8> copies;
   copies.insert(&function);
   for (size_t next = 0; next < copies.size(); ++next) {
     for (User *user : copies[next]->users()) {
+      if (auto *use = dyn_cast<Instruction>(user); use && superseded.contains(use->getFunction()))
+        continue;
       auto *call = dyn_cast<CallBase>(user);
       const StringRef name = call ? call->getCalledOperand()->getName() : "";
       if (isa<PHINode, SelectInst>(user))
@@ -324,17 +344,24 @@ std::vector<LaunchSite> HostCode::run() {
     return stubs.contains(function) || function->isDiscardableIfUnused() ||
            (isWhole && function != main && !function->use_empty());
   });
+  inferMemoryEffects(host, isWhole);
   for (Function *launcher : launchers)
     if (!launcher->isDeclaration())
       flatten(*launcher);
   for (bool again = true; std::exchange(again, false);)
     for (Function *function : inner) {
       function->removeDeadConstantUsers();
-      if (!function->isDeclaration() && isNeverCalled(*function)) {
-        function->deleteBody();
-        again = true;
-      }
+      if (isNeverCalled(*function))
+        again |= superseded.insert(function).second;
     }
+  const auto defined = filter_to_vector(launchers, std::not_fn(&Function::isDeclaration));
+  for (Function *launcher : defined) {
+    separateLoans(*launcher);
+    import::simplify(importer, *launcher);
+  }
+  mergeReads(host);
+  for (Function *launcher : defined)
+    import::simplify(importer, *launcher);
 
   std::vector<LaunchSite> sites;
   for (auto [stub, kernel] : stubs)
@@ -344,7 +371,7 @@ std::vector<LaunchSite> HostCode::run() {
     for (Instruction &instruction : instructions(function))
       if (auto *call = dyn_cast<CallBase>(&instruction); call && !stubs.contains(&function))
         if (Kernel *kernel = launchMarkers.lookup(call->getCalledFunction()))
-          sites.push_back({kernel, call, findConfiguration(*call)});
+          sites.push_back({kernel, call, findConfiguration(*call), superseded.contains(&function)});
   return sites;
 }
 

@@ -5,6 +5,9 @@
 
 namespace kernelc::cuda {
 
+/// Starts the name of a function that gives the pitch for rows of so many bytes.
+inline constexpr llvm::StringLiteral pitchName = "kc.pitch";
+
 /// A call whose arguments are six extents, as in `Launch`, and then each field of each parameter.
 struct LaunchSite {
   Kernel *kernel;
@@ -12,11 +15,26 @@ struct LaunchSite {
   llvm::CallBase *call;
   /// The call that gave the extents, which is another one after `<<<...>>>`. May be null.
   llvm::CallBase *configuration;
+  /// Whether it is in a function whose every call was inlined, and so is known better elsewhere.
+  bool isSuperseded = false;
 };
 
 /// Inlines the functions that launch kernels into their callers, and folds what is constant.
 std::vector<LaunchSite> exposeLaunches(Program &program, llvm::Module &host,
                                        SourceContext &sources);
+
+/// A new function whose calls touch none of the program's memory.
+llvm::Function *declareOpaque(llvm::Module &module, const llvm::Twine &name, llvm::Type *result,
+                              llvm::ArrayRef<llvm::Type *> params);
+
+/// Marks which memory each function may change, and which pointers it may keep. `isWhole` says that
+/// no other file uses this one's variables.
+void inferMemoryEffects(llvm::Module &host, bool isWhole);
+/// Lends each call a copy of the function's variable, which itself gets unknown contents if the
+/// call may write. The variable can then become a plain value.
+void separateLoans(llvm::Function &function);
+/// Makes one value of all the reads that are sure to agree.
+void mergeReads(llvm::Module &host);
 
 /// The device's names of the variables that the host code mentions.
 llvm::StringSet<> findUsedVariables(llvm::Module &host);

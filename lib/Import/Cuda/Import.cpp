@@ -2,33 +2,12 @@
 #include "Steps.h"
 
 #include "kernelc/Analysis/Prover/Cuda.h"
-#include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/InstIterator.h"
 
 using namespace llvm;
 using kernelc::import::Marker;
 
 namespace kernelc::cuda {
-
-/// Cooperative groups join a grid with a counter in memory that the driver provides.
-static void recogniseGridBarriers(Module &module) {
-  for (Function &function : module) {
-    if (function.isDeclaration() || !function.getName().contains("cooperative_groups"))
-      continue;
-    const std::string name = demangle(function.getName());
-    const bool waits = StringRef(name).contains("::details::grid::sync(");
-    if (!waits && !StringRef(name).contains("::grid_group::is_valid("))
-      continue;
-    function.deleteBody();
-    IRBuilder<> builder(BasicBlock::Create(module.getContext(), "", &function));
-    if (waits) {
-      builder.CreateCall(module.getOrInsertFunction(gridBarrierName, builder.getVoidTy()));
-      builder.CreateRetVoid();
-    } else {
-      builder.CreateRet(builder.getTrue());
-    }
-  }
-}
 
 /// The host may set a variable before the launch, so only a table keeps its initial value.
 static void forgetInitialValues(Program &program) {
@@ -88,12 +67,17 @@ static void annotate(simt::KernelOp kernel, const Subject &subject, const Memory
   mlir::Builder builder(kernel);
   kernel->setAttr(prover::cudaAttrName, builder.getDenseI32ArrayAttr(subject.extents));
   kernel.walk([&](simt::PTXOp ptx) {
-    if (ptx.getText() != wholeGridText)
+    StringRef text = ptx.getText();
+    int32_t threads = 0;
+    if (text != wholeGridText && (!text.consume_front(tileText) || text.getAsInteger(10, threads)))
       return;
     mlir::Operation *barrier = ptx;
     while (!isa<simt::BarrierOp>(barrier))
       barrier = barrier->getNextNode();
-    barrier->setAttr(prover::gridAttrName, builder.getUnitAttr());
+    if (threads == 0)
+      barrier->setAttr(prover::gridAttrName, builder.getUnitAttr());
+    else
+      barrier->setAttr(prover::tileAttrName, builder.getI32IntegerAttr(threads));
   });
   const import::ObjectTable &objects = memory.objects.front();
   kernel.walk([&](simt::BufferOpInterface buffer) {
@@ -136,7 +120,7 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &k
   Subject subject{importer, program, kernel, launch, entry};
   for (const Argument &argument : kernel.function->args())
     subject.isRestricted.push_back(argument.hasNoAliasAttr());
-  recogniseGridBarriers(*program.device);
+  recogniseGroupBarriers(*program.device);
   forgetInitialValues(program);
 
   import::Inliner inliner(importer);

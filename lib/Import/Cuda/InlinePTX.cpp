@@ -31,6 +31,7 @@ struct Statement {
   SmallVector<StringRef, 2> types;
 
   bool has(StringRef qualifier) const { return is_contained(parts, qualifier); }
+  bool releasesToDevice() const { return !has("cta") && !has("cluster") && !has("acquire"); }
   bool isInteger() const {
     return !types.empty() && !has("sat") && !has("cc") && all_of(types, [](StringRef type) {
       return type == "pred" ||
@@ -322,7 +323,7 @@ bool Interpreter::executeAccess(const Statement &statement) {
   const bool acquires = statement.has("acquire") || statement.has("acq_rel");
   const bool isAtomic = acquires || statement.has("release") || statement.has("relaxed");
   if (acquires || statement.has("release"))
-    machine.fence();
+    machine.fence(statement.releasesToDevice());
   Type *type = getType(statement.types.back());
   for (const auto [number, member] : enumerate(members)) {
     Value *place = machine.CreateConstGEP1_64(type, address, number);
@@ -357,7 +358,7 @@ bool Interpreter::execute(const Statement &statement) {
   if (is_contained({"prefetch", "prefetchu", "nanosleep", "pmevent", "griddepcontrol"}, opcode))
     return true;
   if (opcode == "membar" || (opcode == "fence" && !statement.has("proxy")))
-    return machine.fence(), true;
+    return machine.fence(statement.releasesToDevice()), true;
   if (opcode == "trap" || opcode == "brkpt") {
     machine.subject.importer.createCheck(machine, machine.getFalse(), kc::abi::Fault::trap,
                                          "a trap was reached");

@@ -110,12 +110,29 @@ void Machine::gridBarrier() {
   barrier();
 }
 
+bool Machine::tileBarrier(uint64_t threads) {
+  const int64_t inBlock = int64_t{subject.extents[0]} * subject.extents[1] * subject.extents[2];
+  if (inBlock == 0 || threads < static_cast<uint64_t>(inBlock)) {
+    if (subject.tileThreads != 0 && subject.tileThreads != threads)
+      return false;
+    subject.tileThreads = threads;
+    annotate((tileText + Twine(threads)).str(), getInt32(0));
+  }
+  barrier();
+  return true;
+}
+
 Value *Machine::countingBarrier(StringRef reduction, Value *predicate) {
   Value *count = marker(Marker::barrier_count, getInt32Ty(),
                         reduction == "and" ? CreateNot(predicate) : predicate);
   return reduction == "popc"  ? count
          : reduction == "and" ? CreateIsNull(count)
                               : CreateIsNotNull(count);
+}
+
+void Machine::fence(bool reachesDevice) {
+  CreateFence(AtomicOrdering::SequentiallyConsistent,
+              getContext().getOrInsertSyncScopeID(import::scopeNames[reachesDevice ? 1 : 0]));
 }
 
 void Machine::nameLanes(Value *mask) {

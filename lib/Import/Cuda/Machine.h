@@ -24,9 +24,12 @@ public:
 
   void barrier();
   void gridBarrier();
+  /// False if the kernel has had a tile of another size.
+  bool tileBarrier(uint64_t threads);
   /// `reduction` is "popc", "and" or "or". The last two give a condition.
   llvm::Value *countingBarrier(llvm::StringRef reduction, llvm::Value *predicate);
-  void fence() { CreateFence(llvm::AtomicOrdering::SequentiallyConsistent); }
+  /// `reachesDevice` is true only if other blocks see the thread's earlier accesses first.
+  void fence(bool reachesDevice);
 
   llvm::Value *activeLanes();
   void warpBarrier(llvm::Value *mask);

@@ -134,7 +134,8 @@ static Variable describeGlobal(const GlobalVariable &global) {
       variable.name.erase(0, scope + 2);
     return variable;
   }
-  variable.name = sources[0]->getVariable()->getName();
+  // An object whose constructor is skipped has been given this mark.
+  variable.name = sources[0]->getVariable()->getName().rtrim('$');
   addFields(variable.fields, sources[0]->getVariable()->getType(), variable.name, 0);
   return variable;
 }

@@ -38,7 +38,7 @@ unsigned Regions::getVariable(Value &variable) {
 
   const unsigned number = variables[&variable] = regions.size();
   Region &region = regions.emplace_back(Region{Kind::Local, "", &variable});
-  if (!global)
+  if (!global || global->getName() == scratchName)
     return number;
   region.kind = isShared                                                             ? Kind::Shared
                 : global->isConstant() || global->getAddressSpace() == constantSpace ? Kind::Input

@@ -11,6 +11,13 @@ inline constexpr llvm::StringLiteral wholeGridText = "// whole grid";
 /// Stands for cooperative groups' synchronisation of the grid.
 inline constexpr llvm::StringLiteral gridBarrierName = "kc.grid_barrier";
 
+/// Likewise, for a barrier of a tile. The number of its threads follows.
+inline constexpr llvm::StringLiteral tileText = "// tile of ";
+/// Stands for the synchronisation of a tile of so many warps, and tells whether this came last.
+inline constexpr llvm::StringLiteral tileBarrierName = "kc.tile_barrier";
+/// The variable that stands for those tiles' own memory, which the proof leaves out.
+inline constexpr llvm::StringLiteral scratchName = "kc.scratch";
+
 /// The constant that holds a launch's unknowns, each in 8 bytes.
 llvm::GlobalVariable *getUnknowns(llvm::Module &device);
 
@@ -27,6 +34,8 @@ struct Subject {
   llvm::SmallVector<llvm::GlobalVariable *> params = {};
   /// For each parameter, whether it is `__restrict__`.
   llvm::SmallVector<bool> isRestricted = {};
+  /// The threads of its tiles that are wider than a warp and narrower than the block, if any.
+  uint64_t tileThreads = 0;
 
   void assume(const llvm::Twine &what, CallChain where = {}) const;
   /// Reports that `what`, which `where` does, keeps the kernel from being proved.
@@ -45,10 +54,13 @@ std::string getExtentName(unsigned extent);
 llvm::Value *emitAssumption(llvm::IRBuilderBase &builder, const Assumption &assumption,
                             llvm::function_ref<llvm::Value *(llvm::StringRef)> resolve);
 
+/// Gives cooperative groups' functions that wait for a grid or for several warps plain bodies.
+void recogniseGroupBarriers(llvm::Module &module);
+
 /// Ends the launch's entry with its preconditions and a call of the kernel, which is flat already.
 void completeEntry(Subject &subject, const Preconditions &given);
 
-/// Takes the parameters that serve as unsigned sizes to fit a signed integer.
+/// Takes the parameters that serve as unsigned sizes or as divisors to have their top bits clear.
 void assumeNaturalSizes(Subject &subject);
 
 /// Replaces each call of an intrinsic or of the device library, and all inline PTX.

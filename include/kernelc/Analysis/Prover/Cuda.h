@@ -16,6 +16,9 @@ inline constexpr llvm::StringLiteral shapeAttrName = "simt.shape";
 inline constexpr llvm::StringLiteral fieldsAttrName = "simt.fields";
 /// On a barrier: it waits for the whole grid.
 inline constexpr llvm::StringLiteral gridAttrName = "simt.grid";
+/// On a barrier: it waits for the run of so many threads that this one is in, which is some warps.
+/// All such barriers of a kernel have the same number.
+inline constexpr llvm::StringLiteral tileAttrName = "simt.tile";
 
 /// The text of a `simt.unsafe_ptx` whose operand names the lanes that take part in the warp
 /// collective after it.

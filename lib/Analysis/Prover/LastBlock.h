@@ -1,0 +1,33 @@
+// In many CUDA kernels each block fences and then counts itself, and the one that comes last goes
+// on to use what the others have left.
+#pragma once
+
+#include "Inquiry.h"
+
+namespace kernelc::prover {
+
+/// A counter that each block raises by 1 at most once. If it starts at 0, the block that draws one
+/// less than the number of blocks has come after all the others.
+class LastBlock {
+public:
+  /// Null unless `access` raises such a counter.
+  static std::optional<LastBlock> recognise(Inquiry &inquiry, const Access &access);
+
+  const Access &getDraw() const { return *draw; }
+  /// Under which condition `access` is sure to be over, for the whole device, when its block draws.
+  Term isReleased(const Access &access) const;
+  /// That a draw which `premises` depend on is the last one.
+  Term isLast(Term premises) const;
+
+private:
+  LastBlock(Inquiry &inquiry, const Access &draw);
+  bool isOnlyWriter() const;
+
+  Inquiry *inquiry;
+  const Access *draw;
+  Term lastNumber;
+  /// The latest ones that come before the draw whichever way it is reached. May be null.
+  mlir::Operation *fence = nullptr, *barrier = nullptr;
+};
+
+} // namespace kernelc::prover

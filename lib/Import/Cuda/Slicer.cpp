@@ -1,0 +1,372 @@
+#include "Slicer.h"
+
+#include "llvm/Analysis/ConstantFolding.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/PatternMatch.h"
+
+using namespace llvm;
+using namespace llvm::PatternMatch;
+
+namespace kernelc::cuda {
+
+static constexpr unsigned maxDepth = 48, maxUnknowns = 256;
+
+Function *createEntry(Module &device) {
+  Function *entry = Function::Create(FunctionType::get(Type::getVoidTy(device.getContext()), false),
+                                     Function::ExternalLinkage, "kc.entry", device);
+  BasicBlock::Create(device.getContext(), "", entry);
+  return entry;
+}
+
+Slicer::Slicer(Module &device, const LaunchSite &site, Analyses &analyses,
+               SmallVector<Choice> &choices, Detail detail)
+    : site(site), analyses(analyses), choices(choices), detail(detail), facts(analyses.dominators),
+      builder(device.getContext()) {
+  launch.entry = createEntry(device);
+  builder.SetInsertPoint(&launch.entry->front());
+}
+
+static bool isArithmetic(Value *value) {
+  auto *instruction = dyn_cast<Instruction>(value);
+  if (!instruction ||
+      !isa<BinaryOperator, ICmpInst, SelectInst, ZExtInst, SExtInst, TruncInst, MinMaxIntrinsic>(
+          instruction))
+    return false;
+  // The halves of a `dim3` from elsewhere are two unknowns, and not parts of one.
+  Value *pair = nullptr;
+  if ((match(value, m_Trunc(m_LShr(m_Value(pair), m_SpecificInt(32)))) ||
+       match(value, m_Trunc(m_Value(pair)))) &&
+      isa<Argument, LoadInst, ExtractValueInst>(pair) && any_of(pair->users(), [](User *user) {
+        return match(user, m_LShr(m_Value(), m_SpecificInt(32)));
+      }))
+    return false;
+  return instruction->getOperand(isa<SelectInst>(value))->getType()->isIntegerTy();
+}
+
+static std::string describeUnknown(Value *value) {
+  Value *named =
+      isa<LoadInst>(value) ? getUnderlyingObject(getLoadStorePointerOperand(value)) : value;
+  const StringRef name = named->getName().split('.').first;
+  auto *instruction = dyn_cast<Instruction>(value);
+  const bool isUsers = isa<Argument, AllocaInst, GlobalVariable>(named) ||
+                       (isa<CallInst>(named) && named != value && !name.starts_with("call")) ||
+                       (isa<PHINode>(named) && named->getName().contains('.') &&
+                        !is_contained({"cond", "retval", "ref", ""}, name));
+  const bool isField =
+      isa<LoadInst>(value) && (named != getLoadStorePointerOperand(value) || isa<Argument>(named));
+  if (isUsers && !name.empty() && name != "this")
+    return (isField ? "a part of the host's " : "the host's ") +
+           (isa<GlobalVariable>(named)
+                ? StringRef(import::describeVariable(*named, "value")).trim('\'').str()
+                : name.str());
+  if (instruction && instruction->getDebugLoc() && instruction->getDebugLoc().getLine() != 0)
+    return "the host's value on line " + std::to_string(instruction->getDebugLoc().getLine());
+  return "a value of the host's";
+}
+
+Value *Slicer::createUnknown(const std::string &name, Type *type) {
+  std::vector<Field> &fields = launch.unknowns.fields;
+  const unsigned bytes = PowerOf2Ceil(divideCeil(type->getIntegerBitWidth(), 8));
+  fields.push_back({name, 16 * fields.size(), bytes, Field::Kind::Signed});
+  return builder.CreateTrunc(
+      builder.CreateLoad(builder.getIntNTy(8 * bytes),
+                         builder.CreatePtrAdd(getUnknowns(*launch.entry->getParent()),
+                                              builder.getInt64(fields.back().offset))),
+      type);
+}
+
+/// A pitch is a multiple of 16 that holds a row.
+Value *Slicer::copyPitch(Value *value, unsigned depth) {
+  auto *call = dyn_cast<CallInst>(value);
+  if (!call || !call->getCalledOperand()->getName().starts_with(pitchName))
+    return nullptr;
+  Value *units = createUnknown("the pitch / 16", builder.getInt32Ty());
+  Value *pitch = builder.CreateNSWMul(builder.CreateSExt(units, value->getType()),
+                                      ConstantInt::get(value->getType(), 16));
+  Value *row = copy(call->getArgOperand(0), depth + 1);
+  launch.conditions.append({builder.CreateICmpULT(units, builder.getInt32(1 << 27)),
+                            builder.CreateIsNotNeg(row), builder.CreateICmpSLE(row, pitch)});
+  return pitch;
+}
+
+/// A loop's counter lies in the range that LLVM finds, and never turns back past its start.
+void Slicer::boundCounter(PHINode &counter, Value *own, unsigned depth) {
+  if (counter.getType()->getIntegerBitWidth() < 32)
+    return;
+  auto constant = [&](const APInt &number) { return ConstantInt::get(own->getType(), number); };
+  const ConstantRange range =
+      analyses.evolution.getSignedRange(analyses.evolution.getSCEV(&counter));
+  if (!range.isFullSet() && !range.isEmptySet())
+    launch.conditions.append({builder.CreateICmpSGE(own, constant(range.getSignedMin())),
+                              builder.CreateICmpSLE(own, constant(range.getSignedMax()))});
+  BinaryOperator *step = nullptr;
+  Value *start = nullptr, *amount = nullptr;
+  if (!matchSimpleRecurrence(&counter, step, start, amount) || step->getOperand(0) != &counter ||
+      !match(amount, m_StrictlyPositive()))
+    return;
+  const bool grows = is_contained({Instruction::Shl, Instruction::Mul}, step->getOpcode());
+  if (!grows && !step->isShift() &&
+      !is_contained({Instruction::UDiv, Instruction::SDiv}, step->getOpcode()))
+    return;
+  Value *first = copy(start, depth + 1);
+  launch.conditions.push_back(
+      builder.CreateOr(builder.CreateIsNeg(first), grows ? builder.CreateICmpSGE(own, first)
+                                                         : builder.CreateICmpULE(own, first)));
+}
+
+Value *Slicer::copyPowerOfTwo(Value *value, unsigned depth) {
+  auto *type = cast<IntegerType>(value->getType());
+  Value *below = matchRoundingUp(value);
+  if (type->getBitWidth() < 32 || (!below && isArithmetic(value)) || !facts.showPowerOfTwo(value))
+    return nullptr;
+  // The first case is 0, and the sign bit is none.
+  const unsigned exponents = type->getBitWidth() - 1;
+  const std::optional<unsigned> taken = choose(value, detail.listsPowers ? exponents + 1 : 2);
+  Value *zero = ConstantInt::get(type, 0), *power = zero;
+  if (taken != 0) {
+    Value *exponent = ConstantInt::get(type, taken.value_or(1) - 1);
+    if (!taken || !detail.listsPowers) {
+      Value *free = createUnknown("log2 of " + describeUnknown(value), builder.getInt8Ty());
+      launch.conditions.push_back(builder.CreateICmpULT(free, builder.getInt8(exponents)));
+      exponent = builder.CreateZExt(builder.CreateURem(free, builder.getInt8(exponents)), type);
+    }
+    power = builder.CreateShl(ConstantInt::get(type, 1), exponent);
+  }
+  if (!taken)
+    power = builder.CreateSelect(
+        createUnknown("whether " + describeUnknown(value) + " is nonzero", builder.getInt1Ty()),
+        power, zero);
+  Value *isZero = builder.CreateIsNull(power);
+  if (isKnownToBeAPowerOfTwo(value, site.call->getDataLayout()))
+    launch.conditions.push_back(builder.CreateNot(isZero));
+  if (below) {
+    Value *number = copy(below, depth + 1);
+    launch.conditions.push_back(builder.CreateSelect(
+        isZero, builder.CreateIsNeg(number),
+        builder.CreateAnd(builder.CreateICmpSLT(number, power),
+                          builder.CreateICmpSGE(number, builder.CreateLShr(power, 1)))));
+  }
+  return power;
+}
+
+std::optional<unsigned> Slicer::choose(const Value *key, unsigned count) {
+  for (const Choice &choice : choices)
+    if (choice.key == key && choice.count == count)
+      return choice.taken;
+  if (choices.size() >= detail.maxChoices || count == 0)
+    return std::nullopt;
+  choices.push_back({key, count, 0});
+  return 0;
+}
+
+Value *Slicer::copyChoice(Value *value, unsigned depth) {
+  if (auto *phi = dyn_cast<PHINode>(value)) {
+    BasicBlock *block = phi->getParent();
+    const SmallVector<BasicBlock *> sources(predecessors(block));
+    if (any_of(sources,
+               [&](BasicBlock *from) { return analyses.dominators.dominates(block, from); }))
+      return nullptr;
+    const std::optional<unsigned> taken =
+        sources.size() <= maxCases ? choose(block, sources.size()) : std::nullopt;
+    if (!taken)
+      return nullptr;
+    facts.addEdge(sources[*taken], block);
+    return copy(phi->getIncomingValueForBlock(sources[*taken]), depth + 1);
+  }
+  auto *load = dyn_cast<LoadInst>(value);
+  SmallVector<const Value *> objects;
+  if (load)
+    getUnderlyingObjects(load->getPointerOperand(), objects);
+  auto *table = objects.size() == 1 ? dyn_cast<GlobalVariable>(objects[0]) : nullptr;
+  if (!table || !table->isConstant() || !table->hasDefinitiveInitializer())
+    return nullptr;
+  const DataLayout &layout = load->getDataLayout();
+  const uint64_t bytes = layout.getTypeStoreSize(load->getType());
+  // In a table of structs, only every so many places can be meant, and the index picks the row.
+  uint64_t stride = bytes, start = 0;
+  const Value *key = load;
+  SmallMapVector<Value *, APInt, 4> indices;
+  APInt offset(64, 0);
+  const Value *base = load->getPointerOperand();
+  for (; isa<GEPOperator>(base) &&
+         cast<GEPOperator>(base)->collectOffset(layout, 64, indices, offset);)
+    base = cast<GEPOperator>(base)->getPointerOperand();
+  if (base == table && indices.size() == 1 && indices.front().second.isStrictlyPositive() &&
+      offset.ult(indices.front().second)) {
+    stride = indices.front().second.getZExtValue();
+    start = offset.getZExtValue();
+    key = indices.front().first;
+  }
+  const uint64_t rows = layout.getTypeAllocSize(table->getValueType()) / stride;
+  const std::optional<unsigned> taken = rows <= maxCases ? choose(key, rows) : std::nullopt;
+  return taken ? dyn_cast_or_null<ConstantInt>(ConstantFoldLoadFromConst(
+                     const_cast<Constant *>(table->getInitializer()), load->getType(),
+                     APInt(64, start + *taken * stride), layout))
+               : nullptr;
+}
+
+Value *Slicer::copy(Value *value, unsigned depth) {
+  if (isa<ConstantInt>(value))
+    return value;
+  if (Value *known = copies.lookup(value))
+    return known;
+  const bool mayFollow = depth < maxDepth && launch.unknowns.fields.size() < maxUnknowns;
+  Value *result = mayFollow ? copyChoice(value, depth) : nullptr;
+  const bool isChosen = result != nullptr;
+  if (!result && mayFollow)
+    result = copyPowerOfTwo(value, depth);
+  if (!result && mayFollow)
+    result = copyPitch(value, depth);
+  if (!result && mayFollow && isArithmetic(value)) {
+    auto *original = cast<Instruction>(value);
+    SmallVector<Value *> operands;
+    for (Value *operand : original->operand_values())
+      if (!isa<Function>(operand))
+        operands.push_back(copy(operand, depth + 1));
+    if (auto *extreme = dyn_cast<MinMaxIntrinsic>(original)) {
+      result = builder.CreateSelect(
+          builder.CreateICmp(extreme->getPredicate(), operands[0], operands[1]), operands[0],
+          operands[1]);
+    } else if (auto *binary = dyn_cast<BinaryOperator>(original)) {
+      // What is divided is a size, and so has its top bit clear.
+      if (is_contained({Instruction::UDiv, Instruction::URem}, binary->getOpcode()))
+        for (Value *operand : operands)
+          if (!isa<Constant>(operand))
+            launch.conditions.push_back(builder.CreateIsNotNeg(operand));
+      result = builder.CreateBinOp(binary->getOpcode(), operands[0], operands[1]);
+      if (auto *made = dyn_cast<Instruction>(result))
+        made->copyIRFlags(binary);
+    } else if (auto *compare = dyn_cast<ICmpInst>(original)) {
+      result = builder.CreateICmp(compare->getPredicate(), operands[0], operands[1]);
+    } else if (auto *cast = dyn_cast<CastInst>(original)) {
+      result = builder.CreateCast(cast->getOpcode(), operands[0], cast->getType());
+    } else {
+      result = builder.CreateSelect(operands[0], operands[1], operands[2]);
+    }
+  }
+  if (!result || isa<UndefValue>(result)) {
+    result = createUnknown(describeUnknown(value), value->getType());
+    unknowns[result] = launch.unknowns.fields.size() - 1;
+  }
+  copies[value] = result;
+  if (auto *counter = dyn_cast<PHINode>(value); counter && !isChosen && mayFollow)
+    boundCounter(*counter, result, depth);
+  return result;
+}
+
+bool Slicer::bearsOnLaunch(Value *value, unsigned depth) {
+  return copies.contains(value) ||
+         (depth > 0 && isArithmetic(value) &&
+          any_of(cast<Instruction>(value)->operand_values(),
+                 [&](Value *operand) { return bearsOnLaunch(operand, depth - 1); }));
+}
+
+/// That a loop has run out says nothing of use, and would burden every question.
+bool Slicer::endsOtherLoop(Value *tested) {
+  auto *test = dyn_cast<ICmpInst>(tested);
+  return test && any_of(test->operand_values(), [&](Value *operand) {
+           Value *inner = nullptr;
+           auto *counter =
+               dyn_cast<PHINode>(match(operand, m_ZExtOrSExt(m_Value(inner))) ? inner : operand);
+           return counter && !copies.contains(counter) &&
+                  analyses.loops.isLoopHeader(counter->getParent()) &&
+                  !analyses.loops.getLoopFor(counter->getParent())->contains(site.call);
+         });
+}
+
+/// One test can make another matter, as `width == height` does for those of the height.
+void Slicer::addConditions() {
+  constexpr unsigned maxSearchDepth = 6, maxRounds = 2;
+  DenseSet<size_t> added;
+  for (unsigned round = 0; round < maxRounds; ++round) {
+    // Copying may add facts.
+    for (size_t number = 0; number < facts.getAll().size(); ++number) {
+      const Fact fact = facts.getAll()[number];
+      if (endsOtherLoop(fact.tested) || !bearsOnLaunch(fact.tested, maxSearchDepth) ||
+          !added.insert(number).second)
+        continue;
+      Value *tested = copy(fact.tested);
+      launch.conditions.push_back(
+          fact.isEqual && fact.constant == builder.getTrue()
+              ? tested
+              : builder.CreateICmp(fact.isEqual ? CmpInst::ICMP_EQ : CmpInst::ICMP_NE, tested,
+                                   fact.constant));
+    }
+  }
+}
+
+void Slicer::findAliases() {
+  const DataLayout &layout = site.call->getDataLayout();
+  DenseMap<Value *, std::pair<unsigned, int64_t>> firsts;
+  unsigned operand = launch.extents.size();
+  for (const auto [number, param] : enumerate(site.kernel->params)) {
+    const unsigned own = std::exchange(operand, operand + param.fields.size());
+    const Argument *argument = site.kernel->function->getArg(number);
+    if (param.fields.size() != 1 || !argument->getType()->isPointerTy() || argument->hasByValAttr())
+      continue;
+    APInt offset(64, 0);
+    Value *base =
+        site.call->getArgOperand(own)->stripAndAccumulateConstantOffsets(layout, offset, true);
+    if (isa<ConstantData>(base))
+      continue;
+    if (auto [first, isNew] = firsts.try_emplace(base, number, offset.getSExtValue()); !isNew)
+      launch.aliases.push_back({first->second.first, static_cast<unsigned>(number),
+                                offset.getSExtValue() - first->second.second});
+  }
+}
+
+bool Slicer::run() {
+  facts.addBlock(site.call->getParent());
+  const CallBase *named = site.configuration ? site.configuration : site.call;
+  if (const DILocation *loc = named->getDebugLoc())
+    launch.place = {loc->getFilename().str(), loc->getLine(), loc->getColumn(), ""};
+  if (site.configuration)
+    for (auto [extent, given] : zip(launch.extents, site.configuration->args()))
+      extent = copy(given);
+
+  unsigned operand = launch.extents.size();
+  for (const Variable &param : site.kernel->params) {
+    for (const Field &field : param.fields) {
+      Value *given = site.call->getArgOperand(operand++);
+      Value *&argument = launch.arguments.emplace_back(nullptr);
+      if (field.kind == Field::Kind::Pointer)
+        argument = dyn_cast<ConstantPointerNull>(given);
+      else if (detail.hasArguments)
+        argument = copy(given);
+      // The user knows an unknown best by the name of its parameter.
+      if (auto unknown = unknowns.find(argument); unknown != unknowns.end()) {
+        launch.unknowns.fields[unknown->second].name = field.name;
+        launch.unknowns.fields[unknown->second].kind = field.kind;
+        unknowns.erase(unknown);
+      }
+    }
+  }
+  findAliases();
+
+  detail.maxChoices = 0;
+  addConditions();
+  erase(launch.conditions, builder.getTrue());
+  // After `case 16:` the size is a constant, which the prover makes much more of.
+  for (Value *condition : launch.conditions) {
+    Value *tested = nullptr;
+    ConstantInt *constant = nullptr;
+    if (!match(condition,
+               m_SpecificICmp(CmpInst::ICMP_EQ, m_Value(tested), m_ConstantInt(constant))))
+      continue;
+    std::replace<Value **, Value *>(launch.extents.begin(), launch.extents.end(), tested, constant);
+    replace(launch.arguments, tested, cast<Value>(constant));
+  }
+
+  uint64_t threads = 1;
+  for (const auto [number, extent] : enumerate(launch.extents)) {
+    auto *constant = dyn_cast_or_null<ConstantInt>(extent);
+    if (constant && !constant->getValue().isStrictlyPositive())
+      return false;
+    threads = SaturatingMultiply(threads, constant && number < 3 ? constant->getZExtValue() : 1);
+  }
+  return threads <= kc::abi::max_block_threads &&
+         !is_contained(launch.conditions, builder.getFalse());
+}
+
+} // namespace kernelc::cuda

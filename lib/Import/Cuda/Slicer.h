@@ -1,0 +1,84 @@
+// Copies the arithmetic behind a launch from the host's module into the device's. So the proof sees
+// that a grid is `(n + 255) / 256` for the very `n` that the kernel gets.
+#pragma once
+
+#include "Facts.h"
+#include "Host.h"
+
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ScalarEvolution.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+
+namespace kernelc::cuda {
+
+/// Of one launch in the code.
+inline constexpr size_t maxCases = 16;
+
+/// An empty function, for a `Launch`.
+llvm::Function *createEntry(llvm::Module &device);
+
+struct Analyses {
+  explicit Analyses(llvm::Function &function)
+      : dominators(function), loops(dominators), assumptions(function),
+        libraryImpl(function.getParent()->getTargetTriple()), library(libraryImpl),
+        evolution(function, library, assumptions, dominators, loops) {}
+
+  llvm::DominatorTree dominators;
+  llvm::LoopInfo loops;
+  llvm::AssumptionCache assumptions;
+  llvm::TargetLibraryInfoImpl libraryImpl;
+  llvm::TargetLibraryInfo library;
+  llvm::ScalarEvolution evolution;
+};
+
+/// A launch falls into cases where branches meet, where a value is read from a table, and where one
+/// is a power of two.
+struct Choice {
+  const llvm::Value *key;
+  unsigned count, taken;
+};
+
+/// How finely a launch is told apart and described.
+struct Detail {
+  size_t maxChoices;
+  bool listsPowers;
+  bool hasArguments;
+};
+
+/// Describes one case of one launch.
+class Slicer {
+public:
+  /// Takes the `choices` made so far, and adds new ones as far as `detail` allows.
+  Slicer(llvm::Module &device, const LaunchSite &site, Analyses &analyses,
+         llvm::SmallVector<Choice> &choices, Detail detail);
+  /// False if the host never gets here in this case, or if the launch would fail.
+  bool run();
+
+  Launch launch;
+
+private:
+  llvm::Value *copy(llvm::Value *value, unsigned depth = 0);
+  llvm::Value *copyChoice(llvm::Value *value, unsigned depth);
+  llvm::Value *copyPowerOfTwo(llvm::Value *value, unsigned depth);
+  llvm::Value *copyPitch(llvm::Value *value, unsigned depth);
+  llvm::Value *createUnknown(const std::string &name, llvm::Type *type);
+  void boundCounter(llvm::PHINode &counter, llvm::Value *own, unsigned depth);
+  std::optional<unsigned> choose(const llvm::Value *key, unsigned count);
+  bool bearsOnLaunch(llvm::Value *value, unsigned depth);
+  bool endsOtherLoop(llvm::Value *tested);
+  void addConditions();
+  void findAliases();
+
+  const LaunchSite &site;
+  Analyses &analyses;
+  llvm::SmallVector<Choice> &choices;
+  Detail detail;
+  Facts facts;
+  llvm::IRBuilder<> builder;
+  llvm::DenseMap<llvm::Value *, llvm::Value *> copies;
+  /// The number of each unknown that is used as it is.
+  llvm::DenseMap<llvm::Value *, size_t> unknowns;
+};
+
+} // namespace kernelc::cuda

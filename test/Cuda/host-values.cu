@@ -1,0 +1,141 @@
+// Which of the host's values are one and the same, and which are powers of two.
+// RUN: %verdicts %s
+// clang-format off
+#include <cassert>
+#include <cstdio>
+#include <cstdlib>
+#include <iostream>
+
+#define T threadIdx.x
+#define ID (blockIdx.x * blockDim.x + threadIdx.x)
+
+__device__ void plane(int *x, int width) { x[blockIdx.y * width + ID] = T; }
+__global__ void scanned(int *x, int width) { plane(x, width); }         // proved
+__global__ void streamed(int *x, int width) { plane(x, width); }        // proved
+__global__ void scanned_again(int *x, int width) { plane(x, width); }   // racy
+__global__ void kept(int *x, int width) { plane(x, width); }            // racy
+__global__ void kept_in_struct(int *x, int width) { plane(x, width); }  // racy
+__global__ void copied_back(int *x, int width) { plane(x, width); }     // racy
+__global__ void copied_later(int *x, int width) { plane(x, width); }    // racy
+__global__ void in_global(int *x, int width) { plane(x, width); }       // proved
+__global__ void global_changes(int *x, int width) { plane(x, width); }  // racy
+__global__ void in_member(int *x, int width) { plane(x, width); }       // proved
+__global__ void member_changes(int *x, int width) { plane(x, width); }  // racy
+__global__ void square(int *x, int width) { plane(x, width); }          // proved
+
+void elsewhere();
+void remember(int *);
+struct Option { int *place; };
+static void parse(const Option &option) { elsewhere(), *option.place = rand(); }
+static void read_sizes(FILE *file, int &width, int *height) { elsewhere(), fscanf(file, "%d %d", &width, height); }
+static int global_width;
+void widen() { elsewhere(), ++global_width; }
+
+void from_file(int *x, FILE *file) {
+  int width, height;
+  read_sizes(file, width, &height);
+  const dim3 grid(width / 64, 8), other(height / 64, 8);
+  for (int i = 0; i < 10; ++i) {
+    elsewhere();
+    scanned<<<grid, 64>>>(x, width);
+  }
+  if (width == height)
+    square<<<other, 64>>>(x, width);
+  read_sizes(file, width, &height);
+  scanned_again<<<grid, 64>>>(x, width);
+}
+void from_stream(int *x) {
+  int width;
+  std::cin >> width;
+  const dim3 grid(width / 64, 8);
+  elsewhere();
+  streamed<<<grid, 64>>>(x, width);
+}
+void through_pointers(int *x) {
+  int a, b = 128, c = 128, d;
+  remember(&a);
+  cudaMemcpyAsync(&d, x, sizeof d, cudaMemcpyDeviceToHost);
+  const dim3 of_a(a / 64, 8), of_d(d / 64, 8);
+  elsewhere();
+  kept<<<of_a, 64>>>(x, a);
+  parse({&b});
+  kept_in_struct<<<dim3(2, 8), 64>>>(x, b);
+  cudaMemcpy(&c, x, sizeof c, cudaMemcpyDeviceToHost);
+  copied_back<<<dim3(2, 8), 64>>>(x, c);
+  cudaDeviceSynchronize();
+  copied_later<<<of_d, 64>>>(x, d);
+}
+void from_global(int *x) {
+  const dim3 grid(global_width / 64, 8);
+  cudaDeviceSynchronize();
+  puts("launching");
+  in_global<<<grid, 64>>>(x, global_width);
+  elsewhere();
+  global_changes<<<grid, 64>>>(x, global_width);
+}
+struct Picture { int width, *pixels, *staged; };
+void from_member(const Picture &picture) {
+  const dim3 grid(picture.width / 64, 8);
+  cudaMemcpy(picture.pixels, picture.staged, 64, cudaMemcpyHostToDevice);
+  in_member<<<grid, 64>>>(picture.pixels, picture.width);
+  elsewhere();
+  member_changes<<<grid, 64>>>(picture.pixels, picture.width);
+}
+
+__device__ void butterfly(int *x, unsigned stride) {
+  const unsigned low = 2 * ID - (ID & (stride - 1));
+  x[low] += x[low + stride];
+}
+__global__ void masked(int *x, unsigned stride) { butterfly(x, stride); }         // proved
+__global__ void masked_or_not(int *x, unsigned stride) { butterfly(x, stride); }  // racy
+__global__ void factored(int *x, unsigned stride) { butterfly(x, stride); }       // proved
+__global__ void three_left(int *x, unsigned stride) { butterfly(x, stride); }     // racy
+__global__ void rounded(int *x, unsigned stride) { butterfly(x, stride); }        // proved
+__global__ void nested(int *x, unsigned stride) { butterfly(x, stride); }         // proved
+__global__ void halved_any(int *x, unsigned stride) { butterfly(x, stride); }     // racy
+__global__ void up_to_64(int *x) { x[64 * blockIdx.x + T] = T; }                  // proved
+__global__ void up_to_128(int *x) { x[64 * blockIdx.x + T] = T; }                 // racy
+
+static bool is_power(unsigned n) { return n != 0 && (n & (n - 1)) == 0; }
+static unsigned odd_part(unsigned n) {
+  while (n % 2 == 0)
+    n >>= 1;
+  return n;
+}
+static unsigned round_up(unsigned n) {
+  --n;
+  n |= n >> 1, n |= n >> 2, n |= n >> 4, n |= n >> 8, n |= n >> 16;
+  return n + 1;
+}
+void with_powers(int *x, unsigned a, unsigned b, unsigned n) {
+  if (is_power(a) && a <= 64)
+    masked<<<n, 64>>>(x, a);
+  if (is_power(a) || a == 6)
+    masked_or_not<<<n, 64>>>(x, a);
+  if (odd_part(b) == 1 && b >= 4 && b <= 32)
+    factored<<<n, 64>>>(x, b);
+  if (odd_part(b) == 3)
+    three_left<<<n, 64>>>(x, b);
+  if (a >= 1 && a <= 20)
+    rounded<<<n, 64>>>(x, round_up(a));
+  for (unsigned size = 2; size <= n; size *= 2)
+    for (unsigned stride = size / 2; stride > 0; stride /= 2)
+      nested<<<n, 64>>>(x, stride);
+  for (unsigned stride = n / 2; stride > 0; stride /= 2)
+    halved_any<<<n, 64>>>(x, stride);
+  for (int threads = 64; threads > 0; threads /= 2)
+    up_to_64<<<2, threads>>>(x);
+  for (int threads = 1; threads <= 128; threads *= 2)
+    up_to_128<<<2, threads>>>(x);
+}
+
+// The one caller never reaches two of these launches, which are then taken as they are written.
+template <int Threads> __global__ void chosen(int *x) { x[Threads * blockIdx.x + T] = T; } // proved
+__global__ void chosen_wrongly(int *x) { x[8 * blockIdx.x + T] = T; }                      // racy
+static void choose(int *x, int threads) {
+  if (threads == 16)
+    chosen<16><<<2, threads>>>(x), chosen_wrongly<<<2, threads>>>(x);
+  else
+    chosen<32><<<2, threads>>>(x);
+}
+void with_one_choice(int *x) { choose(x, 32); }

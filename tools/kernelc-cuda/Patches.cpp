@@ -1,0 +1,110 @@
+#include "Patches.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+#include <array>
+
+using namespace llvm;
+
+namespace kernelc::cuda {
+
+/// nvcc takes `%laneid` in inline PTX, where Clang wants `%%laneid`.
+static std::string escapeRegisters(StringRef text, size_t) {
+  std::string escaped;
+  for (const size_t at : seq(text.size())) {
+    auto follows = [&](StringRef name) { return text.drop_front(at + 1).starts_with(name); };
+    if (text[at] == '%' && at > 0 && StringRef(" \t,").contains(text[at - 1]) &&
+        any_of(std::array{"tid.", "ntid.", "ctaid.", "nctaid.", "laneid;", "lanemask_", "warpid;",
+                          "nwarpid;", "smid;", "nsmid;", "gridid;", "clock;", "clock64;",
+                          "globaltimer", "dynamic_smem_size;", "total_smem_size;"},
+               follows) &&
+        text.take_front(at).rsplit('\n').second.count('"') % 2 == 1)
+      escaped += '%';
+    escaped += text[at];
+  }
+  return escaped;
+}
+
+/// nvcc skips the constructor of a `__shared__` object. Clang can be told to, but only for an
+/// array, so a single object becomes a reference into one. Its name starts at `at`.
+static std::string skipConstructor(StringRef text, size_t at) {
+  const StringRef name =
+      text.substr(at).take_while([](char letter) { return isAlnum(letter) || letter == '_'; });
+  const size_t keyword = text.take_front(at).rfind("__shared__"), end = text.find(';', at);
+  const StringRef after = text.slice(at + name.size(), end);
+  if (name.empty() || keyword == StringRef::npos || end == StringRef::npos ||
+      text.slice(keyword, at).contains(';') || after.ltrim().starts_with("[[") ||
+      after.ltrim().starts_with("(") || after.find_first_of("={") != StringRef::npos)
+    return text.str();
+  const StringRef statement = text.slice(text.take_front(keyword).find_last_of(";{}\n") + 1, at);
+  const bool isArray = after.ltrim().starts_with("[");
+  const std::string array = (name + (isArray ? "" : "$")).str();
+  return (text.take_front(keyword) + (statement.contains("static ") ? "" : "static ") +
+          text.slice(keyword, at) + array + " [[clang::loader_uninitialized]] " +
+          (isArray ? "" : "[1]") + after + ";" +
+          (isArray ? "" : " auto &" + name.str() + " = *" + array + ";") + text.substr(end + 1))
+      .str();
+}
+
+/// nvcc needs no comma between two operands of inline PTX. The second starts at `at`.
+static std::string addComma(StringRef text, size_t at) {
+  const StringRef before = text.take_front(at), constraint = text.substr(at + 1).split('"').first;
+  const bool isOperand = before.rtrim().ends_with(")") && text.substr(at).starts_with("\"") &&
+                         constraint.ltrim("=+").size() == 1;
+  return (before + (isOperand ? "," : "") + text.substr(at)).str();
+}
+
+using Patch = std::string (*)(StringRef text, size_t at);
+
+static Patch findPatch(StringRef complaint) {
+  if (complaint.starts_with("invalid ") &&
+      (complaint.contains("% escape") || complaint.contains("operand")))
+    return escapeRegisters;
+  if (complaint.starts_with("initialization is not supported for __shared__"))
+    return skipConstructor;
+  return complaint == "expected ')'" ? addComma : nullptr;
+}
+
+/// Lines and columns count from 1.
+static size_t findPlace(StringRef text, size_t line, size_t column) {
+  size_t start = 0;
+  for (; line > 1 && start < text.size(); --line)
+    start = std::min(text.find('\n', start), text.size()) + 1;
+  return start + column - 1;
+}
+
+bool patchErrors(StringRef messages, StringMap<std::string> &texts) {
+  StringMap<size_t> patchedFrom;
+  const SmallVector<StringRef> lines(split(messages, '\n'));
+  // From the end, so that the places of the other errors stay where they are.
+  for (const StringRef message : reverse(lines)) {
+    const auto [place, complaint] = message.split(": error: ");
+    const Patch patch = findPatch(complaint);
+    const StringRef path = place.rsplit(':').first.rsplit(':').first;
+    size_t line = 0, column = 0;
+    if (!patch || !to_integer(place.rsplit(':').first.rsplit(':').second, line) ||
+        !to_integer(place.rsplit(':').second, column))
+      continue;
+    if (!texts.contains(path)) {
+      auto file = MemoryBuffer::getFile(path);
+      if (!file)
+        continue;
+      texts[path] = (*file)->getBuffer();
+    }
+    std::string &text = texts[path];
+    // One change to a line at a time, since it moves what follows there.
+    if (const auto last = patchedFrom.find(path); last != patchedFrom.end() && last->second <= line)
+      continue;
+    std::string patched = patch(text, findPlace(text, line, column));
+    if (patched == text)
+      continue;
+    text = std::move(patched);
+    patchedFrom[path] = patch == escapeRegisters ? 0 : line;
+  }
+  return !patchedFrom.empty();
+}
+
+} // namespace kernelc::cuda
