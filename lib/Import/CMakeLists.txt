@@ -14,8 +14,9 @@ kernelc_library(KernelcImport
   StandardLibrary.cpp Texts.cpp Tiles.cpp Traps.cpp Unroll.cpp Unsupported.cpp Vectors.cpp
   MLIR LINK KernelcSimt KernelcTile)
 kernelc_library(KernelcCudaImport
-  Cuda/Arrays.cpp Cuda/Assumption.cpp Cuda/Calls.cpp Cuda/Entry.cpp Cuda/Facts.cpp Cuda/Groups.cpp
-  Cuda/Host.cpp Cuda/HostMemory.cpp Cuda/Import.cpp Cuda/InlinePTX.cpp Cuda/Launches.cpp
-  Cuda/Machine.cpp Cuda/Memory.cpp Cuda/Program.cpp Cuda/Regions.cpp Cuda/Slicer.cpp
+  Cuda/Aliases.cpp Cuda/Arrays.cpp Cuda/Assumption.cpp Cuda/Calls.cpp Cuda/Cases.cpp Cuda/Entry.cpp
+  Cuda/Facts.cpp Cuda/Groups.cpp Cuda/Host.cpp Cuda/HostMemory.cpp Cuda/Import.cpp
+  Cuda/InlinePTX.cpp Cuda/Launches.cpp Cuda/Machine.cpp Cuda/Memory.cpp Cuda/Program.cpp
+  Cuda/Regions.cpp Cuda/Slicer.cpp
   MLIR LINK KernelcImport)
 target_include_directories(KernelcImport SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,4 +1,4 @@
-// Flat indices whose sizes are all constants, or all named twice.
+// Flat indices, and arithmetic that is meant to wrap.
 // RUN: %verdicts %s
 // clang-format off
 #define T threadIdx.x
@@ -52,6 +52,25 @@ __global__ void pitched_volume(cudaPitchedPtr volume, int width, int height) { /
     reinterpret_cast<float *>(row)[ID] += 1;
 }
 
+__device__ unsigned step(unsigned state) { return state * 1664525u + 1013904223u; }
+__global__ void counts_hits(int *hits) { // racy
+  if (step(step(ID)) & 1024)
+    ++*hits;
+}
+__global__ void beside_generator(int *x) { // racy
+  if (step(step(ID)) & 1024)
+    x[2 * ID + 1] = 0;
+  x[ID / 2 * 2] = T;
+}
+__global__ void generated(int *x) { x[ID] = step(step(ID)) & 1024 ? x[ID] : 0; }       // proved
+__global__ void barrier_by_chance() { if (step(step(ID)) & 1024) __syncthreads(); }    // divergent
+__global__ void hashed(int *x) { x[T * 2654435761u >> 26] = T; }                       // racy
+__global__ void narrowed(int *x) { x[static_cast<unsigned char>(ID)] = ID; }           // racy
+__global__ void shifted_out(int *x) { // racy
+  if (T == 1 || (T == 0 && (1u << (32 - T)) != 5))
+    x[blockIdx.x] = T;
+}
+
 __device__ constexpr int depth(int n) { return n == 1 ? 0 : 1 + depth(n / 2); }
 __global__ void constant_recursion(int *x) { x[(blockIdx.x << depth(64)) + T] = T; } // proved
 __global__ void too_shallow(int *x) { x[(blockIdx.x << depth(32)) + T] = T; }        // racy
@@ -67,6 +86,13 @@ void launch(float *x, int *y, int width, int height, int threads) {
   cudaPitchedPtr volume;
   cudaMalloc3D(&volume, make_cudaExtent(width * sizeof(float), height, 4));
   pitched_volume<<<dim3((width + 63) / 64, height, 4), 64>>>(volume, width, height);
+  counts_hits<<<1024, 128>>>(y);
+  beside_generator<<<1024, 128>>>(y);
+  generated<<<1024, 128>>>(y);
+  barrier_by_chance<<<1024, 128>>>();
+  hashed<<<1, 128>>>(y);
+  narrowed<<<1024, 128>>>(y);
+  shifted_out<<<1024, 32>>>(y);
   constant_recursion<<<2, 64>>>(y);
   too_shallow<<<2, 64>>>(y);
   never_ends<<<2, 64>>>(y);

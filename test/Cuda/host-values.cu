@@ -139,3 +139,30 @@ static void choose(int *x, int threads) {
     chosen<32><<<2, threads>>>(x);
 }
 void with_one_choice(int *x) { choose(x, 32); }
+
+__device__ void rows_of_64(int *x) { x[64 * blockIdx.x + T] = T; }
+__global__ void from_list(int *x) { rows_of_64(x); }      // proved
+__global__ void from_structs(int *x) { rows_of_64(x); }   // proved
+__global__ void from_changed(int *x) { rows_of_64(x); }   // racy
+__global__ void either(int *x) { rows_of_64(x); }         // proved
+__global__ void either_or_more(int *x) { rows_of_64(x); } // racy
+__global__ void configured(int *x) { rows_of_64(x); }     // proved
+__global__ void in_steps(int *x) { x[blockIdx.x * blockDim.x + (T ^ 31)] = T; } // proved
+void with_few_sizes(int *x, int n, int m) {
+  for (const int threads : {8, 32, 64})
+    from_list<<<2, threads>>>(x);
+  const struct { int blocks, threads; } runs[] = {{1000, 64}, {500, 16}};
+  for (const auto &run : runs)
+    from_structs<<<run.blocks, run.threads>>>(x);
+  int sizes[] = {16, 32, 64};
+  sizes[m] = 128;
+  from_changed<<<2, sizes[n]>>>(x);
+  if (n == 16 || n == 64)
+    either<<<2, n>>>(x);
+  if (m == 16 || m > 64)
+    either_or_more<<<2, m>>>(x);
+  const cudaLaunchConfig_t config{dim3(n), dim3(64)};
+  cudaLaunchKernelEx(&config, configured, x);
+  for (int threads = 32; threads <= n; threads += 32)
+    in_steps<<<2, threads>>>(x);
+}

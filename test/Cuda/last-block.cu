@@ -53,6 +53,17 @@ __global__ void other_counter(ARGUMENTS) { // proved
 __global__ void written_again(ARGUMENTS) { // unproved: fences
   GATHER(RELEASE; x[64 * B + T] = 0; __syncthreads(), atomicAdd(count, 1) == LAST);
 }
+template <int Writer> __device__ void fence_in_branch(ARGUMENTS, bool waits) {
+  if (T == Writer)
+    x[B] = 1, __threadfence();
+  if (waits)
+    __syncthreads();
+  if (T == 0 && atomicAdd(count, 1) == LAST)
+    x[-1] = x[0];
+}
+__global__ void other_fences(ARGUMENTS) { fence_in_branch<1>(x, count, true); }        // proved
+__global__ void drawer_fences(ARGUMENTS) { fence_in_branch<0>(x, count, false); }      // proved
+__global__ void other_fences_late(ARGUMENTS) { fence_in_branch<1>(x, count, false); }  // unproved: fences
 __global__ void every_thread(ARGUMENTS) { // unproved: fences
   x[64 * B + T] = T;
   RELEASE;

@@ -30,6 +30,7 @@ __global__ void __launch_bounds__(64) bounded(int *x) { rows_of_64(x); } // prov
 __global__ void one_block(int *x) { x[T] += 1; }      // proved
 __global__ void unknown_blocks(int *x) { x[T] += 1; } // proved
 __global__ void two_blocks(int *x) { x[T] += 1; }     // racy
+__global__ void some_blocks(int *x) { x[T] += 1; }    // racy
 __global__ void two_rows(int *x) { x[ID] += 1; }      // racy
 __global__ void every_thread(int *x) { *x += 1; }     // racy
 
@@ -75,6 +76,11 @@ __global__ void optional(int *x, int *log) { // proved
 
 __global__ void shifted(const int *in, int *out) { out[ID] = in[ID + 1]; }          // proved
 __global__ void shifted_in_place(const int *in, int *out) { out[ID] = in[ID + 1]; } // racy
+__global__ void maybe_in_place(const int *in, int *out) { out[ID] = in[ID + 1]; }   // racy
+__global__ void swapped(const int *in, int *out) { out[ID] = in[ID + 1]; }          // proved
+__global__ void swapped_badly(const int *in, int *out) { out[ID] = in[ID + 1]; }    // racy
+__global__ void handed_on(const int *in, int *out) { out[ID] = in[ID + 1]; }        // proved
+__global__ void one_image(Image in, Image out) { out.pixels[ID] = in.pixels[ID + 1]; } // racy
 __global__ void in_place(const int *in, int *out) { out[ID] = -in[ID]; }            // proved
 __global__ void overlapping(const int *in, int *out) { out[ID] = -in[ID]; }         // racy
 __global__ void restricted(const int *__restrict__ in, int *out) { out[ID] = -in[ID]; } // aliased
@@ -123,6 +129,8 @@ void launch(int *x, int *y, int n) {
 void launch_more(int *x, int *y, int n) {
   unknown_blocks<<<n, 64>>>(x);
   two_blocks<<<2, 64>>>(x);
+  if (n > 1000)
+    some_blocks<<<blocks_for(n, 64), 64>>>(x);
   two_rows<<<n, dim3(32, 2)>>>(x);
 
   constant_width<<<dim3(4, n), 64>>>(x, 256);
@@ -153,4 +161,41 @@ void launch_more(int *x, int *y, int n) {
   templated<32><<<n, 32>>>(x);
   templated<256><<<n, 256>>>(x);
   apply<<<n, 64>>>([=] __device__(int i) { x[i] = y[i + 1]; });
+}
+
+void launch_in_turns(int *x, int *y, int n) {
+  maybe_in_place<<<n, 64>>>(x, n > 9 ? x : y);
+  one_image<<<n, 64>>>({x, 1, n}, {x, 1, n});
+  int *from = x, *to = y;
+  for (int i = 0; i < n; ++i, std::swap(from, to))
+    swapped<<<n, 64>>>(from, to);
+  for (int i = 0, *a = x, *b = y; i < n; ++i, a = b, b = a)
+    swapped_badly<<<n, 64>>>(a, b);
+  for (int i = 0, *old = x, *fresh; i < n; ++i, old = fresh) {
+    cudaMalloc(&fresh, 4096);
+    handed_on<<<n, 64>>>(old, fresh);
+  }
+}
+
+// What the host cannot know: whether a call fails, what a kernel writes, what another file does.
+__global__ void after_failure(int *x) { rows_of_64(x); }  // racy
+__global__ void managed(int *x) { rows_of_64(x); }        // racy
+__global__ void managed_copy(int *x) { rows_of_64(x); }   // racy
+__global__ void after_own_call(int *x) { rows_of_64(x); } // racy
+__managed__ int wide = 0;
+int tuned_threads;
+extern "C" void cudaTune();
+void with_unknowns(int *x) {
+  int *spare;
+  after_failure<<<2, cudaMalloc(&spare, 1 << 30) == cudaSuccess ? 64 : 128>>>(x);
+  wide = 0;
+  cudaDeviceSynchronize();
+  managed<<<2, wide ? 128 : 64>>>(x);
+  tuned_threads = 64;
+  cudaTune();
+  after_own_call<<<2, tuned_threads>>>(x);
+  cudaMallocManaged(&spare, 4);
+  *spare = 64;
+  cudaMemcpy(spare, x, 4, cudaMemcpyDeviceToDevice);
+  managed_copy<<<2, *spare>>>(x);
 }

@@ -28,6 +28,8 @@ template <typename Group> __device__ void exchange(const Group &group, int *x, i
 __global__ void block(int *x) { exchange(cg::this_thread_block(), x, 64); }                            // proved
 __global__ void tile(int *x) { exchange(cg::tiled_partition<8>(cg::this_thread_block()), x, 4); }      // proved
 __global__ void past_tile(int *x) { exchange(cg::tiled_partition<8>(cg::this_thread_block()), x, 8); } // racy
+__global__ void sized_tile(int *x) { exchange(cg::tiled_partition(cg::this_thread_block(), 16), x, 8); }       // proved
+__global__ void past_sized_tile(int *x) { exchange(cg::tiled_partition(cg::this_thread_block(), 16), x, 16); } // racy
 __global__ void any_group(int *x) { exchange<cg::thread_group>(cg::this_thread_block(), x, 64); }      // proved
 __global__ void tile_sums(const float *x, float *sums, int n) { // proved
   const auto tile = cg::tiled_partition<16>(cg::this_thread_block());

@@ -180,3 +180,16 @@ __global__ void constructed_once(int *x) { // racy
   static __shared__ Total total;
   total.sum = x[threadIdx.x]; // here
 }
+
+// A read counts even if its value only goes into a local array.
+template <int Shift> __device__ void through_registers(float4 *x, int n) {
+  float own[4];
+  *reinterpret_cast<float4 *>(own) = x[64 * blockIdx.x + threadIdx.x + Shift];
+  x[64 * blockIdx.x + threadIdx.x].x = own[n % 4];
+}
+__global__ void own_vector(float4 *x, int n) { through_registers<0>(x, n); }  // proved
+__global__ void next_vector(float4 *x, int n) { through_registers<1>(x, n); } // racy
+
+__global__ void picked_row(int **rows, int n) { // unproved
+  rows[n][64 * blockIdx.x + threadIdx.x] = rows[0][64 * blockIdx.x + threadIdx.x + 1];
+}

@@ -61,6 +61,15 @@ __global__ void mask_from_other_vote(int *x, int n) { // divergent
   if (T < n)
     x[T] = __shfl_down_sync(mask, x[T], 1);
 }
+__global__ void vote_after_exit(int *x, int n) { // proved
+  if (T >= n)
+    return;
+  const unsigned mask = __ballot_sync(full, T % 3 == 0);
+  if (T % 3 == 0)
+    x[T] = __shfl_sync(mask, x[T], 0);
+}
+__global__ void eighths(int *x) { x[T] = __shfl_xor_sync(0xffu << (T & 24), x[T], 1); }            // proved
+__global__ void masks_disagree(int *x) { x[T] = __shfl_xor_sync(0xffu << (T % 32 / 8), x[T], 1); } // divergent
 __global__ void exited_lanes(int *x, int n) { // proved
   if (T >= n)
     return;
@@ -102,6 +111,12 @@ __global__ void swap_then_loop(int *x) { // proved
   int guess = x[T / 2];
   for (int old = atomicCAS(&x[T / 2], guess, guess * 3); old != guess;)
     guess = old, old = atomicCAS(&x[T / 2], old, old * 3);
+}
+__global__ void swap_loop_reading_anew(int *x) { // proved
+  int guess;
+  do
+    guess = *x;
+  while (atomicCAS(x, guess, guess * 3) != guess);
 }
 __global__ void swap_once(int *x) { atomicCAS(x, *x, T); } // racy
 __global__ void swap_loop_from_cache(int *x) { // proved
@@ -164,6 +179,11 @@ __global__ void inline_predicate(int *x) { // proved
 __global__ void inline_without_comma(int *x) { // racy
   asm volatile("st.global.u32 [%0], %1;" ::"l"(x) "r"(T));
 }
+__global__ void inline_named_register(int *x) { // proved
+  asm volatile("{ .reg .pred %p; setp.eq.u32 %p, %1, 3; @%p st.global.u32 [%0], %1; }" ::"l"(x), "r"(T));
+#pragma unroll
+  x[1 + T] = 0;
+}
 __global__ void inline_shared(int *x) { // proved
   __shared__ int s[64];
   const auto address = static_cast<unsigned>(__cvta_generic_to_shared(s));
@@ -178,4 +198,5 @@ __global__ void recursive(int *x) { x[T] = factorial(x[T]); }               // u
 __global__ void external(int *x) { elsewhere(x); }                          // unproved: elsewhere
 __global__ void indirect(void (*function)()) { function(); }                // unproved: function pointer
 __global__ void partial() { asm volatile("bar.sync 1, 32;"); }              // unproved: 'bar.sync'
+__global__ void two_barriers() { asm volatile("bar.sync %0;" ::"r"(T / 32)); } // unproved: 'bar.sync'
 __global__ void jumps() { asm volatile("{ again: bra again; }"); }          // unproved: inline PTX

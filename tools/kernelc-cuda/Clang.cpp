@@ -27,6 +27,7 @@ public:
 
 private:
   Expected<std::unique_ptr<Module>> compile(ArrayRef<std::string> extra);
+  Error compileDevice(Compiled &compiled);
 
   const Unit &unit;
   const Settings &settings;
@@ -34,6 +35,7 @@ private:
   /// The start of the names of this job's temporary files.
   std::string stem;
   std::vector<std::string> command;
+  bool isRelocatable = unit.isRelocatable;
   /// By path, what Clang reads in place of a file.
   StringMap<std::string> patched;
 };
@@ -72,6 +74,9 @@ Compiler::Compiler(const Unit &unit, const Settings &settings, LLVMContext &cont
   // Calls of libdevice stay calls. Without it, the driver does not tell the front end that CUDA is
   // recent enough for today's way of launching.
   append_values(command, "-nocudalib", "-Xclang", "-target-sdk-version=12.0");
+  // The driver would take the toolkit for an older one, whose PTX lacks the newest GPUs.
+  if (std::atoi(unit.architecture.c_str()) > 100)
+    command.emplace_back("--cuda-feature=+ptx90");
   // What nvcc lets pass.
   append_values(
       command, "-w", "-Wno-c++11-narrowing", "-Wno-register", "-Wno-enum-constexpr-conversion",
@@ -131,9 +136,7 @@ static std::vector<std::string> readDependencies(StringRef rule) {
   return paths;
 }
 
-Expected<Compiled> Compiler::run() {
-  Compiled compiled;
-  bool isRelocatable = unit.isRelocatable;
+Error Compiler::compileDevice(Compiled &compiled) {
   while (true) {
     Error error = compile({"--cuda-device-only", isRelocatable ? "-fgpu-rdc" : "-fno-gpu-rdc", "-g",
                            "-fstandalone-debug", "-MMD", "-MT", "device", "-MF", stem + ".d"})
@@ -148,12 +151,39 @@ Expected<Compiled> Compiler::run() {
   if (auto rule = MemoryBuffer::getFile(stem + ".d"))
     compiled.userFiles = readDependencies((*rule)->getBuffer());
   compiled.userFiles.push_back(unit.path);
+  return Error::success();
+}
 
-  const bool usesDevice = any_of(compiled.userFiles, [](const std::string &path) {
+static bool mentions(ArrayRef<std::string> paths, ArrayRef<StringRef> words) {
+  return any_of(paths, [&](const std::string &path) {
     auto file = MemoryBuffer::getFile(path);
-    return file && any_of(std::array{"<<<", "<< <", "cudaLaunch", "ToSymbol", "cudaGetSymbol"},
-                          [&](StringRef word) { return (*file)->getBuffer().contains(word); });
+    return file &&
+           any_of(words, [&](StringRef word) { return (*file)->getBuffer().contains(word); });
   });
+}
+
+Expected<Compiled> Compiler::run() {
+  Compiled compiled;
+  std::string failure = toString(compileDevice(compiled));
+  // Libraries use nvcc's own extensions under this name, so it is defined only for code that asks.
+  if (mentions(failure.empty() ? ArrayRef(compiled.userFiles) : ArrayRef(unit.path),
+               {"__NVCC__"}) ||
+      StringRef(failure).contains("#error")) {
+    command.emplace_back("-DKC_AS_NVCC");
+    Compiled asNvcc;
+    compiled.nvccFailure = toString(compileDevice(asNvcc));
+    if (compiled.nvccFailure.empty()) {
+      compiled = std::move(asNvcc);
+      failure.clear();
+    } else {
+      command.pop_back();
+    }
+  }
+  if (!failure.empty())
+    return createStringError(failure);
+
+  const bool usesDevice =
+      mentions(compiled.userFiles, {"<<<", "<< <", "cudaLaunch", "ToSymbol", "cudaGetSymbol"});
   if (isRelocatable)
     command.emplace_back("-fgpu-rdc");
   // Clang registers the kernels under their names on the device only if it is given some image.

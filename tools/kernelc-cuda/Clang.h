@@ -11,6 +11,8 @@ struct Compiled {
   std::unique_ptr<llvm::Module> host;
   /// Why it did not.
   std::string hostFailure;
+  /// Why the code under `__NVCC__` was left out, if so.
+  std::string nvccFailure;
   /// The file, and the headers that it reads other than the system's.
   std::vector<std::string> userFiles;
 };

@@ -3,6 +3,7 @@
 #include "Settings.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"
@@ -34,13 +35,24 @@ static std::string resolve(StringRef folder, StringRef path) {
 static void addArchitectures(Unit &unit, StringRef text) {
   for (const StringRef prefix : {"sm_", "compute_"}) {
     for (const StringRef piece : drop_begin(split(text, prefix))) {
-      const StringRef name = piece.take_while(isAlnum);
+      // Clang does not know families, such as sm_100f.
+      const StringRef name = piece.take_while(isAlnum).rtrim('f');
       const int number = std::atoi(name.str().c_str());
       // The oldest that the toolkit's headers know.
       if (number > std::atoi(unit.architecture.c_str()))
         unit.architecture = number < 75 ? "75" : name.str();
     }
   }
+}
+
+/// The macro by which code can tell that `flag` was given, if there is one.
+static StringRef findMacro(StringRef flag) {
+  return StringSwitch<StringRef>(flag.starts_with("-") ? flag.ltrim('-') : "")
+      .Case("fopenmp", "_OPENMP=201511")
+      .Cases({"extended-lambda", "expt-extended-lambda"}, "__CUDACC_EXTENDED_LAMBDA__")
+      .Case("expt-relaxed-constexpr", "__CUDACC_RELAXED_CONSTEXPR__")
+      .Cases({"G", "device-debug"}, "__CUDACC_DEBUG__")
+      .Default("");
 }
 
 static void addFlags(Unit &unit, ArrayRef<std::string> rest, unsigned depth) {
@@ -99,6 +111,11 @@ static void addFlags(Unit &unit, ArrayRef<std::string> rest, unsigned depth) {
       unit.isRelocatable = value == "true";
     } else if (is_contained({"-dc", "--device-c", "-fgpu-rdc"}, word)) {
       unit.isRelocatable = true;
+    } else if (const StringRef macro = findMacro(word); !macro.empty()) {
+      append_values(unit.flags, "-D", macro.str());
+    } else if (is({"-default-stream", "--default-stream"})) {
+      if (value == "per-thread")
+        append_values(unit.flags, "-D", "CUDA_API_PER_THREAD_DEFAULT_STREAM=1");
     } else if (is({"-Xcompiler", "--compiler-options"})) {
       std::string words = value.str();
       replace(words, ',', ' ');
@@ -107,6 +124,9 @@ static void addFlags(Unit &unit, ArrayRef<std::string> rest, unsigned depth) {
       for (const StringRef path : split(value, ','))
         if (auto file = MemoryBuffer::getFile(resolve(unit.folder, path)))
           addFlags(unit, splitWords((*file)->getBuffer()), depth + 1);
+        else
+          unit.failure =
+              ("cannot read the options in '" + path + "': " + file.getError().message()).str();
     } else {
       // Their values look like flags.
       (void)is({"-Xptxas", "-Xlinker", "-Xnvlink", "-Xcudafe", "-Xfatbin", "-Xclang"});

@@ -4,6 +4,8 @@
 #include "Jobs.h"
 #include "Sources.h"
 #include "kernelc/Pipeline/Cuda.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -46,11 +48,22 @@ static bool isImpossible(const Verdict &verdict) {
 }
 
 /// A launch that breaks the preconditions is not one to check, unless they all do.
-static void mergeLaunches(Verdict &whole, ArrayRef<Verdict> launches) {
+static void mergeLaunches(Verdict &whole, const Kernel &kernel, ArrayRef<Verdict> launches) {
   const bool hasPossible = !all_of(launches, isImpossible);
-  for (const Verdict &launch : launches)
-    if (!hasPossible || !isImpossible(launch))
-      whole.merge(launch);
+  for (const auto [launch, verdict] : zip(kernel.launches, launches)) {
+    if (!hasPossible || !isImpossible(verdict))
+      whole.merge(verdict);
+    else if (none_of(zip(kernel.launches, launches), [&, &launch = launch](auto other) {
+               return std::get<0>(other).place.line == launch.place.line &&
+                      !isImpossible(std::get<1>(other));
+             }))
+      whole.merge(
+          {"",
+           {},
+           Outcome::Proved,
+           {},
+           {{"this launch is not made, since it cannot meet the preconditions", launch.place}}});
+  }
   // Where one launch gave a witness, a doubt about another adds nothing.
   if (whole.outcome > Outcome::Aliased && launches.size() > 1)
     erase_if(whole.messages,
@@ -108,31 +121,42 @@ static void checkKernels(Program &program, Collector &collector, const Settings 
   constexpr unsigned maxSetbacks = 2;
   std::vector<unsigned> setbacks(report.verdicts.size());
   size_t finished = 0;
-  runJobs(
-      tasks.size(), {settings.jobs, settings.timeout}, settings.scratch,
-      [&](size_t number) -> std::string {
-        const Task &task = tasks[number];
-        if (setbacks[task.verdict] >= maxSetbacks)
-          return "";
-        return checkLaunch(program, *task.kernel, *task.launch, preconditions[task.verdict],
-                           collector);
-      },
-      [&](size_t number, const JobResult &result) {
-        const Task &task = tasks[number];
-        Verdict &verdict = results[number];
-        if (!result.failure.empty())
-          verdict = {
-              "", {}, Outcome::Unproved, {makeDoubt(*task.kernel, "the proof " + result.failure)}};
-        else if (!result.text.empty())
-          verdict = deserialise(result.text).verdicts.at(0);
-        if (verdict.outcome >= Outcome::Unproved && !isImpossible(verdict))
-          setbacks[task.verdict] +=
-              verdict.outcome > Outcome::Aliased || !result.failure.empty() ? maxSetbacks : 1;
-        verdict.seconds = result.seconds;
-        progress(++finished, tasks.size(), task.kernel->name);
-      });
+  auto run = [&](ArrayRef<size_t> numbers) {
+    runJobs(
+        numbers.size(), {settings.jobs, settings.timeout}, settings.scratch,
+        [&](size_t at) -> std::string {
+          const Task &task = tasks[numbers[at]];
+          if (setbacks[task.verdict] >= maxSetbacks)
+            return "";
+          return checkLaunch(program, *task.kernel, *task.launch, preconditions[task.verdict],
+                             collector);
+        },
+        [&](size_t at, const JobResult &result) {
+          const Task &task = tasks[numbers[at]];
+          Verdict &verdict = results[numbers[at]];
+          if (!result.failure.empty())
+            verdict = {"",
+                       {},
+                       Outcome::Unproved,
+                       {makeDoubt(*task.kernel, "the proof " + result.failure)}};
+          else if (!result.text.empty())
+            verdict = deserialise(result.text).verdicts.at(0);
+          if (verdict.outcome >= Outcome::Unproved && !isImpossible(verdict))
+            setbacks[task.verdict] +=
+                verdict.outcome > Outcome::Aliased || !result.failure.empty() ? maxSetbacks : 1;
+          verdict.seconds = result.seconds;
+          if (finished < tasks.size())
+            progress(++finished, tasks.size(), task.kernel->name);
+        });
+  };
+  run(to_vector(seq(tasks.size())));
+  // A kernel that forgets an axis races with itself, if the host makes that longer than 1.
+  for (Preconditions &given : preconditions)
+    given.dropsUnreadAxes = false;
+  run(filter_to_vector(seq(tasks.size()),
+                       [&](size_t number) { return isImpossible(results[number]); }));
   for (size_t first = 0; first < tasks.size(); first += tasks[first].kernel->launches.size())
-    mergeLaunches(report.verdicts[tasks[first].verdict],
+    mergeLaunches(report.verdicts[tasks[first].verdict], *tasks[first].kernel,
                   ArrayRef(results).slice(first, tasks[first].kernel->launches.size()));
 }
 
@@ -147,12 +171,18 @@ FileReport checkFile(const Unit &unit, const Settings &settings,
     report.failure = "cannot enter '" + unit.folder + "': " + error.message();
     return report;
   }
+  if (report.failure = unit.failure; !report.failure.empty())
+    return report;
   LLVMContext context;
   Expected<Compiled> compiled = compile(unit, settings, context);
   if (!compiled) {
     report.failure = toString(compiled.takeError());
     return report;
   }
+  if (!compiled->nvccFailure.empty())
+    warn("Clang cannot compile the code under __NVCC__, so it is checked as if that were not "
+         "defined")
+        .notes.push_back({compiled->nvccFailure, {}});
   Collector collector(compiled->userFiles);
   Program program(std::move(compiled->device));
   const size_t all = program.kernels.size();

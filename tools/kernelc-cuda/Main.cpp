@@ -158,7 +158,8 @@ static void printFile(const Unit &unit, const FileReport &report, Lines &lines) 
   for (const Verdict &verdict : report.verdicts)
     for (const Message &message : verdict.messages)
       if (printed
-              .insert(message.place.file + ":" + std::to_string(message.place.line) + message.text)
+              .insert(verdict.kernel.substr(0, verdict.kernel.find('<')) + message.place.file +
+                      ":" + std::to_string(message.place.line) + message.text)
               .second)
         printMessage(errs(), message, lines);
 }

@@ -1,31 +1,40 @@
 #include "Patches.h"
 
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MemoryBuffer.h"
-
-#include <array>
 
 using namespace llvm;
 
 namespace kernelc::cuda {
 
-/// nvcc takes `%laneid` in inline PTX, where Clang wants `%%laneid`.
-static std::string escapeRegisters(StringRef text, size_t) {
-  std::string escaped;
-  for (const size_t at : seq(text.size())) {
-    auto follows = [&](StringRef name) { return text.drop_front(at + 1).starts_with(name); };
-    if (text[at] == '%' && at > 0 && StringRef(" \t,").contains(text[at - 1]) &&
-        any_of(std::array{"tid.", "ntid.", "ctaid.", "nctaid.", "laneid;", "lanemask_", "warpid;",
-                          "nwarpid;", "smid;", "nsmid;", "gridid;", "clock;", "clock64;",
-                          "globaltimer", "dynamic_smem_size;", "total_smem_size;"},
-               follows) &&
-        text.take_front(at).rsplit('\n').second.count('"') % 2 == 1)
+/// nvcc takes `%laneid` or `%p` in inline PTX, where Clang wants two signs. Mends the strings from
+/// the `asm` before `at` to their end.
+static std::string escapeRegisters(StringRef text, size_t at) {
+  const size_t start = text.take_front(at + sizeof "__asm").rfind("asm");
+  if (start == StringRef::npos)
+    return text.str();
+  std::string escaped = text.take_front(start).str();
+  bool isQuoted = false;
+  size_t next = start;
+  for (; next + 1 < text.size() && (isQuoted || !StringRef(":;").contains(text[next])); ++next) {
+    isQuoted ^= text[next] == '"';
+    if (isQuoted && (text[next] == '\\' || text.substr(next).starts_with("%%")))
+      escaped += text[next++];
+    else if (isQuoted && text[next] == '%' && (isAlpha(text[next + 1]) || text[next + 1] == '_'))
       escaped += '%';
-    escaped += text[at];
+    escaped += text[next];
   }
-  return escaped;
+  return escaped + text.substr(next).str();
+}
+
+/// nvcc only warns of a `#pragma unroll` that no loop follows.
+static std::string dropPragma(StringRef text, size_t at) {
+  const StringRef before = text.take_front(at).rtrim();
+  const size_t line = before.rfind('\n') + 1;
+  const bool isUnroll =
+      before.substr(line).ltrim().starts_with("#") && before.substr(line).contains("unroll");
+  return (text.take_front(line) + (isUnroll ? "//" : "") + text.substr(line)).str();
 }
 
 /// nvcc skips the constructor of a `__shared__` object. Clang can be told to, but only for an
@@ -42,8 +51,11 @@ static std::string skipConstructor(StringRef text, size_t at) {
   const StringRef statement = text.slice(text.take_front(keyword).find_last_of(";{}\n") + 1, at);
   const bool isArray = after.ltrim().starts_with("[");
   const std::string array = (name + (isArray ? "" : "$")).str();
-  return (text.take_front(keyword) + (statement.contains("static ") ? "" : "static ") +
-          text.slice(keyword, at) + array + " [[clang::loader_uninitialized]] " +
+  // Nothing may part an `alignas` from the start of the declaration but other attributes.
+  const size_t aligned = text.slice(keyword, at).find("alignas(");
+  const size_t type = aligned == StringRef::npos ? keyword : text.take_front(at).rfind(')') + 1;
+  return (text.take_front(type) + (statement.contains("static ") ? "" : " static ") +
+          text.slice(type, at) + array + " [[clang::loader_uninitialized]] " +
           (isArray ? "" : "[1]") + after + ";" +
           (isArray ? "" : " auto &" + name.str() + " = *" + array + ";") + text.substr(end + 1))
       .str();
@@ -65,6 +77,8 @@ static Patch findPatch(StringRef complaint) {
     return escapeRegisters;
   if (complaint.starts_with("initialization is not supported for __shared__"))
     return skipConstructor;
+  if (complaint.starts_with("expected a for, while, or do-while loop to follow '#pragma unroll"))
+    return dropPragma;
   return complaint == "expected ')'" ? addComma : nullptr;
 }
 
@@ -102,7 +116,7 @@ bool patchErrors(StringRef messages, StringMap<std::string> &texts) {
     if (patched == text)
       continue;
     text = std::move(patched);
-    patchedFrom[path] = patch == escapeRegisters ? 0 : line;
+    patchedFrom[path] = patch == skipConstructor || patch == addComma ? line : 0;
   }
   return !patchedFrom.empty();
 }

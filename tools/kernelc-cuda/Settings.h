@@ -16,6 +16,8 @@ struct Unit {
   /// Ten times the compute capability, and any suffix: "90a". Empty for the default.
   std::string architecture;
   bool isRelocatable = false;
+  /// Why its flags are not all known, if so.
+  std::string failure;
 
   bool operator==(const Unit &) const = default;
 };

@@ -57,9 +57,11 @@ struct Launch {
   /// What the host code has tested on the way.
   llvm::SmallVector<llvm::Value *> conditions;
 
-  /// Parameter `second` is parameter `first` plus so many bytes.
+  /// Of a pointer among the arguments: its parameter, and its offset in that.
+  using Place = std::pair<unsigned, uint64_t>;
+  /// The pointer at `second` is that at `first` plus so many bytes.
   struct Alias {
-    unsigned first, second;
+    Place first, second;
     int64_t bytes;
   };
   llvm::SmallVector<Alias, 0> aliases;
@@ -112,6 +114,8 @@ struct Assumption {
 struct Preconditions {
   std::optional<std::array<int32_t, 3>> block, grid;
   std::vector<Assumption> assumptions;
+  /// Whether an axis that the kernel never reads is taken as 1, though the launch computes it.
+  bool dropsUnreadAxes = true;
 };
 
 /// Gives a module with one `simt.kernel` in unstructured control flow, or null after reporting what

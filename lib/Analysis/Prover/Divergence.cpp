@@ -23,6 +23,13 @@ static void reportDivergence(Inquiry &inquiry, const Fork &fork, Inquiry::Findin
     witness = inquiry.solver.findWitness(finding.formula);
 
   InFlightDiagnostic error = emitError(fork.collective->getLoc());
+  if (witness && fork.op == fork.collective) {
+    error << "the lanes disagree on this mask: that of "
+          << inquiry.describeThread(*witness, false, false) << " names "
+          << inquiry.describeThread(*witness, true, false)
+          << ", which gives another [kc-divergence]";
+    return;
+  }
   if (witness) {
     const std::string first = inquiry.describeThread(*witness, false, isGrid),
                       second = inquiry.describeThread(*witness, true, isGrid);
@@ -85,7 +92,7 @@ LogicalResult proveConvergence(Inquiry &inquiry) {
         reported.contains(fork.collective))
       continue;
     if (launch.isCuda && isa<simt::WarpBarrierOp, simt::BallotOp>(fork.collective) &&
-        leavesOthersToExit(fork))
+        fork.op != fork.collective && leavesOthersToExit(fork))
       continue;
     auto inSecond = [&](Term term) {
       return launch.inOtherThread(term, [&](Term variable) {

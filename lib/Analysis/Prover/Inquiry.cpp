@@ -1,5 +1,7 @@
 #include "Inquiry.h"
 
+#include "Trials.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -23,57 +25,9 @@ Term Inquiry::limitToSmallLaunches(Term formula) {
       limits.push_back(terms.within(term, Interval::of(-8, 8)));
   });
   for (const Term size : launch.gridSize)
-    limits.push_back(terms.le(size, terms.number(16)));
+    if (!size->isConstant())
+      limits.push_back(terms.le(size, terms.number(16)));
   return terms.all(limits);
-}
-
-/// `wanted` or some other round number, which `contract` is then narrowed to. Null if none fits.
-static Term findAllowedValue(Terms &terms, Term &contract, Term input, int64_t wanted) {
-  const Interval range = terms.getRange(input);
-  for (const int64_t round : {wanted, int64_t{32}, int64_t{256}, int64_t{1024}, int64_t{1}}) {
-    const Term value = terms.number(std::max(std::min(Number(round), range.high), range.low));
-    if (const Term rest = terms.substitute(contract, {{input, value}}); !rest->isFalse()) {
-      contract = rest;
-      return value;
-    }
-  }
-  return nullptr;
-}
-
-/// A CUDA kernel often has no contract, and then races for most sizes. With those fixed, the
-/// products are gone, and a witness is quick to find.
-static Term findPlainLaunch(Terms &terms, Solver &solver, Term formula) {
-  SmallVector<Term> inputs;
-  forEachSubterm({formula, solver.getBackground()}, [&](Term term) {
-    if (term->is(Role::Param) || term->is(Role::BlockSize))
-      inputs.push_back(term);
-  });
-  // The witness must owe nothing to a size that makes an index wrap.
-  SmallVector<Term> small{formula};
-  forEachSubterm(formula, [&](Term term) {
-    if (term->is(Role::GridSize) || term->is(Role::BlockId) || term->is(Role::Counter))
-      small.push_back(terms.le(term, terms.number(64)));
-    else if (term->kind == Kind::Symbol && term->has(HasData))
-      small.push_back(terms.within(term, Interval::of(-64, 64)));
-  });
-  formula = terms.all(small);
-  for (const auto &[first, period] : {std::pair(2, 1), {2, 3}, {32, 1}, {1, 2}, {64, 2}}) {
-    Substitution values;
-    SmallVector<Term> parts;
-    Term contract = solver.getBackground();
-    for (const auto [number, input] : llvm::enumerate(inputs)) {
-      const int64_t wanted = input->is(Role::BlockSize)
-                                 ? (input->symbol->position == 0 ? std::max(first, 32) : 2)
-                                 : int64_t{first} << (number % period);
-      // An input that the contract allows none of these stays free.
-      if (const Term value = findAllowedValue(terms, contract, input, wanted))
-        parts.push_back(terms.eq(input, values[input] = value));
-    }
-    parts.push_back(terms.substitute(formula, values));
-    if (const Term plain = terms.all(parts); solver.isPlainlyPossible(plain))
-      return plain;
-  }
-  return nullptr;
 }
 
 /// Tries each value of the launch's exponents in `formula`, which turns its masks into remainders.
@@ -105,6 +59,8 @@ Inquiry::Finding Inquiry::settle(Term formula, function_ref<Term()> checks) {
   const Finding finding = settleAtOnce(formula, checks);
   if (finding.answer != Answer::Unknown || !launch.isCuda)
     return finding;
+  if (const Term found = findByTrial(terms, solver, finding.formula))
+    return {Answer::Possible, found};
   return splitByExponents(terms, solver, finding.formula);
 }
 
@@ -114,7 +70,9 @@ Inquiry::Finding Inquiry::settleAtOnce(Term formula, function_ref<Term()> checks
 
   // What goes wrong only after an overflow is excused, and the overflow is checked for instead.
   llvm::SetVector<Operation *> found;
+  bool hasHash = false;
   forEachSubterm(complete(formula), [&](Term term) {
+    hasHash |= term->site && isHashing(term->site);
     if (term->site && !isHashing(term->site))
       found.insert(term->site);
   });
@@ -122,6 +80,9 @@ Inquiry::Finding Inquiry::settleAtOnce(Term formula, function_ref<Term()> checks
   const SmallVector<Operation *> undefined =
       llvm::filter_to_vector(sites, llvm::IsaPred<simt::AtomicUpdateOp, LLVM::FreezeOp>);
   formula = terms.all({formula, checks()});
+  if (launch.isCuda && hasHash)
+    if (const Term guessed = findByTrial(terms, solver, complete(formula, undefined)))
+      return {Answer::Possible, guessed};
   if (launch.isCuda && formula->has(HasProduct))
     if (const Term plain = findPlainLaunch(terms, solver, complete(formula, undefined)))
       return {Answer::Possible, plain};

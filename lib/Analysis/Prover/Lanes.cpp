@@ -5,6 +5,7 @@
 
 #include "kc/abi.h"
 #include "kernelc/Analysis/Prover/Cuda.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 using Role = kernelc::prover::Symbol::Role;
@@ -29,6 +30,12 @@ static Term isAmong(Terms &terms, Term lane, uint32_t lanes) {
   return terms.any(runs);
 }
 
+static bool dependsOnlyOn(Term term, Term variable) {
+  bool holds = true;
+  forEachSubterm(term, [&](Term inner) { holds &= !inner->symbol || inner == variable; });
+  return holds;
+}
+
 /// For a mask that depends only on the lane, the sets of lanes that name themselves and agree.
 static std::optional<std::map<uint32_t, uint32_t>> findGroups(Terms &terms, const Launch &launch,
                                                               Term mask) {
@@ -42,12 +49,17 @@ static std::optional<std::map<uint32_t, uint32_t>> findGroups(Terms &terms, cons
     const Term rank = terms.add(terms.scale(warp, size), lane);
     const Term own =
         x->isConstant() ? mask : terms.substitute(mask, {{x, terms.sub(rank, otherRows)}});
-    bool isConstant = true;
-    forEachSubterm(own, [&](Term inner) { isConstant &= !inner->symbol; });
-    if (!isConstant)
+    if (!dependsOnlyOn(own, warp))
       return std::nullopt;
-    const auto bits =
-        static_cast<uint32_t>(static_cast<int64_t>(mod(Witness().evaluate(own), powerOfTwo(32))));
+    auto evaluateIn = [&](const Number &number) {
+      return static_cast<uint32_t>(static_cast<int64_t>(
+          mod(Witness().evaluate(own, [&](Term) { return number; }), powerOfTwo(32))));
+    };
+    const uint32_t bits = evaluateIn(warp->range.low);
+    for (Number other = warp->range.low + 1; other <= warp->range.high && !own->isConstant();
+         ++other)
+      if (evaluateIn(other) != bits)
+        return std::nullopt;
     groups[bits] |= bits & (1U << lane);
   }
   return groups;
@@ -72,9 +84,14 @@ Term Tracer::traceMembers(Operation *collective) {
     return nullptr;
   }
   SmallVector<Term> together;
-  for (const auto &[bits, lanes] : *groups)
-    together.push_back(
-        terms.all({isAmong(terms, launch.lane, lanes), isAmong(terms, launch.partner, lanes)}));
+  for (const auto &[bits, lanes] : *groups) {
+    const Term isIn = isAmong(terms, launch.lane, lanes);
+    together.push_back(terms.all({isIn, isAmong(terms, launch.partner, lanes)}));
+    // A lane that is named but gives another mask stays away, as if behind a branch.
+    if (lanes != 0 && lanes != bits && !collective->hasAttr(simt::unsafeAttrName))
+      trace.forks.push_back({collective, state.path, isIn, collective, state.path,
+                             isAmong(terms, launch.partner, bits)});
+  }
   return terms.any(together);
 }
 
@@ -86,7 +103,7 @@ Term Tracer::traceBallot(simt::BallotOp op, Term members) {
                        read(getLaneMask(op)));
   const Term ballot = makeUnknown(op, role, Level::Warp);
   if (launch.isCuda && launch.rowsAreWarps && !launch.thread[0]->isConstant())
-    ballots[ballot] = predicate;
+    ballots[ballot] = terms.all({predicate, terms.all(getConditions(state.path.guards))});
   return ballot;
 }
 

@@ -4,12 +4,28 @@ using namespace mlir;
 
 namespace kernelc::prover {
 
-/// In the order of the text. Neither may hold the other.
+/// In the order of the text. Neither may hold the other. False if either is null.
 static bool isBefore(Operation *a, Operation *b) {
+  if (!a || !b)
+    return false;
   while (!a->getParentOp()->isProperAncestor(b))
     a = a->getParentOp();
   Operation *beside = a->getBlock()->findAncestorOpInBlock(*b);
   return beside && a->isBeforeInBlock(beside);
+}
+
+static bool fencesDevice(Operation *op) {
+  auto fence = dyn_cast<simt::FenceOp>(op);
+  return fence && fence.getScope() != simt::Scope::block;
+}
+
+/// The first fence that every thread reaches once it has run `access`, or null.
+static Operation *findFenceAfter(Operation *access) {
+  for (Operation *outer = access; !isa<simt::KernelOp>(outer); outer = outer->getParentOp())
+    for (Operation *op = outer->getNextNode(); op; op = op->getNextNode())
+      if (fencesDevice(op))
+        return op;
+  return nullptr;
 }
 
 LastBlock::LastBlock(Inquiry &inquiry, const Access &draw) : inquiry(&inquiry), draw(&draw) {
@@ -18,11 +34,12 @@ LastBlock::LastBlock(Inquiry &inquiry, const Access &draw) : inquiry(&inquiry), 
   lastNumber = terms.add(terms.mul(x, terms.mul(y, z)), -1);
   for (Operation *outer = draw.op; outer != inquiry.kernel; outer = outer->getParentOp()) {
     for (Operation *op = outer->getPrevNode(); op; op = op->getPrevNode()) {
-      if (auto own = dyn_cast<simt::FenceOp>(op);
-          own && !fence && own.getScope() != simt::Scope::block)
+      if (!fence && fencesDevice(op))
         fence = op;
       if (!barrier && orders(op, InBlock))
         barrier = op;
+      if (!barrierBeforeFence && fence && orders(op, InBlock))
+        barrierBeforeFence = op;
     }
   }
 }
@@ -76,11 +93,13 @@ std::optional<LastBlock> LastBlock::recognise(Inquiry &inquiry, const Access &ac
 
 Term LastBlock::isReleased(const Access &access) const {
   Terms &terms = inquiry->terms;
-  if (&access == draw || !fence || !isBefore(access.op, fence))
-    return terms.truth(&access == draw);
+  Operation *own = findFenceAfter(access.op);
+  if (&access == draw || isBefore(own, barrier) || isBefore(access.op, barrierBeforeFence))
+    return terms.truth(true);
   // Without a barrier, only the thread that draws has waited for its own accesses.
-  return barrier && isBefore(access.op, barrier) ? terms.truth(true)
-                                                 : terms.all(getConditions(draw->path.guards));
+  return isBefore(own, draw->op) || isBefore(access.op, fence)
+             ? terms.all(getConditions(draw->path.guards))
+             : terms.truth(false);
 }
 
 Term LastBlock::isLast(Term premises) const {

@@ -27,7 +27,7 @@ private:
   const Access *draw;
   Term lastNumber;
   /// The latest ones that come before the draw whichever way it is reached. May be null.
-  mlir::Operation *fence = nullptr, *barrier = nullptr;
+  mlir::Operation *fence = nullptr, *barrier = nullptr, *barrierBeforeFence = nullptr;
 };
 
 } // namespace kernelc::prover

@@ -40,7 +40,13 @@ bool isAtomicAddition(Operation *op) {
   return update && update.getKind() == LLVM::AtomicBinOp::add && update.getType().isInteger();
 }
 
+static constexpr llvm::StringLiteral wrapsAttrName = "simt.wraps";
+
+void markAsHashing(Operation *op) { op->setAttr(wrapsAttrName, UnitAttr::get(op->getContext())); }
+
 bool isHashing(Operation *op) {
+  if (op->hasAttr(wrapsAttrName))
+    return true;
   APInt factor;
   return isa<arith::MulIOp>(op) && matchPattern(op->getOperand(1), m_ConstantInt(&factor)) &&
          factor[0] && factor.getActiveBits() > factor.getBitWidth() * 3 / 4 &&

@@ -17,6 +17,8 @@ mlir::Operation *getFrozenShift(mlir::Operation *op);
 bool isAtomicAddition(mlir::Operation *op);
 /// A product with a large odd constant is there to wrap.
 bool isHashing(mlir::Operation *op);
+/// Makes `isHashing` accept an operation that has been seen to wrap in an ordinary launch.
+void markAsHashing(mlir::Operation *op);
 
 class OverflowPolicy {
 public:

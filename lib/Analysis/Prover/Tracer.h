@@ -1,6 +1,7 @@
 // Runs a kernel on symbols.
 #pragma once
 
+#include "Solver.h"
 #include "Trace.h"
 
 namespace kernelc::prover {
@@ -93,6 +94,7 @@ private:
   Term traceComparison(mlir::arith::CmpIOp compare);
   void traceRing(mlir::Operation *op);
   void traceFreeze(mlir::Operation *op);
+  bool wrapsInOrdinaryLaunch(mlir::Operation *op, Term ideal);
   void defineWrapping(mlir::Operation *op, Term ideal, const Interval &range);
 
   // Memory.cpp
@@ -131,8 +133,10 @@ private:
 
   /// Lanes that differ only in these bits agree on the term.
   llvm::DenseMap<Term, unsigned> ignoredLaneBits;
-  /// The predicate of each vote of a whole warp.
+  /// For each vote of a whole warp, when a lane gets there and votes yes.
   llvm::DenseMap<Term, Term> ballots;
+  /// The values of one thread in a modest launch.
+  Witness ordinary;
   /// A variable that is free to be 1.
   Term vacuous = nullptr;
 

@@ -201,7 +201,10 @@ void Tracer::traceFreeze(Operation *op) {
   if (Operation *shift = getFrozenShift(op); shift && !term->isCondition()) {
     const Term isDefined =
         terms.within(read(shift->getOperand(1)), Interval::of(0, getWidth(result) - 1));
-    if (policy.isRuledOut(op) && !requirements) {
+    // A GPU goes on after such a shift, so only a launch can be taken to avoid it.
+    const bool isAssumed =
+        !launch.isCuda || (isDefined->isKnownAtLaunch() && !isDefined->isFalse());
+    if (policy.isRuledOut(op) && !requirements && isAssumed) {
       addObligation(op, isDefined);
       term = terms.simplify(term);
     } else if (!isDefined->isTrue() && !requirements) {
@@ -212,6 +215,23 @@ void Tracer::traceFreeze(Operation *op) {
     }
   }
   define(result, term);
+}
+
+/// In CUDA nothing checks the assumption that an operation does not wrap, and one that few threads
+/// meet would excuse all that follows it. So it is not made of what wraps with small arguments.
+bool Tracer::wrapsInOrdinaryLaunch(Operation *op, Term ideal) {
+  const Value result = op->getResult(0);
+  if (getWidth(result) < 32 || dependsOnlyOnThread(ideal))
+    return true;
+  const Number value = ordinary.evaluate(ideal, [&](Term symbol) {
+    if (symbol->is(Role::BlockId) &&
+        launch.gridSize[llvm::find(launch.block, symbol) - launch.block.begin()]->isConstant())
+      return symbol->range.high;
+    const bool isOfBlock = symbol->is(Role::ThreadId) || symbol->is(Role::BlockSize);
+    const Interval range = symbol->isInput() ? terms.getRange(symbol) : symbol->range;
+    return std::max(range.low, std::min(range.high, Number(isOfBlock ? 127 : 7)));
+  });
+  return !getTypeRange(result).contains({value, value});
 }
 
 /// `range` is what the operands' ranges say of `ideal`.
@@ -225,9 +245,11 @@ void Tracer::defineWrapping(Operation *op, Term ideal, const Interval &range) {
       (isSignedArithmetic(op) || (launch.isCuda && policy.isRuledOut(op)) ||
        (!policy.isSigned(result) && isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op)));
   const bool fits = type.contains(terms.getRange(ideal).meet(range));
-  // What wraps in every launch cannot be assumed not to.
-  const bool isRuledOut = policy.isRuledOut(op) && !requirements &&
-                          !(launch.isCuda && !fits && dependsOnlyOnThread(ideal));
+  const bool isMeantToWrap =
+      launch.isCuda && !fits && !requirements && wrapsInOrdinaryLaunch(op, ideal);
+  if (isMeantToWrap)
+    markAsHashing(op);
+  const bool isRuledOut = policy.isRuledOut(op) && !requirements && !isMeantToWrap;
   trace.ranges.emplace_back(op, fits || isRuledOut);
   if (!fits && isRuledOut)
     addObligation(op, terms.within(ideal, type));

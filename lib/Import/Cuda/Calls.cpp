@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Analysis/CFG.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -124,7 +125,8 @@ Lowered CallLowering::lowerMatrixAccess(ArrayRef<StringRef> parts) {
 
 Lowered CallLowering::lowerCollective(ArrayRef<StringRef> parts) {
   const bool isMasked = is_contained(parts, "sync");
-  if (parts[0] == "barrier" && parts[1] == "cta" && parts.back() == "all") {
+  if (parts[0] == "barrier" && parts[1] == "cta" && parts.back() == "all" &&
+      isa<Constant>(operands[0])) {
     if (parts[2] == "red")
       return machine.countingBarrier(parts[3], operands[1]);
     machine.barrier();
@@ -267,10 +269,15 @@ static void excuseFirstGuess(Subject &subject, AtomicCmpXchgInst &exchange) {
     else if (auto *earlier = dyn_cast_or_null<AtomicCmpXchgInst>(step))
       guesses.insert(earlier->getCompareOperand());
   }
+  // A loop may also read anew each time.
+  auto retries = [&](LoadInst &load) {
+    return guesses.contains(&exchange) ||
+           (!exchange.use_empty() && isPotentiallyReachable(&exchange, &load));
+  };
   constexpr unsigned maxDepth = 6;
   for (Value *guess : guesses)
     if (auto *load = dyn_cast<LoadInst>(guess);
-        load && guesses.contains(&exchange) &&
+        load && retries(*load) &&
         isSameComputation(load->getPointerOperand(), exchange.getPointerOperand(), maxDepth))
       Machine(subject, *load).setAtomic(*load, /*withinBlock=*/false);
 }

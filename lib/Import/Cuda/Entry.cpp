@@ -76,7 +76,10 @@ static void settleExtents(IRBuilderBase &builder, Subject &subject, const Precon
       subject.extents[extent] = (*flag)[extent % 3];
     } else if (auto *constant = dyn_cast_or_null<ConstantInt>(launched)) {
       subject.extents[extent] = static_cast<int32_t>(constant->getSExtValue());
-    } else if (!isRead[extent]) {
+    } else if (!isRead[extent] && (!launched || given.dropsUnreadAxes)) {
+      if (launched)
+        subject.require(builder, builder.CreateICmpEQ(launched, builder.getInt32(1)),
+                        "the launch's " + getExtentName(extent));
       subject.extents[extent] = 1;
       unread.push_back(getExtentName(extent));
     } else if (launched) {

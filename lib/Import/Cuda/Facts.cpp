@@ -14,6 +14,7 @@ void Facts::addBlock(BasicBlock *block) {
   const DomTreeNode *node = blocks.insert(block).second ? dominators.getNode(block) : nullptr;
   for (; node && node->getIDom(); node = node->getIDom()) {
     BasicBlock *from = node->getIDom()->getBlock();
+    addOptions(node->getBlock());
     addBranch(from, [&](BasicBlock *next) {
       return dominators.dominates(BasicBlockEdge(from, next), node->getBlock());
     });
@@ -39,6 +40,42 @@ void Facts::addBranch(BasicBlock *from, function_ref<bool(BasicBlock *)> isTaken
   for (const auto &option : choice->cases())
     facts.push_back(
         {choice->getCondition(), option.getCaseValue(), isTaken(option.getCaseSuccessor())});
+}
+
+/// After `n == 16 || n == 32`, or `case 16: case 32:`.
+void Facts::addOptions(BasicBlock *block) {
+  Value *common = nullptr;
+  SmallVector<ConstantInt *> constants;
+  for (BasicBlock *from : SmallSetVector<BasicBlock *, 4>(pred_begin(block), pred_end(block))) {
+    Instruction *end = from->getTerminator();
+    Value *tested = nullptr;
+    ConstantInt *constant = nullptr;
+    CmpPredicate predicate;
+    if (auto *choice = dyn_cast<SwitchInst>(end); choice && choice->getDefaultDest() != block) {
+      tested = choice->getCondition();
+      for (const auto &option : choice->cases())
+        if (option.getCaseSuccessor() == block)
+          constants.push_back(option.getCaseValue());
+    } else if (match(end, m_Br(m_ICmp(predicate, m_Value(tested), m_ConstantInt(constant)),
+                               m_BasicBlock(), m_BasicBlock())) &&
+               ICmpInst::isEquality(predicate) &&
+               end->getSuccessor(predicate == CmpInst::ICMP_EQ) != block) {
+      constants.push_back(constant);
+    } else {
+      return;
+    }
+    if (common && tested != common)
+      return;
+    common = tested;
+  }
+  if (constants.size() > 1 && dominators.dominates(common, block->getTerminator()) &&
+      (!isa<Instruction>(common) || cast<Instruction>(common)->getParent() != block))
+    options.try_emplace(common, std::move(constants));
+}
+
+ArrayRef<ConstantInt *> Facts::getOptions(Value *value) const {
+  const auto found = options.find(value);
+  return found == options.end() ? ArrayRef<ConstantInt *>() : found->second;
 }
 
 /// If `counter` is halved in a loop for as long as it is even, the number from which it starts.

@@ -21,19 +21,23 @@ public:
   void addBlock(llvm::BasicBlock *block);
   /// Adds what holds whenever control passes from `from` straight to `to`.
   void addEdge(llvm::BasicBlock *from, llvm::BasicBlock *to);
+  void addEquality(llvm::Value *tested, llvm::ConstantInt *constant);
 
+  /// If `value` is known to be one of a few constants, those.
+  llvm::ArrayRef<llvm::ConstantInt *> getOptions(llvm::Value *value) const;
   llvm::ArrayRef<Fact> getAll() const { return facts; }
   /// Whether `value` is a power of two or 0, by how it is computed or by a test.
   bool showPowerOfTwo(llvm::Value *value) const;
 
 private:
   void addBranch(llvm::BasicBlock *from, llvm::function_ref<bool(llvm::BasicBlock *)> isTaken);
-  void addEquality(llvm::Value *tested, llvm::ConstantInt *constant);
+  void addOptions(llvm::BasicBlock *block);
 
   const llvm::DominatorTree &dominators;
   llvm::SmallVector<Fact> facts;
   llvm::SmallPtrSet<llvm::BasicBlock *, 16> blocks;
   llvm::SmallPtrSet<llvm::Value *, 4> powers;
+  llvm::DenseMap<llvm::Value *, llvm::SmallVector<llvm::ConstantInt *>> options;
 };
 
 /// If `value` is the least power of two above some number, as ORs of its shifts give it, that

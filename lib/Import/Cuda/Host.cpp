@@ -30,6 +30,7 @@ private:
   void splitByCallee(CallBase &call);
   bool isHelper(Function &function);
   bool isWorthInlining(CallBase &call);
+  bool repeatsLaunches(Function &function) const;
   void flatten(Function &function);
   CallBase *findConfiguration(CallBase &launch);
   bool isNeverCalled(Function &function) const;
@@ -39,6 +40,8 @@ private:
   MapVector<Function *, Kernel *> stubs;
   MapVector<Function *, Kernel *> launchMarkers;
   Function *configure;
+  /// Whether the host may read memory that counts as the device's.
+  bool sharesMemory = false;
   /// The stubs, and all the functions that lead to one.
   SetVector<Function *> launchers;
   DenseMap<Function *, bool> helpers;
@@ -86,6 +89,18 @@ HostCode::HostCode(Program &program, Module &host, SourceContext &sources)
     for (Kernel &kernel : program.kernels)
       if (kernel.function->getName() == name && isa<Function>(stub))
         stubs[cast<Function>(stub)] = &kernel;
+  // The host's copy of a `__managed__` variable stands for one that kernels change too.
+  for (auto [object, name] : getRegistered(host, "__cudaRegisterVar")) {
+    if (auto *variable = dyn_cast<GlobalVariable>(object); variable && !variable->isConstant()) {
+      variable->setInitializer(nullptr);
+      variable->setLinkage(GlobalValue::ExternalLinkage);
+      variable->setComdat(nullptr);
+      sharesMemory |= any_of(variable->users(), IsaPred<LoadInst, GEPOperator>);
+    }
+  }
+  sharesMemory |= any_of(std::array{"cudaMallocManaged", "cudaHostGetDevicePointer",
+                                    "cudaHostRegister", "cudaHostAlloc"},
+                         [&](StringRef name) { return host.getFunction(name); });
   if (Function *registrar = host.getFunction(registrarName))
     registrar->deleteBody();
   configure = declareOpaque(host, "kc.configure", Type::getVoidTy(host.getContext()),
@@ -114,22 +129,39 @@ static SmallVector<Value *> unpackExtents(IRBuilderBase &builder, CallBase &call
   return extents;
 }
 
-static void succeed(CallBase &call) {
+/// Only the steps of `<<<...>>>` are sure to succeed.
+static void removeCall(CallBase &call, bool succeeds) {
   CallBase *plain = isa<InvokeInst>(call) ? changeToCall(cast<InvokeInst>(&call)) : &call;
-  plain->replaceAllUsesWith(Constant::getNullValue(plain->getType()));
+  Value *status = Constant::getNullValue(plain->getType());
+  if (!succeeds && !plain->use_empty())
+    status = IRBuilder<>(plain).CreateCall(
+        declareOpaque(*plain->getModule(), "kc.status", plain->getType(), {}));
+  plain->replaceAllUsesWith(status);
   plain->eraseFromParent();
+}
+
+/// `cudaLaunchConfig_t` starts with the grid and the block.
+static SmallVector<Value *> loadExtents(IRBuilderBase &builder, Value *configuration) {
+  return map_to_vector(std::array{3, 4, 5, 0, 1, 2}, [&](int member) -> Value * {
+    return builder.CreateLoad(
+        builder.getInt32Ty(),
+        builder.CreateConstGEP1_64(builder.getInt32Ty(), configuration, member));
+  });
 }
 
 /// In a stub, the extents are 0, since they come from an earlier call.
 void HostCode::rewriteLaunch(CallBase &call, Kernel &kernel) {
   IRBuilder<> builder(&call);
-  SmallVector<Value *> operands = stubs.contains(call.getFunction())
+  const bool isExtended = call.arg_size() == 3;
+  SmallVector<Value *> operands = isExtended ? loadExtents(builder, call.getArgOperand(0))
+                                  : stubs.contains(call.getFunction())
                                       ? SmallVector<Value *>(6, builder.getInt32(0))
                                       : unpackExtents(builder, call, 1);
   for (const auto [number, param] : enumerate(kernel.params)) {
-    Value *start = builder.CreateLoad(
-        builder.getPtrTy(),
-        builder.CreateConstGEP1_64(builder.getPtrTy(), call.getArgOperand(5), number));
+    Value *start =
+        builder.CreateLoad(builder.getPtrTy(),
+                           builder.CreateConstGEP1_64(
+                               builder.getPtrTy(), call.getArgOperand(isExtended ? 2 : 5), number));
     for (const Field &field : param.fields)
       operands.push_back(builder.CreateLoad(
           field.kind == Field::Kind::Pointer ? static_cast<Type *>(builder.getPtrTy())
@@ -140,7 +172,7 @@ void HostCode::rewriteLaunch(CallBase &call, Kernel &kernel) {
                                    map_to_vector(operands, std::mem_fn(&Value::getType)));
   launchMarkers[marker] = &kernel;
   builder.CreateCall(marker, operands);
-  succeed(call);
+  removeCall(call, /*succeeds=*/stubs.contains(call.getFunction()));
 }
 
 static bool isAllocation(StringRef name) {
@@ -156,24 +188,27 @@ void HostCode::rewriteRuntimeCall(CallBase &call) {
   IRBuilder<> builder(&call);
   if (name == "__cudaPushCallConfiguration" && call.arg_size() == 6) {
     builder.CreateCall(configure, unpackExtents(builder, call, 0));
-    succeed(call);
+    removeCall(call, /*succeeds=*/true);
   } else if (name == "__cudaPopCallConfiguration") {
-    succeed(call);
+    removeCall(call, /*succeeds=*/true);
   } else if (is_contained({"cudaLaunchKernel", "cudaLaunchCooperativeKernel"}, name) &&
              call.arg_size() == 8) {
     if (Kernel *kernel = stubs.lookup(dyn_cast<Function>(call.getArgOperand(0))))
       rewriteLaunch(call, *kernel);
+  } else if (name == "cudaLaunchKernelExC" && call.arg_size() == 3) {
+    if (Kernel *kernel = stubs.lookup(dyn_cast<Function>(call.getArgOperand(1))))
+      rewriteLaunch(call, *kernel);
   } else if (name == "cudaMemcpy" && call.arg_size() == 4) {
     constexpr uint64_t hostToDevice = 1, deviceToDevice = 3;
     const std::optional<uint64_t> kind = import::getConstantArgument(call, 3);
-    if (kind == hostToDevice || kind == deviceToDevice)
+    if (!sharesMemory && (kind == hostToDevice || kind == deviceToDevice))
       call.setMemoryEffects(MemoryEffects::inaccessibleMemOnly() |
                             MemoryEffects::argMemOnly(ModRefInfo::Ref));
   } else if (isAllocation(name) && call.arg_size() >= 2) {
     // Once its address no longer escapes, the pointer can be followed to the launch.
     Function *fresh = declareOpaque(host, "kc.fresh", builder.getPtrTy(), {});
-    // Two calls for the device's address of pinned memory give the same.
-    if (name != "cudaHostGetDevicePointer")
+    // Memory that both sides use may have another address too.
+    if (!name.contains("Host") && !name.contains("Managed"))
       fresh->setReturnDoesNotAlias();
     builder.CreateStore(builder.CreateCall(fresh), call.getArgOperand(0));
     auto createPitch = [&](Value *row) {
@@ -192,7 +227,7 @@ void HostCode::rewriteRuntimeCall(CallBase &call) {
       for (const unsigned axis : {0, 1})
         builder.CreateStore(builder.CreateLoad(size, member(1, axis)), member(0, 2 + axis));
     }
-    succeed(call);
+    removeCall(call, /*succeeds=*/false);
   }
 }
 
@@ -246,6 +281,17 @@ bool HostCode::isWorthInlining(CallBase &call) {
          });
 }
 
+/// Helpers that each call the next twice would double the launches at every level.
+bool HostCode::repeatsLaunches(Function &function) const {
+  constexpr unsigned maxCopies = 64;
+  DenseMap<Kernel *, unsigned> counts;
+  return any_of(instructions(function), [&](Instruction &instruction) {
+    auto *call = dyn_cast<CallBase>(&instruction);
+    Kernel *kernel = call ? launchMarkers.lookup(call->getCalledFunction()) : nullptr;
+    return kernel && ++counts[kernel] > maxCopies;
+  });
+}
+
 void HostCode::flatten(Function &function) {
   if (!flattened.try_emplace(&function, false).second)
     return;
@@ -270,7 +316,8 @@ void HostCode::flatten(Function &function) {
         continue;
       Function &callee = *call->getCalledFunction();
       flatten(callee);
-      if (!flattened[&callee] || size + callee.getInstructionCount() > maxFunctionSize)
+      if (!flattened[&callee] || size + callee.getInstructionCount() > maxFunctionSize ||
+          repeatsLaunches(callee))
         continue;
       size += callee.getInstructionCount();
       InlineFunctionInfo info;

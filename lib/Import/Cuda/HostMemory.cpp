@@ -43,10 +43,47 @@ static void forbidCaptures(Function &function) {
           call->addParamAttr(argument.getOperandNo(), none);
 }
 
+/// Not by "cuda" alone, with which users' names start too.
+static bool isRuntimeFunction(StringRef name) {
+  constexpr StringLiteral starts[] = {"CreateChannelDesc",
+                                      "CreateSurfaceObject",
+                                      "CreateTextureObject",
+                                      "DeviceGet",
+                                      "DeviceSet",
+                                      "DeviceSynchronize",
+                                      "Event",
+                                      "Free",
+                                      "FuncGet",
+                                      "FuncSet",
+                                      "GetDevice",
+                                      "GetError",
+                                      "GetLastError",
+                                      "GetSymbol",
+                                      "HostAlloc",
+                                      "LaunchCooperativeKernel",
+                                      "LaunchKernel",
+                                      "Malloc",
+                                      "MemAdvise",
+                                      "MemGetInfo",
+                                      "MemPrefetch",
+                                      "Memcpy",
+                                      "Memset",
+                                      "Occupancy",
+                                      "PeekAtLastError",
+                                      "SetDevice",
+                                      "StreamCreate",
+                                      "StreamDestroy",
+                                      "StreamQuery",
+                                      "StreamSynchronize",
+                                      "StreamWaitEvent"};
+  return name.ends_with("CallConfiguration")
+             ? name.starts_with("__cuda")
+             : name.consume_front("cuda") &&
+                   any_of(starts, [&](StringRef start) { return name.starts_with(start); });
+}
+
 static void describeRuntimeFunction(Function &function) {
   const StringRef name = function.getName();
-  if (mentionsAny(name, {"Callback", "HostFunc", "Graph", "UserObject", "Register"}))
-    return;
   function.addFnAttr(Attribute::NoCallback);
   function.setNoSync();
   if (mentionsAny(name, {"Async", "Launch", "Configuration"}))
@@ -74,7 +111,7 @@ void inferMemoryEffects(Module &host, bool isWhole) {
         function.setLinkage(GlobalValue::InternalLinkage);
         function.setComdat(nullptr);
       }
-    } else if (function.getName().ltrim('_').starts_with("cuda")) {
+    } else if (isRuntimeFunction(function.getName())) {
       describeRuntimeFunction(function);
     } else if (isStreamOperator(function.getName()) || function.getName().starts_with("__isoc") ||
                (library.getLibFunc(function, which) && which != LibFunc_qsort)) {

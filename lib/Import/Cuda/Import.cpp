@@ -2,7 +2,9 @@
 #include "Steps.h"
 
 #include "kernelc/Analysis/Prover/Cuda.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/Support/KnownBits.h"
 
 using namespace llvm;
 using kernelc::import::Marker;
@@ -33,6 +35,23 @@ static void dropNeedlessUses(Function &entry) {
       builder.CreateIntrinsic(builder.getVoidTy(), Intrinsic::fake_use, call->getArgOperand(0));
     call->eraseFromParent();
   }
+}
+
+/// A `thread_group` keeps its kind in a few bits of a word whose others are not constant.
+static void foldKnownFields(import::Importer &importer, Function &entry) {
+  bool changed = false;
+  for (Instruction &instruction : instructions(entry)) {
+    if (!isa<TruncInst>(instruction))
+      continue;
+    const KnownBits bits = computeKnownBits(instruction.getOperand(0), entry.getDataLayout(),
+                                            nullptr, nullptr, nullptr, /*UseInstrInfo=*/false)
+                               .trunc(instruction.getType()->getScalarSizeInBits());
+    if (bits.isConstant())
+      instruction.replaceAllUsesWith(ConstantInt::get(instruction.getType(), bits.getConstant()));
+    changed |= bits.isConstant();
+  }
+  if (changed)
+    import::simplify(importer, entry);
 }
 
 static void stateAssertions(const Subject &subject) {
@@ -132,6 +151,7 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &k
     return nullptr;
   }
   dropNeedlessUses(entry);
+  foldKnownFields(importer, entry);
   lowerCalls(subject);
   if (importer.getErrorCount() > 0)
     return nullptr;

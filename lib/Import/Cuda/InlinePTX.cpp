@@ -277,9 +277,9 @@ bool Interpreter::executeCollective(const Statement &statement) {
   const bool isBarrier = (opcode == "bar" || opcode == "barrier") && !statement.has("cluster");
   if (isBarrier && statement.has("warp") && operands.size() == 1) {
     machine.warpBarrier(word(0));
-  } else if (isBarrier && statement.has("sync") && operands.size() == 1) {
+  } else if (isBarrier && statement.has("sync") && operands.size() == 1 && isa<Constant>(word(0))) {
     machine.barrier();
-  } else if (isBarrier && statement.has("red") && operands.size() == 3) {
+  } else if (isBarrier && statement.has("red") && operands.size() == 3 && isa<Constant>(word(1))) {
     write(operands[0], machine.countingBarrier(pick({"popc", "and", "or"}), truth(2)));
   } else if (opcode == "shfl" && operands.size() == 5) {
     auto [value, isInRange] =

@@ -9,7 +9,7 @@ using namespace llvm;
 namespace kernelc::cuda {
 
 /// Of one kernel.
-static constexpr size_t maxLaunches = 48;
+static constexpr size_t maxLaunches = 48, maxSites = 512;
 
 /// Equal for two launches that say the same.
 static std::string getKey(const Launch &launch) {
@@ -33,7 +33,8 @@ static std::string getKey(const Launch &launch) {
   for_each(launch.arguments, print);
   for_each(launch.conditions, print);
   for (const Launch::Alias &alias : launch.aliases)
-    out << alias.first << '=' << alias.second << '+' << alias.bytes << ' ';
+    for (const auto &[param, offset] : {alias.first, alias.second})
+      out << param << '.' << offset << '+' << alias.bytes << ' ';
   return key;
 }
 
@@ -108,6 +109,8 @@ static std::vector<Launch> describeLaunches(Module &device, const Kernel &kernel
     if (site.kernel == &kernel && site.call)
       layers[site.isSuperseded ? getDepth(site) : UINT_MAX].push_back(site);
   for (const auto &[depth, layer] : layers) {
+    if (layer.size() > maxSites)
+      break;
     std::vector<Launch> launches = describeSites(device, layer, analyses, /*hasArguments=*/true);
     if (launches.size() > maxLaunches)
       launches = describeSites(device, layer, analyses, /*hasArguments=*/false);

@@ -108,8 +108,8 @@ void MemoryRewriter::findUsage() {
 }
 
 void MemoryRewriter::joinAliases() {
-  auto getRegion = [&](unsigned param) {
-    return regions.getPointee(regions.getVariable(*subject.params[param]), 0);
+  auto getRegion = [&](Launch::Place place) {
+    return regions.getPointee(regions.getVariable(*subject.params[place.first]), place.second);
   };
   auto aliases = subject.launch.aliases;
   for (const Launch::Alias &alias : subject.launch.aliases)
@@ -117,11 +117,13 @@ void MemoryRewriter::joinAliases() {
       if (alias.first == other.first && alias.second < other.second)
         aliases.push_back({alias.second, other.second, other.bytes - alias.bytes});
   for (const auto &[first, second, bytes] : aliases) {
-    const unsigned written = usage[getRegion(second)].isWritten ? second : first;
-    const unsigned restricted = subject.isRestricted[written] ? written : first + second - written;
-    if (bytes != 0 || !usage[getRegion(written)].isWritten || !subject.isRestricted[restricted])
+    const auto [written, other] =
+        usage[getRegion(second)].isWritten ? std::pair(second, first) : std::pair(first, second);
+    const Launch::Place restricted = subject.isRestricted[written.first] ? written : other;
+    if (bytes != 0 || !usage[getRegion(written)].isWritten ||
+        !subject.isRestricted[restricted.first])
       continue;
-    auto name = [&](unsigned param) { return "'" + subject.kernel.params[param].name + "'"; };
+    auto name = [&](Launch::Place place) { return "'" + regions[getRegion(place)].name + "'"; };
     subject.importer.sources.report(
         {Diagnostic::Severity::Error,
          "one pointer is passed as both " + name(first) + " and " + name(second) + ", though '" +
@@ -393,6 +395,10 @@ Value *MemoryRewriter::createAccess(Instruction &access, unsigned region, Value 
   if (kind == Kind::Null || kind == Kind::Local ||
       (kind == Kind::Input && !isa<LoadInst>(access))) {
     Machine machine(subject, *builder.GetInsertPoint());
+    // The reads behind the value must not go with the store.
+    if (auto *store = dyn_cast<StoreInst>(&access);
+        store && isa<Instruction>(store->getValueOperand()))
+      machine.CreateIntrinsic(machine.getVoidTy(), Intrinsic::fake_use, store->getValueOperand());
     return type->isVoidTy() ? nullptr : machine.unknown(type);
   }
   const import::ObjectTable &table = memory.objects.front();

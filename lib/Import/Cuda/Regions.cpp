@@ -45,6 +45,8 @@ unsigned Regions::getVariable(Value &variable) {
                                                                                      : Kind::Global;
   region.name = subject.program.variables.lookup(global).name;
   region.shape = getShape(global->getValueType(), global->getDataLayout());
+  if (global->getName().contains('$')) // One object, which only Clang sees as an array.
+    region.shape[1] = 0;
   if (global->hasInitializer())
     region.contents = getTargets(global->getInitializer());
   return number;
@@ -138,6 +140,11 @@ Regions::Set Regions::computeLoaded(Instruction &access) {
     if (mayBeAddress &&
         !is_contained({Kind::Null, Kind::Shared, Kind::Local}, regions[source].kind))
       found.set(pointee.value_or(heap));
+    // A subscript may pick a pointer that is also read from its fixed place.
+    if (mayBeAddress && !getFixedPlace(getAddress(access)->get()))
+      for (const auto &[place, region] : pointees)
+        if (place.first == source)
+          found.set(region);
   }
   return found;
 }

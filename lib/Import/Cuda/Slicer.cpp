@@ -1,6 +1,5 @@
 #include "Slicer.h"
 
-#include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/PatternMatch.h"
@@ -105,7 +104,19 @@ void Slicer::boundCounter(PHINode &counter, Value *own, unsigned depth) {
   if (!matchSimpleRecurrence(&counter, step, start, amount) || step->getOperand(0) != &counter ||
       !match(amount, m_StrictlyPositive()))
     return;
-  const bool grows = is_contained({Instruction::Shl, Instruction::Mul}, step->getOpcode());
+  if (step->getOpcode() == Instruction::Add) {
+    if (!step->hasNoSignedWrap() && !range.isAllNonNegative())
+      return;
+    Value *first = copy(start, depth + 1);
+    launch.conditions.push_back(builder.CreateICmpSGE(own, first));
+    if (isa<Constant>(first) && !match(amount, m_One()))
+      launch.conditions.push_back(
+          builder.CreateIsNull(builder.CreateSRem(builder.CreateNSWSub(own, first), amount)));
+    return;
+  }
+  // Any other factor may be that of a hash, which is meant to wrap.
+  const bool grows =
+      step->getOpcode() == Instruction::Shl || match(step, m_Mul(m_Value(), m_Power2()));
   if (!grows && !step->isShift() &&
       !is_contained({Instruction::UDiv, Instruction::SDiv}, step->getOpcode()))
     return;
@@ -148,62 +159,6 @@ Value *Slicer::copyPowerOfTwo(Value *value, unsigned depth) {
                           builder.CreateICmpSGE(number, builder.CreateLShr(power, 1)))));
   }
   return power;
-}
-
-std::optional<unsigned> Slicer::choose(const Value *key, unsigned count) {
-  for (const Choice &choice : choices)
-    if (choice.key == key && choice.count == count)
-      return choice.taken;
-  if (choices.size() >= detail.maxChoices || count == 0)
-    return std::nullopt;
-  choices.push_back({key, count, 0});
-  return 0;
-}
-
-Value *Slicer::copyChoice(Value *value, unsigned depth) {
-  if (auto *phi = dyn_cast<PHINode>(value)) {
-    BasicBlock *block = phi->getParent();
-    const SmallVector<BasicBlock *> sources(predecessors(block));
-    if (any_of(sources,
-               [&](BasicBlock *from) { return analyses.dominators.dominates(block, from); }))
-      return nullptr;
-    const std::optional<unsigned> taken =
-        sources.size() <= maxCases ? choose(block, sources.size()) : std::nullopt;
-    if (!taken)
-      return nullptr;
-    facts.addEdge(sources[*taken], block);
-    return copy(phi->getIncomingValueForBlock(sources[*taken]), depth + 1);
-  }
-  auto *load = dyn_cast<LoadInst>(value);
-  SmallVector<const Value *> objects;
-  if (load)
-    getUnderlyingObjects(load->getPointerOperand(), objects);
-  auto *table = objects.size() == 1 ? dyn_cast<GlobalVariable>(objects[0]) : nullptr;
-  if (!table || !table->isConstant() || !table->hasDefinitiveInitializer())
-    return nullptr;
-  const DataLayout &layout = load->getDataLayout();
-  const uint64_t bytes = layout.getTypeStoreSize(load->getType());
-  // In a table of structs, only every so many places can be meant, and the index picks the row.
-  uint64_t stride = bytes, start = 0;
-  const Value *key = load;
-  SmallMapVector<Value *, APInt, 4> indices;
-  APInt offset(64, 0);
-  const Value *base = load->getPointerOperand();
-  for (; isa<GEPOperator>(base) &&
-         cast<GEPOperator>(base)->collectOffset(layout, 64, indices, offset);)
-    base = cast<GEPOperator>(base)->getPointerOperand();
-  if (base == table && indices.size() == 1 && indices.front().second.isStrictlyPositive() &&
-      offset.ult(indices.front().second)) {
-    stride = indices.front().second.getZExtValue();
-    start = offset.getZExtValue();
-    key = indices.front().first;
-  }
-  const uint64_t rows = layout.getTypeAllocSize(table->getValueType()) / stride;
-  const std::optional<unsigned> taken = rows <= maxCases ? choose(key, rows) : std::nullopt;
-  return taken ? dyn_cast_or_null<ConstantInt>(ConstantFoldLoadFromConst(
-                     const_cast<Constant *>(table->getInitializer()), load->getType(),
-                     APInt(64, start + *taken * stride), layout))
-               : nullptr;
 }
 
 Value *Slicer::copy(Value *value, unsigned depth) {
@@ -293,26 +248,6 @@ void Slicer::addConditions() {
               : builder.CreateICmp(fact.isEqual ? CmpInst::ICMP_EQ : CmpInst::ICMP_NE, tested,
                                    fact.constant));
     }
-  }
-}
-
-void Slicer::findAliases() {
-  const DataLayout &layout = site.call->getDataLayout();
-  DenseMap<Value *, std::pair<unsigned, int64_t>> firsts;
-  unsigned operand = launch.extents.size();
-  for (const auto [number, param] : enumerate(site.kernel->params)) {
-    const unsigned own = std::exchange(operand, operand + param.fields.size());
-    const Argument *argument = site.kernel->function->getArg(number);
-    if (param.fields.size() != 1 || !argument->getType()->isPointerTy() || argument->hasByValAttr())
-      continue;
-    APInt offset(64, 0);
-    Value *base =
-        site.call->getArgOperand(own)->stripAndAccumulateConstantOffsets(layout, offset, true);
-    if (isa<ConstantData>(base))
-      continue;
-    if (auto [first, isNew] = firsts.try_emplace(base, number, offset.getSExtValue()); !isNew)
-      launch.aliases.push_back({first->second.first, static_cast<unsigned>(number),
-                                offset.getSExtValue() - first->second.second});
   }
 }
 

@@ -35,7 +35,7 @@ struct Analyses {
 /// A launch falls into cases where branches meet, where a value is read from a table, and where one
 /// is a power of two.
 struct Choice {
-  const llvm::Value *key;
+  const void *key;
   unsigned count, taken;
 };
 
@@ -58,16 +58,25 @@ public:
   Launch launch;
 
 private:
+  // Slicer.cpp
   llvm::Value *copy(llvm::Value *value, unsigned depth = 0);
-  llvm::Value *copyChoice(llvm::Value *value, unsigned depth);
   llvm::Value *copyPowerOfTwo(llvm::Value *value, unsigned depth);
   llvm::Value *copyPitch(llvm::Value *value, unsigned depth);
   llvm::Value *createUnknown(const std::string &name, llvm::Type *type);
   void boundCounter(llvm::PHINode &counter, llvm::Value *own, unsigned depth);
-  std::optional<unsigned> choose(const llvm::Value *key, unsigned count);
   bool bearsOnLaunch(llvm::Value *value, unsigned depth);
   bool endsOtherLoop(llvm::Value *tested);
   void addConditions();
+
+  // Cases.cpp. Each gives nothing once there are too many cases.
+  std::optional<unsigned> choose(const void *key, unsigned count);
+  llvm::Value *chooseIncoming(llvm::PHINode &phi);
+  llvm::Value *chooseRow(llvm::LoadInst &load);
+  llvm::Value *copyChoice(llvm::Value *value, unsigned depth);
+
+  // Aliases.cpp
+  llvm::Value *chooseOrigin(llvm::Value *pointer,
+                            llvm::SmallDenseMap<const llvm::Loop *, unsigned> &behind);
   void findAliases();
 
   const LaunchSite &site;

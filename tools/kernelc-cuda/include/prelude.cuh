@@ -12,6 +12,18 @@
 #define __CUDACC_VER_MINOR__ (CUDA_VERSION % 1000 / 10)
 #define __CUDACC_VER_BUILD__ 0
 
+#define __nv_is_extended_device_lambda_closure_type(...) false
+#define __nv_is_extended_host_device_lambda_closure_type(...) false
+
+#ifdef KC_AS_NVCC
+// These must have chosen Clang's ways first.
+#if __has_include(<cuda/std/__cccl/compiler.h>)
+#include <cuda/std/__cccl/compiler.h>
+#include <nv/target>
+#endif
+#define __NVCC__ 1
+#endif
+
 #undef __managed__
 #define __managed__ __device__
 #undef __grid_constant__
@@ -21,10 +33,10 @@
 #endif
 
 // Clang would drop a condition that mentions `blockDim`, which it takes to have side effects.
-[[gnu::nodebug]] constexpr inline __host__ __device__ void __kc_assume(bool holds) {
-  __builtin_assume(holds);
+[[gnu::nodebug]] constexpr inline __host__ __device__ bool __kc_assume(bool holds) {
+  return __builtin_assume(holds), true;
 }
-#define __builtin_assume(...) __kc_assume(static_cast<bool>(__VA_ARGS__))
+#define __builtin_assume(...) static_cast<void>(__kc_assume(static_cast<bool>(__VA_ARGS__)))
 
 #define KC_EXTREMES(Result, Left, Right)                                                           \
   static inline __host__ Result min(Left a, Right b) { return (Result)a < (Result)b ? a : b; }     \
@@ -38,6 +50,13 @@ KC_MIXED_EXTREMES(unsigned, int)
 KC_MIXED_EXTREMES(unsigned long, long)
 KC_MIXED_EXTREMES(unsigned long long, long long)
 KC_MIXED_EXTREMES(double, float)
+#define KC_NAMED_EXTREMES(prefix, Type)                                                            \
+  static inline __host__ Type prefix##min(Type a, Type b) { return min(a, b); }                    \
+  static inline __host__ Type prefix##max(Type a, Type b) { return max(a, b); }
+KC_NAMED_EXTREMES(u, unsigned)
+KC_NAMED_EXTREMES(ll, long long)
+KC_NAMED_EXTREMES(ull, unsigned long long)
+#undef KC_NAMED_EXTREMES
 #undef KC_MIXED_EXTREMES
 #undef KC_EXTREMES
 
