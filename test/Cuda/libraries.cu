@@ -30,6 +30,19 @@ __global__ void tile(int *x) { exchange(cg::tiled_partition<8>(cg::this_thread_b
 __global__ void past_tile(int *x) { exchange(cg::tiled_partition<8>(cg::this_thread_block()), x, 8); } // racy
 __global__ void sized_tile(int *x) { exchange(cg::tiled_partition(cg::this_thread_block(), 16), x, 8); }       // proved
 __global__ void past_sized_tile(int *x) { exchange(cg::tiled_partition(cg::this_thread_block(), 16), x, 16); } // racy
+template <int Spacing> __device__ void fold(cg::thread_group group, int *x) {
+  __shared__ int s[128];
+  int *own = s + T / 16 * Spacing;
+  for (int i = group.size() / 2; i > 0; i /= 2) {
+    own[group.thread_rank()] = x[ID];
+    group.sync();
+    if (group.thread_rank() < i)
+      x[ID] += own[group.thread_rank() + i];
+    group.sync();
+  }
+}
+__global__ void ranks(int *x) { fold<16>(cg::tiled_partition<16>(cg::this_thread_block()), x); }         // proved
+__global__ void ranks_overlap(int *x) { fold<15>(cg::tiled_partition<16>(cg::this_thread_block()), x); } // racy
 __global__ void any_group(int *x) { exchange<cg::thread_group>(cg::this_thread_block(), x, 64); }      // proved
 __global__ void tile_sums(const float *x, float *sums, int n) { // proved
   const auto tile = cg::tiled_partition<16>(cg::this_thread_block());

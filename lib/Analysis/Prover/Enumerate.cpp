@@ -2,6 +2,8 @@
 
 #include "Solver.h"
 
+#include "kc/abi.h"
+
 using namespace llvm;
 
 namespace kernelc::prover {
@@ -11,6 +13,30 @@ bool dependsOnlyOnThread(Term term) {
   forEachSubterm(term,
                  [&](Term inner) { holds &= !inner->symbol || inner->is(Symbol::Role::ThreadId); });
   return holds;
+}
+
+bool dependsOnlyOn(Term term, Term variable) {
+  bool holds = true;
+  forEachSubterm(term, [&](Term inner) { holds &= !inner->symbol || inner == variable; });
+  return holds;
+}
+
+Term fitToLanes(Terms &terms, const Launch &launch, Term term,
+                function_ref<Number(const Number &)> apply) {
+  const Term x = launch.thread[0];
+  if (x->isConstant() || !dependsOnlyOn(term, x))
+    return nullptr;
+  SmallVector<Number> values;
+  for (Number thread(0); thread <= x->range.high; ++thread)
+    values.push_back(apply(Witness().evaluate(term, [&](Term) { return thread; })));
+  const Number step = values[1] - values[0];
+  for (int64_t period = 1; period <= kc::abi::warp_size; period *= 2)
+    if (all_of(enumerate(values), [&](auto each) {
+          return each.value() == values[0] + step * (static_cast<int64_t>(each.index()) % period);
+        }))
+      return terms.add(terms.scale(terms.mod(x, terms.number(period)), step),
+                       terms.number(values[0]));
+  return nullptr;
 }
 
 bool areDisjointByEnumeration(Terms &terms, const Launch &launch, KnownElement a, KnownElement b) {

@@ -1,6 +1,6 @@
 // The masks of CUDA's warp collectives, as conditions on a thread and one other lane of its warp.
 
-#include "Solver.h"
+#include "Enumerate.h"
 #include "Tracer.h"
 
 #include "kc/abi.h"
@@ -28,12 +28,6 @@ static Term isAmong(Terms &terms, Term lane, uint32_t lanes) {
     rest &= ~uint64_t{0} << (low + count);
   }
   return terms.any(runs);
-}
-
-static bool dependsOnlyOn(Term term, Term variable) {
-  bool holds = true;
-  forEachSubterm(term, [&](Term inner) { holds &= !inner->symbol || inner == variable; });
-  return holds;
 }
 
 /// For a mask that depends only on the lane, the sets of lanes that name themselves and agree.

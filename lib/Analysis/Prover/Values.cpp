@@ -199,8 +199,12 @@ void Tracer::traceFreeze(Operation *op) {
   const Value result = op->getResult(0);
   Term term = read(op->getOperand(0), policy.isSigned(result));
   if (Operation *shift = getFrozenShift(op); shift && !term->isCondition()) {
-    const Term isDefined =
+    Term isDefined =
         terms.within(read(shift->getOperand(1)), Interval::of(0, getWidth(result) - 1));
+    if (launch.isCuda && !isDefined->isTrue() &&
+        fitToLanes(terms, launch, isDefined, [](const Number &holds) { return holds; }) ==
+            terms.number(1))
+      isDefined = terms.truth(true);
     // A GPU goes on after such a shift, so only a launch can be taken to avoid it.
     const bool isAssumed =
         !launch.isCuda || (isDefined->isKnownAtLaunch() && !isDefined->isFalse());
@@ -221,7 +225,7 @@ void Tracer::traceFreeze(Operation *op) {
 /// meet would excuse all that follows it. So it is not made of what wraps with small arguments.
 bool Tracer::wrapsInOrdinaryLaunch(Operation *op, Term ideal) {
   const Value result = op->getResult(0);
-  if (getWidth(result) < 32 || dependsOnlyOnThread(ideal))
+  if (dependsOnlyOnThread(ideal))
     return true;
   const Number value = ordinary.evaluate(ideal, [&](Term symbol) {
     if (symbol->is(Role::BlockId) &&
@@ -310,7 +314,16 @@ bool Tracer::traceIntrinsic(Operation *op) {
   const unsigned used = std::min(width, getSignedWidth(terms.getRange(a).high) - 1);
   constexpr unsigned maxCountedBits = 12;
   if (!isa<LLVM::BitReverseOp>(op) && used > maxCountedBits && !a->isConstant()) {
-    traceOpaque(op, Interval::of(0, width));
+    // A group's size and a lane's rank in it are counted in masks.
+    auto count = [&](const Number &bits) {
+      return Number(
+          llvm::popcount(static_cast<uint32_t>(static_cast<int64_t>(mod(bits, powerOfTwo(32))))));
+    };
+    if (const Term fitted =
+            isa<LLVM::CtPopOp>(op) && width == 32 ? fitToLanes(terms, launch, a, count) : nullptr)
+      define(result, fitted, false);
+    else
+      traceOpaque(op, Interval::of(0, width));
     return true;
   }
   Term total = terms.number(isa<LLVM::BitReverseOp, LLVM::CtPopOp>(op) ? 0 : width);
