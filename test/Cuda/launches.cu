@@ -199,3 +199,16 @@ void with_unknowns(int *x) {
   cudaMemcpy(spare, x, 4, cudaMemcpyDeviceToDevice);
   managed_copy<<<2, *spare>>>(x);
 }
+
+__global__ void in_graph(int *x) { rows_of_64(x); }      // proved
+__global__ void node_widened(int *x) { rows_of_64(x); }  // racy
+void add_nodes(cudaGraph_t graph, int *x, int n) {
+  void *arguments[] = {&x};
+  cudaGraphNode_t node;
+  cudaKernelNodeParams launch = {reinterpret_cast<void *>(in_graph), dim3(n), dim3(64), 0, arguments};
+  cudaGraphAddKernelNode(&node, graph, nullptr, 0, &launch);
+  launch.func = reinterpret_cast<void *>(node_widened);
+  cudaGraphAddKernelNode(&node, graph, nullptr, 0, &launch);
+  launch.blockDim.x = 128;
+  cudaGraphKernelNodeSetParams(node, &launch);
+}

@@ -175,6 +175,28 @@ void HostCode::rewriteLaunch(CallBase &call, Kernel &kernel) {
   removeCall(call, /*succeeds=*/stubs.contains(call.getFunction()));
 }
 
+/// Before a call that takes a `cudaKernelNodeParams` last, adds the launch that the node stands
+/// for. That struct has the kernel, the grid and the block, and at byte 40 the arguments.
+static void launchNode(CallBase &call) {
+  Function &function = *call.getFunction();
+  IRBuilder<> builder(&call);
+  Type *pointer = builder.getPtrTy();
+  auto at = [&](uint64_t offset) {
+    return builder.CreatePtrAdd(call.getArgOperand(call.arg_size() - 1), builder.getInt64(offset));
+  };
+  // With a copy, the struct's own address does not escape, and so its kernel can be seen.
+  Type *extents = ArrayType::get(builder.getInt32Ty(), 6);
+  Value *shape = IRBuilder<>(&function.front().front()).CreateAlloca(extents);
+  builder.CreateMemCpy(shape, Align(4), at(8), Align(4),
+                       call.getDataLayout().getTypeAllocSize(extents));
+  builder.CreateCall(
+      function.getParent()->getOrInsertFunction("cudaLaunchKernelExC", call.getType(), pointer,
+                                                pointer, pointer),
+      {shape, builder.CreateLoad(pointer, at(0)), builder.CreateLoad(pointer, at(40))});
+  // The call stays for what else it does, such as to set the node.
+  call.setArgOperand(call.arg_size() - 1, Constant::getNullValue(pointer));
+}
+
 static bool isAllocation(StringRef name) {
   return is_contained({"cudaMalloc", "cudaMallocManaged", "cudaMallocAsync", "cudaMallocPitch",
                        "cudaMalloc3D", "cudaMallocHost", "cudaHostAlloc",
@@ -198,6 +220,12 @@ void HostCode::rewriteRuntimeCall(CallBase &call) {
   } else if (name == "cudaLaunchKernelExC" && call.arg_size() == 3) {
     if (Kernel *kernel = stubs.lookup(dyn_cast<Function>(call.getArgOperand(1))))
       rewriteLaunch(call, *kernel);
+  } else if (is_contained({"cudaGraphAddKernelNode", "cudaGraphKernelNodeSetParams",
+                           "cudaGraphExecKernelNodeSetParams"},
+                          name) &&
+             call.arg_size() > 0 &&
+             !isa<ConstantPointerNull>(call.getArgOperand(call.arg_size() - 1))) {
+    launchNode(call);
   } else if (name == "cudaMemcpy" && call.arg_size() == 4) {
     constexpr uint64_t hostToDevice = 1, deviceToDevice = 3;
     const std::optional<uint64_t> kind = import::getConstantArgument(call, 3);
