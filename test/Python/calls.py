@@ -16,7 +16,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import kernelc
 from kernelc import cover
-from kernelc._templates import make_template
 
 ops = load_ops()
 random = np.random.default_rng(1)
@@ -338,15 +337,6 @@ class Templates(Test):
                     assert_array_equal(z, x * 3 + width)
         with self.refused("alias", "overlaps 'x'"):
             ops.axpy(kernelc.partition(z, 32), z, 3)
-
-    def test_module_of_an_earlier_release(self):
-        x, z = floats(N), np.zeros(N, np.float32)
-        with unittest.mock.patch.dict(vars(ops.axpy._core)):
-            del ops.axpy._core.Chooser
-            axpy = make_template(ops.axpy._core, ops.axpy._members)["float", 64]
-            axpy(z, x, alpha=2)
-        self.assertIs(type(axpy), kernelc.Template)
-        assert_array_equal(z, x * 2 + 64)
 
     def test_pack_and_lone_number(self):
         out = np.zeros(1)

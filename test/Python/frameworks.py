@@ -75,8 +75,9 @@ class Torch(Test):
     def test_refusals(self):
         with self.refused("alias", "'c' .* overlaps 'a'"):
             ops.vecadd(cover(N), self.c, self.b, self.c)
-        freed = floats(N)
-        freed.untyped_storage().resize_(0)
+        freed, freed_view, shrunk = floats(N), floats(N + 4)[4:], floats(N + 4)[4:]
+        for tensor, size in [(freed, 0), (freed_view, 0), (shrunk, 4 * N)]:
+            tensor.untyped_storage().resize_(size)
         for c, pattern in [
             (self.c.bfloat16(), "takes an array of float32, but was given one of bfloat16"),
             (self.c[None], "takes an array of rank 1"),
@@ -84,7 +85,10 @@ class Torch(Test):
             (self.c.to_sparse(), "cannot be shared through DLPack"),
             (torch.empty(N, device="meta"), "cannot be shared through DLPack"),
             (self.c.cfloat().conj().imag, "is negated lazily"),
+            (torch._neg_view(self.c), "is negated lazily"),
             (freed, "(has no memory|cannot be shared)"),
+            (freed_view, "(has no memory|cannot be shared)"),
+            (shrunk, "(takes up 4000 bytes from byte 16 of its storage|cannot be shared)"),
         ]:
             with self.subTest(pattern), self.refused("contract", f"'c' {pattern}"):
                 ops.vecadd(cover(N), self.a, self.b, c)
@@ -95,8 +99,71 @@ class Torch(Test):
         class Older(torch.Tensor):
             __dlpack_c_exchange_api__ = None
 
-        ops.vecadd(cover(N), self.a, self.b.as_subclass(Older), self.c.as_subclass(Older))
+        b, c = self.b.as_subclass(Older).requires_grad_(), self.c.as_subclass(Older)
+        ops.vecadd(cover(N), self.a, b, c)
         assert_close(self.c, self.a + self.b)
+        self.assertEqual(c._version, 1)
+        with self.refused("contract", "'a' is negated lazily"):
+            ops.vecadd(cover(N), torch._neg_view(c), b, self.a)
+
+
+class Autograd(Test):
+    def test_overwriting_a_saved_tensor_fails_the_backward_pass(self):
+        a, rows = floats(N), floats(N, 2)
+        for name, write in {
+            "kernel": lambda x: ops.vecadd(cover(N), a, a, x),
+            "keywords": lambda x: ops.vecadd(cover(N), c=x, a=a, b=a),
+            "view": lambda x: ops.vecadd(cover(4), a, a, x.detach()[4:8]),
+            "unsafe_writable": lambda x: ops.vecadd(cover(N), a, a, kernelc.unsafe_writable(x)),
+            "template": lambda x: ops.axpy(kernelc.partition(x, 64), a, 2),
+            "host function": lambda x: ops.row_sums(x, rows),
+            "exception": lambda x: self.assertRaises(RuntimeError, ops.fill_and_throw, x),
+            "operator": lambda x: vecadd(a, a, x),
+        }.items():
+            with self.subTest(name):
+                x = floats(N)
+                loss = (floats(N).requires_grad_() * x).sum()
+                write(x)
+                with self.assertRaisesRegex(RuntimeError, "modified by an inplace operation"):
+                    loss.backward()
+
+    def test_inputs_and_refused_outputs_keep_their_version(self):
+        a, c = floats(N), floats(N)
+        ops.vecadd(cover(N), a, a, c)
+        with self.refused("alias", "overlaps"):
+            ops.vecadd(cover(N), a, c, c)
+        self.assertEqual((a._version, c._version), (0, 1))
+
+    @unittest.skipIf(ON_GPU, "a fault breaks the context")
+    def test_kernel_that_fails_midway(self):
+        out = floats(2)
+        with self.refused("bounds", "index 9 is outside"):
+            ops.gather(cover(2), out, floats(4), torch.tensor([0, 9], dtype=torch.int32))
+        self.assertEqual(out._version, 1)
+
+    def test_parameter_as_an_output(self):
+        a, weight = floats(N), torch.nn.Parameter(floats(N))
+        loss = weight.square().sum()
+        with torch.no_grad():
+            ops.vecadd(cover(N), a, a, weight)
+            assert_close(weight, a + a)
+            axpy(weight, a, 3.0)
+            assert_close(weight, a * 3 + 64)
+        with self.assertRaisesRegex(RuntimeError, "modified by an inplace operation"):
+            loss.backward()
+        for output in (weight, weight[:], weight * 2):
+            with self.refused("contract", r"'c' is an output, .* under torch.no_grad\(\)"):
+                ops.vecadd(cover(N), a, a, output)
+            with self.refused(
+                "contract", "test::vecadd: 'c' is an output, but requires a gradient"
+            ):
+                torch.ops.test.vecadd(a, a, output)
+
+    def test_inference_mode(self):
+        with torch.inference_mode():
+            a, c = floats(N), floats(N)
+            ops.vecadd(cover(N), a, a, c)
+        assert_close(c, a + a)
 
 
 class Operators(Test):
@@ -210,6 +277,26 @@ class Streams(Test):
             model(floats(2, 40000))
             assert_close(out, reference(x), rtol=1e-4, atol=0)
         self.assertEqual(marks.tolist(), [3, 0, 0] * 3 + [3])
+
+    def test_dropped_graphs_free_their_temporaries(self):
+        x, out, stream = floats(2, 40000), floats(2), torch.cuda.Stream()
+        torch.cuda.synchronize()
+
+        def free_bytes_after(rounds):
+            with torch.cuda.stream(stream):
+                for _ in range(rounds):
+                    graph = torch.cuda.CUDAGraph()
+                    graph.capture_begin()
+                    ops.through_scratch(out, x)
+                    graph.capture_end()
+                    out.zero_()
+                    graph.replay()
+                    stream.synchronize()
+            assert_close(out, x.sum(1), rtol=0, atol=0.05)
+            return torch.cuda.mem_get_info()[0]
+
+        # Kept until the process ends, they would take 4 GiB.
+        self.assertLess(free_bytes_after(10) - free_bytes_after(1000), 64 << 20)
 
     def test_compiled_into_graphs(self):
         compiled = torch.compile(lambda x: model(x), fullgraph=True, mode="reduce-overhead")

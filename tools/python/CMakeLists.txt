@@ -24,7 +24,8 @@ add_dependencies(KernelcGenerated KernelcPythonArchive)
 
 add_library(KernelcPython STATIC
   native/Archive.cpp native/Array.cpp native/Callable.cpp native/Chooser.cpp native/Cover.cpp
-  native/Entry.cpp native/Module.cpp native/Objects.cpp native/Parameter.cpp native/Streams.cpp)
+  native/Entry.cpp native/Module.cpp native/Objects.cpp native/Parameter.cpp native/Streams.cpp
+  native/Torch.cpp)
 add_dependencies(KernelcPython KernelcPythonArchive)
 target_include_directories(KernelcPython PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(KernelcPython SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})

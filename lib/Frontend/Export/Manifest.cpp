@@ -1,5 +1,6 @@
 #include "Manifest.h"
 
+#include "Names.h"
 #include "kernelc/Frontend/Attributes.h"
 #include "clang/AST/Mangle.h"
 #include "clang/AST/RecordLayout.h"
@@ -34,28 +35,6 @@ static StringRef getScalarName(Scalar scalar) {
 
 static json::Value toText(StringRef text) {
   return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
-}
-
-/// The names that lead to `decl` in Python. None for what stands in a template or a function.
-static json::Array getPath(const NamedDecl &decl) {
-  json::Array path{decl.getNameAsString()};
-  for (const DeclContext *scope = decl.getDeclContext(); scope; scope = scope->getParent()) {
-    if (isa<ClassTemplateSpecializationDecl>(scope) || scope->isFunctionOrMethod())
-      return {};
-    const auto *named = dyn_cast<NamedDecl>(scope);
-    if (named && named->getIdentifier() && !scope->isInlineNamespace())
-      path.insert(path.begin(), named->getNameAsString());
-  }
-  return path;
-}
-
-/// Python's keywords get an underscore.
-static std::string getPythonName(StringRef name) {
-  static constexpr StringRef keywords[] = {
-      "False", "None",   "True",     "as",      "assert", "async",  "await",  "def",
-      "del",   "elif",   "except",   "finally", "from",   "global", "import", "in",
-      "is",    "lambda", "nonlocal", "pass",    "raise",  "with",   "yield"};
-  return name.str() + (llvm::is_contained(keywords, name) ? "_" : "");
 }
 
 /// How many scalars of one type make up `type`, with no padding; otherwise its bytes.
@@ -110,7 +89,7 @@ void Manifest::addFields(const CXXRecordDecl &record, int64_t offset, json::Arra
     if (member->isZeroSize(ast))
       continue;
     json::Object field = describeType(member->getType());
-    field["name"] = getPythonName(member->getName());
+    field["name"] = member->getNameAsString();
     field["offset"] =
         offset + static_cast<int64_t>(layout.getFieldOffset(member->getFieldIndex()) / 8);
     if (member->isBitField())
@@ -147,6 +126,7 @@ json::Object Manifest::describeType(QualType type) const {
   if (const CXXRecordDecl *record = type->getAsCXXRecordDecl(); record && !record->isUnion()) {
     json::Array fields;
     addFields(*record, 0, fields);
+    renameForPython(fields);
     auto isOfKind = [](const json::Value &field, StringRef kind) {
       return field.getAsObject()->getString("kind") == kind;
     };
@@ -183,8 +163,7 @@ json::Object Manifest::describeParam(const ParmVarDecl &param) const {
   } else {
     result = describeType(type);
   }
-  result["name"] = param.getIdentifier() ? getPythonName(param.getName())
-                                         : "_" + std::to_string(param.getFunctionScopeIndex() + 1);
+  result["name"] = param.getNameAsString();
   if (param.isParameterPack())
     result["variadic"] = true;
 
@@ -221,12 +200,10 @@ json::Object Manifest::describe(StringRef kind, const FunctionDecl &function,
   json::Array params;
   for (const ParmVarDecl *param : function.parameters().drop_front(kind == "function" ? 1 : 0))
     params.push_back(describeParam(*param));
-  json::Array path = getPath(name), pythonPath;
-  for (const json::Value &step : path)
-    pythonPath.push_back(getPythonName(*step.getAsString()));
+  renameForPython(params);
   return json::Object{{"kind", kind},
-                      {"path", std::move(path)},
-                      {"python_path", std::move(pythonPath)},
+                      {"path", getPath(name)},
+                      {"python_path", getPythonPath(name)},
                       {"doc", toText(doc)},
                       {"params", std::move(params)}};
 }
@@ -247,6 +224,49 @@ static void addArguments(const ASTContext &ast, ArrayRef<TemplateArgument> argum
   }
 }
 
+/// The `T` of a parameter `T`, `const T &` or `T...`.
+static const TemplateTypeParmType *getBareType(const ParmVarDecl &param) {
+  return param.getType()
+      .getNonPackExpansionType()
+      .getNonReferenceType()
+      ->getAs<TemplateTypeParmType>();
+}
+
+/// Marks each of `params` whose type is a template parameter that no array can deduce. They are
+/// those of `function`, which is the template's pattern or an instance.
+void Manifest::markDeducedNumbers(const FunctionTemplateDecl &generic, const FunctionDecl &function,
+                                  json::Array &params) const {
+  const ArrayRef<ParmVarDecl *> patterns = generic.getTemplatedDecl()->parameters();
+  const TemplateParameterList &templateParams = *generic.getTemplateParameters();
+  SmallVector<TemplateArgument> otherTypes;
+  for (const ParmVarDecl *pattern : patterns)
+    if (!getBareType(*pattern))
+      otherTypes.emplace_back(pattern->getType().getNonPackExpansionType());
+  llvm::SmallBitVector deducedElsewhere(templateParams.size());
+  sema.MarkUsedTemplateParameters(*TemplateArgumentList::CreateCopy(ast, otherTypes),
+                                  /*OnlyDeduced=*/true, templateParams.getDepth(),
+                                  deducedElsewhere);
+
+  // Only a last pack is deduced, and it takes all the remaining parameters.
+  for (const size_t position : llvm::seq(params.size())) {
+    const size_t own = std::min(position, patterns.size() - 1);
+    if (patterns[own]->isParameterPack() && own + 1 < patterns.size())
+      return;
+    const TemplateTypeParmType *bare = getBareType(*patterns[own]);
+    if (!bare || bare->getDepth() != templateParams.getDepth() ||
+        deducedElsewhere[bare->getIndex()])
+      continue;
+    // A number takes the template's default type, if there is one.
+    const auto *declared = cast<TemplateTypeParmDecl>(templateParams.getParam(bare->getIndex()));
+    if (declared->hasDefaultArgument() &&
+        ASTContext::hasSameUnqualifiedType(
+            declared->getDefaultArgument().getArgument().getAsType(),
+            function.getParamDecl(position)->getType().getNonReferenceType()))
+      continue;
+    (*params[position].getAsObject())["deduces"] = bare->getIndex() + position - own;
+  }
+}
+
 void Manifest::addKernel(const Kernel &kernel, size_t number, const NamedDecl &name) {
   json::Object item = describe("kernel", *kernel.decl, name);
   for (auto [param, info] : llvm::zip(*item.getArray("params"), kernel.info.params))
@@ -255,6 +275,7 @@ void Manifest::addKernel(const Kernel &kernel, size_t number, const NamedDecl &n
   item["entry"] = entries.size();
   entries.emplace_back(number);
   if (FunctionTemplateDecl *generic = kernel.decl->getPrimaryTemplate()) {
+    markDeducedNumbers(*generic, *kernel.decl, *item.getArray("params"));
     json::Array arguments;
     addArguments(ast, kernel.decl->getTemplateSpecializationArgs()->asArray(), arguments);
     llvm::SmallBitVector deduced;
@@ -272,9 +293,12 @@ void Manifest::addKernel(const Kernel &kernel, size_t number, const NamedDecl &n
 
 void Manifest::addTemplate(FunctionTemplateDecl &generic, const NamedDecl &name) {
   const FunctionDecl *definition = generic.getTemplatedDecl()->getDefinition();
-  if (definition && isKernel(*definition) && !getPath(name).empty() &&
-      templates.try_emplace(generic.getCanonicalDecl(), &name).second)
-    items.push_back(describe("template", *definition, name));
+  if (!definition || !isKernel(*definition) || getPath(name).empty() ||
+      !templates.try_emplace(generic.getCanonicalDecl(), &name).second)
+    return;
+  json::Object item = describe("template", *definition, name);
+  markDeducedNumbers(generic, *definition, *item.getArray("params"));
+  items.push_back(std::move(item));
 }
 
 static bool takesStream(const FunctionDecl &function) {

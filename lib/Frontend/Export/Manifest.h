@@ -31,6 +31,8 @@ private:
   llvm::json::Object describeParam(const clang::ParmVarDecl &param) const;
   llvm::json::Object describeType(clang::QualType type) const;
   llvm::json::Object describeArray(clang::QualType element, int64_t rank, bool writes) const;
+  void markDeducedNumbers(const clang::FunctionTemplateDecl &generic,
+                          const clang::FunctionDecl &function, llvm::json::Array &params) const;
   void addFields(const clang::CXXRecordDecl &record, int64_t offset,
                  llvm::json::Array &fields) const;
 

@@ -97,6 +97,12 @@ void row_sums(kc::Stream &stream, kc::Tensor<float> &out, const kc::Tensor<float
   kc::kernels::sum(stream, out, x);
 }
 
+/// The same, by way of 4 MiB of its own.
+void through_scratch(kc::Stream &stream, kc::Tensor<float> &out, const kc::Tensor<float, 2> &x) {
+  const auto scratch = stream.zeros<float>(1 << 20);
+  kc::kernels::sum(stream, out, x);
+}
+
 double size_of(kc::Stream &, const kc::Tensor<float> &x, bool halved = false) {
   return static_cast<double>(x.size()) / (halved ? 2 : 1);
 }

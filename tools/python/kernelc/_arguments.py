@@ -131,14 +131,32 @@ def cupy_stream(ordinal: int) -> int:
     return int(sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr)
 
 
-def producer_of(kind: type) -> tuple[object, Callable[[int], int] | None, bool] | None:
+def _torch_functions(tensor: object) -> dict[str, object]:
+    """What the native `Torch` calls."""
+    torch = sys.modules["torch"]
+    if torch.__version__ < "2.5.0a0":
+        raise Error(f"kernelc needs PyTorch 2.5 or later, but this is {torch.__version__}")
+    methods = "is_neg", "is_conj", "untyped_storage", "storage_offset"
+    return {
+        **{name: getattr(torch.Tensor, name).__get__(tensor) for name in methods},
+        "to_dlpack": torch.to_dlpack,
+        "is_grad_enabled": torch.is_grad_enabled,
+        # `torch.autograd.graph.increment_version` wraps this, and would double its cost.
+        "increment_version": torch._C._increment_version,
+    }
+
+
+def producer_of(array: object) -> tuple[object, object, Callable[[int], int] | None, bool] | None:
     """The fields of the native `Producer`, or None if objects of this type are not arrays."""
+    kind = type(array)
     bases = {f"{base.__module__.partition('.')[0]}.{base.__name__}" for base in kind.__mro__}
     if not hasattr(kind, "__dlpack__") or "numpy.generic" in bases:
         return None
     if "torch.Tensor" in bases:
-        return getattr(kind, "__dlpack_c_exchange_api__", None), torch_stream, False
+        exchange = getattr(kind, "__dlpack_c_exchange_api__", None)
+        return _torch_functions(array), exchange, torch_stream, False
     if "cupy.ndarray" in bases:
-        return None, cupy_stream, False
+        return None, None, cupy_stream, False
     # DLPack has a flag for this, but these libraries do not set it.
-    return None, None, any(base.startswith(("jax.", "jaxlib.", "tensorflow.")) for base in bases)
+    is_immutable = any(base.startswith(("jax.", "jaxlib.", "tensorflow.")) for base in bases)
+    return None, None, None, is_immutable

@@ -16,8 +16,9 @@ _TYPES = {dtype: name for name, dtype in SCALARS.items() if name} | {
     "kc::Index": "std::int64_t",
 }
 
-# The first call leaves numbers out of the deduction, so that they take the arrays' type. The third
-# lets wrong arrays through if it can, for the launch to refuse by name.
+# The weak call leaves numbers out of the deduction, so that they take the arrays' type. The strong
+# one has those that it needs. The loose one lets wrong arrays through if it can, for the launch to
+# refuse by name.
 _CALLER = """
 #include <kc/kc.h>
 {includes}
@@ -36,7 +37,7 @@ template <class = void> void kc_call({generic}) {{
   else
     {callee}({strong});
 }}
-[[clang::annotate("kc.specialized")]] void kc_caller({parameters}) {{ kc_call({strong}); }}
+[[clang::annotate("kc.specialized")]] void kc_caller({parameters}) {{ kc_call({names}); }}
 """
 
 
@@ -59,7 +60,7 @@ def spell(argument: object) -> str:
     return _TYPES[name]
 
 
-def _number_type(kind: type) -> str | None:
+def number_type(kind: type) -> str | None:
     if kind.__module__ == "numpy" or kind is bool:
         return _TYPES.get(kind.__name__)
     if issubclass(kind, numbers.Integral):
@@ -96,28 +97,39 @@ def describe(kind: Kind) -> str:
     return f"{'complex ' * is_complex}{SCALARS[SCALAR_NAMES[scalar]]} of rank {rank}{tiles}"
 
 
+def is_deduced_from_number(param: Param, given: Sequence[str]) -> bool:
+    """Whether neither an array nor the `given` template arguments fix this parameter's type."""
+    return param.get("deduces", -1) >= len(given)
+
+
 def write_caller(
-    callee: str, kinds: Sequence[Kind], params: Sequence[Param | None], subjects: Sequence[str]
+    name: str,
+    given: Sequence[str],
+    kinds: Sequence[Kind],
+    params: Sequence[Param | None],
+    subjects: Sequence[str],
 ) -> str:
     """Code for the end of the file. `params` are the template's own, where they are known."""
-    types, weak, loose = [], [], []
+    types, weak, strong, loose = [], [], [], []
     for position, (kind, param, subject) in enumerate(zip(kinds, params, subjects, strict=True)):
         argument = f"a{position}"
         is_open = param is None or param["kind"] == "unknown"
-        number = _number_type(kind) if is_open and isinstance(kind, type) else None
+        number = number_type(kind) if is_open and isinstance(kind, type) else None
         if isinstance(kind, tuple) and (param is None or "scalar" not in param):
             types.append(_array_type(kind, bool(param and param.get("writes") is False), subject))
         else:
             types.append(number or "KcAny")
         weak.append("{}" if number else argument)
+        strong.append(argument if not param or is_deduced_from_number(param, given) else weak[-1])
         is_array = isinstance(kind, tuple) and not is_open
         loose.append(f"kc_any({argument})" if is_array else weak[-1])
     names = [f"a{position}" for position in range(len(types))]
     return _CALLER.format(
         includes="#include <complex>" if any("complex" in each for each in types) else "",
-        callee=callee,
+        callee=f"::{name}<{', '.join(given)}>",
         weak=", ".join(weak),
-        strong=", ".join(names),
+        strong=", ".join(strong),
+        names=", ".join(names),
         generic=", ".join(f"auto &{name}" for name in names),
         loose=", ".join(loose),
         parameters=", ".join(f"{each} &{name}" for each, name in zip(types, names, strict=True)),

@@ -47,6 +47,8 @@ def _split(value: object, parts: list[Param], subject: str) -> Sequence[object]:
     names = [part["name"] for part in parts]
     if isinstance(value, complex):
         value = (value.real, value.imag)
+    if isinstance(value, tuple) and set(fields := getattr(value, "_fields", ())) == set(names):
+        value = dict(zip(fields, value, strict=False))
     if isinstance(value, Mapping):
         if set(value) == set(names):
             return [value[name] for name in names]
@@ -126,16 +128,16 @@ class Entry:
             raise Error(
                 f"{self._subject} takes ({', '.join(names)}), but was given {len(given)} arguments"
             )
-        named = dict(zip(names, given, strict=False))
+        values = dict(enumerate(given))
         for name, value in (keywords or {}).items():
-            if name in named:
-                raise Error(f"{self._subject}: '{name}' was given twice")
             if name not in names:
                 raise Error(f"{self._subject} has no parameter '{name}'")
-            named[name] = value
-        for name, param in zip(names, params, strict=True):
-            if name in named:
-                flat.extend(_values(param, named[name], self._subject, name))
+            if names.index(name) in values:
+                raise Error(f"{self._subject}: '{name}' was given twice")
+            values[names.index(name)] = value
+        for position, (name, param) in enumerate(zip(names, params, strict=True)):
+            if position in values:
+                flat.extend(_values(param, values[position], self._subject, name))
             elif has_default(param):
                 flat.append(default_of(param))
             else:

@@ -25,10 +25,13 @@ class Param(TypedDict, total=False):
     """A parameter, or a part of one. If its type depends on a template's, much is missing."""
 
     kind: Required[Literal["scalar", "array", "struct", "list", "bytes", "unknown"]]
+    # A Python identifier, unlike those of its neighbours.
     name: str
     # From the start of the arguments, or of the struct.
     offset: int
     variadic: bool
+    # The position of the template argument that only a number given here can deduce.
+    deduces: int
     # A number.
     default: str
     scalar: str

@@ -3,11 +3,11 @@
 import functools
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from ._arguments import Errc, Error, Shape
+from ._arguments import Error, Shape
 from ._core import Arguments, Core, Exports, Kind, find_compiler
-from ._deduction import describe, spell, write_caller
+from ._deduction import describe, is_deduced_from_number, number_type, spell, write_caller
 from ._entries import Entry, make_entry
 from ._manifest import SCALAR_NAMES, Item, Param, python_type, subject_of
 
@@ -19,8 +19,11 @@ class Member(NamedTuple):
     exports: Exports
 
 
-def _fits(param: Param, kind: Kind) -> bool:
+def _fits(param: Param, kind: Kind, given: Sequence[str]) -> bool:
     if isinstance(kind, type):
+        # An instance that the file happens to have must be the one that deduction would give.
+        if is_deduced_from_number(param, given) and (deduced := number_type(kind)):
+            return param.get("scalar") == deduced
         is_fraction = not hasattr(kind, "__index__") and "float" in kind.__name__
         return param["kind"] != "array" and not (
             is_fraction and param["kind"] == "scalar" and python_type(param) is not float
@@ -39,6 +42,10 @@ def _has_shape(kinds: Sequence[object]) -> bool:
     return bool(kinds) and isinstance(kinds[0], type) and issubclass(kinds[0], Shape)
 
 
+def _names_of(item: Item) -> list[str]:
+    return [param["name"] for param in item["params"]]
+
+
 class Template:
     """A template kernel, or a set of overloads.
 
@@ -46,8 +53,14 @@ class Template:
     first template arguments.
     """
 
-    def __init__(self, core: Core, members: list[Member], given: tuple[str, ...] = ()) -> None:
-        self._core, self._members, self._given = core, members, given
+    def __init__(
+        self,
+        core: Core,
+        members: list[Member],
+        given: tuple[str, ...] = (),
+        keywords: frozenset[str] = frozenset(),
+    ) -> None:
+        self._core, self._members, self._given, self._keywords = core, members, given, keywords
         self._generics = [member for member in members if member.item["kind"] == "template"]
         declared = self._generics or members
         # What all the instances have in common.
@@ -55,6 +68,7 @@ class Template:
         self._subject = subject_of({**declared[0].item, "arguments": list(given)}).replace("<>", "")
         self._chosen: dict[object, Entry] = {}
         self._narrowed: dict[tuple[str, ...], Template] = {}
+        self._by_keywords: dict[tuple[int, frozenset[str]], tuple[Template, list[str]]] = {}
         self.__name__ = members[0].item["python_path"][-1]
         self.__doc__ = "\n\n".join(member.item["doc"] for member in declared)
 
@@ -75,14 +89,34 @@ class Template:
             self._narrowed[given] = make_template(self._core, self._members, given)
         return self._narrowed[given]
 
-    def __call__(self, *arguments: object, **keywords: object) -> Any:  # noqa: ANN401
-        return self._call(arguments, keywords)
+    if TYPE_CHECKING:
+
+        def __call__(self, *arguments: object, **keywords: object) -> Any: ...  # noqa: ANN401
 
     def _call(self, arguments: Arguments, keywords: dict[str, object]) -> Any:  # noqa: ANN401
-        if keywords:
-            keywords = dict(keywords)
-            arguments = self._take_keywords(arguments, keywords)
-        return self._entry_for(arguments)(*arguments, **keywords)
+        first = len(arguments) - _has_shape([type(each) for each in arguments[:1]])
+        key = first, frozenset(keywords)
+        if key not in self._by_keywords:
+            self._by_keywords[key] = self._match_keywords(*key)
+        overloads, moved = self._by_keywords[key]
+        arguments += tuple(keywords[name] for name in moved)
+        rest = {name: value for name, value in keywords.items() if name not in moved}
+        return overloads._entry_for(arguments)(*arguments, **rest)
+
+    def _match_keywords(self, first: int, keywords: frozenset[str]) -> tuple["Template", list[str]]:
+        """The overloads that take these keywords, and those keywords that continue the arguments.
+
+        Only the latter take part in the choice, since they have one position in all the overloads.
+        """
+        members = [
+            member for member in self._members if keywords <= set(_names_of(member.item)[first:])
+        ] or self._members
+        moved = []
+        for names in zip(*(_names_of(member.item)[first:] for member in members), strict=False):
+            if len(set(names)) > 1 or names[0] not in keywords:
+                break
+            moved.append(names[0])
+        return Template(self._core, members, self._given, keywords), moved
 
     def _entry_for(self, arguments: Arguments) -> Entry:
         """The native code remembers the result, and counts on `_chosen` to keep it alive."""
@@ -90,15 +124,6 @@ class Template:
         if key not in self._chosen:
             self._chosen.setdefault(key, self._choose(key[0], key[1:]))
         return self._chosen[key]
-
-    def _take_keywords(self, arguments: Arguments, keywords: dict[str, object]) -> Arguments:
-        """Moves those that continue the arguments there, so that they take part in the choice."""
-        first = len(arguments) - _has_shape([type(each) for each in arguments[:1]])
-        for param in (self._item or self._members[0].item)["params"][first:]:
-            if param["name"] not in keywords:
-                break
-            arguments += (keywords.pop(param["name"]),)
-        return arguments
 
     def _param_at(self, position: int) -> Param | None:
         params = self._item["params"] if self._item else []
@@ -131,8 +156,11 @@ class Template:
             member
             for member in named
             if len(kinds) <= len(params := member.item["params"])
-            and all(map(_fits, params, kinds))
-            and all("default" in param for param in params[len(kinds) :])
+            and all(_fits(*pair, self._given) for pair in zip(params, kinds, strict=False))
+            and all(
+                "default" in param or param["name"] in self._keywords
+                for param in params[len(kinds) :]
+            )
         ]
         if len(fitting) > 1:
             # As in C++, an int would rather stay one.
@@ -151,8 +179,7 @@ class Template:
         )
         raise Error(
             f"{self._subject}: {'several' if fitting else 'none'} of these take the arguments:"
-            + candidates,
-            Errc.contract,
+            + candidates
         )
 
     def _specialize(self, place: int, kinds: Sequence[Kind]) -> Entry:
@@ -168,8 +195,8 @@ class Template:
         missing = self._param_at(len(kinds))
         if missing and missing["kind"] == "array" and not missing.get("variadic"):
             raise Error(f"{self._name_at(len(kinds))} is missing")
-        callee = f"::{'::'.join(item['path'])}<{', '.join(self._given)}>"
-        code = write_caller(callee, kinds, params, [self._name_at(each) for each in positions])
+        subjects = [self._name_at(position) for position in positions]
+        code = write_caller("::".join(item["path"]), self._given, kinds, params, subjects)
         given = ", ".join(
             (f"'{param['name']}': " if param else "") + describe(kind)
             for param, kind in zip(params, kinds, strict=True)
@@ -186,9 +213,6 @@ def _template_type(chooser: type) -> type:
 
 
 def make_template(core: Core, members: list[Member], given: tuple[str, ...] = ()) -> Template:
-    # A module from an earlier release has no native part for templates.
-    if not hasattr(core, "Chooser"):
-        return Template(core, members, given)
     template = _template_type(core.Chooser)(core, members, given)
     template._bind()
     return cast(Template, template)

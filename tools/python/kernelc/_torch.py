@@ -39,6 +39,28 @@ def _params_of(kernel: object) -> list[Param]:
     return item["params"]
 
 
+def _refuse_tracked_outputs(operator: Any, subject: str, params: Sequence[Param]) -> None:  # noqa: ANN401
+    """PyTorch would let a custom operator write to them, and leave that out of the gradient."""
+    import torch
+
+    written = {
+        position: param["name"] for position, param in enumerate(params) if param.get("writes")
+    }
+
+    def check(*arguments: Any) -> None:  # noqa: ANN401
+        for position, name in written.items():
+            if arguments[position].requires_grad and torch.is_grad_enabled():
+                raise Error(
+                    f"{subject}: '{name}' is an output, but requires a gradient; "
+                    "write to it under torch.no_grad()"
+                )
+        with torch._C._AutoDispatchBelowAutograd():
+            operator(*arguments)
+
+    for key in ("AutogradCPU", "AutogradCUDA"):
+        operator._lib.impl(operator._name, check, key)
+
+
 def torch_op(
     name: str,
     kernel: Callable[..., object],
@@ -82,10 +104,6 @@ def torch_op(
                 written, result if isinstance(result, tuple) else [result], strict=True
             ):
                 arguments.insert(position, tensor)
-        for position in written:
-            # PyTorch knows of this write.
-            if arguments[position].requires_grad:
-                arguments[position] = arguments[position].detach()
         kernel(*([shape(*arguments)] if shape else []), *arguments)
         return result
 
@@ -98,4 +116,6 @@ def torch_op(
         schema=f"({inputs}) -> ({results})",
     )
     operator.register_fake(allocate)
+    if not outputs:
+        _refuse_tracked_outputs(operator, name, params)
     return operator

@@ -15,25 +15,20 @@ using dlpack::DeviceType, dlpack::TypeCode;
 /// To DLPack and to CUDA, this too names the default stream.
 void *const legacy_stream = reinterpret_cast<void *>(1);
 
-PyObject *interned(const char *name) { return Ref(PyUnicode_InternFromString(name)).release(); }
-
-Ref call_method(PyObject *object, PyObject *name) {
-  return Ref(PyObject_CallMethodObjArgs(object, name, nullptr));
-}
-
-std::optional<Producer> ask_for_producer(PyObject *type) {
-  Ref answer(PyObject_CallFunctionObjArgs(package().producer_of, type, nullptr));
+std::optional<Producer> ask_for_producer(PyObject *object) {
+  Ref answer(PyObject_CallFunctionObjArgs(package().producer_of, object, nullptr));
   if (answer.get() == Py_None)
     return std::nullopt;
-  PyObject *capsule = nullptr, *stream = nullptr;
+  PyObject *torch = nullptr, *capsule = nullptr, *stream = nullptr;
   int immutable = 0;
-  if (PyArg_ParseTuple(answer.release(), "OOp", &capsule, &stream, &immutable) == 0)
+  if (PyArg_ParseTuple(answer.get(), "OOOp", &torch, &capsule, &stream, &immutable) == 0)
     throw Raised();
   const char *name = "dlpack_exchange_api";
   const auto *exchange = static_cast<const dlpack::ExchangeApi *>(
       PyCapsule_IsValid(capsule, name) != 0 ? PyCapsule_GetPointer(capsule, name) : nullptr);
-  return Producer{exchange && exchange->major == 1 && exchange->view ? exchange : nullptr,
-                  stream == Py_None ? nullptr : stream, immutable != 0};
+  return Producer{torch == Py_None ? std::nullopt : std::optional(Torch(torch)),
+                  exchange && exchange->major == 1 && exchange->view ? exchange : nullptr,
+                  stream == Py_None ? nullptr : Py_NewRef(stream), immutable != 0};
 }
 
 /// Asks for version 1, which can say that an array is read-only.
@@ -51,6 +46,7 @@ Ref export_capsule(PyObject *object, Place place, void *stream) {
     return Ref(capsule);
   if (PyErr_ExceptionMatches(PyExc_TypeError) == 0)
     throw Raised();
+  // NumPy before 2.1 and CuPy 13 do not know `max_version`.
   PyErr_Clear();
   PyDict_DelItem(keywords.get(), version_key);
   return Ref(PyObject_Call(method.get(), none.get(), keywords.get()));
@@ -77,7 +73,7 @@ const Producer *Producer::of(PyObject *object) {
     return last->second ? &*last->second : nullptr;
   auto found = known.find(type);
   if (found == known.end()) [[unlikely]] {
-    const std::optional<Producer> producer = ask_for_producer(type);
+    const std::optional<Producer> producer = ask_for_producer(object);
     found = known.emplace(Py_NewRef(type), producer).first;
   }
   last = &*found;
@@ -105,9 +101,11 @@ Array::Array(const Parameter &parameter, PyObject *argument)
       if (producer_->exchange->view(object_, &tensor) != 0)
         throw Raised();
       take(tensor);
+    } else if (producer_->torch) {
+      take_capsule(producer_->torch->export_capsule(object_));
     } else {
       static PyObject *const name = interned("__dlpack_device__");
-      const Ref device = call_method(object_, name);
+      const Ref device(PyObject_CallMethodObjArgs(object_, name, nullptr));
       tensor_.device_type = static_cast<DeviceType>(to_integer(PyTuple_GetItem(device.get(), 0)));
       tensor_.device_id = static_cast<int>(to_integer(PyTuple_GetItem(device.get(), 1)));
     }
@@ -153,26 +151,31 @@ void Array::take(const dlpack::Tensor &tensor) {
   }
 }
 
+void Array::take_capsule(Ref capsule) {
+  // The capsule is never marked as used, so it frees the export when it goes.
+  capsule_ = std::move(capsule);
+  if (const char *name = "dltensor_versioned"; PyCapsule_IsValid(capsule_.get(), name) != 0) {
+    const auto *managed =
+        static_cast<const dlpack::VersionedTensor *>(PyCapsule_GetPointer(capsule_.get(), name));
+    if (managed->major != 1)
+      parameter_->refuse(text("has version %u of DLPack, not 1", managed->major));
+    read_only_ = (managed->flags & dlpack::read_only) != 0;
+    if (parameter_->writes && (managed->flags & dlpack::copied) != 0)
+      parameter_->refuse("is an output, but its library shares only a copy of the array");
+    take(managed->tensor);
+  } else if (const void *plain = PyCapsule_GetPointer(capsule_.get(), "dltensor")) {
+    take(*static_cast<const dlpack::Tensor *>(plain));
+  } else {
+    throw Raised();
+  }
+}
+
 void Array::open(void *stream) {
-  if (producer_->exchange)
+  // PyTorch's tensors are open already, and the stream is their own.
+  if (producer_->torch)
     return;
   try {
-    // The capsule is never marked as used, so it frees the export when it goes.
-    capsule_ = export_capsule(object_, place_, stream);
-    if (const char *name = "dltensor_versioned"; PyCapsule_IsValid(capsule_.get(), name) != 0) {
-      const auto *managed =
-          static_cast<const dlpack::VersionedTensor *>(PyCapsule_GetPointer(capsule_.get(), name));
-      if (managed->major != 1)
-        parameter_->refuse(text("has version %u of DLPack, not 1", managed->major));
-      read_only_ = (managed->flags & dlpack::read_only) != 0;
-      if (parameter_->writes && (managed->flags & dlpack::copied) != 0)
-        parameter_->refuse("is an output, but its library shares only a copy of the array");
-      take(managed->tensor);
-    } else if (const void *plain = PyCapsule_GetPointer(capsule_.get(), "dltensor")) {
-      take(*static_cast<const dlpack::Tensor *>(plain));
-    } else {
-      throw Raised();
-    }
+    take_capsule(export_capsule(object_, place_, stream));
   } catch (const Raised &) {
     refuse_export();
   }
@@ -207,17 +210,15 @@ Scalar Array::scalar() const {
   return other;
 }
 
-/// What `__dlpack__` would have refused. Only the parts of a complex tensor are negated lazily.
 void Array::check_torch() const {
-  static PyObject *const requires_grad = interned("requires_grad"),
-                         *const is_conj = interned("is_conj"), *const is_neg = interned("is_neg");
-  if (parameter_->writes && !forced_writable_ &&
-      is_true(Ref(PyObject_GetAttr(object_, requires_grad))))
-    parameter_->refuse("is an output, but requires a gradient; pass its detach()");
-  if (is_complex() && is_true(call_method(object_, is_conj)))
-    parameter_->refuse("is conjugated lazily; pass its resolve_conj()");
-  if ((is_complex() || strides_[rank() - 1] != 1) && is_true(call_method(object_, is_neg)))
-    parameter_->refuse("is negated lazily; pass its resolve_neg()");
+  const Torch &torch = *producer_->torch;
+  if (parameter_->writes && !forced_writable_)
+    torch.check_gradient(*parameter_, object_);
+  if (span_ == 0)
+    return;
+  torch.check_values(*parameter_, object_, is_complex());
+  torch.check_storage(*parameter_, object_, layout_.data, tensor_.bits / 8,
+                      span_ * layout_.element_size);
 }
 
 void Array::refuse_shape() const {
@@ -289,7 +290,7 @@ void Array::check() {
   read_layout();
   if (wanted.writes && !forced_writable_ && (read_only_ || producer_->immutable))
     wanted.refuse("is an output, but was given a read-only array", Errc::alias);
-  if (producer_->exchange)
+  if (producer_->torch)
     check_torch();
   if (partition_) {
     if (wanted.tile.empty())
@@ -306,6 +307,11 @@ detail::View Array::borrow(Stream &stream) const {
                                      {nullptr, layout_.element_size, 1, {span_}, {1}});
   view.layout = layout_;
   return view;
+}
+
+void Array::mark_written() const {
+  if (parameter_->writes && producer_->torch)
+    producer_->torch->increment_version(object_);
 }
 
 void Array::leak() {

@@ -3,6 +3,7 @@
 
 #include "DLPack.h"
 #include "Parameter.h"
+#include "Torch.h"
 
 #include <kc/host/stream.h>
 
@@ -12,7 +13,9 @@ namespace kc::python {
 
 /// What all the arrays of one Python type have in common.
 struct Producer {
-  /// Null unless the type is PyTorch's, whose `__dlpack__` alone costs more than a launch.
+  /// Empty unless the type is PyTorch's.
+  std::optional<Torch> torch;
+  /// PyTorch has this from 2.10 on. Its `__dlpack__` alone costs more than a launch.
   const dlpack::ExchangeApi *exchange;
   /// Maps a GPU's ordinal to the library's current stream. Null if it has none.
   PyObject *current_stream;
@@ -55,6 +58,8 @@ public:
   const detail::Layout &layout() const { return layout_; }
   /// As a tensor, which a host function needs and a kernel does not.
   detail::View borrow(Stream &stream) const;
+  /// If it is an output, tells its library that it has changed.
+  void mark_written() const;
   /// Keeps the memory for as long as the process runs.
   void leak();
 
@@ -62,6 +67,7 @@ private:
   static constexpr int max_axes = abi::max_rank + 1;
 
   void take(const dlpack::Tensor &tensor);
+  void take_capsule(Ref capsule);
   void check_torch() const;
   void read_layout();
   [[noreturn]] void refuse_shape() const;

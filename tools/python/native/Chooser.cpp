@@ -28,7 +28,7 @@ bool is_array(PyObject *argument) {
 Array open_array(PyObject *argument) {
   static const Parameter &anonymous = *new Parameter;
   Array array(anonymous, argument);
-  if (array.place() != on_cpu && !array.producer().exchange)
+  if (array.place() != on_cpu && !array.producer().torch)
     array.open(array.own_stream().value_or(nullptr));
   else
     array.open(nullptr);

@@ -63,18 +63,27 @@ void write_slice(const detail::Layout &layout, char *to) {
       write(list[axis]);
 }
 
-/// Runs `enqueue` without Python's lock.
-void run(CallStream &stream, detail::Action enqueue) {
-  const Unlocked unlocked;
-  if (!stream.must_finish())
-    return enqueue();
+/// Runs `enqueue` without Python's lock. It sets `has_started` once outputs may change.
+void run(CallStream &stream, std::span<const Array> arrays, const bool &has_started,
+         detail::Action enqueue) {
   std::exception_ptr error;
-  try {
-    enqueue();
-  } catch (...) {
-    error = std::current_exception();
+  {
+    const Unlocked unlocked;
+    try {
+      enqueue();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    try {
+      if (stream.must_finish())
+        stream.get().sync();
+    } catch (...) {
+      error = std::current_exception();
+    }
   }
-  stream.get().sync();
+  if (has_started)
+    for (const Array &array : arrays)
+      array.mark_written();
   if (error)
     std::rethrow_exception(error);
 }
@@ -83,10 +92,13 @@ void launch(const Entry &entry, const detail::AnyShape &shape, std::span<Array> 
             char *buffer, CallStream &stream) {
   for (const Array &array : arrays)
     write_slice(array.layout(), buffer + array.parameter().offset);
+  // A launch that is refused changes nothing.
+  bool has_started = false;
   auto enqueue = [&] {
     detail::launch_on_foreign_memory(*stream.get().state(), shape, *entry.kernel, buffer);
+    has_started = true;
   };
-  run(stream, detail::Action(enqueue));
+  run(stream, arrays, has_started, detail::Action(enqueue));
 }
 
 Ref call_function(const Entry &entry, std::span<Array> arrays, char *buffer, CallStream &stream) {
@@ -123,7 +135,7 @@ Ref call_function(const Entry &entry, std::span<Array> arrays, char *buffer, Cal
     entry.function(pointers.data());
     detail::outlive_stream(*stream.get().state());
   };
-  run(stream, detail::Action(enqueue));
+  run(stream, arrays, /*has_started=*/true, detail::Action(enqueue));
   return load_scalar(entry.result, &result);
 }
 

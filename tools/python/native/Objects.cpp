@@ -67,6 +67,8 @@ std::string text_of(PyObject *object) {
 
 Ref decoded(const char *text) { return Ref(PyUnicode_DecodeFSDefault(text)); }
 
+PyObject *interned(const char *name) { return Ref(PyUnicode_InternFromString(name)).release(); }
+
 std::string type_name(PyObject *object) {
   return text_of(Ref(PyType_GetName(Py_TYPE(object))).get());
 }
@@ -79,6 +81,8 @@ std::int64_t to_integer(PyObject *object) {
 }
 
 bool is_true(const Ref &object) {
+  if (object.get() == Py_False)
+    return false;
   const int truth = PyObject_IsTrue(object.get());
   if (truth < 0)
     throw Raised();

@@ -84,6 +84,8 @@ std::string take_error();
 /// As `str` gives it, in the file system's encoding.
 std::string text_of(PyObject *object);
 Ref decoded(const char *text);
+/// An attribute's name, which is never freed.
+PyObject *interned(const char *name);
 std::string type_name(PyObject *object);
 
 std::int64_t to_integer(PyObject *object);

@@ -3,6 +3,7 @@
 #include <kc/device/float8.h>
 #include <kc/device/half.h>
 
+#include <cmath>
 #include <cstring>
 #include <type_traits>
 
@@ -54,13 +55,45 @@ bool is_array(PyObject *value) {
          PyObject_HasAttrString(value, "__len__") != 0;
 }
 
-/// Throws `Raised` if the value has another type, and gives false if it is out of range.
+bool is_equal(PyObject *value, double number) {
+  const int equal = PyObject_RichCompareBool(value, Ref(PyFloat_FromDouble(number)).get(), Py_EQ);
+  if (equal < 0)
+    throw Raised();
+  return equal != 0;
+}
+
+/// NumPy's complex numbers would drop their imaginary parts.
+double to_real(PyObject *value) {
+  if (!PyFloat_CheckExact(value) && !PyLong_CheckExact(value) &&
+      PyObject_HasAttrString(value, "imag") != 0 &&
+      is_true(Ref(PyObject_GetAttrString(value, "imag")))) {
+    PyErr_SetNone(PyExc_TypeError);
+    throw Raised();
+  }
+  const double number = PyFloat_AsDouble(value);
+  if (number == -1 && PyErr_Occurred())
+    throw Raised();
+  return number;
+}
+
+/// An integer must stay exact. Any other number is rounded, but neither to 0 nor to infinity.
+template <class T> bool convert_to_floating(PyObject *value, T &result) {
+  const double number = to_real(value);
+  result = static_cast<T>(number);
+  const auto rounded = static_cast<double>(result);
+  if (PyIndex_Check(value) != 0)
+    return is_equal(Ref(PyNumber_Index(value)).get(), rounded);
+  // This type saturates at 448, in steps of 32.
+  if (std::is_same_v<T, f8e4m3> && std::abs(number) > 448 + 16)
+    return false;
+  return (rounded != 0 && !std::isinf(rounded)) || is_equal(value, rounded);
+}
+
+/// Throws `Raised` if the value has another type, and gives false if it does not fit.
 template <class T> bool convert(PyObject *value, T &result) {
   if constexpr (std::is_same_v<T, bool>) {
     // NumPy's bool has no __index__.
-    const double number = PyFloat_AsDouble(value);
-    if (PyErr_Occurred())
-      throw Raised();
+    const double number = to_real(value);
     result = number != 0;
     return number == 0 || number == 1;
   } else if constexpr (std::is_integral_v<T>) {
@@ -77,11 +110,7 @@ template <class T> bool convert(PyObject *value, T &result) {
     PyErr_Clear();
     return false;
   } else {
-    const double number = PyFloat_AsDouble(value);
-    if (number == -1 && PyErr_Occurred())
-      throw Raised();
-    result = static_cast<T>(number);
-    return true;
+    return convert_to_floating(value, result);
   }
 }
 
@@ -122,7 +151,7 @@ void Parameter::store(PyObject *value, char *buffer) const {
   try {
     with_type(scalar, [&](auto result) {
       if (!convert(value, result))
-        refuse_value(text_of(value));
+        refuse_value(text_of(value) + ", which that type cannot hold");
       std::memcpy(buffer + offset, &result, sizeof result);
     });
   } catch (const Raised &) {

@@ -50,8 +50,8 @@ Place common_place(const std::string &subject, std::span<const Array> arrays) {
 CallStream::CallStream(Place place, std::span<const Array> arrays)
     : must_finish_(place == on_cpu || arrays.empty()) {
   if (!must_finish_) {
-    auto leader =
-        std::ranges::find_if(arrays, [](const Array &array) { return array.producer().exchange; });
+    auto leader = std::ranges::find_if(
+        arrays, [](const Array &array) { return array.producer().torch.has_value(); });
     if (leader == arrays.end())
       leader = std::ranges::find_if(
           arrays, [](const Array &array) { return array.producer().current_stream; });
@@ -59,7 +59,7 @@ CallStream::CallStream(Place place, std::span<const Array> arrays)
     if (led_by)
       cuda_stream_ = *leader->own_stream();
     for (const Array &array : arrays)
-      must_finish_ |= &array.producer() != led_by && !array.producer().exchange &&
+      must_finish_ |= &array.producer() != led_by && !array.producer().torch &&
                       array.own_stream() != cuda_stream_;
   }
   open(place);
