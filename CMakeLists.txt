@@ -7,7 +7,7 @@ if(NOT CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
 endif()
 kernelc_prefer_clang()
 
-project(Kernelc VERSION 0.1.0 DESCRIPTION "Safe GPU kernels in ordinary C++" LANGUAGES C CXX)
+project(Kernelc VERSION 0.2.0 DESCRIPTION "Safe GPU kernels in ordinary C++" LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

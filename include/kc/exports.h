@@ -3,14 +3,13 @@
 #pragma once
 
 #include <kc/abi.h>
+#include <kc/release.h>
 
 namespace kc::abi {
 
-inline constexpr std::uint32_t exports_version = 1;
-
 /// All that it takes to compile a file again.
 struct Source {
-  std::uint32_t version;
+  std::uint32_t release;
   /// The `kernelc` that belongs with the plugin which compiled it.
   const char *compiler;
   /// The flags, the file, and its headers other than the system's and kernelc's.
@@ -35,9 +34,9 @@ struct Import {
 };
 
 struct Exports {
-  std::uint32_t version;
-  /// kernelc's version.
-  const char *release;
+  std::uint32_t release;
+  /// The same as text, for the message of a runtime that refuses it.
+  const char *release_name;
   /// JSON that describes the entries.
   const char *manifest;
   /// The same for Python's type checkers.

@@ -1,6 +1,6 @@
 kernelc_library(KernelcFrontend
   Action.cpp Attributes.cpp Diagnostics.cpp Embed.cpp Extract.cpp Kernels.cpp Signature.cpp
-  Export/Exporter.cpp Export/Manifest.cpp Export/Names.cpp Export/Snapshot.cpp
+  Export/Exporter.cpp Export/Lookups.cpp Export/Manifest.cpp Export/Names.cpp Export/Snapshot.cpp
   Export/Stubs.cpp Export/Tables.cpp
   Ownership/Calls.cpp Ownership/Checker.cpp Ownership/Conditions.cpp Ownership/Effects.cpp
   Ownership/Expressions.cpp Ownership/Flow.cpp Ownership/HostApi.cpp Ownership/HostPointers.cpp

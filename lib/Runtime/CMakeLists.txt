@@ -15,6 +15,7 @@ add_library(KernelcRuntime STATIC
   Overlap.cpp
   Pinned.cpp
   Program.cpp
+  Release.cpp
   Shapes.cpp
   Storage.cpp
   Stream.cpp
@@ -24,6 +25,7 @@ add_library(KernelcRuntime STATIC
   View.cpp
   Cache/Cache.cpp
   Cache/Compiler.cpp
+  Cache/Dependencies.cpp
   Cache/Digest.cpp
   Cache/Files.cpp
   Cache/Specialize.cpp
@@ -56,5 +58,7 @@ list(JOIN functions "" functions)
 file(CONFIGURE OUTPUT RuntimeFunctions.def CONTENT "${functions}")
 set_source_files_properties(Cache/Specialize.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
-set_source_files_properties(Cache/Cache.cpp PROPERTIES
-  COMPILE_DEFINITIONS KERNELC_VERSION="${PROJECT_VERSION}")
+math(EXPR release
+  "${PROJECT_VERSION_MAJOR} * 1000000 + ${PROJECT_VERSION_MINOR} * 1000 + ${PROJECT_VERSION_PATCH}")
+set_property(SOURCE Release.cpp PROPERTY
+  COMPILE_DEFINITIONS KERNELC_VERSION="${PROJECT_VERSION}" KERNELC_RELEASE=${release})

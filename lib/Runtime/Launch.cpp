@@ -3,6 +3,7 @@
 #include "Launch.h"
 
 #include "Arguments.h"
+#include "Release.h"
 #include "Shapes.h"
 #include "State.h"
 
@@ -19,10 +20,6 @@ struct KernelState {
 };
 
 const LoadedKernel &load(DeviceState &device, const abi::Kernel &kernel) {
-  if (kernel.version != abi::version) [[unlikely]]
-    fail(Errc::device,
-         "a kernel was compiled for version %u of kernelc's ABI, but this runtime has version %u",
-         kernel.version, abi::version);
   auto &loaded = descriptor_state<KernelState>(kernel.state).by_device[device.index];
   if (!loaded) [[unlikely]]
     loaded = std::make_unique<LoadedKernel>(device.backend->load(kernel));
@@ -94,6 +91,7 @@ public:
            kernel.name, kernel.name);
     // The error goes round the stub, whose callers were compiled against the kernel's own body.
     try {
+      check_release(kernel.version, "an object with a kernel");
       if (request->stream_)
         enqueue_launch(*request->stream_, *request->plan_, kernel, arguments, Ownership::tensors);
       else

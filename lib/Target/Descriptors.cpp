@@ -2,6 +2,8 @@
 
 #include "kernelc/Target/Descriptors.h"
 
+#include "kc/release.h"
+
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/IRBuilder.h"
 
@@ -108,7 +110,7 @@ Constant *TableBuilder::describeKernel(const KernelInfo &kernel, size_t number,
                    word(slice.rank), word(slice.elementSize), word(slice.elementType),
                    word(slice.access), words(slice.tile)});
   });
-  return record({word(kc::abi::version), word(number), string(kernel.name), file, params, slices,
+  return record({word(kc::abi::release), word(number), string(kernel.name), file, params, slices,
                  facts.launchCheck.empty() ? null() : module.getFunction(facts.launchCheck),
                  global(null(), /*isConstant=*/false), word(kernel.getArgumentBytes()),
                  word(kernel.track), words(kernel.block.value_or(std::array<int32_t, 3>{})),

@@ -56,8 +56,7 @@ static void describeParameters(raw_ostream &out, const KernelInfo &kernel) {
 std::string describeLaunches(ArrayRef<KernelInfo> kernels, const ImageInfo &image) {
   std::string text;
   raw_string_ostream out(text);
-  out << "\n// How to launch these through the driver, in version " << kc::abi::version
-      << " of kernelc's layout.\n";
+  out << "\n// How to launch these through the driver.\n";
   for (auto [kernel, entries] : zip(kernels, image.entries)) {
     out << "// kernel " << kernel.name << "\n";
     describeParameters(out, kernel);

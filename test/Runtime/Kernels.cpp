@@ -1,5 +1,7 @@
 #include "Kernels.h"
 
+#include <kc/release.h>
+
 #include <algorithm>
 #include <condition_variable>
 #include <set>
@@ -19,7 +21,7 @@ Stub::Stub(KernelSpec spec)
   }
   module_ = {
       {images_.data(), images_.size()}, {spec_.sites.data(), spec_.sites.size()}, &module_state_};
-  kernel_ = {.version = abi::version,
+  kernel_ = {.version = abi::release,
              .number = 0,
              .name = spec_.name,
              .module = &module_,

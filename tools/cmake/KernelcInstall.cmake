@@ -8,7 +8,7 @@ configure_file(tools/cmake/KernelcConfig.cmake.in ${package}/KernelcConfig.cmake
 configure_file(tools/cmake/KernelcEnable.cmake ${package}/ COPYONLY)
 configure_file(tools/cmake/use-clang.sh ${package}/ COPYONLY)
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/${package}/KernelcConfigVersion.cmake
-  COMPATIBILITY SameMinorVersion)
+  COMPATIBILITY SameMajorVersion)
 
 # libMLIR is not on the system's search path.
 set_target_properties(KernelcCompiler kernelc-cuda PROPERTIES INSTALL_RPATH ${LLVM_LIBRARY_DIR})

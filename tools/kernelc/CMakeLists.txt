@@ -13,7 +13,7 @@ add_dependencies(KernelcGenerated KernelcTexts)
 # The static LLVMSupport, because loading all of libLLVM would delay every command.
 add_executable(kernelc
   Compile.cpp Doctor.cpp Installation.cpp Main.cpp Options.cpp Process.cpp
-  Cuda.cpp Explain.cpp Inspect.cpp LineProfile.cpp Project.cpp Python.cpp
+  Cuda.cpp Dependencies.cpp Explain.cpp Inspect.cpp LineProfile.cpp Project.cpp Python.cpp
   $<TARGET_OBJECTS:KernelcSupport>)
 target_include_directories(kernelc PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(kernelc SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,6 +1,7 @@
 // The commands. Each returns kernelc's exit status, or an error that is yet to be reported.
 #pragma once
 
+#include "Installation.h"
 #include "Options.h"
 
 #include "llvm/ADT/STLFunctionalExtras.h"
@@ -28,6 +29,12 @@ using ProgramUser = llvm::function_ref<llvm::Expected<int>(const std::string &pr
 
 /// Builds the files or the project that `options` name, and gives `use` the program.
 llvm::Expected<int> withProgram(const Options &options, ProgramUser use);
+/// Clang's arguments for building `options`. An empty `output` leaves that choice to Clang.
+std::vector<std::string> clangCommand(const Options &options, const Installation &parts,
+                                      llvm::StringRef output);
+/// As `build`. If the cache has asked the plugin for a report of its dependencies, adds those that
+/// the plugin does not see, such as the linker's.
+llvm::Expected<int> buildAndReportDependencies(Options options);
 /// Builds a project with CMake. `use` may be null.
 llvm::Expected<int> buildProject(const Options &options, ProgramUser use);
 /// Runs `command` followed by the program's arguments.

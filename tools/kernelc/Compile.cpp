@@ -41,9 +41,8 @@ static bool wantsDebugging(const Options &options) {
   return false;
 }
 
-/// An empty `output` leaves the choice to Clang.
-static std::vector<std::string> clangCommand(const Options &options, const Installation &parts,
-                                             StringRef output) {
+std::vector<std::string> clangCommand(const Options &options, const Installation &parts,
+                                      StringRef output) {
   // The defaults come first, so that the user's flags override them.
   std::vector<std::string> command = {parts.clang, "-Qunused-arguments",
                                       wantsDebugging(options) ? "-O0" : "-O2"};

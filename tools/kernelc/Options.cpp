@@ -125,7 +125,7 @@ constexpr StringRef clangFlagPrefixes[] = {"-O",          "-g",        "-W",    
                                            "-m",          "-M",        "-R",        "-std",
                                            "-no",         "-pedantic", "-static",   "-shared",
                                            "-save-temps", "--std=",    "--target=", "--gcc-",
-                                           "--ld-path=",  "-rtlib=",   "--rtlib="};
+                                           "--ld-path=",  "-rtlib=",   "--rtlib=",  "--embed-dir="};
 constexpr StringRef clangWholeFlags[] = {"-c",  "-S",        "-E",       "-s",    "-v",
                                          "-w",  "-H",        "-P",       "-###",  "-pie",
                                          "-pg", "-rdynamic", "-pthread", "-pipe", "--coverage"};
@@ -430,8 +430,10 @@ Error Parser::namePythonModule() {
   if (!options.links())
     return Error::success();
   std::string &output = options.output;
-  if (output.empty() || sys::fs::is_directory(output))
-    output += ((output.empty() ? "" : "/") + sys::path::stem(options.inputs[0].path)).str();
+  if (!output.empty() && !output.ends_with('/') && sys::fs::is_directory(output))
+    output += '/';
+  if (output.empty() || output.ends_with('/'))
+    output += sys::path::stem(options.inputs[0].path);
   if (!StringRef(output).ends_with(".so"))
     output += ".abi3.so";
   const auto [name, suffix] = sys::path::filename(output).split('.');
@@ -458,7 +460,8 @@ Error Parser::checkOutput() const {
   if (sys::fs::is_directory(output))
     return createStringError("-o names the folder '" + output + "', but needs a file");
   if (StringRef folder = sys::path::parent_path(output);
-      !folder.empty() && !sys::fs::is_directory(folder))
+      !folder.empty() && !sys::fs::is_directory(folder) &&
+      !(options.hasSetting("python") && options.links()))
     return createStringError("cannot write '" + output + "': there is no folder '" + folder + "'");
   if (!options.links() && options.inputs.size() > 1)
     return createStringError("-o names one file, but without linking each input gives its own");

@@ -20,6 +20,9 @@ Expected<int> buildPythonModule(const Options &options) {
                              "' is missing; kernelc must be built with Python's headers for it");
   const std::string name = sys::path::filename(options.output).split('.').first.str();
   SmallString<128> stubs(sys::path::parent_path(options.output)), staged;
+  if (std::error_code error =
+          stubs.empty() ? std::error_code() : sys::fs::create_directories(stubs))
+    return createStringError("cannot create the folder '" + stubs + "': " + error.message());
   sys::path::append(stubs, name + ".pyi");
   if (const auto old = MemoryBuffer::getFile(stubs);
       old && !(*old)->getBuffer().starts_with("# Written by kernelc"))
@@ -36,7 +39,7 @@ Expected<int> buildPythonModule(const Options &options) {
   append_values(module.clangArguments, "-shared", "-Wl,-Bsymbolic,--exclude-libs,ALL",
                 "-Wl,-u,kc_python_module,--defsym=PyInit_" + name + "=kc_python_module", "-xnone",
                 library);
-  Expected<int> status = build(module);
+  Expected<int> status = buildAndReportDependencies(std::move(module));
   if (!status || *status != ExitFine)
     return status;
   if (std::error_code error = sys::fs::rename(staged, stubs))

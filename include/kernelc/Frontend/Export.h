@@ -8,6 +8,7 @@
 namespace kernelc {
 
 struct ExportTables;
+struct Lookups;
 
 class Exporter {
 public:
@@ -34,8 +35,7 @@ private:
 
   clang::CompilerInstance &compiler;
   std::shared_ptr<ExportTables> tables;
-  /// Headers that were included again, perhaps by another path, and not read again.
-  std::shared_ptr<std::vector<clang::FileEntryRef>> skipped;
+  std::shared_ptr<const Lookups> lookups;
   /// How many sites have had each fingerprint.
   llvm::StringMap<unsigned> fingerprints;
   /// The function that calls the kernel to specialise.

@@ -3,6 +3,7 @@
 #include "kernelc/Frontend/Attributes.h"
 #include "kernelc/Frontend/Diagnostics.h"
 #include "kernelc/Frontend/Export.h"
+#include "clang/Lex/HeaderSearch.h"
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Sema/Sema.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -14,21 +15,6 @@ namespace kernelc {
 namespace {
 
 using Purpose = ExportTables::Purpose;
-
-class SkippedFiles final : public PPCallbacks {
-public:
-  explicit SkippedFiles(std::shared_ptr<std::vector<FileEntryRef>> files)
-      : files(std::move(files)) {}
-
-  void FileSkipped(const FileEntryRef &file, const Token &,
-                   SrcMgr::CharacteristicKind kind) override {
-    if (!SrcMgr::isSystem(kind))
-      files->push_back(file);
-  }
-
-private:
-  std::shared_ptr<std::vector<FileEntryRef>> files;
-};
 
 struct ExportPass : llvm::PassInfoMixin<ExportPass> {
   llvm::PreservedAnalyses run(llvm::Module &module, llvm::ModuleAnalysisManager &analyses) const {
@@ -52,7 +38,7 @@ static void schedule(CompilerInstance &compiler, const ExportPass &pass) {
 }
 
 bool Exporter::takesArgument(StringRef name) {
-  return llvm::is_contained({"python", "stubs", "specialize", "dependencies"}, name);
+  return llvm::is_contained({"python", "stubs", "specialize", "dependencies", "header"}, name);
 }
 
 std::optional<StringRef> Exporter::getArgument(StringRef name) const {
@@ -64,11 +50,17 @@ std::optional<StringRef> Exporter::getArgument(StringRef name) const {
 
 Exporter::Exporter(CompilerInstance &compiler)
     : compiler(compiler), tables(std::make_shared<ExportTables>()),
-      skipped(std::make_shared<std::vector<FileEntryRef>>()) {
+      lookups(Lookups::record(compiler)) {
   tables->purpose = getArgument("specialize") ? Purpose::Specialization
                     : getArgument("python")   ? Purpose::PythonModule
                                               : Purpose::Program;
-  compiler.getPreprocessor().addPPCallbacks(std::make_unique<SkippedFiles>(skipped));
+  // `header=NAME=PATH` lets "NAME" stand for a path that an #include line may be unable to spell.
+  for (StringRef argument : compiler.getFrontendOpts().PluginArgs["kernelc"])
+    if (argument.consume_front("header=")) {
+      const auto [name, path] = argument.split('=');
+      compiler.getPreprocessor().getHeaderSearchInfo().AddIncludeAlias(("\"" + name + "\"").str(),
+                                                                       path);
+    }
   // By this the cache tells a refused file from a compiler that does not start.
   appendTo("dependencies", "");
 }
@@ -219,7 +211,7 @@ void Exporter::finish(ArrayRef<Decl *> decls, std::vector<Kernel> &kernels) {
   if (compiler.getDiagnostics().hasErrorOccurred() ||
       (tables->purpose == Purpose::Program && tables->sites.empty()))
     return;
-  const SourceFiles files(compiler, *skipped);
+  const SourceFiles files(compiler, *lookups);
   bool needsSource = !tables->sites.empty();
   if (tables->purpose == Purpose::Specialization) {
     finishSpecialization(kernels);

@@ -22,8 +22,7 @@ std::string getInstalledPath(StringRef part) {
   return (parent_path(parent_path(self.dli_fname)) + "/" + part).str();
 }
 
-SourceFiles::SourceFiles(CompilerInstance &compiler, ArrayRef<FileEntryRef> skipped)
-    : compiler(compiler) {
+SourceFiles::SourceFiles(CompilerInstance &compiler, const Lookups &lookups) : compiler(compiler) {
   SourceManager &manager = compiler.getSourceManager();
   std::vector<std::pair<FileEntryRef, bool>> files;
   auto add = [&](const SrcMgr::SLocEntry &entry) {
@@ -36,19 +35,59 @@ SourceFiles::SourceFiles(CompilerInstance &compiler, ArrayRef<FileEntryRef> skip
     add(manager.getLocalSLocEntry(index));
   for (const unsigned index : llvm::seq(manager.loaded_sloc_entry_size()))
     add(manager.getLoadedSLocEntry(index));
-  for (const FileEntryRef file : skipped)
-    files.emplace_back(file, false);
 
   for (auto [file, isSystem] : files)
     if (file.getName().ends_with("kc/abi.h"))
       ownHeaders = makeAbsolute(file.getName().drop_back(strlen("abi.h")));
+  llvm::DenseMap<const FileEntry *, bool> isLibrary;
   for (auto [file, isSystem] : files) {
     const StringRef path = file.getNameAsRequested();
-    if (isSystem || isOurs(path))
+    isLibrary[file] = isSystem || isOurs(path);
+    if (isLibrary[file])
       libraries.insert(path);
     else if (const auto buffer = manager.getMemoryBufferForFileOrNone(file))
       users.try_emplace(path, buffer->getBuffer());
   }
+  addLookups(lookups, std::move(isLibrary));
+}
+
+/// `isLibrary` has the files that were included. Any other path goes by the folder that it is in.
+void SourceFiles::addLookups(const Lookups &lookups,
+                             llvm::DenseMap<const FileEntry *, bool> isLibrary) {
+  std::vector<std::string> libraryFolders;
+  if (!ownHeaders.empty())
+    libraryFolders.push_back(llvm::sys::path::parent_path(ownHeaders).str() + "/");
+  for (const HeaderSearchOptions::Entry &folder : compiler.getHeaderSearchOpts().UserEntries)
+    if (folder.Group != frontend::Quoted && folder.Group != frontend::Angled)
+      libraryFolders.push_back(makeAbsolute(folder.Path) + "/");
+  auto isInLibraryFolder = [&](StringRef path) {
+    const std::string absolute = makeAbsolute(path) + "/";
+    return llvm::any_of(libraryFolders,
+                        [&](const std::string &folder) { return absolute.starts_with(folder); });
+  };
+
+  FileManager &files = compiler.getFileManager();
+  if (const auto precompiled =
+          files.getOptionalFileRef(compiler.getPreprocessorOpts().ImplicitPCHInclude))
+    isLibrary[*precompiled] = true;
+  for (const StringRef path : lookups.foundFiles) {
+    const OptionalFileEntryRef file = files.getOptionalFileRef(path);
+    if (!file)
+      continue;
+    const auto [known, isNew] = isLibrary.try_emplace(*file, isInLibraryFolder(path));
+    if (known->second) {
+      libraries.insert(path);
+    } else if (const auto buffer =
+                   compiler.getSourceManager().getMemoryBufferForFileOrNone(*file)) {
+      users.try_emplace(path, buffer->getBuffer());
+      hasResources |= isNew;
+    }
+  }
+  for (const StringRef path : lookups.notFound)
+    if (isInLibraryFolder(path) || llvm::sys::fs::is_directory(path))
+      libraries.insert(path);
+    else if (!path.empty())
+      absent.push_back(path);
 }
 
 std::string SourceFiles::makeAbsolute(StringRef path) const {
@@ -95,7 +134,11 @@ std::vector<std::string> SourceFiles::getFlags() const {
   for (const auto &[macro, isUndefined] : preprocessor.Macros)
     flags.push_back((isUndefined ? "-U" : "-D") + macro);
   auto addForced = [&](const char *flag, const std::string &file) {
-    llvm::append_values(flags, flag, llvm::sys::fs::exists(file) ? makeAbsolute(file) : file);
+    // Clang pastes this flag's value into an #include line.
+    const std::string name = "kernelc-forced-" + std::to_string(flags.size());
+    llvm::append_values(flags, flag, name,
+                        "-fplugin-arg-kernelc-header=" + name + "=" +
+                            (llvm::sys::fs::exists(file) ? makeAbsolute(file) : file));
   };
   for (const std::string &file : preprocessor.MacroIncludes)
     addForced("-imacros", file);
@@ -104,7 +147,8 @@ std::vector<std::string> SourceFiles::getFlags() const {
   // The system's own folders are among these. Clang drops those that it has already, or lacks.
   for (const HeaderSearchOptions::Entry &folder : compiler.getHeaderSearchOpts().UserEntries) {
     const std::string path = makeAbsolute(folder.Path);
-    if (path + "/kc" == ownHeaders || folder.Group == frontend::ExternCSystem)
+    if (path + "/kc" == ownHeaders || folder.Group == frontend::ExternCSystem ||
+        folder.Group == frontend::CSystem)
       continue;
     const char *flag = folder.Group == frontend::Quoted   ? "-iquote"
                        : folder.Group == frontend::Angled ? "-I"
@@ -112,13 +156,17 @@ std::vector<std::string> SourceFiles::getFlags() const {
                                                           : "-isystem";
     llvm::append_values(flags, flag, path);
   }
+  // #embed looks in the current folder before these.
+  if (hasResources)
+    flags.push_back("--embed-dir=" + makeAbsolute("."));
+  for (const std::string &folder : preprocessor.EmbedEntries)
+    flags.push_back("--embed-dir=" + makeAbsolute(folder));
 
   const auto &arguments = compiler.getFrontendOpts().PluginArgs;
   if (const auto ours = arguments.find("kernelc"); ours != arguments.end())
     for (const StringRef argument : ours->second)
-      if (llvm::is_contained(
-              {"sanitize", "unsafe-skip-proof", "forbid-kernel-checks", "lineinfo", "cuda-path"},
-              argument.split('=').first))
+      if (llvm::is_contained({"sanitize", "unsafe-skip-proof", "forbid-kernel-checks", "cuda-path"},
+                             argument.split('=').first))
         flags.push_back(("-fplugin-arg-kernelc-" + argument).str());
   return flags;
 }
@@ -136,14 +184,43 @@ std::string SourceFiles::takeSnapshot() const {
     append_field(files, makeAbsolute(path));
     append_field(files, text);
   }
-  return join_fields({main, join_fields(getFlags()), files});
+  std::string hidden;
+  for (const StringRef path : absent) {
+    // An overlay reads "link/.." as ".", and must not hide what is there.
+    SmallString<128> plain(makeAbsolute(path));
+    llvm::sys::path::remove_dots(plain, /*remove_dot_dot=*/true);
+    if (!llvm::sys::fs::exists(plain))
+      append_field(hidden, plain.str());
+  }
+  return join_fields({main, join_fields(getFlags()), files, hidden});
 }
 
 std::string SourceFiles::listDependencies(bool withUsers, StringRef cudaPath) const {
+  using kc::detail::DependencyKind;
   std::string list;
-  if (withUsers)
-    for (auto [path, text] : users)
-      list += join_fields({std::string(kc::detail::user_file), path.str(), text.str()});
+  auto add = [&](DependencyKind kind, StringRef path, StringRef text = "") {
+    kc::detail::append_dependency(list, kind, path, text);
+  };
+  // A specialisation's key covers its snapshot. What Clang looked for beyond that is on the disk,
+  // unless it is relative to the scratch folder.
+  auto addUnlessInSnapshot = [&](StringRef path) {
+    const auto seen = compiler.getVirtualFileSystem().status(path);
+    const auto real = llvm::vfs::getRealFileSystem()->status(path);
+    if (llvm::sys::path::is_absolute(path) && (seen ? real && seen->equivalent(*real) : !real))
+      add(DependencyKind::toolchain, path);
+  };
+  for (auto [path, text] : users) {
+    withUsers ? add(DependencyKind::user_file, path, text) : addUnlessInSnapshot(path);
+    // The assembler opens that file by itself.
+    if (text.contains(".incbin"))
+      add(DependencyKind::untracked, path);
+  }
+  for (const StringRef path : absent)
+    withUsers ? add(DependencyKind::absent, path) : addUnlessInSnapshot(path);
+  for (const StringRef path : libraries)
+    if (withUsers || llvm::sys::path::is_absolute(path))
+      add(DependencyKind::toolchain, path);
+
   const Toolkit toolkit = Toolkit::find(cudaPath);
   std::vector<std::string> parts = {
       llvm::sys::fs::getMainExecutable(nullptr, nullptr), toolkit.ptxas,
@@ -151,11 +228,9 @@ std::string SourceFiles::listDependencies(bool withUsers, StringRef cudaPath) co
       toolkit.libdevice.empty() ? "/usr/local/cuda" : toolkit.libdevice};
   for (const StringRef library : {"Compiler.so", "Runtime.a", "Python.a"})
     parts.push_back(getInstalledPath("lib/libKernelc" + library.str()));
-  for (const StringRef header : libraries)
-    parts.push_back(makeAbsolute(header));
   for (const std::string &part : parts)
     if (!part.empty())
-      list += join_fields({std::string(kc::detail::toolchain_file), part, ""});
+      add(DependencyKind::toolchain, part);
   return list;
 }
 

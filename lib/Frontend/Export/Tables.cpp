@@ -96,12 +96,12 @@ Constant *TableWriter::makeThunk(Function &function) {
 }
 
 void TableWriter::write(const ExportTables &tables) {
-  Constant *version = builder.getInt32(kc::abi::exports_version);
+  Constant *release = builder.getInt32(kc::abi::release);
   Constant *source =
       tables.snapshot.empty()
           ? null()
           : global(record(
-                {version, string(tables.compiler),
+                {release, string(tables.compiler),
                  record({string(tables.snapshot), builder.getInt64(tables.snapshot.size())})}));
   const StringMap<Function *> annotated = findAnnotated(module);
   for (auto [number, site] : enumerate(tables.sites)) {
@@ -125,7 +125,7 @@ void TableWriter::write(const ExportTables &tables) {
   if (tables.exportsCaller)
     entries.push_back(annotated.lookup(callerAnnotation));
   GlobalVariable *exports = global(
-      record({version, string(KERNELC_VERSION), string(tables.manifest), string(tables.stubs),
+      record({release, string(KERNELC_VERSION), string(tables.manifest), string(tables.stubs),
               array(entries), array({}), source, global(null(), /*isConstant=*/false)}));
   if (tables.purpose == ExportTables::Purpose::Specialization) {
     exports->setLinkage(GlobalValue::ExternalLinkage);

@@ -1,11 +1,14 @@
-// Each key has a folder, with an entry for each state of the files that were read. An entry is a
-// shared library, followed by the list of those files and by that list's length. Its name is the
-// digest of all that, so damage shows, and it appears by a rename, so readers need no lock.
+// Each key has a folder, with an entry for each state of the paths that were looked for. An entry
+// is a shared library, followed by the list of those dependencies and by that list's length. Its
+// name is the digest of all that, so damage shows, and it appears by a rename, so readers need no
+// lock.
 
 #include "Cache.h"
 
+#include "../Release.h"
 #include "../Text.h"
 #include "Compiler.h"
+#include "Dependencies.h"
 #include "Digest.h"
 #include "Fields.h"
 
@@ -20,14 +23,12 @@
 
 namespace kc::detail {
 
-const char *const own_release = KERNELC_VERSION;
-
 namespace {
 
 namespace fs = std::filesystem;
 
-/// The version of this format.
-constexpr const char *format_folder = "v1";
+/// Holds all the entries, so that `trim` touches nothing else in the user's folder.
+constexpr const char *entries_folder = "v1";
 constexpr std::string_view scratch_prefix = "scratch-";
 constexpr std::uintmax_t default_megabytes = 2048;
 
@@ -38,27 +39,18 @@ Path cache_folder() {
   std::error_code ignored;
   for (const auto &[variable, below] : places)
     if (const char *base = std::getenv(variable); base && *base != '\0')
-      return fs::absolute(Path(base) / below / format_folder, ignored);
+      return fs::absolute(Path(base) / below / entries_folder, ignored);
   return {};
 }
 
 /// Stands in for a cache that cannot be written, until the process ends.
-const Path &private_folder(const Path &cache) {
+Path temporary_cache(const Path &cache) {
   static const TemporaryFolder folder = [&] {
     std::fprintf(stderr, "kernelc: cannot write to the cache '%s'; set KC_CACHE_DIR\n",
                  cache.parent_path().c_str());
     return TemporaryFolder(temporary_files() / "kernelc-cache-");
   }();
-  return folder.path();
-}
-
-std::vector<Path> children_of(const Path &folder) {
-  std::vector<Path> children;
-  std::error_code error;
-  for (fs::directory_iterator child(folder, error); !error && child != fs::directory_iterator();
-       child.increment(error))
-    children.push_back(child->path());
-  return children;
+  return folder.path() / entries_folder;
 }
 
 /// The one that was used last comes first.
@@ -101,51 +93,47 @@ std::string dependencies_of(const Path &entry) {
   return read_file(entry, size + sizeof size).value_or("").substr(0, size);
 }
 
-enum class Toolchain : std::uint8_t { must_match, ignored };
+/// Entries are code that gets run.
+void refuse_if_shared(const Path &path) {
+  if (others_can_write(path))
+    fail(Errc::compile,
+         "the cache holds code that gets run, but other users can write to '%s'; if it is yours, "
+         "delete it or use 'chmod -R go-w', or else set KC_CACHE_DIR to a folder of your own",
+         path.c_str());
+}
 
 class Lookup {
 public:
   explicit Lookup(const Recipe &recipe)
-      : recipe_(recipe), compiler_(find_compiler(recipe.compiler)), cache_(cache_folder()),
-        name_(digest(join_fields({own_release, join_fields(recipe.key)}))) {}
+      : recipe_(recipe),
+        compilation_{find_compiler(recipe.compiler), recipe.folder, recipe.reads_include_variables},
+        cache_(cache_folder()),
+        name_(digest(join_fields({release_name, join_fields(recipe.key)}))) {}
 
-  Path run() const;
+  Path run();
 
 private:
-  bool is_current(std::string_view dependencies, Toolchain toolchain) const;
-  Path find(const Path &cache, Toolchain toolchain) const;
-  /// Gives an empty path, and the reason in `lack`, if the compiler does not work here.
-  Path build(const Path &folder, std::string &lack) const;
-  std::string list_dependencies(std::string_view reported) const;
+  Path find(const Path &cache, Match match) const;
+  /// Gives nothing if the folder was deleted meanwhile.
+  std::optional<Path> find_or_build(const Path &cache);
+  /// Gives an empty path, and sets `lack_`, if the compiler does not work here.
+  Path build(const Path &folder, const Path &scratch, const Path &log);
 
   const Recipe &recipe_;
-  const Path compiler_, cache_;
+  const Compilation compilation_;
+  const Path cache_;
   const std::string name_;
+  std::string lack_ = "there is no 'kernelc' command; put it on PATH, or name it in KC_COMPILER";
 };
 
-bool Lookup::is_current(std::string_view dependencies, Toolchain toolchain) const {
-  const std::vector<std::string_view> fields = split_fields(dependencies);
-  if (fields.empty() || fields.size() % 3 != 0 ||
-      (toolchain == Toolchain::must_match && fields[1] != compiler_.native()))
-    return false;
-  for (std::size_t i = 0; i < fields.size(); i += 3) {
-    const Path path = recipe_.folder / fields[i + 1];
-    if (fields[i] == user_file) {
-      const std::optional<std::string> bytes = read_file(path);
-      if (!bytes || digest(*bytes) != fields[i + 2])
-        return false;
-    } else if (toolchain == Toolchain::must_match && stamp_of(path) != fields[i + 2]) {
-      return false;
-    }
-  }
-  return true;
-}
-
-Path Lookup::find(const Path &cache, Toolchain toolchain) const {
+Path Lookup::find(const Path &cache, Match match) const {
   if (cache.empty())
     return {};
+  for (const Path &folder : {cache.parent_path(), cache, cache / name_})
+    refuse_if_shared(folder);
   for (const Path &entry : entries_in({cache / name_})) {
-    if (!is_current(dependencies_of(entry), toolchain))
+    refuse_if_shared(entry);
+    if (!compilation_.is_current(dependencies_of(entry), match))
       continue;
     // Marks it as used before anyone trims.
     utimensat(AT_FDCWD, entry.c_str(), nullptr, 0);
@@ -155,50 +143,39 @@ Path Lookup::find(const Path &cache, Toolchain toolchain) const {
   return {};
 }
 
-/// The compiler comes first.
-std::string Lookup::list_dependencies(std::string_view reported) const {
-  std::string list;
-  const auto add = [&](std::string_view kind, const Path &path, std::string_view bytes = {}) {
-    append_field(list, kind);
-    append_field(list, path.native());
-    append_field(list, kind == user_file ? digest(bytes) : stamp_of(recipe_.folder / path));
-  };
-  add(toolchain_file, compiler_);
-  const std::vector<std::string_view> fields = split_fields(reported);
-  for (std::size_t i = 0; i + 2 < fields.size(); i += 3)
-    add(fields[i], fields[i + 1], fields[i + 2]);
-  for (const Path &input : recipe_.inputs)
-    add(user_file, input, read_file(recipe_.folder / input).value_or(""));
-  return list;
-}
-
-Path Lookup::build(const Path &folder, std::string &lack) const {
-  const TemporaryFolder scratch(folder / scratch_prefix);
-  const Path output = scratch.path() / recipe_.output, log = scratch.path() / "log",
-             report = scratch.path() / "dependencies";
-  std::vector<std::string> command = {compiler_, "build", "-o", output,
+Path Lookup::build(const Path &folder, const Path &scratch, const Path &log) {
+  const ChangeTime start = change_time_of(log);
+  const Path output = scratch / recipe_.output, report = scratch / "dependencies";
+  std::vector<std::string> command = {compilation_.compiler, "build", "-o", output,
                                       "-fplugin-arg-kernelc-dependencies=" + report.string()};
-  for (std::string &argument : recipe_.prepare(scratch.path()))
+  for (std::string &argument : recipe_.prepare(scratch))
     command.push_back(std::move(argument));
-  run_logged(command, recipe_.folder.empty() ? scratch.path() : recipe_.folder, log);
+  const int status = run_logged(command, compilation_.environment(),
+                                recipe_.folder.empty() ? scratch : recipe_.folder, log);
 
-  std::string printed = read_file(log).value_or("");
   std::optional<std::string> bytes = read_file(output);
   // The plugin creates its report as it starts.
   const std::optional<std::string> reported = read_file(report);
-  if (!bytes || !reported) {
-    printed.erase(printed.find_last_not_of('\n') + 1);
+  std::optional<std::string> printed = read_file(log);
+  if (!printed)
+    fail(Errc::compile, "cannot compile %s: '%s' was deleted meanwhile", recipe_.what.c_str(),
+         scratch.c_str());
+  if (!bytes || !reported || status > 0) {
+    printed->erase(printed->find_last_not_of('\n') + 1);
+    if (printed->empty())
+      printed = "it ended without a message";
     if (reported)
-      fail(Errc::compile, "cannot compile %s:\n%s", recipe_.what.c_str(), printed.c_str());
-    lack = printed;
+      fail(Errc::compile, "cannot compile %s:\n%s", recipe_.what.c_str(), printed->c_str());
+    lack_ = text("'%s' failed to start as kernelc %s:\n%s", compilation_.compiler.c_str(),
+                 release_name, printed->c_str());
     return {};
   }
-  std::fputs(printed.c_str(), stderr);
+  std::fputs(printed->c_str(), stderr);
 
-  const std::string dependencies = list_dependencies(*reported);
+  const std::string dependencies = compilation_.list_dependencies(*reported, start);
   const std::uint64_t size = dependencies.size();
   bytes->append(dependencies).append(reinterpret_cast<const char *>(&size), sizeof size);
-  const Path staged = scratch.path() / "entry";
+  const Path staged = scratch / "entry";
   Path entry = folder / (digest(*bytes) + ".so");
   write_file(staged, *bytes);
   if (std::rename(staged.c_str(), entry.c_str()) != 0)
@@ -206,39 +183,57 @@ Path Lookup::build(const Path &folder, std::string &lack) const {
   return entry;
 }
 
-bool make_writable(const Path &folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  return !error && access(folder.c_str(), W_OK) == 0;
+std::optional<Path> Lookup::find_or_build(const Path &cache) {
+  const Path folder = cache / name_;
+  make_private_folder(folder);
+  const FileLock lock(folder / "lock");
+  if (Path entry = find(cache, Match::toolchain); !entry.empty())
+    return entry;
+  // What killed processes left behind.
+  for (const Path &child : children_of(folder))
+    if (std::error_code ignored;
+        lock.is_held() && child.filename().native().starts_with(scratch_prefix))
+      fs::remove_all(child, ignored);
+
+  std::optional<TemporaryFolder> scratch;
+  Path log;
+  try {
+    scratch.emplace(folder / scratch_prefix);
+    write_file(scratch->path() / "log", "");
+    log = scratch->path() / "log";
+    Path entry = build(folder, scratch->path(), log);
+    trim(cache);
+    return entry;
+  } catch (const Error &) {
+    if (lock.is_deleted() || (!log.empty() && access(log.c_str(), F_OK) != 0))
+      return std::nullopt;
+    throw;
+  }
 }
 
-Path Lookup::run() const {
-  std::string lack = "there is no 'kernelc' command; put it on PATH, or name it in KC_COMPILER";
-  if (!compiler_.empty()) {
-    if (Path entry = find(cache_, Toolchain::must_match); !entry.empty())
+Path Lookup::run() {
+  if (!compilation_.compiler.empty()) {
+    if (Path entry = find(cache_, Match::toolchain); !entry.empty())
       return entry;
-    const Path cache =
-        !cache_.empty() && make_writable(cache_ / name_) ? cache_ : private_folder(cache_);
-    const Path folder = cache / name_;
-    make_writable(folder);
-    const FileLock lock(folder / "lock");
-    if (Path entry = find(cache, Toolchain::must_match); !entry.empty())
-      return entry;
-    // What killed processes left behind.
-    for (const Path &child : children_of(folder))
-      if (std::error_code ignored;
-          lock.is_held() && child.filename().native().starts_with(scratch_prefix))
-        fs::remove_all(child, ignored);
-    if (Path entry = build(folder, lack); !entry.empty()) {
-      trim(cache);
-      return entry;
-    }
+    // A folder that keeps being deleted is no better than one that cannot be written.
+    std::optional<Path> entry;
+    for (int attempt = 0; !entry && attempt < 2; ++attempt)
+      if (!cache_.empty() && make_private_folder(cache_ / name_))
+        entry = find_or_build(cache_);
+    if (!entry)
+      entry = find_or_build(temporary_cache(cache_));
+    if (!entry)
+      fail(Errc::compile, "cannot compile %s: no file can be kept in '%s'; see TMPDIR",
+           recipe_.what.c_str(), temporary_cache(cache_).parent_path().c_str());
+    if (!entry->empty())
+      return *entry;
   }
   // The cache may have been filled on a machine that has the compiler.
-  if (Path entry = find(cache_, Toolchain::ignored); !entry.empty())
-    return entry;
+  for (const Match match : {Match::environment, Match::sources})
+    if (Path entry = find(cache_, match); !entry.empty())
+      return entry;
   fail(Errc::compile, "cannot compile %s, which is not in the cache '%s':\n%s",
-       recipe_.what.c_str(), cache_.parent_path().c_str(), lack.c_str());
+       recipe_.what.c_str(), cache_.parent_path().c_str(), lack_.c_str());
 }
 
 } // namespace
@@ -252,21 +247,17 @@ Path cached_module(const Path &source, const std::vector<std::string> &flags,
     fail(Errc::compile, "cannot read '%s'", source.c_str());
   // Nothing in the key says where the source is, so that it can move together with a cache.
   const std::string name = "./" + source.filename().string();
-  Recipe recipe{.what = "'" + source.string() + "'",
-                .key = {"module", name, digest(*bytes), join_fields(flags)},
-                .compiler = compiler,
-                .folder = source.parent_path(),
-                .inputs = {},
-                .output = "kernels.so",
-                .prepare = [&](const Path &) {
-                  std::vector<std::string> arguments = {"--python", "-Wl,-x", name};
-                  arguments.insert(arguments.end(), flags.begin(), flags.end());
-                  return arguments;
-                }};
-  for (const std::string &flag : flags)
-    if (!flag.starts_with('-') && (flag.ends_with(".o") || flag.ends_with(".a")))
-      recipe.inputs.emplace_back(flag);
-  return cached_library(recipe);
+  return cached_library({.what = "'" + source.string() + "'",
+                         .key = {"module", name, digest(*bytes), join_fields(flags)},
+                         .compiler = compiler,
+                         .folder = source.parent_path(),
+                         .reads_include_variables = true,
+                         .output = "kernels.so",
+                         .prepare = [&](const Path &) {
+                           std::vector<std::string> arguments = {"--python", "-Wl,-x", name};
+                           arguments.insert(arguments.end(), flags.begin(), flags.end());
+                           return arguments;
+                         }});
 }
 
 } // namespace kc::detail

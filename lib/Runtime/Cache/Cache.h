@@ -8,9 +8,6 @@
 
 namespace kc::detail {
 
-/// kernelc's version.
-extern const char *const own_release;
-
 struct Recipe {
   /// Completes "cannot compile ...".
   std::string what;
@@ -20,8 +17,8 @@ struct Recipe {
   Path compiler;
   /// Where it runs, and what relative paths start from. If empty, the scratch folder.
   Path folder;
-  /// Files that it depends on, and that the plugin does not see.
-  std::vector<Path> inputs;
+  /// Whether CPATH and its kin apply. A snapshot's flags have the folders that they gave.
+  bool reads_include_variables;
   /// The name of the library while it is being built.
   std::string output;
   /// Gives the arguments of `kernelc build`, and may write files to the scratch folder.
@@ -29,7 +26,7 @@ struct Recipe {
 };
 
 /// The path of an intact and current library, which is built if the cache has none. The file at
-/// that path never changes. Throws `Errc::compile`.
+/// that path never changes, but may be deleted at any time. Throws `Errc::compile`.
 Path cached_library(const Recipe &recipe);
 
 /// The library of a Python module.

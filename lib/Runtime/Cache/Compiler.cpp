@@ -22,6 +22,14 @@ Path if_executable(const Path &path) {
   return std::filesystem::canonical(path, error);
 }
 
+std::vector<char *> pointers_to(const std::vector<std::string> &words) {
+  std::vector<char *> pointers;
+  for (const std::string &word : words)
+    pointers.push_back(const_cast<char *>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 } // namespace
 
 Path find_compiler(const Path &preferred) {
@@ -35,21 +43,18 @@ Path find_compiler(const Path &preferred) {
   return found;
 }
 
-int run_logged(const std::vector<std::string> &command, const Path &folder, const Path &log) {
-  std::vector<char *> words;
-  for (const std::string &word : command)
-    words.push_back(const_cast<char *>(word.c_str()));
-  words.push_back(nullptr);
+int run_logged(const std::vector<std::string> &command, const std::vector<std::string> &environment,
+               const Path &folder, const Path &log) {
+  const std::vector<char *> words = pointers_to(command), settings = pointers_to(environment);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(),
-                                   O_WRONLY | O_CREAT | O_TRUNC, 0666);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
   pid_t child = 0;
-  const int error = posix_spawn(&child, words[0], &actions, nullptr, words.data(), environ);
+  const int error = posix_spawn(&child, words[0], &actions, nullptr, words.data(), settings.data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     write_file(log, text("cannot start '%s': %s", words[0], std::strerror(error)));

@@ -10,8 +10,9 @@ namespace kc::detail {
 /// `KC_COMPILER`, else `preferred`, else the `kernelc` on `PATH`. Empty if there is none.
 Path find_compiler(const Path &preferred);
 
-/// Runs `command` in `folder`, and waits for it. Whatever it prints goes to `log`. Gives the exit
-/// status, which is negative if there is none.
-int run_logged(const std::vector<std::string> &command, const Path &folder, const Path &log);
+/// Runs `command` in `folder`, and waits for it. Whatever it prints goes to the file `log`, which
+/// must exist. Gives the exit status, which is negative if there is none.
+int run_logged(const std::vector<std::string> &command, const std::vector<std::string> &environment,
+               const Path &folder, const Path &log);
 
 } // namespace kc::detail

@@ -36,11 +36,30 @@ inline std::vector<std::string_view> split_fields(std::string_view list) {
   return fields;
 }
 
-// A snapshot has three fields: the main file's path, a list of flags, and a list in which each
-// file's path precedes its text. Every path is absolute.
-//
-// A list of dependencies has three fields for each file: one of these kinds, the path, and for a
-// user's file its text (from the plugin) or its digest (in an entry), else its size and time.
-inline constexpr std::string_view user_file = "user", toolchain_file = "toolchain";
+// A snapshot has four fields: the main file's path, a list of flags, a list in which each file's
+// path precedes its text, and a list of the paths at which nothing was found. Each is absolute.
+
+/// Something that a library was made from. Only the first two kinds must be the same on a machine
+/// without the compiler.
+enum class DependencyKind : char {
+  /// Its state is its text in the compiler's report, and the digest of that in an entry.
+  user_file = 'u',
+  /// A path of the user's that was looked for in vain.
+  absent = 'a',
+  /// Any other path, found or not. Its state in an entry is its `stamp_of`.
+  toolchain = 't',
+  /// An environment variable, whose state is its value.
+  variable = 'v',
+  /// What may have changed without a trace, so that it must be compiled each time.
+  untracked = '?'
+};
+
+/// A list of dependencies has three fields for each.
+inline void append_dependency(std::string &list, DependencyKind kind, std::string_view name,
+                              std::string_view state = {}) {
+  append_field(list, std::string(1, static_cast<char>(kind)));
+  append_field(list, name);
+  append_field(list, state);
+}
 
 } // namespace kc::detail

@@ -37,17 +37,52 @@ std::optional<std::string> read_file(const Path &path, std::size_t most) {
 }
 
 void write_file(const Path &path, std::string_view bytes) {
-  File file(std::fopen(path.c_str(), "wbe"), std::fclose);
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+  File file(descriptor < 0 ? nullptr : fdopen(descriptor, "wb"), std::fclose);
   if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
       std::fclose(file.release()) != 0)
     fail_to_write(path);
+}
+
+std::vector<Path> children_of(const Path &folder) {
+  std::vector<Path> children;
+  std::error_code error;
+  for (std::filesystem::directory_iterator child(folder, error), end; !error && child != end;
+       child.increment(error))
+    children.push_back(child->path());
+  return children;
+}
+
+ChangeTime change_time_of(const Path &path) {
+  struct stat status = {};
+  if (stat(path.c_str(), &status) != 0 || S_ISDIR(status.st_mode))
+    return {};
+  return std::chrono::seconds(status.st_ctim.tv_sec) + ChangeTime(status.st_ctim.tv_nsec);
 }
 
 std::string stamp_of(const Path &path) {
   struct stat status = {};
   if (stat(path.c_str(), &status) != 0)
     return "missing";
-  return text("%ld %ld.%ld", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  if (S_ISDIR(status.st_mode))
+    return "folder";
+  // The inode tells apart two files that a link leads to in turn.
+  return text("%lu %ld %ld.%ld", status.st_ino, status.st_size, status.st_ctim.tv_sec,
+              status.st_ctim.tv_nsec);
+}
+
+bool make_private_folder(const Path &folder) {
+  Path part;
+  for (const Path &name : folder)
+    mkdir((part /= name).c_str(), 0700);
+  return access((folder / ".").c_str(), W_OK) == 0;
+}
+
+bool others_can_write(const Path &path) {
+  struct stat status = {};
+  return stat(path.c_str(), &status) == 0 && (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) &&
+         ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0 ||
+          (status.st_uid != geteuid() && status.st_uid != 0));
 }
 
 Path temporary_files() {
@@ -70,10 +105,15 @@ TemporaryFolder::~TemporaryFolder() {
 }
 
 FileLock::FileLock(const Path &path)
-    : file_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+    : file_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)) {
   do
     held_ = flock(file_, LOCK_EX) == 0;
   while (!held_ && errno == EINTR);
+}
+
+bool FileLock::is_deleted() const {
+  struct stat status = {};
+  return fstat(file_, &status) != 0 || status.st_nlink == 0;
 }
 
 FileLock::~FileLock() {

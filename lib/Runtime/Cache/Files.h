@@ -1,10 +1,12 @@
 // Whole files, folders and locks.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace kc::detail {
 
@@ -12,10 +14,22 @@ using Path = std::filesystem::path;
 
 /// The last `most` bytes of a regular file, or all of it.
 std::optional<std::string> read_file(const Path &path, std::size_t most = std::string::npos);
+/// Only its owner can read a new file.
 void write_file(const Path &path, std::string_view bytes);
 
-/// Changes when the file's size or time does, or when it appears or goes.
+std::vector<Path> children_of(const Path &folder);
+
+/// When a file was last written or replaced. No program can set this time back. It is 0 for a
+/// folder, and for what is missing.
+using ChangeTime = std::chrono::nanoseconds;
+ChangeTime change_time_of(const Path &path);
+/// Changes whenever the file does, and when a file or a folder appears or goes.
 std::string stamp_of(const Path &path);
+
+/// Makes the folder and its missing parents, for their owner alone. False if it cannot be written.
+bool make_private_folder(const Path &folder);
+/// Whether it exists, and a user other than this one and root could change it.
+bool others_can_write(const Path &path);
 
 /// Where temporary files belong.
 Path temporary_files();
@@ -46,6 +60,8 @@ public:
 
   /// False on a file system without locks.
   bool is_held() const { return held_; }
+  /// Whether its file is gone, or could not be made.
+  bool is_deleted() const;
 
 private:
   int file_;

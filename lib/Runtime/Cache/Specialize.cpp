@@ -1,5 +1,6 @@
 #include "Specialize.h"
 
+#include "../Release.h"
 #include "../State.h"
 #include "../Text.h"
 #include "Cache.h"
@@ -11,10 +12,10 @@
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
-#include <cstring>
 #include <sstream>
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 namespace kc::detail {
 namespace {
@@ -30,22 +31,32 @@ std::string target_of(Device device) {
 }
 
 std::string quoted_for_yaml(std::string_view plain) {
-  std::string result = "'";
+  std::string result = "\"";
   for (const char letter : plain)
-    result.append(letter == '\'' ? 2 : 1, letter);
-  return result + "'";
+    if ((letter >= 0 && letter < ' ') || letter == '"' || letter == '\\')
+      result += text("\\x%02x", letter);
+    else
+      result += letter;
+  return result + '"';
 }
 
-/// Writes the snapshot's files, and an overlay that shows them to Clang at their old paths.
-Path write_overlay(const Path &scratch, const std::vector<std::string_view> &files) {
+/// Writes the snapshot's files, and an overlay that shows them to Clang at their old paths and
+/// hides whatever has since appeared at the `absent` ones.
+Path write_overlay(const Path &scratch, const std::vector<std::string_view> &files,
+                   const std::vector<std::string_view> &absent) {
   std::string overlay = "{'version': 0, 'use-external-names': false, 'roots': [\n";
+  const auto redirect = [&](std::string_view from, const Path &to) {
+    overlay += "{'type': 'file', 'name': " + quoted_for_yaml(from) +
+               ", 'external-contents': " + quoted_for_yaml(to.native()) + "},\n";
+  };
   for (std::size_t i = 0; i + 1 < files.size(); i += 2) {
     // Two paths to one file must lead to one again, for `#pragma once`.
     const Path copy = scratch / digest(files[i + 1]);
     write_file(copy, files[i + 1]);
-    overlay += "{'type': 'file', 'name': " + quoted_for_yaml(files[i]) +
-               ", 'external-contents': " + quoted_for_yaml(copy.native()) + "},\n";
+    redirect(files[i], copy);
   }
+  for (const std::string_view path : absent)
+    redirect(path, scratch / "absent");
   Path path = scratch / "overlay.yaml";
   write_file(path, overlay + "]}\n");
   return path;
@@ -53,17 +64,17 @@ Path write_overlay(const Path &scratch, const std::vector<std::string_view> &fil
 
 Path library_for(const Specialization &request, const std::string &target) {
   const abi::Source &source = *request.source;
-  if (source.version != abi::exports_version)
-    fail(Errc::compile, "cannot compile %s, which another version of kernelc has built",
-         request.what.c_str());
+  check_release(source.release, request.what.c_str());
   const std::string_view snapshot(source.snapshot.data, source.snapshot.size);
   const auto prepare = [&](const Path &scratch) {
     const std::vector<std::string_view> parts = split_fields(snapshot);
     const std::string file = "specialization.cpp";
-    write_file(scratch / file, "#include \"" + std::string(parts.at(0)) + "\"\n" + request.after);
+    write_file(scratch / file, "#include \"kernelc-source\"\n" + request.after);
     std::vector<std::string> arguments = {file,          "-shared", "-s",           "-w",
                                           "-Wl,-z,defs", "-Xclang", "-ivfsoverlay", "-Xclang"};
-    arguments.push_back(write_overlay(scratch, split_fields(parts.at(2))));
+    arguments.push_back(
+        write_overlay(scratch, split_fields(parts.at(2)), split_fields(parts.at(3))));
+    arguments.push_back("-fplugin-arg-kernelc-header=kernelc-source=" + std::string(parts.at(0)));
     arguments.push_back("-fplugin-arg-kernelc-specialize=" + request.site);
     arguments.push_back("-DKC_SPECIALIZED_WORDS=" + request.words);
     if (target == "cpu")
@@ -79,7 +90,7 @@ Path library_for(const Specialization &request, const std::string &target) {
        .key = {"kernel", digest(snapshot), request.site, request.words, request.after, target},
        .compiler = request.compiler,
        .folder = {},
-       .inputs = {},
+       .reads_include_variables = false,
        .output = "kernel.so",
        .prepare = prepare});
 }
@@ -106,14 +117,28 @@ const abi::Exports *open_library(const Path &path, const std::string &what) {
       library ? dlsym(library, abi::specialization_symbol) : nullptr);
   if (!exports)
     fail(Errc::compile, "cannot load %s: %s", what.c_str(), dlerror());
-  if (exports->version != abi::exports_version || std::strcmp(exports->release, own_release) != 0)
-    fail(Errc::compile, "cannot load %s: it needs kernelc %s, but the compiler is of version %s",
-         what.c_str(), own_release, exports->release);
+  check_release(exports->release, what.c_str());
   void *taker = nullptr;
   if (!std::atomic_ref(*exports->state).compare_exchange_strong(taker, library))
     return nullptr;
   bind_imports(*exports);
   return exports;
+}
+
+/// Loads each file once for this copy of the runtime.
+const abi::Exports &load_library(const Path &path, const std::string &what) {
+  static std::mutex mutex;
+  static auto &loaded = *new std::map<Path, const abi::Exports *>;
+  const std::scoped_lock lock(mutex);
+  const abi::Exports *&exports = loaded[path];
+  if (!exports)
+    exports = open_library(path, what);
+  while (!exports) {
+    const TemporaryFolder folder(temporary_files() / "kernelc-");
+    write_file(folder.path() / "kernel.so", read_file(path).value_or(""));
+    exports = open_library(folder.path() / "kernel.so", what);
+  }
+  return *exports;
 }
 
 /// A kernel that an origin has loaded.
@@ -164,19 +189,16 @@ const abi::Exports &load_specialization(const Specialization &request, Device de
   for (std::string target; std::getline(targets, target, ',');)
     library_for(request, target);
 
-  const Path path = library_for(request, target_of(device));
-  static std::mutex mutex;
-  static auto &loaded = *new std::map<Path, const abi::Exports *>;
-  const std::scoped_lock lock(mutex);
-  const abi::Exports *&exports = loaded[path];
-  if (!exports)
-    exports = open_library(path, request.what);
-  while (!exports) {
-    const TemporaryFolder folder(temporary_files() / "kernelc-");
-    write_file(folder.path() / "kernel.so", read_file(path).value_or(""));
-    exports = open_library(folder.path() / "kernel.so", request.what);
+  for (;;) {
+    const Path path = library_for(request, target_of(device));
+    try {
+      return load_library(path, request.what);
+    } catch (const Error &) {
+      // Otherwise the entry has just been deleted.
+      if (access(path.c_str(), F_OK) == 0)
+        throw;
+    }
   }
-  return *exports;
 }
 
 std::int64_t checked_width(Index width) {

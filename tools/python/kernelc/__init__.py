@@ -15,12 +15,13 @@ from ._arguments import (
     whole,
 )
 from ._bench import Timing, bench
+from ._core import native as _native_core
 from ._entries import Entry
 from ._modules import load, stubs, synchronize
 from ._templates import Template
 from ._torch import torch_op
 
-__version__ = "0.1.0"
+__version__ = _native_core().release
 
 __all__ = [
     "Array",

@@ -5,9 +5,6 @@ import os
 from collections.abc import Callable
 from typing import Protocol, TypeAlias, cast
 
-# Changes with `Core` and with the manifest.
-INTERFACE = 1
-
 # A GPU's ordinal.
 Place: TypeAlias = int
 ON_CPU = -1
@@ -21,9 +18,9 @@ Arguments: TypeAlias = tuple[object, ...]
 
 
 class Core(Protocol):
-    interface: int
     release: str
     Entry: type
+    Chooser: type
 
     def exports(self) -> list[Exports]: ...
     def build_module(self, source: str, flags: tuple[str, ...], compiler: str, /) -> str: ...

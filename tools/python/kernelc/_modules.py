@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ._arguments import Errc, Error
-from ._core import INTERFACE, Core, find_compiler, native
+from ._core import Core, find_compiler, native
 from ._entries import make_entry
 from ._manifest import subject_of
 from ._templates import Member, make_template
@@ -37,17 +37,19 @@ def load(
         f"-D{name}={int(value) if isinstance(value, bool) else value}"
         for name, value in sorted((defines or {}).items())
     ]
-    library = native().build_module(
-        source, (*map(os.fsdecode, flags), *macros), find_compiler() or ""
-    )
-
-    loader = importlib.machinery.ExtensionFileLoader("kernels", library)
-    try:
-        module = loader.create_module(
-            importlib.machinery.ModuleSpec("kernels", loader, origin=library)
-        )
-    except ImportError as error:
-        raise Error(f"cannot load '{source}': {error}", Errc.compile) from None
+    words = (*map(os.fsdecode, flags), *macros)
+    module = None
+    while module is None:
+        library = native().build_module(source, words, find_compiler() or "")
+        loader = importlib.machinery.ExtensionFileLoader("kernels", library)
+        try:
+            module = loader.create_module(
+                importlib.machinery.ModuleSpec("kernels", loader, origin=library)
+            )
+        except ImportError as error:
+            # Otherwise the entry has just been deleted.
+            if os.access(library, os.F_OK):
+                raise Error(f"cannot load '{source}': {error}", Errc.compile) from None
     module.__name__ = source.rpartition("/")[2].partition(".")[0]
     module.__file__ = source
     loader.exec_module(module)
@@ -74,10 +76,10 @@ def _explain_absences(scope: types.ModuleType, reasons: Mapping[str, str]) -> No
 
 def populate(module: types.ModuleType, core: Core) -> None:
     """The native code calls this as a module is imported."""
-    if core.interface != INTERFACE:
+    if core.release != native().release:
         raise ImportError(
-            f"'{module.__name__}' was built by kernelc {core.release}, which the installed package "
-            "'kernelc' does not go with; build it again"
+            f"'{module.__name__}' was built by kernelc {core.release}, but the package 'kernelc' is "
+            f"of release {native().release}; rebuild it"
         )
     _cores.append(core)
     files = core.exports()

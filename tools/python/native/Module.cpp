@@ -5,6 +5,7 @@
 
 #include "../../../lib/Runtime/Cache/Cache.h"
 #include "../../../lib/Runtime/Cache/Specialize.h"
+#include "../../../lib/Runtime/Release.h"
 #include "Chooser.h"
 #include "Cover.h"
 #include "Entry.h"
@@ -25,10 +26,8 @@ extern "C"
 namespace kc::python {
 namespace {
 
-/// What kernelc/_core.py expects of this code.
-constexpr int interface_version = 1;
-
-/// Where the package is not installed, imports the module's own copy of it.
+/// Where the package is not installed, imports the module's own copy of it. Either of the two may
+/// be the older, so each refuses the other.
 constexpr const char *import_package = R"(
 import importlib.util, sys, zipimport
 found = "kernelc" in sys.modules or getattr(importlib.util.find_spec("kernelc"), "origin", None)
@@ -37,6 +36,9 @@ if not found:
     sys.modules["kernelc._native"] = core
     sys.modules["kernelc"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["kernelc"])
+installed = importlib.import_module("kernelc").__version__
+if installed != core.release:
+    raise ImportError(f"'{module.__name__}' needs kernelc {core.release}, but the package 'kernelc' is {installed}")
 importlib.import_module("kernelc._modules").populate(module, core)
 )";
 
@@ -66,8 +68,7 @@ template <class... Fields> void parse(PyObject *arguments, const char *format, F
 Ref list_exports(PyObject *) {
   Ref list(PyList_New(0));
   for (const abi::Exports *exports : own_exports()) {
-    if (exports->version != abi::exports_version)
-      detail::fail(Errc::compile, "an object of this module is from kernelc %s", exports->release);
+    detail::check_release(exports->release, "an object of this module");
     PyList_Append(list.get(), describe(*exports).get());
   }
   return list;
@@ -177,8 +178,7 @@ void add_core(PyObject *core) {
                                   method<synchronize_devices>("synchronize"),
                                   {}};
   if (PyModule_AddFunctions(core, methods) != 0 ||
-      PyModule_AddIntConstant(core, "interface", interface_version) != 0 ||
-      PyModule_AddStringConstant(core, "release", detail::own_release) != 0 ||
+      PyModule_AddStringConstant(core, "release", detail::release_name) != 0 ||
       PyModule_AddObjectRef(core, "Entry", make_entry_type().get()) != 0 ||
       PyModule_AddObjectRef(core, "Chooser", make_chooser_type().get()) != 0)
     throw Raised();
