@@ -119,13 +119,23 @@ class Lookups(Cache):
             self.write("byte.bin", chr(byte))
             self.assertEqual(self.load().get(), byte)
 
-    def make_library(self, name, value):
+    def make_object(self, value):
         source = self.write("helper.cpp", f"int helper() {{ return {value}; }}")
         helper = source.with_suffix(".o")
         subprocess.run([find_compiler(), "build", "-c", source, "-o", helper], check=True)
+        return helper
+
+    def make_library(self, name, value, options="rcs"):
         library = self.write(name, "")
         library.unlink()
-        subprocess.run(["llvm-ar", "rcs", library, helper], check=True)
+        subprocess.run(["llvm-ar", options, library, self.make_object(value)], check=True)
+
+    def test_member_of_a_thin_archive(self):
+        self.write("ops.cpp", "int helper();\n#define VALUE helper()" + GET)
+        self.make_library("lib/libhelper.a", 1, "rcsT")
+        self.assert_value(1, "lib/libhelper.a")
+        self.make_object(2)
+        self.assert_value(2, "lib/libhelper.a")
 
     def test_static_libraries(self):
         self.write("ops.cpp", "int helper();\n#define VALUE helper()" + GET)

@@ -29,15 +29,27 @@ public:
 
 private:
   void addLinkerArguments(ArrayRef<const char *> words);
-  void addIfFile(StringRef path) {
-    if (sys::fs::is_regular_file(path))
-      paths.emplace(path);
-  }
+  void addIfFile(StringRef path);
 
   std::set<std::string> paths, libraryFolders, libraryNames;
 };
 
 } // namespace
+
+void DependencyList::addIfFile(StringRef path) {
+  if (!sys::fs::is_regular_file(path) || !paths.emplace(path).second || !path.ends_with(".a"))
+    return;
+  // lld does not report a thin archive's members, whose paths are in its member named "//".
+  const auto archive = MemoryBuffer::getFile(path);
+  if (!archive || !(*archive)->getBuffer().starts_with("!<thin>\n"))
+    return;
+  const StringRef table = (*archive)->getBuffer().split("//              ").second;
+  for (const StringRef name : split(table.split("`\n").second, "/\n")) {
+    SmallString<128> member(sys::path::is_absolute(name) ? "" : sys::path::parent_path(path));
+    sys::path::append(member, name);
+    addIfFile(member);
+  }
+}
 
 void DependencyList::addCommands(StringRef jobs) {
   BumpPtrAllocator allocator;
