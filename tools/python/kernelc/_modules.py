@@ -78,8 +78,8 @@ def populate(module: types.ModuleType, core: Core) -> None:
     """The native code calls this as a module is imported."""
     if core.release != native().release:
         raise ImportError(
-            f"'{module.__name__}' was built by kernelc {core.release}, but the package 'kernelc' is "
-            f"of release {native().release}; rebuild it"
+            f"'{module.__name__}' was built by kernelc {core.release}, but the package 'kernelc' "
+            f"is {native().release}; rebuild it"
         )
     _cores.append(core)
     files = core.exports()
