@@ -1,4 +1,3 @@
-#include "Gpu/Foreign.h"
 #include "State.h"
 
 #include <kc/host/autotune.h>
@@ -38,7 +37,7 @@ bool can_time(StreamState &stream) {
   if (setting && std::string_view(setting) == "0")
     return false;
   const std::scoped_lock lock(stream.device.mutex);
-  return !stream.recording && !is_captured_by_owner(stream);
+  return !stream.recording && !stream.owners_capture();
 }
 
 /// The candidates take turns, since a GPU slows down as it warms up.

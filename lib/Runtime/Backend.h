@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -98,6 +99,17 @@ public:
   virtual ~Replayable() = default;
 };
 
+/// Whether the owner of a borrowed stream is capturing it into a CUDA graph.
+struct OwnersCapture {
+  explicit operator bool() const { return is_under_way; }
+
+  bool is_under_way = false;
+  /// Never used again in this process.
+  std::uint64_t id = 0;
+  /// The `CUgraph`; null if the capture has failed.
+  void *graph = nullptr;
+};
+
 /// Runs operations in order. A queue is never destroyed, so its tickets always mean something.
 /// Operations are added under the device's lock; the rest needs none, and neither does the work
 /// itself, so it is safe to wait while holding the lock.
@@ -124,13 +136,20 @@ public:
   /// One operation, which stands for whatever `work` has enqueued.
   virtual void count_foreign_work() {}
 
+  /// While there is one, the queue takes no operations, but only untracked work.
+  virtual OwnersCapture owners_capture() const { return {}; }
+  /// For a command that no storage's history will name, which need not be an operation.
+  virtual void submit_untracked(const Command &command) { submit(command); }
+  /// Makes the last ticket cover the untracked work too.
+  virtual void track_pending_work() {}
+
   /// Hints that someone will wait for the last ticket, and should not wait for later ones.
   virtual void expect_wait() {}
   /// Whether the ticket is reached, or never will be.
   virtual bool poll(Ticket ticket) = 0;
-  /// Blocks until `poll` would be true.
+  /// Blocks until `poll` would be true, unless a capture forbids that.
   virtual void finish(Ticket ticket) noexcept = 0;
-  /// After `finish`, throws if the work up to the ticket failed.
+  /// After `finish`, throws if the work up to the ticket failed, or could not be waited for.
   virtual void report(Ticket ticket) = 0;
 
   void sync(Ticket ticket) {
@@ -178,7 +197,7 @@ public:
   virtual char *allocate(Place place, std::size_t bytes) = 0;
   virtual void deallocate(Place place, char *data) noexcept = 0;
   virtual LoadedKernel load(const abi::Kernel &kernel) = 0;
-  virtual std::unique_ptr<Replayable> instantiate(std::vector<StoredCommand> commands) = 0;
+  virtual std::unique_ptr<Replayable> instantiate(const std::vector<StoredCommand> &commands) = 0;
   /// Precedes a copy from `other`, a device of the same kind.
   virtual void connect(Backend &other) {}
 };
@@ -206,9 +225,10 @@ std::unique_ptr<Backend> make_cpu_backend();
 std::unique_ptr<Backend> make_gpu_backend(int ordinal);
 
 struct GpuCensus {
-  int count;
-  /// If there is none, why.
-  const char *reason;
+  /// For each GPU, why kernels cannot run on it; empty if they can. No entries if none is usable.
+  std::vector<std::string> objections;
+  /// If there are none, why.
+  std::string reason;
 };
 const GpuCensus &gpu_census();
 

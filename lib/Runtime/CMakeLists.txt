@@ -8,6 +8,7 @@ add_library(KernelcRuntime STATIC
   CopyPlan.cpp
   Device.cpp
   Error.cpp
+  Fork.cpp
   Graph.cpp
   Launch.cpp
   Lend.cpp
@@ -38,12 +39,14 @@ add_library(KernelcRuntime STATIC
   Cpu/Sanitizer.cpp
   Cpu/TensorCopies.cpp
   Cpu/Warpgroup.cpp
+  Gpu/BorrowedQueue.cpp
   Gpu/Driver.cpp
   Gpu/Foreign.cpp
   Gpu/Gpu.cpp
   Gpu/GpuQueue.cpp
   Gpu/Images.cpp
   Gpu/Modules.cpp
+  Gpu/OwnersGraphs.cpp
   Gpu/TensorMaps.cpp)
 target_include_directories(KernelcRuntime PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(KernelcRuntime PUBLIC cxx_std_20)

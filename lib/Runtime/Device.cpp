@@ -1,3 +1,4 @@
+#include "Gpu/Driver.h"
 #include "State.h"
 #include "Text.h"
 
@@ -11,10 +12,21 @@
 
 namespace kc {
 namespace detail {
+namespace {
+
+Resource needed_by(int index) { return index < max_devices ? Resource::threads : Resource::driver; }
+
+} // namespace
+
+StreamKey stream_key(void *cuda_stream) {
+  return {cuda_stream,
+          cuda::is_per_thread_stream(cuda_stream) ? std::this_thread::get_id() : std::thread::id()};
+}
 
 DeviceState::DeviceState(int index, std::string name, std::unique_ptr<Backend> backend)
     : index(index), name(std::move(name)), backend(std::move(backend)),
-      properties(this->backend->properties()), memory(*this, properties.memory_bytes) {}
+      properties(this->backend->properties()), mutex(needed_by(index)),
+      memory(*this, properties.memory_bytes) {}
 
 std::string device_name(int index) {
   if (index >= max_devices)
@@ -28,6 +40,8 @@ namespace {
 Device open_index(int index) {
   static std::mutex mutex;
   static DeviceState *devices[2 * max_devices];
+  if (is_lost_in_fork(needed_by(index)))
+    fail_after_fork();
   const std::scoped_lock lock(mutex);
   if (!devices[index])
     devices[index] = new DeviceState(index, device_name(index),
@@ -59,21 +73,24 @@ using namespace detail;
 Device Device::open() {
   if (const char *name = std::getenv("KC_DEVICE"); name && *name != '\0')
     return open_named(name);
-  if (gpu_count() > 0)
-    return gpu();
+  for (int ordinal = 0; ordinal < gpu_count(); ++ordinal)
+    if (gpu_census().objections[ordinal].empty())
+      return gpu(ordinal);
   static std::atomic_flag told;
   if (!told.test_and_set())
-    std::fprintf(stderr, "kernelc: using the CPU device, as %s\n", gpu_census().reason);
+    std::fprintf(stderr, "kernelc: using the CPU device, as %s\n", gpu_census().reason.c_str());
   return cpu();
 }
 
-int Device::gpu_count() { return std::min(gpu_census().count, max_devices); }
+int Device::gpu_count() { return static_cast<int>(gpu_census().objections.size()); }
 
 Device Device::gpu(int ordinal) {
   if (gpu_count() == 0)
-    fail(Errc::device, "cannot open gpu:%d, as %s", ordinal, gpu_census().reason);
+    fail(Errc::device, "cannot open gpu:%d, as %s", ordinal, gpu_census().reason.c_str());
   if (ordinal < 0 || ordinal >= gpu_count())
     fail(Errc::device, "cannot open gpu:%d, as the last GPU is gpu:%d", ordinal, gpu_count() - 1);
+  if (const std::string &objection = gpu_census().objections[ordinal]; !objection.empty())
+    fail(Errc::device, "cannot open gpu:%d, as %s", ordinal, objection.c_str());
   return open_index(max_devices + ordinal);
 }
 
@@ -97,7 +114,7 @@ Stream Device::new_stream() const {
 
 Stream Device::unsafe_borrow_stream(void *cuda_stream) const {
   const std::scoped_lock lock(state_->mutex);
-  StreamState *&stream = state_->borrowed_streams[cuda_stream];
+  StreamState *&stream = state_->borrowed_streams[stream_key(cuda_stream)];
   if (!stream) {
     std::unique_ptr<Queue> queue = state_->backend->borrow_queue(cuda_stream);
     if (!queue)

@@ -15,27 +15,19 @@ struct GraphState {
 
 namespace {
 
-/// A slice names its storage without owning it, so the last owner may be leaving right now.
-Handle<Storage> own(Storage &storage) {
-  std::int64_t owners = storage.owners.load();
-  do {
-    if (owners == 0)
-      fail(Errc::moved, "a tensor was freed while its launch was being captured");
-  } while (!storage.owners.compare_exchange_weak(owners, owners + 1));
-  return Handle(&storage);
-}
-
 /// Diverts a stream's work for as long as it exists.
 class Capture {
 public:
   Capture(StreamState &stream, Recording &recording) : stream_(stream) {
     const std::scoped_lock lock(stream.device.mutex);
-    stream.refuse_in_capture("begin another capture");
+    stream.refuse_in_recording("begin another capture");
     stream.recording = &recording;
   }
   Capture(const Capture &) = delete;
   Capture &operator=(const Capture &) = delete;
   ~Capture() {
+    if (stream_.device.mutex.is_inherited())
+      return;
     const std::scoped_lock lock(stream_.device.mutex);
     stream_.recording = nullptr;
   }
@@ -52,14 +44,18 @@ void Recording::add(std::span<const Operand> used, const Command &command) {
       operands[known->second].writes |= operand.writes;
       continue;
     }
-    owned.push_back(own(*operand.storage));
+    add_owner(*operand.storage);
+    owned.emplace_back(operand.storage);
     positions.emplace(operand.storage, operands.size());
     operands.push_back(operand);
   }
   commands.emplace_back(command);
 }
 
-void release(GraphState *graph) noexcept { delete graph; }
+void release(GraphState *graph) noexcept {
+  if (!graph->device->mutex.is_inherited())
+    delete graph;
+}
 
 } // namespace detail
 
@@ -74,7 +70,7 @@ Graph Stream::capture_action(Action work) {
     work();
   }
   const std::scoped_lock lock(stream.device.mutex);
-  graph.state_->commands = stream.device.backend->instantiate(std::move(recording.commands));
+  graph.state_->commands = stream.device.backend->instantiate(recording.commands);
   return graph;
 }
 
@@ -88,11 +84,17 @@ void Graph::replay(Stream &stream) const {
 
   const std::vector<Operand> &operands = state_->recording.operands;
   const std::scoped_lock lock(target.device.mutex);
-  target.refuse_in_capture("replay a graph");
+  target.refuse_in_recording("replay a graph");
   check_host_access(operands);
-  target.wait_for_conflicts(operands);
-  target.queue->replay(*state_->commands);
-  target.note_uses(operands);
+  const OwnersCapture capture = target.owners_capture();
+  target.wait_for_conflicts(operands, capture);
+  // CUDA cannot capture the launch of a graph.
+  if (capture)
+    for (const StoredCommand &command : state_->recording.commands)
+      target.queue->submit_untracked(command.get());
+  else
+    target.queue->replay(*state_->commands);
+  target.note_uses(operands, capture);
 }
 
 } // namespace kc

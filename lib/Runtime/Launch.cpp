@@ -62,7 +62,10 @@ void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &ke
   KernelCall call{&kernel, &form, shape, arguments};
   if (form.entry->persistent != 0)
     make_persistent(device, call);
-  stream.enqueue(checked.operands(), call);
+  if (ownership == Ownership::foreign && !stream.recording)
+    stream.queue->submit_untracked(call);
+  else
+    stream.enqueue(checked.operands(), call);
 }
 
 /// What to do with the next kernel that this thread calls: launch it, or fill in a plan.

@@ -19,8 +19,8 @@ void lend(StreamState *stream, const Loan *loans, std::size_t count, Action work
   }
 
   std::unique_lock lock(stream->device.mutex);
-  stream->refuse_in_capture("be lent");
-  stream->wait_for_conflicts(operands);
+  stream->refuse_in_recording("be lent");
+  stream->wait_for_conflicts(operands, stream->owners_capture());
   lock.unlock();
   // Even if it throws, the other code may have enqueued something.
   std::exception_ptr error;
@@ -30,8 +30,10 @@ void lend(StreamState *stream, const Loan *loans, std::size_t count, Action work
     error = std::current_exception();
   }
   lock.lock();
-  stream->queue->count_foreign_work();
-  stream->note_uses(operands);
+  const OwnersCapture capture = stream->owners_capture();
+  if (!capture)
+    stream->queue->count_foreign_work();
+  stream->note_uses(operands, capture);
   if (error)
     std::rethrow_exception(error);
 }

@@ -16,6 +16,8 @@ std::vector<Use> conflicts_of(const Storage &storage, bool writes) {
 }
 
 void end_access(Storage &storage, bool writes) {
+  if (storage.device->mutex.is_inherited())
+    return;
   const std::scoped_lock lock(storage.device->mutex);
   --(writes ? storage.host_writers : storage.host_readers);
 }

@@ -97,6 +97,8 @@ public:
     advance();
   }
 
+  const DeviceMutex &device_mutex() const { return stream_.state()->device.mutex; }
+
   bool poll() {
     const std::scoped_lock lock(mutex_);
     while (!finished_ && queue().poll(ticket_))
@@ -151,6 +153,7 @@ private:
   void watch() {
     Continuations &continuations = Continuations::instance();
     const std::scoped_lock lock(stream_.state()->device.mutex);
+    stream_.state()->refuse_in_capture("be awaited");
     // The device's thread must give its reference away: the last owner waits for the stream.
     queue().notify([&continuations, run = shared_from_this()]() mutable {
       continuations.post([run = std::move(run)] { run->proceed(); });
@@ -197,12 +200,15 @@ namespace {
 std::shared_ptr<Run> run_of(const Handle<RunState> &handle) {
   if (!handle)
     fail(Errc::moved, "the future was moved from, or its value was already taken");
+  handle->run->device_mutex().refuse_if_inherited();
   return handle->run;
 }
 
 } // namespace
 
 void release(RunState *state) noexcept {
+  if (state->run->device_mutex().is_inherited())
+    return;
   state->run->abandon();
   delete state;
 }

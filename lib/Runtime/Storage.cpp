@@ -66,6 +66,7 @@ View first_view(Storage &storage, const Layout &layout) {
 } // namespace
 
 Storage &MemoryPool::acquire(Place place, std::size_t bytes, const Queue *queue) {
+  device_.owners_graphs.sweep(*this);
   Cache &blocks = cache(place);
   const std::size_t needed = std::max<std::size_t>(bytes, 1), capacity = capacity_for(needed);
   Storage *storage = take_cached(place, capacity, queue);
@@ -106,7 +107,8 @@ Storage &MemoryPool::borrow(char *data, std::size_t bytes) {
 
 void MemoryPool::recycle(Storage &storage) {
   storage.handle += std::uint64_t{1} << generation_shift;
-  if (storage.capacity == 0) {
+  storage.captured.clear();
+  if (storage.is_borrowed()) {
     forget_uses(storage);
     storage.bytes = 0;
     vacant_.push_back(&storage);
@@ -118,7 +120,13 @@ void MemoryPool::recycle(Storage &storage) {
   blocks.by_capacity[storage.capacity].push_back(&storage);
 }
 
+MemoryUse MemoryPool::use() {
+  device_.owners_graphs.sweep(*this);
+  return {cache(Place::device).in_use, cache(Place::device).cached};
+}
+
 void MemoryPool::trim() {
+  device_.owners_graphs.sweep(*this);
   free_cached(Place::device, Busy::wait);
   free_cached(Place::pinned, Busy::wait);
 }
@@ -173,10 +181,10 @@ Storage &MemoryPool::vacant_slot() {
 void MemoryPool::free_cached(Place place, Busy busy) {
   for (auto &[capacity, blocks] : cache(place).by_capacity)
     std::erase_if(blocks, [&](Storage *storage) {
-      if (busy == Busy::keep && !poll_idle(*storage))
+      if (busy == Busy::wait)
+        storage->for_each_conflict(true, [](const Use &use) { use.queue->finish(use.ticket); });
+      if (!poll_idle(*storage))
         return false;
-      storage->for_each_conflict(true, [](const Use &use) { use.queue->finish(use.ticket); });
-      forget_uses(*storage);
       device_.backend->deallocate(place, std::exchange(storage->data, nullptr));
       storage->bytes = 0;
       cache(place).cached -= storage->capacity;
@@ -207,8 +215,17 @@ Storage &storage_of(const View &view) {
   return *view.storage.get();
 }
 
+void add_owner(Storage &storage) {
+  std::int64_t owners = storage.owners.load();
+  do {
+    if (owners == 0)
+      fail(Errc::moved, "a tensor was freed while its launch was being captured");
+  } while (!storage.owners.compare_exchange_weak(owners, owners + 1));
+}
+
 void release(Storage *storage) noexcept {
-  if (storage->owners.fetch_sub(1, std::memory_order_acq_rel) != 1)
+  if (storage->owners.fetch_sub(1, std::memory_order_acq_rel) != 1 ||
+      storage->device->mutex.is_inherited())
     return;
   const std::scoped_lock lock(storage->device->mutex);
   storage->device->memory.recycle(*storage);

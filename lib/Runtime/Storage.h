@@ -18,6 +18,13 @@ struct Use {
   Ticket ticket = 0;
 };
 
+/// A stream's use of a storage in a graph that the stream's owner captures.
+struct CapturedUse {
+  StreamState *stream;
+  std::uint64_t capture;
+  bool writes;
+};
+
 /// A block of memory, and the enqueued work that uses it. That history stays with the block in the
 /// pool, so the next owner's work waits for the last owner's, and freeing never waits or enqueues.
 /// The device's lock guards all but `owners`.
@@ -34,8 +41,12 @@ struct Storage {
   Use writer;
   /// Since the last write, each queue's last read.
   std::vector<Use> readers;
+  /// Some of these captures may have ended.
+  std::vector<CapturedUse> captured;
   /// The `HostAccess`es to pinned memory.
   int host_readers = 0, host_writers = 0;
+
+  bool is_borrowed() const { return capacity == 0; }
 
   /// Calls `visit` with each use that a new read, or a new write, must come after.
   template <class Visit> void for_each_conflict(bool writes, Visit visit) const {
@@ -46,6 +57,15 @@ struct Storage {
         visit(reader);
   }
 };
+
+/// A storage that an operation uses.
+struct Operand {
+  Storage *storage;
+  bool writes;
+};
+
+/// For a graph. Throws if the last owner is leaving right now, as it may: a slice owns nothing.
+void add_owner(Storage &storage);
 
 /// A device's storages. Its lock must be held.
 class MemoryPool {
@@ -70,7 +90,7 @@ public:
     return static_cast<int>(handle & ((1U << slot_shift) - 1)) - 1;
   }
 
-  MemoryUse use() const { return {cache(Place::device).in_use, cache(Place::device).cached}; }
+  MemoryUse use();
   void set_limit(std::size_t bytes) { limit_ = bytes; }
   void trim();
 
@@ -87,7 +107,6 @@ private:
   enum class Busy : std::uint8_t { keep, wait };
 
   Cache &cache(Place place) { return caches_[static_cast<int>(place)]; }
-  const Cache &cache(Place place) const { return caches_[static_cast<int>(place)]; }
   Storage *take_cached(Place place, std::size_t capacity, const Queue *queue);
   Storage *allocate(Place place, std::size_t capacity);
   Storage &vacant_slot();

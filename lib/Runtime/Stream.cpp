@@ -20,6 +20,7 @@ namespace {
 const EventState &state_of(const Handle<EventState> &event) {
   if (!event)
     fail(Errc::moved, "the event was moved from");
+  event->device->mutex.refuse_if_inherited();
   return *event.get();
 }
 
@@ -33,7 +34,9 @@ Use &entry_for(std::vector<Use> &uses, Queue *queue) {
 
 } // namespace
 
-void StreamState::note_uses(std::span<const Operand> operands) const {
+void StreamState::note_uses(std::span<const Operand> operands, const OwnersCapture &capture) {
+  if (capture) [[unlikely]]
+    return note_captured_uses(*this, capture, operands);
   const Use use{queue.get(), queue->submitted()};
   for (const auto [storage, writes] : operands) {
     if (writes) {
@@ -55,14 +58,21 @@ void StreamState::wait_for(const Use &use) {
   known = use;
 }
 
-void StreamState::refuse_in_capture(const char *action) const {
+void StreamState::refuse_in_recording(const char *action) const {
   if (recording)
     fail(Errc::contract, "a stream cannot %s while it is being captured", action);
+}
+
+void StreamState::refuse_in_capture(const char *action) const {
+  refuse_in_recording(action);
+  if (owners_capture())
+    fail(Errc::contract, "a stream cannot %s while its owner is capturing a CUDA graph", action);
 }
 
 Ticket StreamState::last_ticket(const char *action) {
   const std::scoped_lock lock(device.mutex);
   refuse_in_capture(action);
+  queue->track_pending_work();
   return queue->submitted();
 }
 
@@ -72,7 +82,7 @@ Stream share(StreamState *stream) {
 }
 
 void release(StreamState *stream) noexcept {
-  if (--stream->owners > 0)
+  if (--stream->owners > 0 || stream->device.mutex.is_inherited())
     return;
   try {
     stream->queue->sync(stream->queue->submitted());
@@ -84,7 +94,10 @@ void release(StreamState *stream) noexcept {
     stream->device.idle_streams.push_back(stream);
 }
 
-void release(EventState *event) noexcept { delete event; }
+void release(EventState *event) noexcept {
+  if (!event->device->mutex.is_inherited())
+    delete event;
+}
 
 } // namespace detail
 

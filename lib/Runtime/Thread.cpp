@@ -1,5 +1,7 @@
 #include "Thread.h"
 
+#include "Fork.h"
+
 #include <kc/host/error.h>
 
 #include <cstring>
@@ -21,6 +23,7 @@ void start_thread(const char *name, std::function<void()> main) {
     return nullptr;
   };
 
+  note_in_use(Resource::threads);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, std::size_t{8} << 20);

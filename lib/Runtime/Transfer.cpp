@@ -2,7 +2,6 @@
 // pinned buffers, a piece at a time, so the program may free it at once.
 
 #include "CopyPlan.h"
-#include "Gpu/Foreign.h"
 #include "Overlap.h"
 #include "State.h"
 #include "Text.h"
@@ -101,8 +100,6 @@ std::uint32_t period_of(const char *element, std::size_t size) {
 } // namespace
 
 View allocate(StreamState *stream, const Layout &layout) {
-  if (is_captured_by_owner(*stream)) [[unlikely]]
-    return allocate_for_owners_graph(*stream, layout);
   return allocate_view(stream->device, Place::device, layout, stream->queue.get());
 }
 

@@ -3,10 +3,6 @@
 namespace kc::test {
 namespace {
 
-unsigned *address_of(const Tensor<unsigned, 2> &tensor) {
-  return reinterpret_cast<unsigned *>(detail::Internals::view(tensor).layout.data);
-}
-
 TEST(Borrow, UsesTheOwnersMemoryAndLeavesItAlone) {
   Stream stream = Device::open().new_stream();
   auto a = stream.upload(counting(200), 10, 20), out = stream.zeros<unsigned>(10, 20);

@@ -8,9 +8,11 @@
 
 namespace kc::test {
 
-Stub::Stub(KernelSpec spec)
-    : spec_(std::move(spec)), gpu_entry_{spec_.name, nullptr, 0, 0, 0, 0, 0, 0, 0},
-      cpu_entries_{spec_.cpu.data(), spec_.cpu.size()}, gpu_entries_{&gpu_entry_, 1} {
+Stub::Stub(KernelSpec spec) : spec_(std::move(spec)) {
+  if (spec_.gpu.empty())
+    spec_.gpu.push_back({spec_.name, nullptr, 0, 0, 0, 0, 0, 0, 0});
+  cpu_entries_ = {spec_.cpu.data(), spec_.cpu.size()};
+  gpu_entries_ = {spec_.gpu.data(), spec_.gpu.size()};
   images_.push_back({abi::Format::cpu, 0, 0, {}, {&cpu_entries_, 1}});
   if (spec_.ptx) {
     // A GPU tries this first, and must fall back to the PTX.

@@ -23,8 +23,9 @@ struct KernelSpec {
   const char *name = "";
   std::vector<const char *> params = {};
   std::vector<abi::Entry> cpu = {};
-  /// Its one entry is called `name`.
   const char *ptx = nullptr;
+  /// The forms in `ptx`. By default there is one, called `name`.
+  std::vector<abi::Entry> gpu = {};
   std::vector<abi::Site> sites = {};
   bool (*check)(const void *, const abi::Shape *, abi::FaultRecord *) = nullptr;
   abi::Track track = abi::Track::simt;
@@ -67,7 +68,6 @@ private:
   std::once_flag described_;
   std::vector<abi::Param> params_;
   std::vector<abi::SliceParam> slices_;
-  abi::Entry gpu_entry_;
   abi::Array<abi::Entry> cpu_entries_, gpu_entries_;
   std::vector<abi::Image> images_;
   void *module_state_ = nullptr, *kernel_state_ = nullptr;
@@ -104,6 +104,10 @@ public:
 private:
   int number_;
 };
+
+inline unsigned *address_of(const Tensor<unsigned, 2> &tensor) {
+  return reinterpret_cast<unsigned *>(detail::Internals::view(tensor).layout.data);
+}
 
 /// 0, 1, 2...
 template <class T = unsigned> std::vector<T> counting(Index count) {

@@ -33,12 +33,12 @@ struct MemoryUse {
 /// Names a device. Copies are cheap, and a device stays open until the program ends.
 class Device {
 public:
-  /// GPU 0, or the CPU device if there is none. `KC_DEVICE=cpu` or `gpu[:N]` insists.
+  /// The first usable GPU, or else the CPU device. `KC_DEVICE=cpu` or `gpu[:N]` insists.
   static Device open();
   static Device gpu(int ordinal = 0);
   /// CPU devices share the cores, but like GPUs each has its own tensors.
   static Device cpu(int ordinal = 0);
-  /// 0 if there is no driver.
+  /// 0 if there is no driver, or no GPU is new enough.
   static int gpu_count();
 
   /// For the host headers.

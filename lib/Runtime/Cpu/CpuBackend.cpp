@@ -213,9 +213,9 @@ public:
     fail(Errc::device, "kernel '%s' was not compiled for the CPU device", kernel.name);
   }
 
-  std::unique_ptr<Replayable> instantiate(std::vector<StoredCommand> commands) override {
+  std::unique_ptr<Replayable> instantiate(const std::vector<StoredCommand> &commands) override {
     auto recorded = std::make_unique<CpuReplayable>();
-    recorded->commands = std::make_shared<std::vector<StoredCommand>>(std::move(commands));
+    recorded->commands = std::make_shared<std::vector<StoredCommand>>(commands);
     return recorded;
   }
 

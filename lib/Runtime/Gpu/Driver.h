@@ -16,16 +16,31 @@ struct Stream;
 struct Event;
 struct Graph;
 struct GraphExec;
+struct UserObject;
 
 enum class Result : int {
   success = 0,
   out_of_memory = 2,
   no_device = 100,
-  invalid_context = 201,
-  invalid_handle = 400,
   not_found = 500,
-  not_ready = 600
+  not_ready = 600,
+  first_capture_error = 900,
+  last_capture_error = 908
 };
+
+/// Such an error tells that a capture forbids the call, and nothing about the work or the context.
+inline bool is_capture_error(Result result) {
+  return result >= Result::first_capture_error && result <= Result::last_capture_error;
+}
+
+/// Null or cudaStreamLegacy, which is one stream for all threads, and cannot be captured.
+inline bool is_default_stream(const void *stream) {
+  return reinterpret_cast<std::uintptr_t>(stream) <= 1;
+}
+/// cudaStreamPerThread
+inline bool is_per_thread_stream(const void *stream) {
+  return reinterpret_cast<std::uintptr_t>(stream) == 2;
+}
 
 enum class DeviceAttribute : int {
   max_block_threads = 1,
@@ -44,11 +59,13 @@ enum class DeviceAttribute : int {
 
 enum class FunctionAttribute : int { max_block_threads = 0, max_dynamic_shared_bytes = 8 };
 enum class JitOption : int { error_log = 5, error_log_bytes = 6, line_info = 13 };
-enum class CaptureMode : int { relaxed = 2 };
+enum class CaptureMode : int { global, thread, relaxed };
+enum class CaptureStatus : int { none, active, invalidated };
 
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_without_timing = 2;
 inline constexpr unsigned host_portable = 1, host_mapped = 2;
+inline constexpr unsigned user_object_no_sync = 1, user_object_move = 1;
 
 struct LaunchAttribute {
   static constexpr int cluster_extents = 4;
@@ -77,16 +94,38 @@ extern Driver driver;
 /// "out of memory (CUDA_ERROR_OUT_OF_MEMORY)"
 std::string describe(Result result);
 
-/// Makes a context current, and then gives the program its own back, if it had one.
+/// Makes a context current, and then leaves the thread as it was. CUDA's runtime takes the current
+/// context for the program's choice of device, so none may stay behind.
 class ContextScope {
 public:
-  explicit ContextScope(Context *context);
+  explicit ContextScope(Context *context) : context_(context) {
+    driver.context_get(&previous_);
+    if (previous_ != context_)
+      driver.context_set(context_);
+  }
   ContextScope(const ContextScope &) = delete;
   ContextScope &operator=(const ContextScope &) = delete;
-  ~ContextScope();
+  ~ContextScope() {
+    if (previous_ != context_)
+      driver.context_set(previous_);
+  }
 
 private:
-  Context *previous_ = nullptr;
+  Context *context_, *previous_ = nullptr;
+};
+
+/// A `ContextScope` for calls that allocate, free, query or wait. While any thread captures a
+/// graph, CUDA would refuse those and ruin the capture, even if they concern other streams.
+class RelaxedScope {
+public:
+  explicit RelaxedScope(Context *context) : scope_(context) {
+    driver.capture_exchange_mode(&mode_);
+  }
+  ~RelaxedScope() { driver.capture_exchange_mode(&mode_); }
+
+private:
+  ContextScope scope_;
+  CaptureMode mode_ = CaptureMode::relaxed;
 };
 
 } // namespace kc::detail::cuda

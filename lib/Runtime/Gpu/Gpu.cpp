@@ -5,7 +5,6 @@
 #include "../Arguments.h"
 #include "../Text.h"
 #include "CopyKernel.h"
-#include "Foreign.h"
 
 #include <algorithm>
 
@@ -57,8 +56,7 @@ Error Gpu::error_for(Result result, const char *action) {
 }
 
 char *Gpu::allocate(Place place, std::size_t bytes) {
-  const ContextScope scope(context_);
-  const DespiteCapture despite_capture;
+  const RelaxedScope scope(context_);
   void *data = nullptr;
   const Result result = place == Place::device
                             ? driver.memory_allocate(&data, bytes)
@@ -70,7 +68,7 @@ char *Gpu::allocate(Place place, std::size_t bytes) {
 }
 
 void Gpu::deallocate(Place place, char *data) noexcept {
-  const ContextScope scope(context_);
+  const RelaxedScope scope(context_);
   (place == Place::device ? driver.memory_free : driver.host_free)(data);
 }
 
@@ -78,7 +76,7 @@ void Gpu::connect(Backend &other) {
   if (std::ranges::find(peers_, &other) != peers_.end())
     return;
   peers_.push_back(&other);
-  const ContextScope scope(context_);
+  const RelaxedScope scope(context_);
   // If this fails, the driver copies by way of the host.
   driver.context_enable_peer(static_cast<Gpu &>(other).context_, 0);
 }
@@ -91,6 +89,7 @@ cuda::Stream *Gpu::service_stream() {
 
 Function *Gpu::copy_kernel() {
   if (!copy_kernel_) {
+    const RelaxedScope scope(context_);
     Module *module = nullptr;
     check(driver.module_load(&module, copy_kernel_ptx, 0, nullptr, nullptr), "load a kernel");
     check(driver.module_function(&copy_kernel_, module, copy_kernel_name), "load a kernel");
@@ -137,7 +136,7 @@ Result Gpu::issue_call(const KernelCall &call, cuda::Stream *stream) {
                        config.shared_bytes, stream, pointers.data(), nullptr);
 }
 
-Result Gpu::issue_in_context(const Command &command, cuda::Stream *stream) {
+Result Gpu::try_issue(const Command &command, cuda::Stream *stream) {
   if (const auto *call = std::get_if<KernelCall>(&command))
     return issue_call(*call, stream);
   if (const auto *copy = std::get_if<Copy>(&command))
@@ -159,18 +158,12 @@ Result Gpu::issue_in_context(const Command &command, cuda::Stream *stream) {
 }
 
 void Gpu::issue(const Command &command, cuda::Stream *stream) {
-  // The context is nearly always current already, and asking would slow every launch.
-  if (const auto *call = std::get_if<KernelCall>(&command)) {
-    const Result result = issue_call(*call, stream);
-    if (result != Result::invalid_context && result != Result::invalid_handle)
-      return check(result, "launch a kernel");
-  }
-  const ContextScope scope(context_);
-  check(issue_in_context(command, stream), "enqueue work");
+  check(try_issue(command, stream),
+        std::holds_alternative<KernelCall>(command) ? "launch a kernel" : "enqueue work");
 }
 
-std::unique_ptr<Replayable> Gpu::instantiate(std::vector<StoredCommand> commands) {
-  const ContextScope scope(context_);
+std::unique_ptr<Replayable> Gpu::instantiate(const std::vector<StoredCommand> &commands) {
+  const RelaxedScope scope(context_);
   // A module must not be loaded in the middle of a capture.
   if (std::ranges::any_of(commands, [](const StoredCommand &command) {
         return std::holds_alternative<StridedCopy>(command.get());
@@ -182,7 +175,7 @@ std::unique_ptr<Replayable> Gpu::instantiate(std::vector<StoredCommand> commands
   Result issued = Result::success;
   for (const StoredCommand &command : commands)
     if (issued == Result::success)
-      issued = issue_in_context(command.get(), stream);
+      issued = try_issue(command.get(), stream);
   cuda::Graph *graph = nullptr;
   const Result ended = driver.capture_end(stream, &graph);
   const std::unique_ptr<cuda::Graph, Result (*)(cuda::Graph *)> owner(graph, driver.graph_destroy);
@@ -195,7 +188,7 @@ std::unique_ptr<Replayable> Gpu::instantiate(std::vector<StoredCommand> commands
 
 GpuReplayable::~GpuReplayable() {
   // The driver lets the replays in flight finish first.
-  const ContextScope scope(context);
+  const RelaxedScope scope(context);
   driver.graph_exec_destroy(graph);
 }
 

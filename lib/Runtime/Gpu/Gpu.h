@@ -24,11 +24,11 @@ public:
   char *allocate(Place place, std::size_t bytes) override;
   void deallocate(Place place, char *data) noexcept override;
   LoadedKernel load(const abi::Kernel &kernel) override;
-  std::unique_ptr<Replayable> instantiate(std::vector<StoredCommand> commands) override;
+  std::unique_ptr<Replayable> instantiate(const std::vector<StoredCommand> &commands) override;
   void connect(Backend &other) override;
 
   cuda::Context *context() const { return context_; }
-  /// Needs the device's lock, but not a current context.
+  /// Needs the device's lock, and the context current.
   void issue(const Command &command, cuda::Stream *stream);
 
   /// Throws unless the driver succeeded in `action`, as in "cannot ...". If the cause is a kernel's
@@ -59,7 +59,7 @@ private:
 
   cuda::Result issue_call(const KernelCall &call, cuda::Stream *stream);
   cuda::Result issue_with_maps(const KernelCall &call, cuda::LaunchConfig config, void **pointers);
-  cuda::Result issue_in_context(const Command &command, cuda::Stream *stream);
+  cuda::Result try_issue(const Command &command, cuda::Stream *stream);
 
   const int ordinal_;
   char model_[256] = {};

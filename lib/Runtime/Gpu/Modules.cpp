@@ -3,7 +3,6 @@
 #include "Gpu.h"
 
 #include "../Text.h"
-#include "Foreign.h"
 #include "Images.h"
 
 #include <algorithm>
@@ -96,8 +95,7 @@ void Gpu::attach_fault_record(const abi::Module &module, Module *loaded) {
 }
 
 LoadedKernel Gpu::load(const abi::Kernel &kernel) {
-  const ContextScope scope(context_);
-  const DespiteCapture despite_capture;
+  const RelaxedScope scope(context_);
   const LoadedModule &module = load_module(kernel);
   const abi::Array<abi::Entry> &entries = module.image->entries[kernel.number];
   if (entries.size == 0)

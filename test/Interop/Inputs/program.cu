@@ -49,6 +49,20 @@ int main() {
   for (int i = 0; i < n; ++i)
     CHECK(y[i] == 3 * i);
 
+  // The borrowed stream comes and goes within the capture.
+  cudaGraph_t graph;
+  cudaGraphExec_t replay;
+  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal) == 0);
+  axpy(stream, 5, x, y, n);
+  CHECK(cudaStreamEndCapture(stream, &graph) == 0);
+  CHECK(cudaGraphInstantiate(&replay, graph, 0) == 0);
+  CHECK(cudaGraphLaunch(replay, stream) == 0);
+  CHECK(cudaGraphLaunch(replay, stream) == 0);
+  CHECK(cudaStreamSynchronize(stream) == 0);
+  for (int i = 0; i < n; ++i)
+    CHECK(y[i] == 13 * i);
+  axpy(cudaStreamPerThread, -10, x, y, n);
+
   CHECK(check_lending(multiply));
 
   CUmodule module;

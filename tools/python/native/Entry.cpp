@@ -1,7 +1,6 @@
 #include "Entry.h"
 
 #include "../../../lib/Runtime/Arguments.h"
-#include "../../../lib/Runtime/Gpu/Foreign.h"
 #include "../../../lib/Runtime/Launch.h"
 #include "Callable.h"
 #include "Streams.h"
@@ -131,10 +130,7 @@ Ref call_function(const Entry &entry, std::span<Array> arrays, char *buffer, Cal
     std::vector<detail::View> &views;
     std::span<Array> arrays;
   } afterwards{views, arrays};
-  auto enqueue = [&] {
-    entry.function(pointers.data());
-    detail::outlive_stream(*stream.get().state());
-  };
+  auto enqueue = [&] { entry.function(pointers.data()); };
   run(stream, arrays, /*has_started=*/true, detail::Action(enqueue));
   return load_scalar(entry.result, &result);
 }

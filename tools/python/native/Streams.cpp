@@ -7,23 +7,11 @@
 #include <algorithm>
 #include <map>
 
-#include <pthread.h>
-
 namespace kc::python {
 namespace {
 
 /// Never destroyed, since that would wait for CUDA streams that may be gone.
-auto &borrowed_streams = *new std::map<std::pair<Place, void *>, Stream>;
-bool has_started = false, is_forked = false;
-
-/// The child would wait for threads that it does not have.
-void refuse_after_fork() {
-  if (is_forked) [[unlikely]]
-    detail::fail(Errc::device, "this module ran kernels before the process was forked, and its "
-                               "devices do not survive that; start workers by 'spawn'");
-  if (!std::exchange(has_started, true)) [[unlikely]]
-    pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
-}
+auto &borrowed_streams = *new std::map<std::pair<Place, detail::StreamKey>, Stream>;
 
 } // namespace
 
@@ -68,16 +56,17 @@ CallStream::CallStream(Place place, std::span<const Array> arrays)
 CallStream::CallStream(Place place, void *cuda_stream) : cuda_stream_(cuda_stream) { open(place); }
 
 void CallStream::open(Place place) {
-  refuse_after_fork();
   if (place == on_cpu) {
     own_ = Device::cpu().new_stream();
     return;
   }
-  const std::pair key(place, cuda_stream_);
+  const std::pair key(place, detail::stream_key(cuda_stream_));
   auto found = borrowed_streams.find(key);
-  if (found == borrowed_streams.end()) [[unlikely]]
+  if (found == borrowed_streams.end()) [[unlikely]] {
     found =
         borrowed_streams.emplace(key, Device::gpu(place).unsafe_borrow_stream(cuda_stream_)).first;
+    detail::let_outlive_cuda_stream(found->second);
+  }
   borrowed_ = &found->second;
 }
 
