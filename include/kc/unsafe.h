@@ -136,18 +136,40 @@ struct alignas(64) TensorMap {
   std::uint64_t words[16];
 };
 
+/// A map that this thread's copies can use. They read it through a cache of their own, which could
+/// otherwise still hold an earlier map from the same address.
+class FencedMap {
+public:
+  KC_INLINE explicit FencedMap(const TensorMap &map) : address_(unsafe_address(&map)) {
+    unsafe_ptx<void, detail::hopper>("fence.proxy.tensormap::generic.acquire.sys [%0], 128;",
+                                     address_);
+  }
+  KC_INLINE std::uint64_t address() const { return address_; }
+
+private:
+  std::uint64_t address_;
+};
+
 /// The box of a two-dimensional map that starts at (`row`, `column`). `to` is aligned to 128 bytes.
-KC_INLINE void load_box(void *to, const TensorMap &map, int row, int column, Mbarrier barrier) {
+KC_INLINE void load_box(void *to, FencedMap map, int row, int column, Mbarrier barrier) {
   unsafe_ptx<void, detail::hopper>(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes "
       "[%0], [%1, {%2, %3}], [%4];",
-      unsafe_shared_address(to), unsafe_address(&map), column, row, barrier.address());
+      unsafe_shared_address(to), map.address(), column, row, barrier.address());
 }
 
-KC_INLINE void store_box(const TensorMap &map, int row, int column, const void *from) {
+KC_INLINE void store_box(FencedMap map, int row, int column, const void *from) {
   unsafe_ptx<void, detail::hopper>("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group "
                                    "[%0, {%1, %2}], [%3]; cp.async.bulk.commit_group;",
-                                   unsafe_address(&map), column, row, unsafe_shared_address(from));
+                                   map.address(), column, row, unsafe_shared_address(from));
+}
+
+/// These two fence the map for each copy.
+KC_INLINE void load_box(void *to, const TensorMap &map, int row, int column, Mbarrier barrier) {
+  load_box(to, FencedMap(map), row, column, barrier);
+}
+KC_INLINE void store_box(const TensorMap &map, int row, int column, const void *from) {
+  store_box(FencedMap(map), row, column, from);
 }
 
 /// Lets copies see this thread's earlier writes to shared memory. A barrier then does for the rest.

@@ -3,7 +3,8 @@
 namespace kernelc {
 
 static llvm::Error generate(BackendJob &job, const Toolkit &toolkit) {
-  PTXTarget machine(job.architecture, job.contract);
+  const unsigned ptxVersion = PTXTarget::neededVersion(*job.module, job.architecture);
+  PTXTarget machine(job.architecture, ptxVersion, job.contract);
   if (llvm::Error error = machine.optimize(*job.module, toolkit.libdevice))
     return error;
   if (job.wantsIR)
@@ -13,7 +14,14 @@ static llvm::Error generate(BackendJob &job, const Toolkit &toolkit) {
                                    toString(std::move(error)) + " [kc-unsupported]");
   if (!job.wantsCubin || toolkit.ptxas.empty())
     return llvm::Error::success();
-  return assemblePTX(job.text, job.architecture, toolkit.ptxas).moveInto(job.cubin);
+  llvm::Error error = assemblePTX(job.text, job.architecture, toolkit.ptxas).moveInto(job.cubin);
+  if (!error)
+    return error;
+  job.assemblerRefusal = toString(probeAssembler(job.architecture, ptxVersion, toolkit.ptxas));
+  if (job.assemblerRefusal.empty())
+    return error;
+  consumeError(std::move(error));
+  return llvm::Error::success();
 }
 
 void BackendJob::run(const Toolkit &toolkit) {

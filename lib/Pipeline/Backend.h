@@ -22,6 +22,8 @@ struct BackendJob {
   /// PTX or IR.
   std::string text;
   std::optional<Cubin> cubin;
+  /// What ptxas said, if there is no cubin because it lacks the target.
+  std::string assemblerRefusal;
   std::string error;
 
   void run(const Toolkit &toolkit);

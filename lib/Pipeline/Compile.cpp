@@ -282,6 +282,14 @@ LogicalResult Compilation::finishGPUImages() {
     BackendJob &job = own.job;
     if (!job.error.empty())
       return fail(job.error);
+    if (!job.assemblerRefusal.empty() && options.product == Product::Cubin)
+      return fail(job.assemblerRefusal);
+    if (!job.assemblerRefusal.empty())
+      sources.report({.severity = Diagnostic::Severity::Warning,
+                      .message = "there will be no cubin for " + job.architecture.name() +
+                                 ", so the driver will compile its PTX at the first launch",
+                      .where = {},
+                      .notes = {{job.assemblerRefusal, {}}}});
     images.push_back({Format::ptx, job.architecture, std::move(job.text), own.entries});
     if (job.cubin) {
       images.push_back({Format::cubin, job.architecture, std::move(job.cubin->bytes), own.entries});

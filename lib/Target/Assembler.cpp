@@ -2,6 +2,7 @@
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Program.h"
 
@@ -40,6 +41,12 @@ Expected<Cubin> assemblePTX(StringRef ptx, Architecture architecture, StringRef 
     return createStringError("'" + ptxas + "' failed for " + name + ": " + whyNot +
                              StringRef(cubin.log).trim());
   return cubin;
+}
+
+Error probeAssembler(Architecture architecture, unsigned ptxVersion, StringRef ptxas) {
+  const std::string header = formatv(".version {0}.{1}\n.target {2}\n.address_size 64\n",
+                                     ptxVersion / 10, ptxVersion % 10, architecture.name());
+  return assemblePTX(header, architecture, ptxas).takeError();
 }
 
 } // namespace kernelc

@@ -4,6 +4,7 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -40,13 +41,26 @@ PTXOptions::PTXOptions() {
     expandWideConversions.emplace(static_cast<cl::opt<unsigned> *>(option)->getValue(), 64);
 }
 
-PTXTarget::PTXTarget(Architecture architecture, bool contract) {
+PTXTarget::PTXTarget(Architecture architecture, unsigned ptxVersion, bool contract) {
   const Triple triple("nvptx64-nvidia-cuda");
   TargetOptions options;
   options.AllowFPOpFusion = contract ? FPOpFusion::Fast : FPOpFusion::Strict;
   machine.reset(getTarget(triple).createTargetMachine(
-      triple, architecture.name(), "+ptx" + std::to_string(architecture.ptxVersion()), options,
-      std::nullopt, std::nullopt, CodeGenOptLevel::Aggressive));
+      triple, architecture.name(), "+ptx" + std::to_string(ptxVersion), options, std::nullopt,
+      std::nullopt, CodeGenOptLevel::Aggressive));
+}
+
+unsigned PTXTarget::neededVersion(const Module &module, Architecture architecture) {
+  // fence.proxy.tensormap and the tensormap instructions. Files without them stay fit for
+  // CUDA 12.0.
+  constexpr unsigned firstWithTensorMapFences = 83;
+  for (const Function &function : module)
+    for (const Instruction &instruction : instructions(function))
+      if (const auto *call = dyn_cast<CallInst>(&instruction))
+        if (const auto *text = dyn_cast<InlineAsm>(call->getCalledOperand());
+            text && text->getAsmString().contains("tensormap"))
+          return std::max(architecture.ptxVersion(), firstWithTensorMapFences);
+  return architecture.ptxVersion();
 }
 
 bool PTXTarget::needsLibdevice(const Module &module) {

@@ -104,7 +104,9 @@ struct Pair {
 }
 
 // CHECK-LABEL: .entry boxes
+// CHECK: fence.proxy.tensormap::generic.acquire.sys
 // CHECK: cp.async.bulk.tensor.2d.shared::cluster.global
+// CHECK: fence.proxy.tensormap::generic.acquire.sys
 // CHECK: cp.async.bulk.tensor.2d.global.shared::cta
 [[kc::kernel, kc::block(1)]] void boxes(kc::Slice<kc::unsafe::tma::TensorMap> maps) {
   struct alignas(128) Box {

@@ -28,7 +28,10 @@ private:
 class PTXTarget {
 public:
   /// With `contract`, a product and a sum may become one FMA.
-  PTXTarget(Architecture architecture, bool contract);
+  PTXTarget(Architecture architecture, unsigned ptxVersion, bool contract);
+
+  /// Ten times the oldest PTX ISA version that has the architecture and the module's inline PTX.
+  static unsigned neededVersion(const llvm::Module &module, Architecture architecture);
 
   /// Whether the module calls the math library.
   static bool needsLibdevice(const llvm::Module &module);
@@ -50,6 +53,9 @@ struct Cubin {
 
 llvm::Expected<Cubin> assemblePTX(llvm::StringRef ptx, Architecture architecture,
                                   llvm::StringRef ptxas);
+
+/// Fails if `ptxas` cannot assemble even an empty file for that architecture and PTX ISA version.
+llvm::Error probeAssembler(Architecture architecture, unsigned ptxVersion, llvm::StringRef ptxas);
 
 /// Makes `builder`'s pipelines unroll larger loops in full than LLVM would.
 void unrollShortLoops(llvm::PassBuilder &builder);
