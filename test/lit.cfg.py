@@ -16,9 +16,9 @@ def find_toolkit(kernelc):
         lit_config.warning(f"{kernelc} is not built")
         return {}
     report = subprocess.run([kernelc, "doctor"], stdout=subprocess.PIPE, text=True, check=False)
-    return dict(
-        re.findall(r"^ok +(ptxas|libdevice) +(.*?)(?: \(CUDA .*)?$", report.stdout, re.MULTILINE)
-    )
+    parts = re.findall(r"^ok +(ptxas|libdevice) +(.*?)(?: \(CUDA .*)?$", report.stdout, re.M)
+    headers = re.findall(r"^ok +cuda-check .*? \(with (.*)\)$", report.stdout, re.M)
+    return dict(parts) | {"cuda-headers": folder for folder in headers}
 
 
 def find_libraries(python):
@@ -46,10 +46,6 @@ def configure():
             config.environment[name] = os.environ[name]
 
     config.available_features.update(toolkit)
-    if (
-        Path(toolkit.get("ptxas", "/")).resolve().parent.parent / "include/cuda_runtime.h"
-    ).exists():
-        config.available_features.add("cuda-headers")
     programs = ["gdb", "g++", "clang++-14", "clangd-22", "git", "make", "nvcc"]
     config.available_features.update(filter(shutil.which, programs))
     # `tools/dev test` makes this environment.
@@ -75,6 +71,7 @@ def configure():
         "exits": ["sh", inputs / "exits.sh"],
         "elsewhere": [inputs / "elsewhere.sh", source, build, config.clang, config.python],
         "ptxas": [toolkit.get("ptxas", "ptxas")],
+        "cuda_headers": [toolkit.get("cuda-headers", "")],
         "tablegen": [Path(config.llvm_bin_dir) / "mlir-tblgen"],
         "python": [config.python],
         "pytest": ["env", python_path, test_python, "-B"],

@@ -50,6 +50,18 @@ std::string Toolkit::findProgram(StringRef name, StringRef cudaPath) {
   return search(cudaPath, {join("bin", name)}, /*isProgram=*/true, onPath ? *onPath : "");
 }
 
+std::string Toolkit::findHeaders(StringRef cudaPath) {
+  // conda has them only under the name of the host's platform.
+#ifdef __aarch64__
+  constexpr StringRef ofPlatform = "targets/sbsa-linux/include/cuda_runtime.h";
+#else
+  constexpr StringRef ofPlatform = "targets/x86_64-linux/include/cuda_runtime.h";
+#endif
+  const std::string header =
+      search(cudaPath, {"include/cuda_runtime.h", ofPlatform}, /*isProgram=*/false, "");
+  return sys::path::parent_path(header).str();
+}
+
 Toolkit Toolkit::find(StringRef cudaPath) {
   // NVIDIA's installers, its wheels and conda use the first layout; Debian the second.
   return {.ptxas = findProgram("ptxas", cudaPath),

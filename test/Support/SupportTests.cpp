@@ -20,6 +20,13 @@ TEST(Architecture, ReadsNames) {
   EXPECT_EQ(llvm::cantFail(Architecture::parse("sm_120")), (Architecture{120, false}));
 }
 
+TEST(Architecture, TakesTheNewestEarlierChipForAnUnlistedOne) {
+  const std::pair<const char *, unsigned> bases[] = {
+      {"sm_102", 100}, {"sm_107", 103}, {"sm_107a", 103}, {"sm_111", 110}, {"sm_130", 121}};
+  for (const auto &[name, base] : bases)
+    EXPECT_EQ(llvm::cantFail(Architecture::parse(name)), (Architecture{base, false})) << name;
+}
+
 TEST(Architecture, PicksAPtxVersionThatKnowsIt) {
   EXPECT_EQ((Architecture{75, false}).ptxVersion(), 80U);
   EXPECT_EQ((Architecture{88, false}).ptxVersion(), 90U);
@@ -27,7 +34,8 @@ TEST(Architecture, PicksAPtxVersionThatKnowsIt) {
 }
 
 TEST(Architecture, ListsTheChoicesForAnUnknownName) {
-  for (const char *name : {"", "90", "sm_70", "sm_80a", "sm_91", "sm_090", "sm_90aa"})
+  for (const char *name :
+       {"", "90", "sm_70", "sm_80a", "sm_91", "sm_090", "sm_90aa", "sm_0107", "sm_107aa", "sm_900"})
     EXPECT_THAT(llvm::toString(Architecture::parse(name).takeError()),
                 testing::HasSubstr("sm_89, sm_90, sm_90a, sm_100"))
         << name;
@@ -79,6 +87,18 @@ TEST_F(ToolkitSearch, FollowsALinkOnPathIntoDebiansLayout) {
   const Toolkit toolkit = Toolkit::find();
   EXPECT_EQ(toolkit.ptxas, root / "ptxas");
   EXPECT_EQ(toolkit.libdevice, libdevice);
+}
+
+TEST_F(ToolkitSearch, FindsTheHeadersOfACondaEnvironment) {
+  create("env/bin/ptxas");
+  const fs::path header = create("env/targets/x86_64-linux/include/cuda_runtime.h");
+  create("env/targets/sbsa-linux/include/cuda_runtime.h");
+  const auto isConda = testing::AnyOf(header.parent_path().string(),
+                                      (root / "env/targets/sbsa-linux/include").string());
+  EXPECT_THAT(Toolkit::findHeaders((root / "env").string()), isConda);
+  setenv("PATH", (root / "env/bin").c_str(), 1);
+  EXPECT_THAT(Toolkit::findHeaders(), isConda);
+  EXPECT_EQ(Toolkit::findHeaders(root.string()), "");
 }
 
 } // namespace

@@ -42,19 +42,27 @@ private:
 
 } // namespace
 
-Expected<std::string> findHeaders(StringRef cudaPath) {
-  const Toolkit toolkit = Toolkit::find(cudaPath);
-  SmallVector<std::string> roots{cudaPath.str()};
-  for (const std::string &part : {toolkit.ptxas, sys::path::parent_path(toolkit.libdevice).str()})
-    if (SmallString<128> real; cudaPath.empty() && !sys::fs::real_path(part, real))
-      roots.emplace_back(sys::path::parent_path(sys::path::parent_path(real)));
-  for (const std::string &root : roots)
-    if (SmallString<128> real; !root.empty() && sys::fs::exists(root + "/include/cuda_runtime.h") &&
-                               !sys::fs::real_path(root, real))
-      return real.str().str();
-  return createStringError("checking a CUDA file needs the headers of the CUDA Toolkit, which " +
-                           (cudaPath.empty() ? "were not found; give its folder with --cuda-path"
-                                             : "are not in '" + cudaPath.str() + "/include'"));
+/// Clang takes only a toolkit in NVIDIA's own layout, so it is shown one in the scratch folder.
+/// That needs only cuda.h, from which Clang reads the version.
+static std::string getToolkitForClang(const Settings &settings) {
+  return settings.scratch + "/toolkit";
+}
+
+Error findHeaders(StringRef cudaPath, Settings &settings) {
+  SmallString<128> headers;
+  if (const std::string found = Toolkit::findHeaders(cudaPath);
+      found.empty() || sys::fs::real_path(found, headers))
+    return createStringError("checking a CUDA file needs the headers of the CUDA Toolkit, which " +
+                             (cudaPath.empty() ? "were not found; give its folder with --cuda-path"
+                                               : "are not in '" + cudaPath.str() + "'"));
+  settings.toolkitHeaders = headers.str();
+  const std::string toolkit = getToolkitForClang(settings);
+  std::error_code error = sys::fs::create_directories(toolkit + "/bin");
+  if (!error)
+    error = sys::fs::create_directories(toolkit + "/include");
+  if (!error)
+    error = sys::fs::create_link(headers + "/cuda.h", toolkit + "/include/cuda.h");
+  return error ? createFileError(toolkit, error) : Error::success();
 }
 
 Compiler::Compiler(const Unit &unit, const Settings &settings, LLVMContext &context)
@@ -64,13 +72,13 @@ Compiler::Compiler(const Unit &unit, const Settings &settings, LLVMContext &cont
              "-x",
              "cuda",
              "-std=c++17",
-             "--cuda-path=" + settings.toolkit,
+             "--cuda-path=" + getToolkitForClang(settings),
              "--cuda-gpu-arch=sm_" + (unit.architecture.empty() ? "90" : unit.architecture),
              "-include",
              settings.includes + "/prelude.cuh"};
   append_range(command, unit.flags);
-  append_values(command, "-isystem", settings.toolkit + "/include/cccl", "-idirafter",
-                settings.includes);
+  append_values(command, "-isystem", settings.toolkitHeaders + "/cccl", "-idirafter",
+                settings.toolkitHeaders, "-idirafter", settings.includes);
   // Calls of libdevice stay calls. Without it, the driver does not tell the front end that CUDA is
   // recent enough for today's way of launching.
   append_values(command, "-nocudalib", "-Xclang", "-target-sdk-version=12.0");

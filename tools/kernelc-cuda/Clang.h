@@ -21,7 +21,7 @@ struct Compiled {
 llvm::Expected<Compiled> compile(const Unit &unit, const Settings &settings,
                                  llvm::LLVMContext &context);
 
-/// The root of the CUDA Toolkit whose headers are to be used.
-llvm::Expected<std::string> findHeaders(llvm::StringRef cudaPath);
+/// Finds the CUDA Toolkit's headers, and makes them ready for `compile`.
+llvm::Error findHeaders(llvm::StringRef cudaPath, Settings &settings);
 
 } // namespace kernelc::cuda

@@ -228,7 +228,7 @@ int main(int argc, const char **argv) {
   Expected<Request> request = parseRequest(ArrayRef(argv, argc).drop_front());
   if (!request)
     return fail(request.takeError(), ExitUsage);
-  if (Error error = findHeaders(request->cudaPath).moveInto(request->settings.toolkit))
+  if (Error error = findHeaders(request->cudaPath, request->settings))
     return fail(std::move(error), ExitRejected);
 
   const std::vector<FileReport> reports = checkAll(*request);

@@ -29,7 +29,7 @@ void addFlags(Unit &unit, llvm::ArrayRef<std::string> arguments);
 llvm::Expected<std::vector<Unit>> readDatabase(llvm::StringRef path);
 
 struct Settings {
-  std::string clang, toolkit;
+  std::string clang, toolkitHeaders;
   /// Holds the headers that stand in for nvcc's.
   std::string includes;
   /// A temporary folder, which the caller removes.

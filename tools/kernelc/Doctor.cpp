@@ -5,6 +5,7 @@
 
 #include "kernelc/Support/Toolkit.h"
 
+#include "llvm/ADT/Sequence.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Format.h"
@@ -96,6 +97,20 @@ static bool checkLibdevice(const std::string &libdevice) {
   return fine("libdevice", libdevice);
 }
 
+static bool checkCudaChecker(const Installation &parts, StringRef cudaPath) {
+  for (const std::string &path : {parts.cudaChecker, parts.cudaChecker + "-include/prelude.cuh"})
+    if (!sys::fs::exists(path))
+      return lacking("missing", "cuda-check", "there is no " + path, rebuild);
+  if (!sys::fs::can_execute(parts.cudaChecker))
+    return lacking("unusable", "cuda-check", parts.cudaChecker + " is not executable", rebuild);
+  const std::string headers = Toolkit::findHeaders(cudaPath);
+  if (headers.empty())
+    return lacking("missing", "cuda-check", "checking .cu files needs the CUDA Toolkit's headers",
+                   "install the CUDA Toolkit (conda-forge's cuda-nvcc is enough); if you have it, "
+                   "set CUDA_HOME or pass --cuda-path");
+  return fine("cuda-check", parts.cudaChecker + " (with " + headers + ")");
+}
+
 /// Calls the driver API, whose functions all return 0 for success.
 template <class... Arguments>
 static int callDriver(void *driver, const char *name, Arguments... arguments) {
@@ -103,28 +118,37 @@ static int callDriver(void *driver, const char *name, Arguments... arguments) {
   return function ? function(arguments...) : -1;
 }
 
-static bool checkGpu(void *driver, int ordinal) {
+static int getCapability(void *driver, int ordinal) {
   constexpr int capabilityMajor = 75, capabilityMinor = 76; // CUdevice_attribute
   int device = 0, major = 0, minor = 0;
+  callDriver(driver, "cuDeviceGet", &device, ordinal);
+  callDriver(driver, "cuDeviceGetAttribute", &major, capabilityMajor, device);
+  callDriver(driver, "cuDeviceGetAttribute", &minor, capabilityMinor, device);
+  return 10 * major + minor;
+}
+
+static bool checkGpu(void *driver, int ordinal) {
+  int device = 0;
   char name[256] = "";
   callDriver(driver, "cuDeviceGet", &device, ordinal);
   callDriver(driver, "cuDeviceGetName", +name, int(sizeof name), device);
-  callDriver(driver, "cuDeviceGetAttribute", &major, capabilityMajor, device);
-  callDriver(driver, "cuDeviceGetAttribute", &minor, capabilityMinor, device);
-  const int capability = 10 * major + minor;
+  const int capability = getCapability(driver, ordinal);
   const std::string part = "gpu:" + std::to_string(ordinal);
   const std::string detail = name + (" (sm_" + std::to_string(capability) + ")");
   if (capability < oldestCapability)
     return lacking("unusable", part, detail + " is older than sm_" + Twine(oldestCapability),
-                   "choose another device with KC_DEVICE=gpu:N or KC_DEVICE=cpu");
+                   "programs pass it over, and take a newer GPU or the CPU device");
   return fine(part, detail);
 }
 
 bool hasGpu() {
   void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
   int count = 0;
-  return driver && callDriver(driver, "cuInit", 0U) == 0 &&
-         callDriver(driver, "cuDeviceGetCount", &count) == 0 && count > 0;
+  if (!driver || callDriver(driver, "cuInit", 0U) != 0 ||
+      callDriver(driver, "cuDeviceGetCount", &count) != 0)
+    return false;
+  return any_of(seq(count),
+                [&](int ordinal) { return getCapability(driver, ordinal) >= oldestCapability; });
 }
 
 /// Returns whether there is a GPU to run on.
@@ -168,6 +192,7 @@ Expected<int> doctor(const Options &options) {
   checkPtxas(toolkit.ptxas);
   checkLibdevice(toolkit.libdevice);
   const bool haveGpu = checkDriver();
+  const bool canCheckCuda = checkCudaChecker(parts, options.setting("cuda-path"));
 
   if (!canBuild) {
     outs() << "\nkernelc cannot build programs.\n";
@@ -175,6 +200,8 @@ Expected<int> doctor(const Options &options) {
   }
   outs() << "\nkernelc can build programs, and here they run on "
          << (haveGpu ? "the GPU" : "the CPU device") << ".\n";
+  if (!canCheckCuda)
+    outs() << "It cannot check CUDA files.\n";
   return ExitFine;
 }
 

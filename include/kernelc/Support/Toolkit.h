@@ -17,6 +17,8 @@ struct Toolkit {
   static Toolkit find(llvm::StringRef cudaPath = "");
   /// The path of another of the toolkit's programs, from the same places; empty if there is none.
   static std::string findProgram(llvm::StringRef name, llvm::StringRef cudaPath = "");
+  /// The folder of `cuda_runtime.h`, likewise.
+  static std::string findHeaders(llvm::StringRef cudaPath = "");
 };
 
 } // namespace kernelc
