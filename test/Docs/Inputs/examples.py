@@ -58,8 +58,8 @@ class Checker:
     def __init__(self, kernelc, folder):
         self.kernelc, self.folder = kernelc, folder
         report = self.call("doctor").stdout
-        ptxas = re.search(r"^ok +ptxas +(.*) \(CUDA", report, re.MULTILINE)
-        self.cuda = Path(ptxas[1]).resolve().parents[1] / "include" if ptxas else folder
+        headers = re.search(r"^ok +cuda-check .*? \(with (.*)\)$", report, re.MULTILINE)
+        self.cuda = Path(headers[1]) if headers else folder
         header = folder / "prelude.h"
         header.write_text(PRELUDE)
         self.prelude = folder / "prelude.pch"
