@@ -114,7 +114,7 @@ Error PTXTarget::optimize(Module &module, StringRef libdevice) {
   PipelineTuningOptions tuning;
   tuning.SLPVectorization = true; // Pairs up 16-bit arithmetic.
   PassBuilder builder(machine.get(), tuning);
-  unrollShortLoops(builder);
+  chooseUnrollCounts(builder);
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager components;

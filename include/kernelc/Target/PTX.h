@@ -57,8 +57,9 @@ llvm::Expected<Cubin> assemblePTX(llvm::StringRef ptx, Architecture architecture
 /// Fails if `ptxas` cannot assemble even an empty file for that architecture and PTX ISA version.
 llvm::Error probeAssembler(Architecture architecture, unsigned ptxVersion, llvm::StringRef ptxas);
 
-/// Makes `builder`'s pipelines unroll larger loops in full than LLVM would.
-void unrollShortLoops(llvm::PassBuilder &builder);
+/// Makes `builder`'s pipelines unroll larger loops in full than LLVM would, and bounds what
+/// pragmas add to a kernel.
+void chooseUnrollCounts(llvm::PassBuilder &builder);
 
 /// Takes each bf16 of a vector to float in one instruction.
 void widenPackedHalves(llvm::Module &module);

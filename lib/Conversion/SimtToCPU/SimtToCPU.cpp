@@ -3,7 +3,9 @@
 
 #include "kc/abi.h"
 #include "kernelc/Conversion/Passes.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/IR/Sites.h"
+#include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -172,6 +174,11 @@ struct SimtToCPUPass : impl::SimtToCPUPassBase<SimtToCPUPass> {
     for (const simt::KernelOp kernel : module.getOps<simt::KernelOp>())
       for (Operation *poll : findPolls(kernel))
         poll->setAttr(CPULowering::pollAttrName, UnitAttr::get(&getContext()));
+    // The host's optimiser would obey any count, whatever the size of the result.
+    module.walk([](LoopLikeOpInterface loop) {
+      if (simt::getUnrollHint(loop) != 1U)
+        loop->removeAttr(simt::loopHintAttrName);
+    });
     if (failed(lowerToBranches(module)))
       return signalPassFailure();
     LineTable table(LLVM::DIEmissionKind::Full);
