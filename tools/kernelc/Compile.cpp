@@ -78,8 +78,8 @@ static Expected<int> compile(const Options &options, StringRef output) {
   Expected<Outcome> outcome = execute(clangCommand(options, parts, output));
   if (!outcome)
     return outcome.takeError();
-  if (outcome->signal == SIGKILL)
-    return createStringError("Clang was killed, perhaps for lack of memory");
+  if (Error crash = checkForCrash(*outcome, "Clang"))
+    return crash;
   return outcome->status == 0 ? ExitFine : ExitRejected;
 }
 

@@ -34,6 +34,8 @@ Expected<int> checkCuda(const Options &options) {
   Expected<Outcome> outcome = execute(command);
   if (!outcome)
     return outcome.takeError();
+  if (Error crash = checkForCrash(*outcome, "the CUDA checker"))
+    return crash;
   return outcome->signal == 0 ? outcome->status : ExitRejected;
 }
 

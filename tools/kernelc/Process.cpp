@@ -11,6 +11,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <cstring>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -66,6 +67,8 @@ Expected<Outcome> execute(ArrayRef<std::string> command, Output output) {
   if (const int error = posix_spawn(&pid, argv[0], &actions, nullptr, argv.data(), environ))
     return createStringError("cannot start '" + command[0] + "': " + sys::StrError(error));
   child = pid;
+  if (const int signal = deferredSignal) // It came while the child was starting.
+    kill(pid, signal);
   int status = 0;
   const pid_t waited = sys::RetryAfterSignal(-1, waitpid, pid, &status, 0);
   child = 0;
@@ -77,6 +80,17 @@ Expected<Outcome> execute(ArrayRef<std::string> command, Output output) {
   // The child dealt with any signal itself, so its status stands.
   deferredSignal = 0;
   return Outcome{WEXITSTATUS(status), 0};
+}
+
+Error checkForCrash(const Outcome &outcome, StringRef tool) {
+  // The user knows of an interruption, and of a pipe that has closed.
+  if (outcome.signal == 0 || outcome.signal == deferredSignal || outcome.signal == SIGPIPE)
+    return Error::success();
+  if (outcome.signal == SIGKILL)
+    return createStringError(tool + " was killed, perhaps for lack of memory");
+  return createStringError(tool + " was ended by signal " + Twine(outcome.signal) + " (" +
+                           strsignal(outcome.signal) +
+                           "); unless a limit of yours did that, please report it with the source");
 }
 
 Expected<std::string> capture(ArrayRef<std::string> command) {

@@ -27,6 +27,9 @@ enum class Output { ToStdout, ToStderr };
 llvm::Expected<Outcome> execute(llvm::ArrayRef<std::string> command,
                                 Output output = Output::ToStdout);
 
+/// An error if a signal ended `tool`, which then may have said nothing itself.
+llvm::Error checkForCrash(const Outcome &outcome, llvm::StringRef tool);
+
 /// Runs `command` and returns what it printed, which is the error's message if it fails.
 llvm::Expected<std::string> capture(llvm::ArrayRef<std::string> command);
 

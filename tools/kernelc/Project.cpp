@@ -163,6 +163,8 @@ Expected<int> BuildFolder::build() const {
   Expected<Outcome> outcome = execute(command, Output::ToStderr);
   if (!outcome)
     return outcome.takeError();
+  if (Error crash = checkForCrash(*outcome, "CMake"))
+    return crash;
   return outcome->status == 0 ? ExitFine : ExitRejected;
 }
 
