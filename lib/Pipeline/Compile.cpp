@@ -19,6 +19,7 @@
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/Support/ProgramStack.h"
 #include "llvm/Support/thread.h"
 
 #include <deque>
@@ -417,7 +418,12 @@ std::optional<std::string> Compilation::run(std::unique_ptr<llvm::Module> source
 std::optional<std::string> compileKernels(std::unique_ptr<llvm::Module> source,
                                           ArrayRef<KernelInfo> kernels,
                                           const CompileOptions &options, SourceContext &sources) {
-  return Compilation(kernels, options, sources).run(std::move(source));
+  // MLIR recurses through nested regions, and each early `return` nests the rest of its kernel.
+  constexpr unsigned stackBytes = 256 << 20;
+  std::optional<std::string> product;
+  llvm::runOnNewStack(
+      stackBytes, [&] { product = Compilation(kernels, options, sources).run(std::move(source)); });
+  return product;
 }
 
 } // namespace kernelc

@@ -56,6 +56,7 @@ void buildTilePipeline(OpPassManager &passes, Architecture architecture) {
   // Hopper and the large Blackwells have 227 KiB, but code for any other may meet a GPU with 99.
   const int64_t ringKiB =
       architecture.number / 10 == 9 || architecture.number / 10 == 10 ? 160 : 96;
+  passes.addPass(tile::createUnifyScalarsPass());
   passes.addPass(tile::createSpecializePass());
   if (architecture == hopper)
     passes.addPass(tile::createAddHopperFormPass());

@@ -127,7 +127,11 @@ void TileLowering::lowerScan(ScanOp scan) {
     };
     rebuild(prefixes, layout, [&](uint32_t index) {
       const Values own = getElements(prefixes, index);
-      return choose(own, combine(scan, getElements(partners, index), own));
+      auto extend = [&] { return combine(scan, getElements(partners, index), own); };
+      // In the earlier thread the operands are in the wrong order, which a check must not see.
+      return canFail(scan) ? either(
+                                 isEarlier, [&] { return Values(own); }, extend)
+                           : choose(own, extend());
     });
     if (bit != bits.back())
       rebuild(totals, without(current, bit), [&](uint32_t index) {

@@ -199,14 +199,33 @@ void TileLowering::lowerBlock(Block &block) {
           const Layout layout = layouts.get(item.getTile());
           item.replaceAllUsesWith(exchange(get(item.getTile(), layout), layout).at(0));
         })
-        .Case([&](LoadOp load) {
-          if (!load.getBuffer().getType().isReadOnly())
-            get(load, layouts.get(load));
-        })
         .Case([&](MapOp map) {
           if (!map.getWrittenSlices().empty())
             emitMap(map, layouts.getWorkingLayout(map, getDomain(map)));
-        });
+          else
+            emitAnchored(map);
+        })
+        .Case<LoadOp, MmaOp, ReduceOp, ScanOp, arith::SelectOp>(
+            [&](Operation *) { emitAnchored(op); });
+  }
+}
+
+void TileLowering::emitAnchored(Operation *op) {
+  for (const Value result : op->getResults())
+    if (layouts.getAnchor(result))
+      get(result, layouts.get(result));
+}
+
+/// A map that can fail runs even if nothing wants its result. The last goes first, since it may ask
+/// for earlier ones.
+void TileLowering::emitUnusedChecks() {
+  SmallVector<MapOp> maps;
+  kernel.walk([&](MapOp map) { maps.push_back(map); });
+  for (const MapOp map : llvm::reverse(maps)) {
+    if (emittedMaps.contains(map) || !canFail(map))
+      continue;
+    const At at(*this, map);
+    emitMap(map, layouts.getWorkingLayout(map, getDomain(map)));
   }
 }
 
@@ -219,6 +238,7 @@ void TileLowering::run() {
   kernel.walk([&](MmaOp) { hasProducts = true; });
   usesBands = hasProducts && ranks.size() == 1;
   lowerBlock(kernel.getBody().front());
+  emitUnusedChecks();
 
   SmallVector<Operation *> obsolete;
   kernel.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {

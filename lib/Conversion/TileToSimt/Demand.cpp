@@ -17,44 +17,88 @@ Fragment Fragment::build(const Layout &layout, function_ref<Value(uint32_t)> ele
   return fragment;
 }
 
-Fragment TileLowering::get(Value tile, const Layout &layout) {
-  Operation *op = tile.getDefiningOp();
-  if (isView(op)) {
-    Fragment source =
-        get(op->getOperand(0),
-            layout.transform([&](uint32_t index) { return getSourceIndex(op, index); }));
-    source.layout =
-        source.layout.transform([&](uint32_t index) { return getResultIndex(op, index); });
-    return source;
-  }
-  for (const Fragment &known : fragments[tile])
-    if (known.layout.covers(layout))
-      return known;
+static Layout getOperandLayout(Operation *op, Value operand, const Layout &layout) {
+  if (auto map = dyn_cast<MapOp>(op))
+    return layout.transform([&, domain = getDomain(map)](uint32_t index) {
+      return getBroadcastIndex(index, domain, getTileType(operand));
+    });
+  return layout.transform([&](uint32_t index) { return getSourceIndex(op, index); });
+}
 
+const Fragment *TileLowering::find(const Demand &demand) {
+  const ArrayRef<Fragment> known = fragments[demand.tile];
+  const auto *found =
+      llvm::find_if(known, [&](const Fragment &each) { return each.layout.covers(demand.layout); });
+  return found == known.end() ? nullptr : found;
+}
+
+Layout TileLowering::chooseSource(const Demand &demand) {
+  Operation *op = demand.tile.getDefiningOp();
+  if (isView(op))
+    return demand.layout;
   // Half a sector for each warp is the least that is worth reading straight from global memory.
   constexpr uint32_t leastRunBytes = 16;
-  const bool mustBePlain = isa<LoadOp>(op) && !coalesces(layout, getTileType(tile), leastRunBytes);
-  const Layout own = layouts.getAnchor(tile) || mustBePlain ? layouts.get(tile) : layout;
+  // Each step of `v = v + permute(v)` can double the layouts in which the first `v` is wanted.
+  constexpr size_t mostRecomputations = 16;
+  const bool mustBePlain = isa<LoadOp>(op)
+                               ? !coalesces(demand.layout, getTileType(demand.tile), leastRunBytes)
+                               : isa<MapOp, arith::SelectOp>(op) && op->getNumOperands() > 0 &&
+                                     fragments[demand.tile].size() >= mostRecomputations;
+  return layouts.getAnchor(demand.tile) || mustBePlain ? layouts.get(demand.tile) : demand.layout;
+}
+
+SmallVector<TileLowering::Demand> TileLowering::getPrerequisites(const Demand &demand) {
+  if (Layout source = chooseSource(demand); source != demand.layout)
+    return {{demand.tile, std::move(source)}};
+  // Other ops with tiles for operands are anchored, so `lowerBlock` asks for each in its turn.
+  Operation *op = demand.tile.getDefiningOp();
+  SmallVector<Demand> demands;
+  if (isView(op) || isa<MapOp, arith::SelectOp>(op))
+    for (const Value operand : op->getOperands())
+      if (isa<TileType>(operand.getType()))
+        demands.push_back({operand, getOperandLayout(op, operand, demand.layout)});
+  return demands;
+}
+
+void TileLowering::meet(const Demand &demand) {
+  Operation *op = demand.tile.getDefiningOp();
   const At at(*this, op);
-  if (own == layout) {
-    emit(op, layout);
+  if (const Layout source = chooseSource(demand); source != demand.layout) {
+    define(demand.tile, exchange(get(demand.tile, source), demand.layout));
+  } else if (isView(op)) {
+    Fragment viewed = get(op->getOperand(0), getOperandLayout(op, op->getOperand(0), source));
+    viewed.layout =
+        viewed.layout.transform([&](uint32_t index) { return getResultIndex(op, index); });
+    define(demand.tile, std::move(viewed));
   } else {
-    const Fragment source = get(tile, own);
-    if (source.layout.covers(layout))
-      return source;
-    define(tile, exchange(source, layout));
+    emit(op, source);
   }
-  return fragments[tile].back();
+}
+
+Fragment TileLowering::get(Value tile, const Layout &layout) {
+  for (SmallVector<Demand> stack{{tile, layout}}; !stack.empty();) {
+    if (find(stack.back())) {
+      stack.pop_back();
+      continue;
+    }
+    const SmallVector<Demand> needs = getPrerequisites(stack.back());
+    const auto *unmet = llvm::find_if(needs, [&](const Demand &need) { return !find(need); });
+    if (unmet != needs.end())
+      stack.push_back(*unmet);
+    else
+      meet(stack.pop_back_val());
+  }
+  return *find({tile, layout});
 }
 
 void TileLowering::emitMap(MapOp map, const Layout &layout) {
+  emittedMaps.insert(map);
   const TileType domain = getDomain(map);
   auto project = [&](Value tile, uint32_t index) {
     return getBroadcastIndex(index, domain, getTileType(tile));
   };
-  const auto operands = llvm::map_to_vector(map.getTiles(), [&](Value tile) {
-    return get(tile, layout.transform([&](uint32_t index) { return project(tile, index); }));
-  });
+  const auto operands = llvm::map_to_vector(
+      map.getTiles(), [&](Value tile) { return get(tile, getOperandLayout(map, tile, layout)); });
 
   const SmallVector<Value> written = map.getWrittenSlices();
   for (const Value slice : written)

@@ -1,7 +1,7 @@
 // Lowers one tile kernel to what each of its threads does.
 //
-// Tiles are computed on demand. Only stores, ops with other effects, and control flow ask for them;
-// each is then emitted where its op stands, once for every layout in which it is wanted.
+// An anchored tile is emitted in program order. A flexible one is emitted on demand, where its op
+// stands, once for every layout in which it is wanted. Neither recurses along a chain of ops.
 #pragma once
 
 #include "Assignment.h"
@@ -38,6 +38,11 @@ struct SharedTile {
 /// Gives a `simt.shared` to the hardware that reads whole swizzled rows.
 inline void alignToSwizzle(mlir::Value array) {
   array.getDefiningOp<simt::SharedOp>().setAlignment(simt::swizzlePeriod);
+}
+
+/// Whether the body of a map, a reduction or a scan has a check.
+inline bool canFail(mlir::Operation *op) {
+  return op->walk([](simt::CheckOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
 }
 
 /// Whether each access of a warp covers runs of at least `bytes`, or whole rows.
@@ -104,6 +109,17 @@ private:
   // Demand.cpp
   /// A fragment that covers `layout`.
   Fragment get(mlir::Value tile, const Layout &layout);
+  struct Demand {
+    mlir::Value tile;
+    Layout layout;
+  };
+  /// What has been emitted to meet `demand`, or null.
+  const Fragment *find(const Demand &demand);
+  /// The layout in which the tile is computed, before it is moved to the one that is wanted.
+  Layout chooseSource(const Demand &demand);
+  /// What must be met before `demand` can be.
+  llvm::SmallVector<Demand> getPrerequisites(const Demand &demand);
+  void meet(const Demand &demand);
   void emit(mlir::Operation *op, const Layout &layout);
   void emitMap(MapOp map, const Layout &layout);
   void define(mlir::Value tile, Fragment fragment) {
@@ -112,6 +128,8 @@ private:
 
   // ControlFlow.cpp
   void lowerBlock(mlir::Block &block);
+  void emitAnchored(mlir::Operation *op);
+  void emitUnusedChecks();
   void lowerControlFlow(mlir::Operation *op);
   Values flatten(mlir::ValueRange values, llvm::ArrayRef<Layout> wanted);
   void unflatten(mlir::Value old, const Layout &layout, mlir::ValueRange &scalars);
@@ -191,6 +209,7 @@ private:
   mlir::Operation *prologue;
   llvm::DenseMap<mlir::TypedAttr, mlir::Value> constants;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<Fragment, 1>> fragments;
+  llvm::DenseSet<mlir::Operation *> emittedMaps;
   llvm::DenseMap<mlir::Value, SharedTile> staged;
   llvm::DenseMap<mlir::Value, Values> pieceIndices;
   llvm::SmallVector<std::pair<TileType, Layout>> patterns;

@@ -70,6 +70,23 @@ using Square = kc::Tile<float, 8, 8>;
   out.store(1.0F, 0); // expected-error {{writes 'out' a tile at a time}}
 }
 
+[[kc::tile_kernel]] void block_scope(kc::AtomicSlice<int> bins) {
+  // expected-error@+1 {{two runs can race on 'bins'}}
+  auto add = [](auto bin, int v) { return bin.fetch_add(v, kc::Order::relaxed, kc::Scope::block); };
+  kc::atomic_update(bins, add, 1, kc::iota<0, 64>());
+}
+[[kc::tile_kernel]] void block_scope_load(Out out, kc::AtomicSlice<float> seen) {
+  // expected-error@+1 {{two runs can race on 'seen'}}
+  auto read = [&](int i) { return seen[i].load(kc::Order::acquire, kc::Scope::block); };
+  out.store(kc::map(read, kc::iota<0, 8, 8>()));
+}
+struct OpenScatter : kc::ScatterSlice<int> {
+  void put(int i) const { at(0) = i; } // expected-error {{cannot access single elements}}
+};
+[[kc::tile_kernel]] void plain_store(kc::ScatterSlice<int> out) {
+  kc::map([&](int i) { static_cast<const OpenScatter &>(out).put(i); }, kc::iota<0, 64>());
+}
+
 [[kc::tile_kernel]] void too_large(kc::TileOut<float, 512, 512> out, kc::Slice<float, 2> x) {
   out.store(kc::load_like(x, out)); // expected-error {{this tile takes 1048576 bytes}}
 }

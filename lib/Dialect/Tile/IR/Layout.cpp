@@ -114,12 +114,13 @@ SharedLayout SharedLayout::getStaged(TileType type) {
 }
 
 SharedLayout SharedLayout::getStagedView(mlir::Value tile) {
-  mlir::Operation *op = tile.getDefiningOp();
-  if (!isView(op))
-    return getStaged(getTileType(tile));
-  return getStagedView(op->getOperand(0)).compose(getTileType(tile).getSize(), [&](uint32_t index) {
-    return getSourceIndex(op, index);
-  });
+  return getStaged(getTileType(getViewSource(tile)))
+      .compose(getTileType(tile).getSize(), [&](uint32_t index) {
+        for (mlir::Operation *op = tile.getDefiningOp(); isView(op);
+             op = op->getOperand(0).getDefiningOp())
+          index = getSourceIndex(op, index);
+        return index;
+      });
 }
 
 SharedLayout SharedLayout::compose(uint32_t size, function_ref<uint32_t(uint32_t)> map) const {

@@ -33,20 +33,32 @@ SmallVector<Counter> findCounters(Operation *loop) {
 
 /// For a `factor` that is a power of two, so that wrapping changes nothing.
 static bool isMultipleOf(Value value, uint64_t factor) {
-  APInt constant;
-  if (matchPattern(value, m_ConstantInt(&constant)))
-    return constant.urem(factor) == 0;
-  auto isMultiple = [&](Value operand) { return isMultipleOf(operand, factor); };
-  Operation *op = value.getDefiningOp();
-  if (!op)
-    return llvm::any_of(
-        findCounters(value.getParentRegion()->getParentOp()), [&](const Counter &counter) {
-          return counter.argument == value && isMultiple(counter.start) && isMultiple(counter.step);
-        });
-  if (isa<arith::MulIOp>(op))
-    return llvm::any_of(op->getOperands(), isMultiple);
-  return isa<arith::AddIOp, arith::SubIOp, arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(op) &&
-         llvm::all_of(op->getOperands(), isMultiple);
+  // The values are settled from the operands up, each once.
+  DenseMap<Value, bool> known;
+  for (SmallVector<Value> stack{value}; !stack.empty();) {
+    Value top = stack.back();
+    Operation *op = top.getDefiningOp();
+    SmallVector<Value, 2> parts;
+    if (isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ExtSIOp, arith::ExtUIOp,
+                        arith::TruncIOp>(op))
+      parts = op->getOperands();
+    else if (!op)
+      for (const Counter &counter : findCounters(top.getParentRegion()->getParentOp()))
+        if (counter.argument == top)
+          parts = {counter.start, counter.step};
+    const auto *open = llvm::find_if(parts, [&](Value part) { return !known.contains(part); });
+    if (open != parts.end()) {
+      stack.push_back(*open);
+      continue;
+    }
+    const size_t multiples = llvm::count_if(parts, [&](Value part) { return known.lookup(part); });
+    APInt constant;
+    known[stack.pop_back_val()] =
+        matchPattern(top, m_ConstantInt(&constant))
+            ? constant.urem(factor) == 0
+            : multiples > 0 && (multiples == parts.size() || isa_and_nonnull<arith::MulIOp>(op));
+  }
+  return known.lookup(value);
 }
 
 StringRef whyNotCopied(LoadOp load) {

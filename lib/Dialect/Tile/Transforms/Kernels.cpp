@@ -27,6 +27,13 @@ SmallVector<Operation *> getWork(simt::KernelOp kernel) {
   return work;
 }
 
+Operation *getEnclosingBody(Operation *op) {
+  do
+    op = op->getParentOp();
+  while (op && !isa<MapOp, ReduceOp, ScanOp>(op));
+  return op;
+}
+
 Value countPieces(ImplicitLocOpBuilder &builder, Value output, unsigned axis) {
   const int64_t extent = getPiece(output)[axis];
   if (extent == kc::abi::whole_axis)

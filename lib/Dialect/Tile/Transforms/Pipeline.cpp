@@ -70,12 +70,18 @@ bool Pipeliner::canPrefetch(LoadOp load) const {
 }
 
 Value Pipeliner::predict(ImplicitLocOpBuilder &builder, Value value, IRMapping &known) const {
-  if (isOutside(value) || known.contains(value))
-    return known.lookupOrDefault(value);
-  for (const Value operand : value.getDefiningOp()->getOperands())
-    predict(builder, operand, known);
-  builder.clone(*value.getDefiningOp(), known);
-  return known.lookup(value);
+  auto isMissing = [&](Value each) { return !isOutside(each) && !known.contains(each); };
+  for (SmallVector<Value> stack{value}; isMissing(value);) {
+    Operation *op = stack.back().getDefiningOp();
+    if (const auto missing = llvm::find_if(op->getOperands(), isMissing);
+        missing != op->operand_end()) {
+      stack.push_back(*missing);
+    } else {
+      builder.clone(*op, known);
+      stack.pop_back();
+    }
+  }
+  return known.lookupOrDefault(value);
 }
 
 void Pipeliner::prefetch(ImplicitLocOpBuilder &builder, bool fromStart, int64_t turns,

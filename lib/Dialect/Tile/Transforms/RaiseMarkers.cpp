@@ -302,13 +302,6 @@ LogicalResult MarkerRaiser::raiseBody(MarkerOp begin) {
   return op->getName().verifyInvariants(op);
 }
 
-static Operation *getEnclosingBody(Operation *op) {
-  do
-    op = op->getParentOp();
-  while (op && !isa<MapOp, ReduceOp, ScanOp>(op));
-  return op;
-}
-
 /// With these rules, no two threads can race.
 static LogicalResult verifyAccess(simt::AccessOpInterface access) {
   const simt::BufferType type = access.getBuffer().getType();
@@ -325,17 +318,21 @@ static LogicalResult verifyAccess(simt::AccessOpInterface access) {
     return refuse(access, "a function that is applied to elements cannot modify " + name +
                               ", which it captures");
   }
-  const bool isAtomic = !isa<simt::LoadOp, simt::StoreOp>(access);
-  const bool isAllowed = type.getMemory() == simt::Memory::atomic
-                             ? isAtomic
-                             : type.getMemory() == simt::Memory::scatter &&
-                                   isa<simt::StoreOp, simt::AtomicStoreOp>(access);
+  const bool isAllowed =
+      type.getMemory() == simt::Memory::atomic
+          ? !isa<simt::LoadOp, simt::StoreOp>(access)
+          : type.getMemory() == simt::Memory::scatter && isa<simt::AtomicStoreOp>(access);
   if (!isAllowed)
     return refuse(access, "a tile kernel cannot access single elements of " + name +
                               "; make it a kc::TileOut");
   if (!isa_and_nonnull<MapOp>(body))
     return refuse(access, "a tile kernel writes " + name +
                               " a tile at a time, with kc::scatter, kc::atomic_add or kc::map");
+  if (const auto scope = access->getAttrOfType<simt::ScopeAttr>("scope");
+      scope && scope.getValue() == simt::Scope::block)
+    return emitError(access.getLoc()) << "two runs can race on " << name
+                                      << ", as an atomic of block scope is atomic only within one; "
+                                         "leave out the scope [kc-race]";
   return success();
 }
 

@@ -72,6 +72,25 @@ static FailureOr<int64_t> chooseWarps(simt::KernelOp kernel) {
   return chooseWarpsForMemory(kernel, largest);
 }
 
+/// Each thread gets a copy of a body for each of its elements, so a short kernel can be very large.
+static LogicalResult verifySize(simt::KernelOp kernel, int64_t threads) {
+  constexpr int64_t mostOps = 2'000'000;
+  int64_t ops = 0;
+  kernel.walk([&](Operation *op) {
+    if (Operation *body = getEnclosingBody(op); body && !isa<YieldOp>(op)) {
+      auto map = dyn_cast<MapOp>(body);
+      const int64_t elements =
+          map ? llvm::product_of(map.getShape()) : getTileType(body->getOperand(0)).getSize();
+      ops += llvm::divideCeilSigned(elements, threads);
+    }
+  });
+  if (ops <= mostOps)
+    return success();
+  return emitError(kernel.getLoc()) << "each thread of '" << kernel.getSourceName()
+                                    << "' would have " << ops << " instructions, but the limit is "
+                                    << mostOps << "; use a loop or smaller tiles [kc-unsupported]";
+}
+
 /// Whether some tile of the slice has rows that are worth a wide access.
 static bool hasWideRows(simt::SliceOp slice) {
   constexpr unsigned maskBits = 64;
@@ -91,7 +110,7 @@ struct SpecializePass : impl::SpecializePassBase<SpecializePass> {
   void runOnOperation() override {
     for (simt::KernelOp kernel : getTileKernels(getOperation())) {
       const FailureOr<int64_t> warps = chooseWarps(kernel);
-      if (failed(warps))
+      if (failed(warps) || failed(verifySize(kernel, *warps * kc::abi::warp_size)))
         return signalPassFailure();
       const auto threads = static_cast<int32_t>(*warps * kc::abi::warp_size);
       kernel.setBlock(ArrayRef<int32_t>{threads, 1, 1});

@@ -21,6 +21,9 @@ llvm::SmallVector<simt::KernelOp> getHopperForms(mlir::ModuleOp module);
 /// The ops of a kernel's body, but for its buffers and its end.
 llvm::SmallVector<mlir::Operation *> getWork(simt::KernelOp kernel);
 
+/// The map, reduction or scan whose body holds `op`, or null.
+mlir::Operation *getEnclosingBody(mlir::Operation *op);
+
 /// How many pieces a partitioned output has along an axis, as an i32.
 mlir::Value countPieces(mlir::ImplicitLocOpBuilder &builder, mlir::Value output, unsigned axis);
 

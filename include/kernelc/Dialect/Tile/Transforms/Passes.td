@@ -20,6 +20,20 @@ def RaiseMarkersPass : Tile_Pass<"raise-markers"> {
   }];
 }
 
+def UnifyScalarsPass : Tile_Pass<"unify-scalars"> {
+  let summary = "Makes all threads of a run agree on its scalars";
+  let description = [{
+    Local arrays start as zeros, and a shift's count is clamped. Where a branch, a loop or a tile's
+    place depends on a value that the optimiser has a say in, such as a comparison of a sum that may
+    be fused, all threads take the first one's.
+
+    ```mlir
+    %c = arith.cmpf olt, %sum, %x : f32   =>   %t = tile.map [1] () ... { tile.yield %bits_of_c : i64 }
+    scf.if %c { tile.store ... }               %bits = tile.item %t : !tile.tile<1 of u64> -> i64
+    ```
+  }];
+}
+
 def SpecializePass : Tile_Pass<"specialize"> {
   let summary = "Chooses each kernel's threads, and adds a form for dense, aligned tensors";
   let description = [{
