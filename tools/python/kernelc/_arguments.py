@@ -131,19 +131,23 @@ def cupy_stream(ordinal: int) -> int:
     return int(sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr)
 
 
-def _torch_functions(tensor: object) -> dict[str, object]:
-    """What the native `Torch` calls."""
+def _describe_torch(tensor: object) -> tuple[object, ...]:
+    """What the native `Torch` is made from."""
     torch = sys.modules["torch"]
     if torch.__version__ < "2.5.0a0":
         raise Error(f"kernelc needs PyTorch 2.5 or later, but this is {torch.__version__}")
-    methods = "is_neg", "is_conj", "untyped_storage", "storage_offset"
-    return {
-        **{name: getattr(torch.Tensor, name).__get__(tensor) for name in methods},
-        "to_dlpack": torch.to_dlpack,
-        "is_grad_enabled": torch.is_grad_enabled,
+    with torch._C.DisableTorchFunction():
+        implementation = torch.Tensor._cdata.__get__(tensor)
+    return (
+        torch._C.__file__,
+        tensor,
+        torch._C.TensorBase.__basicsize__,
+        implementation,
+        torch.to_dlpack,
+        torch.is_grad_enabled,
         # `torch.autograd.graph.increment_version` wraps this, and would double its cost.
-        "increment_version": torch._C._increment_version,
-    }
+        torch._C._increment_version,
+    )
 
 
 def producer_of(array: object) -> tuple[object, object, Callable[[int], int] | None, bool] | None:
@@ -154,7 +158,7 @@ def producer_of(array: object) -> tuple[object, object, Callable[[int], int] | N
         return None
     if "torch.Tensor" in bases:
         exchange = getattr(kind, "__dlpack_c_exchange_api__", None)
-        return _torch_functions(array), exchange, torch_stream, False
+        return _describe_torch(array), exchange, torch_stream, False
     if "cupy.ndarray" in bases:
         return None, None, cupy_stream, False
     # DLPack has a flag for this, but these libraries do not set it.

@@ -7,8 +7,8 @@ namespace kc::python {
 
 class Torch {
 public:
-  /// From what `_torch_functions` of kernelc/_arguments.py gives.
-  explicit Torch(PyObject *functions);
+  /// From what `_describe_torch` of kernelc/_arguments.py gives.
+  explicit Torch(PyObject *description);
 
   /// Unlike `__dlpack__`, this takes a tensor that requires a gradient.
   Ref export_capsule(PyObject *tensor) const;
@@ -25,20 +25,19 @@ public:
   void increment_version(PyObject *tensor) const;
 
 private:
-  /// A method of tensors that takes no arguments. A launch calls several for each tensor, so this
-  /// goes straight to the C function.
-  class Method {
-  public:
-    Method(PyObject *functions, const char *name);
-    Ref operator()(PyObject *tensor) const;
+  /// An `at::Tensor`, which is what the C interface of PyTorch means by `AtenTensorHandle`.
+  struct Handle;
+  using Getter = std::int32_t (*)(const Handle *, std::int64_t *);
 
-  private:
-    const char *name_;
-    /// Null if it has another calling convention.
-    PyCFunction function_ = nullptr;
-  };
+  const Handle *handle_of(PyObject *tensor) const;
 
-  Method is_neg_, is_conj_, untyped_storage_, storage_offset_;
+  // Each array of a launch needs these. Through Python they would cost as much as all its other
+  // checks together.
+  std::size_t handle_offset_;
+  Getter storage_offset_, storage_size_;
+  /// Null if this PyTorch lacks it, since it is no part of the C interface.
+  bool (*is_neg_)(const Handle *);
+
   /// These are kept until the process ends.
   PyObject *to_dlpack_, *is_grad_enabled_, *increment_version_;
 };
