@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HOST = Path(__file__).resolve().parent / "host"
+# Without timestamps, a checkout during a campaign does not outdate the precompiled headers.
+PRECOMPILE = ["-Xclang", "-fno-pch-timestamp", "-xc++-header"]
 MEMORY_LIMIT = 4 << 30
 
 Command = Sequence[str | Path]

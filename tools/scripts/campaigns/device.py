@@ -4,7 +4,7 @@ import re
 import signal
 from pathlib import Path
 
-from .commands import HOST, Command, execute, output_of
+from .commands import HOST, PRECOMPILE, Command, execute, output_of
 from .compiler import Compiler, Verdicts
 from .kernels import Kernel, program
 from .oracle import Trial
@@ -20,7 +20,7 @@ class Device:
         level, self.target = MODES[mode]
         self.flags = [level, "-pthread", "-include-pch", str(header)]
         clang = output_of("setup", [kernelc, "flags", "--compiler", "--compile"]).splitlines()
-        precompile: Command = [*clang, "-w", level, "-pthread", "-xc++-header", HOST / "device.h"]
+        precompile: Command = [*clang, "-w", level, "-pthread", *PRECOMPILE, HOST / "device.h"]
         output_of("setup", [*precompile, "-o", header])
         self.launcher = scratch / "launch.o"
         if not self.launcher.exists():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from .commands import HOST, output_of
+from .commands import HOST, PRECOMPILE, output_of
 from .kernels import Kernel, program
 
 PARTS = ["oracle.cpp", "threads.cpp", "memory.cpp", "arithmetic.cpp"]
@@ -56,9 +56,7 @@ class Oracle:
         header = self.scratch / "reference.pch"
         source.write_text("".join(f"#include <{part}>\n" for part in PARTS))
         output_of("setup", [*self.compile, "-O2", f"-I{HOST}", "-c", source, "-o", machine])
-        output_of(
-            "setup", [*self.compile, *CHECKS, "-xc++-header", HOST / HEADERS[0], "-o", header]
-        )
+        output_of("setup", [*self.compile, *CHECKS, *PRECOMPILE, HOST / HEADERS[0], "-o", header])
         return machine, header
 
     def trials(self, kernels: list[Kernel], folder: Path) -> list[Trial]:

@@ -8,6 +8,8 @@ from .expressions import I32, I64, U32, Type, Value, Varies, binary, constant
 from .idioms import idiom
 
 Statement = Callable[[], None]
+# From this many lines on, a kernel only finishes what it has begun. Long ones are slow to prove.
+ENOUGH_LINES = 8
 
 
 class Statements:
@@ -34,11 +36,14 @@ class Statements:
 
     def write(self, count: int) -> None:
         draft = self.draft
-        for _ in range(count):
+        for written in range(count):
+            is_long = len(draft.lines) >= ENOUGH_LINES
+            if is_long and written:
+                break
             choices = dict(self.simple)
             if not draft.divergent or draft.slips():
                 choices |= self.cooperative
-            if draft.depth < 2 or (draft.depth < 3 and self.dice.chance(0.3)):
+            if not is_long and (draft.depth < 2 or (draft.depth < 3 and self.dice.chance(0.3))):
                 choices |= self.compound
             self.dice.weighted(choices)()
 
