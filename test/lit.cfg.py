@@ -16,9 +16,10 @@ def find_toolkit(kernelc):
         lit_config.warning(f"{kernelc} is not built")
         return {}
     report = subprocess.run([kernelc, "doctor"], stdout=subprocess.PIPE, text=True, check=False)
-    parts = re.findall(r"^ok +(ptxas|libdevice) +(.*?)(?: \(CUDA .*)?$", report.stdout, re.M)
-    headers = re.findall(r"^ok +cuda-check .*? \(with (.*)\)$", report.stdout, re.M)
-    return dict(parts) | {"cuda-headers": folder for folder in headers}
+    parts = dict(re.findall(r"^ok +(ptxas|libdevice) +(.*?)(?: \(CUDA .*)?$", report.stdout, re.M))
+    if headers := re.search(r"^ok +cuda-check .*? \(with (.*)\)$", report.stdout, re.M):
+        parts["cuda-headers"] = headers[1]
+    return parts
 
 
 def find_libraries(python):

@@ -1,7 +1,7 @@
 // Plays a CUDA program that lends its streams and memory to kernelc.
 #pragma once
 
-#include "Gpu/Driver.h"
+#include "../../lib/Runtime/Gpu/Driver.h"
 #include "Kernels.h"
 
 #include <dlfcn.h>

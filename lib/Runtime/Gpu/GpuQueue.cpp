@@ -161,16 +161,19 @@ Result GpuQueue::find_mark(Ticket ticket, Mark &mark) {
   if (const Result result = probe_default_stream(); result != Result::success)
     return result;
   mark.ticket = std::max(ticket, submitted());
-  if (marks_.size() == max_marks || (!marks_.empty() && is_settled(marks_.front().ticket))) {
-    mark.event = marks_.front().event;
+  if (!spare_event_ && !marks_.empty() &&
+      (marks_.size() == max_marks || is_settled(marks_.front().ticket))) {
+    spare_event_ = marks_.front().event;
     marks_.pop_front();
-  } else if (const Result result = driver.event_create(&mark.event, event_without_timing);
-             result != Result::success) {
-    return result;
   }
-  const Result result = driver.event_record(mark.event, stream_);
+  Result result =
+      spare_event_ ? Result::success : driver.event_create(&spare_event_, event_without_timing);
   if (result == Result::success)
+    result = driver.event_record(spare_event_, stream_);
+  if (result == Result::success) {
+    mark.event = std::exchange(spare_event_, nullptr);
     marks_.push_back(mark);
+  }
   return result;
 }
 

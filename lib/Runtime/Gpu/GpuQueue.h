@@ -60,6 +60,8 @@ private:
   std::mutex marks_mutex_;
   /// By ticket.
   std::deque<Mark> marks_;
+  /// Left over when recording has failed.
+  cuda::Event *spare_event_ = nullptr;
 };
 
 } // namespace kc::detail

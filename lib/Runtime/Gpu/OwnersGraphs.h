@@ -23,8 +23,10 @@ public:
 
 private:
   struct Holdings {
+    explicit Holdings(OwnersGraphs *graphs) : graphs(graphs) {}
+
     OwnersGraphs *graphs;
-    std::set<Storage *> storages = {};
+    std::set<Storage *> storages;
     /// The graph, its copies and its launches are all gone.
     std::atomic<bool> dropped = false;
   };
