@@ -155,10 +155,10 @@ static void resolveGrid(Importer &importer, CallInst &call, const ObjectTable &o
 
 static void resolveFit(Importer &importer, CallInst &call) {
   if (getConstantArgument(call, 0) == 0)
-    return importer.error(call, "this integer does not fit the tile's element type [kc-contract]");
+    return importer.error(call, "this number does not fit the tile's element type [kc-contract]");
   IRBuilder<> builder(&call);
   importer.createCheck(builder, call.getArgOperand(0), kc::abi::Fault::overflow,
-                       "an integer does not fit a tile's element type");
+                       "a number does not fit a tile's element type");
   call.eraseFromParent();
 }
 

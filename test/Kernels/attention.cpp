@@ -22,8 +22,11 @@ static Numbers reference(const Problem &p, const Numbers &q, const Numbers &k, c
       double score = 0;
       for (Index i = 0; i < p.size; ++i)
         score += q[row * p.size + i] * k[(first + key) * p.size + i];
-      weights.push_back(std::exp(score * scale));
+      weights.push_back(score);
     }
+    const double peak = weights.empty() ? 0 : std::ranges::max(weights);
+    for (double &weight : weights)
+      weight = std::exp((weight - peak) * scale);
     const double sum = total(weights);
     for (Index i = 0; i < p.value_size; ++i) {
       out.push_back(0);
@@ -53,7 +56,36 @@ static void check(const Problem &p, const kc::kernels::AttentionOptions &options
                    reference(p, numbers(q), numbers(k), numbers(v), options.causal, scale), 2e-3);
 }
 
+/// Multiples of `unit` so small that every score is exact in a float. Many keys tie.
+static kc::Tensor<f16, 4> multiples(double unit, int least, int most, Index rows, Index size) {
+  std::vector<f16> values;
+  for (const int factor : test::random<int>(2 * rows * size, least, most + 1))
+    values.emplace_back(unit * factor);
+  return stream().upload(values, 2, 1, rows, size);
+}
+
+/// The peak's rounding error must not stay in the weights. It grows with the scores, of either
+/// sign.
+static void check_large_scores(Index size) {
+  const Problem p{1, 1, 70, 200, size, size, {}};
+  const auto v = random_tensor<f16>(-1, 1, 2, 1, p.keys, size);
+  const std::pair<double, float> cases[] = {{96, 0.11F},   {1536, 0.11F}, {3072, 0.3F},
+                                            {24576, 0.1F}, {24576, 1.0F}, {24576, 3e20F}};
+  for (const auto [unit, scale] : cases) {
+    for (const int least : {-1, 0}) {
+      const auto q = multiples(-unit, least, 1, p.queries, size);
+      const auto k = multiples(unit, least, 1, p.keys, size);
+      auto out = poisoned<f16>(2, 1, p.queries, size);
+      attention(stream(), out, q, k, v, {.causal = least == 0, .scale = scale});
+      test::check_near(numbers(out),
+                       reference(p, numbers(q), numbers(k), numbers(v), least == 0, scale), 2e-3);
+    }
+  }
+}
+
 int main() {
+  check_large_scores(64);
+  check_large_scores(72);
   const Problem problems[] = {
       {1, 1, 150, 150, 64, 64, {}},     {4, 2, 3, 200, 128, 128, {}},
       {1, 1, 140, 9, 20, 7, {}},        {1, 1, 40, 70, 192, 128, {}},

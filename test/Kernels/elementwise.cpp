@@ -41,13 +41,13 @@ static void test_map() {
   test::check_equal(numbers(quotients), {30, -20, 15});
 }
 
-static void test_silu_multiply() {
-  const auto both = random_tensor<kc::f16>(-12, 12, 11, 2 * 328);
+static void test_silu_multiply(double size) {
+  const auto both = random_tensor<kc::f16>(-size, size, 11, 2 * 328);
   const auto gate = both.slice(1, 0, 328), up = both.slice(1, 328, 656);
   Numbers want = numbers(gate);
   const Numbers factors = numbers(up);
   for (std::size_t i = 0; i < want.size(); ++i)
-    want[i] *= factors[i] / (1 + std::exp(-want[i]));
+    want[i] = static_cast<double>(kc::f16(want[i] * factors[i] / (1 + std::exp(-want[i]))));
   auto of_views = poisoned<kc::f16>(11, 328), of_copies = poisoned<kc::f16>(11, 328);
   silu_multiply(stream(), of_views, gate, up);
   silu_multiply(stream(), of_copies, stream().clone(gate), stream().clone(up));
@@ -71,7 +71,9 @@ static void test_transpose() {
 
 int main() {
   test_map();
-  test_silu_multiply();
+  // The power overflows a float from 89 on, and the product an f16 from 256.
+  for (const double size : {12, 250, 65504})
+    test_silu_multiply(size);
   test_transpose();
   return test::finish();
 }

@@ -32,8 +32,27 @@ template <class T> static void test_gemm(Index m, Index n, Index k, double toler
   check_product(poisoned<T>(m, n), a.view(k, m).permute(1, 0), b, tolerance);
 }
 
-static void test_epilogue(Index m, Index n, Index k) {
-  const auto a = random_tensor<float>(-1, 1, m, k), b = random_tensor<float>(-1, 1, k, n);
+/// The operands are at the two ends of the range.
+static void test_extremes(Index m, Index n, Index k) {
+  check_product(poisoned<bf16>(m, n), random_tensor<bf16>(-1e36, 1e36, m, k),
+                random_tensor<bf16>(-1e-36, 1e-36, k, n), 1e-2);
+}
+
+/// Terms that cancel leave a sum whose bits show the order of the additions.
+static void test_same_bits(Index m, Index n, Index k) {
+  const auto left = random_tensor<bf16>(-1, 1, m, 1, k / 2).broadcast(1, 2);
+  std::vector<bf16> halves = test::random<bf16>(k * n);
+  std::transform(halves.begin(), halves.begin() + k / 2 * n, halves.begin() + k / 2 * n,
+                 std::negate());
+  const auto a = stream().clone(left).view(m, k), b = stream().upload(halves, k, n);
+  auto replayed = poisoned<bf16>(m, n), direct = poisoned<bf16>(m, n);
+  stream().capture([&] { kc::kernels::gemm(stream(), replayed, a, b); }).replay(stream());
+  kc::kernels::gemm(stream(), direct, a, b);
+  test::check_equal(numbers(replayed), numbers(direct));
+}
+
+static void test_epilogue(Index m, Index n, Index k, double size) {
+  const auto a = random_tensor<float>(-size, size, m, k), b = random_tensor<float>(-1, 1, k, n);
   const auto bias = random_tensor<bf16>(-1, 1, n);
   auto c = poisoned<float>(m, n);
   kc::kernels::gemm(stream(), c, a, b, bias, kc::kernels::Gelu());
@@ -52,10 +71,20 @@ int main() {
   test_gemm<bf16>(5, 3, 0, 0);
   test_gemm<bf16>(0, 3, 5, 0);
   // Enough large tiles for this device, and then a depth that is worth splitting.
-  test_gemm<bf16>(136, Index{128} * stream().device().properties().processors + 8, 72, 1e-2);
-  test_gemm<bf16>(8, 24, 2600, 1e-2);
+  const Index processors = kc::detail::count_processors(stream());
+  using Plan = kc::detail::ProductPlan;
+  test::check(Plan(1, 136, 128 * processors - 8, 2 * 520, processors).choose() ==
+              Plan::Choice::large);
+  test_gemm<bf16>(136, 128 * processors - 8, 520, 1e-2);
+  test::check(Plan(1, 8, 24, 2 * 8200, processors).choose() == Plan::Choice::split);
+  test_gemm<bf16>(8, 24, 8200, 1e-2);
   test_gemm<float>(70, 33, 50, 1e-5);
-  test_epilogue(70, 33, 50);
+  test_epilogue(70, 33, 50, 1);
+  test_epilogue(70, 33, 1, 1e38);
+  test_extremes(40, 136, 200);
+  test_extremes(8, 24, 8200);
+  for (const Index m : {1, 64})
+    test_same_bits(m, 64, 8192);
 
   const auto lefts = random_tensor<bf16>(-1, 1, 3, 70, 40),
              rights = random_tensor<bf16>(-1, 1, 3, 40, 72);

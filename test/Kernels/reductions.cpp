@@ -39,6 +39,24 @@ static void test_scan() {
   check(poisoned<int>(90, 7).permute(1, 0), random_tensor<int>(-9, 9, 7, 180).step(1, 2));
 }
 
+/// Partial sums overflow an f16, and hide a term of 1 from it, but the whole sum is small.
+static void test_cancellation() {
+  constexpr Index columns = 200;
+  std::vector values(columns, kc::f16(1));
+  std::fill_n(values.begin(), 50, kc::f16(65504));
+  std::fill_n(values.begin() + 100, 50, kc::f16(-65504));
+  const auto x = stream().upload(values, 1, columns);
+  auto whole = poisoned<kc::f16>(1, 1), running = poisoned<kc::f16>(1, columns);
+  stream().launch<sum_kernel<64, kc::f16, kc::f16, 1>>(whole.partition<1, 1>(), x);
+  stream().launch<scan_kernel<64, kc::f16, kc::f16, 1>>(running.partition<1, kc::whole>(), x);
+  test::check_equal(numbers(whole), {100});
+  Numbers want = numbers(x);
+  std::partial_sum(want.begin(), want.end(), want.begin());
+  for (double &value : want)
+    value = static_cast<double>(kc::f16(value));
+  test::check_equal(numbers(running), want);
+}
+
 static void test_argmax() {
   auto check = [](const auto &x) {
     auto out = poisoned<int>(x.extent(0));
@@ -58,6 +76,8 @@ static void test_argmax() {
     stream().fill(x.slice(1, 2).slice(1, columns / 2, columns), kc::bf16(NAN));
     check(x);
     check(x.step(1, 2));
+    check(random_tensor<kc::bf16>(-3.3e38, 3.3e38, rows, columns));
+    check(random_tensor<kc::bf16>(-1e-38, 1e-38, rows, columns));
   }
   check_refused("are empty", [] { argmax(stream(), poisoned<int>(2), poisoned<kc::bf16>(2, 0)); });
   check_refused("cannot hold column 2147483648", [] {
@@ -68,6 +88,7 @@ static void test_argmax() {
 int main() {
   test_sum();
   test_scan();
+  test_cancellation();
   test_argmax();
   return test::finish();
 }

@@ -35,6 +35,15 @@ static void test_softmax() {
     }
     check_softmax(x);
   }
+  // Ties at the ends of the range, differences that overflow, and a spread of a few last bits.
+  constexpr float largest = std::numeric_limits<float>::max();
+  for (const Index columns : {100, 5000, 70001}) {
+    auto x = random_tensor<float>(-largest, largest, 4, columns);
+    stream().fill(x.slice(1, 2), -largest);
+    stream().fill(x.slice(2, 3).step(1, 3), largest);
+    stream().copy(random_tensor<float>(1e7, 1e7 + 5, 1, columns), x.slice(3, 4));
+    check_softmax(x);
+  }
   check_softmax(random_tensor<float>(-5, 5, 300, 9).permute(1, 0));
   check_refused("softmax: the extents of 'out' are [2, 3, 4], but must be [2, 3, 5]",
                 [] { softmax(stream(), poisoned<float>(2, 3, 4), poisoned<float>(2, 3, 5)); });

@@ -26,6 +26,13 @@ template <Pairing How> static void test_rope(Index heads, Index size) {
     }
   test::check_near(numbers(out), want, 1e-3);
 
+  // Each product overflows an f16, but their difference does not.
+  const auto threes = stream().full(3.0F, 9, half);
+  rope<How>(stream(), out, stream().full(kc::f16(60000), 2, 3, heads, size), threes, threes,
+            positions);
+  test::check_equal(std::ranges::count(numbers(out), 0), out.size() / 2);
+  test::check_equal(std::ranges::count(numbers(out), INFINITY), out.size() / 2);
+
   check_out_of_bounds("index 8", [&] {
     rope<How>(stream(), out, x, cosines.slice(0, 8), sines.slice(0, 8), positions);
   });

@@ -13,7 +13,7 @@ public:
   Float8() = default;
   template <class T>
     requires std::is_constructible_v<float, T>
-  KC_INLINE constexpr explicit Float8(T value) : bits_(narrow(static_cast<float>(value))) {}
+  KC_INLINE constexpr explicit Float8(T value) : bits_(narrow(to_float(value))) {}
 
   template <class T>
     requires std::is_arithmetic_v<T>
@@ -34,6 +34,13 @@ public:
 private:
   static constexpr bool is_e5m2 = Format == abi::Scalar::f8e5m2;
   static constexpr std::uint32_t mantissa = is_e5m2 ? 2 : 3, bias = is_e5m2 ? 15 : 7;
+
+  template <class T> KC_INLINE static constexpr float to_float(T value) {
+    if constexpr (std::is_floating_point_v<T>)
+      return round_to_odd(value);
+    else // Exact, or far out of range.
+      return static_cast<float>(value);
+  }
 
   KC_INLINE static constexpr std::uint8_t narrow(float value) {
     constexpr std::uint32_t dropped = 23 - mantissa, limit = is_e5m2 ? 0x7c : 0x7e;

@@ -33,6 +33,24 @@ template <int Exponent, int Mantissa> constexpr std::uint16_t narrow_float(doubl
   return static_cast<std::uint16_t>(sign | (magnitude < infinity ? magnitude : infinity));
 }
 
+/// `value` as a float whose last bit is set if any bit was lost. Such a float is never a tie of a
+/// narrower format, so rounding it again gives what rounding `value` once would.
+template <class T> KC_INLINE constexpr float round_to_odd(T value) {
+  const auto nearest = static_cast<float>(value);
+  if constexpr (std::is_same_v<T, float> || sizeof(T) <= 2) {
+    return nearest;
+  } else {
+    const auto bits = __builtin_bit_cast(std::uint32_t, nearest);
+    // An integer may round to a power of two that `T` cannot hold, and which is no tie.
+    if ((bits & 1) != 0 || (std::is_integral_v<T> && (bits & 0x7fffffU) == 0))
+      return nearest;
+    const auto kept = static_cast<T>(nearest);
+    const int upwards = (kept < value ? 1 : 0) - (kept > value ? 1 : 0);
+    return __builtin_bit_cast(
+        float, bits + static_cast<std::uint32_t>(bits >> 31 != 0 ? -upwards : upwards));
+  }
+}
+
 } // namespace kc::detail
 
 // In a kernel, the compiler replaces each of these by the hardware's conversion.
@@ -44,9 +62,6 @@ constexpr std::uint16_t __kc_f64_to_f16(double value) {
   return kc::detail::narrow_float<5, 10>(value);
 }
 constexpr std::uint16_t __kc_f32_to_bf16(float value) {
-  return kc::detail::narrow_float<8, 7>(value);
-}
-constexpr std::uint16_t __kc_f64_to_bf16(double value) {
   return kc::detail::narrow_float<8, 7>(value);
 }
 constexpr float __kc_f16_to_f32(std::uint16_t bits) {
@@ -107,14 +122,15 @@ private:
   static constexpr bool is_f16 = Format == abi::Scalar::f16;
 
   template <class T> KC_INLINE static constexpr std::uint16_t narrow(T value) {
-    // What a float cannot hold exactly would be rounded twice on its way through one.
-    if constexpr (std::is_same_v<T, float> || sizeof(T) <= 2) {
-      const auto single = static_cast<float>(value);
-      return is_f16 ? __kc_f32_to_f16(single) : __kc_f32_to_bf16(single);
-    } else {
-      const auto wide = static_cast<double>(value);
-      return is_f16 ? __kc_f64_to_f16(wide) : __kc_f64_to_bf16(wide);
-    }
+    // LLVM would merge a double's conversion to bf16 with one from an integer, and round twice.
+    if constexpr (!is_f16)
+      return __kc_f32_to_bf16(round_to_odd(value));
+    else if constexpr (std::is_same_v<T, double>)
+      return __kc_f64_to_f16(value);
+    else if constexpr (std::is_integral_v<T>) // What a float must round, an f16 cannot hold.
+      return __kc_f32_to_f16(static_cast<float>(value));
+    else
+      return __kc_f32_to_f16(round_to_odd(value));
   }
   KC_INLINE constexpr float widen() const {
     return is_f16 ? __kc_f16_to_f32(bits_) : __kc_bf16_to_f32(bits_);

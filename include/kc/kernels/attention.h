@@ -10,6 +10,27 @@ namespace detail {
 
 inline constexpr Index longest_sequence = Index{1} << 30;
 
+/// The factor that takes a score to its weight's logarithm in base 2.
+///
+/// A weight is `exp2(fma(score, factor, -peak))`, where `peak` is the largest score's product,
+/// rounded. That rounding scales all weights of a row alike, by at most 2^8 while the peak is below
+/// 2^28, and so cancels. Beyond, the factor is rounded up to a power of two, whose products are
+/// exact. Any lower score then has a weight under 2^-16 with either factor.
+class ScoreFactor {
+public:
+  KC_INLINE explicit ScoreFactor(float scale)
+      : plain_(scale * 1.44269504F),
+        power_of_two_(from_bits<float>((to_bits(plain_) + 0x7fffffU) & 0x7f800000U)) {}
+
+  /// For each row, given its peak so far and the largest of its new scores.
+  template <class Column> KC_INLINE Column operator()(const Column &peak, const Column &top) const {
+    return kc::select(kc::abs(kc::max(peak, top * plain_)) < 0x1p28F, plain_, power_of_two_);
+  }
+
+private:
+  float plain_, power_of_two_;
+};
+
 } // namespace detail
 
 namespace kernels {
@@ -35,7 +56,7 @@ template <int Keys, class T, int Queries, int Size, class... Length>
   const int seen = causal ? int(out.index(2) * Queries + 1 - q.extent(2)) + keys : keys;
 
   const auto queries = kc::reshape<Queries, Size>(kc::load_like(q, out));
-  const float exponent = scale * 1.44269504F;
+  const detail::ScoreFactor choose_factor(scale);
   // Finite, so that a query which sees no key yet gets weights of zero and not NaNs.
   Tile<float, Queries, 1> peak(std::numeric_limits<float>::lowest());
   // Every eighth weight of a row is in one thread, so these need no shuffles until the end.
@@ -54,8 +75,10 @@ template <int Keys, class T, int Queries, int Size, class... Length>
     }
     if constexpr (HidesValues)
       value = kc::select(kc::iota<0, Keys, 1>() < present(), value, T());
-    const auto higher = kc::max(peak, kc::reduce_max<1>(scores) * exponent);
-    const auto weights = kc::exp2(kc::fma(scores, exponent, -higher));
+    const auto top = kc::reduce_max<1>(scores);
+    const auto factor = choose_factor(peak, top);
+    const auto higher = kc::max(peak, top * factor);
+    const auto weights = kc::exp2(kc::fma(scores, factor, -higher));
     const auto decay = kc::exp2(peak - higher);
     const auto added = kc::reduce_sum<1>(kc::reshape<Queries, Keys / 8, 8>(weights));
     totals = totals * decay + kc::reshape<Queries, 8>(added);

@@ -99,26 +99,67 @@ struct ProductTile {
 inline constexpr ProductTile large_tile{128, 256, 128}, small_tile{128, 64, 256},
     split_tile{128, 128, 128, true};
 
+/// How many threads the CPU device has depends on the process, so it counts as a small GPU.
+inline Index count_processors(const Stream &stream) {
+  return stream.device().is_gpu() ? stream.device().properties().processors : 4;
+}
+
+/// Chooses among those from the extents and the device alone. A choice by timing would change the
+/// order of the additions, and so the result's bits, from one run to the next.
+class ProductPlan {
+public:
+  enum class Choice : std::uint8_t { large, small, split };
+
+  ProductPlan(Index batch, Index rows, Index columns, Index depth_bytes, Index processors)
+      : batch_(batch), rows_(rows), columns_(columns),
+        steps_(ceil_div(depth_bytes, split_tile.step_bytes)), processors_(processors) {}
+
+  /// How many of `split_tile`'s steps each split takes, and how many splits that makes.
+  Index steps_per_split() const { return ceil_div(steps_, most_splits()); }
+  Index splits() const { return ceil_div(steps_, steps_per_split()); }
+
+  Choice choose() const {
+    const Index large = waves(large_tile) * (large_step * steps_ + large_store);
+    const Index small = waves(small_tile) * (small_step * steps_ + small_store);
+    if (most_splits() > 1 &&
+        split_step * steps_per_split() + split_join < (small < large ? small : large))
+      return Choice::split;
+    return small < large ? Choice::small : Choice::large;
+  }
+
+private:
+  /// Nanoseconds for 128 bytes of the shared axis, and to finish a tile.
+  static constexpr Index large_step = 700, large_store = 2000;
+  static constexpr Index small_step = 280, small_store = 800;
+  static constexpr Index split_step = 420, split_join = 6000;
+
+  Index count(const ProductTile &tile) const {
+    return batch_ * ceil_div(rows_, tile.rows) * ceil_div(columns_, tile.columns);
+  }
+  /// How many tiles the busiest multiprocessor takes.
+  Index waves(const ProductTile &tile) const { return ceil_div(count(tile), processors_); }
+  /// As many as fill the device, if each still has some steps to go.
+  Index most_splits() const {
+    constexpr Index least_steps = 8;
+    const Index room = count(split_tile) > 0 ? processors_ / count(split_tile) : 0;
+    return room < steps_ / least_steps ? room : steps_ / least_steps;
+  }
+
+  Index batch_, rows_, columns_, steps_, processors_;
+};
+
 /// `a` and `b` are as they lie in memory, and so transposed if the flags say so.
 template <bool TransposedA, bool TransposedB, class R, class T, class F, class... Bias>
 void launch_gemm(Stream &stream, Tensor<R, 3> &c, const Tensor<const T, 3> &a,
                  const Tensor<const T, 3> &b, const F &function, const Bias &...bias) {
   using Sum = ProductSum<R, T>;
-  const Index depth = a.extent(TransposedA ? 1 : 2);
-  const Index processors = stream.device().properties().processors;
-  auto count = [&](const ProductTile &tile) {
-    return c.extent(0) * ceil_div(c.extent(1), tile.rows) * ceil_div(c.extent(2), tile.columns);
-  };
-  // As many splits as fill the device, if each still has some steps to go.
-  constexpr Index least_steps = 8;
-  const Index all_steps = ceil_div(depth * Index{sizeof(T)}, split_tile.step_bytes);
-  const Index room = count(split_tile) > 0 ? processors / count(split_tile) : 0;
-  const Index wanted = room < all_steps / least_steps ? room : all_steps / least_steps;
-
+  const ProductPlan plan(c.extent(0), c.extent(1), c.extent(2),
+                         a.extent(TransposedA ? 1 : 2) * Index{sizeof(T)},
+                         count_processors(stream));
   auto launch = [&]<ProductTile Choice> {
     constexpr int m = Choice.rows, n = Choice.columns, k = Choice.step_bytes / sizeof(T);
     if constexpr (Choice.splits) {
-      const Index steps = ceil_div(all_steps, wanted), splits = ceil_div(all_steps, steps);
+      const Index steps = plan.steps_per_split(), splits = plan.splits();
       auto shares = stream.allocate<Sum>(c.extent(0) * splits, c.extent(1), c.extent(2));
       stream.launch<product_kernel<k, TransposedA, TransposedB, true, Sum, T, m, n, Unchanged>>(
           kc::partition<1, m, n>(shares), a, b, steps, Unchanged());
@@ -131,26 +172,18 @@ void launch_gemm(Stream &stream, Tensor<R, 3> &c, const Tensor<const T, 3> &a,
           kc::partition<1, m, n>(c), a, b, 0, function, bias...);
     }
   };
-  auto launch_if_suited = [&]<ProductTile Choice> {
-    bool suits = 2 * count(large_tile) >= processors;
-    if (Choice.splits)
-      suits = wanted > 1;
-    else if (Choice.columns == small_tile.columns)
-      suits = count(large_tile) < 2 * processors && (wanted < 2 || 4 * count(Choice) > processors);
-    if (suits)
-      launch.template operator()<Choice>();
-    return suits;
-  };
 
   // Each candidate is another kernel to compile, so the rarer cases have just one.
   if constexpr (!on_tensor_cores<R, T>)
     launch.template operator()<ProductTile{64, 64, 16 * sizeof(T)}>();
   else if constexpr (TransposedA)
     launch.template operator()<ProductTile{128, 128, 128}>();
+  else if (plan.choose() == ProductPlan::Choice::split)
+    launch.template operator()<split_tile>();
+  else if (plan.choose() == ProductPlan::Choice::small)
+    launch.template operator()<small_tile>();
   else
-    kc::autotune<large_tile, small_tile, split_tile>(
-        stream, {c.extent(0), ceil_div(c.extent(1), 128), ceil_div(c.extent(2), 64), all_steps},
-        launch_if_suited);
+    launch.template operator()<large_tile>();
 }
 
 template <class C, class A, class B, class F, class... Bias>

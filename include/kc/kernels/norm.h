@@ -6,10 +6,44 @@
 namespace kc {
 namespace detail {
 
-/// The factor that takes the mean of each row of `squares` to 1.
-template <class T> KC_INLINE auto normaliser(const T &squares, Index columns, float epsilon) {
-  const auto share = quick_reciprocal(static_cast<ElementOf<T>>(columns));
-  return kc::rsqrt(kc::reduce_sum<1>(squares) * share + epsilon);
+/// Sums of squares along rows. Beside each stands that of the values scaled down, which takes its
+/// place if it overflows.
+template <class Real, int Rows, int Width> class Squares {
+  using Values = Tile<Real, Rows, Width>;
+
+public:
+  Squares() = default;
+  KC_INLINE explicit Squares(const Values &values)
+      : plain_(values * values), scaled_((values * shrink) * (values * shrink)) {}
+
+  KC_INLINE void add(const Values &values) {
+    const Squares more(values);
+    plain_ += more.plain_;
+    scaled_ += more.scaled_;
+  }
+
+  /// `1 / sqrt(mean + epsilon)` for each row.
+  KC_INLINE Tile<Real, Rows, 1> normaliser(Index columns, Real epsilon) const {
+    const Real share = quick_reciprocal(static_cast<Real>(columns));
+    const auto [plain, scaled] = kc::reduce<1>(plain_, scaled_, [](const auto &a, const auto &b) {
+      return std::pair(a.first + b.first, a.second + b.second);
+    });
+    const auto overflowed = kc::isinf(plain);
+    const auto unit = kc::select(overflowed, shrink, Real(1));
+    return kc::rsqrt(kc::select(overflowed, scaled, plain) * share + epsilon * unit * unit) * unit;
+  }
+
+private:
+  static constexpr Real shrink = sizeof(Real) == sizeof(float) ? 0x1p-96 : 0x1p-768;
+  Values plain_, scaled_;
+};
+
+/// LayerNorm works on each element's distance from the first of its row. Unlike the distance from
+/// a rounded mean, that is exact where a row's elements are close together, and 0 where they are
+/// equal. A quarter of it cannot overflow, and has a sixteenth of the variance.
+template <class Values, class First, class Inside>
+KC_INLINE Values quarter_distances(const Values &values, const First &first, const Inside &inside) {
+  return kc::select(inside, values * 0.25F - first * 0.25F, 0);
 }
 
 /// A function that gives a row's weights. Those of a short row are loaded now, while the row itself
@@ -35,7 +69,7 @@ template <class T, class W, int Rows, int Width>
   kc::require(weight.size() == columns);
   const auto values = kc::cast<Real>(kc::load<Rows, Width>(x, out.index(0), 0));
   const auto weights = detail::load_beside<Width>(weight);
-  const auto scale = detail::normaliser(values * values, columns, epsilon);
+  const auto scale = detail::Squares(values).normaliser(columns, epsilon);
   out.store(kc::cast<T>(values * scale * kc::cast<Real>(weights())));
 }
 
@@ -48,11 +82,14 @@ template <class T, class W, int Rows, int Width>
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
   kc::require(weight.size() == columns && bias.size() == columns);
   const auto values = kc::cast<Real>(kc::load<Rows, Width>(x, out.index(0), 0));
+  const auto first = kc::cast<Real>(kc::load<Rows, 1>(x, out.index(0), 0));
   const auto weights = detail::load_beside<Width>(weight);
   const auto biases = detail::load_beside<Width>(bias);
-  const auto mean = kc::reduce_sum<1>(values) / columns;
-  const auto centred = kc::select(detail::columns_inside<Width>(columns), values - mean, 0);
-  const auto scale = detail::normaliser(centred * centred, columns, epsilon);
+  const auto inside = detail::columns_inside<Width>(columns);
+  const auto distances = detail::quarter_distances(values, first, inside);
+  const auto mean = kc::reduce_sum<1>(distances * detail::quick_reciprocal(Real(columns)));
+  const auto centred = kc::select(inside, distances - mean, 0);
+  const auto scale = detail::Squares(centred).normaliser(columns, Real(epsilon) / 16);
   out.store(kc::cast<T>(centred * scale * kc::cast<Real>(weights()) + kc::cast<Real>(biases())));
 }
 
@@ -69,12 +106,13 @@ template <class T, class W, int Width>
   const Index columns = x.extent(1);
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
   kc::require(weight.size() == columns);
-  Tile<Real, 1, width> values[parts], squares;
+  Tile<Real, 1, width> values[parts];
   for (int i = 0; i < parts; ++i)
     values[i] = kc::cast<Real>(kc::load<1, width>(x, out.index(0), i));
+  Squares<Real, 1, width> squares;
   for (int i = 0; i < parts; ++i)
-    squares += values[i] * values[i];
-  const auto scale = normaliser(squares, columns, epsilon);
+    squares.add(values[i]);
+  const auto scale = squares.normaliser(columns, epsilon);
   for (int i = 0; i < parts; ++i)
     out.store(kc::cast<T>(values[i] * scale * kc::cast<Real>(kc::load<width>(weight, i))), 0, i);
 }
@@ -87,22 +125,24 @@ template <class T, class W, class... Bias>
   using Real = Computed<T>;
   constexpr int width = 2 * chunk_width;
   const Index columns = x.extent(1), chunks = ceil_div(columns, width);
-  auto chunk = [&](Index i) { return kc::cast<Real>(kc::load<1, width>(x, out.index(0), i)); };
-  auto add_up = [&](auto term) {
-    Tile<Real, 1, width> totals;
-    for (Index i = 0; i < chunks; ++i)
-      totals += term(i);
-    return totals;
+  constexpr bool centres = sizeof...(Bias) > 0;
+  const auto first = kc::cast<Real>(kc::load<1, 1>(x, out.index(0), 0));
+  auto chunk = [&](Index i) {
+    const auto values = kc::cast<Real>(kc::load<1, width>(x, out.index(0), i));
+    return centres ? quarter_distances(values, first, columns_inside<width>(columns, i)) : values;
   };
 
   Tile<Real, 1, 1> mean;
-  if constexpr (sizeof...(Bias) > 0)
-    mean = kc::reduce_sum<1>(add_up(chunk)) / columns;
-  const auto squares = add_up([&](Index i) {
-    const auto centred = kc::select(columns_inside<width>(columns, i), chunk(i) - mean, 0);
-    return centred * centred;
-  });
-  const auto scale = normaliser(squares, columns, epsilon);
+  if constexpr (centres) {
+    Tile<Real, 1, width> shares;
+    for (Index i = 0; i < chunks; ++i)
+      shares += chunk(i) * quick_reciprocal(Real(columns));
+    mean = kc::reduce_sum<1>(shares);
+  }
+  Squares<Real, 1, width> squares;
+  for (Index i = 0; i < chunks; ++i)
+    squares.add(kc::select(columns_inside<width>(columns, i), chunk(i) - mean, 0));
+  const auto scale = squares.normaliser(columns, Real(epsilon) / (centres ? 16 : 1));
   // Backwards, because what was read last is likeliest to be in a cache.
   for (Index i = chunks - 1; i >= 0; --i) {
     const auto scaled = (chunk(i) - mean) * scale * kc::cast<Real>(kc::load<width>(weight, i));

@@ -31,14 +31,39 @@ template <class To, class T> KC_INLINE auto coerce(const T &operand) {
 template <class A, class B>
 concept IntegerOperands = Operands<A, B> && std::is_integral_v<Common<A, B>>;
 
-/// Applies `function` in the computed type of `In`, and rounds its result to `Out`.
+/// An operand of arithmetic that is done in `Wide`, on elements of `In`. A scalar is rounded to
+/// `In` like a tile, unless it is out of that type's range.
+template <class In, class Wide, class T> KC_INLINE auto to_operand(const T &operand) {
+  if constexpr (AnyTile<T> || !is_real<In> || std::is_same_v<T, In>)
+    return coerce<In>(operand);
+  else if constexpr (std::is_same_v<In, Wide>)
+    return convert<Wide>(operand);
+  else
+    return is_normal_in<In>(operand) ? convert<Wide>(convert<In>(operand)) : convert<Wide>(operand);
+}
+
+template <class Out, class In, class Wide, class F, class... T>
+KC_INLINE auto apply_in(F function, const T &...operands) {
+  return kc::map(
+      [function](auto... values) { return convert<Out>(function(convert<Wide>(values)...)); },
+      to_operand<In, Wide>(operands)...);
+}
+
+template <class T> KC_INLINE bool needs_double(const T &operand) {
+  if constexpr (std::is_same_v<T, double>)
+    return !is_normal_in<float>(operand) & (operand != 0) & is_finite(operand);
+  else
+    return false;
+}
+
+/// Applies `function` in the computed type of `In`, or in double if only that holds a scalar, and
+/// rounds its result to `Out`.
 template <class Out, class In, class F, class... T>
 KC_INLINE auto apply(F function, const T &...operands) {
-  return kc::map(
-      [function](auto... values) {
-        return convert<Out>(function(convert<Computed<In>>(values)...));
-      },
-      coerce<In>(operands)...);
+  if constexpr (std::is_same_v<Computed<In>, float> && (std::is_same_v<T, double> || ...))
+    if ((needs_double(operands) || ...))
+      return apply_in<Out, In, double>(function, operands...);
+  return apply_in<Out, In, Computed<In>>(function, operands...);
 }
 
 template <class F, class A, class B> KC_INLINE auto arithmetic(F function, const A &a, const B &b) {

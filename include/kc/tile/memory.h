@@ -23,10 +23,12 @@ concept Position = ((is_pad<I> ? 0 : 1) + ... + 0) == Rank && sizeof...(I) <= Ra
 template <class T> KC_INLINE T find_pad() { return T(); }
 template <class T, class First, class... Rest>
 KC_INLINE T find_pad(const First &first, const Rest &...rest) {
-  if constexpr (is_pad<First>)
-    return fit<T>(first.value);
-  else
+  if constexpr (!is_pad<First>)
     return find_pad<T>(rest...);
+  else if constexpr (std::is_same_v<T, bool> && is_real<decltype(first.value)>)
+    return fit<bool>(first.value) && convert<double>(first.value) != -__builtin_inf();
+  else
+    return fit<T>(first.value);
 }
 
 /// Calls `function` with the first `Count` of `arguments`.

@@ -22,6 +22,9 @@ using Square = kc::Tile<float, 8, 8>;
 [[kc::tile_kernel]] void does_not_fit(kc::TileOut<std::uint8_t, 8> out) {
   out.store(out.load() + 256); // expected-error {{does not fit the tile's element type}}
 }
+[[kc::tile_kernel]] void overflows(kc::TileOut<kc::f16, 8> out) {
+  out.store(kc::select(out.load() > 0, out.load(), -1e9F)); // expected-error {{does not fit}}
+}
 
 [[kc::tile_kernel]] void modifies_scalar(Out out) {
   float total = 0;
