@@ -98,7 +98,9 @@ enum class Fault : std::uint32_t {
   /// A `kc::require` is false.
   require,
   /// Only some threads reached a barrier or a warp collective.
-  divergence
+  divergence,
+  /// Something that the prover claimed is false, which is a fault of the compiler.
+  claim
 };
 
 /// A place in the source where a launch or a kernel can fail.

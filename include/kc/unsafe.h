@@ -1,4 +1,4 @@
-// Inline PTX, and Hopper's mbarriers, bulk copies and clusters on top of it. Nothing here is proved
+// Inline PTX, and Hopper's mbarriers, bulk copies and clusters. Nothing here is proved
 // or checked, and the CPU device refuses to launch a kernel that uses it.
 #pragma once
 
@@ -82,33 +82,23 @@ namespace unsafe {
 /// all the expected bytes have arrived.
 class Mbarrier {
 public:
-  KC_INLINE explicit Mbarrier(std::uint64_t &state) : address_(unsafe_shared_address(&state)) {}
+  KC_INLINE explicit Mbarrier(std::uint64_t &state) : state_(&state) {}
 
   /// For one thread to call, ahead of a barrier.
-  KC_INLINE void init(int count) const {
-    unsafe_ptx<void, detail::hopper>("mbarrier.init.shared::cta.b64 [%0], %1;\n\t"
-                                     "fence.mbarrier_init.release.cluster;\n\tfence.proxy.async;",
-                                     address_, count);
-  }
-  KC_INLINE void arrive() const {
-    unsafe_ptx<void, detail::hopper>("mbarrier.arrive.shared::cta.b64 _, [%0];", address_);
-  }
-  KC_INLINE void arrive_and_expect(int bytes) const {
-    unsafe_ptx<void, detail::hopper>("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;",
-                                     address_, bytes);
-  }
+  KC_INLINE void init(int count) const { act<Action::init>(count); }
+  KC_INLINE void arrive() const { act<Action::arrive>(0); }
+  KC_INLINE void arrive_and_expect(int bytes) const { act<Action::arrive_and_expect>(bytes); }
   /// Waits for the end of phase number `phase`, of which only the lowest bit counts.
-  KC_INLINE void wait(int phase) const {
-    while (unsafe_ptx<int, detail::hopper>(
-               "{ .reg .pred done; mbarrier.try_wait.parity.shared::cta.b64 done, [%1], %2; "
-               "selp.s32 %0, 1, 0, done; }",
-               address_, phase & 1) == 0) {
-    }
-  }
-  KC_INLINE std::uint32_t address() const { return address_; }
+  KC_INLINE void wait(int phase) const { act<Action::wait>(phase & 1); }
+  KC_INLINE std::uint32_t address() const { return unsafe_shared_address(state_); }
 
 private:
-  std::uint32_t address_;
+  using Action = detail::MbarrierAction;
+  template <Action A> KC_INLINE void act(int operand) const {
+    __kc_mbarrier(state_, static_cast<int>(A), operand);
+  }
+
+  std::uint64_t *state_;
 };
 
 /// Copies by the tensor memory accelerator, each started by one thread. Addresses and sizes are

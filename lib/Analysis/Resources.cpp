@@ -2,7 +2,7 @@
 
 #include "kc/abi.h"
 #include "kernelc/Analysis/Dependence.h"
-#include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "kernelc/Dialect/Simt/IR/Target.h"
 
 using namespace mlir;
 
@@ -18,9 +18,9 @@ KernelResources::KernelResources(simt::KernelOp kernel) {
     tensorMapNumbers[copy] = llvm::find(tensorMaps, map) - tensorMaps.begin();
   };
   kernel.walk([&](Operation *op) {
-    if (isa<simt::SharedOp>(op) && op->hasAttr(simt::dynamicAttrName)) {
-      dynamic = cast<simt::SharedOp>(op);
-    } else if (auto shared = dyn_cast<simt::SharedOp>(op)) {
+    if (auto shared = dyn_cast<simt::SharedOp>(op); shared && shared.getDynamic()) {
+      dynamic = shared;
+    } else if (shared) {
       // At least enough for neighbouring accesses to be joined.
       const uint32_t alignment = std::max<uint32_t>(shared.getAlignment(), kc::abi::vector_bytes);
       sharedOffsets[op] = static_cast<int64_t>(llvm::alignTo(sharedBytes, alignment));
@@ -32,11 +32,13 @@ KernelResources::KernelResources(simt::KernelOp kernel) {
     } else if (auto store = dyn_cast<simt::TensorStoreOp>(op)) {
       addTensorMap(store);
     }
-    hasBlockCollectives |= op->hasTrait<simt::BlockCollective>();
-    hasWarpCollectives |= op->hasTrait<simt::WarpCollective>();
+    hasBlockCollectives |= simt::spansWarps(op);
+    hasWarpCollectives |= simt::isWarpCollective(op);
     takesShared |= dynamic || isa<simt::LaunchSharedOp>(op);
     if (auto ptx = dyn_cast<simt::PTXOp>(op))
       ptxArchitecture = std::max({ptxArchitecture, ptx.getArch(), 1U});
+    else if (simt::isUsersMBarrierOp(op))
+      ptxArchitecture = std::max(ptxArchitecture, simt::hopper.number);
   });
   if (dynamic)
     sharedOffsets[dynamic] = sharedBytes = static_cast<int64_t>(llvm::alignTo(

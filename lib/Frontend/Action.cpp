@@ -119,9 +119,9 @@ void Consumer::HandleTranslationUnit(ASTContext &ast) {
                              "kernel counts once it is instantiated");
   if (options.product == Product::HostModule && compiler.getCodeGenOpts().DisableLLVMPasses)
     return (void)reportError(
-        ast, kernels.front().decl->getLocation(),
+        ast, kernels.front().decl->getLocation(), Tag::Unsupported,
         "kernels cannot be compiled with -save-temps or -disable-llvm-passes; use "
-        "'kernelc build --emit' to see their code [kc-unsupported]");
+        "'kernelc build --emit' to see their code");
 
   std::optional<std::string> product = compile(kernels);
   if (!product || engine.hasErrorOccurred())

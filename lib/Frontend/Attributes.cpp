@@ -70,8 +70,8 @@ ParsedAttrInfo::AttrHandling
 AttributeInfoBase::handleDeclAttribute(Sema &sema, Decl *decl, const ParsedAttr &parsed) const {
   const Grammar &grammar = getGrammar(attribute);
   auto refuse = [&](const Twine &why) {
-    reportError(sema.Context, parsed.getLoc(),
-                "'" + Twine(grammar.spelling) + "' " + why + " [kc-contract]");
+    reportError(sema.Context, parsed.getLoc(), Tag::Contract,
+                "'" + Twine(grammar.spelling) + "' " + why);
     return AttributeNotApplied;
   };
   if (!parsed.hasScope())

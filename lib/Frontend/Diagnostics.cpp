@@ -111,7 +111,9 @@ void ClangSources::reportChain(DiagnosticsEngine::Level level, const CallChain &
 }
 
 void ClangSources::report(const Diagnostic &diagnostic) {
-  std::string key = diagnostic.message;
+  const std::string message =
+      diagnostic.tag ? appendTag(diagnostic.message, *diagnostic.tag) : diagnostic.message;
+  std::string key = message;
   if (!diagnostic.where.empty()) {
     const Frame &frame = diagnostic.where[getBlamedFrame(diagnostic.where)];
     key += frame.file + ":" + std::to_string(frame.line) + ":" + std::to_string(frame.column);
@@ -120,8 +122,7 @@ void ClangSources::report(const Diagnostic &diagnostic) {
     return;
   constexpr DiagnosticsEngine::Level levels[] = {
       DiagnosticsEngine::Error, DiagnosticsEngine::Warning, DiagnosticsEngine::Remark};
-  reportChain(levels[static_cast<size_t>(diagnostic.severity)], diagnostic.where,
-              diagnostic.message);
+  reportChain(levels[static_cast<size_t>(diagnostic.severity)], diagnostic.where, message);
   for (const Diagnostic::Note &note : diagnostic.notes)
     reportChain(DiagnosticsEngine::Note, note.where, note.message);
 }

@@ -84,9 +84,9 @@ static void findPieces(CodeGenerator &generator, Kernel &kernel, const llvm::Fun
     }
   }
   if (next != function.arg_size())
-    reportError(kernel.decl->getASTContext(), kernel.decl->getLocation(),
+    reportError(kernel.decl->getASTContext(), kernel.decl->getLocation(), Tag::Unsupported,
                 "kernelc does not know how this host passes the parameters of '" +
-                    kernel.info.name + "' [kc-unsupported]");
+                    kernel.info.name + "'");
 }
 
 /// PTX allows ASCII letters, digits, '_' and '$', and the compiler's own suffixes start with '$'.

@@ -25,7 +25,7 @@ public:
 private:
   void refuse(SourceLocation loc, const Twine &message) {
     if (std::exchange(isValid, false))
-      reportError(kernel.getASTContext(), loc, message + " [kc-contract]");
+      reportError(kernel.getASTContext(), loc, Tag::Contract, message);
   }
   std::optional<Arguments> getArguments(Attribute attribute, int64_t most);
   void checkDeclaration();

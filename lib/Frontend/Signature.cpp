@@ -78,7 +78,7 @@ private:
 } // namespace
 
 bool ParamReader::refuse(SourceLocation loc, const Twine &message) {
-  reportError(ast, loc, message);
+  reportError(ast, loc, Tag::Unsupported, message);
   if (loc != param.getLocation())
     reportNote(ast, param.getLocation(), "it is part of this parameter of '" + info.name + "'");
   return false;
@@ -133,7 +133,7 @@ bool ParamReader::readRecord(const CXXRecordDecl &record, const std::string &pat
   if (record.isUnion() && info.slices.size() > slices)
     return refuse(loc, "'" + path +
                            "' holds a slice in a union, so a launch cannot tell whether to check "
-                           "it [kc-unsupported]");
+                           "it");
   return true;
 }
 
@@ -168,10 +168,10 @@ bool readSignature(const FunctionDecl &kernel, KernelInfo &info) {
     param.type = getScalar(ast, type);
     const int64_t size = std::max<int64_t>(ast.getTypeSizeInChars(type).getQuantity(), 1);
     if (param.offset + size > kc::abi::max_param_bytes) {
-      reportError(ast, decl->getLocation(),
+      reportError(ast, decl->getLocation(), Tag::Unsupported,
                   "with '" + param.name + "', the parameters take " + Twine(param.offset + size) +
                       " bytes, but a kernel may have at most " + Twine(kc::abi::max_param_bytes) +
-                      "; pass large data in a slice [kc-unsupported]");
+                      "; pass large data in a slice");
       return false;
     }
     param.size = size;
@@ -179,10 +179,10 @@ bool readSignature(const FunctionDecl &kernel, KernelInfo &info) {
     if (!ParamReader(*decl, info).read(type, param.name, 0, decl->getLocation()))
       return false;
     if (!type.isTriviallyCopyConstructibleType(ast) || type.isDestructedType()) {
-      reportError(
-          ast, decl->getLocation(),
-          "'" + param.name + "' has the type '" + type.getAsString(ast.getPrintingPolicy()) +
-              "', which is not trivially copyable and so cannot go to a GPU [kc-unsupported]");
+      reportError(ast, decl->getLocation(), Tag::Unsupported,
+                  "'" + param.name + "' has the type '" +
+                      type.getAsString(ast.getPrintingPolicy()) +
+                      "', which is not trivially copyable and so cannot go to a GPU");
       return false;
     }
   }

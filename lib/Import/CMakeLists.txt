@@ -10,8 +10,9 @@ add_custom_command(OUTPUT DeviceLibrary.inc
 kernelc_library(KernelcImport
   Copies.cpp DeviceLibrary.cpp DeviceLibrary.inc Entry.cpp Finish.cpp Handles.cpp Import.cpp
   Importer.cpp Inline.cpp Markers.cpp Math.cpp Objects.cpp Places.cpp Pointers.cpp Prepare.cpp
-  Qualifiers.cpp Raise.cpp RaiseArithmetic.cpp RaiseLibrary.cpp Requirements.cpp Simplify.cpp
-  StandardLibrary.cpp Texts.cpp Tiles.cpp Traps.cpp Unroll.cpp Unsupported.cpp Vectors.cpp
+  Qualifiers.cpp Raise.cpp RaiseArithmetic.cpp RaiseCollectives.cpp RaiseLibrary.cpp
+  Requirements.cpp Simplify.cpp StandardLibrary.cpp Texts.cpp Tiles.cpp Traps.cpp Unroll.cpp
+  Unsupported.cpp Vectors.cpp
   MLIR LINK KernelcSimt KernelcTile)
 kernelc_library(KernelcCudaImport
   Cuda/Aliases.cpp Cuda/Arrays.cpp Cuda/Assumption.cpp Cuda/Calls.cpp Cuda/Cases.cpp Cuda/Entry.cpp

@@ -53,9 +53,9 @@ SmallVector<unsigned> checkHandle(Importer &importer, CallInst &call, const Obje
     const uint64_t number = getConstantArgument(call, 0).value_or(0);
     if (number < objects.size() && objects[number].kind == Object::Kind::Slice &&
         objects[number].readOnly)
-      importer.error(call,
+      importer.error(call, Tag::Alias,
                      objects[number].description +
-                         " is an input, and cannot be used as another kind of slice [kc-alias]");
+                         " is an input, and cannot be used as another kind of slice");
     else
       importer.unsupported(call, "this slice is forged: a slice must come from the kernel's "
                                  "parameters, with the type that it has there");
@@ -77,9 +77,9 @@ static void resolveExtent(Importer &importer, CallInst &call, const ObjectTable 
   IRBuilder<> builder(&call);
   Value *axis = builder.CreateSExt(call.getArgOperand(2), builder.getInt64Ty());
   if (auto *constant = dyn_cast<ConstantInt>(axis); constant && constant->uge(first.rank))
-    return importer.error(call, first.description + " has rank " + Twine(first.rank) +
-                                    ", so it has no axis " + Twine(constant->getSExtValue()) +
-                                    " [kc-bounds]");
+    return importer.error(call, Tag::Bounds,
+                          first.description + " has rank " + Twine(first.rank) +
+                              ", so it has no axis " + Twine(constant->getSExtValue()));
   importer.createIndexCheck(builder, axis, builder.getInt64(first.rank),
                             "the axes of " + first.description);
   call.replaceAllUsesWith(
@@ -94,9 +94,9 @@ static void resolveExtent(Importer &importer, CallInst &call, const ObjectTable 
 static void checkDomain(Importer &importer, CallInst &call) {
   const uint64_t axes = getConstantArgument(call, 0).value_or(1);
   if (importer.kernel->domain > static_cast<int64_t>(axes))
-    importer.error(call, "'kc::index_" + Twine(axes) + "d' is not unique in '" +
-                             importer.kernel->name + "', whose domain has " +
-                             Twine(importer.kernel->domain) + " axes [kc-contract]");
+    importer.error(call, Tag::Contract,
+                   "'kc::index_" + Twine(axes) + "d' is not unique in '" + importer.kernel->name +
+                       "', whose domain has " + Twine(importer.kernel->domain) + " axes");
   call.eraseFromParent();
 }
 

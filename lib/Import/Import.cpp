@@ -2,6 +2,7 @@
 
 #include "Raise.h"
 #include "kernelc/Dialect/Simt/IR/Locations.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/Target/LLVMIR/Import.h"
 #include "llvm/IR/DebugInfo.h"
 
@@ -97,8 +98,8 @@ static void recordLibraryFiles(mlir::ModuleOp module, SourceContext &sources) {
   files.remove_if(
       [&](mlir::Attribute file) { return !sources.isLibraryFile(cast<mlir::StringAttr>(file)); });
   if (!files.empty())
-    module->setAttr(simt::libraryFilesAttrName,
-                    mlir::ArrayAttr::get(module.getContext(), files.getArrayRef()));
+    simt::setMark<simt::LibraryFilesMark>(
+        module, mlir::ArrayAttr::get(module.getContext(), files.getArrayRef()));
 }
 
 mlir::OwningOpRef<mlir::ModuleOp> importKernels(std::unique_ptr<Module> source,

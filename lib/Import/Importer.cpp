@@ -35,13 +35,17 @@ CallChain Importer::getCallChain(const Instruction &where) const {
   return chain;
 }
 
-void Importer::error(const Instruction &where, const Twine &message) {
+void Importer::error(const Instruction &where, Tag tag, const Twine &message, const Twine &reason) {
   ++errorCount;
-  sources.report({.message = message.str(), .where = getCallChain(where), .notes = {}});
+  sources.report({.message = message.str(),
+                  .where = getCallChain(where),
+                  .notes = {},
+                  .tag = tag,
+                  .reason = reason.str()});
 }
 
 void Importer::unsupported(const Instruction &where, const Twine &what) {
-  error(where, what + " [kc-unsupported]");
+  error(where, Tag::Unsupported, what);
 }
 
 ConstantInt *Importer::addReason(kc::abi::Fault fault, const Twine &what) {

@@ -34,8 +34,9 @@ class Importer {
 public:
   Importer(llvm::Module &module, SourceContext &sources);
 
-  /// Reports an error at `where`, with its call chain. The message ends in its tag.
-  void error(const llvm::Instruction &where, const llvm::Twine &message);
+  /// Reports an error at `where`, with its call chain.
+  void error(const llvm::Instruction &where, Tag tag, const llvm::Twine &message,
+             const llvm::Twine &reason = "");
   void unsupported(const llvm::Instruction &where, const llvm::Twine &what);
   unsigned getErrorCount() const { return errorCount; }
   CallChain getCallChain(const llvm::Instruction &where) const;

@@ -26,6 +26,21 @@ enum class Marker : std::uint8_t {
   print,
   /// `void (i32 count)`, in the latch of a loop.
   unroll,
+
+  // For CUDA files. A mask of all ones is no mask.
+
+  /// `void ()`
+  grid_barrier,
+  /// `void (i32 threads)`
+  subblock_barrier,
+  /// Like `warp_barrier`, `shuffle` and `ballot`, with an `i32 mask` last.
+  masked_barrier,
+  masked_shuffle,
+  masked_ballot,
+  /// `i32 ()`
+  active_lanes,
+  /// `i32 ()`
+  any_value,
 };
 
 llvm::StringRef getMarkerName(Marker marker);

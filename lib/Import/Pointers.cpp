@@ -35,6 +35,7 @@ private:
   void rewriteDifference(BinaryOperator &difference);
   void rewriteAccess(Instruction &access);
   Value *rewriteAddress(CallInst &call);
+  SmallVector<unsigned> getMBarrierTargets(Instruction &call, const Targets &targets);
   SmallVector<unsigned> getLegalTargets(Instruction &access, const Targets &targets);
   bool readTable(Instruction &access, Object &object);
   void copyConstant(Constant &constant, MutableArrayRef<int8_t> bytes);
@@ -138,10 +139,25 @@ bool PointerRewriter::readTable(Instruction &access, Object &object) {
   return true;
 }
 
+SmallVector<unsigned> PointerRewriter::getMBarrierTargets(Instruction &call,
+                                                          const Targets &targets) {
+  SmallVector<unsigned> legal;
+  for (const unsigned number : targets.getReal()) {
+    const unsigned viewed = objects[number].rawViewOf;
+    if (objects[viewed != 0 ? viewed : number].kind == Object::Kind::Shared)
+      legal.push_back(number);
+  }
+  if (legal.empty() || (!targets.decoded && legal.size() < targets.getReal().size()))
+    importer.unsupported(call, "the state of an mbarrier must be in shared memory");
+  return legal;
+}
+
 /// The objects that `access` may reach. Among those of a decoded pointer, the ones that it must not
 /// reach are left to fail at run time.
 SmallVector<unsigned> PointerRewriter::getLegalTargets(Instruction &access,
                                                        const Targets &targets) {
+  if (asMarker(&access, Marker::mbarrier))
+    return getMBarrierTargets(access, targets);
   const bool writes = !isa<LoadInst>(access) || access.isAtomic();
   SmallVector<unsigned> legal;
   for (const unsigned number : targets.getReal()) {
@@ -156,15 +172,16 @@ SmallVector<unsigned> PointerRewriter::getLegalTargets(Instruction &access,
     if (isGlobal && !readTable(access, object))
       return {};
     if (writes && object.readOnly) {
-      importer.error(access,
-                     object.description + " is read-only, and the kernel writes to it [kc-alias]");
+      importer.error(access, Tag::Alias,
+                     object.description + " is read-only, and the kernel writes to it");
       return {};
     }
     legal.push_back(number);
   }
   if (legal.empty() && targets.decoded)
-    importer.error(access, "this pointer does not come from the kernel's own variables or slices, "
-                           "so a GPU cannot follow it [kc-host-pointer]");
+    importer.error(access, Tag::HostPointer,
+                   "this pointer does not come from the kernel's own variables or slices, "
+                   "so a GPU cannot follow it");
   return legal;
 }
 
@@ -187,6 +204,13 @@ Instruction *PointerRewriter::createAccess(Instruction &access, const Place &pla
                                            bool decoded) {
   Object &object = objects[number];
   const DataLayout &layout = entry.getDataLayout();
+  if (asMarker(&access, Marker::mbarrier)) {
+    Instruction *copy = access.clone();
+    copy->setOperand(
+        0, builder.CreatePtrAdd(objects.createAddress(builder, number, place.getIndices()),
+                                place.offset));
+    return builder.Insert(copy);
+  }
   if (object.rawViewOf != 0) {
     Instruction *copy = access.clone();
     copy->setOperand(getAddressOperand(access),
@@ -330,7 +354,8 @@ void PointerRewriter::run() {
     }
     const bool ofPointer =
         instruction->getNumOperands() > 0 && instruction->getOperand(0)->getType()->isPointerTy();
-    if (isa<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction)) {
+    if (isa<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction) ||
+        asMarker(instruction, Marker::mbarrier)) {
       if (isa<StoreInst>(instruction) && ofPointer)
         instruction->setOperand(0, places.encode(builder, instruction->getOperand(0)));
       accesses.push_back(instruction);

@@ -2,8 +2,9 @@
 
 #include "Raise.h"
 
-#include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "kc/device/markers.h"
 #include "kernelc/Dialect/Tile/IR/Tile.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -43,6 +44,7 @@ private:
   void raiseAccess(Operation *op);
   LogicalResult raiseCall(LLVM::CallOp call);
   LogicalResult raiseMarker(LLVM::CallOp call, Marker marker);
+  LogicalResult raiseMBarrier(LLVM::CallOp call);
   Value createLane(Location loc);
 
   simt::KernelOp kernel;
@@ -70,19 +72,16 @@ Value Raiser::createBuffer(const Object &object) {
     const SmallVector<int64_t> extents(slice.rank, ShapedType::kDynamic);
     return simt::SliceOp::create(rewriter, loc,
                                  typeIn(static_cast<simt::Memory>(slice.access), extents), name,
-                                 alignment, object.position, slice.param, slice.offset);
+                                 alignment, object.position, slice.param, slice.offset,
+                                 /*dense=*/false, /*aligned=*/false, simt::SourceShapeAttr());
   }
   case Object::Kind::Param:
-    return simt::ParamOp::create(rewriter, loc, typeIn(simt::Memory::param), name, alignment,
-                                 object.position,
-                                 info.params[object.position].type == kc::abi::Scalar::other);
-  case Object::Kind::Shared: {
-    auto shared = simt::SharedOp::create(
-        rewriter, loc, typeIn(simt::Memory::shared, object.extents), name, alignment);
-    if (object.isDynamic)
-      shared->setAttr(simt::dynamicAttrName, rewriter.getUnitAttr());
-    return shared;
-  }
+    return simt::ParamOp::create(
+        rewriter, loc, typeIn(simt::Memory::param), name, alignment, object.position,
+        info.params[object.position].type == kc::abi::Scalar::other, /*fields=*/ArrayAttr());
+  case Object::Kind::Shared:
+    return simt::SharedOp::create(rewriter, loc, typeIn(simt::Memory::shared, object.extents), name,
+                                  alignment, object.isDynamic, simt::SourceShapeAttr());
   case Object::Kind::Global: {
     std::vector<int8_t> bytes = object.bytes;
     bytes.resize(std::max<size_t>(bytes.size(), 1));
@@ -188,6 +187,39 @@ Value Raiser::createLane(Location loc) {
       rewriter, loc, linear, arith::ConstantIntOp::create(rewriter, loc, kc::abi::warp_size, 32));
 }
 
+LogicalResult Raiser::raiseMBarrier(LLVM::CallOp call) {
+  using enum kc::detail::MbarrierAction;
+  const Location loc = call.getLoc();
+  const OperandRange arguments = call.getArgOperands();
+  const int64_t number = getConstantIntValue(arguments[1]).value_or(-1);
+  if (number < 0 || number > static_cast<int64_t>(wait))
+    return failure();
+  const auto action = static_cast<kc::detail::MbarrierAction>(number);
+
+  const Address at = getAddress(arguments[0]);
+  const auto type = cast<simt::BufferType>(at.buffer.getType());
+  Value offset = at.offset;
+  int64_t stride = type.getBytes();
+  for (const auto [index, extent] : llvm::zip(at.indices, type.getExtents())) {
+    const Value bytes = arith::ConstantIntOp::create(rewriter, loc, stride /= extent, 64);
+    offset = arith::AddIOp::create(rewriter, loc, offset,
+                                   arith::MulIOp::create(rewriter, loc, index, bytes));
+  }
+
+  constexpr bool isUnsafe = true;
+  if (action == init)
+    rewriter.replaceOpWithNewOp<simt::MBarrierInitOp>(call, at.buffer, offset, arguments[2],
+                                                      isUnsafe);
+  else if (action == wait)
+    rewriter.replaceOpWithNewOp<simt::MBarrierWaitOp>(call, at.buffer, offset, arguments[2],
+                                                      isUnsafe);
+  else
+    rewriter.replaceOpWithNewOp<simt::MBarrierArriveOp>(call, at.buffer, offset, /*rank=*/Value(),
+                                                        action == arrive ? Value() : arguments[2],
+                                                        isUnsafe);
+  return success();
+}
+
 LogicalResult Raiser::raiseMarker(LLVM::CallOp call, Marker marker) {
   const Location loc = call.getLoc();
   const OperandRange arguments = call.getArgOperands();
@@ -241,24 +273,8 @@ LogicalResult Raiser::raiseMarker(LLVM::CallOp call, Marker marker) {
                                                  arguments.take_back(reports ? 2 : 0));
     return success();
   }
-  case Marker::barrier:
-    rewriter.replaceOpWithNewOp<simt::BarrierOp>(call);
-    return success();
-  case Marker::barrier_count:
-    rewriter.replaceOpWithNewOp<simt::BarrierCountOp>(call, arguments[0]);
-    return success();
-  case Marker::warp_barrier:
-    rewriter.replaceOpWithNewOp<simt::WarpBarrierOp>(call);
-    return success();
-  case Marker::ballot:
-    rewriter.replaceOpWithNewOp<simt::BallotOp>(call, arguments[0]);
-    return success();
-  case Marker::shuffle: {
-    const std::optional<simt::ShuffleMode> mode = simt::symbolizeShuffleMode(first.value_or(-1));
-    if (mode)
-      rewriter.replaceOpWithNewOp<simt::ShuffleOp>(call, *mode, arguments[1], arguments[2]);
-    return success(mode.has_value());
-  }
+  case Marker::mbarrier:
+    return raiseMBarrier(call);
   case Marker::tile_index:
     rewriter.replaceOpWithNewOp<tile::IndexOp>(
         call, getBuffer(ObjectTable::getSlice(info.findPartition().value_or(0))),
@@ -288,16 +304,17 @@ LogicalResult Raiser::raiseCall(LLVM::CallOp call) {
   if (const std::optional<LogicalResult> raised =
           raiseLibraryMarker(rewriter, call, *marker, importer))
     return *raised;
-  if (succeeded(raiseMarker(call, *marker)))
+  if (succeeded(raiseCollective(rewriter, call, *marker)) || succeeded(raiseMarker(call, *marker)))
     return success();
-  return call.emitError() << "'" << callee << "' is internal to kernelc [kc-unsupported]";
+  return emitUserError(call.getLoc(), Tag::Unsupported)
+         << "'" << callee << "' is internal to kernelc";
 }
 
 static void markLastAccess(Operation *end) {
   Operation *op = end->getPrevNode();
   while (!isa<simt::AccessOpInterface>(op))
     op = op->getPrevNode();
-  op->setAttr(simt::unsafeAttrName, UnitAttr::get(op->getContext()));
+  cast<simt::UnsafeOpInterface>(op).setUnsafe(true);
 }
 
 LogicalResult Raiser::run() {
@@ -341,8 +358,7 @@ LogicalResult raiseKernel(LLVM::LLVMFuncOp entry, const KernelInfo &info,
   kernel.setDomain(info.domain);
   kernel.setMaxThreads(info.maxThreads);
   kernel.setMinBlocks(info.minBlocks);
-  if (info.track == kc::abi::Track::tile)
-    kernel->setAttr(tile::kernelAttrName, builder.getUnitAttr());
+  kernel.setTile(info.track == kc::abi::Track::tile);
   if (info.warps)
     kernel->setAttr(tile::warpsAttrName, builder.getI32IntegerAttr(*info.warps));
   if (info.stages)

@@ -26,4 +26,8 @@ std::optional<mlir::LogicalResult> raiseLibraryMarker(mlir::RewriterBase &rewrit
                                                       mlir::LLVM::CallOp call, Marker marker,
                                                       const Importer &importer);
 
+/// Fails, and says nothing, unless `marker` is a well-formed collective.
+mlir::LogicalResult raiseCollective(mlir::RewriterBase &rewriter, mlir::LLVM::CallOp call,
+                                    Marker marker);
+
 } // namespace kernelc::import

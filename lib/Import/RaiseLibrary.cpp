@@ -2,7 +2,7 @@
 
 #include "Raise.h"
 
-#include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/StringExtras.h"
@@ -26,7 +26,8 @@ static LogicalResult raiseFence(RewriterBase &rewriter, LLVM::CallOp call) {
   const uint32_t order = getNumber(call, 0);
   const std::optional<simt::Scope> scope = simt::symbolizeScope(getNumber(call, 1));
   if (order >= std::size(orderings) || !scope)
-    return call.emitError("the order and scope of a fence must be constants [kc-unsupported]");
+    return emitUserError(call.getLoc(), Tag::Unsupported)
+           << "the order and scope of a fence must be constants";
   if (orderings[order] != monotonic)
     simt::FenceOp::create(rewriter, call.getLoc(), orderings[order], *scope);
   rewriter.eraseOp(call);
@@ -43,8 +44,8 @@ static FailureOr<std::string> translatePTX(LLVM::CallOp call, StringRef text, si
       text = text.drop_front();
       size_t number = 0;
       if (text.consumeInteger(10, number) || number >= operands)
-        return call.emitError() << "this PTX names operand %" << number << ", but has only "
-                                << operands << " [kc-unsupported]";
+        return emitUserError(call.getLoc(), Tag::Unsupported)
+               << "this PTX names operand %" << number << ", but has only " << operands;
       result += "${" + std::to_string(number) + "}";
     } else {
       result.append(text.front() == '$' ? 2 : 1, text.front());
@@ -109,11 +110,11 @@ static LogicalResult raiseCluster(RewriterBase &rewriter, LLVM::CallOp call) {
   SmallVector<int32_t> extents;
   for (const unsigned axis : llvm::seq(3U))
     extents.push_back(static_cast<int32_t>(getNumber(call, axis)));
-  const Attribute shape = rewriter.getDenseI32ArrayAttr(extents);
-  Operation *kernel = call->getParentOp();
-  if (const Attribute known = kernel->getAttr(simt::clusterAttrName); known && known != shape)
-    return call.emitError("a kernel has only one shape of cluster [kc-contract]");
-  kernel->setAttr(simt::clusterAttrName, shape);
+  const DenseI32ArrayAttr shape = rewriter.getDenseI32ArrayAttr(extents);
+  auto kernel = cast<simt::KernelOp>(call->getParentOp());
+  if (const Attribute known = kernel.getClusterAttr(); known && known != shape)
+    return emitUserError(call.getLoc(), Tag::Contract) << "a kernel has only one shape of cluster";
+  kernel.setClusterAttr(shape);
   rewriter.eraseOp(call);
   return success();
 }

@@ -43,6 +43,7 @@ static StringRef describeSimtMarker(Marker marker) {
   case Marker::address:
   case Marker::ptx:
   case Marker::cluster:
+  case Marker::mbarrier:
     return "use unsafe code";
   case Marker::print:
     return "print";
@@ -155,7 +156,7 @@ static void resolveGrid(Importer &importer, CallInst &call, const ObjectTable &o
 
 static void resolveFit(Importer &importer, CallInst &call) {
   if (getConstantArgument(call, 0) == 0)
-    return importer.error(call, "this number does not fit the tile's element type [kc-contract]");
+    return importer.error(call, Tag::Contract, "this number does not fit the tile's element type");
   IRBuilder<> builder(&call);
   importer.createCheck(builder, call.getArgOperand(0), kc::abi::Fault::overflow,
                        "a number does not fit a tile's element type");

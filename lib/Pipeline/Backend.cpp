@@ -7,11 +7,13 @@ static llvm::Error generate(BackendJob &job, const Toolkit &toolkit) {
   PTXTarget machine(job.architecture, ptxVersion, job.contract);
   if (llvm::Error error = machine.optimize(*job.module, toolkit.libdevice))
     return error;
-  if (job.wantsIR)
+  if (job.wantsIR) {
     llvm::raw_string_ostream(job.text) << *job.module;
-  else if (llvm::Error error = machine.emit(*job.module).moveInto(job.text))
+  } else if (llvm::Error error = machine.emit(*job.module).moveInto(job.text)) {
+    job.tag = Tag::Unsupported;
     return llvm::createStringError("kernelc cannot compile this file's kernels: " +
-                                   toString(std::move(error)) + " [kc-unsupported]");
+                                   toString(std::move(error)));
+  }
   if (!job.wantsCubin || toolkit.ptxas.empty())
     return llvm::Error::success();
   llvm::Error error = assemblePTX(job.text, job.architecture, toolkit.ptxas).moveInto(job.cubin);

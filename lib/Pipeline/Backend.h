@@ -2,6 +2,7 @@
 // rest, so each target gets a thread.
 #pragma once
 
+#include "kernelc/Support/Tag.h"
 #include "kernelc/Support/Toolkit.h"
 #include "kernelc/Target/PTX.h"
 
@@ -25,6 +26,7 @@ struct BackendJob {
   /// What ptxas said, if there is no cubin because it lacks the target.
   std::string assemblerRefusal;
   std::string error;
+  std::optional<Tag> tag;
 
   void run(const Toolkit &toolkit);
 };

@@ -7,10 +7,10 @@
 #include "kernelc/Conversion/Passes.h"
 #include "kernelc/Dialect/Simt/IR/Locations.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
-#include "kernelc/Dialect/Simt/IR/Sites.h"
 #include "kernelc/Dialect/Tile/IR/Hopper.h"
 #include "kernelc/Import/Import.h"
 #include "kernelc/Pipeline/Passes.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 #include "kernelc/Support/Toolkit.h"
 #include "kernelc/Target/Descriptors.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -74,7 +74,7 @@ private:
   std::optional<std::string> emitForGPU();
   std::optional<std::string> emitHostModule(const llvm::Triple &triple,
                                             const llvm::DataLayout &layout);
-  LogicalResult fail(const Twine &message);
+  LogicalResult fail(const Twine &message, std::optional<Tag> tag = {});
 
   ArrayRef<KernelInfo> kernels;
   const CompileOptions &options;
@@ -92,14 +92,19 @@ private:
 } // namespace
 
 static Diagnostic convertDiagnostic(mlir::Diagnostic &from) {
-  Diagnostic to{
-      .message = from.str(), .where = simt::getCallChain(from.getLocation()), .notes = {}};
+  Diagnostic to{.message = from.str(),
+                .where = simt::getCallChain(from.getLocation()),
+                .notes = {},
+                .tag = getTag(from),
+                .reason = getReason(from).str()};
   if (from.getSeverity() == DiagnosticSeverity::Warning)
     to.severity = Diagnostic::Severity::Warning;
   else if (from.getSeverity() != DiagnosticSeverity::Error)
     to.severity = Diagnostic::Severity::Remark;
-  else if (!StringRef(to.message).contains("[kc-"))
-    to.message = "kernelc cannot compile this: " + to.message + " [kc-unsupported]";
+  if (to.severity == Diagnostic::Severity::Error && !to.tag) {
+    to.message.insert(0, "kernelc cannot compile this: ");
+    to.tag = Tag::Unsupported;
+  }
   for (const mlir::Diagnostic &note : from.getNotes())
     to.notes.push_back({note.str(), simt::getCallChain(note.getLocation())});
   return to;
@@ -122,8 +127,8 @@ Compilation::Compilation(ArrayRef<KernelInfo> kernels, const CompileOptions &opt
   prepareContext(context, sources);
 }
 
-LogicalResult Compilation::fail(const Twine &message) {
-  sources.report({.message = message.str(), .where = {}, .notes = {}});
+LogicalResult Compilation::fail(const Twine &message, std::optional<Tag> tag) {
+  sources.report({.message = message.str(), .where = {}, .notes = {}, .tag = tag});
   return failure();
 }
 
@@ -137,7 +142,7 @@ OwningOpRef<ModuleOp> Compilation::derive(function_ref<void(OpPassManager &)> bu
   OwningOpRef<ModuleOp> copy = checked->clone();
   if (failed(runPasses(*copy, build)))
     return nullptr;
-  (*checked)->setAttr(simt::sitesAttrName, (*copy)->getAttr(simt::sitesAttrName));
+  simt::setMark<simt::SitesMark>(*checked, simt::getMark<simt::SitesMark>(*copy));
   return copy;
 }
 
@@ -152,7 +157,7 @@ std::unique_ptr<llvm::Module> Compilation::translate(ModuleOp module,
       translateModuleToLLVMIR(module, llvmContext, "kernels");
   // MLIR gives no diagnostic when LLVM's verifier objects.
   if (!translated)
-    (void)fail("kernelc made invalid LLVM IR of this file's kernels [kc-unsupported]");
+    (void)fail("kernelc made invalid LLVM IR of this file's kernels", Tag::Unsupported);
   return translated;
 }
 
@@ -174,7 +179,7 @@ static EntryInfo describeEntry(simt::KernelOp form) {
   entry.cooperative =
       resources.hasBlockCollectives || resources.hasWarpCollectives || !findPolls(form).empty();
   entry.takesShared = resources.takesShared;
-  entry.sanitized = form->hasAttr(simt::sanitizedAttrName);
+  entry.sanitized = form.getSanitized();
   if (const auto blocks = form->getAttrOfType<IntegerAttr>(tile::persistentAttrName))
     entry.persistent = blocks.getInt();
   if (const auto axis = form->getAttrOfType<IntegerAttr>(tile::pairedAxisAttrName))
@@ -210,11 +215,9 @@ std::vector<KernelFacts> Compilation::describeKernels() {
 
 std::vector<SiteInfo> Compilation::describeSites() {
   std::vector<SiteInfo> sites;
-  for (const Attribute attribute : (*checked)->getAttrOfType<ArrayAttr>(simt::sitesAttrName)) {
-    const simt::Site site = simt::Site::fromAttribute(attribute);
-    sites.push_back({site.kernel.str(), site.file.str(), site.what.str(), site.line,
-                     static_cast<kc::abi::Fault>(site.fault)});
-  }
+  for (const auto site : simt::getMark<simt::SitesMark>(*checked).getAsRange<simt::SiteAttr>())
+    sites.push_back({site.getKernel().str(), site.getFile().str(), site.getWhat().str(),
+                     site.getLine(), static_cast<kc::abi::Fault>(site.getFault())});
   return sites;
 }
 
@@ -250,7 +253,7 @@ static void dropNewerKernels(ModuleOp module, unsigned architecture) {
 
 LogicalResult Compilation::startGPUImages(GPUTarget target) {
   OwningOpRef<ModuleOp> forms =
-      derive([&](OpPassManager &passes) { buildGPUPipeline(passes, target.architecture); });
+      derive([&](OpPassManager &passes) { buildGPUPipeline(passes, target.architecture.name()); });
   if (!forms)
     return failure();
   dropNewerKernels(*forms, target.architecture.number);
@@ -282,7 +285,7 @@ LogicalResult Compilation::finishGPUImages() {
     own.thread.join();
     BackendJob &job = own.job;
     if (!job.error.empty())
-      return fail(job.error);
+      return fail(job.error, job.tag);
     if (!job.assemblerRefusal.empty() && options.product == Product::Cubin)
       return fail(job.assemblerRefusal);
     if (!job.assemblerRefusal.empty())
@@ -362,8 +365,8 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
     if (!options.cpu && !kernel.getLaunchCheck())
       kernel.erase();
   if (options.sanitize)
-    for (const simt::KernelOp kernel : checked->getOps<simt::KernelOp>())
-      kernel->setAttr(simt::sanitizedAttrName, UnitAttr::get(&context));
+    for (simt::KernelOp kernel : checked->getOps<simt::KernelOp>())
+      kernel.setSanitized(true);
   OwningOpRef<ModuleOp> forms =
       derive([&](OpPassManager &passes) { buildCPUPipeline(passes, options); });
   if (!forms)
@@ -406,7 +409,7 @@ std::optional<std::string> Compilation::run(std::unique_ptr<llvm::Module> source
   case Product::Simt:
     // Only lowering shows whether a tile kernel's shared memory fits.
     if (failed(runPasses(*checked, [&](OpPassManager &passes) {
-          buildTilePipeline(passes, getEmittedArchitecture());
+          buildTilePipeline(passes, getEmittedArchitecture().name());
         })))
       return std::nullopt;
     return options.product == Product::Simt ? print(*checked) + "\n" : "";

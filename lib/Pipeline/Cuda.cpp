@@ -3,7 +3,6 @@
 #include "Context.h"
 #include "kernelc/Analysis/Prover/Cuda.h"
 #include "kernelc/Dialect/Simt/IR/Locations.h"
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Matchers.h"
@@ -13,17 +12,21 @@ using namespace mlir;
 
 namespace kernelc::cuda {
 
-static void leaveOutIgnored(simt::KernelOp kernel, function_ref<bool(const Frame &)> isIgnored) {
-  kernel.walk([&](Operation *op) {
-    auto access = dyn_cast<simt::AccessOpInterface>(op);
-    if (access ? access.getBuffer().getType().isReadOnly() : !simt::isCollective(op))
+static void leaveOutIgnored(simt::KernelOp kernel, SourceContext &sources,
+                            function_ref<bool(const Frame &)> isIgnored) {
+  kernel.walk([&](simt::UnsafeOpInterface op) {
+    if (auto access = dyn_cast<simt::AccessOpInterface>(*op);
+        access && access.getBuffer().getType().isReadOnly())
       return;
     for (const Frame &frame : simt::getCallChain(op->getLoc())) {
       if (!isIgnored(frame))
         continue;
-      op->setAttr(simt::unsafeAttrName, UnitAttr::get(op->getContext()));
-      emitRemark(FileLineColLoc::get(op->getContext(), frame.file, frame.line, 0),
-                 "what is ignored here is harmless");
+      op.setUnsafe(true);
+      sources.report({.severity = Diagnostic::Severity::Remark,
+                      .message = "what is ignored here is harmless",
+                      .where = {{frame.file, frame.line, 0, ""}},
+                      .notes = {},
+                      .premise = Premise::Ignored});
     }
   });
 }
@@ -100,7 +103,7 @@ bool checkKernel(Program &program, const Kernel &kernel, const Launch &launch,
   if (!module)
     return false;
   simt::KernelOp imported = *module->getOps<simt::KernelOp>().begin();
-  leaveOutIgnored(imported, isIgnored);
+  leaveOutIgnored(imported, sources, isIgnored);
   if (failed(structureKeepingReads(*module, imported)))
     return false;
   settleChecks(imported);

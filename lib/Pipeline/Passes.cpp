@@ -5,6 +5,7 @@
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/DLTI/DLTI.h"
+#include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMIRToLLVMTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -21,12 +22,6 @@ void registerDialects(DialectRegistry &registry) {
   registerLLVMDialectImport(registry);
   registerLLVMDialectTranslation(registry);
   registerNVVMDialectTranslation(registry);
-}
-
-void registerPasses() {
-  simt::registerSimtPasses();
-  tile::registerTilePasses();
-  registerKernelcConversionPasses();
 }
 
 void buildCheckPipeline(OpPassManager &passes, const CompileOptions &options) {
@@ -51,27 +46,22 @@ static void addOptimizations(OpPassManager &passes) {
   kernels.addPass(simt::createGroupChecksPass());
 }
 
-void buildTilePipeline(OpPassManager &passes, Architecture architecture) {
-  const bool hasTensorCores = architecture >= firstWithTensorCores;
-  // Hopper and the large Blackwells have 227 KiB, but code for any other may meet a GPU with 99.
-  const int64_t ringKiB =
-      architecture.number / 10 == 9 || architecture.number / 10 == 10 ? 160 : 96;
+void buildTilePipeline(OpPassManager &passes, StringRef architecture) {
+  passes.addPass(simt::createAttachTargetPass({architecture.str()}));
   passes.addPass(tile::createUnifyScalarsPass());
   passes.addPass(tile::createSpecializePass());
-  if (architecture == hopper)
-    passes.addPass(tile::createAddHopperFormPass());
+  passes.addPass(tile::createAddHopperFormPass());
   passes.addPass(tile::createOverlapProductsPass());
   passes.addPass(tile::createPersistPass());
   passes.addPass(tile::createSplitRolesPass());
-  if (hasTensorCores)
-    passes.addPass(tile::createPipelinePass({ringKiB * 1024}));
-  passes.addPass(createTileToSimtPass({hasTensorCores}));
+  passes.addPass(tile::createPipelinePass());
+  passes.addPass(createTileToSimtPass());
   passes.addPass(tile::createInsertBarriersPass());
   passes.addPass(tile::createLowerRingsPass());
   passes.addPass(simt::createVerifyLimitsPass());
 }
 
-void buildGPUPipeline(OpPassManager &passes, Architecture architecture) {
+void buildGPUPipeline(OpPassManager &passes, StringRef architecture) {
   addOptimizations(passes);
   buildTilePipeline(passes, architecture);
   passes.addPass(simt::createNumberSitesPass());
@@ -82,8 +72,47 @@ void buildCPUPipeline(OpPassManager &passes, const CompileOptions &options) {
   // The CPU gains little from these, but then tests without a GPU run what a GPU would.
   if (!options.debugInfo)
     addOptimizations(passes);
-  buildTilePipeline(passes, hopper);
+  buildTilePipeline(passes, hopper.name());
   passes.addPass(simt::createNumberSitesPass());
+}
+
+namespace {
+
+struct CheckOptions : PassPipelineOptions<CheckOptions> {
+  Option<bool> prove{*this, "prove", llvm::cl::desc("Run the prover"), llvm::cl::init(true)};
+  Option<bool> report{*this, "report", llvm::cl::desc("Print what was proved")};
+};
+
+struct GPUOptions : PassPipelineOptions<GPUOptions> {
+  Option<std::string> arch{*this, "arch", llvm::cl::desc("A name such as sm_80"),
+                           llvm::cl::init(hopper.name())};
+};
+
+} // namespace
+
+void registerPasses() {
+  simt::registerSimtPasses();
+  tile::registerTilePasses();
+  registerKernelcConversionPasses();
+  const PassPipelineRegistration<CheckOptions> check(
+      "kernelc-check", "From what Import gives to checked, structured kernels",
+      [](OpPassManager &passes, const CheckOptions &given) {
+        CompileOptions options;
+        options.prove = given.prove;
+        options.report = given.report;
+        buildCheckPipeline(passes, options);
+      });
+  const PassPipelineRegistration<GPUOptions> tiles(
+      "kernelc-tiles", "From checked tile kernels to simt alone",
+      [](OpPassManager &passes, const GPUOptions &given) {
+        buildTilePipeline(passes, given.arch);
+      });
+  const PassPipelineRegistration<GPUOptions> gpu(
+      "kernelc-gpu", "From checked kernels to the forms that a GPU runs",
+      [](OpPassManager &passes, const GPUOptions &given) { buildGPUPipeline(passes, given.arch); });
+  const PassPipelineRegistration<> cpu(
+      "kernelc-cpu", "From checked kernels to the forms that the CPU device runs",
+      [](OpPassManager &passes) { buildCPUPipeline(passes, CompileOptions()); });
 }
 
 } // namespace kernelc

@@ -83,11 +83,11 @@ void FormUsage::warn(SourceContext &sources, ArrayRef<FormUsage> forms, Architec
     if (!usage.isFastest)
       continue;
     auto say = [&](const Twine &what) {
-      sources.report(
-          {Diagnostic::Severity::Warning,
-           ("for " + architecture.name() + ", '" + usage.kernel + "' " + what + " [kc-slow]").str(),
-           {usage.place},
-           {}});
+      sources.report({Diagnostic::Severity::Warning,
+                      ("for " + architecture.name() + ", '" + usage.kernel + "' " + what).str(),
+                      {usage.place},
+                      {},
+                      Tag::Slow});
     };
     // With registers to spare, ptxas spills a few only where it expects more blocks to pay for
     // that.

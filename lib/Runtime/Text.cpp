@@ -133,6 +133,11 @@ Error fault_error(const abi::Module &module, const abi::FaultRecord &fault) {
     code = Errc::trap;
     cause = what_or("not every thread reached a barrier or a warp collective");
     break;
+  case abi::Fault::claim:
+    code = Errc::trap;
+    cause = text("%s; kernelc is at fault; please report this",
+                 what_or("a claim of the prover is false"));
+    break;
   }
   return {code,
           text("%s:%u: kernel '%s': %s", site.file, site.line, site.kernel, cause.c_str()).c_str()};

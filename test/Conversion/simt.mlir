@@ -39,6 +39,6 @@ simt.kernel @k attributes {block = array<i32: 64, 1, 1>, param_sizes = array<i32
   %square = arith.mulf %v, %v : f32
   %e = simt.math "expf"(%square) : (f32) -> f32
   simt.store %e, %tile[%zero] + %zero align 4 : !tile, f32
-  simt.barrier
+  simt.barrier block
   simt.return
 }

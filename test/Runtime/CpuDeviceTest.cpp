@@ -16,7 +16,8 @@ template <Body Function, bool Cooperative = true> void kernel(DisjointSlice<int>
           .sites = {{"kernel", "k.cpp", "", 10, abi::Fault::divergence},
                     {"kernel", "k.cpp", "", 11, abi::Fault::divergence},
                     {"kernel", "k.cpp", "'in'", 12, abi::Fault::index},
-                    {"kernel", "k.cpp", "assertion 'n > 0' failed", 13, abi::Fault::trap}},
+                    {"kernel", "k.cpp", "assertion 'n > 0' failed", 13, abi::Fault::trap},
+                    {"kernel", "k.cpp", "the lanes disagree", 14, abi::Fault::claim}},
           .domain = 3);
   stub(out, mode);
 }
@@ -97,13 +98,13 @@ TEST_F(CpuDevice, AWarpThatPollsLetsOthersRun) {
   EXPECT_EQ(run<kernel<first_warp_polls>>({{1}, {64}})[0], 1);
 }
 
-enum Mode : std::uint8_t { returns, other_barrier, half_a_warp, bad_index, assertion };
+enum Mode : std::uint8_t { returns, other_barrier, half_a_warp, bad_index, assertion, claim };
 
 void misbehave(const void *arguments, abi::Thread *thread) {
   const int mode = static_cast<const Arguments *>(arguments)->mode;
   const bool odd_one = thread->block_idx[0] == 5 && thread->thread_idx[0] == 40;
   if (odd_one && mode >= bad_index)
-    kc_cpu_fail(thread, mode == bad_index ? 2 : 3, 10, 7);
+    kc_cpu_fail(thread, 2 + mode - bad_index, 10, 7);
   if (mode == half_a_warp && !odd_one)
     kc_cpu_warp_gather(thread, 1, &mode, 4);
   if (mode < bad_index && !(odd_one && mode == returns))
@@ -126,6 +127,10 @@ TEST_F(CpuDevice, ReportsFaultsAndGoesOn) {
   EXPECT_ERROR(bounds, outside, run<kernel<misbehave, false>>(shape, bad_index));
   EXPECT_ERROR(trap, "k.cpp:13: kernel 'kernel': assertion 'n > 0' failed",
                run<kernel<misbehave>>(shape, assertion));
+  EXPECT_ERROR(
+      trap,
+      "k.cpp:14: kernel 'kernel': the lanes disagree; kernelc is at fault; please report this",
+      run<kernel<misbehave>>(shape, claim));
   EXPECT_EQ(run<kernel<tree_sum>>({{1}, {4}})[0], 6 + 2);
 }
 

@@ -21,10 +21,6 @@ static bool isSelected(const Settings &settings, StringRef name) {
          });
 }
 
-static Message makeDoubt(const Kernel &kernel, const Twine &why) {
-  return {{("cannot prove '" + kernel.name + "': " + why + " [kc-unproved]").str(), kernel.place}};
-}
-
 static std::string checkLaunch(Program &program, const Kernel &kernel, const Launch &launch,
                                const Preconditions &given, Collector &collector) {
   Verdict &verdict = collector.verdict = {kernel.name, kernel.place};
@@ -33,9 +29,10 @@ static std::string checkLaunch(Program &program, const Kernel &kernel, const Lau
         return !collector.isLibraryFile(frame.file) && collector.lines.isIgnored(frame);
       });
   if (!isProved && verdict.outcome == Outcome::Proved)
-    verdict.merge({"", {}, Outcome::Unproved, {makeDoubt(kernel, "the checker failed")}});
+    verdict.merge(
+        {"", {}, Outcome::Unproved, {makeDoubt(kernel.name, kernel.place, "the checker failed")}});
   for (Message &message : verdict.messages)
-    if (launch.place.line != 0 && message.isError && message.getTag() != "kc-alias")
+    if (launch.place.line != 0 && message.isError && message.tag != Tag::Alias)
       message.notes.push_back({"'" + kernel.name + "' is launched here", launch.place});
   FileReport report;
   report.verdicts.push_back(verdict);
@@ -44,7 +41,7 @@ static std::string checkLaunch(Program &program, const Kernel &kernel, const Lau
 
 static bool isImpossible(const Verdict &verdict) {
   return any_of(verdict.messages,
-                [](const Message &message) { return message.getTag() == "kc-contract"; });
+                [](const Message &message) { return message.tag == Tag::Contract; });
 }
 
 /// A launch that breaks the preconditions is not one to check, unless they all do.
@@ -66,8 +63,7 @@ static void mergeLaunches(Verdict &whole, const Kernel &kernel, ArrayRef<Verdict
   }
   // Where one launch gave a witness, a doubt about another adds nothing.
   if (whole.outcome > Outcome::Aliased && launches.size() > 1)
-    erase_if(whole.messages,
-             [](const Message &message) { return message.getTag() == "kc-unproved"; });
+    erase_if(whole.messages, [](const Message &message) { return message.tag == Tag::Unproved; });
 }
 
 /// From a folder of the build, paths must be made to hold where the user is.
@@ -135,10 +131,11 @@ static void checkKernels(Program &program, Collector &collector, const Settings 
           const Task &task = tasks[numbers[at]];
           Verdict &verdict = results[numbers[at]];
           if (!result.failure.empty())
-            verdict = {"",
-                       {},
-                       Outcome::Unproved,
-                       {makeDoubt(*task.kernel, "the proof " + result.failure)}};
+            verdict = {
+                "",
+                {},
+                Outcome::Unproved,
+                {makeDoubt(task.kernel->name, task.kernel->place, "the proof " + result.failure)}};
           else if (!result.text.empty())
             verdict = deserialise(result.text).verdicts.at(0);
           if (verdict.outcome >= Outcome::Unproved && !isImpossible(verdict))

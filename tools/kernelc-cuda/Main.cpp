@@ -190,7 +190,7 @@ static std::vector<FileReport> checkAll(const Request &request) {
           report.failure = "the check of '" + units[number].path + "' " + result.failure;
         for (Verdict &verdict : report.verdicts)
           for (Message &message : verdict.messages)
-            message.isError &= !settings.allowsUnproved || message.getTag() != "kc-unproved";
+            message.isError &= !settings.allowsUnproved || message.tag != kernelc::Tag::Unproved;
         isDone[number] = true;
         for (; printed < units.size() && isDone[printed]; ++printed)
           printFile(units[printed], reports[printed], lines);

@@ -35,7 +35,9 @@ static void printRemark(raw_ostream &out, HighlightColor color, StringRef level,
 
 void printMessage(raw_ostream &out, const Message &message, Lines &lines) {
   printRemark(out, message.isError ? HighlightColor::Error : HighlightColor::Warning,
-              message.isError ? "error" : "warning", message, lines);
+              message.isError ? "error" : "warning",
+              {message.tag ? appendTag(message.text, *message.tag) : message.text, message.place},
+              lines);
   for (const Remark &note : message.notes)
     printRemark(out, HighlightColor::Note, "note", note, lines);
 }
@@ -47,8 +49,7 @@ static void printAssumptions(raw_ostream &out, const Verdict &verdict, bool list
   constexpr size_t maxLaunches = 3;
   size_t launches = 0;
   for (const Remark &assumption : verdict.assumptions)
-    if (!StringRef(assumption.text).starts_with("it is launched") || ++launches <= maxLaunches ||
-        listsAllLaunches)
+    if (assumption.premise != Premise::Launch || ++launches <= maxLaunches || listsAllLaunches)
       out << "  " << (assumption.place.line == 0 ? "" : describeLine(assumption.place) + ": ")
           << assumption.text << "\n";
   if (launches > maxLaunches && !listsAllLaunches)
@@ -58,16 +59,11 @@ static void printAssumptions(raw_ostream &out, const Verdict &verdict, bool list
 /// A few words on why a kernel is not proved.
 static std::string getReason(const Verdict &verdict) {
   for (const Message &message : verdict.messages) {
-    if (verdict.outcome != Outcome::Unproved || message.getTag() == "kc-same-value")
+    if (verdict.outcome != Outcome::Unproved || message.tag == Tag::SameValue)
       continue;
-    if (message.getTag() == "kc-contract")
+    if (message.tag == Tag::Contract)
       return "no launch meets the preconditions";
-    if (const StringRef cause = message.getProse().split("': ").second; !cause.empty())
-      return cause.str();
-    for (const Remark &note : message.notes)
-      if (note.place.line == 0 && message.getProse().contains("no other thread"))
-        return StringRef(note.text).split(';').first.str();
-    return "threads may diverge";
+    return message.reason.empty() ? message.text : message.reason;
   }
   return "";
 }

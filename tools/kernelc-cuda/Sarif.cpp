@@ -7,13 +7,13 @@ using namespace llvm;
 
 namespace kernelc::cuda {
 
-static constexpr std::pair<StringLiteral, StringLiteral> rules[] = {
-    {"kc-race", "Two threads touch the same bytes, one writes, and nothing orders them."},
-    {"kc-divergence", "Only some of the threads reach a barrier or a warp collective."},
-    {"kc-alias", "One pointer is passed as two parameters, one written and one __restrict__."},
-    {"kc-same-value", "Several threads store the same value in one place."},
-    {"kc-unproved", "There is neither a proof nor a witness."},
-    {"kc-contract", "No launch can meet the preconditions."}};
+static constexpr std::pair<Tag, StringLiteral> rules[] = {
+    {Tag::Race, "Two threads touch the same bytes, one writes, and nothing orders them."},
+    {Tag::Divergence, "Only some of the threads reach a barrier or a warp collective."},
+    {Tag::Alias, "One pointer is passed as two parameters, one written and one __restrict__."},
+    {Tag::SameValue, "Several threads store the same value in one place."},
+    {Tag::Unproved, "There is neither a proof nor a witness."},
+    {Tag::Contract, "No launch can meet the preconditions."}};
 
 static std::string toUTF8(StringRef text) {
   return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
@@ -38,7 +38,7 @@ static json::Object makeLocation(const Frame &place, Lines &lines) {
 }
 
 static json::Object makeResult(const Message &message, StringRef kernel, Lines &lines) {
-  std::string text = message.getProse().str();
+  std::string text = message.text;
   json::Array related;
   for (const Remark &note : message.notes) {
     if (note.place.line == 0) {
@@ -50,7 +50,7 @@ static json::Object makeResult(const Message &message, StringRef kernel, Lines &
     location["message"] = makeText(note.text);
     related.push_back(std::move(location));
   }
-  return json::Object{{"ruleId", message.getTag().str()},
+  return json::Object{{"ruleId", message.tag ? getSpelling(*message.tag).str() : ""},
                       {"level", message.isError ? "error" : "warning"},
                       {"message", makeText(text)},
                       {"locations", json::Array{makeLocation(message.place, lines)}},
@@ -77,7 +77,8 @@ void printSarif(raw_ostream &out, ArrayRef<Unit> units, ArrayRef<FileReport> rep
   json::Array described, results, kernels, notifications;
   bool isComplete = true;
   for (const auto &[tag, meaning] : rules)
-    described.push_back(json::Object{{"id", tag}, {"shortDescription", makeText(meaning)}});
+    described.push_back(
+        json::Object{{"id", getSpelling(tag)}, {"shortDescription", makeText(meaning)}});
   for (const auto [unit, report] : zip(units, reports)) {
     auto notify = [&](StringRef level, StringRef text) {
       notifications.push_back(

@@ -75,8 +75,8 @@ void Collector::report(const Diagnostic &diagnostic) {
   std::vector<Remark> remarks;
   addChain(remarks, diagnostic.message, diagnostic.where);
   if (diagnostic.severity == Diagnostic::Severity::Remark) {
-    if (lines.isIgnored(remarks[0].place) &&
-        diagnostic.message.find("ignored") != std::string::npos)
+    remarks[0].premise = diagnostic.premise;
+    if (diagnostic.premise == Premise::Ignored)
       verdict.outcome = std::max(verdict.outcome, Outcome::Ignored);
     return verdict.merge({.kernel = "", .place = {}, .assumptions = {remarks[0]}});
   }
@@ -84,21 +84,25 @@ void Collector::report(const Diagnostic &diagnostic) {
     addChain(remarks, note.message, note.where);
   Message message{remarks[0],
                   diagnostic.severity == Diagnostic::Severity::Error,
-                  {remarks.begin() + 1, remarks.end()}};
+                  {remarks.begin() + 1, remarks.end()},
+                  diagnostic.tag,
+                  diagnostic.reason};
   if (message.place.line == 0)
     message.place = verdict.place;
-  if (message.getTag() == "kc-unsupported")
-    message.text =
-        ("cannot prove '" + verdict.kernel + "': " + message.getProse() + " [kc-unproved]").str();
+  if (message.tag == Tag::Unsupported) {
+    std::vector<Remark> notes = std::move(message.notes);
+    message = makeDoubt(verdict.kernel, message.place, message.text);
+    message.notes = std::move(notes);
+  }
 
-  const StringRef tag = message.getTag();
-  Outcome outcome = !message.isError         ? Outcome::Proved
-                    : tag == "kc-race"       ? Outcome::Racy
-                    : tag == "kc-divergence" ? Outcome::Divergent
-                    : tag == "kc-alias"      ? Outcome::Aliased
-                                             : Outcome::Unproved;
+  Outcome outcome = !message.isError                 ? Outcome::Proved
+                    : message.tag == Tag::Race       ? Outcome::Racy
+                    : message.tag == Tag::Divergence ? Outcome::Divergent
+                    : message.tag == Tag::Alias      ? Outcome::Aliased
+                                                     : Outcome::Unproved;
   if (any_of(diagnostic.where, [&](const Frame &frame) { return lines.isIgnored(frame); })) {
-    verdict.assumptions.push_back({"what is ignored here is harmless", message.place});
+    verdict.assumptions.push_back(
+        {"what is ignored here is harmless", message.place, Premise::Ignored});
     outcome = Outcome::Ignored;
   } else {
     verdict.messages.push_back(std::move(message));

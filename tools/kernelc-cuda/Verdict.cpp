@@ -7,12 +7,13 @@ using namespace llvm;
 
 namespace kernelc::cuda {
 
-StringRef Message::getTag() const {
-  const size_t start = text.rfind(" [kc-");
-  return start == std::string::npos ? "" : StringRef(text).drop_front(start + 2).drop_back();
+Message makeDoubt(StringRef kernel, const Frame &place, const Twine &reason) {
+  return {{("cannot prove '" + kernel + "': " + reason).str(), place},
+          true,
+          {},
+          Tag::Unproved,
+          reason.str()};
 }
-
-StringRef Message::getProse() const { return StringRef(text).take_front(text.rfind(" [kc-")); }
 
 static bool isSameLine(const Frame &a, const Frame &b) {
   return a.line == b.line && a.file == b.file;
@@ -24,7 +25,7 @@ void Verdict::merge(const Verdict &other) {
   const size_t known = messages.size();
   for (const Message &message : other.messages)
     if (none_of(ArrayRef(messages).take_front(known), [&](const Message &each) {
-          return isSameLine(each.place, message.place) && each.getTag() == message.getTag();
+          return isSameLine(each.place, message.place) && each.tag == message.tag;
         }))
       messages.push_back(message);
   for (const Remark &assumption : other.assumptions)
@@ -68,10 +69,16 @@ private:
     for (Element &element : elements)
       move(element);
   }
+  void move(std::optional<Tag> &tag) {
+    int number = tag ? static_cast<int>(*tag) : -1;
+    move(number);
+    tag = number < 0 ? std::nullopt : std::optional(static_cast<Tag>(number));
+  }
   void move(Frame &frame) { (*this)(frame.file, frame.line, frame.column); }
-  void move(Remark &remark) { (*this)(remark.text, remark.place); }
+  void move(Remark &remark) { (*this)(remark.text, remark.place, remark.premise); }
   void move(Message &message) {
-    (*this)(message.text, message.place, message.isError, message.notes);
+    (*this)(message.text, message.place, message.isError, message.notes, message.tag,
+            message.reason);
   }
   void move(Verdict &verdict) {
     (*this)(verdict.kernel, verdict.place, verdict.outcome, verdict.messages, verdict.assumptions,

@@ -16,17 +16,21 @@ inline constexpr std::array<llvm::StringLiteral, 6> outcomeNames{"proved",  "ign
 struct Remark {
   std::string text;
   Frame place;
+  /// If it is one of a verdict's assumptions.
+  Premise premise = Premise::Fact;
 };
 
 struct Message : Remark {
   bool isError = true;
   std::vector<Remark> notes = {};
-
-  /// Such as "kc-race".
-  llvm::StringRef getTag() const;
-  /// Without the tag.
-  llvm::StringRef getProse() const;
+  /// Not part of `text`. A warning about a whole file has none.
+  std::optional<Tag> tag = {};
+  /// For `Tag::Unproved`: why, in a few words.
+  std::string reason = {};
 };
+
+/// A [kc-unproved] about a whole kernel.
+Message makeDoubt(llvm::StringRef kernel, const Frame &place, const llvm::Twine &reason);
 
 struct Verdict {
   std::string kernel;

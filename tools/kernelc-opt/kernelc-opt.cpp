@@ -1,4 +1,4 @@
-// Runs kernelc's passes on MLIR text, one at a time.
+// Runs kernelc's passes and pipelines on MLIR text.
 
 #include "kernelc/Pipeline/Passes.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"

@@ -41,6 +41,7 @@ constexpr unsigned signature_rank(std::uint64_t signature) { return signature >>
 constexpr std::uint64_t signature_element_size(std::uint64_t signature) { return signature >> 8; }
 
 enum class Shuffle : std::uint8_t { index, up, down, butterfly };
+enum class MbarrierAction : std::uint8_t { init, arrive, arrive_and_expect, wait };
 enum class Approximation : std::uint8_t { exp2, log2, sin, cos, tanh, sqrt, rsqrt, reciprocal };
 
 /// The extent of a shared array that the launch sizes.

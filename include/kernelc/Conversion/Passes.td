@@ -7,16 +7,14 @@ def TileToSimtPass : Pass<"tile-to-simt", "::mlir::ModuleOp"> {
   let summary = "Spreads each tile over its kernel's threads";
   let description = [{
     Chooses layouts, and moves tiles between them through shared memory. It leaves a `tile.touch`
-    wherever threads may meet, for `tile-insert-barriers`.
+    wherever threads may meet, for `tile-insert-barriers`. Products use the tensor cores if the target
+    has them.
 
     ```mlir
     %sum = tile.reduce 0 (%t) ...   =>   %other = simt.shuffle butterfly %mine, %c1
                                          %both = arith.addf %mine, %other ...
     ```
   }];
-  let options = [
-    Option<"tensorCores", "tensor-cores", "bool", "true", "Use the matrix instructions of sm_80">,
-  ];
 }
 
 def SimtToNVVMPass : Pass<"simt-to-nvvm", "::mlir::ModuleOp"> {
@@ -26,7 +24,7 @@ def SimtToNVVMPass : Pass<"simt-to-nvvm", "::mlir::ModuleOp"> {
     dropped. A failed check fills the module's fault record and traps.
 
     ```mlir
-    simt.barrier   =>   nvvm.barrier0
+    simt.barrier block   =>   nvvm.barrier0
     ```
   }];
   let dependentDialects = ["::mlir::cf::ControlFlowDialect", "::mlir::NVVM::NVVMDialect"];
@@ -43,7 +41,7 @@ def SimtToCPUPass : Pass<"simt-to-cpu", "::mlir::ModuleOp"> {
     and failed checks call the runtime.
 
     ```mlir
-    simt.barrier   =>   llvm.call @kc_cpu_barrier(%thread, %site, %zero)
+    simt.barrier block   =>   llvm.call @kc_cpu_barrier(%thread, %site, %zero)
     ```
   }];
   let dependentDialects = ["::mlir::cf::ControlFlowDialect"];

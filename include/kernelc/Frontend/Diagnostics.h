@@ -11,7 +11,13 @@ clang::DiagnosticBuilder report(clang::DiagnosticsEngine &engine,
                                 clang::DiagnosticsEngine::Level level, clang::SourceLocation loc,
                                 const llvm::Twine &message);
 
-/// The message ends in its tag.
+inline clang::DiagnosticBuilder reportError(const clang::ASTContext &ast, clang::SourceLocation loc,
+                                            Tag tag, const llvm::Twine &message) {
+  return report(ast.getDiagnostics(), clang::DiagnosticsEngine::Error, loc,
+                appendTag(message, tag));
+}
+
+/// For an error that is not about the user's code, and so has no tag.
 inline clang::DiagnosticBuilder reportError(const clang::ASTContext &ast, clang::SourceLocation loc,
                                             const llvm::Twine &message) {
   return report(ast.getDiagnostics(), clang::DiagnosticsEngine::Error, loc, message);

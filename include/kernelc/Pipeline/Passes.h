@@ -1,6 +1,7 @@
 // The order of the passes, for the compiler and for kernelc-opt.
 #pragma once
 
+#include "kernelc/Dialect/Simt/IR/Target.h"
 #include "kernelc/Pipeline/Compile.h"
 #include "mlir/Pass/PassManager.h"
 
@@ -9,19 +10,20 @@ namespace kernelc {
 inline constexpr Architecture oldestArchitecture{75, false};
 /// As the tile compiler uses them, with asynchronous copies.
 inline constexpr Architecture firstWithTensorCores{80, false};
-inline constexpr Architecture hopper{90, true};
+using simt::hopper;
 
 void registerDialects(mlir::DialectRegistry &registry);
+/// Also the pipelines below, as `kernelc-check`, `kernelc-tiles`, `kernelc-gpu` and `kernelc-cpu`.
 void registerPasses();
 
 /// From what Import gives to checked, structured kernels. Every verdict is reached here.
 void buildCheckPipeline(mlir::OpPassManager &passes, const CompileOptions &options);
 
-/// From tile kernels to `simt` alone.
-void buildTilePipeline(mlir::OpPassManager &passes, Architecture architecture);
+/// From tile kernels to `simt` alone. `architecture` is a name such as "sm_80".
+void buildTilePipeline(mlir::OpPassManager &passes, llvm::StringRef architecture);
 
 /// From checked kernels to the forms that a device runs, still in `simt`.
-void buildGPUPipeline(mlir::OpPassManager &passes, Architecture architecture);
+void buildGPUPipeline(mlir::OpPassManager &passes, llvm::StringRef architecture);
 void buildCPUPipeline(mlir::OpPassManager &passes, const CompileOptions &options);
 
 } // namespace kernelc

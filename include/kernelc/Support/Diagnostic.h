@@ -1,10 +1,12 @@
 // Diagnostics as the middle of the compiler sees them: neither Clang's nor MLIR's.
 #pragma once
 
+#include "kernelc/Support/Tag.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +26,15 @@ using CallChain = llvm::SmallVector<Frame, 2>;
 /// The function that wraps each kernel. It appears in no call chain.
 inline constexpr const char *entryFunctionName = "kc_thread";
 
+/// What a remark about a CUDA kernel takes for granted.
+enum class Premise : std::uint8_t {
+  Fact,
+  /// One of the ways in which the kernel is launched.
+  Launch,
+  /// That a line with `kernelc-ignore` is harmless.
+  Ignored,
+};
+
 struct Diagnostic {
   enum class Severity : std::uint8_t { Error, Warning, Remark };
   struct Note {
@@ -32,10 +43,14 @@ struct Diagnostic {
   };
 
   Severity severity = Severity::Error;
-  /// Ends in its tag, such as "[kc-race]".
+  /// Without its tag.
   std::string message;
   CallChain where;
   std::vector<Note> notes;
+  std::optional<Tag> tag = {};
+  /// For [kc-unproved]: why, in a few words that a summary can show in place of the message.
+  std::string reason = {};
+  Premise premise = Premise::Fact;
 };
 
 /// What the front end knows about the source, and where diagnostics go.

@@ -2,6 +2,7 @@
 
 #include "Evolution.h"
 #include "Extremes.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 
 using namespace mlir;
 
@@ -140,7 +141,7 @@ void Placer::collectConditions() {
 
 static void reportOutside(Operation *op, ArrayRef<Term> report, Witness &witness, StringRef when) {
   auto check = dyn_cast<simt::CheckOp>(op);
-  InFlightDiagnostic error = emitError(op->getLoc());
+  InFlightDiagnostic error = emitUserError(op->getLoc(), Tag::Bounds);
   auto describe = [&](Term term) { return toString(witness.evaluate(term)); };
   if (!check)
     error << "this index computation overflows";
@@ -152,7 +153,7 @@ static void reportOutside(Operation *op, ArrayRef<Term> report, Witness &witness
           << ", which has " << describe(report[1]) << " bytes";
   else
     error << check.getWhat();
-  error << when << " [kc-bounds]";
+  error << when;
 }
 
 LogicalResult Placer::reportAlwaysOutside(const Trace &trace) {
@@ -164,9 +165,9 @@ LogicalResult Placer::reportAlwaysOutside(const Trace &trace) {
   bool isClean = true;
   for (const auto &[op, obligation] : failing) {
     if (guardsScalarElement(op) && proof.placements[op] != Placement::Proved) {
-      InFlightDiagnostic error = emitError(op->getLoc())
+      InFlightDiagnostic error = emitUserError(op->getLoc(), Tag::Unproved)
                                  << "cannot prove that this pointer stays inside the one element "
-                                    "that it was taken from [kc-unproved]";
+                                    "that it was taken from";
       error.attachNote(UnknownLoc::get(op->getContext()))
           << "it points to " << cast<simt::CheckOp>(op).getWhat()
           << "; reach other elements by indexing the slice or array itself";

@@ -2,32 +2,32 @@
 
 #include "Inquiry.h"
 
-#include "kernelc/Analysis/Prover/Cuda.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 
 using namespace mlir;
 
 namespace kernelc::prover {
 
 static void reportDivergence(Inquiry &inquiry, const Fork &fork, Inquiry::Finding finding) {
-  const bool isBlock = fork.collective->hasTrait<simt::BlockCollective>();
+  const bool isBlock = simt::spansWarps(fork.collective);
   const bool isGrid = getGroup(fork.collective) == Level::Launch;
   const StringRef what = isBlock ? "barrier" : "warp collective",
-                  group = isGrid                                   ? "grid"
-                          : fork.collective->hasAttr(tileAttrName) ? "tile"
-                          : isBlock                                ? "block"
-                          : fork.members->isTrue()                 ? "warp"
-                                                                   : "mask";
+                  group = isGrid                                                          ? "grid"
+                          : simt::isBarrier(fork.collective, simt::CollectiveScope::tile) ? "tile"
+                          : isBlock                                                       ? "block"
+                          : fork.members->isTrue()                                        ? "warp"
+                                                                                          : "mask";
   const bool isBranch = isa<scf::IfOp>(fork.op);
   std::optional<Witness> witness;
   if (finding.answer == Answer::Possible && !fork.condition->has(HasOpaque))
     witness = inquiry.solver.findWitness(finding.formula);
 
-  InFlightDiagnostic error = emitError(fork.collective->getLoc());
+  InFlightDiagnostic error =
+      emitUserError(fork.collective->getLoc(), witness ? Tag::Divergence : Tag::Unproved);
   if (witness && fork.op == fork.collective) {
     error << "the lanes disagree on this mask: that of "
           << inquiry.describeThread(*witness, false, false) << " names "
-          << inquiry.describeThread(*witness, true, false)
-          << ", which gives another [kc-divergence]";
+          << inquiry.describeThread(*witness, true, false) << ", which gives another";
     return;
   }
   if (witness) {
@@ -35,12 +35,12 @@ static void reportDivergence(Inquiry &inquiry, const Fork &fork, Inquiry::Findin
                       second = inquiry.describeThread(*witness, true, isGrid);
     error << "not every thread of the " << group << " reaches this " << what << ": " << first
           << (isBranch ? " does, and " : " does so more often than ") << second
-          << (isBranch ? " does not" : "") << " [kc-divergence]";
+          << (isBranch ? " does not" : "");
     error.attachNote(fork.op->getLoc())
         << "they part here, given " << inquiry.describeLaunch(*witness, finding.formula);
   } else {
-    error << "cannot prove that every thread of the " << group << " reaches this " << what
-          << " [kc-unproved]";
+    error << "cannot prove that every thread of the " << group << " reaches this " << what;
+    setReason(error, "threads may diverge");
     error.attachNote(fork.op->getLoc()) << "this may go different ways in different threads";
   }
   StringRef cure =
@@ -86,12 +86,14 @@ LogicalResult proveConvergence(Inquiry &inquiry) {
   DenseSet<Operation *> reported;
   for (const Fork &fork : inquiry.trace.forks) {
     const Level group = getGroup(fork.collective);
-    const bool isTile = fork.collective->hasAttr(tileAttrName);
+    const bool isTile = simt::isBarrier(fork.collective, simt::CollectiveScope::tile);
     const Term team = isTile ? launch.tile : group == Level::Warp ? launch.warp : nullptr;
     if (fork.condition->level <= (isTile ? Level::Block : group) || reported.contains(fork.op) ||
         reported.contains(fork.collective))
       continue;
-    if (launch.isCuda && isa<simt::WarpBarrierOp, simt::BallotOp>(fork.collective) &&
+    if (launch.isCuda &&
+        (simt::isBarrier(fork.collective, simt::CollectiveScope::warp) ||
+         isa<simt::BallotOp>(fork.collective)) &&
         fork.op != fork.collective && leavesOthersToExit(fork))
       continue;
     auto inSecond = [&](Term term) {

@@ -2,8 +2,8 @@
 
 #include "Races.h"
 
-#include "kernelc/Analysis/Prover/Cuda.h"
 #include "kernelc/Dialect/Simt/IR/Locations.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -18,24 +18,32 @@ static StringRef getVerb(Operation *op) {
 
 /// A CUDA array is flat to the prover, and may be cut into other elements than the user's.
 static std::string describeCudaElement(simt::AccessOpInterface op, Number index,
-                                       ArrayRef<int64_t> shape) {
+                                       simt::SourceShapeAttr shape) {
   const Number byte = index * op.getBuffer().getType().getElementBytes();
-  const bool isPart = simt::getStoredBytes(op.getAccessedType()) < shape[0];
-  index = floorDiv(byte, Number(shape[0]));
+  const bool isPart = simt::getStoredBytes(op.getAccessedType()) < shape.getElementBytes();
+  index = floorDiv(byte, Number(shape.getElementBytes()));
   std::string subscripts;
-  for (const int64_t extent : llvm::reverse(shape.drop_front(2))) {
+  for (const int64_t extent : llvm::reverse(shape.getInnerExtents().asArrayRef())) {
     subscripts.insert(0, "[" + toString(mod(index, Number(extent))) + "]");
     index = floorDiv(index, Number(extent));
   }
-  if (shape[1] != 0 || index != 0)
+  if (shape.getIsArray() || index != 0)
     subscripts.insert(0, "[" + toString(index) + "]");
-  return (isPart ? "from byte " + toString(mod(byte, Number(shape[0]))) + " of '" : "'") +
+  return (isPart ? "from byte " + toString(mod(byte, Number(shape.getElementBytes()))) + " of '"
+                 : "'") +
          getName(op.getBuffer()) + subscripts + "'";
+}
+
+static simt::SourceShapeAttr getSourceShape(Value buffer) {
+  if (auto slice = buffer.getDefiningOp<simt::SliceOp>())
+    return slice.getSourceShapeAttr();
+  auto shared = buffer.getDefiningOp<simt::SharedOp>();
+  return shared ? shared.getSourceShapeAttr() : nullptr;
 }
 
 static std::string describeElement(Witness &witness, const Side &side) {
   simt::AccessOpInterface op = side.access->op;
-  if (auto shape = op.getBuffer().getDefiningOp()->getAttrOfType<DenseI64ArrayAttr>(shapeAttrName))
+  if (auto shape = getSourceShape(op.getBuffer()))
     return describeCudaElement(op, witness.evaluate(side.address[0]), shape);
   const ArrayRef<Term> indices = ArrayRef(side.address).drop_back();
   const std::string list = llvm::join(
@@ -136,24 +144,30 @@ static void suggestCure(InFlightDiagnostic &error, Witness &witness, const Race 
 static void reportDoubt(const Race &race, const Side &first, const Side &second,
                         const Wording &wording) {
   simt::AccessOpInterface op = first.access->op;
-  InFlightDiagnostic error = emitError(op.getLoc())
+  InFlightDiagnostic error = emitUserError(op.getLoc(), Tag::Unproved)
                              << "cannot prove that no other thread " << getVerb(second.access->op)
                              << " the element of '" << getName(op.getBuffer()) << "' that this "
-                             << getVerb(op) << " [kc-unproved]";
+                             << getVerb(op);
   if (op != second.access->op)
     error.attachNote(second.access->op->getLoc()) << "the other access is here";
   mlir::Diagnostic &help = error.attachNote(UnknownLoc::get(op.getContext()));
-  if (race.mayBeFenced)
-    help << "no barrier orders them, and the checker does not follow an order that is made of "
-            "fences and atomics";
-  else if (dependsOnData(race))
+  auto explain = [&](StringRef reason, StringRef cure) {
+    setReason(error, reason);
+    help << reason << (cure.empty() ? "" : "; ") << cure;
+  };
+  if (race.mayBeFenced) {
+    explain("no barrier orders them, and the checker does not follow an order that is made of "
+            "fences and atomics",
+            "");
+  } else if (dependsOnData(race)) {
+    setReason(error, "the place depends on data");
     help << wording.dataCure;
-  else if (race.finding.answer == Answer::Possible)
-    help << "an index or a guard depends on a value that the checker does not follow; compute it "
-            "from the "
-            "thread's position and loop counters with integer arithmetic";
-  else
-    help << "the arithmetic was too hard; " << wording.hardCure;
+  } else if (race.finding.answer == Answer::Possible) {
+    explain("an index or a guard depends on a value that the checker does not follow",
+            "compute it from the thread's position and loop counters with integer arithmetic");
+  } else {
+    explain("the arithmetic was too hard", wording.hardCure);
+  }
   if (op.getBuffer().getType().getMemory() == simt::Memory::output)
     help << wording.escape;
 }
@@ -195,11 +209,11 @@ void reportRace(Inquiry &inquiry, const Race &race) {
   const bool acrossBlocks = race.distance == Distance::OtherBlock;
   const std::string otherThread = inquiry.describeThread(*witness, !blamesSecond, acrossBlocks);
   InFlightDiagnostic error =
-      emitError(blamed.access->op->getLoc())
+      emitUserError(blamed.access->op->getLoc(), Tag::Race)
       << "data race: " << inquiry.describeThread(*witness, blamesSecond, acrossBlocks) << " "
       << getVerb(blamed.access->op) << " " << describeElement(*witness, blamed)
       << describeIteration(*witness, blamed) << (blamed.counters.empty() ? "" : ",") << " while "
-      << otherThread << " " << getVerb(other.access->op) << " it [kc-race]";
+      << otherThread << " " << getVerb(other.access->op) << " it";
   std::string given = inquiry.describeLaunch(*witness, race.finding.formula);
   if (!acrossBlocks) {
     const std::string place = inquiry.describeThread(*witness, false, true);
@@ -220,14 +234,14 @@ void reportSameValue(Inquiry &inquiry, const Race &race) {
   simt::AccessOpInterface op = a.access->op;
   std::optional<Witness> witness = findWitness(inquiry, race);
   const bool acrossBlocks = race.distance == Distance::OtherBlock;
-  InFlightDiagnostic warning = emitWarning(op.getLoc());
+  InFlightDiagnostic warning = emitUserWarning(op.getLoc(), Tag::SameValue);
   if (witness)
     warning << inquiry.describeThread(*witness, false, acrossBlocks) << " and "
             << inquiry.describeThread(*witness, true, acrossBlocks) << " both write "
             << describeElement(*witness, a);
   else
     warning << "several threads may write one element of '" << getName(op.getBuffer()) << "'";
-  warning << ", though with the same value [kc-same-value]";
+  warning << ", though with the same value";
   if (op != b.access->op)
     warning.attachNote(b.access->op->getLoc()) << "the other write is here";
 }

@@ -4,8 +4,6 @@
 #include "Tracer.h"
 
 #include "kc/abi.h"
-#include "kernelc/Analysis/Prover/Cuda.h"
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 using Role = kernelc::prover::Symbol::Role;
@@ -13,11 +11,7 @@ using Role = kernelc::prover::Symbol::Role;
 namespace kernelc::prover {
 
 Value getLaneMask(Operation *collective) {
-  Operation *before = collective->getPrevNode();
-  while (before && isMemoryEffectFree(before))
-    before = before->getPrevNode();
-  auto carrier = dyn_cast_or_null<simt::PTXOp>(before);
-  return carrier && carrier.getText() == lanesText ? carrier.getArguments()[0] : nullptr;
+  return cast<simt::CollectiveOpInterface>(collective).getMask();
 }
 
 static Term isAmong(Terms &terms, Term lane, uint32_t lanes) {
@@ -72,8 +66,7 @@ Term Tracer::traceMembers(Operation *collective) {
   }
   const auto groups = isProbing ? std::nullopt : findGroups(terms, launch, mask);
   if (!groups) {
-    auto source = operand.getDefiningOp<simt::PTXOp>();
-    if (!isProbing && (!source || source.getText() != activeLanesText))
+    if (!isProbing && !operand.getDefiningOp<simt::ActiveLanesOp>())
       trace.unknownMasks.insert(collective);
     return nullptr;
   }
@@ -82,7 +75,7 @@ Term Tracer::traceMembers(Operation *collective) {
     const Term isIn = isAmong(terms, launch.lane, lanes);
     together.push_back(terms.all({isIn, isAmong(terms, launch.partner, lanes)}));
     // A lane that is named but gives another mask stays away, as if behind a branch.
-    if (lanes != 0 && lanes != bits && !collective->hasAttr(simt::unsafeAttrName))
+    if (lanes != 0 && lanes != bits && !simt::isUnsafe(collective))
       trace.forks.push_back({collective, state.path, isIn, collective, state.path,
                              isAmong(terms, launch.partner, bits)});
   }

@@ -1,7 +1,6 @@
 #include "Launch.h"
 
 #include "kc/abi.h"
-#include "kernelc/Analysis/Prover/Cuda.h"
 #include "kernelc/Analysis/Resources.h"
 
 using namespace mlir;
@@ -22,15 +21,14 @@ static std::array<int32_t, 6> getFixedExtents(simt::KernelOp kernel) {
   std::array<int32_t, 6> fixed{};
   for (unsigned axis = kernel.getDomain(); axis < 3; ++axis)
     fixed[axis] = fixed[3 + axis] = 1;
-  if (auto given = kernel->getAttrOfType<DenseI32ArrayAttr>(cudaAttrName))
+  if (auto given = kernel.getCudaExtentsAttr())
     llvm::copy(given.asArrayRef().take_front(fixed.size()), fixed.begin());
   if (const std::optional<ArrayRef<int32_t>> block = kernel.getBlock())
     llvm::copy(*block, fixed.begin());
   return fixed;
 }
 
-Launch::Launch(Terms &terms, simt::KernelOp kernel)
-    : isCuda(kernel->hasAttr(cudaAttrName)), terms(terms) {
+Launch::Launch(Terms &terms, simt::KernelOp kernel) : isCuda(kernel.isCuda()), terms(terms) {
   const std::array<int32_t, 6> fixed = getFixedExtents(kernel);
   const int64_t declared = kernel.getMaxThreads().value_or(0);
   const int64_t maxThreads = declared > 0 ? std::min<int64_t>(declared, kc::abi::max_block_threads)
@@ -73,7 +71,7 @@ Launch::Launch(Terms &terms, simt::KernelOp kernel)
   warp = terms.div(rank, warpSize);
   const Term threads = terms.mul(blockSize[0], terms.mul(blockSize[1], blockSize[2]));
   kernel.walk([&](simt::BarrierOp barrier) {
-    if (auto size = barrier->getAttrOfType<IntegerAttr>(tileAttrName))
+    if (auto size = barrier.getThreadsAttr())
       tile = terms.div(rank, terms.number(size.getInt()));
   });
   if (isCuda) {
@@ -105,10 +103,10 @@ Term Launch::getExtent(Value buffer, unsigned axis) {
 }
 
 static std::string getFieldName(simt::ParamOp param, int64_t offset) {
-  if (auto fields = param->getAttrOfType<ArrayAttr>(fieldsAttrName))
-    for (const ArrayAttr field : fields.getAsRange<ArrayAttr>())
-      if (cast<IntegerAttr>(field[0]).getInt() == offset)
-        return cast<StringAttr>(field[1]).str();
+  if (const ArrayAttr fields = param.getFieldsAttr())
+    for (const auto field : fields.getAsRange<simt::FieldAttr>())
+      if (field.getOffset() == offset)
+        return field.getSourceName().str();
   return param.getAggregate() || offset != 0
              ? "(" + getName(param) + " at byte " + std::to_string(offset) + ")"
              : getName(param);

@@ -4,7 +4,6 @@
 #include "Evolution.h"
 #include "Tracer.h"
 
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -393,7 +392,7 @@ void Loop::leave(const Pass &pass, ArrayRef<Term> values, ArrayRef<Term> invaria
   // A loop around a collective ends for all its threads at once, or the kernel is refused.
   Level level = pass.test->level;
   for (const Tracer::Collective &each : llvm::drop_begin(tracer.collectives, firstCollective))
-    if (each.members->isTrue() && !each.op->hasAttr(simt::unsafeAttrName))
+    if (each.members->isTrue() && !simt::isUnsafe(each.op))
       level = std::min(level, getGroup(each.op));
   Term trips = findTripCount(terms, pass.test, counter);
   const bool isKnown = trips && trips->level <= level;

@@ -14,7 +14,7 @@ bool isWrite(Operation *op) {
 }
 
 static bool escapesProof(Operation *user) {
-  return user->hasAttr(simt::unsafeAttrName) ||
+  return simt::isUnsafe(user) ||
          (isa<simt::AddressOp>(user) && user->getResult(0).getType().isInteger());
 }
 
@@ -199,7 +199,7 @@ void Tracer::traceAccess(simt::AccessOpInterface op) {
     const bool isLoaded = access.operand->kind == Kind::Symbol && isAtomicAddition(op);
     access.operandIsNatural = isLoaded || terms.isNatural(read(op->getOperand(0), true));
   }
-  if (op->hasAttr(comparedAttrName))
+  if (simt::hasMark<simt::ComparedMark>(op))
     access.operand = asNumber(read(op->getOperand(0), true));
   const simt::BufferType type = op.getBuffer().getType();
   const bool isShared = !type.isReadOnly() && type.getMemory() != simt::Memory::local;

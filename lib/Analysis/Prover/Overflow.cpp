@@ -2,8 +2,8 @@
 
 #include "Trace.h"
 
-#include "kernelc/Analysis/Prover/Cuda.h"
 #include "kernelc/Analysis/Prover/Prover.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 
@@ -40,12 +40,10 @@ bool isAtomicAddition(Operation *op) {
   return update && update.getKind() == LLVM::AtomicBinOp::add && update.getType().isInteger();
 }
 
-static constexpr llvm::StringLiteral wrapsAttrName = "simt.wraps";
-
-void markAsHashing(Operation *op) { op->setAttr(wrapsAttrName, UnitAttr::get(op->getContext())); }
+void markAsHashing(Operation *op) { simt::setMark<simt::WrapsMark>(op); }
 
 bool isHashing(Operation *op) {
-  if (op->hasAttr(wrapsAttrName))
+  if (simt::hasMark<simt::WrapsMark>(op))
     return true;
   APInt factor;
   return isa<arith::MulIOp>(op) && matchPattern(op->getOperand(1), m_ConstantInt(&factor)) &&
@@ -54,11 +52,11 @@ bool isHashing(Operation *op) {
 }
 
 DependenceClosure findRelevantValues(simt::KernelOp kernel) {
-  const bool isCuda = kernel->hasAttr(cudaAttrName);
+  const bool isCuda = kernel.isCuda();
   DependenceClosure relevant;
   kernel.walk([&](Operation *op) {
     auto access = dyn_cast<simt::AccessOpInterface>(op);
-    if (isa<simt::CheckOp>(op) || op->hasAttr(comparedAttrName))
+    if (isa<simt::CheckOp>(op) || simt::hasMark<simt::ComparedMark>(op))
       relevant.add(op);
     if (access ? isCuda && access.getBuffer().getType().isReadOnly() : !simt::isCollective(op))
       return;
@@ -357,7 +355,7 @@ void OverflowPolicy::assumePositions(simt::KernelOp kernel) {
 
 OverflowPolicy::OverflowPolicy(simt::KernelOp kernel) {
   findUnsignedValues(kernel);
-  if (kernel->hasAttr(cudaAttrName))
+  if (kernel.isCuda())
     assumePositions(kernel);
   else
     findPositions(kernel);

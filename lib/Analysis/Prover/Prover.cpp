@@ -4,6 +4,8 @@
 #include "Races.h"
 
 #include "kernelc/Analysis/Prover/Cuda.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 
 using namespace mlir;
 
@@ -48,10 +50,10 @@ LogicalResult Attempt::assumeContract() {
            !solver.isImpossible(terms.all(ArrayRef(conditions).take_front(count))))
       ++count;
     const Term last = conditions[count - 1];
-    InFlightDiagnostic error =
-        emitError(requirements[count - 1].first->getLoc())
-        << "no launch of '" << kernel.getSourceName() << "' can meet this requirement"
-        << (solver.isImpossible(last) ? "" : " and the earlier ones") << " [kc-contract]";
+    InFlightDiagnostic error = emitUserError(requirements[count - 1].first->getLoc(), Tag::Contract)
+                               << "no launch of '" << kernel.getSourceName()
+                               << "' can meet this requirement"
+                               << (solver.isImpossible(last) ? "" : " and the earlier ones");
     for (const auto &[require, condition] : ArrayRef(requirements).take_front(count - 1))
       if (!solver.isImpossible(last) && solver.isImpossible(terms.all({condition, last})))
         error.attachNote(require->getLoc()) << "it contradicts this one";
@@ -107,9 +109,9 @@ static LogicalResult refuseUnknownOps(simt::KernelOp kernel) {
   Operation *unknown = findUnknownOp(kernel);
   if (!unknown)
     return success();
-  return emitError(unknown->getLoc()) << "cannot prove '" << kernel.getSourceName()
-                                      << "' free of races: the checker does not know what '"
-                                      << unknown->getName() << "' does [kc-unproved]";
+  return emitUserError(unknown->getLoc(), Tag::Unproved)
+         << "cannot prove '" << kernel.getSourceName()
+         << "' free of races: the checker does not know what '" << unknown->getName() << "' does";
 }
 
 static LogicalResult reportRaces(Inquiry &inquiry, const Races &races) {
@@ -125,11 +127,12 @@ static bool compareStores(const Races &races) {
   bool changed = false;
   for (const Race &race : races.harmful) {
     auto first = dyn_cast<simt::StoreOp>(*race.sides[0].access->op);
-    if (!first || !isa<simt::StoreOp>(race.sides[1].access->op) || first->hasAttr(comparedAttrName))
+    if (!first || !isa<simt::StoreOp>(race.sides[1].access->op) ||
+        simt::hasMark<simt::ComparedMark>(first))
       continue;
     for (Operation *user : first.getBuffer().getUsers())
       if (isa<simt::StoreOp>(user))
-        user->setAttr(comparedAttrName, UnitAttr::get(user->getContext()));
+        simt::setMark<simt::ComparedMark>(user);
     changed = true;
   }
   return changed;

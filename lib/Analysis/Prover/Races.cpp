@@ -272,7 +272,7 @@ bool Search::neverCollide(Items a, Items b) {
 /// Whether both put the same bytes in the same place, as far as that was traced.
 Term Search::storeAlike(const Item &a, const Item &b) {
   simt::AccessOpInterface first = a.access->op, second = b.access->op;
-  if (!first->hasAttr(comparedAttrName) || !second->hasAttr(comparedAttrName) ||
+  if (!simt::hasMark<simt::ComparedMark>(first) || !simt::hasMark<simt::ComparedMark>(second) ||
       first.getAccessedType() != second.getAccessedType())
     return terms.truth(false);
   auto agree = [&](Term mine, Term theirs) {
@@ -383,7 +383,7 @@ std::optional<Race> Search::run() {
     for (Item &item : family) {
       auto covers = [&](const Item &other) {
         // Two stores of one value are excused, so such a store speaks only for its like.
-        if (other.access->op->hasAttr(comparedAttrName) &&
+        if (simt::hasMark<simt::ComparedMark>(other.access->op) &&
             (other.use != item.use || other.access->operand != item.access->operand ||
              other.access->op->getOperand(0).getType() != item.access->op->getOperand(0).getType()))
           return false;
@@ -454,7 +454,7 @@ Races findRaces(Inquiry &inquiry) {
   inquiry.firstPoll = findFirstPoll(inquiry);
   llvm::MapVector<Value, std::vector<const Access *>> byBuffer;
   for (const Access &access : inquiry.trace.accesses)
-    if (simt::AccessOpInterface op = access.op; !op->hasAttr(simt::unsafeAttrName))
+    if (simt::AccessOpInterface op = access.op; !simt::isUnsafe(op))
       byBuffer[op.getBuffer()].push_back(&access);
 
   Races races;

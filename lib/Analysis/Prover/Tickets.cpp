@@ -2,8 +2,6 @@
 
 #include "Inquiry.h"
 
-#include "kernelc/Dialect/Simt/IR/Marks.h"
-
 using namespace mlir;
 
 namespace kernelc::prover {
@@ -29,7 +27,7 @@ static Counter describeCounter(const Trace &trace, const Access &drawn) {
     };
     if (op.getBuffer() != own.getBuffer())
       continue;
-    counter.onlyGrows &= !op->hasAttr(simt::unsafeAttrName);
+    counter.onlyGrows &= !simt::isUnsafe(op);
     if (isa<simt::LoadOp, simt::StoreOp, simt::AtomicLoadOp>(op) ||
         llvm::any_of(llvm::zip(llvm::drop_end(access.address), drawn.address), differs))
       continue;

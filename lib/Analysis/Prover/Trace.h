@@ -53,9 +53,6 @@ bool orders(mlir::Operation *op, Reach reach);
 /// The lanes that a warp collective names, or null for all.
 mlir::Value getLaneMask(mlir::Operation *collective);
 
-/// On a store: what it stores is traced, so that two threads can be seen to store the same.
-inline constexpr llvm::StringLiteral comparedAttrName = "simt.compared";
-
 struct Access {
   simt::AccessOpInterface op;
   /// The indices, then the offset.

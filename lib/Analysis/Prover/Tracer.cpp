@@ -3,8 +3,6 @@
 #include "Tracer.h"
 
 #include "kc/abi.h"
-#include "kernelc/Analysis/Prover/Cuda.h"
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 
 using namespace mlir;
@@ -41,17 +39,18 @@ SmallVector<Term> getPremises(const Path &path, ArrayRef<Term> subjects) {
 }
 
 Level getGroup(Operation *collective) {
-  if (collective->hasAttr(gridAttrName))
+  if (simt::isBarrier(collective, simt::CollectiveScope::grid))
     return Level::Launch;
   return orders(collective, InBlock) ? Level::Block : Level::Warp;
 }
 
 bool orders(Operation *op, Reach reach) {
   if (reach == InGrid)
-    return op->hasAttr(gridAttrName);
-  if (reach == InBlock && op->hasAttr(tileAttrName))
+    return simt::isBarrier(op, simt::CollectiveScope::grid);
+  if (reach == InBlock && simt::isBarrier(op, simt::CollectiveScope::tile))
     return false;
-  return op->hasTrait<simt::BlockCollective>() || (reach == InWarp && isa<simt::WarpBarrierOp>(op));
+  return simt::spansWarps(op) ||
+         (reach == InWarp && simt::isBarrier(op, simt::CollectiveScope::warp));
 }
 
 Operation *findUnknownOp(simt::KernelOp kernel) {
@@ -61,12 +60,13 @@ Operation *findUnknownOp(simt::KernelOp kernel) {
         isa<scf::IfOp, scf::ForOp, scf::WhileOp, simt::BufferOpInterface, simt::LoadOp,
             simt::StoreOp, simt::AtomicLoadOp, simt::AtomicStoreOp, simt::AtomicUpdateOp,
             simt::AtomicCasOp, simt::FenceOp, simt::CheckOp, simt::RequireOp, simt::BarrierOp,
-            simt::BarrierCountOp, simt::WarpBarrierOp, simt::ShuffleOp, simt::BallotOp,
-            simt::PrintOp, simt::PTXOp, simt::UnrollHintOp>(op) ||
-        simt::isDebugOp(op) ||
+            simt::BarrierCountOp, simt::ShuffleOp, simt::BallotOp, simt::PrintOp, simt::PTXOp,
+            simt::UnrollHintOp, simt::AnyValueOp, simt::ActiveLanesOp>(op) ||
+        simt::isUsersMBarrierOp(op) || simt::isDebugOp(op) ||
         (op->getNumRegions() == 0 && op->getNumSuccessors() == 0 && isMemoryEffectFree(op));
     auto loop = dyn_cast<scf::ForOp>(op);
-    if (!unknown && (!isKnown || (loop && !loop.getInductionVar().getType().isInteger())))
+    if (!unknown && (!isKnown || simt::isBarrier(op, simt::CollectiveScope::cluster) ||
+                     (loop && !loop.getInductionVar().getType().isInteger())))
       unknown = op;
   });
   return unknown;
@@ -116,10 +116,10 @@ void Tracer::addForks(Operation *op, const Path &path, Term condition, size_t fi
   DenseSet<std::tuple<const Step *, Term, unsigned>> seen;
   for (const auto &[collective, inside, members] : llvm::drop_begin(collectives, firstCollective)) {
     const Level group = getGroup(collective);
-    const unsigned kind = 4 * static_cast<unsigned>(group) + 2 * collective->hasAttr(tileAttrName) +
+    const unsigned kind = 4 * static_cast<unsigned>(group) +
+                          2 * simt::isBarrier(collective, simt::CollectiveScope::tile) +
                           (launch.isCuda && isa<simt::ShuffleOp>(collective));
-    if (condition->level > std::min(group, Level::Block) &&
-        !collective->hasAttr(simt::unsafeAttrName) &&
+    if (condition->level > std::min(group, Level::Block) && !simt::isUnsafe(collective) &&
         seen.insert({isBranch ? inside.guards : nullptr, members, kind}).second)
       trace.forks.push_back({op, path, condition, collective, isBranch ? inside : path, members});
   }
@@ -288,7 +288,7 @@ void Tracer::traceButterfly(Operation *op) {
 void Tracer::traceBarrier(Operation *op, Term members) {
   const Phases passed{{static_cast<unsigned>(trace.barriers.size()), counters, terms.truth(true)}};
   trace.barriers.push_back(counters);
-  if (op->hasTrait<simt::BlockCollective>()) {
+  if (simt::spansWarps(op)) {
     for (const Reach reach : allReaches)
       if (orders(op, reach))
         state.phases[reach] = passed;

@@ -7,11 +7,9 @@ namespace kernelc {
 
 class CPULowering final : public KernelLowering {
 public:
-  explicit CPULowering(simt::KernelOp kernel)
-      : KernelLowering(kernel), isLaunchCheck(kernel.getLaunchCheck().has_value()) {}
-
-  /// Marks an atomic before which other threads may need a turn.
-  static constexpr llvm::StringLiteral pollAttrName = "simt.polls";
+  /// Before each of the atomics in `polls`, other threads may need a turn.
+  CPULowering(simt::KernelOp kernel, llvm::DenseSet<mlir::Operation *> &polls)
+      : KernelLowering(kernel), isLaunchCheck(kernel.getLaunchCheck().has_value()), polls(polls) {}
 
 private:
   mlir::LLVM::LLVMFuncOp createFunction() override;
@@ -43,7 +41,7 @@ private:
   void lowerWarpgroupMma(simt::WarpgroupMmaOp op);
   void lowerStoreMatrix(simt::StoreMatrixOp op);
   /// The `kc::abi::Scalar` of an operand of the tensor cores, as an i32.
-  mlir::Value getFormat(llvm::StringRef name);
+  mlir::Value getFormat(simt::MatrixFormat format);
   void lowerLoadMatrix(simt::LoadMatrixOp op);
   void lowerMma(simt::MmaOp op);
   mlir::Value lowerShuffle(simt::ShuffleOp shuffle);
@@ -52,6 +50,7 @@ private:
   void lowerPrint(simt::PrintOp print);
 
   const bool isLaunchCheck;
+  llvm::DenseSet<mlir::Operation *> &polls;
   mlir::Value gatherBuffer;
   mlir::LLVM::AllocaOp passBuffer;
   int64_t passBytes = 0;

@@ -39,19 +39,18 @@ void CPULowering::replaceWithPassed(Operation *op) {
 }
 
 void CPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp op) {
-  const auto right = simt::MatrixLayout::decode(op.getBLayout());
-  const std::optional<ArrayRef<int32_t>> leftFields = op.getALayout();
-  const auto left = simt::MatrixLayout::decode(leftFields.value_or(op.getBLayout()));
-  auto describe = [&](const simt::MatrixLayout &layout, Value address) -> Value {
+  const bool isLeftShared = op.getALayout().has_value();
+  const simt::MatrixLayoutAttr right = op.getBLayout(), left = op.getALayout().value_or(right);
+  auto describe = [&](simt::MatrixLayoutAttr layout, Value address) -> Value {
     return arith::AddIOp::create(
         builder, loc, arith::ExtUIOp::create(builder, loc, builder.getI64Type(), address),
         constant(static_cast<int64_t>(layout.getDescriptor())));
   };
   SmallVector<Value> steps;
   for (auto [step, address] : llvm::enumerate(op.getB())) {
-    steps.push_back(leftFields ? describe(left, op.getA()[step]) : constant(0));
+    steps.push_back(isLeftShared ? describe(left, op.getA()[step]) : constant(0));
     steps.push_back(describe(right, address));
-    if (leftFields)
+    if (isLeftShared)
       steps.append(2, constant(0));
     else
       llvm::append_range(steps, op.getA().slice(4 * step, 4));
@@ -61,7 +60,7 @@ void CPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp op) {
   const Value firstStep = pass(steps, sumBytes);
   const Value product = pass(
       {getFormat(op.getAFormat()), getFormat(op.getBFormat()),
-       constant(left.transposed ? 1 : 0, 32), constant(right.transposed ? 1 : 0, 32),
+       constant(left.getTransposed() ? 1 : 0, 32), constant(right.getTransposed() ? 1 : 0, 32),
        constant(count, 32), constant(op.getNumResults(), 32), constant(op.getCommit() ? 1 : 0, 32)},
       sumBytes + count * static_cast<int64_t>(sizeof(kc::abi::WarpgroupStep)));
   const Value sums = pass(op.getSum());
@@ -100,9 +99,7 @@ LogicalResult CPULowering::lowerHopperOp(Operation *op) {
                            op->getNumResults() == 0 ? Type() : op->getResult(0).getType(), all));
   };
   auto word = [&](int64_t value) { return constant(value, 32); };
-  auto getPlace = [&](auto user) {
-    return getAddress(user.getBuffer(), user.getOffset(), constant(0));
-  };
+  auto getPlace = [&](auto user) { return getAddress(user.getBuffer(), {}, user.getOffset()); };
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](simt::MBarrierInitOp init) {
@@ -111,7 +108,7 @@ LogicalResult CPULowering::lowerHopperOp(Operation *op) {
       .Case([&](simt::MBarrierArriveOp arrive) {
         replaceWithCall("mbarrier_arrive",
                         {getPlace(arrive), arrive.getRank() ? Value(arrive.getRank()) : word(-1),
-                         word(arrive.getBytes())});
+                         arrive.getBytes() ? Value(arrive.getBytes()) : word(0)});
       })
       .Case([&](simt::MBarrierWaitOp wait) {
         replaceWithCall("mbarrier_wait", {getSite(op), getPlace(wait), wait.getParity()});
@@ -151,7 +148,11 @@ LogicalResult CPULowering::lowerHopperOp(Operation *op) {
                                           word(barrier.getArrive() ? 1 : 0)});
       })
       .Case([&](simt::ClusterSizeOp) { replaceWithCall("cluster_size", {}); })
-      .Case([&](simt::ClusterBarrierOp) { replaceWithCall("cluster_barrier", getSite(op)); })
+      .Case([&](simt::BarrierOp barrier) {
+        known = barrier.getScope() == simt::CollectiveScope::cluster;
+        if (known)
+          replaceWithCall("cluster_barrier", getSite(op));
+      })
       .Case([&](simt::ElectOp) {
         builder.replaceOpWithNewOp<arith::CmpIOp>(op, arith::CmpIPredicate::eq, getLane(), word(0));
       })

@@ -4,7 +4,6 @@
 #include "CPULowering.h"
 
 #include "kc/abi.h"
-#include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -18,7 +17,6 @@ void CPULowering::lowerLoadMatrix(simt::LoadMatrixOp op) {
     return arith::MulIOp::create(builder, loc, value, constant(factor, 32));
   };
   const Value row = getAddress(op.getBuffer(), op.getOffset(), constant(0));
-  reportAccess(op, op.getBuffer(), row, rowBytes, kc::abi::touch::reads);
   const Value rows = gather(op, load(VectorType::get(rowBytes, builder.getI8Type()), row, 0));
   const Value lane = getLane();
   const Value group = arith::ShRUIOp::create(builder, loc, lane, constant(2, 32));
@@ -40,17 +38,12 @@ void CPULowering::lowerLoadMatrix(simt::LoadMatrixOp op) {
   builder.replaceOp(op, words);
 }
 
-Value CPULowering::getFormat(StringRef name) {
+Value CPULowering::getFormat(simt::MatrixFormat format) {
   using enum kc::abi::Scalar;
-  const auto scalar = llvm::StringSwitch<kc::abi::Scalar>(name)
-                          .Case("f16", f16)
-                          .Case("bf16", bf16)
-                          .Case("e4m3", f8e4m3)
-                          .Case("e5m2", f8e5m2)
-                          .Case("s8", i8)
-                          .Case("u8", u8)
-                          .Default(f32);
-  return constant(static_cast<int64_t>(scalar), 32);
+  // In the order of simt::MatrixFormat.
+  constexpr kc::abi::Scalar scalars[] = {f16, bf16, f32, f8e4m3, f8e5m2, i8, u8};
+  static_assert(std::size(scalars) == simt::getMaxEnumValForMatrixFormat() + 1);
+  return constant(static_cast<int64_t>(scalars[static_cast<size_t>(format)]), 32);
 }
 
 void CPULowering::lowerMma(simt::MmaOp op) {
@@ -73,7 +66,6 @@ LogicalResult CPULowering::lowerMatrixOp(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](simt::AsyncCopyOp copy) {
         const Value target = getAddress(copy.getTarget(), copy.getOffset(), constant(0));
-        reportAccess(op, copy.getTarget(), target, rowBytes, kc::abi::touch::writes);
         LLVM::MemsetOp::create(builder, loc, target, constant(0, 8), constant(rowBytes),
                                /*isVolatile=*/false);
         LLVM::MemcpyOp::create(builder, loc, target,

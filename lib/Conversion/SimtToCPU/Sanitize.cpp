@@ -3,7 +3,7 @@
 #include "CPULowering.h"
 
 #include "kc/abi.h"
-#include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "kernelc/Dialect/Simt/IR/Target.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -15,8 +15,7 @@ void CPULowering::reportAccess(Operation *op, Value buffer, Value address, int64
                                uint32_t flags, ValueRange indices) {
   auto type = cast<simt::BufferType>(buffer.getType());
   // No other thread can write to these.
-  if (!kernel->hasAttr(simt::sanitizedAttrName) || type.isReadOnly() ||
-      type.getMemory() == simt::Memory::local)
+  if (!kernel.getSanitized() || type.isReadOnly() || type.getMemory() == simt::Memory::local)
     return;
   if (type.getMemory() == simt::Memory::shared)
     flags |= touch::shared;
@@ -39,39 +38,41 @@ static uint32_t describeOrder(LLVM::AtomicOrdering ordering, simt::Scope scope) 
          (scope == simt::Scope::block ? touch::block_scope : 0);
 }
 
-static uint32_t describeAccess(Operation *access) {
-  auto atomic = [](auto op) {
-    return touch::atomic | describeOrder(op.getOrdering(), op.getScope());
-  };
-  return llvm::TypeSwitch<Operation *, uint32_t>(access)
-      .Case([](simt::LoadOp) { return touch::reads; })
-      .Case([](simt::StoreOp) { return touch::writes; })
-      .Case([&](simt::AtomicLoadOp op) { return touch::reads | atomic(op); })
-      .Case([&](simt::AtomicStoreOp op) { return touch::writes | atomic(op); })
-      .Case<simt::AtomicUpdateOp, simt::AtomicCasOp>(
-          [&](auto op) { return touch::reads | touch::writes | atomic(op); })
-      .Default([](Operation *) { return 0; }); // Its lowering reports for it.
+static uint32_t describeAccess(Operation *access, const simt::MemoryRange &range) {
+  return (range.reads ? touch::reads : 0) | (range.writes ? touch::writes : 0) |
+         llvm::TypeSwitch<Operation *, uint32_t>(access)
+             .Case<simt::AtomicLoadOp, simt::AtomicStoreOp, simt::AtomicUpdateOp,
+                   simt::AtomicCasOp>([](auto op) {
+               return touch::atomic | describeOrder(op.getOrdering(), op.getScope());
+             })
+             .Default([](Operation *) { return 0; });
+}
+
+/// The runtime's model of Hopper reports for most of these. A `simt.store_matrix` reports each word
+/// for the lane that writes it.
+static bool reportsForItself(Operation *op) {
+  return simt::getNeededCapabilities(op) == simt::Capability::tma;
 }
 
 void CPULowering::instrument(Operation *op) {
-  if (op->hasAttr(pollAttrName) && !isLaunchCheck)
+  if (polls.erase(op) && !isLaunchCheck)
     call("kc_cpu_poll", nullptr, getThread());
-  if (!kernel->hasAttr(simt::sanitizedAttrName) || isLaunchCheck)
+  if (!kernel.getSanitized() || isLaunchCheck)
     return;
-  if (const uint32_t flags = describeAccess(op)) {
-    auto access = cast<simt::AccessOpInterface>(op);
-    reportAccess(op, access.getBuffer(),
-                 getAddress(access.getBuffer(), access.getIndices(), access.getOffset()),
-                 simt::getStoredBytes(access.getAccessedType()), flags, access.getIndices());
+  if (auto access = dyn_cast<simt::MemoryRangeOpInterface>(op); access && !reportsForItself(op)) {
+    for (const simt::MemoryRange &range : access.getRanges())
+      reportAccess(
+          op, range.buffer,
+          getAddress(range.buffer, range.indices, range.offset ? range.offset : constant(0)),
+          range.bytes, describeAccess(op, range), range.indices);
   } else if (auto fence = dyn_cast<simt::FenceOp>(op)) {
     call("kc_cpu_sanitize_fence", nullptr,
          {getThread(), constant(describeOrder(fence.getOrdering(), fence.getScope()), 32)});
-  } else if (isa<simt::BarrierOp, simt::BarrierCountOp, simt::ClusterBarrierOp,
-                 simt::WarpBarrierOp>(op)) {
+  } else if (isa<simt::BarrierOp, simt::BarrierCountOp>(op)) {
     const OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointAfter(op);
     call("kc_cpu_sanitize_barrier", nullptr,
-         {getThread(), constant(isa<simt::WarpBarrierOp>(op) ? 0 : 1, 32)});
+         {getThread(), constant(simt::isBarrier(op, simt::CollectiveScope::warp) ? 0 : 1, 32)});
   }
 }
 

@@ -4,7 +4,6 @@
 #include "kc/abi.h"
 #include "kernelc/Conversion/Passes.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
-#include "kernelc/Dialect/Simt/IR/Sites.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -131,7 +130,10 @@ Value CPULowering::lowerBallot(simt::BallotOp ballot) {
 }
 
 LogicalResult CPULowering::lowerTargetOp(Operation *op) {
-  auto barrier = [&](Value predicate) {
+  if (auto collective = dyn_cast<simt::CollectiveOpInterface>(op);
+      collective && collective.getMask())
+    return failure();
+  auto barrier = [&](Value predicate) -> Value {
     return call("kc_cpu_barrier", builder.getI32Type(), {getThread(), getSite(op), predicate})
         .getResult();
   };
@@ -149,12 +151,16 @@ LogicalResult CPULowering::lowerTargetOp(Operation *op) {
           .Case([&](simt::GridDimOp id) {
             return loadId(id.getType(), offsetof(Shape, grid), id.getAxis());
           })
-          .Case([&](simt::BarrierOp) { return barrier(constant(0, 32)); })
+          .Case([&](simt::BarrierOp own) {
+            if (own.getScope() == simt::CollectiveScope::warp)
+              return gather(op, {});
+            return own.getScope() == simt::CollectiveScope::block ? barrier(constant(0, 32))
+                                                                  : Value();
+          })
           .Case([&](simt::BarrierCountOp count) {
             return barrier(
                 arith::ExtUIOp::create(builder, loc, count.getType(), count.getPredicate()));
           })
-          .Case([&](simt::WarpBarrierOp) { return gather(op, {}); })
           .Case([&](simt::ShuffleOp shuffle) { return lowerShuffle(shuffle); })
           .Case([&](simt::BallotOp ballot) { return lowerBallot(ballot); })
           .Default([](Operation *) { return Value(); });
@@ -171,13 +177,13 @@ struct SimtToCPUPass : impl::SimtToCPUPassBase<SimtToCPUPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    DenseSet<Operation *> polls;
     for (const simt::KernelOp kernel : module.getOps<simt::KernelOp>())
-      for (Operation *poll : findPolls(kernel))
-        poll->setAttr(CPULowering::pollAttrName, UnitAttr::get(&getContext()));
+      polls.insert_range(findPolls(kernel));
     // The host's optimiser would obey any count, whatever the size of the result.
     module.walk([](LoopLikeOpInterface loop) {
       if (simt::getUnrollHint(loop) != 1U)
-        loop->removeAttr(simt::loopHintAttrName);
+        simt::dropUnrollHint(loop);
     });
     if (failed(lowerToBranches(module)))
       return signalPassFailure();
@@ -185,7 +191,7 @@ struct SimtToCPUPass : impl::SimtToCPUPassBase<SimtToCPUPass> {
     for (simt::KernelOp kernel : llvm::to_vector(module.getOps<simt::KernelOp>())) {
       const bool keepsDebugInfo = debugInfo && !kernel.getLaunchCheck();
       const bool isCopy = kernel.getFormOf().has_value();
-      const FailureOr<LLVM::LLVMFuncOp> function = CPULowering(kernel).run();
+      const FailureOr<LLVM::LLVMFuncOp> function = CPULowering(kernel, polls).run();
       if (failed(function))
         return signalPassFailure();
       if (!keepsDebugInfo)

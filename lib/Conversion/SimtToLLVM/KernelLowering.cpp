@@ -3,7 +3,7 @@
 #include "kernelc/Conversion/SimtToLLVM.h"
 
 #include "kernelc/Analysis/Dependence.h"
-#include "kernelc/Dialect/Simt/IR/Sites.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 

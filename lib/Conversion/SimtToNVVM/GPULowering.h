@@ -41,6 +41,8 @@ private:
   /// Replaces `op` by an intrinsic with the same results.
   void replaceWithIntrinsic(mlir::Operation *op, const llvm::Twine &name,
                             mlir::ValueRange arguments);
+  mlir::Value getLanes(simt::CollectiveOpInterface collective);
+  mlir::LogicalResult lowerBarrier(simt::BarrierOp barrier);
   void lowerShuffle(simt::ShuffleOp shuffle);
   void lowerApproximation(simt::ApproximateOp op);
   void lowerPrint(simt::PrintOp print);

@@ -25,7 +25,7 @@ static std::string listOperands(size_t first, size_t count) {
 
 Value GPULowering::getSharedAddress(Value buffer, Value offset) {
   return LLVM::PtrToIntOp::create(builder, loc, builder.getI32Type(),
-                                  getAddress(buffer, offset, constant(0)));
+                                  getAddress(buffer, {}, offset));
 }
 
 Value GPULowering::getTensorMap(Operation *copy) {
@@ -35,14 +35,9 @@ Value GPULowering::getTensorMap(Operation *copy) {
 /// One statement, so that nothing that writes its registers can come between the fence and a step.
 void GPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp mma) {
   const size_t sums = mma.getNumResults();
-  const StringRef format = mma.getAFormat();
-  const bool isInteger = mma.getResult(0).getType().isInteger(), isHalf = format.ends_with("f16");
-  int elementBytes = isHalf ? 2 : 1;
-  elementBytes = format == "tf32" ? 4 : elementBytes;
-  const auto right = simt::MatrixLayout::decode(mma.getBLayout());
-  std::optional<simt::MatrixLayout> left;
-  if (const std::optional<ArrayRef<int32_t>> fields = mma.getALayout())
-    left = simt::MatrixLayout::decode(*fields);
+  const int elementBytes = simt::getElementBytes(mma.getAFormat());
+  const bool isInteger = mma.getResult(0).getType().isInteger(), isHalf = elementBytes == 2;
+  const simt::MatrixLayoutAttr left = mma.getALayoutAttr(), right = mma.getBLayout();
 
   SmallVector<Value> operands(mma.getSum());
   std::string text;
@@ -56,7 +51,7 @@ void GPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp mma) {
   };
   // Given whole descriptors, LLVM would hoist more of them out of a loop than ptxas has uniform
   // registers for.
-  auto describe = [&](StringRef name, const simt::MatrixLayout &layout, Value address) {
+  auto describe = [&](StringRef name, simt::MatrixLayoutAttr layout, Value address) {
     uint64_t bits = layout.getDescriptor();
     APInt offset;
     if (auto sum = address.getDefiningOp<arith::AddIOp>();
@@ -72,21 +67,21 @@ void GPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp mma) {
     describe("%right", right, address);
     std::string first = "%left";
     if (left) {
-      describe(first, *left, mma.getA()[step]);
+      describe(first, left, mma.getA()[step]);
     } else {
       first = listOperands(sums + operands.size(), 4);
       llvm::append_range(operands, mma.getA().slice(4 * step, 4));
     }
     out << formatv("\n\twgmma.mma_async.sync.aligned.m64n{0}k{1}.{2}.{3}.{4} {5}, {6}, %right, {7}",
-                   2 * sums, simt::stepBytes / elementBytes, isInteger ? "s32" : "f32", format,
-                   mma.getBFormat(), listOperands(0, sums), first,
-                   step == 0 && mma.getSum().empty() ? 0 : 1);
+                   2 * sums, simt::stepBytes / elementBytes, isInteger ? "s32" : "f32",
+                   stringifyMatrixFormat(mma.getAFormat()), stringifyMatrixFormat(mma.getBFormat()),
+                   listOperands(0, sums), first, step == 0 && mma.getSum().empty() ? 0 : 1);
     if (!isInteger)
       out << ", 1, 1";
     if (isHalf && left)
-      out << ", " << left->transposed;
+      out << ", " << left.getTransposed();
     if (isHalf)
-      out << ", " << right.transposed;
+      out << ", " << right.getTransposed();
     out << ";";
   }
   if (mma.getCommit())
@@ -108,24 +103,34 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](simt::MBarrierInitOp init) {
-        emit("mbarrier.init.shared::cta.b64 [$0], $1;", {getPlace(init), init.getCount()});
+        // For a user's barrier, no relaxed barrier of the cluster follows to publish it.
+        emit(Twine("mbarrier.init.shared::cta.b64 [$0], $1;") +
+                 (init.getUnsafe()
+                      ? "\n\tfence.mbarrier_init.release.cluster;\n\tfence.proxy.async;"
+                      : ""),
+             {getPlace(init), init.getCount()});
       })
       .Case([&](simt::MBarrierArriveOp arrive) {
         if (arrive.getRank())
           emit("{\n\t.reg .b32 %remote;\n\tmapa.shared::cluster.u32 %remote, $0, $1;"
                "\n\tmbarrier.arrive.shared::cluster.b64 _, [%remote];\n\t}",
                {getPlace(arrive), arrive.getRank()});
-        else if (arrive.getBytes() != 0)
-          emit("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], " + Twine(arrive.getBytes()) +
+        else if (APInt bytes;
+                 arrive.getBytes() && matchPattern(arrive.getBytes(), m_ConstantInt(&bytes)))
+          emit("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], " + Twine(bytes.getZExtValue()) +
                    ";",
                getPlace(arrive));
+        else if (arrive.getBytes())
+          emit("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], $1;",
+               {getPlace(arrive), arrive.getBytes()});
         else
           emit("mbarrier.arrive.shared::cta.b64 _, [$0];", getPlace(arrive));
       })
       .Case([&](simt::MBarrierWaitOp wait) {
         emit("{\n\t.reg .pred %done;\nagain:"
              "\n\tmbarrier.try_wait.parity.shared::cta.b64 %done, [$0], $1;"
-             "\n\t@!%done bra.uni again;\n\t}",
+             "\n\t@!%done " +
+                 Twine(wait.getUnsafe() ? "bra" : "bra.uni") + " again;\n\t}",
              {getPlace(wait), wait.getParity()});
       })
       .Case([&](simt::TensorLoadOp load) {
@@ -167,8 +172,7 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
         // across this event, which only a profiler sees.
         replaceWithAssembly(op,
                             formatv("{0}wgmma.wait_group.sync.aligned {1};",
-                                    wait->hasAttr(simt::pinnedAttrName) ? "pmevent 0;\n\t" : "",
-                                    wait.getPending())
+                                    wait.getPinned() ? "pmevent 0;\n\t" : "", wait.getPending())
                                 .str(),
                             wait.getSums(), /*tied=*/true);
       })
@@ -186,10 +190,6 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
       })
       .Case([&](simt::ClusterSizeOp) {
         replaceWithIntrinsic(op, "read.ptx.sreg.cluster.nctarank", {});
-      })
-      .Case([&](simt::ClusterBarrierOp) {
-        emit("fence.mbarrier_init.release.cluster;\n\tbarrier.cluster.arrive.relaxed.aligned;"
-             "\n\tbarrier.cluster.wait.aligned;");
       })
       .Case([&](simt::SetRegistersOp set) {
         emit(formatv("setmaxnreg.{0}.sync.aligned.u32 {1};", set.getGrow() ? "inc" : "dec",

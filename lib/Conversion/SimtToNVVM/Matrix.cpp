@@ -23,14 +23,16 @@ void GPULowering::replaceWithIntrinsic(Operation *op, const Twine &name, ValueRa
       }));
 }
 
-static std::string getMmaIntrinsic(StringRef a, StringRef b) {
-  if (a == "f16")
+static std::string getMmaIntrinsic(simt::MatrixFormat a, simt::MatrixFormat b) {
+  if (a == simt::MatrixFormat::f16)
     return "mma.m16n8k16.row.col.f32.f32";
-  if (a == "bf16")
+  if (a == simt::MatrixFormat::bf16)
     return "mma.m16n8k16.row.col.bf16";
-  if (a == "tf32")
+  if (a == simt::MatrixFormat::tf32)
     return "mma.m16n8k8.row.col.tf32";
-  return ("mma.m16n8k32.row.col." + a + (a == b ? "" : "." + b.str())).str();
+  return ("mma.m16n8k32.row.col." + stringifyMatrixFormat(a) +
+          (a == b ? "" : "." + stringifyMatrixFormat(b).str()))
+      .str();
 }
 
 LogicalResult GPULowering::lowerMatrixOp(Operation *op) {
@@ -54,7 +56,7 @@ LogicalResult GPULowering::lowerMatrixOp(Operation *op) {
       })
       .Case([&](simt::MmaOp mma) {
         SmallVector<Value> arguments(op->getOperands());
-        if (mma.getAFormat() == "f16")
+        if (mma.getAFormat() == simt::MatrixFormat::f16)
           for (Value &word : MutableArrayRef(arguments).drop_back(mma.getSum().size()))
             word = LLVM::BitcastOp::create(builder, loc, VectorType::get(2, builder.getF16Type()),
                                            word);

@@ -5,7 +5,6 @@
 #include "GPULowering.h"
 
 #include "kc/abi.h"
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -42,14 +41,14 @@ static bool worksAloneForLong(Operation *op) {
   if (!isa<scf::ForOp, scf::WhileOp>(op) || !hasRunTimeBound(op))
     return false;
   bool hasBarrier = false;
-  op->walk([&](Operation *inner) { hasBarrier |= inner->hasTrait<simt::BlockCollective>(); });
+  op->walk([&](Operation *inner) { hasBarrier |= simt::spansWarps(inner); });
   return !hasBarrier || countOps(op) == longStretchOps;
 }
 
 void freeRegisters(simt::KernelOp kernel) {
   const int64_t threads = kernel.getBlockThreads().value_or(
       kernel.getMaxThreads().value_or(kc::abi::max_block_threads));
-  if (threads > mostThreads || kernel.getMinBlocks() || kernel->hasAttr(simt::tileAttrName))
+  if (threads > mostThreads || kernel.getMinBlocks() || kernel.getTile())
     return;
   kernel.walk([&](Operation *op) {
     if (worksAloneForLong(op))

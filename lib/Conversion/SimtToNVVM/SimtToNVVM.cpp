@@ -3,7 +3,6 @@
 
 #include "kc/abi.h"
 #include "kernelc/Conversion/Passes.h"
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -43,7 +42,7 @@ LLVM::LLVMFuncOp GPULowering::createFunction() {
                    builder.getDenseI32ArrayAttr(static_cast<int32_t>(*threads)));
   if (const IntegerAttr blocks = kernel.getMinBlocksAttr())
     entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), blocks);
-  if (const Attribute cluster = kernel->getAttr(simt::clusterAttrName))
+  if (const Attribute cluster = kernel.getClusterAttr())
     entry->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(), cluster);
   builder.setInsertionPointToStart(entry.addEntryBlock(builder));
   return entry;
@@ -123,12 +122,38 @@ void GPULowering::lowerId(Operation *op, simt::Axis axis) {
   builder.replaceOp(op, id);
 }
 
+Value GPULowering::getLanes(simt::CollectiveOpInterface collective) {
+  return collective.getMask() ? collective.getMask() : constant(-1, 32);
+}
+
+LogicalResult GPULowering::lowerBarrier(simt::BarrierOp barrier) {
+  switch (barrier.getScope()) {
+  case simt::CollectiveScope::warp:
+    builder.replaceOpWithNewOp<NVVM::SyncWarpOp>(barrier, getLanes(barrier));
+    return success();
+  case simt::CollectiveScope::block:
+    builder.replaceOpWithNewOp<NVVM::Barrier0Op>(barrier);
+    return success();
+  case simt::CollectiveScope::cluster:
+    replaceWithAssembly(
+        barrier,
+        barrier.getRelaxed()
+            ? "fence.mbarrier_init.release.cluster;\n\tbarrier.cluster.arrive.relaxed.aligned;"
+              "\n\tbarrier.cluster.wait.aligned;"
+            : "barrier.cluster.arrive.aligned;\n\tbarrier.cluster.wait.aligned;",
+        {});
+    return success();
+  default:
+    return failure();
+  }
+}
+
 void GPULowering::lowerShuffle(simt::ShuffleOp shuffle) {
   constexpr NVVM::ShflKind kinds[] = {NVVM::ShflKind::idx, NVVM::ShflKind::up, NVVM::ShflKind::down,
                                       NVVM::ShflKind::bfly};
   const int lastSource = shuffle.getMode() == simt::ShuffleMode::up ? 0 : kc::abi::warp_size - 1;
   builder.replaceOpWithNewOp<NVVM::ShflOp>(
-      shuffle, shuffle.getType(), constant(-1, 32), shuffle.getValue(), shuffle.getDistance(),
+      shuffle, shuffle.getType(), getLanes(shuffle), shuffle.getValue(), shuffle.getDistance(),
       constant(lastSource, 32), kinds[static_cast<unsigned>(shuffle.getMode())], UnitAttr());
 }
 
@@ -148,19 +173,16 @@ LogicalResult GPULowering::lowerTargetOp(Operation *op) {
       .Case([&](simt::GridDimOp id) {
         lowerId<GridDimXOp, GridDimYOp, GridDimZOp>(op, id.getAxis());
       })
-      .Case([&](simt::BarrierOp) { builder.replaceOpWithNewOp<Barrier0Op>(op); })
+      .Case([&](simt::BarrierOp barrier) { known = succeeded(lowerBarrier(barrier)); })
       .Case([&](simt::BarrierCountOp barrier) {
         builder.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
             op, barrier.getType(),
             builder.getStringAttr("llvm.nvvm.barrier.cta.red.popc.aligned.all"),
             ValueRange{constant(0, 32), barrier.getPredicate()});
       })
-      .Case([&](simt::WarpBarrierOp) {
-        builder.replaceOpWithNewOp<SyncWarpOp>(op, constant(-1, 32));
-      })
       .Case([&](simt::ShuffleOp shuffle) { lowerShuffle(shuffle); })
       .Case([&](simt::BallotOp ballot) {
-        builder.replaceOpWithNewOp<VoteSyncOp>(op, ballot.getType(), constant(-1, 32),
+        builder.replaceOpWithNewOp<VoteSyncOp>(op, ballot.getType(), getLanes(ballot),
                                                ballot.getPredicate(), VoteSyncKind::ballot);
       })
       .Default([&](Operation *) { known = succeeded(lowerMatrixOp(op)); });

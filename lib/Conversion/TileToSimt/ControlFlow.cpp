@@ -4,6 +4,7 @@
 
 #include "kc/abi.h"
 #include "kernelc/Conversion/Passes.h"
+#include "kernelc/Dialect/Simt/IR/Target.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -175,6 +176,22 @@ Value TileLowering::lowerIndex(Value output, unsigned axis) {
   return indices[axis];
 }
 
+void TileLowering::refuse(Operation *op) {
+  if (!std::exchange(hasRefused, true))
+    op->emitOpError("has no lowering from tiles to threads");
+}
+
+/// Later passes lower these.
+static bool outlivesLowering(Operation *op) {
+  return isa<TouchOp, RolesOp, TurnOp, ReserveOp, FetchOp, AcquireOp, ReleaseOp>(op);
+}
+
+/// Whether `op` is lowered along with those that use its result, or with the op around it.
+static bool isLoweredOnDemand(Operation *op) {
+  return isView(op) || isa<IotaOp, StagedOp, ub::PoisonOp, UnrealizedConversionCastOp, scf::YieldOp,
+                           scf::ConditionOp>(op);
+}
+
 void TileLowering::lowerBlock(Block &block) {
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
     const At at(*this, op);
@@ -206,7 +223,16 @@ void TileLowering::lowerBlock(Block &block) {
             emitAnchored(map);
         })
         .Case<LoadOp, MmaOp, ReduceOp, ScanOp, arith::SelectOp>(
-            [&](Operation *) { emitAnchored(op); });
+            [&](Operation *) { emitAnchored(op); })
+        .Default([&](Operation *) {
+          const bool usesTiles = isa_and_nonnull<TileDialect>(op->getDialect()) ||
+                                 llvm::any_of(op->getOperands(), isTile) ||
+                                 llvm::any_of(op->getResults(), isTile);
+          // Nothing inside a region would be lowered.
+          if ((usesTiles || op->getNumRegions() > 0) && !outlivesLowering(op) &&
+              !isLoweredOnDemand(op))
+            refuse(op);
+        });
   }
 }
 
@@ -229,7 +255,7 @@ void TileLowering::emitUnusedChecks() {
   }
 }
 
-void TileLowering::run() {
+LogicalResult TileLowering::run() {
   // Outputs of different ranks could disagree on the order.
   llvm::SmallSetVector<size_t, 2> ranks;
   for (simt::SliceOp slice : kernel.getOps<simt::SliceOp>())
@@ -239,10 +265,12 @@ void TileLowering::run() {
   usesBands = hasProducts && ranks.size() == 1;
   lowerBlock(kernel.getBody().front());
   emitUnusedChecks();
+  if (hasRefused)
+    return failure();
 
   SmallVector<Operation *> obsolete;
   kernel.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isa<TouchOp, RolesOp, TurnOp, ReserveOp, FetchOp, AcquireOp, ReleaseOp>(op) ||
+    if (outlivesLowering(op) ||
         !(isa<TileDialect>(op->getDialect()) || llvm::any_of(op->getResults(), isTile)))
       return WalkResult::advance();
     obsolete.push_back(op);
@@ -250,6 +278,7 @@ void TileLowering::run() {
   });
   for (Operation *op : llvm::reverse(obsolete))
     op->erase();
+  return success();
 }
 
 } // namespace tile
@@ -257,16 +286,16 @@ void TileLowering::run() {
 namespace {
 
 struct TileToSimtPass : impl::TileToSimtPassBase<TileToSimtPass> {
-  using Base::Base;
-
   void runOnOperation() override {
+    const bool tensorCores = simt::getTarget(getOperation()).has(simt::Capability::tensor_cores);
     for (simt::KernelOp kernel : tile::getTileKernels(getOperation())) {
       if (!kernel.getBlock()) {
         kernel.emitOpError("expected a block, which tile-specialize chooses");
         return signalPassFailure();
       }
       tile::groupLoads(kernel);
-      tile::TileLowering(kernel, tensorCores).run();
+      if (failed(tile::TileLowering(kernel, tensorCores).run()))
+        return signalPassFailure();
     }
   }
 };

@@ -174,7 +174,10 @@ void TileLowering::emit(Operation *op, const Layout &layout) {
                  return select(choice.getCondition(), ifTrue.at(index), ifFalse.at(index));
                }));
       })
-      .Default([&](Operation *) { // Poison, on a path that never uses the tile.
+      .Default([&](Operation *) {
+        // Poison is on a path that never uses the tile.
+        if (!isa<ub::PoisonOp>(op))
+          refuse(op);
         const Value nothing = zero(type.getScalarType());
         define(tile, Fragment::build(layout, [&](uint32_t) { return nothing; }));
       });

@@ -29,14 +29,24 @@ struct TileLowering::Factor {
   // For the tensor cores.
   uint32_t getPerWord() const { return 4 / type.getElementBytes(); }
   uint32_t getStep() const { return simt::stepBytes / type.getElementBytes(); }
-  llvm::StringRef getFormat() const {
+  simt::MatrixFormat getFormat() const {
     switch (type.getElement()) {
+    case Element::f16:
+      return simt::MatrixFormat::f16;
+    case Element::bf16:
+      return simt::MatrixFormat::bf16;
     case Element::f32:
-      return "tf32";
+      return simt::MatrixFormat::tf32;
+    case Element::f8e4m3:
+      return simt::MatrixFormat::e4m3;
+    case Element::f8e5m2:
+      return simt::MatrixFormat::e5m2;
     case Element::i8:
-      return "s8";
+      return simt::MatrixFormat::s8;
+    case Element::u8:
+      return simt::MatrixFormat::u8;
     default:
-      return stringifyElement(type.getElement()).drop_front(isFloat8(type) ? 2 : 0);
+      llvm_unreachable("the tensor cores do not take this element");
     }
   }
 

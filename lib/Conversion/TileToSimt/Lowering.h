@@ -54,9 +54,12 @@ void groupLoads(simt::KernelOp kernel);
 class TileLowering {
 public:
   TileLowering(simt::KernelOp kernel, bool hasTensorCores);
-  void run();
+  mlir::LogicalResult run();
 
 private:
+  /// Reports an op that the lowering does not know, and makes `run` fail.
+  void refuse(mlir::Operation *op);
+
   /// Emits code before `op`, with its location, for as long as it lives.
   class At {
   public:
@@ -204,6 +207,7 @@ private:
   LayoutAssignment layouts;
   mlir::ImplicitLocOpBuilder builder;
   bool usesBands = false, hasProducts = false;
+  bool hasRefused = false;
   mlir::Value thread, firstOfWarp;
   /// Constants go before this.
   mlir::Operation *prologue;

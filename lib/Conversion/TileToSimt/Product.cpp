@@ -92,8 +92,8 @@ Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
       if ((top & (nextColumn | lowerRows)) != 0)
         continue;
       const std::array<uint32_t, 4> indices{top, top | nextColumn, bottom, bottom | nextColumn};
-      auto add = [&](StringRef leftFormat, const Values &left, StringRef rightFormat,
-                     const Values &right) {
+      auto add = [&](simt::MatrixFormat leftFormat, const Values &left,
+                     simt::MatrixFormat rightFormat, const Values &right) {
         auto product = simt::MmaOp::create(
             builder, types, leftFormat, left, rightFormat, right,
             Values(llvm::map_range(indices, [&](uint32_t index) { return sum.at(index); })));
@@ -110,7 +110,8 @@ Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
       // As f16, a word's four take two words. Any order will do, if both sides have the same.
       for (const uint32_t from : {0U, step / 2}) {
         const Values upper = getHalves(0, top, from), lower = getHalves(0, bottom, from);
-        add("f16", {upper[0], lower[0], upper[1], lower[1]}, "f16", getHalves(1, top, from));
+        add(simt::MatrixFormat::f16, {upper[0], lower[0], upper[1], lower[1]},
+            simt::MatrixFormat::f16, getHalves(1, top, from));
       }
     }
   }

@@ -4,6 +4,7 @@
 #include "Lowering.h"
 
 #include "kc/abi.h"
+#include "kernelc/Dialect/Simt/IR/Target.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -65,7 +66,7 @@ static uint32_t countBuffers(simt::KernelOp kernel, uint32_t boxes, int64_t byte
   int32_t innermost = 0;
   for (const simt::SharedOp array : kernel.getOps<simt::SharedOp>())
     innermost = std::max(innermost, RingNeeds::get(array).value_or(RingNeeds{}).depth);
-  int64_t room = kc::abi::max_shared_bytes - simt::swizzlePeriod;
+  int64_t room = simt::getTarget(kernel).getSharedBytes() - simt::swizzlePeriod;
   for (simt::SharedOp array : kernel.getOps<simt::SharedOp>())
     room -= array.getType().getBytes() *
             (RingNeeds::get(array).value_or(RingNeeds{}).depth == innermost ? stages.getInt() : 2);
@@ -152,7 +153,7 @@ void TileLowering::BoxWriter::drain(const Boxes &boxes, uint32_t first, uint32_t
   const llvm::SaveAndRestore late(lowering.thread, lowering.shuffle(lowering.thread, 0));
 
   simt::TensorWaitOp::create(builder, buffers / count - 1);
-  simt::WarpBarrierOp::create(builder);
+  simt::BarrierOp::create(builder, simt::CollectiveScope::warp);
   for (const uint32_t round : llvm::seq(first, first + count)) {
     staging.start = getBuffer(round);
     const Fragment part{perBox, boxes.elements[round]};
@@ -160,7 +161,7 @@ void TileLowering::BoxWriter::drain(const Boxes &boxes, uint32_t first, uint32_t
       lowering.write(staging, part);
   }
   simt::ProxyFenceOp::create(builder);
-  simt::WarpBarrierOp::create(builder);
+  simt::BarrierOp::create(builder, simt::CollectiveScope::warp);
   const SmallVector<int32_t> extents(boxType.getShape().begin(), boxType.getShape().end());
   lowering.when(simt::ElectOp::create(builder), {}, [&] {
     for (const uint32_t round : llvm::seq(first, first + count)) {

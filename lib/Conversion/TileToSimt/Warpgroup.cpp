@@ -2,6 +2,7 @@
 
 #include "Factor.h"
 
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/IR/Matchers.h"
 
 #include <bit>
@@ -57,7 +58,8 @@ void TileLowering::lowerAwait(AwaitOp await) {
   }
   const Values done = awaitProducts(await.getPending(), sums);
   if (!done.empty())
-    done.front().getDefiningOp()->setDiscardableAttrs(await->getDiscardableAttrDictionary());
+    done.front().getDefiningOp<simt::WarpgroupWaitOp>().setPinned(
+        simt::hasMark<simt::PinnedMark>(await));
   ArrayRef<Value> rest = done;
   for (const Value tile : await.getResults()) {
     const Layout layout = layouts.get(tile);
@@ -84,7 +86,7 @@ Fragment TileLowering::lowerOnWarpgroups(MmaOp mma, Fragment sum) {
   if (!isReadInPlace(mma, /*isLeft=*/true))
     held = get(mma.getA(), factors[0].getWholeLayout(sum.layout));
   std::array<SharedTile, 2> places;
-  std::array<DenseI32ArrayAttr, 2> matrices;
+  std::array<simt::MatrixLayoutAttr, 2> matrices;
   std::array<Value, 2> starts;
   auto getDistance = [&](unsigned side, uint32_t index) {
     uint32_t bytes = 0;
@@ -95,8 +97,7 @@ Fragment TileLowering::lowerOnWarpgroups(MmaOp mma, Fragment sum) {
   for (const unsigned side : llvm::seq(held ? 1U : 0U, 2U)) {
     const Factor &factor = factors[side];
     places[side] = stageForWarpgroups(factor);
-    if (const auto matrix = getMatrixLayout(places[side].layout, factor.type, factor.inner))
-      matrices[side] = matrix->encode(builder.getContext());
+    matrices[side] = getMatrixLayout(places[side].layout, factor.type, factor.inner);
     Bases warpgroups(sum.layout.threads.size(), 0);
     for (const size_t bit :
          llvm::seq<size_t>(llvm::Log2_32(simt::warpgroupThreads), warpgroups.size()))

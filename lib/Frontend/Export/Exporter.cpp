@@ -191,17 +191,17 @@ static std::string print(const Manifest &manifest) {
 void Exporter::finishSpecialization(std::vector<Kernel> &kernels) {
   const ASTContext &ast = compiler.getASTContext();
   if (!caller)
-    return (void)reportError(ast, {},
+    return (void)reportError(ast, {}, Tag::Unsupported,
                              "the launch is not found in the file's source, which must depend on a "
-                             "flag of the compiler that was not kept [kc-unsupported]");
+                             "flag of the compiler that was not kept");
   const auto called = findCalledKernels(*caller);
   llvm::erase_if(kernels, [&](const Kernel &kernel) {
     return !called.contains(kernel.decl->getCanonicalDecl());
   });
   if (called.size() != 1 || kernels.size() != 1)
-    return (void)reportError(ast, {},
+    return (void)reportError(ast, {}, Tag::Contract,
                              "what is specialised must be one kernel, with [[kc::kernel]] or "
-                             "[[kc::tile_kernel]] and a body in this file [kc-contract]");
+                             "[[kc::tile_kernel]] and a body in this file");
   Manifest manifest(compiler.getSema(), tables->entries);
   manifest.addKernel(kernels[0], 0, *kernels[0].decl);
   tables->manifest = print(manifest);

@@ -2,6 +2,7 @@
 
 #include "kc/exports.h"
 #include "kernelc/Support/KernelInfo.h"
+#include "kernelc/Support/Tag.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/IRBuilder.h"
@@ -192,10 +193,11 @@ void pruneToExports(Module &module, ModuleAnalysisManager &analyses) {
   // The library would have a copy of its own, with another value than the program's.
   for (const WeakVH &variable : variables)
     if (variable)
-      module.getContext().emitError(
+      module.getContext().emitError(appendTag(
           "an argument of a specialised kernel gets its default or its conversion from the "
           "variable '" +
-          demangle(variable->getName()) + "'; pass the value itself [kc-unsupported]");
+              demangle(variable->getName()) + "'; pass the value itself",
+          Tag::Unsupported));
   TableWriter(module).addImports(*exports);
 }
 

@@ -136,9 +136,9 @@ void Checker::checkFunction(const FunctionDecl &definition) {
     for (const CallExpr *call : function.outline.kernelCalls)
       if (claimError(call)) {
         const std::string name = call->getDirectCallee()->getNameAsString();
-        reportError(ast, call->getExprLoc(),
+        reportError(ast, call->getExprLoc(), Tag::Contract,
                     "host code cannot call the kernel '" + name + "'; write 'stream.launch<" +
-                        name + ">(...)' [kc-contract]")
+                        name + ">(...)'")
             << call->getSourceRange();
       }
   for (const LambdaExpr *lambda : function.outline.lambdas)

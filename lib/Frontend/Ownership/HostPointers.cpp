@@ -208,7 +208,7 @@ void PointerFinder::report(const Member &member, const FunctionDecl &kernel,
   if (loc.isInvalid())
     loc = member.decl->getLocation();
   const FixItHint fix = member.capture ? fixCapture(member) : fixDeclaration(member);
-  reportError(ast, loc, describe(member) + " [kc-host-pointer]") << fix;
+  reportError(ast, loc, Tag::HostPointer, describe(member)) << fix;
   const std::string name = "'" + kernel.getNameAsString() + "'";
   if (member.decl != &param)
     reportNote(ast, param.getLocation(), "it is part of this parameter of " + name);

@@ -67,9 +67,8 @@ const FunctionDecl *Evaluator::findKernel(const Call &call, ArrayRef<const Expr 
   const FunctionDecl *definition = kernel->getDefinition();
   if (definition && !isKernel(*kernel->getMostRecentDecl())) {
     if (checker.claimError(call.site)) {
-      reportError(ast, call.site->getExprLoc(),
-                  "'" + kernel->getNameAsString() +
-                      "' is not a kernel, so it cannot be launched [kc-contract]");
+      reportError(ast, call.site->getExprLoc(), Tag::Contract,
+                  "'" + kernel->getNameAsString() + "' is not a kernel, so it cannot be launched");
       reportNote(ast, definition->getLocation(),
                  "it is defined without [[kc::kernel]] or [[kc::tile_kernel]]");
     }

@@ -91,8 +91,7 @@ void reportOverlap(const ASTContext &ast, const Obligation &obligation) {
       message = output + " is both read and written";
   }
   {
-    DiagnosticBuilder error =
-        reportError(ast, obligation.site->getExprLoc(), message + " [kc-alias]");
+    DiagnosticBuilder error = reportError(ast, obligation.site->getExprLoc(), Tag::Alias, message);
     for (const Subject *subject : {&first, &second})
       if (subject->value)
         error << subject->source->getSourceRange();
@@ -105,9 +104,9 @@ void reportOverlap(const ASTContext &ast, const Obligation &obligation) {
 
 void reportMoved(const ASTContext &ast, const Obligation &obligation, Value moved, bool isCertain) {
   const SourceLocation use = obligation.site->getExprLoc();
-  reportError(ast, use,
+  reportError(ast, use, Tag::Moved,
               describe(ast, obligation.first, false) + " is used after it " +
-                  (isCertain ? "was" : "may have been") + " given away [kc-moved]")
+                  (isCertain ? "was" : "may have been") + " given away")
       << obligation.first.source->getSourceRange();
   noteCalls(ast, obligation, "uses it");
 

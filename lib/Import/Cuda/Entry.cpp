@@ -13,13 +13,17 @@ using kernelc::import::Marker;
 
 namespace kernelc::cuda {
 
-void Subject::assume(const Twine &what, CallChain where) const {
-  importer.sources.report({Diagnostic::Severity::Remark, what.str(), std::move(where), {}});
+void Subject::assume(const Twine &what, CallChain where, Premise premise) const {
+  importer.sources.report({.severity = Diagnostic::Severity::Remark,
+                           .message = what.str(),
+                           .where = std::move(where),
+                           .notes = {},
+                           .premise = premise});
 }
 
 void Subject::giveUp(const Instruction &where, const Twine &what) const {
-  importer.error(where, "cannot prove '" + kernel.name + "': the checker does not follow " + what +
-                            " [kc-unproved]");
+  const std::string reason = ("the checker does not follow " + what).str();
+  importer.error(where, Tag::Unproved, "cannot prove '" + kernel.name + "': " + reason, reason);
 }
 
 void Subject::require(IRBuilderBase &builder, Value *condition, const Twine &text) const {
@@ -111,7 +115,7 @@ static void describeLaunch(const Subject &subject, const Preconditions &given,
   append_range(facts, constants);
   if (subject.launch.place.line != 0)
     subject.assume("it is launched as here" + (facts.empty() ? "" : ", with " + join(facts, ", ")),
-                   {subject.launch.place});
+                   {subject.launch.place}, Premise::Launch);
   else if (!facts.empty())
     subject.assume(join(facts, ", "));
 }

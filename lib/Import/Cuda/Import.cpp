@@ -1,7 +1,6 @@
 #include "../Raise.h"
 #include "Steps.h"
 
-#include "kernelc/Analysis/Prover/Cuda.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Support/KnownBits.h"
@@ -84,20 +83,7 @@ static std::optional<int32_t> getLaunchBound(const Function &kernel) {
 
 static void annotate(simt::KernelOp kernel, const Subject &subject, const Memory &memory) {
   mlir::Builder builder(kernel);
-  kernel->setAttr(prover::cudaAttrName, builder.getDenseI32ArrayAttr(subject.extents));
-  kernel.walk([&](simt::PTXOp ptx) {
-    StringRef text = ptx.getText();
-    int32_t threads = 0;
-    if (text != wholeGridText && (!text.consume_front(tileText) || text.getAsInteger(10, threads)))
-      return;
-    mlir::Operation *barrier = ptx;
-    while (!isa<simt::BarrierOp>(barrier))
-      barrier = barrier->getNextNode();
-    if (threads == 0)
-      barrier->setAttr(prover::gridAttrName, builder.getUnitAttr());
-    else
-      barrier->setAttr(prover::tileAttrName, builder.getI32IntegerAttr(threads));
-  });
+  kernel.setCudaExtents(ArrayRef<int32_t>(subject.extents));
   const import::ObjectTable &objects = memory.objects.front();
   kernel.walk([&](simt::BufferOpInterface buffer) {
     auto param = dyn_cast<simt::ParamOp>(*buffer);
@@ -110,15 +96,18 @@ static void annotate(simt::KernelOp kernel, const Subject &subject, const Memory
     });
     if (naming == memory.namings.end())
       return;
-    if (!param)
-      return buffer->setAttr(prover::shapeAttrName, builder.getDenseI64ArrayAttr(naming->shape));
-    buffer->setAttr(prover::fieldsAttrName,
-                    builder.getArrayAttr(
-                        map_to_vector(naming->fields, [&](const Field &field) -> mlir::Attribute {
-                          return builder.getArrayAttr(
-                              {builder.getI64IntegerAttr(static_cast<int64_t>(field.offset)),
-                               builder.getStringAttr(field.name)});
-                        })));
+    if (param)
+      return param.setFieldsAttr(builder.getArrayAttr(
+          map_to_vector(naming->fields, [&](const Field &field) -> mlir::Attribute {
+            return builder.getAttr<simt::FieldAttr>(field.name, static_cast<int64_t>(field.offset));
+          })));
+    const ArrayRef<int64_t> sizes = naming->shape;
+    const auto shape = builder.getAttr<simt::SourceShapeAttr>(
+        sizes[0], sizes[1] != 0, builder.getDenseI64ArrayAttr(sizes.drop_front(2)));
+    if (auto slice = dyn_cast<simt::SliceOp>(*buffer))
+      slice.setSourceShapeAttr(shape);
+    else if (auto shared = dyn_cast<simt::SharedOp>(*buffer))
+      shared.setSourceShapeAttr(shape);
   });
 }
 

@@ -1,6 +1,5 @@
 #include "Machine.h"
 
-#include "kernelc/Analysis/Prover/Cuda.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
@@ -53,24 +52,11 @@ Value *Machine::opaque(const Twine &name, Type *type, ArrayRef<Value *> operands
   return convert(CreateCall(callee, scalars), type);
 }
 
-Value *Machine::annotate(StringRef text, Value *input) {
-  import::Importer &importer = subject.importer;
-  return marker(Marker::ptx, getInt64Ty(),
-                {importer.addText(text), importer.addText(input ? "=r" : "r="), getInt32(0),
-                 input ? CreateZExt(input, getInt64Ty()) : getInt64(0)});
-}
-
 Value *Machine::unknown(Type *type) {
-  Value *word =
-      marker(Marker::ptx_result, getInt64Ty(), {annotate("// any", nullptr), getInt32(0)});
-  return opaque("any", type, word);
+  return opaque("any", type, marker(Marker::any_value, getInt32Ty()));
 }
 
-Value *Machine::activeLanes() {
-  return CreateTrunc(marker(Marker::ptx_result, getInt64Ty(),
-                            {annotate(prover::activeLanesText, nullptr), getInt32(0)}),
-                     getInt32Ty());
-}
+Value *Machine::activeLanes() { return marker(Marker::active_lanes, getInt32Ty()); }
 
 Value *Machine::lane() { return marker(Marker::lane, getInt32Ty()); }
 
@@ -105,10 +91,7 @@ Value *Machine::specialRegister(StringRef name, Type *type) {
 
 void Machine::barrier() { marker(Marker::barrier, getVoidTy()); }
 
-void Machine::gridBarrier() {
-  annotate(wholeGridText, getInt32(0));
-  barrier();
-}
+void Machine::gridBarrier() { marker(Marker::grid_barrier, getVoidTy()); }
 
 bool Machine::tileBarrier(uint64_t threads) {
   const int64_t inBlock = int64_t{subject.extents[0]} * subject.extents[1] * subject.extents[2];
@@ -116,9 +99,10 @@ bool Machine::tileBarrier(uint64_t threads) {
     if (subject.tileThreads != 0 && subject.tileThreads != threads)
       return false;
     subject.tileThreads = threads;
-    annotate((tileText + Twine(threads)).str(), getInt32(0));
+    marker(Marker::subblock_barrier, getVoidTy(), getInt32(threads));
+  } else {
+    barrier();
   }
-  barrier();
   return true;
 }
 
@@ -135,22 +119,16 @@ void Machine::fence(bool reachesDevice) {
               getContext().getOrInsertSyncScopeID(import::scopeNames[reachesDevice ? 1 : 0]));
 }
 
-void Machine::nameLanes(Value *mask) {
-  if (auto *constant = dyn_cast<ConstantInt>(mask); !constant || !constant->isMinusOne())
-    annotate(prover::lanesText, mask);
-}
-
 void Machine::warpBarrier(Value *mask) {
-  nameLanes(mask);
-  marker(Marker::warp_barrier, getVoidTy());
+  marker(Marker::masked_barrier, getVoidTy(), convert(mask, getInt32Ty()));
 }
 
 Value *Machine::vote(StringRef mode, Value *mask, Value *predicate) {
   if (mode == "uni")
     return CreateOr(vote("all", mask, predicate), CreateNot(vote("any", mask, predicate)));
   predicate = mode == "all" ? CreateNot(predicate) : predicate;
-  nameLanes(mask);
-  Value *ballot = marker(Marker::ballot, getInt32Ty(), predicate);
+  Value *ballot =
+      marker(Marker::masked_ballot, getInt32Ty(), {predicate, convert(mask, getInt32Ty())});
   return mode == "ballot" ? ballot : mode == "all" ? CreateIsNull(ballot) : CreateIsNotNull(ballot);
 }
 
@@ -177,10 +155,9 @@ std::pair<Value *, Value *> Machine::shuffle(StringRef mode, Value *mask, Value 
   const bool isPlain = clamp == getInt32(kind == Shuffle::up ? 0 : 31);
   Value *operand = isPlain ? distance : CreateSelect(isInRange, source, own);
   Value *bits = convert(value, getInt32Ty());
-  nameLanes(mask);
-  Value *result =
-      marker(Marker::shuffle, getInt32Ty(),
-             {getInt32(static_cast<unsigned>(isPlain ? kind : Shuffle::index)), bits, operand});
+  Value *result = marker(Marker::masked_shuffle, getInt32Ty(),
+                         {getInt32(static_cast<unsigned>(isPlain ? kind : Shuffle::index)), bits,
+                          operand, convert(mask, getInt32Ty())});
   return {convert(result, value->getType()), isInRange};
 }
 

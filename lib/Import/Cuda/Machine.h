@@ -57,9 +57,6 @@ public:
 private:
   llvm::Value *marker(import::Marker marker, llvm::Type *type,
                       llvm::ArrayRef<llvm::Value *> operands = {});
-  /// A `simt.unsafe_ptx` with 32 bits of `input`, or else with a result of 64.
-  llvm::Value *annotate(llvm::StringRef text, llvm::Value *input);
-  void nameLanes(llvm::Value *mask);
 };
 
 /// Gives the value of a call of inline PTX, which is null if it has none; or else the instruction

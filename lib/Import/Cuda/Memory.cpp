@@ -128,9 +128,10 @@ void MemoryRewriter::joinAliases() {
         {Diagnostic::Severity::Error,
          "one pointer is passed as both " + name(first) + " and " + name(second) + ", though '" +
              subject.kernel.name + "' writes through " + name(written) + " and " +
-             name(restricted) + " is __restrict__ [kc-alias]",
+             name(restricted) + " is __restrict__",
          {subject.launch.place},
-         {{"pass two arrays, or drop __restrict__ here", {subject.kernel.place}}}});
+         {{"pass two arrays, or drop __restrict__ here", {subject.kernel.place}}},
+         Tag::Alias});
   }
   for (const auto &[first, second, bytes] : subject.launch.aliases) {
     Usage &whole = usage[getRegion(first)], &part = usage[getRegion(second)];

@@ -6,13 +6,8 @@
 
 namespace kernelc::cuda {
 
-/// The text of a `simt.unsafe_ptx` that makes the barrier after it one for the whole grid.
-inline constexpr llvm::StringLiteral wholeGridText = "// whole grid";
 /// Stands for cooperative groups' synchronisation of the grid.
 inline constexpr llvm::StringLiteral gridBarrierName = "kc.grid_barrier";
-
-/// Likewise, for a barrier of a tile. The number of its threads follows.
-inline constexpr llvm::StringLiteral tileText = "// tile of ";
 /// Stands for the synchronisation of a tile of so many warps, and tells whether this came last.
 inline constexpr llvm::StringLiteral tileBarrierName = "kc.tile_barrier";
 /// The variable that stands for those tiles' own memory, which the proof leaves out.
@@ -37,7 +32,7 @@ struct Subject {
   /// The threads of its tiles that are wider than a warp and narrower than the block, if any.
   uint64_t tileThreads = 0;
 
-  void assume(const llvm::Twine &what, CallChain where = {}) const;
+  void assume(const llvm::Twine &what, CallChain where = {}, Premise premise = Premise::Fact) const;
   /// Reports that `what`, which `where` does, keeps the kernel from being proved.
   void giveUp(const llvm::Instruction &where, const llvm::Twine &what) const;
   void require(llvm::IRBuilderBase &builder, llvm::Value *condition, const llvm::Twine &text) const;

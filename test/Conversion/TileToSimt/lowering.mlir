@@ -1,5 +1,5 @@
-// RUN: kernelc-opt %s -tile-to-simt=tensor-cores=true | FileCheck %s --check-prefixes=CHECK,CORES
-// RUN: kernelc-opt %s -tile-to-simt=tensor-cores=false | FileCheck %s --check-prefixes=CHECK,PLAIN
+// RUN: kernelc-opt %s -simt-attach-target=arch=sm_80 -tile-to-simt | FileCheck %s --check-prefixes=CHECK,CORES
+// RUN: kernelc-opt %s -simt-attach-target=arch=sm_75 -tile-to-simt | FileCheck %s --check-prefixes=CHECK,PLAIN
 
 !in = !simt.buffer<input, ?x? of 2>
 !out = !simt.buffer<tile, ?x? of 4>

@@ -16,7 +16,7 @@
 // MERGE-NEXT: simt.store
 // MERGE-NEXT: } else {
 // MERGE-NEXT: scf.for
-// FORMS: @guarded_loop$dense {{.*}}form_of = "guarded_loop"
+// FORMS: @guarded_loop$dense {{.*}}form_of = @guarded_loop
 // FORMS: simt.slice {{.*}} dense align 4
 // FORMS: @guarded_loop attributes
 // FORMS: simt.slice "y" number 0 at 0 + 0 align 4
@@ -94,7 +94,7 @@ simt.kernel @in_place attributes {param_sizes = array<i32: 32>, param_alignments
 // GROUP: simt.load
 // GROUP-NEXT: simt.store
 // GROUP-NEXT: simt.load
-// GROUP-NEXT: simt.barrier
+// GROUP-NEXT: simt.barrier block
 // GROUP-NEXT: simt.check
 simt.kernel @must_stay attributes {param_sizes = array<i32: 32>, param_alignments = array<i32: 8>} {
   %c0 = arith.constant 0 : i64
@@ -107,7 +107,7 @@ simt.kernel @must_stay attributes {param_sizes = array<i32: 32>, param_alignment
   %a = simt.load %y[%i] + %c0 align 4 : !out, f32
   simt.store %a, %y[%other] + %c0 align 4 : !out, f32
   %b = simt.load %y[%j] + %c0 align 4 : !out, f32
-  simt.barrier
+  simt.barrier block
   simt.check %holds, trap "late"
   simt.return
 }

@@ -3,7 +3,7 @@
 // RUN: kernelc-opt %s --simt-drop-assumptions | FileCheck %s --check-prefix=DROP
 // RUN: kernelc-opt %s --simt-number-sites | FileCheck %s --check-prefix=SITES
 
-// OUTLINE: @k$check attributes {launch_check = "k"
+// OUTLINE: @k$check attributes {launch_check = @k
 // OUTLINE-NOT: simt.barrier
 // OUTLINE: arith.muli {{.*}} : i64
 // OUTLINE: simt.check %{{.*}}, require "n * n > n"
@@ -12,9 +12,9 @@
 // DROP: arith.muli %{{[0-9]+}}, %{{[0-9]+}} : i32
 // DROP-NOT: simt.require
 
-// SITES: simt.sites = {{.*}}"k.cpp", "it failed", 7,
-// SITES: simt.barrier {simt.site = 0
-// SITES: simt.barrier {simt.site = 1
+// SITES: simt.sites = {{.*}}#simt.site<trap "it failed" in "" at "k.cpp":7>
+// SITES: simt.barrier block {simt.site = 0
+// SITES: simt.barrier block {simt.site = 1
 // SITES-COUNT-2: simt.check {{.*}} {simt.site = 2
 simt.kernel @k attributes {param_sizes = array<i32: 4>, param_alignments = array<i32: 4>} {
   %zero = arith.constant 0 : i64
@@ -22,8 +22,8 @@ simt.kernel @k attributes {param_sizes = array<i32: 4>, param_alignments = array
   %n = simt.load %param[] + %zero align 4 : !simt.buffer<param, 4>, i32
   %square = arith.muli %n, %n overflow<nsw> : i32
   %grows = arith.cmpi sgt, %square, %n : i32
-  simt.barrier loc("k.cpp":5:1)
-  simt.barrier loc("k.cpp":5:1)
+  simt.barrier block loc("k.cpp":5:1)
+  simt.barrier block loc("k.cpp":5:1)
   simt.require %grows, "n * n > n"
   simt.check %grows, trap "it failed" loc("k.cpp":7:1)
   simt.check %grows, trap "it failed" loc("k.cpp":7:9)

@@ -9,6 +9,6 @@ simt.kernel @greedy attributes {source_name = "greedy"} {
 
 simt.kernel @ragged attributes {source_name = "ragged", block = array<i32: 48, 1, 1>} {
   // expected-error @+1 {{the block of 'ragged' has 48 threads, which is no multiple of 32}}
-  simt.warp_barrier
+  simt.barrier warp
   simt.return
 }

@@ -47,6 +47,37 @@ simt.kernel @every_op attributes {domain = 2 : i32, param_sizes = array<i32: 48,
   simt.return
 }
 
+// CHECK-LABEL: simt.kernel @from_cuda attributes {cuda_extents = array<i32: 128, 1, 1, 0, 1, 1>
+simt.kernel @from_cuda attributes {cuda_extents = array<i32: 128, 1, 1, 0, 1, 1>,
+                                   param_sizes = array<i32: 16>, param_alignments = array<i32: 8>} {
+  // CHECK: {fields = [#simt.field<"image.width" at 8>]}
+  %image = simt.param "image" at 0 align 8 {fields = [#simt.field<"image.width" at 8>]} : !simt.buffer<param, 16>
+  // CHECK: simt.shared "s" dynamic align 4 {source_shape = #simt.source_shape<element_bytes = 4, is_array = true, inner_extents = [33]>}
+  %s = simt.shared "s" dynamic align 4
+      {source_shape = #simt.source_shape<element_bytes = 4, is_array = true, inner_extents = [33]>}
+      : !simt.buffer<shared, 66 of 4>
+  // CHECK: %[[LANES:.*]] = simt.active_lanes
+  %lanes = simt.active_lanes
+  // CHECK: %[[ANY:.*]] = simt.any_value
+  %any = simt.any_value
+  %more = arith.cmpi ult, %any, %lanes : i32
+  // CHECK: simt.ballot %{{.*}} mask %[[LANES]]
+  %votes = simt.ballot %more mask %lanes
+  // CHECK: simt.shuffle down %[[ANY]], %[[ANY]] mask %[[LANES]]
+  %other = simt.shuffle down %any, %any mask %lanes
+  // CHECK: simt.barrier warp mask %[[LANES]]
+  simt.barrier warp mask %lanes
+  // CHECK: simt.barrier tile of 64
+  simt.barrier tile of 64
+  // CHECK: simt.barrier grid {unsafe}
+  simt.barrier grid {unsafe}
+  // CHECK: } {simt.must_end}
+  scf.for %k = %any to %lanes step %votes : i32 {
+    simt.check %more, claim "the lanes agree"
+  } {simt.must_end}
+  simt.return
+}
+
 // FOLD-LABEL: @folds
 // FOLD-DAG: %[[WIDTH:.*]] = arith.constant 64 : i32
 // FOLD-DAG: %[[ENTRY:.*]] = arith.constant 258 : i32

@@ -96,3 +96,178 @@ simt.kernel @k {
   simt.store %i, %t[] + %i align 1 : !simt.buffer<constant, 1>, i64
   simt.return
 }
+
+// -----
+
+// expected-error @+1 {{expected power-of-two parameter alignments, but got 3}}
+simt.kernel @k attributes {param_sizes = array<i32: 4>, param_alignments = array<i32: 3>} {
+  simt.return
+}
+
+// -----
+
+// expected-error @+1 {{expected a launch check or a form, but got both}}
+simt.kernel @k attributes {launch_check = @a, form_of = @b} {
+  simt.return
+}
+
+// -----
+
+// expected-error @+1 {{expected 6 CUDA extents, but got 3}}
+simt.kernel @k attributes {cuda_extents = array<i32: 1, 1, 1>} {
+  simt.return
+}
+
+// -----
+
+// expected-error @+1 {{expected 3 positive cluster extents, but got array<i32: 2, 0, 1>}}
+simt.kernel @k attributes {cluster = array<i32: 2, 0, 1>} {
+  simt.return
+}
+
+// -----
+
+// expected-error @+1 {{expected 3 block extents, but got 1}}
+simt.kernel @k attributes {block = array<i32: 32>} {
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  // expected-error @+1 {{expected a kind of slice, but got local}}
+  %s = simt.slice "s" number 0 at 0 + 0 align 4 : !simt.buffer<local, 8>
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  %i = simt.block_id x
+  %words = simt.shared "words" align 4 : !simt.buffer<shared, 16 of 4>
+  // expected-error @+1 {{expected 1 indices, but got 0}}
+  %p = simt.address %words[] + %i : !simt.buffer<shared, 16 of 4> -> i64
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  %i = simt.block_id x
+  %words = simt.shared "words" align 4 : !simt.buffer<shared, 16 of 4>
+  // expected-error @+1 {{expected a pointer or an i64, but got 'f32'}}
+  %p = simt.address %words[%i] + %i : !simt.buffer<shared, 16 of 4> -> f32
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  %i = simt.block_id x
+  %words = simt.shared "words" align 4 : !simt.buffer<shared, 16 of 4>
+  // expected-error @+1 {{expected one of the orderings unordered, monotonic, acquire, seq_cst, but got release}}
+  %v = simt.atomic_load %words[%i] + %i align 4 release block : !simt.buffer<shared, 16 of 4>, i32
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  %i = simt.block_id x
+  %t = simt.thread_id x
+  %words = simt.shared "words" align 4 : !simt.buffer<shared, 16 of 4>
+  // expected-error @+1 {{expected one of the orderings unordered, monotonic, release, seq_cst, but got acquire}}
+  simt.atomic_store %t, %words[%i] + %i align 4 acquire block : !simt.buffer<shared, 16 of 4>, i32
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  %i = simt.block_id x
+  %f = arith.constant 1.0 : f32
+  %words = simt.shared "words" align 4 : !simt.buffer<shared, 16 of 4>
+  // expected-error @+1 {{expected integers for add, but got 'f32'}}
+  %v = simt.atomic_update add %f, %words[%i] + %i align 4 monotonic block : !simt.buffer<shared, 16 of 4>, f32
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  %i = simt.block_id x
+  %t = simt.thread_id x
+  %words = simt.shared "words" align 4 : !simt.buffer<shared, 16 of 4>
+  // expected-error @+1 {{expected floats for fadd, but got 'i32'}}
+  %v = simt.atomic_update fadd %t, %words[%i] + %i align 4 monotonic block : !simt.buffer<shared, 16 of 4>, i32
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  %i = simt.block_id x
+  %t = simt.thread_id x
+  %words = simt.shared "words" align 4 : !simt.buffer<shared, 16 of 4>
+  // expected-error @+1 {{but got not_atomic}}
+  %v = simt.atomic_cas %t, %t, %words[%i] + %i align 4 not_atomic block : !simt.buffer<shared, 16 of 4>, i32
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  // expected-error @+1 {{expected one of the orderings acquire, release, acq_rel, seq_cst, but got monotonic}}
+  simt.fence monotonic device
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  %t = simt.thread_id x
+  // expected-error @+1 {{expected the scope 'warp' with a mask, but got 'block'}}
+  simt.barrier block mask %t
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  // expected-error @+1 {{expected the scope 'cluster' with 'relaxed', but got 'grid'}}
+  simt.barrier grid relaxed
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  // expected-error @+1 {{expected the scope 'tile' with a number of threads, but got 'warp'}}
+  simt.barrier warp of 64
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  // expected-error @+1 {{expected a tile of whole warps, but got 48 threads}}
+  simt.barrier tile of 48
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  // expected-error @+1 {{expected a tile of whole warps, but got 0 threads}}
+  simt.barrier tile
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  %t = simt.thread_id x
+  // expected-error @+1 {{expected the text to name one of 2 results and operands, but got number 2}}
+  %v = simt.unsafe_ptx "mov.u32 $0, ${2}; // $$3"(%t) arch 75 : (i32) -> i32
+  simt.return
+}

@@ -14,7 +14,7 @@ simt.kernel @counted {
   %more = arith.cmpi slt, %k, %c10 : i32
   cf.cond_br %more, ^body, ^exit
 ^body:
-  simt.barrier
+  simt.barrier block
   %next = arith.addi %k, %c3 : i32
   cf.br ^head(%next : i32)
 ^exit:
@@ -26,7 +26,7 @@ simt.kernel @counted {
 // CHECK-LABEL: @remainder
 // CHECK-NOT: arith.remui
 // CHECK: scf.while
-// CHECK: simt.barrier
+// CHECK: simt.barrier block
 // CHECK: simt.check
 // CHECK: arith.remui
 simt.kernel @remainder {
@@ -35,7 +35,7 @@ simt.kernel @remainder {
   %n = simt.thread_id x
   cf.br ^head(%c0 : i32)
 ^head(%k: i32):
-  simt.barrier
+  simt.barrier block
   %divides = arith.cmpi ne, %n, %c0 : i32
   simt.check %divides, overflow "an integer was divided by zero"
   %end = arith.remui %c3, %n : i32

@@ -61,8 +61,9 @@
 // ROLES:      simt.return
 
 // SIMT-LABEL: @gemm$hopper
-// SIMT:      simt.warpgroup_mma commit "f16"
-// SIMT-SAME:   a_layout = array<i32: 128, 16, 1024, 0>, b_layout = array<i32: 128, 16, 1024, 1>
+// SIMT:      simt.warpgroup_mma commit f16(
+// SIMT-SAME:   a_layout = #simt.matrix_layout<row_bytes = 128, leading_bytes = 16, stride_bytes = 1024, transposed = false>
+// SIMT-SAME:   b_layout = #simt.matrix_layout<row_bytes = 128, leading_bytes = 16, stride_bytes = 1024, transposed = true>
 // SIMT:      simt.tensor_wait 0
 // SIMT:      simt.proxy_fence
 // SIMT:      simt.tensor_store %{{.*}} [16, 32]
@@ -72,10 +73,10 @@
 // RINGS-SAME:     block = array<i32: 384, 1, 1>
 // RINGS:          simt.shared "a" {{.*}}196608 of 1>
 // RINGS-COUNT-16: simt.mbarrier_init
-// RINGS:          simt.cluster_barrier
+// RINGS:          simt.barrier cluster relaxed
 // RINGS:          simt.set_registers grow 232
 // RINGS:          simt.set_registers 40
-// RINGS:          simt.mbarrier_arrive {{.*}} expects 24576
+// RINGS:          simt.mbarrier_arrive {{.*}} expects %c24576
 // RINGS:          simt.tensor_load multicast {{.*}} [64, 64]
 // RINGS-NOT:      @gemm$dense
 

@@ -6,7 +6,7 @@
 
 // CHECK-LABEL: @patterns
 // CHECK:      constant 3
-// CHECK-NEXT: simt.barrier
+// CHECK-NEXT: simt.barrier block
 simt.kernel @patterns attributes {domain = 3 : i32, param_alignments = array<i32: 8, 8>, param_sizes = array<i32: 48, 48>, source_name = "k", tile} {
   %out = simt.slice "out" number 0 at 0 + 0 align 4 : !out
   tile.touch writes %out {pattern = 1 : i32} : !out
@@ -22,9 +22,9 @@ simt.kernel @patterns attributes {domain = 3 : i32, param_alignments = array<i32
 // One turn's read comes before the next turn's write.
 // CHECK-LABEL: @loop
 // CHECK:      scf.for
-// CHECK-NEXT:   simt.barrier
+// CHECK-NEXT:   simt.barrier block
 // CHECK-NEXT:   constant 2
-// CHECK-NEXT:   simt.barrier
+// CHECK-NEXT:   simt.barrier block
 simt.kernel @loop attributes {domain = 3 : i32, param_alignments = array<i32: 8, 8>, param_sizes = array<i32: 48, 48>, source_name = "k", tile} {
   %array = simt.shared "array" align 16 : !array
   %n = ub.poison : i32
@@ -40,11 +40,11 @@ simt.kernel @loop attributes {domain = 3 : i32, param_alignments = array<i32: 8,
 // CHECK-LABEL: @branch
 // CHECK:      simt.shared {{.*}}<shared, 1024 of 1>
 // CHECK:      scf.if
-// CHECK-NEXT:   simt.barrier
+// CHECK-NEXT:   simt.barrier block
 // CHECK:      constant 3
-// CHECK-NEXT: simt.barrier
+// CHECK-NEXT: simt.barrier block
 // CHECK:      constant 4
-// CHECK-NEXT: simt.barrier
+// CHECK-NEXT: simt.barrier block
 simt.kernel @branch attributes {domain = 3 : i32, param_alignments = array<i32: 8, 8>, param_sizes = array<i32: 48, 48>, source_name = "k", tile} {
   %first = simt.shared "first" align 16 : !array
   %second = simt.shared "second" align 16 : !array
@@ -63,9 +63,9 @@ simt.kernel @branch attributes {domain = 3 : i32, param_alignments = array<i32: 
 // Both reads come after the barrier that the second one needs, so the last write needs another.
 // CHECK-LABEL: @together
 // CHECK:      constant 2
-// CHECK-NEXT: simt.barrier
+// CHECK-NEXT: simt.barrier block
 // CHECK-NEXT: constant 3
-// CHECK-NEXT: simt.barrier
+// CHECK-NEXT: simt.barrier block
 simt.kernel @together attributes {domain = 3 : i32, param_alignments = array<i32: 8, 8>, param_sizes = array<i32: 48, 48>, source_name = "k", tile} {
   %left = simt.slice "left" number 0 at 0 + 0 align 4 : !out
   %right = simt.slice "right" number 1 at 1 + 0 align 4 : !out

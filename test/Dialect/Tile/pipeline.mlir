@@ -1,5 +1,6 @@
-// RUN: kernelc-opt %s -tile-pipeline=shared-bytes=1536 | FileCheck %s
-// RUN: kernelc-opt %s -tile-pipeline=shared-bytes=512 | FileCheck %s --check-prefix=SMALL
+// RUN: kernelc-opt %s -tile-pipeline | FileCheck %s
+// RUN: sed s/4608/3584/ %s | kernelc-opt -tile-pipeline | FileCheck %s --check-prefix=SMALL
+// RUN: sed s/async_copy/tensor_cores/ %s | kernelc-opt -tile-pipeline | FileCheck %s --check-prefix=SMALL
 
 !in = !simt.buffer<input, ?x? of 2>
 !factor = !tile.tile<16x16 of f16>
@@ -11,7 +12,7 @@
 // CHECK-NOT:     tile.prefetch
 // CHECK:         scf.for
 // CHECK-NEXT:      simt.async_wait 1
-// CHECK-NEXT:      simt.barrier
+// CHECK-NEXT:      simt.barrier block
 // CHECK:           tile.prefetch
 // CHECK:           %[[A:.*]] = tile.staged
 // CHECK:           %[[B:.*]] = tile.load
@@ -20,6 +21,7 @@
 
 // SMALL-NOT: tile.prefetch
 // SMALL:     tile.mma
+module attributes {simt.target = #simt.target<async_copy, shared_bytes = 4608>} {
 simt.kernel @k attributes {domain = 3 : i32, param_alignments = array<i32: 8, 8>, param_sizes = array<i32: 48, 48>, source_name = "k", tile} {
   %in = simt.slice "in" number 0 at 0 + 0 align 2 {aligned, dense} : !in
   %n = simt.extent %in, 0 : !in
@@ -35,4 +37,5 @@ simt.kernel @k attributes {domain = 3 : i32, param_alignments = array<i32: 8, 8>
     scf.yield %next : !sum
   }
   simt.return
+}
 }

@@ -3,7 +3,7 @@
 !in = !simt.buffer<input, ?x? of 4>
 
 // Only the slice with wide rows need be aligned.
-// CHECK:     simt.kernel @wide$dense {{.*}}form_of = "wide"
+// CHECK:     simt.kernel @wide$dense {{.*}}form_of = @wide
 // CHECK:       simt.slice "rows" {{.*}}aligned
 // CHECK-NOT:   aligned
 // CHECK:     simt.kernel @wide {{.*}}block = array<i32: {{64|128|256}}, 1, 1>

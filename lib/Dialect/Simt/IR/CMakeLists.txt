@@ -1,1 +1,4 @@
-kernelc_library(KernelcSimt HopperOps.cpp KernelOps.cpp Locations.cpp MatrixOps.cpp MemoryOps.cpp SimtDialect.cpp Sites.cpp MLIR)
+kernelc_library(KernelcSimt
+  Attributes.cpp CollectiveOps.cpp HopperOps.cpp KernelOps.cpp LibraryOps.cpp Locations.cpp
+  MatrixOps.cpp MemoryOps.cpp SimtDialect.cpp Target.cpp
+  MLIR LINK KernelcSupport)

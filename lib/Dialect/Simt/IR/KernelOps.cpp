@@ -29,6 +29,16 @@ LogicalResult KernelOp::verify() {
                                     << getParamAlignments().size();
   if (getDomain() < 1 || getDomain() > 3)
     return emitOpError("expected a domain of 1 to 3, but got ") << getDomain();
+  for (const int32_t alignment : getParamAlignments())
+    if (alignment < 1 || !llvm::isPowerOf2_32(alignment))
+      return emitOpError("expected power-of-two parameter alignments, but got ") << alignment;
+  if (getLaunchCheck() && getFormOf())
+    return emitOpError("expected a launch check or a form, but got both");
+  if (const auto extents = getCudaExtents(); extents && extents->size() != 6)
+    return emitOpError("expected 6 CUDA extents, but got ") << extents->size();
+  if (const auto extents = getCluster();
+      extents && (extents->size() != 3 || *llvm::min_element(*extents) < 1))
+    return emitOpError("expected 3 positive cluster extents, but got ") << getClusterAttr();
   std::optional<ArrayRef<int32_t>> block = getBlock();
   if (!block)
     return success();

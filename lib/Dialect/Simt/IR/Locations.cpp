@@ -1,6 +1,6 @@
 #include "kernelc/Dialect/Simt/IR/Locations.h"
 
-#include "kernelc/Dialect/Simt/IR/Simt.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/IR/BuiltinOps.h"
 
 using namespace mlir;
@@ -49,7 +49,7 @@ CallChain getCallChain(Location loc) {
 
 Frame getUserFrame(Operation *op) {
   auto module = op->getParentOfType<ModuleOp>();
-  auto libraries = module ? module->getAttrOfType<ArrayAttr>(libraryFilesAttrName) : ArrayAttr();
+  auto libraries = module ? getMark<LibraryFilesMark>(module) : ArrayAttr();
   CallChain chain;
   for (; op && chain.empty(); op = op->getParentOp())
     chain = getCallChain(op->getLoc());

@@ -1,8 +1,9 @@
 // Buffers and accesses.
 
-#include "kernelc/Dialect/Simt/IR/Simt.h"
+#include "Verifiers.h"
 
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace kernelc::simt;
@@ -67,18 +68,102 @@ OpFoldResult ExtentOp::fold(FoldAdaptor) {
   return ShapedType::isDynamic(extent) ? OpFoldResult() : IntegerAttr::get(getType(), extent);
 }
 
+LogicalResult kernelc::simt::verifyIndices(Operation *op, BufferType type, size_t count) {
+  if (count != type.getRank())
+    return op->emitOpError("expected ") << type.getRank() << " indices, but got " << count;
+  return success();
+}
+
+LogicalResult kernelc::simt::verifyShared(Operation *op, TypedValue<BufferType> buffer) {
+  if (buffer.getType().getMemory() != Memory::shared)
+    return op->emitOpError("expected shared memory, but got ")
+           << stringifyMemory(buffer.getType().getMemory());
+  return success();
+}
+
+LogicalResult kernelc::simt::verifySharedBytes(Operation *op, TypedValue<BufferType> buffer) {
+  if (failed(verifyShared(op, buffer)))
+    return failure();
+  if (buffer.getType().getRank() != 1 || buffer.getType().getElementBytes() != 1)
+    return op->emitOpError("expected an array of bytes, but got ") << buffer.getType();
+  return success();
+}
+
+LogicalResult AddressOp::verify() {
+  if (!isa<LLVM::LLVMPointerType>(getType()) && !getType().isInteger(64))
+    return emitOpError("expected a pointer or an i64, but got ") << getType();
+  return verifyIndices(*this, getBuffer().getType(), getIndices().size());
+}
+
+MemoryRange kernelc::simt::getElementRange(Operation *op) {
+  auto access = cast<AccessOpInterface>(op);
+  return {.buffer = access.getBuffer(),
+          .indices = access.getIndices(),
+          .offset = access.getOffset(),
+          .bytes = getStoredBytes(access.getAccessedType()),
+          .reads = !isa<StoreOp, AtomicStoreOp>(op),
+          .writes = !isa<LoadOp, AtomicLoadOp>(op),
+          .isAtomic = !isa<LoadOp, StoreOp>(op)};
+}
+
+LogicalResult kernelc::simt::verifyRanges(Operation *op) {
+  for (const MemoryRange &range : cast<MemoryRangeOpInterface>(op).getRanges()) {
+    if (!range.buffer.getDefiningOp<BufferOpInterface>())
+      return op->emitOpError("expected a buffer straight from its definition");
+    if (range.buffer.getType().isReadOnly() && (range.writes || range.isAtomic))
+      return op->emitOpError("expected writable memory, but got ")
+             << stringifyMemory(range.buffer.getType().getMemory());
+  }
+  return success();
+}
+
 LogicalResult kernelc::simt::verifyAccess(Operation *op) {
   auto access = cast<AccessOpInterface>(op);
-  BufferType type = access.getBuffer().getType();
-  if (!access.getBuffer().getDefiningOp<BufferOpInterface>())
-    return op->emitOpError("expected a buffer straight from its definition");
-  if (access.getIndices().size() != type.getRank())
-    return op->emitOpError("expected ")
-           << type.getRank() << " indices, but got " << access.getIndices().size();
-  if (type.isReadOnly() && !isa<LoadOp>(op))
-    return op->emitOpError("expected writable memory, but got ")
-           << stringifyMemory(type.getMemory());
-  return verifyAlignment(op, access.getAlignment());
+  return success(
+      succeeded(verifyIndices(op, access.getBuffer().getType(), access.getIndices().size())) &&
+      succeeded(verifyAlignment(op, access.getAlignment())));
+}
+
+template <typename Op>
+static LogicalResult verifyOrdering(Op op, ArrayRef<LLVM::AtomicOrdering> allowed) {
+  if (llvm::is_contained(allowed, op.getOrdering()))
+    return success();
+  InFlightDiagnostic error = op.emitOpError("expected one of the orderings ");
+  for (const LLVM::AtomicOrdering ordering : allowed)
+    error << LLVM::stringifyAtomicOrdering(ordering) << ", ";
+  return error << "but got " << LLVM::stringifyAtomicOrdering(op.getOrdering());
+}
+
+LogicalResult AtomicLoadOp::verify() {
+  using enum LLVM::AtomicOrdering;
+  return verifyOrdering(*this, {unordered, monotonic, acquire, seq_cst});
+}
+
+LogicalResult AtomicStoreOp::verify() {
+  using enum LLVM::AtomicOrdering;
+  return verifyOrdering(*this, {unordered, monotonic, release, seq_cst});
+}
+
+LogicalResult AtomicUpdateOp::verify() {
+  using enum LLVM::AtomicOrdering;
+  using enum LLVM::AtomicBinOp;
+  const bool wantsFloat =
+      llvm::is_contained({fadd, fsub, fmax, fmin, fmaximum, fminimum}, getKind());
+  if (getKind() != xchg && wantsFloat != isa<FloatType>(getElementTypeOrSelf(getType())))
+    return emitOpError("expected ")
+           << (wantsFloat ? "floats" : "integers") << " for "
+           << LLVM::stringifyAtomicBinOp(getKind()) << ", but got " << getType();
+  return verifyOrdering(*this, {monotonic, acquire, release, acq_rel, seq_cst});
+}
+
+LogicalResult AtomicCasOp::verify() {
+  using enum LLVM::AtomicOrdering;
+  return verifyOrdering(*this, {monotonic, acquire, release, acq_rel, seq_cst});
+}
+
+LogicalResult FenceOp::verify() {
+  using enum LLVM::AtomicOrdering;
+  return verifyOrdering(*this, {acquire, release, acq_rel, seq_cst});
 }
 
 OpFoldResult LoadOp::fold(FoldAdaptor adaptor) {

@@ -1,4 +1,4 @@
-// The dialect, its type, and everything that ODS generates.
+// The dialect, its type and attributes, and everything that ODS generates.
 
 #include "kernelc/Dialect/Simt/IR/Simt.h"
 
@@ -13,6 +13,9 @@ using namespace kernelc::simt;
 #include "kernelc/Dialect/Simt/IR/SimtEnums.cpp.inc"
 #include "kernelc/Dialect/Simt/IR/SimtInterfaces.cpp.inc"
 
+#define GET_ATTRDEF_CLASSES
+#include "kernelc/Dialect/Simt/IR/SimtAttributes.cpp.inc"
+
 #define GET_TYPEDEF_CLASSES
 #include "kernelc/Dialect/Simt/IR/SimtTypes.cpp.inc"
 
@@ -20,10 +23,14 @@ using namespace kernelc::simt;
 #include "kernelc/Dialect/Simt/IR/SimtOps.cpp.inc"
 
 static_assert(unsigned(Memory::tile) == unsigned(kc::abi::Access::tile));
-static_assert(unsigned(Fault::divergence) == unsigned(kc::abi::Fault::divergence));
+static_assert(unsigned(Fault::claim) == unsigned(kc::abi::Fault::claim));
 
 void SimtDialect::initialize() {
   addTypes<BufferType>();
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "kernelc/Dialect/Simt/IR/SimtAttributes.cpp.inc"
+      >();
   addOperations<
 #define GET_OP_LIST
 #include "kernelc/Dialect/Simt/IR/SimtOps.cpp.inc"

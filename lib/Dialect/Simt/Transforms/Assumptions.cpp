@@ -54,7 +54,7 @@ struct DropAssumptionsPass : impl::DropAssumptionsPassBase<DropAssumptionsPass> 
       if (isa<RequireOp>(op))
         op->erase();
       else if (auto flagged = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op);
-               flagged && !op->removeAttr(provedAttrName))
+               flagged && !removeMark<ProvedMark>(op))
         op->setAttr(flagged.getIntegerOverflowAttrName(),
                     arith::IntegerOverflowFlagsAttr::get(op->getContext(),
                                                          arith::IntegerOverflowFlags::none));

@@ -3,6 +3,7 @@
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 
 #include "kernelc/Analysis/Dependence.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/CSE.h"
@@ -41,8 +42,9 @@ struct OverflowReporter : RewriterBase::Listener {
     DependenceClosure needs;
     op->getParentOfType<KernelOp>().walk([&](RequireOp require) { needs.add(require); });
     if (needs.contains(op))
-      emitError(op->getLoc()) << "these constants overflow, and a requirement depends on them; "
-                                 "make one a kc::Index [kc-contract]";
+      emitUserError(op->getLoc(), Tag::Contract)
+          << "these constants overflow, and a requirement depends on them; "
+             "make one a kc::Index";
   }
 };
 

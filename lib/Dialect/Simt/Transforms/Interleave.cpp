@@ -4,7 +4,6 @@
 #include "StridedLoop.h"
 
 #include "kernelc/Analysis/Dependence.h"
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"

@@ -1,5 +1,6 @@
 #include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Matchers.h"
@@ -40,10 +41,10 @@ static LogicalResult verifyRequirement(RequireOp require) {
     if (!isa<KernelOp>(require->getParentOp()))
       control.add(require->getParentOp());
     InFlightDiagnostic error =
-        emitError(require.getLoc())
+        emitUserError(require.getLoc(), Tag::Contract)
         << (control.contains(op) ? "whether this requirement is reached" : "this requirement")
         << " depends on " << *unknown
-        << ", but the launch knows only parameters, extents and its own shape [kc-contract]";
+        << ", but the launch knows only parameters, extents and its own shape";
     error.attachNote(op->getLoc()) << "it is read here";
     return error;
   }
@@ -93,8 +94,8 @@ struct OutlineLaunchCheckPass : impl::OutlineLaunchCheckPassBase<OutlineLaunchCh
       const auto malformed = llvm::count_if(requirements, [&](RequireOp require) {
         if (require->getParentOp() != kernel || !matchPattern(require.getCondition(), m_Zero()))
           return failed(verifyRequirement(require));
-        emitError(require.getLoc())
-            << "this requirement is never met in '" << kernel.getSourceName() << "' [kc-contract]";
+        emitUserError(require.getLoc(), Tag::Contract)
+            << "this requirement is never met in '" << kernel.getSourceName() << "'";
         return true;
       });
       if (malformed > 0)

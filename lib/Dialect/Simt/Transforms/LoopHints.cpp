@@ -1,11 +1,13 @@
 // `#pragma unroll` crosses structuring as an op, and then rides on its loop down to LLVM.
 
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 
 using namespace mlir;
 
 namespace kernelc::simt {
+
+/// The name under which MLIR hands an `#llvm.loop_annotation` from a loop to its branch.
+static constexpr StringLiteral loopHintAttrName = "loop_annotation";
 
 void setUnrollHint(Operation *loop, uint32_t count) {
   MLIRContext *context = loop->getContext();
@@ -19,6 +21,8 @@ void setUnrollHint(Operation *loop, uint32_t count) {
                 LLVM::LoopAnnotationAttr::get(context, {}, {}, {}, unroll, {}, {}, {}, {}, {}, {},
                                               {}, {}, {}, {}, {}));
 }
+
+void dropUnrollHint(Operation *loop) { loop->removeAttr(loopHintAttrName); }
 
 void attachLoopHints(KernelOp kernel) {
   kernel.walk([](UnrollHintOp hint) {

@@ -1,6 +1,5 @@
 #include "kernelc/Dialect/Simt/IR/Locations.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
-#include "kernelc/Dialect/Simt/IR/Sites.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 
 using namespace mlir;
@@ -10,23 +9,21 @@ namespace kernelc::simt {
 #define GEN_PASS_DEF_NUMBERSITESPASS
 #include "kernelc/Dialect/Simt/Transforms/Passes.h.inc"
 
-static Attribute describeSite(Operation *op) {
-  const Frame place = getUserFrame(op);
-  Site site{op->getParentOfType<KernelOp>().getSourceName(), place.file,
-            op->hasTrait<BlockCollective>()
-                ? "not every thread of the block reached this barrier"
-                : "not every thread of the warp reached this collective",
-            place.line, Fault::divergence};
+static SiteAttr describeSite(Operation *op) {
+  Fault fault = Fault::divergence;
+  StringRef what = spansWarps(op) ? "not every thread of the block reached this barrier"
+                                  : "not every thread of the warp reached this collective";
   if (auto check = dyn_cast<CheckOp>(op)) {
-    site.what = check.getWhat();
-    site.fault = check.getFault();
+    fault = check.getFault();
+    what = check.getWhat();
   }
-  return site.toAttribute(op->getContext());
+  const Frame place = getUserFrame(op);
+  return SiteAttr::get(op->getContext(), fault, what,
+                       op->getParentOfType<KernelOp>().getSourceName(), place.file, place.line);
 }
 
 static bool isSanitizedAccess(Operation *op) {
-  return llvm::any_of(op->getOperandTypes(), llvm::IsaPred<BufferType>) && !isPure(op) &&
-         op->getParentOfType<KernelOp>()->hasAttr(sanitizedAttrName);
+  return isa<MemoryRangeOpInterface>(op) && op->getParentOfType<KernelOp>().getSanitized();
 }
 
 namespace {
@@ -36,11 +33,11 @@ struct NumberSitesPass : impl::NumberSitesPassBase<NumberSitesPass> {
     ModuleOp module = getOperation();
     Builder builder(module);
     SmallVector<Attribute> sites;
-    if (auto known = module->getAttrOfType<ArrayAttr>(sitesAttrName))
+    if (const ArrayAttr known = getMark<SitesMark>(module))
       llvm::append_range(sites, known);
     DenseMap<Attribute, int64_t> numbers;
     module.walk([&](Operation *op) {
-      if (op->hasAttr(siteAttrName) ||
+      if (hasMark<SiteMark>(op) ||
           !(isa<CheckOp, MBarrierWaitOp, TensorLoadOp, TensorStoreOp>(op) || isCollective(op) ||
             isSanitizedAccess(op)))
         return;
@@ -51,9 +48,9 @@ struct NumberSitesPass : impl::NumberSitesPassBase<NumberSitesPass> {
         known->second = static_cast<int64_t>(sites.size());
         sites.push_back(site);
       }
-      op->setAttr(siteAttrName, builder.getI64IntegerAttr(known->second));
+      setMark<SiteMark>(op, builder.getI64IntegerAttr(known->second));
     });
-    module->setAttr(sitesAttrName, builder.getArrayAttr(sites));
+    setMark<SitesMark>(module, builder.getArrayAttr(sites));
   }
 };
 

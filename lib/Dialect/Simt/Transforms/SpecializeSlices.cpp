@@ -1,6 +1,5 @@
 #include "Accesses.h"
 
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -41,7 +40,7 @@ struct SpecializeSlicesPass : impl::SpecializeSlicesPassBase<SpecializeSlicesPas
   void runOnOperation() override {
     for (KernelOp kernel : llvm::to_vector(getOperation().getOps<KernelOp>())) {
       // Tile kernels come with their forms.
-      if (kernel.getLaunchCheck() || kernel->hasAttr(tileAttrName) ||
+      if (kernel.getLaunchCheck() || kernel.getTile() ||
           llvm::none_of(kernel.getOps<SliceOp>(), canSpecialize))
         continue;
       auto dense = cast<KernelOp>(OpBuilder(kernel).clone(*kernel));

@@ -1,5 +1,7 @@
 #include "kernelc/Analysis/Resources.h"
+#include "kernelc/Dialect/Simt/IR/Target.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 
 #include "kc/abi.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -11,21 +13,33 @@ namespace kernelc::simt {
 #define GEN_PASS_DEF_VERIFYLIMITSPASS
 #include "kernelc/Dialect/Simt/Transforms/Passes.h.inc"
 
+static LogicalResult verifyCapabilities(KernelOp kernel) {
+  const TargetAttr target = getTarget(kernel);
+  const WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
+    // A kernel with unsafe code is left out of the images that cannot run it.
+    const Capability needed = getNeededCapabilities(op);
+    if (target.has(needed) || isUnsafe(op))
+      return success();
+    return op->emitOpError("expected a target with ")
+           << stringifyCapability(needed) << ", but got " << target;
+  });
+  return failure(result.wasInterrupted());
+}
+
 static LogicalResult verifyLimits(KernelOp kernel) {
   const KernelResources resources(kernel);
   if (resources.sharedBytes > kc::abi::max_shared_bytes)
-    return emitError(kernel.getLoc())
+    return emitUserError(kernel.getLoc(), Tag::Unsupported)
            << "'" << kernel.getSourceName() << "' takes " << resources.sharedBytes
-           << " bytes of shared memory, but a block has at most " << kc::abi::max_shared_bytes
-           << " [kc-unsupported]";
+           << " bytes of shared memory, but a block has at most " << kc::abi::max_shared_bytes;
 
   const int64_t threads = kernel.getBlockThreads().value_or(0);
   const WalkResult result = kernel.walk([&](Operation *op) {
-    if (threads % kc::abi::warp_size == 0 || !op->hasTrait<WarpCollective>())
+    if (threads % kc::abi::warp_size == 0 || !isWarpCollective(op))
       return WalkResult::advance();
-    emitError(op->getLoc()) << "a warp collective needs whole warps, but the block of '"
-                            << kernel.getSourceName() << "' has " << threads
-                            << " threads, which is no multiple of 32 [kc-contract]";
+    emitUserError(op->getLoc(), Tag::Contract)
+        << "a warp collective needs whole warps, but the block of '" << kernel.getSourceName()
+        << "' has " << threads << " threads, which is no multiple of 32";
     return WalkResult::interrupt();
   });
   return failure(result.wasInterrupted());
@@ -36,7 +50,7 @@ namespace {
 struct VerifyLimitsPass : impl::VerifyLimitsPassBase<VerifyLimitsPass> {
   void runOnOperation() override {
     for (const KernelOp kernel : getOperation().getOps<KernelOp>())
-      if (failed(verifyLimits(kernel)))
+      if (failed(verifyLimits(kernel)) || failed(verifyCapabilities(kernel)))
         signalPassFailure();
   }
 };

@@ -44,8 +44,7 @@ RegisterShares::RegisterShares(int64_t consumerThreads, int32_t blocks) {
   producer = pool - consumer * warpgroups;
 }
 
-std::optional<simt::MatrixLayout> getMatrixLayout(const SharedLayout &layout, TileType type,
-                                                  unsigned inner) {
+simt::MatrixLayoutAttr getMatrixLayout(const SharedLayout &layout, TileType type, unsigned inner) {
   const unsigned outer = 2 * type.getRank() - 3 - inner;
   const uint32_t elementBytes = type.getElementBytes();
   // A swizzle only ever adds lower bits.
@@ -58,25 +57,25 @@ std::optional<simt::MatrixLayout> getMatrixLayout(const SharedLayout &layout, Ti
   while (rowBytes < simt::maxBoxRowBytes && distance(along, rowBytes / elementBytes) == rowBytes)
     rowBytes *= 2;
   if (rowBytes < simt::stepBytes || (transposed && elementBytes != 2))
-    return std::nullopt;
+    return nullptr;
 
   for (const uint32_t offset : layout.offsets)
     if (offset != SharedLayout::swizzle(std::bit_floor(offset), rowBytes))
-      return std::nullopt;
+      return nullptr;
   constexpr uint32_t groupRows = 8;
   for (const uint32_t row : splitBits(groupRows - 1))
     if (distance(across, row) != row * rowBytes)
-      return std::nullopt;
+      return nullptr;
   const uint32_t inGroup = transposed ? rowBytes / elementBytes : groupRows;
   const uint32_t reach = std::min<int64_t>(type.getShape()[outer], simt::maxWarpgroupColumns);
   for (uint32_t coordinate = inGroup; coordinate < reach; coordinate *= 2)
     if (distance(outer, coordinate) != coordinate / inGroup * distance(outer, inGroup))
-      return std::nullopt;
+      return nullptr;
 
   auto field = [](uint32_t bytes) { return std::max<int32_t>(bytes, simt::matrixAddressBytes); };
-  return simt::MatrixLayout{static_cast<int32_t>(rowBytes),
-                            field(transposed ? distance(outer, inGroup) : 0),
-                            field(distance(across, groupRows)), transposed};
+  return simt::MatrixLayoutAttr::get(type.getContext(), static_cast<int32_t>(rowBytes),
+                                     field(transposed ? distance(outer, inGroup) : 0),
+                                     field(distance(across, groupRows)), transposed);
 }
 
 bool isReadInPlace(MmaOp mma, bool isLeft) {

@@ -1,6 +1,7 @@
 // The dialect, its type, and everything that ODS generates.
 
 #include "kernelc/Dialect/Tile/IR/Tile.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 
 #include "kc/abi.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -60,13 +61,14 @@ LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
                                ArrayRef<int64_t> shape, Element element) {
   if (shape.empty() || shape.size() > kc::abi::max_rank ||
       !llvm::all_of(shape, llvm::isPowerOf2_64))
-    return emitError() << "a tile has 1 to 4 extents, each a power of two [kc-contract]";
+    return withTag(emitError(), Tag::Contract) << "a tile has 1 to 4 extents, each a power of two";
   uint64_t bytes = getBytesOf(element);
   for (const int64_t extent : shape)
     bytes = llvm::SaturatingMultiply<uint64_t>(bytes, extent);
   if (bytes > maxTileBytes)
-    return emitError() << "this tile takes " << bytes << " bytes, but a block's registers hold "
-                       << maxTileBytes << "; walk it in smaller tiles [kc-unsupported]";
+    return withTag(emitError(), Tag::Unsupported)
+           << "this tile takes " << bytes << " bytes, but a block's registers hold " << maxTileBytes
+           << "; walk it in smaller tiles";
   return success();
 }
 

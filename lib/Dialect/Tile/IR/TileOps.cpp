@@ -2,6 +2,7 @@
 
 #include "kernelc/Dialect/Tile/IR/Tile.h"
 
+#include "kernelc/Support/TaggedDiagnostic.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -19,7 +20,7 @@ static std::string describe(ArrayRef<int64_t> shape) {
 static std::string describe(Value tile) { return describe(getTileType(tile).getShape()); }
 
 static LogicalResult refuse(Operation *op, const Twine &message) {
-  return emitError(op->getLoc()) << message << " [kc-contract]";
+  return emitUserError(op->getLoc(), Tag::Contract) << message;
 }
 
 static bool broadcastsTo(ArrayRef<int64_t> shape, ArrayRef<int64_t> to) {

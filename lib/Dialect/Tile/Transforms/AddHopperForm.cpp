@@ -2,6 +2,7 @@
 
 #include "kc/abi.h"
 #include "kernelc/Analysis/Dependence.h"
+#include "kernelc/Dialect/Simt/IR/Target.h"
 #include "kernelc/Dialect/Tile/IR/Hopper.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 
@@ -115,6 +116,9 @@ namespace {
 
 struct AddHopperFormPass : impl::AddHopperFormPassBase<AddHopperFormPass> {
   void runOnOperation() override {
+    using enum simt::Capability;
+    if (!simt::getTarget(getOperation()).has(tma | clusters | warpgroups))
+      return;
     for (simt::KernelOp general : getTileKernels(getOperation())) {
       if (general.getFormOf() ||
           !general.walk([](MmaOp) { return WalkResult::interrupt(); }).wasInterrupted())

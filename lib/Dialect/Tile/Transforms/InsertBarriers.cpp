@@ -114,8 +114,8 @@ void BarrierInserter::insertBarrier(TouchOp touch) {
     pending.insert(first);
   }
   OpBuilder builder(first);
-  if (!isa_and_nonnull<simt::BarrierOp>(first->getPrevNode()))
-    simt::BarrierOp::create(builder, touch.getLoc());
+  if (!simt::isBarrier(first->getPrevNode(), simt::CollectiveScope::block))
+    simt::BarrierOp::create(builder, touch.getLoc(), simt::CollectiveScope::block);
 }
 
 /// The second round sees what one turn leaves for the next.
@@ -133,7 +133,7 @@ void BarrierInserter::visitLoop(Operation *loop) {
 
 void BarrierInserter::visit(Block &block) {
   for (Operation &op : block) {
-    if (isa<simt::BarrierOp>(op)) {
+    if (simt::isBarrier(&op, simt::CollectiveScope::block)) {
       pending.clear();
     } else if (auto touch = dyn_cast<TouchOp>(op)) {
       if (llvm::any_of(pending,

@@ -2,6 +2,7 @@
 
 #include "kc/abi.h"
 #include "kernelc/Analysis/Resources.h"
+#include "kernelc/Dialect/Simt/IR/Target.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 
 using namespace mlir;
@@ -103,10 +104,11 @@ bool RoleLowering::chooseSlots() {
   // ptxas wants each instruction to fit in the 128 registers that a thread would then start with.
   bool fitsTwice = threads == simt::warpgroupThreads;
   form.walk([&](simt::WarpgroupMmaOp mma) { fitsTwice &= mma.getNumResults() < 128; });
-  if (fitsTwice && grow((kc::abi::max_shared_bytes - 1024) / 2,
-                        hint ? static_cast<int32_t>(hint.getInt()) : enough))
+  const int64_t sharedBytes = simt::getTarget(form).getSharedBytes();
+  if (fitsTwice &&
+      grow((sharedBytes - 1024) / 2, hint ? static_cast<int32_t>(hint.getInt()) : enough))
     blocksPerProcessor = 2;
-  else if (!grow(kc::abi::max_shared_bytes, 1))
+  else if (!grow(sharedBytes, 1))
     return false;
   std::string stages;
   for (Ring &ring : rings)
@@ -130,7 +132,8 @@ void RoleLowering::lowerTurns(Value warpgroup) {
   // The holder of the turn must not wait for those who wait for it.
   const bool wouldDeadlock = llvm::any_of(turns, [](TurnOp turn) {
     Operation *op = turn->getNextNode();
-    while (!turn.getEnds() && !isa<TurnOp, simt::BarrierOp>(op))
+    while (!turn.getEnds() && !isa<TurnOp>(op) &&
+           !simt::isBarrier(op, simt::CollectiveScope::block))
       op = op->getNextNode();
     return !turn.getEnds() && !isa<TurnOp>(op);
   });
@@ -182,6 +185,8 @@ void RoleLowering::lower() {
   }
   lowerTurns(warpgroup);
   consumer.walk([&](simt::BarrierOp barrier) {
+    if (barrier.getScope() != simt::CollectiveScope::block)
+      return;
     builder.setInsertionPoint(barrier);
     simt::NamedBarrierOp::create(builder, barrier.getLoc(), constant(consumerBarrier), threads);
     barrier.erase();
@@ -191,7 +196,7 @@ void RoleLowering::lower() {
     simt::TensorWaitOp::create(builder, 0);
 
   builder.setInsertionPoint(roles);
-  simt::ClusterBarrierOp::create(builder);
+  simt::BarrierOp::create(builder, simt::CollectiveScope::cluster).setRelaxed(true);
   const RegisterShares registers(threads, blocksPerProcessor);
   const bool movesRegisters = registers.consumer > registers.producer;
   auto append = [&](Block &code) {

@@ -1,4 +1,5 @@
 #include "kernelc/Analysis/Dependence.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Tile/IR/Hopper.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
@@ -249,7 +250,7 @@ SmallVector<Value> Skewer::emitOverlapped(ImplicitLocOpBuilder &builder, Value c
   // with what follows the wait.
   constexpr int64_t narrowColumns = 64;
   if (late.getType().getShape().back() > narrowColumns)
-    sum.getDefiningOp()->setAttr(simt::pinnedAttrName, builder.getUnitAttr());
+    simt::setMark<simt::PinnedMark>(sum.getDefiningOp());
   // The next left operand takes the registers from which the product in flight reads its own.
   auto conversion = head.lookupOrDefault(late.getA()).getDefiningOp<MapOp>();
   if (conversion && conversion->getBlock() == inFlight->getBlock() && conversion->use_empty() &&

@@ -1,6 +1,7 @@
 #include "Copies.h"
 
 #include "kernelc/Analysis/Dependence.h"
+#include "kernelc/Dialect/Simt/IR/Target.h"
 #include "kernelc/Dialect/Tile/IR/Hopper.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
@@ -155,7 +156,7 @@ void Pipeliner::run(int64_t sharedBytes) {
   // The barrier shows every thread this turn's copies, and frees the stage of the turn before.
   builder.setInsertionPointToStart(body);
   simt::AsyncWaitOp::create(builder, stages - 2);
-  simt::BarrierOp::create(builder);
+  simt::BarrierOp::create(builder, simt::CollectiveScope::block);
   const Value previous =
       simt::LoadOp::create(builder, builder.getI32Type(), variable, ValueRange(), zero, 4);
   const Value wraps = arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, previous, lastStage);
@@ -180,9 +181,13 @@ void Pipeliner::run(int64_t sharedBytes) {
 namespace {
 
 struct PipelinePass : impl::PipelinePassBase<PipelinePass> {
-  using Base::Base;
-
   void runOnOperation() override {
+    const simt::TargetAttr target = simt::getTarget(getOperation());
+    if (!target.has(simt::Capability::async_copy))
+      return;
+    // One loop's rings leave room for the kernel's other arrays.
+    constexpr int64_t mostBytes = int64_t{160} * 1024, sparedBytes = int64_t{3} * 1024;
+    const int64_t sharedBytes = std::min(mostBytes, target.getSharedBytes() - sparedBytes);
     for (simt::KernelOp kernel : getTileKernels(getOperation())) {
       if (isHopperForm(kernel))
         continue;

@@ -1,6 +1,7 @@
 #include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 
 #include "kc/device/markers.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -17,7 +18,7 @@ namespace kernelc::tile {
 #include "kernelc/Dialect/Tile/Transforms/Passes.h.inc"
 
 static LogicalResult refuse(Operation *op, const Twine &message) {
-  return emitError(op->getLoc()) << message << " [kc-unsupported]";
+  return emitUserError(op->getLoc(), Tag::Unsupported) << message;
 }
 
 static int64_t getConstant(Value value) { return getConstantIntValue(value).value_or(0); }
@@ -330,9 +331,10 @@ static LogicalResult verifyAccess(simt::AccessOpInterface access) {
                               " a tile at a time, with kc::scatter, kc::atomic_add or kc::map");
   if (const auto scope = access->getAttrOfType<simt::ScopeAttr>("scope");
       scope && scope.getValue() == simt::Scope::block)
-    return emitError(access.getLoc()) << "two runs can race on " << name
-                                      << ", as an atomic of block scope is atomic only within one; "
-                                         "leave out the scope [kc-race]";
+    return emitUserError(access.getLoc(), Tag::Race)
+           << "two runs can race on " << name
+           << ", as an atomic of block scope is atomic only within one; "
+              "leave out the scope";
   return success();
 }
 

@@ -79,11 +79,11 @@ void Ring::Emitter::release(int32_t keep) {
   // An arrival does not wait for the thread's own loads, which the TMA unit could then overtake.
   if (llvm::any_of(ring.array->getUsers(), llvm::IsaPred<simt::LoadOp, simt::LoadMatrixOp>))
     simt::ProxyFenceOp::create(builder);
-  simt::WarpBarrierOp::create(builder);
+  simt::BarrierOp::create(builder, simt::CollectiveScope::warp);
   enter(make<arith::AndIOp>(compare(Predicate::sgt, held, constant(keep)),
                             compare(Predicate::slt, lane, blocks)));
   simt::MBarrierArriveOp::create(builder, ring.barriers, getBarrier(slot, /*isFull=*/false),
-                                 ring.isMulticast ? lane : Value(), 0);
+                                 ring.isMulticast ? lane : Value(), Value());
 }
 
 void Ring::Emitter::fetch(FetchOp op) {
@@ -197,7 +197,7 @@ void Ring::lower() {
           emitter.set(Filling, slot);
           simt::MBarrierArriveOp::create(builder, barriers,
                                          emitter.getBarrier(slot, /*isFull=*/true), Value(),
-                                         reserve.getBytes());
+                                         emitter.constant(reserve.getBytes()));
         })
         .Case([&](FetchOp fetch) { emitter.fetch(fetch); })
         .Case([&](AcquireOp acquire) {

@@ -1,4 +1,5 @@
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 
 #include "kc/abi.h"
 
@@ -61,9 +62,9 @@ static FailureOr<int64_t> chooseWarps(simt::KernelOp kernel) {
   if (auto asked = kernel->getAttrOfType<IntegerAttr>(warpsAttrName)) {
     if (asked.getInt() >= fewest)
       return asked.getInt();
-    return emitError(kernel.getLoc())
+    return emitUserError(kernel.getLoc(), Tag::Contract)
            << "a tile of " << largest << " elements needs at least " << fewest
-           << " warps, but 'kc::warps' gives " << asked.getInt() << " [kc-contract]";
+           << " warps, but 'kc::warps' gives " << asked.getInt();
   }
   // A warp multiplies best with a sum of up to 64x64, but the SM's four schedulers all want work.
   if (largestSum > 0)
@@ -86,9 +87,9 @@ static LogicalResult verifySize(simt::KernelOp kernel, int64_t threads) {
   });
   if (ops <= mostOps)
     return success();
-  return emitError(kernel.getLoc()) << "each thread of '" << kernel.getSourceName()
-                                    << "' would have " << ops << " instructions, but the limit is "
-                                    << mostOps << "; use a loop or smaller tiles [kc-unsupported]";
+  return emitUserError(kernel.getLoc(), Tag::Unsupported)
+         << "each thread of '" << kernel.getSourceName() << "' would have " << ops
+         << " instructions, but the limit is " << mostOps << "; use a loop or smaller tiles";
 }
 
 /// Whether some tile of the slice has rows that are worth a wide access.

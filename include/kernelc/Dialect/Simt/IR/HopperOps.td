@@ -1,44 +1,49 @@
 #ifndef KERNELC_SIMT_HOPPEROPS_TD
 #define KERNELC_SIMT_HOPPEROPS_TD
 
-// The ops that need sm_90a. Each offset counts bytes of the shared array before it.
+// The ops that came with Hopper. Each offset counts bytes of the shared array before it.
 
 include "kernelc/Dialect/Simt/IR/CollectiveOps.td"
+include "kernelc/Dialect/Simt/IR/SimtAttributes.td"
 
 class Simt_OrderedOp<string mnemonic, list<Trait> traits = []>
     : Simt_Op<mnemonic, traits # [MemoryEffects<[MemRead, MemWrite]>]>;
 
-def Simt_MBarrierInitOp : Simt_OrderedOp<"mbarrier_init"> {
+class Simt_MBarrierOp<string mnemonic, dag extra, list<Trait> traits = []>
+    : Simt_OrderedOp<mnemonic, traits # [Simt_HasRanges, Simt_UnsafeOpInterface]> {
+  let arguments = !con((ins Simt_Buffer:$buffer, I64:$offset), extra, (ins UnitAttr:$unsafe));
+  let hasVerifier = 1;
+}
+
+def Simt_MBarrierInitOp : Simt_MBarrierOp<"mbarrier_init", (ins I32:$count)> {
   let summary = "makes 8 bytes of shared memory a barrier that `count` arrivals complete";
   let description = [{
-    A `simt.cluster_barrier` must come before any other use.
+    A cluster's barrier must come before any other use. The mbarriers of `kc::unsafe::Mbarrier` are
+    `unsafe`, and only a GPU runs them. For those any barrier will do, and lanes may wait apart.
 
     ```mlir
     simt.mbarrier_init %barriers[%offset], %count : !simt.buffer<shared, 64 of 1>
     ```
   }];
-  let arguments = (ins Simt_Buffer:$buffer, I64:$offset, I32:$count);
   let assemblyFormat = "$buffer `[` $offset `]` `,` $count attr-dict `:` qualified(type($buffer))";
 }
 
-def Simt_MBarrierArriveOp : Simt_OrderedOp<"mbarrier_arrive"> {
+def Simt_MBarrierArriveOp : Simt_MBarrierOp<"mbarrier_arrive",
+    (ins Optional<I32>:$rank, Optional<I32>:$bytes), [AttrSizedOperandSegments]> {
   let summary = "arrives at a barrier of this block, or of block `rank` of the cluster";
   let description = [{
     With `bytes`, the phase also waits for that many bytes of `simt.tensor_load`s.
 
     ```mlir
-    simt.mbarrier_arrive %barriers[%offset] expects 4096 : !simt.buffer<shared, 64 of 1>
+    simt.mbarrier_arrive %barriers[%offset] expects %bytes : !simt.buffer<shared, 64 of 1>
     ```
   }];
-  let arguments = (ins Simt_Buffer:$buffer, I64:$offset, Optional<I32>:$rank,
-                       DefaultValuedAttr<I32Attr, "0">:$bytes);
   let assemblyFormat = [{
     $buffer `[` $offset `]` (`of` $rank^)? (`expects` $bytes^)? attr-dict `:` qualified(type($buffer))
   }];
-  let hasVerifier = 1;
 }
 
-def Simt_MBarrierWaitOp : Simt_OrderedOp<"mbarrier_wait"> {
+def Simt_MBarrierWaitOp : Simt_MBarrierOp<"mbarrier_wait", (ins I32:$parity)> {
   let summary = "waits until a barrier's current phase does not have this parity";
   let description = [{
     Phases count from 0, so a wait for parity 1 on a new barrier ends at once.
@@ -47,11 +52,10 @@ def Simt_MBarrierWaitOp : Simt_OrderedOp<"mbarrier_wait"> {
     simt.mbarrier_wait %barriers[%offset], %parity : !simt.buffer<shared, 64 of 1>
     ```
   }];
-  let arguments = (ins Simt_Buffer:$buffer, I64:$offset, I32:$parity);
   let assemblyFormat = "$buffer `[` $offset `]` `,` $parity attr-dict `:` qualified(type($buffer))";
 }
 
-class Simt_TensorCopyOp<string mnemonic, dag extra> : Simt_OrderedOp<mnemonic> {
+class Simt_TensorCopyOp<string mnemonic, dag extra> : Simt_OrderedOp<mnemonic, [Simt_HasRanges]> {
   let arguments = !con((ins Simt_Buffer:$slice, Variadic<I32>:$start, DenseI32ArrayAttr:$box,
                             Simt_Buffer:$buffer, I64:$offset), extra);
   let hasVerifier = 1;
@@ -100,7 +104,7 @@ def Simt_TensorWaitOp : Simt_OrderedOp<"tensor_wait"> {
     simt.tensor_wait 1
     ```
   }];
-  let arguments = (ins I32Attr:$pending);
+  let arguments = (ins Simt_Count:$pending);
   let assemblyFormat = "$pending attr-dict";
 }
 
@@ -124,26 +128,28 @@ def Simt_MatrixAddressOp : Simt_Op<"matrix_address", [Pure]> {
   let arguments = (ins Simt_Buffer:$buffer, I64:$offset);
   let results = (outs I32:$result);
   let assemblyFormat = "$buffer `[` $offset `]` attr-dict `:` qualified(type($buffer))";
+  let hasVerifier = 1;
 }
 
 def Simt_WarpgroupMmaOp
-    : Simt_OrderedOp<"warpgroup_mma", [Simt_WarpCollective, AttrSizedOperandSegments]> {
+    : Simt_CollectiveOp<"warpgroup_mma", [AttrSizedOperandSegments]> {
   let summary = "starts adding a product to a sum of 64 rows, which four warps hold";
   let description = [{
     One `wgmma` for each address in `b`, each over 32 bytes of the inner axis. `a` has as many
-    addresses if it has a layout, and else four words for each. A layout is a
-    `simt::MatrixLayout`. Without `sum`, the sum starts at zero. `commit` ends a group.
+    addresses if it has a layout, and else four words for each. Without `sum`, the sum
+    starts at zero. `commit` ends a group.
 
     Until a `simt.warpgroup_wait` has passed them on, the results may only be another one's `sum`.
 
     ```mlir
-    %d:4 = simt.warpgroup_mma commit "bf16"(%a) * "bf16"(%b) + (%c0, %c1, %c2, %c3)
-        {a_layout = array<i32: 128, 16, 1024, 0>, b_layout = array<i32: 128, 16, 1024, 0>}
+    %d:4 = simt.warpgroup_mma commit bf16(%a) * bf16(%b) + (%c0, %c1, %c2, %c3)
+        {a_layout = #rows, b_layout = #rows}
         : (f32, f32, f32, f32) -> f32, f32, f32, f32
     ```
   }];
-  let arguments = (ins StrAttr:$a_format, Variadic<I32>:$a, OptionalAttr<DenseI32ArrayAttr>:$a_layout,
-                       StrAttr:$b_format, Variadic<I32>:$b, DenseI32ArrayAttr:$b_layout,
+  let arguments = (ins Simt_MatrixFormat:$a_format, Variadic<I32>:$a,
+                       OptionalAttr<Simt_MatrixLayoutAttr>:$a_layout,
+                       Simt_MatrixFormat:$b_format, Variadic<I32>:$b, Simt_MatrixLayoutAttr:$b_layout,
                        Variadic<AnyTypeOf<[F32, I32]>>:$sum, UnitAttr:$commit);
   let results = (outs Variadic<AnyTypeOf<[F32, I32]>>:$results);
   let assemblyFormat = [{
@@ -153,21 +159,23 @@ def Simt_WarpgroupMmaOp
   let hasVerifier = 1;
 }
 
-def Simt_WarpgroupWaitOp : Simt_OrderedOp<"warpgroup_wait", [Simt_WarpCollective]> {
+def Simt_WarpgroupWaitOp : Simt_CollectiveOp<"warpgroup_wait"> {
   let summary = "waits for all but the latest `pending` groups of `simt.warpgroup_mma`";
   let description = [{
-    Passes on the sums that are then finished, each op's results in order.
+    Passes on the sums that are then finished, each op's results in order. If `pinned`, the work
+    before it is to overlap the products, and so must stay before it.
 
     ```mlir
     %done:4 = simt.warpgroup_wait 0 (%d#0, %d#1, %d#2, %d#3) : (f32, f32, f32, f32) -> (f32, f32, f32, f32)
     ```
   }];
-  let arguments = (ins I32Attr:$pending, Variadic<AnyTypeOf<[F32, I32]>>:$sums);
+  let arguments = (ins Simt_Count:$pending, Variadic<AnyTypeOf<[F32, I32]>>:$sums, UnitAttr:$pinned);
   let results = (outs Variadic<AnyTypeOf<[F32, I32]>>:$results);
   let assemblyFormat = "$pending ` ` `(` $sums `)` attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
 }
 
-def Simt_StoreMatrixOp : Simt_CollectiveOp<"store_matrix", Simt_WarpCollective> {
+def Simt_StoreMatrixOp : Simt_CollectiveOp<"store_matrix", [Simt_HasRanges]> {
   let summary = "the reverse of a `simt.load_matrix` that does not transpose";
   let description = [{
     ```mlir
@@ -176,9 +184,10 @@ def Simt_StoreMatrixOp : Simt_CollectiveOp<"store_matrix", Simt_WarpCollective> 
   }];
   let arguments = (ins Variadic<I32>:$words, Simt_Buffer:$buffer, I64:$offset);
   let assemblyFormat = "$words `to` $buffer `[` $offset `]` attr-dict `:` qualified(type($buffer))";
+  let hasVerifier = 1;
 }
 
-def Simt_NamedBarrierOp : Simt_OrderedOp<"named_barrier", [Simt_WarpCollective]> {
+def Simt_NamedBarrierOp : Simt_CollectiveOp<"named_barrier"> {
   let summary = "a barrier for `threads` of the block's threads";
   let description = [{
     `id` is 1 to 15. With `arrive`, the thread counts but does not wait.
@@ -189,6 +198,7 @@ def Simt_NamedBarrierOp : Simt_OrderedOp<"named_barrier", [Simt_WarpCollective]>
   }];
   let arguments = (ins I32:$id, I32Attr:$threads, UnitAttr:$arrive);
   let assemblyFormat = "(`arrive` $arrive^)? $id `,` $threads attr-dict";
+  let hasVerifier = 1;
 }
 
 def Simt_ClusterSizeOp : Simt_Op<"cluster_size", [Pure]> {
@@ -202,16 +212,6 @@ def Simt_ClusterSizeOp : Simt_Op<"cluster_size", [Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
-def Simt_ClusterBarrierOp : Simt_CollectiveOp<"cluster_barrier", Simt_BlockCollective> {
-  let summary = "waits for the cluster, and shows it the barriers that were initialised";
-  let description = [{
-    ```mlir
-    simt.cluster_barrier
-    ```
-  }];
-  let assemblyFormat = "attr-dict";
-}
-
 def Simt_SetRegistersOp : Simt_OrderedOp<"set_registers"> {
   let summary = "gives registers of this warpgroup to the block, or with `grow` takes some";
   let description = [{
@@ -221,6 +221,7 @@ def Simt_SetRegistersOp : Simt_OrderedOp<"set_registers"> {
   }];
   let arguments = (ins I32Attr:$count, UnitAttr:$grow);
   let assemblyFormat = "(`grow` $grow^)? $count attr-dict";
+  let hasVerifier = 1;
 }
 
 def Simt_ElectOp : Simt_OrderedOp<"elect"> {

@@ -14,6 +14,11 @@ def Simt_KernelOp : Simt_Op<"kernel", [IsolatedFromAbove, Symbol]> {
     contract. With `launch_check`, the body runs once, on the host, before each launch of the kernel
     of that name. With `form_of`, it is a faster form of the kernel of that name, and precedes it.
 
+    A `tile` kernel is a tile kernel, or was lowered from one. `cluster` has the extents of its
+    clusters of blocks. The CPU code of a `sanitized` one reports to the sanitizer. One that came from
+    a CUDA file has `cuda_extents`: three of its block and three of its grid, with 0 for one that is
+    not fixed. Its slices and shared arrays have rank 1.
+
     ```mlir
     simt.kernel @fill attributes {source_name = "fill", block = array<i32: 64, 1, 1>,
         param_sizes = array<i32: 32>, param_alignments = array<i32: 8>} {
@@ -26,7 +31,9 @@ def Simt_KernelOp : Simt_Op<"kernel", [IsolatedFromAbove, Symbol]> {
     DefaultValuedAttr<DenseI32ArrayAttr, "{}">:$param_alignments,
     OptionalAttr<DenseI32ArrayAttr>:$block, DefaultValuedAttr<I32Attr, "1">:$domain,
     OptionalAttr<I32Attr>:$max_threads, OptionalAttr<I32Attr>:$min_blocks,
-    OptionalAttr<StrAttr>:$launch_check, OptionalAttr<StrAttr>:$form_of);
+    OptionalAttr<FlatSymbolRefAttr>:$launch_check, OptionalAttr<FlatSymbolRefAttr>:$form_of,
+    UnitAttr:$tile, OptionalAttr<DenseI32ArrayAttr>:$cluster, UnitAttr:$sanitized,
+    OptionalAttr<DenseI32ArrayAttr>:$cuda_extents);
   let regions = (region MinSizedRegion<1>:$body);
   let assemblyFormat = "$sym_name attr-dict-with-keyword $body";
   let skipDefaultBuilders = 1;
@@ -40,6 +47,7 @@ def Simt_KernelOp : Simt_Op<"kernel", [IsolatedFromAbove, Symbol]> {
     int64_t getParamOffset(unsigned param);
     /// The threads of a block, if the contract fixes them.
     std::optional<int64_t> getBlockThreads();
+    bool isCuda() { return getCudaExtents().has_value(); }
   }];
 }
 
@@ -66,7 +74,8 @@ def Simt_CheckOp : Simt_Op<"check", [MemoryEffects<[MemWrite<Simt_FaultResource>
   let summary = "ends the launch with a fault unless a condition holds";
   let description = [{
     The fault reports `what`, and for an index or a pointer the two `report` operands. Since a fault
-    leaves all outputs undefined, a check may move ahead of loads and stores.
+    leaves all outputs undefined, a check may move ahead of loads and stores. A `claim` tests
+    something that the prover has claimed, so its failure is kernelc's fault.
 
     ```mlir
     simt.check %inside, index "'a'" (%i, %n)

@@ -21,7 +21,7 @@ def Simt_ApproximateOp : Simt_Op<"approximate", [Pure]> {
 def Simt_LaunchSharedOp : Simt_Op<"launch_shared", [Pure]> {
   let summary = "the bytes of shared memory that the launch added";
   let description = [{
-    They belong to the kernel's one `simt.shared` with the attribute `dynamic`. That array's type
+    They belong to the kernel's one `simt.shared` that is `dynamic`. That array's type
     has the largest extent possible, and its checks compare with this.
 
     ```mlir
@@ -63,6 +63,7 @@ def Simt_PTXOp : Simt_Op<"unsafe_ptx", [MemoryEffects<[MemRead, MemWrite]>]> {
   let assemblyFormat = [{
     $text `(` $arguments `)` `arch` $arch attr-dict `:` functional-type(operands, results)
   }];
+  let hasVerifier = 1;
 }
 
 def Simt_UnrollHintOp : Simt_Op<"unroll_hint", [MemoryEffects<[MemWrite<Simt_FaultResource>]>]> {

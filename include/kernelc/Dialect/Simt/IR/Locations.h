@@ -6,9 +6,6 @@
 
 namespace kernelc::simt {
 
-/// The module attribute that lists system headers and ours.
-inline constexpr llvm::StringLiteral libraryFilesAttrName = "simt.library_files";
-
 /// Empty if `loc` names no line.
 CallChain getCallChain(mlir::Location loc);
 

@@ -1,23 +1,44 @@
-// The discardable attributes of `simt` ops.
+// Access to the dialect's discardable attributes, which SimtBase.td declares and describes.
 #pragma once
 
-#include "llvm/ADT/StringRef.h"
+#include "kernelc/Dialect/Simt/IR/Simt.h"
 
 namespace kernelc::simt {
 
-/// On an access: the user answers for its races.
-inline constexpr llvm::StringLiteral unsafeAttrName = "unsafe";
-/// On a `simt.shared`: it holds the bytes of `simt.launch_shared`.
-inline constexpr llvm::StringLiteral dynamicAttrName = "dynamic";
-/// On integer arithmetic: its overflow flags are proved.
-inline constexpr llvm::StringLiteral provedAttrName = "simt.proved";
-/// On a loop: an `#llvm.loop_annotation` with the user's `#pragma unroll`.
-inline constexpr llvm::StringLiteral loopHintAttrName = "loop_annotation";
-/// On a kernel: it is a tile kernel, or was lowered from one.
-inline constexpr llvm::StringLiteral tileAttrName = "tile";
-/// On a kernel: the extents of its clusters of blocks.
-inline constexpr llvm::StringLiteral clusterAttrName = "simt.cluster";
-/// On a kernel: its CPU code reports to the sanitizer.
-inline constexpr llvm::StringLiteral sanitizedAttrName = "simt.sanitized";
+using TargetMark = SimtDialect::TargetAttrHelper;
+using LibraryFilesMark = SimtDialect::LibraryFilesAttrHelper;
+using SitesMark = SimtDialect::SitesAttrHelper;
+using SiteMark = SimtDialect::SiteAttrHelper;
+using ProvedMark = SimtDialect::ProvedAttrHelper;
+using WrapsMark = SimtDialect::WrapsAttrHelper;
+using ComparedMark = SimtDialect::ComparedAttrHelper;
+using MustEndMark = SimtDialect::MustEndAttrHelper;
+using PinnedMark = SimtDialect::PinnedAttrHelper;
+
+template <typename Mark> using MarkValue = decltype(std::declval<Mark>().getAttr(nullptr));
+
+/// Null if `op` lacks the mark.
+template <typename Mark> MarkValue<Mark> getMark(mlir::Operation *op) {
+  return llvm::dyn_cast_or_null<MarkValue<Mark>>(op->getDiscardableAttr(Mark::getNameStr()));
+}
+template <typename Mark> bool hasMark(mlir::Operation *op) {
+  return static_cast<bool>(getMark<Mark>(op));
+}
+template <typename Mark> void setMark(mlir::Operation *op, MarkValue<Mark> value) {
+  op->setDiscardableAttr(Mark::getNameStr(), value);
+}
+template <typename Mark> void setMark(mlir::Operation *op) {
+  setMark<Mark>(op, mlir::UnitAttr::get(op->getContext()));
+}
+/// Whether `op` had the mark.
+template <typename Mark> bool removeMark(mlir::Operation *op) {
+  return static_cast<bool>(op->removeDiscardableAttr(Mark::getNameStr()));
+}
+
+/// The number of a check's or a collective's site.
+inline uint32_t getSiteNumber(mlir::Operation *op) {
+  const mlir::IntegerAttr number = getMark<SiteMark>(op);
+  return number ? number.getInt() : 0;
+}
 
 } // namespace kernelc::simt

@@ -3,11 +3,11 @@
 
 include "kernelc/Dialect/Simt/IR/CollectiveOps.td"
 
-def Simt_AsyncCopyOp : Simt_Op<"async_copy"> {
+def Simt_AsyncCopyOp : Simt_Op<"async_copy", [Simt_HasRanges]> {
   let summary = "starts a copy of 16 bytes from a slice to shared memory";
   let description = [{
     Reads `bytes` of them and fills the rest with zeros. Both addresses are multiples of 16. The
-    copy is done once `simt.async_wait` has waited for its group. Needs sm_80.
+    copy is done once `simt.async_wait` has waited for its group.
 
     ```mlir
     simt.async_copy %bytes from %a[%row, %column] to %stage[%offset]
@@ -20,6 +20,7 @@ def Simt_AsyncCopyOp : Simt_Op<"async_copy"> {
     $bytes `from` $source `[` $indices `]` `to` $target `[` $offset `]` attr-dict
     `:` qualified(type($source)) `,` qualified(type($target))
   }];
+  let hasVerifier = 1;
 }
 
 def Simt_AsyncCommitOp : Simt_Op<"async_commit", [MemoryEffects<[MemRead, MemWrite]>]> {
@@ -39,11 +40,11 @@ def Simt_AsyncWaitOp : Simt_Op<"async_wait", [MemoryEffects<[MemRead, MemWrite]>
     simt.async_wait 1
     ```
   }];
-  let arguments = (ins I32Attr:$pending);
+  let arguments = (ins Simt_Count:$pending);
   let assemblyFormat = "$pending attr-dict";
 }
 
-def Simt_LoadMatrixOp : Simt_CollectiveOp<"load_matrix", Simt_WarpCollective> {
+def Simt_LoadMatrixOp : Simt_CollectiveOp<"load_matrix", [Simt_HasRanges]> {
   let summary = "reads one, two or four 8x8 matrices of 16-bit elements from shared memory";
   let description = [{
     Lane `8m + r` gives the offset of row `r` of matrix `m`. From each matrix, lane `4r + c` gets
@@ -61,19 +62,21 @@ def Simt_LoadMatrixOp : Simt_CollectiveOp<"load_matrix", Simt_WarpCollective> {
   let hasVerifier = 1;
 }
 
-def Simt_MmaOp : Simt_Op<"mma", [Simt_WarpCollective, NoMemoryEffect, AttrSizedOperandSegments]> {
+def Simt_MmaOp
+    : Simt_Op<"mma", [Simt_CollectiveOpInterface, NoMemoryEffect, AttrSizedOperandSegments]> {
   let summary = "adds a product of matrices to a 16x8 sum, on the tensor cores";
   let description = [{
     The operands are the fragments of PTX's `mma.sync.m16n8k<K>.row.col`, where K elements take 32
-    bytes. The formats are "f16", "bf16" or "tf32" with a sum of f32, and "s8" or "u8" with one of
-    i32. Needs sm_80.
+    bytes. The formats are `f16`, `bf16` or `tf32` with a sum of f32, and `s8` or `u8` with one of
+    i32.
 
     ```mlir
-    %d:4 = simt.mma "bf16"(%a0, %a1, %a2, %a3) * "bf16"(%b0, %b1) + (%c0, %c1, %c2, %c3)
+    %d:4 = simt.mma bf16(%a0, %a1, %a2, %a3) * bf16(%b0, %b1) + (%c0, %c1, %c2, %c3)
         : f32, f32, f32, f32 -> f32, f32, f32, f32
     ```
   }];
-  let arguments = (ins StrAttr:$a_format, Variadic<I32>:$a, StrAttr:$b_format, Variadic<I32>:$b,
+  let arguments = (ins Simt_MatrixFormat:$a_format, Variadic<I32>:$a,
+                       Simt_MatrixFormat:$b_format, Variadic<I32>:$b,
                        Variadic<AnyTypeOf<[F32, I32]>>:$sum);
   let results = (outs Variadic<AnyTypeOf<[F32, I32]>>:$results);
   let assemblyFormat = [{

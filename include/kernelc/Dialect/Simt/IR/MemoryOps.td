@@ -1,7 +1,7 @@
 #ifndef KERNELC_SIMT_MEMORYOPS_TD
 #define KERNELC_SIMT_MEMORYOPS_TD
 
-include "kernelc/Dialect/Simt/IR/SimtBase.td"
+include "kernelc/Dialect/Simt/IR/SimtAttributes.td"
 include "kernelc/Dialect/Simt/IR/SimtInterfaces.td"
 include "mlir/Dialect/LLVMIR/LLVMEnums.td"
 
@@ -14,12 +14,14 @@ class Simt_BufferOp<string mnemonic, list<Trait> traits, dag extra = (ins), stri
   let hasVerifier = 1;
 }
 
-class Simt_AllocationOp<string mnemonic> : Simt_BufferOp<mnemonic, []> {
+class Simt_AllocationOp<string mnemonic, dag extra = (ins), string format = "">
+    : Simt_BufferOp<mnemonic, [], extra, format> {
   let results = (outs Res<Simt_Buffer, "", [MemAlloc]>:$result);
 }
 
 def Simt_SliceOp : Simt_BufferOp<"slice", [Pure],
-    (ins I32Attr:$number, I32Attr:$param, I32Attr:$offset, UnitAttr:$dense, UnitAttr:$aligned),
+    (ins I32Attr:$number, I32Attr:$param, I32Attr:$offset, UnitAttr:$dense, UnitAttr:$aligned,
+         OptionalAttr<Simt_SourceShapeAttr>:$source_shape),
     "`number` $number `at` $param `+` $offset (`dense` $dense^)? (`aligned` $aligned^)?"> {
   let summary = "a tensor that the launch passed";
   let description = [{
@@ -33,7 +35,8 @@ def Simt_SliceOp : Simt_BufferOp<"slice", [Pure],
   }];
 }
 
-def Simt_ParamOp : Simt_BufferOp<"param", [Pure], (ins I32Attr:$param, UnitAttr:$aggregate),
+def Simt_ParamOp : Simt_BufferOp<"param", [Pure],
+    (ins I32Attr:$param, UnitAttr:$aggregate, OptionalAttr<Simt_FieldArrayAttr>:$fields),
     "`at` $param (`aggregate` $aggregate^)?"> {
   let summary = "the bytes of a parameter";
   let description = [{
@@ -54,9 +57,18 @@ def Simt_TableOp : Simt_BufferOp<"table", [Pure], (ins DenseI8ArrayAttr:$bytes),
   }];
 }
 
-def Simt_SharedOp : Simt_AllocationOp<"shared"> {
+def Simt_SharedOp : Simt_AllocationOp<"shared",
+    (ins UnitAttr:$dynamic, OptionalAttr<Simt_SourceShapeAttr>:$source_shape),
+    "(`dynamic` $dynamic^)?"> {
   let summary = "an array for the whole block";
+  let builders = [
+    OpBuilder<(ins "::mlir::Type":$type, "::llvm::StringRef":$name, "uint32_t":$alignment), [{
+      build($_builder, $_state, type, name, alignment, false, SourceShapeAttr());
+    }]>
+  ];
   let description = [{
+    A `dynamic` one holds the bytes of `simt.launch_shared`.
+
     ```mlir
     %tile = simt.shared "tile" align 4 : !simt.buffer<shared, 32x33 of 4>
     ```
@@ -89,7 +101,7 @@ def Simt_ExtentOp : Simt_Op<"extent", [Pure]> {
 def Simt_AddressOp : Simt_Op<"address", [Pure]> {
   let summary = "a place in a buffer, as a pointer";
   let description = [{
-    For a debugger. No analysis follows the pointer.
+    For a debugger, or as an `i64` for `simt.print` and inline PTX. No analysis follows it.
 
     ```mlir
     %p = simt.address %a[%i] + %c0 : !simt.buffer<input, ? of 4> -> !llvm.ptr
@@ -100,13 +112,15 @@ def Simt_AddressOp : Simt_Op<"address", [Pure]> {
   let assemblyFormat = [{
     $buffer `[` $indices `]` `+` $offset attr-dict `:` qualified(type($buffer)) `->` type($result)
   }];
+  let hasVerifier = 1;
 }
 
 class Simt_AccessOp<string mnemonic, list<MemoryEffect> effects, dag before, dag after,
                     list<Trait> traits = []>
-    : Simt_Op<mnemonic, traits # [DeclareOpInterfaceMethods<Simt_AccessOpInterface>]> {
+    : Simt_Op<mnemonic, traits # [Simt_AccessOpInterface, Simt_UnsafeOpInterface]> {
   let arguments = !con(before, (ins Arg<Simt_Buffer, "", effects>:$buffer, Variadic<I64>:$indices,
-                                    I64:$offset, I32Attr:$alignment), after);
+                                    I64:$offset, I32Attr:$alignment), after, (ins UnitAttr:$unsafe));
+  let extraClassDeclaration = "MemoryRanges getRanges() { return {getElementRange(*this)}; }";
   string place = "$buffer `[` $indices `]` `+` $offset `align` $alignment ";
   string types = " attr-dict `:` qualified(type($buffer)) `,` type($value)";
 }
@@ -137,6 +151,7 @@ def Simt_StoreOp : Simt_AccessOp<"store", [MemWrite], (ins Simt_Value:$value), (
 class Simt_AtomicOp<string mnemonic, dag before, list<Trait> traits = []>
     : Simt_AccessOp<mnemonic, [MemRead, MemWrite], before,
                     (ins AtomicOrdering:$ordering, Simt_Scope:$scope), traits> {
+  let hasVerifier = 1;
   string tail = place # "$ordering $scope" # types;
 }
 
@@ -197,6 +212,7 @@ def Simt_FenceOp : Simt_Op<"fence", [MemoryEffects<[MemRead, MemWrite]>]> {
   }];
   let arguments = (ins AtomicOrdering:$ordering, Simt_Scope:$scope);
   let assemblyFormat = "$ordering $scope attr-dict";
+  let hasVerifier = 1;
 }
 
 #endif

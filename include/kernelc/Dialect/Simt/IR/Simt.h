@@ -11,8 +11,12 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
-#include "kernelc/Dialect/Simt/IR/SimtDialect.h.inc"
 #include "kernelc/Dialect/Simt/IR/SimtEnums.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "kernelc/Dialect/Simt/IR/SimtAttributes.h.inc"
+
+#include "kernelc/Dialect/Simt/IR/SimtDialect.h.inc"
 
 #define GET_TYPEDEF_CLASSES
 #include "kernelc/Dialect/Simt/IR/SimtTypes.h.inc"
@@ -23,14 +27,34 @@ struct FaultResource : mlir::SideEffects::Resource::Base<FaultResource> {
   llvm::StringRef getName() final { return "Fault"; }
 };
 
-template <typename Op>
-class BlockCollective : public mlir::OpTrait::TraitBase<Op, BlockCollective> {};
-template <typename Op>
-class WarpCollective : public mlir::OpTrait::TraitBase<Op, WarpCollective> {};
+/// The bytes of one buffer that an op touches, in one thread.
+struct MemoryRange {
+  /// What shows that the op is done with the bytes.
+  enum class Completion : uint8_t {
+    Immediate,
+    /// A `simt.async_wait` for its group.
+    CopyGroup,
+    /// The end of the phase of the mbarrier that it signals.
+    MBarrier,
+    /// A `simt.tensor_wait` for its group.
+    StoreGroup,
+    /// Only the kernel's end.
+    Never,
+  };
 
-inline bool isCollective(mlir::Operation *op) {
-  return op->hasTrait<BlockCollective>() || op->hasTrait<WarpCollective>();
-}
+  mlir::TypedValue<BufferType> buffer;
+  /// The first element. Empty if `offset` counts from the buffer's start.
+  mlir::ValueRange indices = {};
+  /// In bytes; null for 0.
+  mlir::Value offset = {};
+  /// At most this many.
+  int64_t bytes = 0;
+  /// If not empty, the bytes are not one run, but a box with these extents, cut to the buffer.
+  llvm::ArrayRef<int32_t> box = {};
+  bool reads = false, writes = false, isAtomic = false;
+  Completion completion = Completion::Immediate;
+};
+using MemoryRanges = llvm::SmallVector<MemoryRange, 2>;
 
 /// Whether `op` only informs a debugger. No verdict and no GPU code may depend on one.
 inline bool isDebugOp(mlir::Operation *op) {
@@ -40,6 +64,15 @@ inline bool isDebugOp(mlir::Operation *op) {
 /// The bytes that a scalar or a vector takes in memory.
 int64_t getStoredBytes(mlir::Type type);
 
+inline int getElementBytes(MatrixFormat format) {
+  if (format == MatrixFormat::tf32)
+    return 4;
+  return format == MatrixFormat::f16 || format == MatrixFormat::bf16 ? 2 : 1;
+}
+
+// For the interfaces.
+MemoryRange getElementRange(mlir::Operation *access);
+mlir::LogicalResult verifyRanges(mlir::Operation *op);
 mlir::LogicalResult verifyAccess(mlir::Operation *op);
 
 } // namespace kernelc::simt
@@ -48,3 +81,40 @@ mlir::LogicalResult verifyAccess(mlir::Operation *op);
 
 #define GET_OP_CLASSES
 #include "kernelc/Dialect/Simt/IR/SimtOps.h.inc"
+
+namespace kernelc::simt {
+
+inline bool isCollective(mlir::Operation *op) { return llvm::isa<CollectiveOpInterface>(op); }
+
+/// Nothing unless `op` is a collective.
+inline std::optional<CollectiveScope> getCollectiveScope(mlir::Operation *op) {
+  auto collective = llvm::dyn_cast<CollectiveOpInterface>(op);
+  return collective ? std::optional(collective.getScope()) : std::nullopt;
+}
+
+inline bool isWarpCollective(mlir::Operation *op) {
+  return getCollectiveScope(op) == CollectiveScope::warp;
+}
+
+/// Whether `op` is a collective of several warps. All of those are barriers.
+inline bool spansWarps(mlir::Operation *op) {
+  return getCollectiveScope(op) > CollectiveScope::warp;
+}
+
+/// Whether `op`, which may be null, is a `simt.barrier` of exactly this scope.
+inline bool isBarrier(mlir::Operation *op, CollectiveScope scope) {
+  auto barrier = llvm::dyn_cast_or_null<BarrierOp>(op);
+  return barrier && barrier.getScope() == scope;
+}
+
+inline bool isUnsafe(mlir::Operation *op) {
+  auto marked = llvm::dyn_cast<UnsafeOpInterface>(op);
+  return marked && marked.getUnsafe();
+}
+
+/// Whether `op` acts on a `kc::unsafe::Mbarrier`. Like inline PTX, it proves and orders nothing.
+inline bool isUsersMBarrierOp(mlir::Operation *op) {
+  return llvm::isa<MBarrierInitOp, MBarrierArriveOp, MBarrierWaitOp>(op) && isUnsafe(op);
+}
+
+} // namespace kernelc::simt

@@ -19,12 +19,34 @@ def Simt_Dialect : Dialect {
     inside that element, so an analysis never has to ask where an address came from. Accesses check
     nothing: each obligation is a separate `simt.check`, which is an op and not a branch, so that
     loops keep a single exit.
+
+    The dialect's discardable attributes are these. The verifier refuses any other.
+
+    | Attribute | On | Says |
+    |---|---|---|
+    | `simt.target` | The module | What the code may use, as a `#simt.target` |
+    | `simt.library_files` | The module | Which source files are system headers or kernelc's |
+    | `simt.sites` | The module | Where kernels can fail, each place as a `#simt.site` |
+    | `simt.site` | Any `simt` op | Its place in `simt.sites` |
+    | `simt.proved` | Integer arithmetic | Its overflow flags are proved |
+    | `simt.wraps` | Integer arithmetic | It is meant to wrap, as a hash does |
+    | `simt.compared` | A `simt.store` | The prover traces its value, to see whether two threads store the same |
+    | `simt.must_end` | A loop | A proof used its exit condition, so no pass may delete it unless it is known to end |
+    | `simt.pinned` | A `tile.await` | Its `simt.warpgroup_wait` is to be `pinned` |
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect", "::mlir::LLVM::LLVMDialect"
   ];
   let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
   let hasConstantMaterializer = 1;
+  let hasOperationAttrVerify = 1;
+  // Marks.h has their accessors.
+  let discardableAttrs = (ins
+    "::kernelc::simt::TargetAttr":$target, "::mlir::ArrayAttr":$library_files,
+    "::mlir::ArrayAttr":$sites, "::mlir::IntegerAttr":$site, "::mlir::UnitAttr":$proved,
+    "::mlir::UnitAttr":$wraps, "::mlir::UnitAttr":$compared, "::mlir::UnitAttr":$must_end,
+    "::mlir::UnitAttr":$pinned);
 }
 
 class Simt_Op<string mnemonic, list<Trait> traits = []> : Op<Simt_Dialect, mnemonic, traits>;
@@ -40,9 +62,14 @@ def Simt_Memory : Simt_Enum<"Memory", "where a buffer lives, and what may be don
 def Simt_Axis : Simt_Enum<"Axis", "an axis of the block or grid", ["x", "y", "z"]>;
 // In the order of kc::abi::Fault.
 def Simt_Fault : Simt_Enum<"Fault", "what a failed check means",
-  ["index", "pointer", "null", "overflow", "trap", "require", "divergence"]>;
+  ["index", "pointer", "null", "overflow", "trap", "require", "divergence", "claim"]>;
 def Simt_Scope : Simt_Enum<"Scope", "the threads among which an operation is atomic",
   ["block", "device", "system"]>;
+// From narrow to wide.
+def Simt_CollectiveScope : Simt_Enum<"CollectiveScope", "the threads that execute an op together",
+  ["warp", "tile", "block", "cluster", "grid"]>;
+def Simt_MatrixFormat : Simt_Enum<"MatrixFormat", "the elements that the tensor cores multiply",
+  ["f16", "bf16", "tf32", "e4m3", "e5m2", "s8", "u8"]>;
 // In the order of kc::detail::Shuffle.
 def Simt_ShuffleMode : Simt_Enum<"ShuffleMode", "how a shuffle finds its source lane",
   ["index", "up", "down", "butterfly"]>;
@@ -75,6 +102,8 @@ def Simt_Buffer : TypeDef<Simt_Dialect, "Buffer"> {
 
 def Simt_Scalar : AnyTypeOf<[AnySignlessInteger, AnyFloat]>;
 def Simt_Value : AnyTypeOf<[Simt_Scalar, FixedVectorOfRankAndType<[1], [Simt_Scalar]>]>;
+
+def Simt_Count : ConfinedAttr<I32Attr, [IntNonNegative]>;
 
 // Checks write this, which keeps them in place and in order without touching any buffer.
 def Simt_FaultResource : Resource<"::kernelc::simt::FaultResource">;

@@ -23,6 +23,7 @@ void attachLoopHints(KernelOp kernel);
 /// How often the user wants a loop unrolled; 0 means in full.
 std::optional<uint32_t> getUnrollHint(mlir::Operation *loop);
 void setUnrollHint(mlir::Operation *loop, uint32_t count);
+void dropUnrollHint(mlir::Operation *loop);
 
 /// Makes the arithmetic of a launch check exact: signed operations get as many bits as they need,
 /// and any other overflow fails a check that reports `what`.

@@ -20,11 +20,22 @@ def StructurePass : Simt_KernelPass<"structure"> {
   let dependentDialects = ["::mlir::ub::UBDialect"];
 }
 
+def AttachTargetPass : Simt_ModulePass<"attach-target"> {
+  let summary = "Records what an architecture can do, for the passes that follow";
+  let description = [{
+    ```mlir
+    module   =>   module attributes {simt.target = #simt.target<tensor_cores|async_copy, shared_bytes = 101376>}
+    ```
+  }];
+  let dependentDialects = ["::kernelc::simt::SimtDialect"];
+  let options = [Option<"arch", "arch", "std::string", [{"sm_90a"}], "A name such as sm_80">];
+}
+
 def VerifyLimitsPass : Simt_ModulePass<"verify-limits"> {
   let summary = "Refuses kernels that no launch could run";
   let description = [{
-    Those with more shared memory than a block can have, or with a warp collective in a block that
-    is not made of whole warps.
+    Those with more shared memory than a block can have, with a warp collective in a block that is
+    not made of whole warps, or with an op that the module's target lacks.
   }];
 }
 
@@ -35,7 +46,7 @@ def OutlineLaunchCheckPass : Simt_ModulePass<"outline-launch-check"> {
 
     ```mlir
     simt.kernel @k { ... simt.require %c, "n > 0" ... }
-      =>  also:  simt.kernel @k$check attributes {launch_check = "k"} {
+      =>  also:  simt.kernel @k$check attributes {launch_check = @k} {
                    ... simt.check %c, require "n > 0" ... }
     ```
   }];
@@ -166,7 +177,7 @@ def NumberSitesPass : Simt_ModulePass<"number-sites"> {
     Each check and collective gets its place in the module's `simt.sites`, which grows if it exists.
 
     ```mlir
-    simt.barrier   =>   simt.barrier {simt.site = 0}
+    simt.barrier block   =>   simt.barrier block {simt.site = 0}
     ```
   }];
 }

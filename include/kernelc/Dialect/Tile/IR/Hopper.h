@@ -41,9 +41,8 @@ struct RegisterShares {
   RegisterShares(int64_t consumerThreads, int32_t blocks);
 };
 
-/// Nothing unless a warpgroup can read a tile that lies like this, and sum over its axis `inner`.
-std::optional<simt::MatrixLayout> getMatrixLayout(const SharedLayout &layout, TileType type,
-                                                  unsigned inner);
+/// Null unless a warpgroup can read a tile that lies like this, and sum over its axis `inner`.
+simt::MatrixLayoutAttr getMatrixLayout(const SharedLayout &layout, TileType type, unsigned inner);
 
 /// Whether a warpgroup can take an operand of `mma` straight from where the TMA unit puts it.
 bool isReadInPlace(MmaOp mma, bool isLeft);

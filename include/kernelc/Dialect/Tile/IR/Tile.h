@@ -1,7 +1,6 @@
 // The `tile` dialect: what happens to one tile.
 #pragma once
 
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/IR/Simt.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 
@@ -16,7 +15,6 @@
 
 namespace kernelc::tile {
 
-inline constexpr llvm::StringLiteral kernelAttrName = simt::tileAttrName;
 /// On a tile kernel: how many warps its author asked for.
 inline constexpr llvm::StringLiteral warpsAttrName = "tile.warps";
 /// On a tile kernel: how many turns of a loop its author wants in shared memory at once.
@@ -27,7 +25,7 @@ inline constexpr llvm::StringLiteral pieceAttrName = "tile.piece";
 /// A tile lives in registers, of which a block has this many bytes.
 inline constexpr int64_t maxTileBytes = int64_t{256} * 1024;
 
-inline bool isTileKernel(simt::KernelOp kernel) { return kernel->hasAttr(kernelAttrName); }
+inline bool isTileKernel(simt::KernelOp kernel) { return kernel.getTile(); }
 
 /// The extents of a piece of `buffer`; empty unless it is a partitioned output.
 llvm::ArrayRef<int32_t> getPiece(mlir::Value buffer);

@@ -38,7 +38,7 @@ def SpecializePass : Tile_Pass<"specialize"> {
   let summary = "Chooses each kernel's threads, and adds a form for dense, aligned tensors";
   let description = [{
     ```mlir
-    simt.kernel @k   =>   simt.kernel @k$dense attributes {block = array<i32: 128, 1, 1>, form_of = "k"}
+    simt.kernel @k   =>   simt.kernel @k$dense attributes {block = array<i32: 128, 1, 1>, form_of = @k}
                           simt.kernel @k attributes {block = array<i32: 128, 1, 1>}
     ```
   }];
@@ -47,6 +47,8 @@ def SpecializePass : Tile_Pass<"specialize"> {
 def AddHopperFormPass : Tile_Pass<"add-hopper-form"> {
   let summary = "Adds a form that loads by TMA and multiplies by warpgroups, or notes why not";
   let description = [{
+    Does nothing unless the target has `tma`, `clusters` and `warpgroups`.
+
     ```mlir
     simt.kernel @k$dense   =>   simt.kernel @k$hopper attributes {tile.hopper}
                                   %a = tile.load ... {fetched}
@@ -118,7 +120,7 @@ def PipelinePass : Tile_Pass<"pipeline"> {
   let summary = "Fetches the operands of `tile.mma` some iterations ahead";
   let description = [{
     Each load gets a ring of stages in shared memory. Fetching past a loop's end is harmless, since
-    what lies outside a tensor is never read.
+    what lies outside a tensor is never read. Does nothing for a target without `async_copy`.
 
     ```
     for k:                     prefetch 0; prefetch 1
@@ -127,9 +129,6 @@ def PipelinePass : Tile_Pass<"pipeline"> {
                                  a = staged k; mma a
     ```
   }];
-  let options = [
-    Option<"sharedBytes", "shared-bytes", "int64_t", "98304", "The most that one loop's rings may take">,
-  ];
 }
 
 def InsertBarriersPass : Tile_Pass<"insert-barriers"> {
@@ -139,7 +138,7 @@ def InsertBarriersPass : Tile_Pass<"insert-barriers"> {
 
     ```mlir
     tile.touch writes %s           simt.store ...
-    simt.store ...          =>     simt.barrier
+    simt.store ...          =>     simt.barrier block
     tile.touch %s                  simt.load ...
     simt.load ...
     ```

@@ -229,7 +229,7 @@ DenseSet<Operation *> rewriteChecks(KernelOp kernel, const Proof &proof) {
     op->setAttr(
         op.getIntegerOverflowAttrName(),
         arith::IntegerOverflowFlagsAttr::get(op.getContext(), arith::IntegerOverflowFlags::nsw));
-    op->setAttr(provedAttrName, UnitAttr::get(op.getContext()));
+    setMark<ProvedMark>(op);
   });
   return hoisted;
 }

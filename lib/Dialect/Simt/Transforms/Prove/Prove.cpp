@@ -1,7 +1,7 @@
 #include "Prove.h"
 
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 #include "mlir/IR/BuiltinOps.h"
 
 using namespace mlir;
@@ -16,8 +16,8 @@ static LogicalResult forbidChecks(KernelOp kernel) {
   kernel.walk([&](CheckOp check) {
     if (check.getFault() == Fault::trap)
       return;
-    emitError(check.getLoc()) << "this check remains in '" << kernel.getSourceName()
-                              << "': " << describeCheck(check) << " [kc-unproved]";
+    emitUserError(check.getLoc(), Tag::Unproved)
+        << "this check remains in '" << kernel.getSourceName() << "': " << describeCheck(check);
     isClean = false;
   });
   return success(isClean);
@@ -30,7 +30,7 @@ struct ProvePass : impl::ProvePassBase<ProvePass> {
 
   void runOnOperation() override {
     for (KernelOp kernel : llvm::to_vector(getOperation().getOps<KernelOp>()))
-      if (!kernel.getLaunchCheck() && !kernel->hasAttr(tileAttrName) && failed(runOnKernel(kernel)))
+      if (!kernel.getLaunchCheck() && !kernel.getTile() && failed(runOnKernel(kernel)))
         signalPassFailure();
   }
 

@@ -3,7 +3,6 @@
 #include "Prove.h"
 
 #include "kernelc/Dialect/Simt/IR/Locations.h"
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 using kernelc::prover::Placement;
@@ -73,8 +72,9 @@ void reportRemains(raw_ostream &out, KernelOp kernel, const DenseSet<Operation *
                                                                : ""));
     } else if (isa<PTXOp>(op)) {
       unsafe.add(op, "inline PTX");
-    } else if (auto access = dyn_cast<AccessOpInterface>(op);
-               access && op->hasAttr(unsafeAttrName)) {
+    } else if (isUsersMBarrierOp(op)) {
+      unsafe.add(op, "an mbarrier");
+    } else if (auto access = dyn_cast<AccessOpInterface>(op); access && isUnsafe(op)) {
       unsafe.add(op, "an access to '" +
                          access.getBuffer().getDefiningOp<BufferOpInterface>().getSourceName() +
                          "' that may race");

@@ -1,0 +1,48 @@
+#include "kernelc/Dialect/Simt/IR/Target.h"
+
+#include "kc/abi.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
+
+using namespace mlir;
+
+namespace kernelc::simt {
+
+TargetAttr describeTarget(MLIRContext *context, Architecture architecture) {
+  Capability capabilities = Capability::none;
+  if (architecture.number >= 80)
+    capabilities |= Capability::tensor_cores | Capability::async_copy;
+  if (architecture.number >= 90)
+    capabilities |= Capability::tma | Capability::clusters;
+  if (architecture == hopper)
+    capabilities |= Capability::warpgroups;
+  // Hopper and the large Blackwells have 227 KiB, but code for any other may meet a GPU with 99.
+  const unsigned major = architecture.number / 10;
+  const int64_t sharedBytes =
+      major == 9 || major == 10 ? kc::abi::max_shared_bytes : int64_t{99} * 1024;
+  return TargetAttr::get(context, capabilities, sharedBytes);
+}
+
+TargetAttr getTarget(Operation *op) {
+  for (Operation *outer = op; outer; outer = outer->getParentOp())
+    if (const TargetAttr target = getMark<TargetMark>(outer))
+      return target;
+  return describeTarget(op->getContext(), hopper);
+}
+
+Capability getNeededCapabilities(Operation *op) {
+  if (isa<MmaOp, LoadMatrixOp>(op))
+    return Capability::tensor_cores;
+  if (isa<AsyncCopyOp, AsyncCommitOp, AsyncWaitOp>(op))
+    return Capability::async_copy;
+  if (isa<WarpgroupMmaOp, WarpgroupWaitOp, SetRegistersOp>(op))
+    return Capability::warpgroups;
+  if (isa<ClusterSizeOp>(op) || isBarrier(op, CollectiveScope::cluster))
+    return Capability::clusters;
+  // `stmatrix` and `elect` came with the TMA unit, and serve only it.
+  if (isa<MBarrierInitOp, MBarrierArriveOp, MBarrierWaitOp, TensorLoadOp, TensorStoreOp,
+          TensorWaitOp, ProxyFenceOp, StoreMatrixOp, ElectOp>(op))
+    return Capability::tma;
+  return Capability::none;
+}
+
+} // namespace kernelc::simt
