@@ -292,6 +292,9 @@ void kc_cpu_sanitize_access(kc::abi::Thread *thread, std::uint32_t site, const c
 /// Follows a barrier of the block, or of the warp.
 void kc_cpu_sanitize_barrier(kc::abi::Thread *thread, std::uint32_t whole_block);
 void kc_cpu_sanitize_fence(kc::abi::Thread *thread, std::uint32_t flags);
+/// Fails at `site` if `key` has come with another value under this `claim` in this launch.
+void kc_cpu_sanitize_claim(kc::abi::Thread *thread, std::uint32_t site, std::uint32_t claim,
+                           std::int64_t key, std::int64_t value);
 
 /// One lane's part of `mma.sync.m16n8k*`. `fragments` has each lane's six words of operands, whose
 /// formats are `kc::abi::Scalar`s, with `f32` for tf32. Adds to the four floats or ints at `sum`.

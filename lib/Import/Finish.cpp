@@ -69,6 +69,15 @@ static bool needsFreeze(Instruction &instruction, const ObjectTable &objects) {
   return isa<FPToSIInst, FPToUIInst>(instruction);
 }
 
+/// MLIR would fold a signed `a * b / b` to `a`, which it is not once the product has wrapped.
+static void keepDivisionOfProduct(Instruction &division) {
+  auto *product = dyn_cast<BinaryOperator>(division.getOperand(0));
+  Value *divisor = division.getOperand(1);
+  if (product && product->getOpcode() == Instruction::Mul &&
+      (!isa<Constant>(divisor) || is_contained(product->operand_values(), divisor)))
+    division.setOperand(1, IRBuilder<>(&division).CreateFreeze(divisor));
+}
+
 static void describeRequirement(Importer &importer, CallInst &call) {
   const CallChain chain = importer.getCallChain(call);
   IRBuilder<> builder(&call);
@@ -116,6 +125,8 @@ void finishEntry(Importer &importer, Function &entry, ObjectTable &objects) {
       auto *frozen = new FreezeInst(&instruction, "", std::next(instruction.getIterator()));
       frozen->setDebugLoc(instruction.getDebugLoc());
       instruction.replaceUsesWithIf(frozen, [&](Use &use) { return use.getUser() != frozen; });
+    } else if (instruction.getOpcode() == Instruction::SDiv) {
+      keepDivisionOfProduct(instruction);
     } else if (instruction.isTerminator()) {
       keepUnrollHint(instruction);
     }

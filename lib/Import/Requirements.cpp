@@ -97,18 +97,30 @@ bool RequirementGuard::inlineCall(Importer &importer, CallInst &call) {
     veils.insert(cast<Function>(unknown.getCallee()));
     return CallInst::Create(unknown, value, "", place);
   };
-  SmallVector<Instruction *> delicate;
+  auto veilResult = [&](Instruction *instruction) {
+    CallInst *result = veil(instruction, std::next(instruction->getIterator()));
+    instruction->replaceUsesWithIf(result, [&](Use &use) { return use.getUser() != result; });
+  };
+  // The inliner's folds would also take signed arithmetic never to wrap.
+  auto isSigned = [&](const Value *value) {
+    return !importer.isCuda && isArithmetic(value) && value->getType()->isIntegerTy() &&
+           cast<Instruction>(value)->hasNoSignedWrap();
+  };
+  SmallVector<Instruction *> delicate, wrapping;
   for (Instruction &instruction : instructions(callee))
     if ((resultMatters || inner.precedesRequirement(instruction)) &&
         (isArithmetic(&instruction) || foldMayHideOverflow(instruction)) &&
         instruction.getOperand(0)->getType()->isIntegerTy())
       delicate.push_back(&instruction);
-  for (Instruction *instruction : delicate) {
+    else if (isSigned(&instruction))
+      wrapping.push_back(&instruction);
+  for (Instruction *instruction : delicate)
     for (Use &operand : instruction->operands())
       operand = veil(operand, instruction->getIterator());
-    CallInst *result = veil(instruction, std::next(instruction->getIterator()));
-    instruction->replaceUsesWithIf(result, [&](Use &use) { return use.getUser() != result; });
-  }
+  for_each(concat<Instruction *>(delicate, wrapping), veilResult);
+  for (Use &argument : call.args())
+    if (isSigned(argument))
+      argument = veil(argument, call.getIterator());
 
   InlineFunctionInfo info;
   const bool inlined = InlineFunction(call, info, /*MergeAttributes=*/false, /*CalleeAAR=*/nullptr,

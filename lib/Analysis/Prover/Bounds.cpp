@@ -100,9 +100,11 @@ Placement Placer::place(const Obligation &obligation, Term condition) {
   for (const Step *guard = obligation.path.guards; guard; guard = guard->previous)
     mayMove &= guard->isExact;
   std::optional<std::vector<Failure>> failures;
-  if (mayMove)
+  if (mayMove) {
+    const Budget::Share share(terms.budget, Budget::unitsPerSecond / 4);
     failures = findFailures(terms, launch, getConditions(obligation.path.guards), condition,
                             obligation.report);
+  }
   if (!failures)
     return isProved() ? Placement::Proved : Placement::Kernel;
 

@@ -227,17 +227,18 @@ Term Terms::bitXor(Term a, Term b) {
   return make(Kind::BitXor, {a->id < b->id ? a : b, a->id < b->id ? b : a});
 }
 
-Term Terms::power(Term exponent) {
+Term Terms::power(Term exponent, unsigned maxExponent) {
   const Interval range = getRange(exponent);
-  Node node;
-  node.kind = Kind::Power;
+  const Term limit = number(maxExponent);
   if (range.low == range.high)
-    return number(evaluate(node, range.low));
+    return number(
+        powerOfTwo(static_cast<int64_t>(std::clamp(range.low, Number(0), limit->constant))));
   // So that `1 << (s + 1)` is twice `1 << s`.
-  const Term base = sub(exponent, number(exponent->constant));
-  if (exponent->constant > 0 && exponent->constant < 64 && range.high < 64 && isNatural(base))
-    return scale(make(Kind::Power, base), evaluate(node, exponent->constant));
-  return make(Kind::Power, exponent);
+  const Number &offset = exponent->constant;
+  const Term base = sub(exponent, number(offset));
+  if (offset > 0 && offset <= maxExponent && range.high <= maxExponent && isNatural(base))
+    return scale(make(Kind::Power, {base, limit}), powerOfTwo(static_cast<int64_t>(offset)));
+  return make(Kind::Power, {exponent, limit});
 }
 
 } // namespace kernelc::prover

@@ -50,7 +50,7 @@ Number evaluate(const Node &node, ArrayRef<Number> operands) {
   case Kind::BitXor:
     return operands[0] + operands[1] - 2 * evaluateAnd(operands[0], operands[1]);
   case Kind::Power:
-    return powerOfTwo(static_cast<int64_t>(std::clamp(operands[0], zero, Number(63))));
+    return powerOfTwo(static_cast<int64_t>(std::clamp(operands[0], zero, operands[1])));
   case Kind::Choice:
     return operands[isTrue(operands[0]) ? 1 : 2];
   case Kind::Wrapping:

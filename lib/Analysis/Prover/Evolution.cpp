@@ -67,7 +67,8 @@ Term RecurrenceSolver::solveAdditive(const Recurrence &recurrence) {
   SmallVector<mlir::Operation *> sites;
   const Term step =
       terms.sub(unwrap(recurrence.next, *recurrence.range, sites), recurrence.current);
-  if (occursIn(counter, step) || !getDependencies(step).empty())
+  constexpr size_t maxStepDegree = 5;
+  if (occursIn(counter, step) || !getDependencies(step).empty() || getDegree(step) > maxStepDegree)
     return nullptr;
   Term form = terms.add(recurrence.first, terms.mul(counter, step));
   const Term actual = terms.reduce(form, *recurrence.range);

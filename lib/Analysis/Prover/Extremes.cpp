@@ -48,7 +48,7 @@ private:
   bool solveWith(Problem problem, ArrayRef<Term> constraints);
   Problem substitute(Problem problem, const Substitution &substitution);
   Term getLastValue(Term variable);
-  Term makeVariable(Term last);
+  Term makeVariable(Term last, const Number &most);
   bool assign(const Problem &problem, Term variable, Term value);
   bool expand(const Problem &problem, Term atom);
   bool expandDivision(const Problem &problem, Term atom);
@@ -60,7 +60,7 @@ private:
   Terms &terms;
   /// Each variable starts at 0. Null for a counter.
   DenseMap<Term, Term> lastValues;
-  int budget = 600;
+  int steps = 600;
 };
 
 } // namespace
@@ -93,9 +93,10 @@ bool Eliminator::solveWith(Problem problem, ArrayRef<Term> constraints) {
 
 Term Eliminator::getLastValue(Term variable) { return lastValues.lookup(variable); }
 
-Term Eliminator::makeVariable(Term last) {
-  const Number most = last ? std::max(last->range.high, Number(1)) : powerOfTwo(80);
-  const Term variable = terms.variable({Role::Counter, "position", {Number(0), most}});
+/// `most` bounds it in every launch. `last` is its bound in this one, if there is a simple one.
+Term Eliminator::makeVariable(Term last, const Number &most) {
+  const Term variable =
+      terms.variable({Role::Counter, "position", {Number(0), std::max(most, Number(1))}});
   lastValues[variable] = last;
   return variable;
 }
@@ -115,10 +116,10 @@ bool Eliminator::expandDivision(const Problem &problem, Term atom) {
   if (!terms.isPositive(b))
     return solveWith(substitute(problem, {{atom, zero}}), terms.le(b, zero)) &&
            solveWith(problem, terms.lt(zero, b));
-  const Term least = terms.number(
-      std::min(atom->kind == Kind::Div ? atom->range.low : terms.div(a, b)->range.low, Number(0)));
-  const Term quotient = terms.add(makeVariable(nullptr), least),
-             rest = makeVariable(terms.add(b, -1));
+  const Interval range = (atom->kind == Kind::Div ? atom : terms.div(a, b))->range;
+  const Number least = std::min(range.low, Number(0));
+  const Term quotient = terms.add(makeVariable(nullptr, range.high - least), terms.number(least)),
+             rest = makeVariable(terms.add(b, -1), b->range.high - 1);
   const Term whole = terms.add(terms.mul(quotient, b), rest);
   Problem next = problem;
   auto apply = [&](Term &term) {
@@ -250,8 +251,10 @@ std::optional<Problem> Eliminator::mergeDigits(const Problem &problem, ArrayRef<
       if (!all_of(outer.others, isJoined))
         continue;
       merged.constraints = outer.others;
+      const Term last =
+          outer.fixed[1] ? terms.add(terms.mul(outer.fixed[1], base), inner.fixed[1]) : nullptr;
       const Term position = makeVariable(
-          outer.fixed[1] ? terms.add(terms.mul(outer.fixed[1], base), inner.fixed[1]) : nullptr);
+          last, last ? last->range.high : (high->range.high + 1) * base->range.high - 1);
       merged = substitute(merged, {{low, position}, {high, zero}});
       merged.constraints.append(
           {terms.le(zero, inner.fixed[1]), terms.le(terms.mul(outer.fixed[0], base), position),
@@ -376,7 +379,7 @@ bool Eliminator::solve(Problem problem) {
   const Term fails = terms.lt(terms.number(0), problem.goal);
   if (fails->isFalse())
     return true;
-  if (--budget < 0)
+  if (--steps < 0 || terms.budget.isSpent())
     return false;
 
   SmallVector<Term> variables;

@@ -57,7 +57,7 @@ void defineAtom(Terms &terms, Term atom, SmallVector<Term> &lemmas) {
                                      terms.within(atom, type)));
     return;
   case Kind::Power:
-    for (const unsigned exponent : seq(64U)) {
+    for (const unsigned exponent : seq_inclusive<unsigned>(0, static_cast<int64_t>(b->constant))) {
       const Term at = terms.number(exponent), value = terms.number(powerOfTwo(exponent));
       lemmas.push_back(terms.implies(terms.le(at, a), terms.le(value, atom)));
       lemmas.push_back(terms.implies(terms.le(a, at), terms.le(atom, value)));
@@ -89,7 +89,10 @@ void ProductLemmas::add(Term term, SmallVector<Term> &lemmas) {
 }
 
 void ProductLemmas::factorize(Term polynomial, bool isEquation, SmallVector<Term> &lemmas) {
+  // Each lemma about an equation has smaller ones, so a sum of n products could lead to 2^n.
+  constexpr size_t maxFactorized = 512;
   if (polynomial->kind > Kind::Product || !polynomial->has(HasProduct) ||
+      factorized.size() >= maxFactorized ||
       !factorized.insert({polynomial, isEquation}).second)
     return;
   SetVector<Term> atoms;
@@ -104,7 +107,8 @@ void ProductLemmas::factorize(Term polynomial, bool isEquation, SmallVector<Term
       if (none_of(known, [&](const Multiple &each) { return each.cofactor == own; }))
         known.push_back({own, terms.mul(factor, own)});
     // Spelling out the two smaller equations lets each be split into digits, which Z3 is poor at.
-    const bool splits = isEquation && factor->level <= Level::Block && !factor->has(HasCounter);
+    constexpr size_t maxSplitAtoms = 12;
+    const bool splits = isEquation && atoms.size() <= maxSplitAtoms && factor->level <= Level::Block && !factor->has(HasCounter);
     if (splits) {
       const Term rest = terms.sub(polynomial, product);
       lemmas.push_back(

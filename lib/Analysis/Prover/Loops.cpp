@@ -49,6 +49,7 @@ private:
   bool wantsUnrolling() const;
   bool unroll();
   void summarize();
+  void estimateResults();
   void resolvePhases(Pass &pass, size_t firstAccess);
   void leave(const Pass &pass, ArrayRef<Term> values, ArrayRef<Term> invariants,
              size_t firstCollective);
@@ -64,6 +65,7 @@ private:
   SmallVector<Recurrence> recurrences;
   SmallVector<Term> forms;
   Term probedTest = nullptr;
+  SmallVector<Term> probedResults;
   /// A stand-in for whichever barrier precedes an iteration.
   unsigned headBarrier = 0;
   std::array<bool, allReaches.size()> hasBarriers{};
@@ -230,6 +232,7 @@ void Loop::probe() {
         SmallVector<Term>(carried.size()));
     checkpoint.restore();
     probedTest = pass.test;
+    probedResults = pass.results;
     for (auto [recurrence, next] : llvm::zip(recurrences, pass.next))
       recurrence.next = next;
   }
@@ -237,7 +240,7 @@ void Loop::probe() {
 }
 
 bool Loop::wantsUnrolling() const {
-  if (tracer.isProbing || tracer.tooLongToUnroll.contains(op))
+  if (tracer.tooLongToUnroll.contains(op))
     return false;
   if (scf::ForOp loop = counted)
     if (const std::optional<APInt> trips = loop.getStaticTripCount();
@@ -291,7 +294,7 @@ bool Loop::unroll() {
     for (unsigned iteration = 0; !state.isDead; ++iteration) {
       SmallVector<Term> results;
       const Term test = runTest(values, results);
-      const bool isSpent = tracer.tracedOps > *tracer.unrollLimit;
+      const bool isSpent = tracer.tracedOps > *tracer.unrollLimit || terms.budget.isSpent();
       if (iteration == maxUnrolledIterations || isSpent || (!test->operands.empty() && !mayEnd)) {
         if (isOutermost || !isSpent)
           tracer.tooLongToUnroll.insert(op);
@@ -408,6 +411,13 @@ void Loop::leave(const Pass &pass, ArrayRef<Term> values, ArrayRef<Term> invaria
     if (hasBarriers[scope])
       state.phases[scope] = substitute(terms, pass.testPhases[scope], atEnd);
   const SmallVector<Term> results = llvm::map_to_vector(pass.results, finally);
+  // A loop that leaves nothing behind may be deleted, even an endless one. So nothing is learnt from
+  // its having ended. One whose results matter is kept, unless it is sure to end in good time.
+  const bool hasCollectives = tracer.collectives.size() > firstCollective;
+  if (!hasCollectives && llvm::none_of(results, [](Term result) { return result != nullptr; }))
+    return defineResults(results);
+  if (!hasCollectives && (!isKnown || terms.getRange(trips).high > maxIterations))
+    tracer.trace.bindings.keptLoops.insert(op);
   if (!isKnown)
     tracer.addInvariant(finally(terms.all({pass.reached->condition, terms.negate(pass.test)})),
                         trips->symbol);
@@ -420,9 +430,12 @@ void Loop::leave(const Pass &pass, ArrayRef<Term> values, ArrayRef<Term> invaria
 void Loop::summarize() {
   // A value with no closed form is as uniform as all that flows into it.
   SmallVector<Level> levels;
-  for (const Recurrence &each : recurrences)
-    levels.push_back(std::max(each.first ? each.first->level : Level::Launch,
-                              each.next ? each.next->level : Level::Launch));
+  if (tracer.counters.empty())
+    tracer.carriedLevels.clear();
+  for (auto [each, recurrence] : llvm::zip(carried, recurrences))
+    levels.push_back(std::max({recurrence.first ? recurrence.first->level : Level::Launch,
+                               recurrence.next ? recurrence.next->level : Level::Launch,
+                               tracer.carriedLevels.lookup(each.argument)}));
   const bool seesData = llvm::any_of(recurrences, [](const Recurrence &each) {
     return (each.first && each.first->has(HasData)) || (each.next && each.next->has(HasData));
   });
@@ -439,9 +452,10 @@ void Loop::summarize() {
     }
     Pass pass = runOnce(values, invariants);
     bool isStable = true;
-    for (auto [form, level, next] : llvm::zip(forms, levels, pass.next)) {
+    for (auto [each, form, level, next] : llvm::zip(carried, forms, levels, pass.next)) {
       if (!form && next && next->level > level) {
-        level = next->level;
+        // Remembered, or each level of a nest would double the number of passes.
+        level = tracer.carriedLevels[each.argument] = next->level;
         isStable = false;
       }
     }
@@ -461,10 +475,34 @@ void Loop::summarize() {
   }
 }
 
+/// Inside another loop's probe only the results count, and a second pass at each level of a nest
+/// would double the work.
+void Loop::estimateResults() {
+  if (!probedTest)
+    return;
+  Substitution values;
+  for (auto [form, recurrence] : llvm::zip(forms, recurrences))
+    values[recurrence.current] =
+        form ? form
+             : tracer.makeUnknown(recurrence.next && recurrence.next->has(HasData) ? Role::Derived
+                                                                                   : Role::Opaque,
+                                  "carried", recurrence.current->range, Level::Launch,
+                                  {counter, recurrence.first ? recurrence.first : counter});
+  Term trips = findTripCount(terms, terms.substitute(probedTest, values), counter);
+  if (!trips)
+    trips = tracer.makeUnknown(Role::Auxiliary, "trips", counter->range, probedTest->level);
+  defineResults(llvm::map_to_vector(probedResults, [&](Term result) {
+    return result ? terms.substitute(terms.substitute(result, values), {{counter, trips}})
+                  : nullptr;
+  }));
+}
+
 void Loop::run() {
   const llvm::SaveAndRestore innermost(tracer.innermostLoop, op);
   probe();
-  if (!wantsUnrolling() || !unroll())
+  if (tracer.isProbing)
+    estimateResults();
+  else if (!wantsUnrolling() || !unroll())
     summarize();
 }
 

@@ -65,7 +65,8 @@ Term Tracer::traceConstantLoad(simt::LoadOp load, ArrayRef<Term> address) {
   const unsigned variant = 4 * bytes + (isNumber ? (wantsSigned ? 1 : 2) : 0);
   const Symbol *contents = launch.getFunction(isNumber ? load.getBuffer() : result, variant, [&] {
     return Symbol{isNumber && !table ? Role::Data : Role::Derived, getName(load.getBuffer()), range,
-                  Level::Launch, load.getBuffer().getDefiningOp()};
+                  Level::Launch, load.getBuffer().getDefiningOp(), 0,
+                  isNumber && !load.getBuffer().getType().isSlice() ? load.getOperation() : nullptr};
   });
   return asValue(terms.apply(contents, address), type);
 }
@@ -197,6 +198,7 @@ void Tracer::traceAccess(simt::AccessOpInterface op) {
              policy.isSigned(op->getNumResults() > 0 ? op->getResult(0) : op->getOperand(0)));
     // The sign of a loaded amount is checked along with the overflow.
     const bool isLoaded = access.operand->kind == Kind::Symbol && isAtomicAddition(op);
+    access.isSigned = op->getNumResults() > 0 && policy.isSigned(op->getResult(0));
     access.operandIsNatural = isLoaded || terms.isNatural(read(op->getOperand(0), true));
   }
   if (simt::hasMark<simt::ComparedMark>(op))

@@ -172,6 +172,11 @@ void OverflowPolicy::findUnsignedValues(simt::KernelOp kernel) {
       llvm::append_range(sources, op->getOperands());
     else if (isa_and_nonnull<arith::ShLIOp, arith::ShRUIOp, arith::DivUIOp>(op))
       sources.push_back(op->getOperand(0));
+    // A counter has one point at which it overflows, so all its additions are read alike.
+    if (op && isAtomicAddition(op))
+      for (Operation *user : cast<simt::AtomicUpdateOp>(op).getBuffer().getUsers())
+        if (isAtomicAddition(user) && user->getResult(0).getType() == value.getType())
+          sources.push_back(user->getResult(0));
     // C++ converts a signed result without a trace.
     for (const Value source : sources)
       if (!hasNoSign(source) &&

@@ -31,8 +31,32 @@ struct Attempt {
   Solver solver;
   Trace trace;
   Inquiry inquiry;
+  std::vector<LaunchCondition> trusted;
 };
 } // namespace
+
+static constexpr int64_t kernelBudget = 8 * Budget::unitsPerSecond;
+
+bool isComputableAtLaunch(Term term) {
+  bool holds = true;
+  forEachSubterm(term, [&](Term inner) {
+    holds &= !inner->symbol || inner->isInput() || inner->symbol->definition;
+  });
+  return holds;
+}
+
+/// What was found before the budget ran out is not the whole story.
+static LogicalResult refuseIfSpent(simt::KernelOp kernel, const Budget &budget) {
+  if (!budget.isSpent())
+    return success();
+  InFlightDiagnostic error = emitUserError(kernel.getLoc(), Tag::Unproved)
+                             << "cannot prove '" << kernel.getSourceName()
+                             << "' free of races within the checker's budget of work";
+  setReason(error, "the checker's budget of work ran out");
+  error.attachNote(UnknownLoc::get(kernel.getContext()))
+      << "bounds on its sizes, fewer unrolled accesses or smaller kernels would help";
+  return error;
+}
 
 /// Makes the launch's limits and the kernel's requirements known to the solver and to the terms.
 LogicalResult Attempt::assumeContract() {
@@ -64,10 +88,17 @@ LogicalResult Attempt::assumeContract() {
     assumeHostsConditions(conditions);
     return success();
   }
-  for (const Term condition : conditions) {
+  // The host and a GPU may round a float differently, so a requirement on one gives no fact.
+  for (const auto &[require, whole] : requirements) {
+    const Term condition =
+        terms.all(llvm::filter_to_vector(getConjuncts(whole), isComputableAtLaunch));
+    if (!condition->isTrue())
+      trusted.push_back({require, condition, {}});
     solver.addBackground(condition);
     terms.assume(condition);
   }
+  // A required size bounds the ids.
+  terms.assume(limits);
   return success();
 }
 
@@ -100,9 +131,12 @@ FailureOr<Races> Attempt::run() {
     return failure();
   traceKernel(kernel, terms, launch, policy, trace);
   // Barrier intervals mean nothing unless all threads pass the same barriers.
-  if (failed(proveConvergence(inquiry)))
+  if (failed(refuseIfSpent(kernel, terms.budget)) || failed(proveConvergence(inquiry)))
     return failure();
-  return findRaces(inquiry);
+  Races races = findRaces(inquiry);
+  if (failed(refuseIfSpent(kernel, terms.budget)))
+    return failure();
+  return races;
 }
 
 static LogicalResult refuseUnknownOps(simt::KernelOp kernel) {
@@ -144,7 +178,7 @@ LogicalResult proveCuda(simt::KernelOp kernel) {
   const OverflowPolicy policy(kernel);
   // Tracing stored values is dear and changes the whole trace, so it waits until two stores meet.
   while (true) {
-    Terms terms;
+    Terms terms{Budget(4 * kernelBudget)};
     Attempt attempt(kernel, terms, policy);
     const FailureOr<Races> races = attempt.run();
     if (failed(races))
@@ -165,6 +199,7 @@ FailureOr<Proof> prove(simt::KernelOp kernel) {
   if (failed(refuseUnknownOps(kernel)))
     return failure();
   Proof proof;
+  proof.terms = std::make_unique<Terms>(Budget(kernelBudget));
   OverflowPolicy policy(kernel);
   Attempt attempt(kernel, *proof.terms, policy);
   const FailureOr<Races> races = attempt.run();
@@ -176,7 +211,11 @@ FailureOr<Proof> prove(simt::KernelOp kernel) {
       policy.ruleOut(site);
     trace = Trace();
     traceKernel(kernel, attempt.terms, attempt.launch, policy, trace);
+    if (failed(refuseIfSpent(kernel, attempt.terms.budget)))
+      return failure();
   }
+  proof.requirements = std::move(attempt.trusted);
+  proof.bindings = trace.bindings;
   if (failed(placeChecks(attempt.launch, attempt.solver, trace, proof)))
     return failure();
 

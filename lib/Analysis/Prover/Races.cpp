@@ -127,6 +127,8 @@ Term Search::inSecond(Term term) {
 }
 
 void Search::add(const Access &access, const Phase &phase) {
+  if (areApart->isFalse() || terms.budget.isSpent())
+    return;
   simt::AccessOpInterface op = access.op;
   Item item{&access,
             Substitution(),
@@ -338,7 +340,7 @@ void Search::settle(const Item &a, const Item &b) {
 }
 
 void Search::compare(Items a, Items b) {
-  if (patience == 0 || !mayConflict(a, b))
+  if (patience == 0 || terms.budget.isSpent() || !mayConflict(a, b))
     return;
   if (a.size() == 1 && b.size() == 1)
     return settle(a.front(), b.front());
@@ -400,7 +402,7 @@ std::optional<Race> Search::run() {
     family = std::move(kept);
   }
   for (auto a = families.begin(); a != families.end(); ++a)
-    for (auto b = a; b != families.end(); ++b)
+    for (auto b = a; b != families.end() && !terms.budget.isSpent(); ++b)
       compare(a->second, b->second);
   return race;
 }

@@ -115,7 +115,8 @@ Interval Terms::computeRange(const Node &node, function_ref<Interval(Term)> rang
     return getBitwiseRange(node.kind, rangeOf(operands[0]), rangeOf(operands[1]));
   case Kind::Power: {
     const Interval exponent = rangeOf(operands[0]);
-    return {evaluate(node, exponent.low), evaluate(node, exponent.high)};
+    const Number &limit = operands[1]->constant;
+    return {evaluate(node, {exponent.low, limit}), evaluate(node, {exponent.high, limit})};
   }
   case Kind::Choice: {
     // Where `p <= 0`, a value `x` lies between `x + p` and `x - p`. That settles min and max.
@@ -152,8 +153,9 @@ std::pair<Term, Number> Terms::getBoundKey(Term term) {
 }
 
 Interval Terms::getRange(Term term, unsigned depth) {
-  if (term->isConstant() || bounds.empty())
+  if (term->isConstant() || bounds.empty() || budget.isSpent())
     return term->range;
+  budget.spend(1);
   Interval range = term->range;
   const bool isPolynomial = term->kind <= Kind::Product;
   if (term->kind != Kind::Symbol && (isPolynomial || depth > 0))

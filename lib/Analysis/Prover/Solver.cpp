@@ -12,16 +12,19 @@ using namespace llvm;
 
 namespace kernelc::prover {
 
-/// Limits on Z3's work, in its own units, of which about two million take a second. A kernel's
-/// budget grows with each question, so that only hard questions can use it up.
+/// Shares of the budget. What an easy question leaves of its allowance is spare for the hard ones,
+/// so that a kernel with many of those is refused early.
 static constexpr unsigned checkLimit = 150'000;
 static constexpr int64_t questionLimit = 500'000;
-static constexpr int64_t kernelLimit = 2'000'000;
+static constexpr int64_t initialSpare = 2'000'000;
 static constexpr int64_t allowance = 30'000;
+/// What it costs to set Z3 up for a question, which Z3 does not count.
+static constexpr int64_t setUpCost = 1000;
 
 Number Witness::evaluate(Term term, function_ref<Number(Term)> choose) {
   if (auto found = values.find(term); found != values.end())
     return found->second;
+  term->budget->spend(1);
   std::vector<Number> operands;
   for (const Term operand : term->operands)
     operands.push_back(evaluate(operand, choose));
@@ -179,7 +182,8 @@ Solver::Query::Query(Solver &owner, Term formula, Term background)
   Z3_solver_set_params(context, solver, params);
   Z3_params_dec_ref(context, params);
 
-  owner.budget += allowance;
+  owner.spare = std::max<int64_t>(owner.spare, 0) + allowance;
+  terms.budget.spend(setUpCost);
   add(whole, true);
   SmallVector<Term> lemmas;
   relateBitOperations(terms, subterms, lemmas);
@@ -213,7 +217,7 @@ void Solver::Query::discover(Term term, bool hasNewProducts, SmallVector<Term> &
 
 void Solver::Query::add(ArrayRef<Term> conditions, bool hasNewProducts) {
   SmallVector<Term> pending(conditions);
-  for (size_t next = 0; next < pending.size(); ++next) {
+  for (size_t next = 0; next < pending.size() && !terms.budget.isSpent(); ++next) {
     const Term condition = pending[next];
     if (condition->isTrue() || !asserted.insert(condition).second)
       continue;
@@ -223,7 +227,7 @@ void Solver::Query::add(ArrayRef<Term> conditions, bool hasNewProducts) {
 }
 
 Z3_lbool Solver::Query::check(ArrayRef<Term> assumptions) {
-  if (owner.budget <= 0 || budget <= 0)
+  if (owner.spare <= 0 || budget <= 0 || terms.budget.isSpent())
     return Z3_L_UNDEF;
   SmallVector<Z3_ast> literals;
   for (const Term assumption : assumptions)
@@ -241,7 +245,8 @@ Z3_lbool Solver::Query::check(ArrayRef<Term> assumptions) {
     const uint64_t total = Z3_stats_get_uint_value(context, statistics, entry);
     const int64_t spent = static_cast<int64_t>(total - std::exchange(z3.work, total)) +
                           static_cast<int64_t>(subterms.size());
-    owner.budget -= spent;
+    terms.budget.spend(spent);
+    owner.spare -= spent;
     budget -= spent;
   }
   Z3_stats_dec_ref(context, statistics);
@@ -364,7 +369,7 @@ void Solver::Query::shrinkWitness() {
   }
 }
 
-Solver::Solver(Terms &terms, Procedure first) : terms(terms), first(first), budget(kernelLimit) {}
+Solver::Solver(Terms &terms, Procedure first) : terms(terms), first(first), spare(initialSpare) {}
 Solver::~Solver() = default;
 
 Procedure Solver::choose(Term formula) const {
@@ -387,6 +392,8 @@ static Term keepRelevant(Terms &terms, Term background, Term formula) {
 }
 
 Answer Solver::ask(Term formula, unsigned rounds) {
+  if (terms.budget.isSpent())
+    return Answer::Unknown;
   if (const Term relevant = rounds == 0 ? keepRelevant(terms, getBackground(), formula) : nullptr;
       relevant && relevant != getBackground() &&
       Query(*this, formula, relevant).search({}, 0) == Answer::Impossible)
@@ -433,9 +440,9 @@ std::optional<Witness> Solver::findWitness(Term formula) {
   Query query(*this, formula, getBackground());
   if (query.search({}, maxRounds) != Answer::Possible)
     return std::nullopt;
-  const int64_t spare = std::exchange(budget, kernelLimit);
+  const int64_t saved = std::exchange(spare, initialSpare);
   query.shrinkWitness();
-  budget = spare;
+  spare = saved;
   return std::move(query.witness);
 }
 

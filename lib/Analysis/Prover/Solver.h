@@ -63,8 +63,8 @@ private:
   llvm::DenseMap<Term, Answer> quickAnswers, answers;
   /// The formulas on which the first procedure has run out of work.
   llvm::DenseSet<Term> tooHard;
-  /// In Z3's units of work, which are the same on every machine.
-  int64_t budget;
+  /// How much of the budget may still go into questions that need more than their allowance.
+  int64_t spare;
 };
 
 } // namespace kernelc::prover

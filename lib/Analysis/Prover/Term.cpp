@@ -52,6 +52,13 @@ ArrayRef<Term> getFactors(const Term &monomial) {
   return monomial->kind == Kind::Product ? ArrayRef<Term>(monomial->operands) : ArrayRef(monomial);
 }
 
+size_t getDegree(Term term) {
+  size_t degree = 0;
+  for (const Term &monomial : term->kind == Kind::Sum ? ArrayRef<Term>(term->operands) : term)
+    degree = std::max(degree, getFactors(monomial).size());
+  return degree;
+}
+
 ArrayRef<Term> getConjuncts(const Term &condition) {
   return condition->kind == Kind::All ? ArrayRef<Term>(condition->operands) : ArrayRef(condition);
 }
@@ -67,6 +74,8 @@ void forEachSubterm(ArrayRef<Term> roots, function_ref<void(Term)> visit) {
   };
   for (const Term root : roots)
     walk(walk, root);
+  if (!roots.empty())
+    roots.front()->budget->spend(seen.size() / 8);
 }
 
 bool occursIn(Term needle, Term haystack) {
@@ -76,7 +85,8 @@ bool occursIn(Term needle, Term haystack) {
   return found;
 }
 
-Terms::Terms() : trueTerm(make(Kind::All, {})), falseTerm(make(Kind::Any, {})) {}
+Terms::Terms(Budget budget)
+    : budget(budget), trueTerm(make(Kind::All, {})), falseTerm(make(Kind::Any, {})) {}
 
 static uint8_t getContents(Symbol::Role role) {
   switch (role) {
@@ -113,9 +123,13 @@ Term Terms::intern(Node node) {
   FoldingSetNodeID key;
   node.Profile(key);
   void *place = nullptr;
+  budget.spend(1 + static_cast<int64_t>(node.operands.size()) / 4);
   if (Node *existing = known.FindNodeOrInsertPos(key, place))
     return existing;
 
+  // This price bounds the memory too.
+  budget.spend(12 + static_cast<int64_t>(node.operands.size()));
+  node.budget = &budget;
   if (node.symbol) {
     node.level = node.symbol->level;
     node.contents = getContents(node.symbol->role);
@@ -214,6 +228,11 @@ Term Terms::multiplyMonomials(Term a, Term b) {
 
 Term Terms::mul(Term a, Term b) {
   const Polynomial left(a), right(b);
+  constexpr size_t maxMonomials = 1024, maxDegree = 12;
+  const size_t monomials = left.parts.size() * right.parts.size();
+  if (monomials > (budget.isSpent() ? 0 : maxMonomials) ||
+      (monomials > 0 && getDegree(a) + getDegree(b) > maxDegree))
+    return apply(declare({Symbol::Role::Opaque, "product", a->range * b->range}), {a, b});
   Polynomial product;
   product.add(b, left.constant);
   for (const auto &[monomial, coefficient] : left.parts) {
@@ -291,7 +310,7 @@ Term Terms::rebuild(Term term, ArrayRef<Term> operands) {
   case Kind::BitXor:
     return bitXor(operands[0], operands[1]);
   case Kind::Power:
-    return power(operands[0]);
+    return power(operands[0], static_cast<int64_t>(operands[1]->constant));
   case Kind::Choice:
     return choice(operands[0], operands[1], operands[2]);
   case Kind::Wrapping:

@@ -36,7 +36,7 @@ static Counter describeCounter(const Trace &trace, const Access &drawn) {
         isa<simt::AtomicStoreOp>(op) || (update && update.getKind() == LLVM::AtomicBinOp::xchg);
     if (op.getAccessedType() != own.getAccessedType())
       counter.onlyGrows = false;
-    else if (isAtomicAddition(op) && access.operandIsNatural)
+    else if (isAtomicAddition(op) && access.operandIsNatural && access.isSigned == drawn.isSigned)
       counter.additions.push_back(&access);
     else if (overwrites && access.operand && access.operand->isConstant() &&
              access.operandIsNatural)

@@ -4,6 +4,8 @@
 #include "Launch.h"
 #include "Overflow.h"
 
+#include "kernelc/Analysis/Prover/Prover.h"
+
 namespace kernelc::prover {
 
 /// A link in a list of conditions, newest first.
@@ -65,6 +67,8 @@ struct Access {
   PhasesByReach phases;
   /// What an atomic update gives, if that matters.
   Term result = nullptr;
+  /// How that is read, and so at which number it overflows.
+  bool isSigned = false;
 };
 
 /// A branch or loop around a collective, at which the block or the warp must stay together.
@@ -108,6 +112,7 @@ struct Trace {
   std::vector<SmallVector<Term, 2>> barriers{{}};
   llvm::DenseMap<const Symbol *, Ticket> tickets;
   std::deque<Step> steps;
+  Bindings bindings;
   bool hasWarpBarriers = false;
   /// The collectives of which it is not known which lanes they name.
   llvm::SetVector<mlir::Operation *> unknownMasks;

@@ -275,6 +275,8 @@ void Tracer::traceButterfly(Operation *op) {
     if (!before || !after || !bit->isConstant() || bit->constant >= kc::abi::warp_size ||
         !exactLog2(bit->constant))
       continue;
+    if (!op->getResult(0).getType().isInteger())
+      trace.bindings.symmetric.insert(op);
     const unsigned ignored = ignoredLaneBits.lookup(before) | static_cast<int64_t>(bit->constant);
     if (ignored + 1 < kc::abi::warp_size)
       ignoredLaneBits[after] = ignored;
@@ -330,6 +332,7 @@ void Tracer::traceOp(Operation *op) {
   if (!relevant.contains(op) && (requirements || !isAlwaysTraced))
     return;
   ++tracedOps;
+  terms.budget.spend(2);
   if (access)
     return traceAccess(access);
   if (simt::isCollective(op))
@@ -366,7 +369,7 @@ void Tracer::traceOp(Operation *op) {
 
 void Tracer::traceBlock(Block &block) {
   for (Operation &op : block.without_terminator())
-    if (!state.isDead)
+    if (!state.isDead && !terms.budget.isSpent())
       traceOp(&op);
 }
 

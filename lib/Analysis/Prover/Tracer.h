@@ -92,6 +92,7 @@ private:
   bool traceBoolean(mlir::Operation *op);
   bool traceIntrinsic(mlir::Operation *op);
   Term traceComparison(mlir::arith::CmpIOp compare);
+  Term readShiftFactor(mlir::Operation *shift);
   void traceRing(mlir::Operation *op);
   void traceFreeze(mlir::Operation *op);
   bool wrapsInOrdinaryLaunch(mlir::Operation *op, Term ideal);
@@ -143,6 +144,8 @@ private:
   /// Set while a loop's body is run only to see how it changes the carried values. Those are
   /// then plain variables, so no term can be moved to another thread.
   bool isProbing = false;
+  /// How far the threads were last seen to agree on each carried value of the present loop nest.
+  llvm::DenseMap<mlir::Value, Level> carriedLevels;
   llvm::DenseSet<mlir::Operation *> tooLongToUnroll;
   uint64_t tracedOps = 0;
   /// While unrolling, the value of `tracedOps` at which to give up.

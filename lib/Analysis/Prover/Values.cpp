@@ -114,6 +114,13 @@ static bool isFunction(Operation *op) {
           llvm::is_contained({"arith", "llvm", "math", "vector"}, dialect));
 }
 
+/// Whether `op` is a function of integers that the host can compute too, for any operands.
+static bool isPortable(Operation *op) {
+  auto isInteger = llvm::IsaPred<IntegerType>;
+  return isa<LLVM::LLVMDialect>(op->getDialect()) && isPure(op) && op->getNumResults() == 1 &&
+         llvm::all_of(op->getOperandTypes(), isInteger) && isInteger(op->getResult(0).getType());
+}
+
 void Tracer::traceOpaque(Operation *op, std::optional<Interval> range) {
   if (!isFunction(op)) {
     for (const Value result : op->getResults())
@@ -122,6 +129,16 @@ void Tracer::traceOpaque(Operation *op, std::optional<Interval> range) {
   }
   const SmallVector<Term> operands =
       llvm::map_to_vector(op->getOperands(), [&](Value v) { return asNumber(read(v)); });
+  // A sum may be fused with a product in one copy of the code and not in another. So it is a
+  // function of its operands only if that is forbidden, which is worth it where threads agree.
+  if (isa<arith::AddFOp, arith::SubFOp>(op) && !launch.isCuda) {
+    const Value sum = op->getResult(0);
+    const bool seesData = llvm::any_of(operands, [](Term term) { return term->has(HasData); });
+    if (llvm::any_of(operands, [](Term term) { return term->level == Level::Thread; }))
+      return define(sum, makeUnknown(sum, seesData ? Role::Derived : Role::Opaque, Level::Thread));
+    if (!isProbing)
+      trace.bindings.unfused.insert(op);
+  }
   // A constant or a function of parameters is as free as data is, for all that is known of it.
   const bool isDerived =
       llvm::all_of(operands, [](Term term) { return term->level == Level::Launch; }) ||
@@ -129,8 +146,10 @@ void Tracer::traceOpaque(Operation *op, std::optional<Interval> range) {
                    [](Term term) { return term->has(HasData) && term->level > Level::Launch; });
   for (const Value result : op->getResults()) {
     const Symbol *function = launch.getFunction(result, isDerived, [&] {
-      return Symbol{isDerived ? Role::Derived : Role::Opaque, op->getName().stripDialect().str(),
-                    range.value_or(getTypeRange(result))};
+      return Symbol{.role = isDerived ? Role::Derived : Role::Opaque,
+                    .name = op->getName().stripDialect().str(),
+                    .range = range.value_or(getTypeRange(result)),
+                    .definition = isPortable(op) ? op : nullptr};
     });
     define(result, asValue(terms.apply(function, operands), result.getType()));
   }
@@ -270,11 +289,11 @@ void Tracer::defineWrapping(Operation *op, Term ideal, const Interval &range) {
       &trace.steps.emplace_back(Step{terms.lt(terms.number(0), holds), state.path.checks});
 }
 
-static size_t getDegree(Term term) {
-  size_t degree = 0;
-  for (const Polynomial::Part &part : Polynomial(term).parts)
-    degree = std::max(degree, getFactors(part.monomial).size());
-  return degree;
+/// Two to the power of the amount of `shift`, wherever that is below the width. The narrow types
+/// share one cap, so that they share their powers.
+Term Tracer::readShiftFactor(Operation *shift) {
+  const unsigned width = getWidth(shift->getResult(0));
+  return terms.power(read(shift->getOperand(1)), std::max(width, 64U) - 1);
 }
 
 void Tracer::traceRing(Operation *op) {
@@ -285,7 +304,7 @@ void Tracer::traceRing(Operation *op) {
     const bool isConverted = requirements && !isSigned && !matchPattern(use.get(), m_Constant());
     return read(use.get(), !isConverted && readsAsSigned(use, policy.getUnsignedValues()));
   };
-  const Term a = operand(0), b = isa<arith::ShLIOp>(op) ? terms.power(operand(1)) : operand(1);
+  const Term a = operand(0), b = isa<arith::ShLIOp>(op) ? readShiftFactor(op) : operand(1);
   const Interval left = terms.getRange(a), right = terms.getRange(b);
   if (isa<arith::AddIOp>(op))
     return defineWrapping(op, terms.add(a, b), left + right);
@@ -355,7 +374,7 @@ bool Tracer::traceInteger(Operation *op) {
   };
   auto shiftRight = [&](bool isSigned) {
     define(result,
-           terms.div(read(op->getOperand(0), isSigned), terms.power(read(op->getOperand(1)))),
+           terms.div(read(op->getOperand(0), isSigned), readShiftFactor(op)),
            isSigned);
   };
   auto id = [&](auto op, ArrayRef<Term> axes) {

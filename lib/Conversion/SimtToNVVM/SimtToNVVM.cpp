@@ -3,6 +3,7 @@
 
 #include "kc/abi.h"
 #include "kernelc/Conversion/Passes.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -207,6 +208,42 @@ static void fenceInRuns(Block *block) {
   }
 }
 
+/// Neither LLVM nor ptxas fuses an addition that names its rounding. A 16-bit sum is the same
+/// whether it is rounded at once or by way of a float.
+static Value createUnfusedSum(OpBuilder &builder, Location loc, Value a, Value b) {
+  const Type type = a.getType();
+  if (auto vector = dyn_cast<VectorType>(type)) {
+    Value sums = a;
+    for (const int64_t number : llvm::seq(vector.getNumElements())) {
+      const Value at = arith::ConstantIntOp::create(builder, loc, number, 32);
+      const Value sum = createUnfusedSum(builder, loc, LLVM::ExtractElementOp::create(builder, loc, a, at),
+                                         LLVM::ExtractElementOp::create(builder, loc, b, at));
+      sums = LLVM::InsertElementOp::create(builder, loc, sums, sum, at);
+    }
+    return sums;
+  }
+  if (type.getIntOrFloatBitWidth() < 32) {
+    auto widen = [&](Value value) {
+      return arith::ExtFOp::create(builder, loc, builder.getF32Type(), value);
+    };
+    return arith::TruncFOp::create(builder, loc, type,
+                                   createUnfusedSum(builder, loc, widen(a), widen(b)));
+  }
+  const StringAttr name =
+      builder.getStringAttr(type.isF32() ? "llvm.nvvm.add.rn.f" : "llvm.nvvm.add.rn.d");
+  return LLVM::CallIntrinsicOp::create(builder, loc, type, name, ValueRange{a, b}).getResult(0);
+}
+
+static void lowerUnfused(Operation *op) {
+  if (!simt::hasMark<simt::UnfusedMark>(op))
+    return;
+  IRRewriter rewriter(op);
+  Value addend = op->getOperand(1);
+  if (isa<arith::SubFOp>(op))
+    addend = arith::NegFOp::create(rewriter, op->getLoc(), addend);
+  rewriter.replaceOp(op, createUnfusedSum(rewriter, op->getLoc(), op->getOperand(0), addend));
+}
+
 namespace {
 
 struct SimtToNVVMPass : impl::SimtToNVVMPassBase<SimtToNVVMPass> {
@@ -217,6 +254,7 @@ struct SimtToNVVMPass : impl::SimtToNVVMPassBase<SimtToNVVMPass> {
     for (simt::KernelOp kernel : llvm::make_early_inc_range(module.getOps<simt::KernelOp>()))
       if (kernel.getLaunchCheck())
         kernel.erase();
+    module.walk(lowerUnfused);
     if (contract)
       module.walk([](arith::ArithFastMathInterface op) {
         if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op))

@@ -90,6 +90,8 @@ public:
   void access(Access access, std::uintptr_t address, std::uint32_t bytes, const Element &element);
 
   HappensBefore order;
+  /// For each of the prover's claims, the value that each key has come with.
+  std::unordered_map<std::uint32_t, std::unordered_map<std::int64_t, std::int64_t>> claims;
 
 private:
   void remember(Word &word, const Access &access) const;
@@ -246,6 +248,12 @@ void kc_cpu_sanitize_access(kc::abi::Thread *thread, std::uint32_t site, const c
 
 void kc_cpu_sanitize_barrier(kc::abi::Thread *thread, std::uint32_t whole_block) {
   active->order.passed_barrier(active->number(*thread), whole_block != 0);
+}
+
+void kc_cpu_sanitize_claim(kc::abi::Thread *thread, std::uint32_t site, std::uint32_t claim,
+                           std::int64_t key, std::int64_t value) {
+  if (active->claims[claim].try_emplace(key, value).first->second != value)
+    kc_cpu_fail(thread, site, 0, 0);
 }
 
 void kc_cpu_sanitize_fence(kc::abi::Thread *thread, std::uint32_t flags) {

@@ -90,8 +90,8 @@ simt.kernel @k {
 // -----
 
 simt.kernel @k {
-  // expected-error @+1 {{expected 'simt.must_end' on a loop, but got it on 'simt.barrier'}}
-  simt.barrier block {simt.must_end}
+  // expected-error @+1 {{expected 'simt.unfused' on a float sum or difference, but got it on 'simt.barrier'}}
+  simt.barrier block {simt.unfused}
   simt.return
 }
 

@@ -71,10 +71,14 @@ simt.kernel @from_cuda attributes {cuda_extents = array<i32: 128, 1, 1, 0, 1, 1>
   simt.barrier tile of 64
   // CHECK: simt.barrier grid {unsafe}
   simt.barrier grid {unsafe}
-  // CHECK: } {simt.must_end}
   scf.for %k = %any to %lanes step %votes : i32 {
     simt.check %more, claim "the lanes agree"
-  } {simt.must_end}
+    // CHECK: simt.keep_loop
+    simt.keep_loop
+    %key = simt.block_id x
+    // CHECK: simt.claim_function 3 "it differs" (%{{.*}}) -> (%{{.*}})
+    simt.claim_function 3 "it differs" (%key) -> (%key)
+  }
   simt.return
 }
 

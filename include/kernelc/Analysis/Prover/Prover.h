@@ -5,6 +5,7 @@
 #include "kernelc/Analysis/Prover/Term.h"
 #include "kernelc/Dialect/Simt/IR/Simt.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace kernelc::prover {
 
@@ -25,8 +26,22 @@ struct LaunchCondition {
   SmallVector<Term, 2> report;
 };
 
+/// What the proof took the compiled code to do. Only rewriting the kernel makes it so.
+struct Bindings {
+  /// Loops whose exit was used, and which therefore may not be deleted.
+  llvm::SetVector<mlir::Operation *> keptLoops;
+  /// Float sums that all threads must round alike.
+  llvm::SetVector<mlir::Operation *> unfused;
+  /// Float steps of a butterfly, which must give the same bits for both orders of their operands.
+  llvm::SetVector<mlir::Operation *> symmetric;
+};
+
 struct Proof {
-  std::unique_ptr<Terms> terms = std::make_unique<Terms>();
+  std::unique_ptr<Terms> terms;
+  /// The kernel's requirements as the proof read them. The launch evaluates these too, so that they
+  /// are true whatever the reading.
+  std::vector<LaunchCondition> requirements;
+  Bindings bindings;
   /// Each `simt.check` that can run, and each operation whose overflow the proof ruled out.
   llvm::MapVector<mlir::Operation *, Placement> placements;
   std::vector<LaunchCondition> launchConditions;
@@ -39,6 +54,9 @@ struct Proof {
 /// How the proof read an operand of an addition, subtraction, product, left shift or truncation.
 /// The result's bits are the same either way, but not whether it counts as an overflow.
 bool readsAsSigned(mlir::OpOperand &operand, const llvm::DenseSet<mlir::Value> &unsignedValues);
+
+/// Whether the host can evaluate `term` before a launch, exactly as the proof means it.
+bool isComputableAtLaunch(Term term);
 
 /// Emits an error for each bug that it finds, and for each property that it cannot prove.
 mlir::FailureOr<Proof> prove(simt::KernelOp kernel);

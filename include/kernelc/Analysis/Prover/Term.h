@@ -1,6 +1,7 @@
 // Mathematical integers and conditions over them, in a normal form: equal terms are one object.
 #pragma once
 
+#include "kernelc/Analysis/Prover/Budget.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/DynamicAPInt.h"
@@ -78,6 +79,8 @@ struct Symbol {
   /// The buffer of an extent or of data, or a load of a parameter; and the axis or the offset.
   mlir::Operation *op = nullptr;
   unsigned position = 0;
+  /// For a function, an op that gives the same on the host as on a GPU, and computes it.
+  mlir::Operation *definition = nullptr;
 };
 
 enum class Kind : uint8_t {
@@ -95,7 +98,7 @@ enum class Kind : uint8_t {
   /// In two's complement, with no limit on the width.
   BitAnd,
   BitXor,
-  /// Two to the power of the operand, which is first clamped to 0..63.
+  /// Two to the power of the first operand, which is clamped between 0 and the constant second.
   Power,
   /// Condition, then, else.
   Choice,
@@ -133,6 +136,8 @@ struct Node : llvm::FoldingSetNode {
   mlir::Operation *site = nullptr;
 
   // These follow from the above.
+  /// That of the store which holds the node. Walks over terms are charged to it.
+  Budget *budget = nullptr;
   unsigned id = 0;
   unsigned depth = 0;
   Level level = Level::Launch;
@@ -170,6 +175,8 @@ struct Polynomial {
   Number getContent() const;
 };
 
+/// The most factors in any monomial of `term`.
+size_t getDegree(Term term);
 /// The atoms whose product is `monomial`.
 ArrayRef<Term> getFactors(const Term &monomial);
 ArrayRef<Term> getConjuncts(const Term &condition);
@@ -185,7 +192,10 @@ using Substitution = llvm::SmallDenseMap<Term, Term, 8>;
 /// maker intended only where those assumptions hold.
 class Terms {
 public:
-  Terms();
+  explicit Terms(Budget budget);
+  Terms(const Terms &) = delete;
+
+  Budget budget;
 
   const Symbol *declare(Symbol symbol) { return &symbols.emplace_back(std::move(symbol)); }
   Term apply(const Symbol *symbol, ArrayRef<Term> operands = {});
@@ -199,6 +209,7 @@ public:
   Term sub(Term a, Term b);
   Term neg(Term a) { return scale(a, Number(-1)); }
   Term scale(Term a, const Number &factor);
+  /// A product that is too large to expand becomes an unknown function of its factors.
   Term mul(Term a, Term b);
   /// `polynomial` as `first * atom + second`, where no part of `second` has the factor `atom`.
   std::pair<Term, Term> factorOut(Term polynomial, Term atom);
@@ -214,7 +225,7 @@ public:
   Term bitOr(Term a, Term b);
   /// `count` bits of `a`, from bit `low` on.
   Term bits(Term a, unsigned low, unsigned count = 1);
-  Term power(Term exponent);
+  Term power(Term exponent, unsigned maxExponent);
   Term choice(Term condition, Term then, Term otherwise);
   /// 1 or 0, whatever is assumed.
   Term indicator(Term condition) { return make(Kind::Choice, {condition, number(1), number(0)}); }

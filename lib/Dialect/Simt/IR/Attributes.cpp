@@ -77,8 +77,8 @@ LogicalResult SimtDialect::verifyOperationAttribute(Operation *op, NamedAttribut
                       "integer arithmetic");
   if (name == ComparedMark::getNameStr())
     return expectUnit(isa<StoreOp>(op), "a store");
-  if (name == MustEndMark::getNameStr())
-    return expectUnit(isa<LoopLikeOpInterface>(op), "a loop");
+  if (name == UnfusedMark::getNameStr())
+    return expectUnit(isa<arith::AddFOp, arith::SubFOp>(op), "a float sum or difference");
   if (name == PinnedMark::getNameStr())
     return expectUnit(op->getName().getStringRef() == "tile.await", "a 'tile.await'");
   return op->emitError("expected one of the dialect's attributes, but got '") << name << "'";

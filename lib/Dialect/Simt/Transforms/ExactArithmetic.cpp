@@ -102,6 +102,19 @@ bool Widener::widen() {
     return widen();
   }
   const SmallVector<Value> wide{resize(operands[0], width), resize(operands[1], width)};
+  // The IR does not say whether the other side of an equation is signed. Where that decides, an
+  // overflowed result has been converted to unsigned.
+  if (isEquality && getWidth(op->getOperand(0)) > 1 && width > getWidth(op->getOperand(0))) {
+    const unsigned narrow = getWidth(op->getOperand(0));
+    auto asUnsigned = [&](Value value) {
+      return resize(resize(value, narrow), width, /*isSigned=*/false);
+    };
+    for (const unsigned side : {0, 1})
+      if (!exact.contains(op->getOperand(side)))
+        check(arith::OrIOp::create(builder, compare(Predicate::eq, wide[0], wide[1]),
+                                   compare(Predicate::ne, asUnsigned(wide[side]), wide[1 - side])),
+              "overflows");
+  }
   if (isa<arith::DivSIOp, arith::RemSIOp>(op))
     check(compare(Predicate::ne, wide[1], constant(wide[1].getType(), 0)), "divides by zero");
   Operation *redone = builder.clone(*op);

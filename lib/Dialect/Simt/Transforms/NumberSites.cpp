@@ -16,6 +16,9 @@ static SiteAttr describeSite(Operation *op) {
   if (auto check = dyn_cast<CheckOp>(op)) {
     fault = check.getFault();
     what = check.getWhat();
+  } else if (auto claim = dyn_cast<ClaimFunctionOp>(op)) {
+    fault = Fault::claim;
+    what = claim.getWhat();
   }
   const Frame place = getUserFrame(op);
   return SiteAttr::get(op->getContext(), fault, what,
@@ -38,7 +41,7 @@ struct NumberSitesPass : impl::NumberSitesPassBase<NumberSitesPass> {
     DenseMap<Attribute, int64_t> numbers;
     module.walk([&](Operation *op) {
       if (hasMark<SiteMark>(op) ||
-          !(isa<CheckOp, MBarrierWaitOp, TensorLoadOp, TensorStoreOp>(op) || isCollective(op) ||
+          !(isa<CheckOp, ClaimFunctionOp, MBarrierWaitOp, TensorLoadOp, TensorStoreOp>(op) || isCollective(op) ||
             isSanitizedAccess(op)))
         return;
       const Attribute site = describeSite(op);

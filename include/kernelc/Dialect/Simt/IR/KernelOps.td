@@ -101,6 +101,35 @@ def Simt_RequireOp : Simt_Op<"require", [MemoryEffects<[MemWrite<Simt_FaultResou
   let assemblyFormat = "$condition `,` $text attr-dict";
 }
 
+def Simt_KeepLoopOp : Simt_Op<"keep_loop", [MemoryEffects<[MemWrite<Simt_FaultResource>]>]> {
+  let summary = "an effect that keeps the loop around it from being deleted";
+  let description = [{
+    MLIR and ptxas delete a loop without effects even if it may never end. A proof that used the
+    loop's exit condition leaves this in it.
+
+    ```mlir
+    simt.keep_loop
+    ```
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Simt_ClaimFunctionOp
+    : Simt_Op<"claim_function", [MemoryEffects<[MemWrite<Simt_FaultResource>]>]> {
+  let summary = "has the sanitizer test that equal keys come with equal values";
+  let description = [{
+    Over one launch, and over all such ops with the same `number`. This is how the prover's claims
+    about several threads are tested: that a value is the same in a block, say. A failure is a
+    `claim` fault that reports `what`. Only the CPU code of a `sanitized` kernel runs it.
+
+    ```mlir
+    simt.claim_function 0 "a value differs within a block" (%block) -> (%value)
+    ```
+  }];
+  let arguments = (ins I32Attr:$number, StrAttr:$what, I64:$key, I64:$value);
+  let assemblyFormat = "$number $what ` ` `(` $key `)` `->` `(` $value `)` attr-dict";
+}
+
 def Simt_MathOp : Simt_Op<"math", [Pure]> {
   let summary = "a function of the C math library";
   let description = [{

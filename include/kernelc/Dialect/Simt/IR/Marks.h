@@ -12,7 +12,7 @@ using SiteMark = SimtDialect::SiteAttrHelper;
 using ProvedMark = SimtDialect::ProvedAttrHelper;
 using WrapsMark = SimtDialect::WrapsAttrHelper;
 using ComparedMark = SimtDialect::ComparedAttrHelper;
-using MustEndMark = SimtDialect::MustEndAttrHelper;
+using UnfusedMark = SimtDialect::UnfusedAttrHelper;
 using PinnedMark = SimtDialect::PinnedAttrHelper;
 
 template <typename Mark> using MarkValue = decltype(std::declval<Mark>().getAttr(nullptr));

@@ -28,10 +28,10 @@ def Simt_Dialect : Dialect {
     | `simt.library_files` | The module | Which source files are system headers or kernelc's |
     | `simt.sites` | The module | Where kernels can fail, each place as a `#simt.site` |
     | `simt.site` | Any `simt` op | Its place in `simt.sites` |
-    | `simt.proved` | Integer arithmetic | Its overflow flags are proved |
+    | `simt.proved` | Integer arithmetic, or a kernel | Its overflow flags are proved; or the kernel is, and has nothing `unsafe` |
     | `simt.wraps` | Integer arithmetic | It is meant to wrap, as a hash does |
     | `simt.compared` | A `simt.store` | The prover traces its value, to see whether two threads store the same |
-    | `simt.must_end` | A loop | A proof used its exit condition, so no pass may delete it unless it is known to end |
+    | `simt.unfused` | A float addition or subtraction | A proof took all threads to round it alike, so it may not become part of an FMA |
     | `simt.pinned` | A `tile.await` | Its `simt.warpgroup_wait` is to be `pinned` |
   }];
   let dependentDialects = [
@@ -45,7 +45,7 @@ def Simt_Dialect : Dialect {
   let discardableAttrs = (ins
     "::kernelc::simt::TargetAttr":$target, "::mlir::ArrayAttr":$library_files,
     "::mlir::ArrayAttr":$sites, "::mlir::IntegerAttr":$site, "::mlir::UnitAttr":$proved,
-    "::mlir::UnitAttr":$wraps, "::mlir::UnitAttr":$compared, "::mlir::UnitAttr":$must_end,
+    "::mlir::UnitAttr":$wraps, "::mlir::UnitAttr":$compared, "::mlir::UnitAttr":$unfused,
     "::mlir::UnitAttr":$pinned);
 }
 

@@ -69,7 +69,9 @@ def ProvePass : Simt_ModulePass<"prove"> {
   let options = [
     Option<"report", "report", "bool", "false", "Print what was proved and what is checked where">,
     Option<"forbidKernelChecks", "forbid-kernel-checks", "bool", "false",
-           "Make each bounds or overflow check that stays in a kernel an error">
+           "Make each bounds or overflow check that stays in a kernel an error">,
+    Option<"testClaims", "test-claims", "bool", "false",
+           "Test at run time each check that was removed, and each fact that the proof used">
   ];
 }
 

@@ -3,6 +3,7 @@
 
 #include "Prove.h"
 
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 #include "mlir/IR/SymbolTable.h"
 
@@ -30,6 +31,7 @@ public:
 
 private:
   Value emitInput(const Symbol &symbol);
+  Value emitFunction(Term term);
   Value emitDivision(Term term, unsigned width);
   Value emitUncached(Term term);
   Value emit(Term term, unsigned width) { return resize(emit(term), width); }
@@ -97,6 +99,28 @@ Value TermEmitter::emitInput(const Symbol &symbol) {
   }
 }
 
+Value TermEmitter::emitFunction(Term term) {
+  Operation *op = term->symbol->definition;
+  IRMapping mapping;
+  if (auto load = dyn_cast<LoadOp>(op)) {
+    // The term means the load only where that is inside its buffer.
+    const Value offset = emit(term->operands.back(), 64);
+    const int64_t places = load.getBuffer().getType().getBytes() - getStoredBytes(load.getType()) + 1;
+    if (places <= 0)
+      return constant(Number(0), 64);
+    const Value isInside = make<arith::CmpIOp>(Predicate::ult, offset, constant(Number(places), 64));
+    mapping.map(load.getOffset(), make<arith::SelectOp>(isInside, offset, constant(Number(0), 64)));
+    builder.clone(*load.getBuffer().getDefiningOp(), mapping);
+  } else {
+    for (auto [operand, value] : llvm::zip(op->getOperands(), term->operands))
+      mapping.map(operand, emit(value, getWidth(operand)));
+  }
+  const Value result = builder.clone(*op, mapping)->getResult(0);
+  return term->range.low < 0
+             ? result
+             : make<arith::ExtUIOp>(builder.getIntegerType(2 * getWidth(result)), result);
+}
+
 Value TermEmitter::emitDivision(Term term, unsigned width) {
   // One more bit keeps the least number divided by -1 from trapping.
   const bool roundsDown = term->kind == Kind::Div || term->kind == Kind::Mod;
@@ -135,7 +159,7 @@ Value TermEmitter::emitUncached(Term term) {
       result = result ? make<arith::MulIOp>(result, emit(operand, width)) : emit(operand, width);
     return result;
   case Kind::Symbol:
-    return emitInput(*term->symbol);
+    return term->isInput() ? emitInput(*term->symbol) : emitFunction(term);
   case Kind::Div:
   case Kind::Mod:
   case Kind::Quot:
@@ -148,7 +172,7 @@ Value TermEmitter::emitUncached(Term term) {
   case Kind::Power:
     result = make<arith::MaxSIOp>(emit(operands[0], widest), constant(Number(0), widest));
     return make<arith::ShLIOp>(constant(Number(1), widest),
-                               make<arith::MinSIOp>(result, constant(Number(63), widest)));
+                               make<arith::MinSIOp>(result, emit(operands[1], widest)));
   case Kind::Choice:
     return make<arith::SelectOp>(emit(operands[0]), emit(operands[1], width),
                                  emit(operands[2], width));
@@ -201,9 +225,12 @@ static KernelOp getOrCreateLaunchCheck(KernelOp kernel) {
 }
 
 void addDerivedConditions(KernelOp kernel, const Proof &proof) {
-  if (proof.launchConditions.empty())
+  if (proof.requirements.empty() && proof.launchConditions.empty())
     return;
   TermEmitter emitter(getOrCreateLaunchCheck(kernel));
+  for (const LaunchCondition &condition : proof.requirements)
+    CheckOp::create(emitter.builder, condition.op->getLoc(), emitter.emit(condition.holds),
+                    Fault::require, cast<RequireOp>(condition.op).getTextAttr(), ValueRange());
   for (const LaunchCondition &condition : proof.launchConditions) {
     const Value holds = emitter.emit(condition.holds);
     const SmallVector<Value> report =

@@ -42,6 +42,7 @@ struct ProvePass : impl::ProvePassBase<ProvePass> {
       reportProof(llvm::outs(), kernel, *proof);
     addDerivedConditions(kernel, *proof);
     const DenseSet<Operation *> hoisted = rewriteChecks(kernel, *proof);
+    applyBindings(proof->bindings);
     if (report) {
       reportRemains(llvm::outs(), kernel, hoisted);
       llvm::outs().flush();

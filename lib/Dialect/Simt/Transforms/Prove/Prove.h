@@ -12,6 +12,9 @@ void addDerivedConditions(KernelOp kernel, const prover::Proof &proof);
 /// loops, and keeps the overflow flags that are proved. Gives the checks that it moved.
 llvm::DenseSet<mlir::Operation *> rewriteChecks(KernelOp kernel, const prover::Proof &proof);
 
+/// Makes the code do what the proof took it to do, whatever later passes make of it.
+void applyBindings(const prover::Bindings &bindings);
+
 /// What a check or a launch condition for `op` guards against, for people.
 std::string describeCheck(mlir::Operation *op);
 /// What the fault says if an operation overflows.
