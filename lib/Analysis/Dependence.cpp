@@ -63,6 +63,64 @@ void DependenceClosure::visit(Value value) {
   }
 }
 
+SmallVector<Value, 2> getIncoming(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  Operation *owner = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
+  const unsigned number =
+      argument ? argument.getArgNumber() : cast<OpResult>(value).getResultNumber();
+  if (auto branch = dyn_cast<scf::IfOp>(owner))
+    return {branch.thenYield().getOperand(number), branch.elseYield().getOperand(number)};
+  if (auto loop = dyn_cast<scf::ForOp>(owner)) {
+    if (value == loop.getInductionVar())
+      return {loop.getLowerBound()};
+    const unsigned carried = argument ? number - 1 : number;
+    return {loop.getInitArgs()[carried], loop.getYieldedValues()[carried]};
+  }
+  if (auto loop = dyn_cast<scf::WhileOp>(owner)) {
+    if (argument && argument.getOwner() == loop.getBeforeBody())
+      return {loop.getInits()[number], loop.getYieldOp().getOperand(number)};
+    return {loop.getConditionOp().getArgs()[number]};
+  }
+  if (auto select = dyn_cast<arith::SelectOp>(owner))
+    return {select.getTrueValue(), select.getFalseValue()};
+  return isa<LLVM::FreezeOp>(owner) ? SmallVector<Value, 2>{owner->getOperand(0)}
+                                    : SmallVector<Value, 2>();
+}
+
+SmallVector<Value, 2> getSources(Value value) {
+  SmallVector<Value, 2> sources = getIncoming(value);
+  Operation *op = value.getDefiningOp();
+  if (sources.empty() && op && isMemoryEffectFree(op))
+    llvm::append_range(sources, op->getOperands());
+  return sources;
+}
+
+SmallVector<Value> getAllValues(Operation *root) {
+  SmallVector<Value> values;
+  root->walk<WalkOrder::PreOrder>([&](Block *block) {
+    llvm::append_range(values, block->getArguments());
+    for (Operation &op : *block)
+      llvm::append_range(values, op.getResults());
+  });
+  return values;
+}
+
+DenseSet<Value> spreadForwards(ArrayRef<Value> values, function_ref<bool(Operation *)> isSeed) {
+  DenseSet<Value> found;
+  DenseMap<Value, SmallVector<Value, 2>> users;
+  SmallVector<Value> worklist;
+  for (const Value value : values) {
+    for (const Value source : getSources(value))
+      users[source].push_back(value);
+    if (value.getDefiningOp() && isSeed(value.getDefiningOp()))
+      worklist.push_back(value);
+  }
+  while (!worklist.empty())
+    if (const Value value = worklist.pop_back_val(); found.insert(value).second)
+      llvm::append_range(worklist, users.lookup(value));
+  return found;
+}
+
 void eraseAllBut(const DependenceClosure &needs, Region &region) {
   region.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (needs.contains(op) || op->hasTrait<OpTrait::IsTerminator>())

@@ -12,7 +12,7 @@ kernelc_library(KernelcImport
   Importer.cpp Inline.cpp Markers.cpp Math.cpp Objects.cpp Places.cpp Pointers.cpp Prepare.cpp
   Qualifiers.cpp Raise.cpp RaiseArithmetic.cpp RaiseCollectives.cpp RaiseLibrary.cpp
   Requirements.cpp Simplify.cpp StandardLibrary.cpp Texts.cpp Tiles.cpp Traps.cpp Unroll.cpp
-  Unsupported.cpp Vectors.cpp
+  Unsupported.cpp Vectors.cpp Veils.cpp
   MLIR LINK KernelcSimt KernelcTile)
 kernelc_library(KernelcCudaImport
   Cuda/Aliases.cpp Cuda/Arrays.cpp Cuda/Assumption.cpp Cuda/Calls.cpp Cuda/Cases.cpp Cuda/Entry.cpp

@@ -53,11 +53,8 @@ static void flattenAddress(GetElementPtrInst &address) {
 
 /// Whether the result can be poison even without flags, or undefined for want of a store.
 static bool needsFreeze(Instruction &instruction, const ObjectTable &objects) {
-  if (instruction.isShift())
-    return computeKnownBits(instruction.getOperand(1), instruction.getDataLayout(), nullptr,
-                            nullptr, nullptr, /*UseInstrInfo=*/false)
-        .getMaxValue()
-        .uge(instruction.getType()->getScalarSizeInBits());
+  if (mayShiftTooFar(instruction))
+    return !all_of(instruction.users(), IsaPred<FreezeInst>);
   if (isa<ExtractElementInst, InsertElementInst>(instruction))
     return !isa<Constant>(instruction.getOperand(instruction.getNumOperands() - 1));
   if (auto *shuffle = dyn_cast<ShuffleVectorInst>(&instruction))
@@ -122,9 +119,7 @@ void finishEntry(Importer &importer, Function &entry, ObjectTable &objects) {
                intrinsic && intrinsic->getIntrinsicID() == Intrinsic::fake_use) {
       intrinsic->eraseFromParent();
     } else if (needsFreeze(instruction, objects)) {
-      auto *frozen = new FreezeInst(&instruction, "", std::next(instruction.getIterator()));
-      frozen->setDebugLoc(instruction.getDebugLoc());
-      instruction.replaceUsesWithIf(frozen, [&](Use &use) { return use.getUser() != frozen; });
+      freezeResult(instruction);
     } else if (instruction.getOpcode() == Instruction::SDiv) {
       keepDivisionOfProduct(instruction);
     } else if (instruction.isTerminator()) {

@@ -144,6 +144,10 @@ private:
   llvm::DenseMap<const llvm::BasicBlock *, const llvm::Instruction *> lastRequirements;
 };
 
+/// Whether `value` is a shift whose amount may reach its width.
+bool mayShiftTooFar(const llvm::Value &value);
+void freezeResult(llvm::Instruction &instruction);
+
 /// Promotes variables and folds pure arithmetic, until nothing changes.
 /// Once pointers are resolved, `keepsAddresses` stops new ones from passing through a phi or
 /// select.

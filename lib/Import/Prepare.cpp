@@ -199,6 +199,9 @@ static void prepareInstruction(Importer &importer, Instruction &instruction) {
     return load->setVolatile(false);
   if (auto *store = dyn_cast<StoreInst>(&instruction))
     return store->setVolatile(false);
+  // LLVM would take it that no bit is shifted out by the whole width, and fold a check by that.
+  if (mayShiftTooFar(instruction))
+    return freezeResult(instruction);
   if (instruction.isIntDivRem())
     return checkDivision(importer, cast<BinaryOperator>(instruction));
   // The casts of the calling convention are harmless, like those that SROA makes later.

@@ -3,10 +3,11 @@
 // result may reach a kc::require.
 
 #include "Importer.h"
+#include "Veils.h"
 
 #include "llvm/ADT/DepthFirstIterator.h"
-#include "llvm/ADT/SetVector.h"
 #include "llvm/IR/CFG.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PatternMatch.h"
@@ -81,26 +82,12 @@ bool RequirementGuard::forbidsFolding(const Instruction &instruction) const {
   return (isHelper || precedesRequirement(instruction)) && foldMayHideOverflow(instruction);
 }
 
-/// Inlining folds what it copies, so meanwhile each operation stands between calls of unknown
-/// functions.
 bool RequirementGuard::inlineCall(Importer &importer, CallInst &call) {
   Function &callee = *call.getCalledFunction();
   const RequirementGuard inner(importer, callee);
   const bool resultMatters = isHelper || inlinedRequirement;
   inlinedRequirement |= !inner.lastRequirements.empty();
 
-  SmallSetVector<Function *, 4> veils;
-  auto veil = [&](Value *value, BasicBlock::iterator place) {
-    Type *type = value->getType();
-    FunctionCallee unknown = importer.module.getOrInsertFunction(
-        ("kc.veil." + Twine(type->getIntegerBitWidth())).str(), type, type);
-    veils.insert(cast<Function>(unknown.getCallee()));
-    return CallInst::Create(unknown, value, "", place);
-  };
-  auto veilResult = [&](Instruction *instruction) {
-    CallInst *result = veil(instruction, std::next(instruction->getIterator()));
-    instruction->replaceUsesWithIf(result, [&](Use &use) { return use.getUser() != result; });
-  };
   // The inliner's folds would also take signed arithmetic never to wrap.
   auto isSigned = [&](const Value *value) {
     return !importer.isCuda && isArithmetic(value) && value->getType()->isIntegerTy() &&
@@ -114,26 +101,22 @@ bool RequirementGuard::inlineCall(Importer &importer, CallInst &call) {
       delicate.push_back(&instruction);
     else if (isSigned(&instruction))
       wrapping.push_back(&instruction);
+  Veils veils(importer.module);
   for (Instruction *instruction : delicate)
     for (Use &operand : instruction->operands())
-      operand = veil(operand, instruction->getIterator());
-  for_each(concat<Instruction *>(delicate, wrapping), veilResult);
+      veils.hideOperand(operand);
+  for (Instruction *instruction : concat<Instruction *>(delicate, wrapping))
+    veils.hideResult(*instruction);
   for (Use &argument : call.args())
     if (isSigned(argument))
-      argument = veil(argument, call.getIterator());
+      veils.hideOperand(argument);
+  if (callee.size() > 1)
+    veils.hideLoopExits(LoopInfo(DominatorTree(callee)));
 
   InlineFunctionInfo info;
-  const bool inlined = InlineFunction(call, info, /*MergeAttributes=*/false, /*CalleeAAR=*/nullptr,
-                                      /*InsertLifetime=*/false)
-                           .isSuccess();
-  for (Function *unknown : veils) {
-    for (User *user : make_early_inc_range(unknown->users())) {
-      user->replaceAllUsesWith(user->getOperand(0));
-      cast<Instruction>(user)->eraseFromParent();
-    }
-    unknown->eraseFromParent();
-  }
-  return inlined;
+  return InlineFunction(call, info, /*MergeAttributes=*/false, /*CalleeAAR=*/nullptr,
+                        /*InsertLifetime=*/false)
+      .isSuccess();
 }
 
 } // namespace kernelc::import

@@ -100,7 +100,25 @@ static Value *foldConstantLoad(LoadInst &load) {
                                    load.getDataLayout());
 }
 
+bool mayShiftTooFar(const Value &value) {
+  const auto *shift = dyn_cast<Instruction>(&value);
+  return shift && shift->isShift() &&
+         computeKnownBits(shift->getOperand(1), shift->getDataLayout(), nullptr, nullptr, nullptr,
+                          /*UseInstrInfo=*/false)
+             .getMaxValue()
+             .uge(shift->getType()->getScalarSizeInBits());
+}
+
+void freezeResult(Instruction &instruction) {
+  auto *frozen = new FreezeInst(&instruction, "", std::next(instruction.getIterator()));
+  frozen->setDebugLoc(instruction.getDebugLoc());
+  instruction.replaceUsesWithIf(frozen, [&](Use &use) { return use.getUser() != frozen; });
+}
+
 static Value *fold(Instruction &instruction) {
+  // Until the end, only shifts are frozen.
+  if (isa<FreezeInst>(instruction))
+    return mayShiftTooFar(*instruction.getOperand(0)) ? nullptr : instruction.getOperand(0);
   if (auto *load = dyn_cast<LoadInst>(&instruction))
     return foldConstantLoad(*load);
   if (auto *trunc = dyn_cast<TruncInst>(&instruction))
@@ -118,9 +136,11 @@ static Value *fold(Instruction &instruction) {
     return narrow;
   if (instruction.mayReadOrWriteMemory() || instruction.getType()->isVoidTy())
     return nullptr;
+  // At the function's start, LLVM learns nothing from a branch, which might be a dead loop's exit.
+  const Instruction *context = &instruction.getFunction()->front().front();
   return simplifyInstruction(&instruction,
                              SimplifyQuery(instruction.getDataLayout(), nullptr, nullptr, nullptr,
-                                           nullptr, /*UseInstrInfo=*/false, /*CanUseUndef=*/false));
+                                           context, /*UseInstrInfo=*/false, /*CanUseUndef=*/false));
 }
 
 static bool foldInstructions(Importer &importer, Function &function) {

@@ -1,6 +1,7 @@
 // Unrolls the loops over arrays of handles, since SROA needs constant subscripts.
 
 #include "Importer.h"
+#include "Veils.h"
 
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/LoopInfo.h"
@@ -39,6 +40,8 @@ static bool unrollOneLoop(Function &function,
       continue;
     simplifyLoop(loop, &dominators, &loops, &evolution, &assumptions, nullptr, false);
     formLCSSARecursively(*loop->getOutermostLoop(), dominators, &loops, &evolution);
+    Veils veils(*function.getParent());
+    veils.hideLoopExits(loops, loop);
     UnrollLoopOptions options{};
     options.Count = trips;
     options.Force = true;

@@ -1,7 +1,7 @@
 #include "kernelc/Pipeline/Cuda.h"
 
 #include "Context.h"
-#include "kernelc/Analysis/Prover/Cuda.h"
+#include "kernelc/Analysis/Prover/Prover.h"
 #include "kernelc/Dialect/Simt/IR/Locations.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -107,7 +107,11 @@ bool checkKernel(Program &program, const Kernel &kernel, const Launch &launch,
   if (failed(structureKeepingReads(*module, imported)))
     return false;
   settleChecks(imported);
-  return succeeded(prover::proveCuda(imported));
+  const prover::Verdict verdict = prover::prove(imported, prover::Policy::forCuda());
+  for (const prover::Assumption &assumption : verdict.assumptions)
+    emitRemark(assumption.op ? assumption.op->getLoc() : UnknownLoc::get(&context),
+               assumption.describe());
+  return verdict.proof.has_value();
 }
 
 } // namespace kernelc::cuda

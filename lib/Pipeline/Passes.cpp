@@ -30,7 +30,8 @@ void buildCheckPipeline(OpPassManager &passes, const CompileOptions &options) {
   passes.addPass(simt::createVerifyLimitsPass());
   passes.addPass(simt::createOutlineLaunchCheckPass());
   if (options.prove)
-    passes.addPass(simt::createProvePass({options.report, options.forbidKernelChecks, options.sanitize}));
+    passes.addPass(
+        simt::createProvePass({options.report, options.forbidKernelChecks, options.sanitize}));
   passes.addNestedPass<simt::KernelOp>(simt::createDropAssumptionsPass());
 }
 

@@ -135,8 +135,7 @@ Error fault_error(const abi::Module &module, const abi::FaultRecord &fault) {
     break;
   case abi::Fault::claim:
     code = Errc::trap;
-    cause = text("%s; kernelc is at fault; please report this",
-                 what_or("a claim of the prover is false"));
+    cause = text("%s%s", what_or("a claim of the prover is false"), our_fault);
     break;
   }
   return {code,

@@ -9,6 +9,9 @@
 
 namespace kc::detail {
 
+/// Ends the message of a failure that the prover had ruled out.
+inline constexpr const char *our_fault = "; kernelc is at fault; please report this";
+
 [[gnu::format(printf, 1, 2)]] std::string text(const char *format, ...);
 
 /// "[3, 4]"

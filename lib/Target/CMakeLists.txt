@@ -1,3 +1,4 @@
-kernelc_library(KernelcTarget Assembler.cpp DebugVariables.cpp Descriptors.cpp Ordering.cpp PTX.cpp Unrolling.cpp Widening.cpp
-  LaunchNotes.cpp
+kernelc_library(KernelcTarget
+  Assembler.cpp DebugVariables.cpp Descriptors.cpp EndlessLoops.cpp LaunchNotes.cpp Ordering.cpp
+  PTX.cpp Unrolling.cpp Widening.cpp
   MLIR LINK KernelcSupport)

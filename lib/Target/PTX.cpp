@@ -125,6 +125,7 @@ Error PTXTarget::optimize(Module &module, StringRef libdevice) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
   builder.buildPerModuleDefaultPipeline(OptimizationLevel::O3).run(module, modules);
+  keepEndlessLoops(module);
   return Error::success();
 }
 

@@ -29,6 +29,16 @@ private:
   size_t visitedValues = 0;
 };
 
+/// The values that control flow, a select or a freeze passes on as `value`.
+llvm::SmallVector<mlir::Value, 2> getIncoming(mlir::Value value);
+/// The values from which `value` is computed, short of memory.
+llvm::SmallVector<mlir::Value, 2> getSources(mlir::Value value);
+/// All that are defined inside `root`.
+llvm::SmallVector<mlir::Value> getAllValues(mlir::Operation *root);
+/// Those of `values` that are computed from a result of an op that `isSeed` accepts, or are one.
+llvm::DenseSet<mlir::Value> spreadForwards(llvm::ArrayRef<mlir::Value> values,
+                                           llvm::function_ref<bool(mlir::Operation *)> isSeed);
+
 /// Removes from `region` the ops that `needs` lacks. A loop may still carry a value that is now
 /// poison.
 void eraseAllBut(const DependenceClosure &needs, mlir::Region &region);

@@ -61,6 +61,9 @@ llvm::Error probeAssembler(Architecture architecture, unsigned ptxVersion, llvm:
 /// pragmas add to a kernel.
 void chooseUnrollCounts(llvm::PassBuilder &builder);
 
+/// Gives each loop that has no effect and no result an instruction that ptxas must keep.
+void keepEndlessLoops(llvm::Module &module);
+
 /// Takes each bf16 of a vector to float in one instruction.
 void widenPackedHalves(llvm::Module &module);
 

@@ -1,10 +1,26 @@
 find_path(KERNELC_Z3_INCLUDE_DIR z3.h REQUIRED)
 find_library(KERNELC_Z3_LIBRARY z3 REQUIRED)
 
-kernelc_library(KernelcProver
-  Bounds.cpp Conditions.cpp Digits.cpp Divergence.cpp Division.cpp Enumerate.cpp Evaluate.cpp
-  Evolution.cpp Explain.cpp Extremes.cpp Inquiry.cpp Lanes.cpp LastBlock.cpp Launch.cpp Lemmas.cpp
-  Loops.cpp Memory.cpp Overflow.cpp Prover.cpp Races.cpp Ranges.cpp Solver.cpp Term.cpp
-  Tickets.cpp Tracer.cpp Trials.cpp Values.cpp
+# docs/proofs.md says what a proof rests on: a fault in the first group can make it wrong, and one
+# in the second cannot.
+set(trusted
+  Core/Attempt.cpp Core/Checks.cpp Core/Conflicts.cpp Core/Divergence.cpp Core/Inquiry.cpp
+  Core/Policy.cpp Core/Prover.cpp Core/Races.cpp
+  Facts/FactStore.cpp Facts/Tickets.cpp
+  Logic/Conditions.cpp Logic/Digits.cpp Logic/Division.cpp Logic/Evaluate.cpp Logic/Lemmas.cpp
+  Logic/LinearProblem.cpp Logic/Ranges.cpp Logic/Solver.cpp Logic/Term.cpp
+  Order/Barriers.cpp Order/LastBlock.cpp Order/Order.cpp
+  Trace/Collectives.cpp Trace/Enumerate.cpp Trace/Induction.cpp Trace/IntegerModel.cpp Trace/Lanes.cpp
+  Trace/Launch.cpp Trace/Loops.cpp Trace/Memory.cpp Trace/Trace.cpp Trace/Tracer.cpp Trace/Values.cpp)
+set(untrusted
+  Report/Checks.cpp Report/Divergence.cpp Report/Kernel.cpp Report/Print.cpp Report/Races.cpp
+  Report/Threads.cpp
+  Search/ClosedForms.cpp Search/Excuses.cpp Search/Extremes.cpp Search/Integers.cpp
+  Search/LoopProbe.cpp Search/Placement.cpp Search/Products.cpp Search/Refinement.cpp
+  Search/Splits.cpp
+  Witness/Trials.cpp Witness/Witness.cpp)
+
+kernelc_library(KernelcProver ${trusted} ${untrusted}
   MLIR LINK KernelcAnalysis ${KERNELC_Z3_LIBRARY})
+target_include_directories(KernelcProver PRIVATE .)
 target_include_directories(KernelcProver SYSTEM PRIVATE ${KERNELC_Z3_INCLUDE_DIR})

@@ -45,10 +45,6 @@ LogicalResult CPULowering::lowerLibraryOp(Operation *op) {
         builder.replaceOp(op, lowerApproximation(approximate));
       })
       .Case([&](simt::PrintOp print) { lowerPrint(print); })
-      .Case([&](simt::KeepLoopOp) {
-        builder.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
-            op, builder.getStringAttr("llvm.sideeffect"), ValueRange());
-      })
       .Case([&](simt::ClaimFunctionOp claim) {
         call("kc_cpu_sanitize_claim", nullptr,
              {getThread(), getSite(op), constant(claim.getNumber(), 32), claim.getKey(),

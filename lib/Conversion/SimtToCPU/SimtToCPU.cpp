@@ -185,6 +185,8 @@ struct SimtToCPUPass : impl::SimtToCPUPassBase<SimtToCPUPass> {
       if (simt::getUnrollHint(loop) != 1U)
         simt::dropUnrollHint(loop);
     });
+    // The CPU device never fuses.
+    module.walk([](Operation *op) { simt::removeMark<simt::UnfusedMark>(op); });
     if (failed(lowerToBranches(module)))
       return signalPassFailure();
     LineTable table(LLVM::DIEmissionKind::Full);

@@ -121,6 +121,10 @@ LogicalResult KernelLowering::lowerOp(Operation *op) {
             call(getMathFunction(math.getFunction()), math.getType(), math.getArguments());
         builder.replaceOp(op, lowered);
       })
+      .Case([&](simt::KeepLoopOp) {
+        builder.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
+            op, builder.getStringAttr("llvm.sideeffect"), ValueRange());
+      })
       .Case([&](simt::RequireOp) { builder.eraseOp(op); })
       .Case([&](simt::ReturnOp) {
         createReturn();

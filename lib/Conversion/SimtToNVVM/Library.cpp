@@ -82,11 +82,6 @@ LogicalResult GPULowering::lowerLibraryOp(Operation *op) {
       .Case([&](simt::ApproximateOp approximate) { lowerApproximation(approximate); })
       .Case([&](simt::PrintOp print) { lowerPrint(print); })
       .Case([&](simt::PTXOp ptx) { replaceWithAssembly(op, ptx.getText(), ptx.getArguments()); })
-      .Case([&](simt::KeepLoopOp) {
-        // One instruction that ptxas must keep, and that only a profiler notices.
-        createAssembly(nullptr, "pmevent 0;", "", {});
-        builder.eraseOp(op);
-      })
       .Case([&](simt::LaunchSharedOp bytes) {
         const Value all =
             LLVM::CallIntrinsicOp::create(

@@ -216,8 +216,9 @@ static Value createUnfusedSum(OpBuilder &builder, Location loc, Value a, Value b
     Value sums = a;
     for (const int64_t number : llvm::seq(vector.getNumElements())) {
       const Value at = arith::ConstantIntOp::create(builder, loc, number, 32);
-      const Value sum = createUnfusedSum(builder, loc, LLVM::ExtractElementOp::create(builder, loc, a, at),
-                                         LLVM::ExtractElementOp::create(builder, loc, b, at));
+      const Value sum =
+          createUnfusedSum(builder, loc, LLVM::ExtractElementOp::create(builder, loc, a, at),
+                           LLVM::ExtractElementOp::create(builder, loc, b, at));
       sums = LLVM::InsertElementOp::create(builder, loc, sums, sum, at);
     }
     return sums;

@@ -95,6 +95,9 @@ public:
 
 private:
   void remember(Word &word, const Access &access) const;
+  bool was_proved(const Access &access) const {
+    return call_.kernel->module->sites[access.site].fault == abi::Fault::claim;
+  }
   std::string place(const Access &access) const;
   std::string describe(const Access &access) const;
 
@@ -159,9 +162,10 @@ void Sanitizer::access(Access access, std::uintptr_t address, std::uint32_t byte
     at += count;
     for (const Access &old : word.accesses)
       if (race_.empty() && conflict(old, access) && !order.follows(old.event, access.event.thread))
-        race_ = text("%s: kernel '%s': a race on %s: it is %s here, and %s at %s",
+        race_ = text("%s: kernel '%s': a race on %s: it is %s here, and %s at %s%s",
                      place(access).c_str(), call_.kernel->name, element.describe().c_str(),
-                     describe(access).c_str(), describe(old).c_str(), place(old).c_str());
+                     describe(access).c_str(), describe(old).c_str(), place(old).c_str(),
+                     was_proved(access) ? our_fault : "");
     remember(word, access);
     any_written |= (word.written & access.bytes) != 0;
     if (access.is(touch::writes))

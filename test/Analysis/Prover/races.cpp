@@ -12,6 +12,12 @@ using Out = kc::DisjointSlice<float>;
 inline int thread() { return kc::thread_idx().x; }
 inline int global() { return int(kc::block_idx().x) * kc::block_dim().x + thread(); }
 
+// An index that has been in a local array is unknown, which is no witness and no false bound.
+[[kc::kernel, kc::block(64)]] void pointers_in_array(int which, Out y) {
+  float *pair[] = {&y[2 * kc::index_1d()], &y[2 * kc::index_1d() + 1]};
+  *pair[which & 1] = 1; // expected-error {{[kc-unproved]}}
+}
+
 [[kc::kernel]] void one_element(Out y) {
   y[0] = 1; // expected-error {{[kc-race]}}
 }

@@ -56,7 +56,7 @@ simt.kernel @k {
 
 simt.kernel @k {
   %f = arith.constant 1.0 : f32
-  // expected-error @+1 {{expected 'simt.proved' on arithmetic with overflow flags, but got it on 'arith.addf'}}
+  // expected-error @+1 {{expected 'simt.proved' on a kernel or arithmetic with overflow flags, but got it on 'arith.addf'}}
   %v = arith.addf %f, %f {simt.proved} : f32
   simt.return
 }

@@ -1,26 +1,21 @@
 // Proves that a kernel has no data race and no divergent collective, and finds the earliest time at
-// which each of its checks can be made. docs/checker.md describes the method.
+// which each of its checks can be made. docs/proofs.md describes the method.
 #pragma once
 
+#include "kernelc/Analysis/Prover/IntegerModel.h"
+#include "kernelc/Analysis/Prover/Policy.h"
 #include "kernelc/Analysis/Prover/Term.h"
-#include "kernelc/Dialect/Simt/IR/Simt.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace kernelc::prover {
 
-/// From best to worst.
-enum class Placement : uint8_t {
-  Proved,
-  Launch,
-  /// It holds in every iteration of the loop around it if it does in the first and the last.
-  LoopEnds,
-  Kernel,
-};
+/// Where a check is made, from best to worst.
+enum class Placement : uint8_t { Proved, Launch, Kernel };
 
 /// A launch must be refused unless this holds.
 struct LaunchCondition {
-  /// The check, or the operation that must not overflow.
+  /// The requirement, the check, or the operation that must not overflow.
   mlir::Operation *op;
   Term holds;
   SmallVector<Term, 2> report;
@@ -36,29 +31,81 @@ struct Bindings {
   llvm::SetVector<mlir::Operation *> symmetric;
 };
 
+/// A fact about data that a proof has used.
+struct Fact {
+  enum class Kind : uint8_t {
+    /// No two runs of an atomic addition get overlapping ranges from one counter.
+    DistinctTickets,
+    /// The same, of a counter that is reset too late for a ticket to come up twice.
+    DistinctTicketsDespiteResets,
+  };
+
+  /// What it says, and what makes it true.
+  llvm::StringRef describe() const;
+  bool operator==(const Fact &) const = default;
+
+  Kind kind;
+  mlir::Operation *op;
+};
+
+/// What the proof believed of a value, at one of the times when it was traced.
+struct Definition {
+  mlir::Value value;
+  /// Null for poison.
+  Term term;
+  Interval range;
+};
+
 struct Proof {
   std::unique_ptr<Terms> terms;
+  IntegerModel integers;
   /// The kernel's requirements as the proof read them. The launch evaluates these too, so that they
   /// are true whatever the reading.
   std::vector<LaunchCondition> requirements;
-  Bindings bindings;
   /// Each `simt.check` that can run, and each operation whose overflow the proof ruled out.
   llvm::MapVector<mlir::Operation *, Placement> placements;
   std::vector<LaunchCondition> launchConditions;
-  /// The integers that were read as unsigned.
-  llvm::DenseSet<mlir::Value> unsignedValues;
+  /// A hint: these seem to hold throughout their loop if they hold in its first and last iteration.
+  llvm::DenseSet<mlir::Operation *> convex;
   /// The operations that stay in range with no check in the kernel.
   llvm::DenseSet<mlir::Operation *> inRange;
+  Bindings bindings;
+  std::vector<Fact> facts;
+  /// Empty unless the policy asks for them.
+  std::vector<Definition> definitions;
 };
 
-/// How the proof read an operand of an addition, subtraction, product, left shift or truncation.
-/// The result's bits are the same either way, but not whether it counts as an overflow.
-bool readsAsSigned(mlir::OpOperand &operand, const llvm::DenseSet<mlir::Value> &unsignedValues);
+/// Something that a verdict rests on, and that neither a proof nor a check makes true.
+struct Assumption {
+  enum class Kind : uint8_t {
+    WholeWarps,
+    NamedLanesTakePart,
+    CounterStartsAtZero,
+    LanesRoundAlike
+  };
 
-/// Whether the host can evaluate `term` before a launch, exactly as the proof means it.
-bool isComputableAtLaunch(Term term);
+  llvm::StringRef describe() const;
+  bool operator==(const Assumption &) const = default;
+
+  Kind kind;
+  /// Null if it concerns the whole kernel.
+  mlir::Operation *op;
+};
+
+struct Verdict {
+  /// Nothing if the kernel has a bug or a doubt. Its checks are placed only if they are enforced.
+  std::optional<Proof> proof;
+  /// Empty if checks are enforced.
+  std::vector<Assumption> assumptions;
+};
 
 /// Emits an error for each bug that it finds, and for each property that it cannot prove.
-mlir::FailureOr<Proof> prove(simt::KernelOp kernel);
+Verdict prove(simt::KernelOp kernel, const Policy &policy);
+
+/// Those of `candidates` that cannot fail after the checks that precede them. The kernel must
+/// have been proved under `integers`, but may have gained checks since.
+llvm::DenseSet<mlir::Operation *> findImpliedChecks(simt::KernelOp kernel, const Policy &policy,
+                                                    const IntegerModel &integers, Budget &budget,
+                                                    ArrayRef<mlir::Operation *> candidates);
 
 } // namespace kernelc::prover

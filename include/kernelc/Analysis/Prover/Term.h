@@ -10,6 +10,7 @@
 #include "llvm/ADT/SmallVector.h"
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -76,7 +77,8 @@ struct Symbol {
   std::string name;
   Interval range;
   Level level = Level::Launch;
-  /// The buffer of an extent or of data, or a load of a parameter; and the axis or the offset.
+  /// The buffer of an extent or of data, a load of a parameter, or a counter's loop; and the axis
+  /// or the offset.
   mlir::Operation *op = nullptr;
   unsigned position = 0;
   /// For a function, an op that gives the same on the host as on a GPU, and computes it.
@@ -102,7 +104,8 @@ enum class Kind : uint8_t {
   Power,
   /// Condition, then, else.
   Choice,
-  /// The second operand; which equals the simpler first one unless `site` overflows.
+  /// The second operand. The first is a hint for the search: what it would be if `site` did not
+  /// overflow.
   Wrapping,
   // The rest are conditions, whose values are 0 and 1.
   AtMostZero,
@@ -183,6 +186,8 @@ ArrayRef<Term> getConjuncts(const Term &condition);
 /// Calls `visit` once for each distinct subterm, operands first.
 void forEachSubterm(ArrayRef<Term> roots, llvm::function_ref<void(Term)> visit);
 bool occursIn(Term needle, Term haystack);
+/// Whether the host can evaluate `term` before a launch, exactly as the proof means it.
+bool isComputableAtLaunch(Term term);
 /// In the notation of C++.
 std::string toString(Term term);
 
@@ -244,6 +249,8 @@ public:
   Term ne(Term a, Term b) { return negate(eq(a, b)); }
   Term eq(ArrayRef<Term> a, ArrayRef<Term> b);
   Term within(Term a, const Interval &range);
+  /// The same, even where the assumptions make it true, so that it can be told to the solver.
+  Term stateRange(Term a, const Interval &range);
   Term negate(Term condition);
   Term all(ArrayRef<Term> conditions) { return connect(Kind::All, conditions); }
   Term any(ArrayRef<Term> conditions) { return connect(Kind::Any, conditions); }
@@ -253,8 +260,10 @@ public:
   Term rewrite(Term term, llvm::function_ref<Term(Term)> replace);
   Term substitute(Term term, const Substitution &substitution);
   Term simplify(Term term) { return substitute(term, Substitution()); }
-  /// `term`, given that the sites that `chosen` accepts do not overflow.
-  Term idealize(Term term, llvm::function_ref<bool(mlir::Operation *)> chosen);
+  /// Replaces each `Wrapping` in `term` by what `replace` gives for its site and new operands.
+  Term
+  replaceWrappings(Term term,
+                   llvm::function_ref<Term(mlir::Operation *, Term ideal, Term actual)> replace);
 
   /// Forgets on destruction what was assumed since its construction.
   class Scope {
@@ -312,5 +321,16 @@ private:
 
 /// The value of a term whose operands have the values `operands`. Not for symbols.
 Number evaluate(const Node &node, ArrayRef<Number> operands);
+
+/// Concrete values of symbols, with which any term can be evaluated exactly.
+class Valuation {
+public:
+  /// A symbol with no value yet gets one from `choose`, or else the least natural one.
+  Number evaluate(Term term, llvm::function_ref<Number(Term)> choose = nullptr);
+
+private:
+  llvm::DenseMap<Term, Number> values;
+  std::map<std::pair<const Symbol *, std::vector<Number>>, Number> functions;
+};
 
 } // namespace kernelc::prover

@@ -70,8 +70,8 @@ LogicalResult SimtDialect::verifyOperationAttribute(Operation *op, NamedAttribut
     return expect(op->getDialect() == this, "a simt op", isSiteOf(op, value),
                   "a position in the module's 'simt.sites'");
   if (name == ProvedMark::getNameStr())
-    return expectUnit(isa<arith::ArithIntegerOverflowFlagsInterface>(op),
-                      "arithmetic with overflow flags");
+    return expectUnit(isa<arith::ArithIntegerOverflowFlagsInterface, KernelOp>(op),
+                      "a kernel or arithmetic with overflow flags");
   if (name == WrapsMark::getNameStr())
     return expectUnit(op->getNumResults() == 1 && op->getResult(0).getType().isInteger(),
                       "integer arithmetic");

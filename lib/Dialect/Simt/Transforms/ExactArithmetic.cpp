@@ -175,6 +175,10 @@ void Widener::checkDefined() {
     const Value amount = op->getOperand(1);
     check(compare(Predicate::ult, amount, constant(amount.getType(), getWidth(amount))),
           "shifts too far");
+  } else if (auto magnitude = dyn_cast<LLVM::AbsOp>(op)) {
+    const Value least = arith::ConstantIntOp::create(builder, magnitude.getType(),
+                                                     APInt::getSignedMinValue(getWidth(magnitude)));
+    check(compare(Predicate::ne, magnitude.getIn(), least), "overflows");
   } else if (auto load = dyn_cast<LoadOp>(op)) {
     const int64_t last = load.getBuffer().getType().getBytes() - getStoredBytes(load.getType());
     check(compare(Predicate::ult, load.getOffset(),

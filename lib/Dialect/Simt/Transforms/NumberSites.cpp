@@ -10,7 +10,9 @@ namespace kernelc::simt {
 #include "kernelc/Dialect/Simt/Transforms/Passes.h.inc"
 
 static SiteAttr describeSite(Operation *op) {
-  Fault fault = Fault::divergence;
+  // In a proved kernel, a race or a divergence shows a fault of the prover.
+  Fault fault =
+      hasMark<ProvedMark>(op->getParentOfType<KernelOp>()) ? Fault::claim : Fault::divergence;
   StringRef what = spansWarps(op) ? "not every thread of the block reached this barrier"
                                   : "not every thread of the warp reached this collective";
   if (auto check = dyn_cast<CheckOp>(op)) {
@@ -41,8 +43,8 @@ struct NumberSitesPass : impl::NumberSitesPassBase<NumberSitesPass> {
     DenseMap<Attribute, int64_t> numbers;
     module.walk([&](Operation *op) {
       if (hasMark<SiteMark>(op) ||
-          !(isa<CheckOp, ClaimFunctionOp, MBarrierWaitOp, TensorLoadOp, TensorStoreOp>(op) || isCollective(op) ||
-            isSanitizedAccess(op)))
+          !(isa<CheckOp, ClaimFunctionOp, MBarrierWaitOp, TensorLoadOp, TensorStoreOp>(op) ||
+            isCollective(op) || isSanitizedAccess(op)))
         return;
       const Attribute site = describeSite(op);
       // Two barriers on one line are still two barriers.

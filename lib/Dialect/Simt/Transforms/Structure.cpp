@@ -1,10 +1,13 @@
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 
 #include "kernelc/Analysis/Dependence.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 #include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
+
+#include "llvm/ADT/PostOrderIterator.h"
 
 using namespace mlir;
 
@@ -93,6 +96,32 @@ static LogicalResult unguardCheck(scf::IfOp branch, PatternRewriter &rewriter) {
   return success();
 }
 
+/// Joins that lead on to each other without dominating, as cases that fall through do, become ever
+/// deeper branches. The time and the memory for that grow with the cube of their number.
+static LogicalResult checkJoinChains(Region &body, DominanceInfo &dominance) {
+  constexpr unsigned maxChain = 64;
+  if (body.hasOneBlock())
+    return success();
+  DenseMap<Block *, unsigned> chains;
+  for (Block *join : llvm::ReversePostOrderTraversal<Block *>(&body.front())) {
+    if (join->getUniquePredecessor() || join->isEntryBlock())
+      continue;
+    const DominanceInfoNode *fork = dominance.getNode(join)->getIDom();
+    unsigned longest = 0;
+    for (Block *from : join->getPredecessors()) {
+      const DominanceInfoNode *node = dominance.getNode(from);
+      while (node && node != fork && node->getIDom() != fork)
+        node = node->getIDom();
+      if (node && node != fork)
+        longest = std::max(longest, chains.lookup(node->getBlock()));
+    }
+    if ((chains[join] = longest + 1) > maxChain)
+      return emitUserError(join->front().getLoc(), Tag::Unsupported)
+             << "too many cases or labels fall through into each other here";
+  }
+  return success();
+}
+
 namespace {
 
 struct KernelStructuring : ControlFlowToSCFTransformation {
@@ -106,7 +135,9 @@ struct StructurePass : impl::StructurePassBase<StructurePass> {
   void runOnOperation() override {
     KernelOp kernel = getOperation();
     KernelStructuring structuring;
-    if (failed(transformCFGToSCF(kernel.getBody(), structuring, getAnalysis<DominanceInfo>())))
+    DominanceInfo &dominance = getAnalysis<DominanceInfo>();
+    if (failed(checkJoinChains(kernel.getBody(), dominance)) ||
+        failed(transformCFGToSCF(kernel.getBody(), structuring, dominance)))
       return signalPassFailure();
     cleanUp(kernel, [](RewritePatternSet &patterns) {
       patterns.add(switchToIf).add(narrowParamLoad).add(unguardCheck);

@@ -14,7 +14,7 @@ namespace kernelc::simt {
 static LogicalResult forbidChecks(KernelOp kernel) {
   bool isClean = true;
   kernel.walk([&](CheckOp check) {
-    if (check.getFault() == Fault::trap)
+    if (check.getFault() == Fault::trap || check.getFault() == Fault::claim)
       return;
     emitUserError(check.getLoc(), Tag::Unproved)
         << "this check remains in '" << kernel.getSourceName() << "': " << describeCheck(check);
@@ -35,13 +35,29 @@ struct ProvePass : impl::ProvePassBase<ProvePass> {
   }
 
   LogicalResult runOnKernel(KernelOp kernel) {
-    const FailureOr<prover::Proof> proof = prover::prove(kernel);
-    if (failed(proof))
+    prover::Policy policy = prover::Policy::forKernelc();
+    policy.recordsDefinitions = testClaims;
+    const std::optional<prover::Proof> proof = prover::prove(kernel, policy).proof;
+    if (!proof)
       return failure();
     if (report)
       reportProof(llvm::outs(), kernel, *proof);
-    addDerivedConditions(kernel, *proof);
-    const DenseSet<Operation *> hoisted = rewriteChecks(kernel, *proof);
+    addLaunchConditions(kernel, *proof);
+    KernelChecks checks = addOverflowChecks(*proof);
+    const DenseSet<Operation *> hoisted = hoistChecks(kernel, policy, checks, *proof);
+    SmallVector<CheckOp> needless;
+    kernel.walk([&](CheckOp check) {
+      if (!checks.contains(check) && !hoisted.contains(check))
+        needless.push_back(check);
+    });
+    if (testClaims) {
+      // With overflow flags, the optimiser would take some claims for granted.
+      addClaims(kernel, *proof, needless);
+    } else {
+      keepProvedFlags(kernel, *proof);
+      for (CheckOp check : needless)
+        check.erase();
+    }
     applyBindings(proof->bindings);
     if (report) {
       reportRemains(llvm::outs(), kernel, hoisted);

@@ -60,12 +60,19 @@ void reportProof(raw_ostream &out, KernelOp kernel, const prover::Proof &proof) 
       << "  proved: no data race, no divergent barrier or collective, " << proved << " of "
       << checks << " checks\n";
   conditions.print(out, "launch conditions");
+  Section facts;
+  for (const prover::Fact &fact : proof.facts)
+    facts.add(fact.op, fact.describe());
+  if (!proof.facts.empty())
+    facts.print(out, "facts about data");
 }
+
+bool isLeftOutOfProof(Operation *op) { return isa<PTXOp>(op) || isUnsafe(op); }
 
 void reportRemains(raw_ostream &out, KernelOp kernel, const DenseSet<Operation *> &hoisted) {
   Section checks, unsafe;
   kernel.walk([&](Operation *op) {
-    if (isa<CheckOp>(op)) {
+    if (auto check = dyn_cast<CheckOp>(op); check && check.getFault() != Fault::claim) {
       const bool isInLoop = op->getParentOfType<LoopLikeOpInterface>() != nullptr;
       checks.add(op, describeCheck(op) + (hoisted.contains(op) ? ", before its loop"
                                           : isInLoop           ? ", in a loop"

@@ -1,0 +1,191 @@
+#include "Core/Conflicts.h"
+
+#include "Search/Splits.h"
+
+#include "kernelc/Dialect/Simt/IR/Marks.h"
+
+using namespace mlir;
+using Role = kernelc::prover::Symbol::Role;
+
+namespace kernelc::prover {
+
+static Use getUse(Operation *op, Distance distance) {
+  auto scope = op->getAttrOfType<simt::ScopeAttr>("scope");
+  const bool isAtomic =
+      scope && (distance != Distance::OtherBlock || scope.getValue() != simt::Scope::block);
+  return isWrite(op) ? (isAtomic ? AtomicWrite : Write) : (isAtomic ? AtomicRead : Read);
+}
+
+Target::Target(Value buffer, const Policy &policy)
+    : type(cast<simt::BufferType>(buffer.getType())) {
+  for (Operation *user : buffer.getUsers())
+    if (auto access = dyn_cast<simt::AccessOpInterface>(user); access && type.getRank() > 0)
+      hasRuns |= !policy.hasFlatBuffers &&
+                 simt::getStoredBytes(access.getAccessedType()) > type.getElementBytes();
+}
+
+Conflicts::Conflicts(Inquiry &inquiry, const Order &order, Target target, Distance distance,
+                     ArrayRef<Term> sharedCounters)
+    : target(target), distance(distance), launch(inquiry.launch), terms(inquiry.terms),
+      sharedCounters(sharedCounters),
+      areApart(order.areApart(distance, [&](Term term) { return inSecond(term); })) {}
+
+Term Conflicts::inSecond(Term term) {
+  return launch.inOtherThread(term, [&](Term variable) {
+    return variable->is(Role::BlockId) ? distance != Distance::OtherBlock
+                                       : llvm::is_contained(sharedCounters, variable);
+  });
+}
+
+std::optional<Item> Conflicts::makeItem(const Access &access, const Phase &phase) {
+  if (areApart->isFalse())
+    return std::nullopt;
+  const simt::BufferType type = target.type;
+  simt::AccessOpInterface op = access.op;
+  Item item{&access,
+            Substitution(),
+            access.address,
+            nullptr,
+            simt::getStoredBytes(op.getAccessedType()),
+            getUse(op, distance)};
+  SmallVector<Term> subjects(access.address.begin(), access.address.end()), equations;
+  subjects.push_back(phase.condition);
+  llvm::append_range(subjects, phase.iteration);
+  // From here on, the shared counters count the barrier's iteration and not the access's.
+  for (auto [counter, value] : llvm::zip(sharedCounters, phase.iteration)) {
+    const Term lag = terms.sub(counter, value);
+    if (value != counter)
+      item.renaming[counter] =
+          lag->isConstant() ? terms.add(counter, lag) : terms.variable(*counter->symbol);
+  }
+  for (auto [counter, value] : llvm::zip(sharedCounters, phase.iteration))
+    equations.push_back(terms.eq(counter, rename(item, value)));
+  SmallVector<Term> premises = getPremises(access.path, subjects);
+  premises.push_back(phase.condition);
+  item.premises = terms.all({rename(item, terms.all(premises)), terms.all(equations)});
+  for (Term &coordinate : item.place)
+    coordinate = restate(terms, {rename(item, coordinate), item.premises});
+  if (target.hasRuns) {
+    const Term offset = item.place.pop_back_val();
+    item.place.back() =
+        terms.add(terms.scale(item.place.back(), Number(type.getElementBytes())), offset);
+  } else if (const int64_t length = item.bytes / type.getElementBytes();
+             length > 1 && type.getRank() > 0) {
+    // This keeps a flat index whole, so that it can be split into digits.
+    Term &member = runMembers[length];
+    if (!member)
+      member =
+          terms.variable({Role::Auxiliary, "member", Interval::of(0, length - 1), Level::Thread});
+    item.place[0] = terms.add(item.place[0], member);
+    item.bytes = type.getElementBytes();
+  }
+  return item.premises->isFalse() ? std::nullopt : std::optional(std::move(item));
+}
+
+bool mayConflict(Items a, Items b) {
+  auto getUses = [](Items items) {
+    unsigned uses = 0;
+    for (const Item &item : items)
+      uses |= item.use;
+    return uses;
+  };
+  auto hurts = [&](unsigned x, unsigned y) {
+    return ((x & Write) && y != 0) || ((x & AtomicWrite) && (y & Read));
+  };
+  return hurts(getUses(a), getUses(b)) || hurts(getUses(b), getUses(a));
+}
+
+/// A term that takes at least the values of all the items on one axis.
+Term Conflicts::summarizeAxis(Items items, size_t axis) {
+  const Term base = items.front().place[axis];
+  struct Spread {
+    Number low, high, step;
+  };
+  llvm::MapVector<Term, Spread> spreads;
+  for (const Item &item : items.drop_front()) {
+    Polynomial difference(terms.sub(item.place[axis], base));
+    difference.parts.push_back({terms.number(1), difference.constant});
+    for (const auto &[monomial, coefficient] : difference.parts) {
+      Spread &spread = spreads[monomial];
+      spread = {std::min(spread.low, coefficient), std::max(spread.high, coefficient),
+                gcd(spread.step, abs(coefficient))};
+    }
+  }
+  Term total = base;
+  for (const auto &[monomial, spread] : spreads) {
+    if (spread.step == 0)
+      continue;
+    const Term member = terms.variable({Role::Auxiliary,
+                                        "member",
+                                        {spread.low / spread.step, spread.high / spread.step},
+                                        Level::Thread});
+    total = terms.add(total, terms.mul(terms.scale(member, spread.step), monomial));
+  }
+  return total;
+}
+
+Conflicts::Summary Conflicts::summarize(Items items) {
+  Summary summary;
+  for (const size_t axis : llvm::seq(items.front().place.size()))
+    summary.place.push_back(summarizeAxis(items, axis));
+  SmallVector<Term> common(getConjuncts(items.front().premises));
+  for (const Item &item : items.drop_front())
+    llvm::erase_if(common, [&](Term premise) {
+      return !llvm::is_contained(getConjuncts(item.premises), premise);
+    });
+  summary.premises = terms.all(common);
+  return summary;
+}
+
+/// The premises that need no quotient, choice or datum beyond those in `place`.
+static Term keepPlainPremises(Terms &terms, Term premises, ArrayRef<Term> place) {
+  DenseSet<Term> known;
+  forEachSubterm(place, [&](Term term) { known.insert(term); });
+  return terms.all(llvm::filter_to_vector(getConjuncts(premises), [&](Term premise) {
+    bool isPlain = true;
+    forEachSubterm(premise, [&](Term term) {
+      isPlain &= term->kind <= Kind::Product || term->isCondition() || term->isVariable() ||
+                 known.contains(term);
+    });
+    return isPlain;
+  }));
+}
+
+Term Conflicts::collide(Items a, Items b, bool dropsHardPremises) {
+  Summary first = summarize(a);
+  Summary second = a.data() == b.data() ? first : summarize(b);
+  for (Summary *side : {&first, &second})
+    if (dropsHardPremises)
+      side->premises = keepPlainPremises(terms, side->premises, side->place);
+  SmallVector<Term> differences;
+  for (auto [mine, theirs] : llvm::zip(llvm::drop_end(first.place), second.place))
+    for (auto [left, right] :
+         splitDigits(terms, {mine, first.premises}, {theirs, second.premises}, proposeSplits))
+      differences.push_back(terms.sub(left, inSecond(right)));
+  const Term gap = terms.sub(first.place.back(), inSecond(second.place.back()));
+  const Term premises = terms.all({first.premises, inSecond(second.premises)});
+
+  // The premises bound the counters of short loops, which lets an equation fall into its digits.
+  const Terms::Scope scope(terms);
+  terms.assume(premises);
+  SmallVector<Term> parts{
+      areApart, premises,
+      terms.within(gap, Interval::of(1 - a.front().bytes, b.front().bytes - 1))};
+  for (const Term difference : differences)
+    parts.push_back(terms.isZero(difference));
+  return terms.all(parts);
+}
+
+Term Conflicts::storeAlike(const Item &a, const Item &b) {
+  simt::AccessOpInterface first = a.access->op, second = b.access->op;
+  if (!simt::hasMark<simt::ComparedMark>(first) || !simt::hasMark<simt::ComparedMark>(second) ||
+      first.getAccessedType() != second.getAccessedType())
+    return terms.truth(false);
+  auto agree = [&](Term mine, Term theirs) {
+    return terms.eq(rename(a, mine), inSecond(rename(b, theirs)));
+  };
+  return terms.all({agree(a.access->address[0], b.access->address[0]),
+                    agree(a.access->operand, b.access->operand)});
+}
+
+} // namespace kernelc::prover

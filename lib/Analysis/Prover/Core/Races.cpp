@@ -1,0 +1,218 @@
+// Accesses that differ only by what all threads agree on form a family, and one question covers two
+// whole families. Only if that fails are they split, down to a single pair.
+
+#include "Core/Races.h"
+
+#include "Core/Conflicts.h"
+#include "Trace/Enumerate.h"
+#include "Witness/Witness.h"
+
+#include "kernelc/Dialect/Simt/IR/Marks.h"
+
+using namespace mlir;
+
+namespace kernelc::prover {
+namespace {
+
+/// Goes through all pairs of the accesses to one buffer that follow one barrier.
+class PairSearch {
+public:
+  PairSearch(Inquiry &inquiry, const Order &order, Conflicts &conflicts, const Access *firstPoll,
+             Races &races)
+      : inquiry(inquiry), terms(inquiry.terms), order(order), conflicts(conflicts),
+        firstPoll(firstPoll), races(races) {}
+
+  std::optional<Race> run(std::vector<Item> items);
+
+private:
+  bool covers(const Item &stronger, const Item &item) const;
+  std::vector<Item> arrange(std::vector<Item> family) const;
+  bool neverCollide(Items a, Items b);
+  void compare(Items a, Items b);
+  void settle(const Item &a, const Item &b);
+  Side describeSide(const Item &item, bool isSecond);
+
+  Inquiry &inquiry;
+  Terms &terms;
+  const Order &order;
+  Conflicts &conflicts;
+  /// From this access on, fences may order what no barrier does.
+  const Access *firstPoll;
+  Races &races;
+  std::optional<Race> race;
+  /// After this many doubts, a certain race is no longer looked for.
+  int patience = 4;
+};
+
+} // namespace
+
+/// A quick attempt. Guards that have nothing to do with the places can be all that makes it hard.
+bool PairSearch::neverCollide(Items a, Items b) {
+  const Term meet = conflicts.collide(a, b);
+  return inquiry.isImpossible(meet) ||
+         (!inquiry.isPlainlyPossible(meet) &&
+          inquiry.isImpossible(conflicts.collide(a, b, /*dropsHardPremises=*/true)));
+}
+
+Side PairSearch::describeSide(const Item &item, bool isSecond) {
+  auto move = [&](Term term) {
+    const Term renamed = conflicts.rename(item, term);
+    return isSecond ? conflicts.inSecond(renamed) : renamed;
+  };
+  return {item.access, llvm::map_to_vector<3>(item.access->address, move),
+          llvm::map_to_vector<2>(item.access->counters, move)};
+}
+
+void PairSearch::settle(const Item &a, const Item &b) {
+  if (conflicts.distance != Distance::OtherBlock && !conflicts.target.hasRuns &&
+      areDisjointByEnumeration(terms, inquiry.launch, {ArrayRef(a.place).drop_back(), a.premises},
+                               {ArrayRef(b.place).drop_back(), b.premises}))
+    return;
+  if (neverCollide(a, b))
+    return;
+  const Term meet = conflicts.collide(a, b);
+  if (order.isOrdered(meet, conflicts.distance, {a.access, a.premises}, {b.access, b.premises},
+                      [&](Term term) { return conflicts.inSecond(term); }))
+    return;
+  const Finding finding = inquiry.settle(meet, [&] {
+    auto getChecks = [&](const Item &item) {
+      return conflicts.rename(item, terms.all(getConditions(item.access->path.checks)));
+    };
+    return terms.all({getChecks(a), conflicts.inSecond(getChecks(b))});
+  });
+  if (finding.answer == Answer::Impossible)
+    return;
+  Race found{conflicts.distance, {describeSide(a, false), describeSide(b, true)}, finding};
+  if (const Term alike = conflicts.storeAlike(a, b);
+      !alike->isFalse() && inquiry.isImpossible(terms.all({meet, terms.negate(alike)}))) {
+    races.sameValue.try_emplace(a.access->op, std::move(found));
+    return;
+  }
+  found.mayBeFenced = firstPoll && std::max(a.access, b.access) >= firstPoll;
+  patience = isCertain(found) ? 0 : patience - 1;
+  if (!race || isCertain(found))
+    race = std::move(found);
+}
+
+void PairSearch::compare(Items a, Items b) {
+  if (patience == 0 || terms.budget.isSpent() || !mayConflict(a, b))
+    return;
+  if (a.size() == 1 && b.size() == 1)
+    return settle(a.front(), b.front());
+  if (neverCollide(a, b))
+    return;
+  if (a.size() < b.size())
+    std::swap(a, b);
+  const Items low = a.take_front(a.size() / 2), high = a.drop_front(a.size() / 2);
+  if (a.data() == b.data()) {
+    compare(low, low);
+    compare(high, high);
+    return compare(low, high);
+  }
+  compare(low, b);
+  compare(high, b);
+}
+
+/// Whether `stronger` races with all that `item` would.
+bool PairSearch::covers(const Item &stronger, const Item &item) const {
+  Operation *op = stronger.access->op;
+  // Two stores of one value are excused, so such a store speaks only for its like.
+  if (simt::hasMark<simt::ComparedMark>(op) &&
+      (stronger.use != item.use || stronger.access->operand != item.access->operand ||
+       op->getOperand(0).getType() != item.access->op->getOperand(0).getType()))
+    return false;
+  return (stronger.use == item.use || stronger.use == Write) && stronger.place == item.place &&
+         stronger.premises == item.premises &&
+         stronger.access->path.checks == item.access->path.checks &&
+         order.treatsAlike(*stronger.access, *item.access);
+}
+
+/// Neighbours stay together when a family is split, and writes come first.
+std::vector<Item> PairSearch::arrange(std::vector<Item> family) const {
+  auto rank = [](const Item &item) {
+    auto rankCoordinate = [](Term term) { return std::pair(term->constant, term->id); };
+    return std::tuple(llvm::map_to_vector(item.place, rankCoordinate), item.use != Write,
+                      item.access, item.premises->id);
+  };
+  llvm::sort(family, [&](const Item &a, const Item &b) { return rank(a) < rank(b); });
+  std::vector<Item> kept;
+  for (Item &item : family)
+    if (kept.empty() || !covers(kept.back(), item))
+      kept.push_back(std::move(item));
+  return kept;
+}
+
+std::optional<Race> PairSearch::run(std::vector<Item> items) {
+  if (!mayConflict(items, items))
+    return std::nullopt;
+  std::map<std::vector<int64_t>, std::vector<Item>> families;
+  for (Item &item : items) {
+    std::vector<int64_t> key{item.bytes};
+    for (const Term coordinate : item.place)
+      key.push_back(
+          terms.filter(coordinate, [](Term monomial) { return !monomial->isKnownAtLaunch(); })->id);
+    families[key].push_back(std::move(item));
+  }
+  for (auto &[key, family] : families)
+    family = arrange(std::move(family));
+  for (auto a = families.begin(); a != families.end(); ++a) {
+    for (auto b = a; b != families.end() && !terms.budget.isSpent(); ++b) {
+      terms.budget.spend(1);
+      compare(a->second, b->second);
+    }
+  }
+  return race;
+}
+
+Races findRaces(Inquiry &inquiry) {
+  const Order order(inquiry);
+  const Access *firstPoll = findFirstPoll(inquiry);
+  llvm::MapVector<Value, std::vector<const Access *>> byBuffer;
+  for (const Access &access : inquiry.trace.accesses)
+    if (simt::AccessOpInterface op = access.op; !simt::isUnsafe(op))
+      byBuffer[op.getBuffer()].push_back(&access);
+
+  Races races;
+  DenseSet<unsigned> lackingBarrier;
+  for (const auto &[buffer, accesses] : byBuffer) {
+    const Target target(buffer, inquiry.policy);
+    // The race to report, and the barrier that it follows.
+    std::optional<Race> found;
+    unsigned after = 0;
+    for (const Distance distance : order.getDistances(target.type)) {
+      // A barrier is no cure for a race between blocks, so that is the one to report.
+      if (found && (isCertain(*found) || distance != Distance::SameBlock))
+        break;
+      for (const auto &[barrier, members] : order.groupByBarrier(accesses, distance)) {
+        Conflicts conflicts(inquiry, order, target, distance, inquiry.trace.barriers[barrier]);
+        std::vector<Item> items;
+        for (const auto [access, phase] : members)
+          if (std::optional<Item> item = inquiry.terms.budget.isSpent()
+                                             ? std::nullopt
+                                             : conflicts.makeItem(*access, *phase))
+            items.push_back(std::move(*item));
+        const std::optional<Race> race =
+            PairSearch(inquiry, order, conflicts, firstPoll, races).run(std::move(items));
+        if (!race)
+          continue;
+        if (!found || isCertain(*race))
+          std::tie(found, after) = std::pair(race, barrier);
+        // One barrier may cure all that follow.
+        break;
+      }
+    }
+    if (!found)
+      continue;
+    races.sameValue.remove_if([&, buffer = buffer](const auto &entry) {
+      return cast<simt::StoreOp>(entry.first).getBuffer() == buffer;
+    });
+    // One missing barrier often exposes several arrays.
+    const bool barrierHelps =
+        found->distance != Distance::OtherBlock && found->sides[0].access != found->sides[1].access;
+    if (!barrierHelps || lackingBarrier.insert(after).second)
+      races.harmful.push_back(*found);
+  }
+  return races;
+}
+
+} // namespace kernelc::prover

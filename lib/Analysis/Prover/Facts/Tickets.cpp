@@ -1,0 +1,127 @@
+// Invariant: while a counter only grows and does not overflow, the ranges that its additions have
+// stepped over are disjoint. An obligation on each addition discharges both conditions.
+
+#include "Facts/FactStore.h"
+
+using namespace mlir;
+
+namespace kernelc::prover {
+namespace {
+
+/// All that is done atomically to the element that one addition uses.
+struct Counter {
+  bool onlyGrows = true, isChecked = true;
+  SmallVector<const Access *> additions;
+  SmallVector<Number> resets;
+};
+
+class TicketAxiom final : public Axiom {
+public:
+  TicketAxiom(Terms &terms, const Launch &launch, const Trace &trace)
+      : terms(terms), launch(launch), trace(trace) {}
+
+  bool concerns(Term term) const override { return term->is(Symbol::Role::Ticket); }
+  std::optional<Instance> relate(Term a, Term b) const override;
+
+private:
+  Terms &terms;
+  const Launch &launch;
+  const Trace &trace;
+};
+
+} // namespace
+
+static Counter describeCounter(const Trace &trace, const Access &drawn) {
+  Counter counter;
+  simt::AccessOpInterface own = drawn.op;
+  for (const Access &access : trace.accesses) {
+    simt::AccessOpInterface op = access.op;
+    auto differs = [](auto pair) {
+      auto [a, b] = pair;
+      return a != b && a->isConstant() && b->isConstant();
+    };
+    if (op.getBuffer() != own.getBuffer())
+      continue;
+    counter.onlyGrows &= !simt::isUnsafe(op);
+    if (isa<simt::LoadOp, simt::StoreOp, simt::AtomicLoadOp>(op) ||
+        llvm::any_of(llvm::zip(llvm::drop_end(access.address), drawn.address), differs))
+      continue;
+    auto update = dyn_cast<simt::AtomicUpdateOp>(*op);
+    const bool overwrites =
+        isa<simt::AtomicStoreOp>(op) || (update && update.getKind() == LLVM::AtomicBinOp::xchg);
+    if (op.getAccessedType() != own.getAccessedType())
+      counter.onlyGrows = false;
+    else if (isAtomicAddition(op) && access.operandIsNatural && access.isSigned == drawn.isSigned)
+      counter.additions.push_back(&access);
+    else if (overwrites && access.operand && access.operand->isConstant() &&
+             access.operandIsNatural)
+      counter.resets.push_back(access.operand->constant);
+    else
+      counter.onlyGrows = false;
+  }
+  counter.isChecked = llvm::all_of(counter.additions, std::mem_fn(&Access::isChecked));
+  return counter;
+}
+
+/// How often a launch can run `access`, which is in no loop.
+static Term countRuns(Terms &terms, const Launch &launch, const Access &access) {
+  Term runs = terms.mul(launch.gridSize[0], terms.mul(launch.gridSize[1], launch.gridSize[2]));
+  const Term guards = terms.all(getConditions(access.path.guards));
+  for (auto [id, size] : llvm::zip(launch.thread, launch.blockSize)) {
+    auto pins = [&](Term guard) {
+      return guard == terms.le(id, terms.number(0)) ||
+             (guard->kind == Kind::IsZero &&
+              terms.sub(id, guard->operands[0])->level <= Level::Block);
+    };
+    if (llvm::none_of(getConjuncts(guards), pins))
+      runs = terms.mul(runs, size);
+  }
+  return runs;
+}
+
+std::optional<Axiom::Instance> TicketAxiom::relate(Term a, Term b) const {
+  terms.budget.spend(static_cast<int64_t>(trace.accesses.size()) / 8);
+  const Ticket first = trace.tickets.lookup(a->symbol), second = trace.tickets.lookup(b->symbol);
+  const Access &access = trace.accesses[first.access];
+  auto getBuffer = [&](Ticket ticket) {
+    return simt::AccessOpInterface(trace.accesses[ticket.access].op).getBuffer();
+  };
+  if (getBuffer(first) != getBuffer(second) || first.epoch != second.epoch ||
+      first.cellSize != second.cellSize)
+    return std::nullopt;
+  const Counter counter = describeCounter(trace, access);
+  if (!counter.onlyGrows)
+    return std::nullopt;
+
+  const Term zero = terms.number(0);
+  const ArrayRef<Term> left = a->operands, right = b->operands;
+  const unsigned placeStart = 2 + first.cellSize;
+  const Term areTwo = terms.all(
+      {terms.lt(zero, left[0]), terms.lt(zero, right[0]),
+       terms.eq(left.slice(2, first.cellSize), right.slice(2, first.cellSize)),
+       a->symbol == b->symbol
+           ? terms.negate(terms.eq(left.drop_front(placeStart), right.drop_front(placeStart)))
+           : terms.truth(true)});
+  SmallVector<Term> cases{terms.le(terms.add(a, left[1]), b), terms.le(terms.add(b, right[1]), a)};
+  if (!counter.resets.empty()) {
+    // To come up twice, a ticket must be counted up to again after a reset, which takes additions.
+    if (counter.additions.size() != 1 || !access.counters.empty() ||
+        access.operand != terms.number(1))
+      return std::nullopt;
+    for (const Number &reset : counter.resets) {
+      const Term climb = terms.sub(a, terms.number(reset));
+      cases.push_back(terms.all({terms.le(zero, climb),
+                                 terms.le(terms.add(climb, 2), countRuns(terms, launch, access))}));
+    }
+  }
+  const Fact fact{counter.resets.empty() ? Fact::Kind::DistinctTickets
+                                         : Fact::Kind::DistinctTicketsDespiteResets,
+                  access.op};
+  return Instance{terms.implies(areTwo, terms.any(cases)), fact, counter.isChecked};
+}
+
+std::unique_ptr<Axiom> createTicketAxiom(Terms &terms, const Launch &launch, const Trace &trace) {
+  return std::make_unique<TicketAxiom>(terms, launch, trace);
+}
+
+} // namespace kernelc::prover

@@ -1,0 +1,156 @@
+#include "Logic/Digits.h"
+
+#include "llvm/ADT/SetVector.h"
+
+using namespace llvm;
+
+namespace kernelc::prover {
+
+/// If `digit` is smaller in size than `base`, a term whose sign it shares unless it is 0. Otherwise
+/// null.
+static Term getDigitSign(Terms &terms, Term digit, Term base, Term premises) {
+  const Terms::Scope scope(terms);
+  terms.assume(premises);
+  const Term one = terms.number(1);
+  if (terms.isNatural(digit) && terms.lt(digit, base)->isTrue())
+    return one;
+  if ((digit->kind != Kind::Mod && digit->kind != Kind::Rem) || digit->operands[1] != base)
+    return nullptr;
+  if (digit->kind == Kind::Mod)
+    return terms.isPositive(base) ? one : nullptr;
+  const Term dividend = digit->operands[0];
+  if (!terms.isZero(base)->isFalse())
+    return nullptr;
+  if (terms.isNatural(dividend))
+    return one;
+  const bool isQuotient = dividend->kind == Kind::Quot && terms.isNatural(dividend->operands[0]) &&
+                          dividend->operands[1]->isKnownAtLaunch();
+  return isQuotient ? dividend->operands[1] : nullptr;
+}
+
+static SetVector<Term> findDivisions(Term polynomial) {
+  SetVector<Term> found;
+  for (const Polynomial::Part &part : Polynomial(polynomial).parts)
+    for (const Term factor : getFactors(part.monomial))
+      if (factor->kind >= Kind::Div && factor->kind <= Kind::Rem)
+        found.insert(factor);
+  return found;
+}
+
+Term expandRemainders(Terms &terms, Term polynomial) {
+  constexpr size_t maxDivisions = 8;
+  const SetVector<Term> divisions = findDivisions(polynomial);
+  if (divisions.size() > maxDivisions)
+    return polynomial;
+  for (const Term division : divisions) {
+    const Term a = division->operands[0], b = division->operands[1];
+    const bool isMod = division->kind == Kind::Mod;
+    if (isMod ? !terms.isPositive(b) : division->kind != Kind::Rem || !terms.isZero(b)->isFalse())
+      continue;
+    const auto [cofactor, rest] = terms.factorOut(polynomial, division);
+    const Term expanded = terms.sub(a, terms.mul(isMod ? terms.div(a, b) : terms.quot(a, b), b));
+    polynomial = terms.add(terms.mul(cofactor, expanded), rest);
+  }
+  return polynomial;
+}
+
+Term restate(Terms &terms, KnownIndex known) {
+  bool hasChoice = false;
+  for (const Polynomial::Part &part : Polynomial(known.index).parts)
+    hasChoice |=
+        any_of(getFactors(part.monomial), [](Term factor) { return factor->kind == Kind::Choice; });
+  if (!hasChoice && findDivisions(known.index).size() < 2)
+    return known.index;
+  const Terms::Scope scope(terms);
+  terms.assume(known.premises);
+  const Term plain = hasChoice ? terms.simplify(known.index) : known.index;
+  const Term joined = expandRemainders(terms, plain);
+  return findDivisions(joined).empty() ? joined : plain;
+}
+
+/// Bounds each side of a short inequality by the range of the other, as in `i <= j % 64`.
+static void assumeBounds(Terms &terms, Term premises) {
+  constexpr size_t maxParts = 4;
+  terms.assume(premises);
+  for (const Term premise : getConjuncts(premises)) {
+    const Term margin = premise->kind == Kind::AtMostZero ? premise->operands[0] : nullptr;
+    if (!margin || margin->kind != Kind::Sum || margin->operands.size() > maxParts)
+      continue;
+    for (auto [monomial, coefficient] : zip(margin->operands, margin->coefficients)) {
+      const Term part = terms.scale(monomial, coefficient);
+      const Interval range{part->range.low, -terms.getRange(terms.sub(margin, part)).low};
+      if (range.low <= range.high)
+        terms.assume(part, range);
+    }
+  }
+}
+
+using Sides = std::array<KnownIndex, 2>;
+
+static Term getLowDigit(Terms &terms, const Sides &sides, const Split &split, unsigned side) {
+  return terms.sub(sides[side].index, terms.mul(split.highs[side], split.base));
+}
+
+/// If the two low digits differ by less than the base, equal indices have equal digits. For that
+/// the base must be the same in both threads.
+static const Split *findValidSplit(Terms &terms, const Sides &sides, ArrayRef<Split> splits) {
+  SmallVector<const Split *> byConstant;
+  for (const Split &split : splits) {
+    if (split.base->isConstant()) {
+      byConstant.push_back(&split);
+      continue;
+    }
+    auto getSign = [&](unsigned side) {
+      return getDigitSign(terms, getLowDigit(terms, sides, split, side), split.base,
+                          sides[side].premises);
+    };
+    if (split.base->level == Level::Launch && !split.base->has(HasCounter))
+      if (const Term sign = getSign(0); sign && sign == getSign(1))
+        return &split;
+  }
+  if (byConstant.empty())
+    return nullptr;
+  // Each index is bounded by its own premises, which their difference would not be.
+  std::array<SmallVector<Interval>, 2> lows;
+  for (const unsigned side : {0, 1}) {
+    const Terms::Scope scope(terms);
+    assumeBounds(terms, sides[side].premises);
+    for (const Split *split : byConstant)
+      lows[side].push_back(terms.getRange(getLowDigit(terms, sides, *split, side)));
+  }
+  for (const auto [split, first, second] : zip(byConstant, lows[0], lows[1]))
+    if (const Interval both = first.join(second); both.high - both.low < split->base->constant)
+      return split;
+  return nullptr;
+}
+
+static void appendDigits(Terms &terms, const Sides &sides, SplitProposer propose, unsigned depth,
+                         SmallVector<std::array<Term, 2>> &digits) {
+  constexpr unsigned maxDepth = 12;
+  const SmallVector<Split> splits = depth < maxDepth && !terms.budget.isSpent()
+                                        ? propose(terms, sides[0].index, sides[1].index)
+                                        : SmallVector<Split>();
+  const Split *split = findValidSplit(terms, sides, splits);
+  if (!split)
+    return digits.push_back({sides[0].index, sides[1].index});
+  auto goOn = [&](Term a, Term b) {
+    appendDigits(terms, {{{a, sides[0].premises}, {b, sides[1].premises}}}, propose, depth + 1,
+                 digits);
+  };
+  goOn(split->highs[0], split->highs[1]);
+  const Term a = getLowDigit(terms, sides, *split, 0), b = getLowDigit(terms, sides, *split, 1);
+  // Constant bases are tried from small to large, so their low digit splits no further.
+  if (split->base->isConstant())
+    digits.push_back({a, b});
+  else
+    goOn(a, b);
+}
+
+SmallVector<std::array<Term, 2>> splitDigits(Terms &terms, KnownIndex a, KnownIndex b,
+                                             SplitProposer propose) {
+  SmallVector<std::array<Term, 2>> digits;
+  appendDigits(terms, {a, b}, propose, 0, digits);
+  return digits;
+}
+
+} // namespace kernelc::prover

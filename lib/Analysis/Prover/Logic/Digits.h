@@ -1,0 +1,36 @@
+// Recovers the axes of a flattened index, which spares the solver most of its products.
+#pragma once
+
+#include "kernelc/Analysis/Prover/Term.h"
+
+#include <array>
+
+namespace kernelc::prover {
+
+/// An index with what is known where it is used.
+struct KnownIndex {
+  Term index, premises;
+};
+
+/// `polynomial` with each `a % b` among its factors written as `a - a / b * b`, where the
+/// assumptions make those equal.
+Term expandRemainders(Terms &terms, Term polynomial);
+
+/// The index without the choices that its premises settle. If it was put together from the digits
+/// of a number, that number.
+Term restate(Terms &terms, KnownIndex known);
+
+/// A guess that each of two indices is `high * base` plus a digit that is smaller than `base`.
+struct Split {
+  Term base;
+  std::array<Term, 2> highs;
+};
+using SplitProposer = llvm::function_ref<SmallVector<Split>(Terms &, Term a, Term b)>;
+
+/// Pairs of terms that are all equal exactly if `a` and `b` are, even in different threads. For
+/// `row * n + column` with `0 <= column < n` on both sides, those are the rows and the columns.
+/// Uses the first proposal that it can verify.
+SmallVector<std::array<Term, 2>> splitDigits(Terms &terms, KnownIndex a, KnownIndex b,
+                                             SplitProposer propose);
+
+} // namespace kernelc::prover

@@ -1,0 +1,71 @@
+// Messages about a kernel as a whole.
+
+#include "Report/Report.h"
+
+#include "kernelc/Support/TaggedDiagnostic.h"
+
+using namespace mlir;
+
+namespace kernelc::prover {
+
+StringRef Assumption::describe() const {
+  switch (kind) {
+  case Kind::WholeWarps:
+    return "a block consists of whole warps";
+  case Kind::NamedLanesTakePart:
+    return "each lane that the mask names takes part";
+  case Kind::CounterStartsAtZero:
+    return "this counter is 0 when the kernel starts";
+  case Kind::LanesRoundAlike:
+    return "all lanes round this reduction alike";
+  }
+  llvm_unreachable("unknown kind of assumption");
+}
+
+StringRef Fact::describe() const {
+  switch (kind) {
+  case Kind::DistinctTickets:
+    return "each addition gets a range of its own (by its overflow check)";
+  case Kind::DistinctTicketsDespiteResets:
+    return "each addition gets a number of its own (by its overflow check, and a late reset)";
+  }
+  llvm_unreachable("unknown kind of fact");
+}
+
+void reportUnknownOp(simt::KernelOp kernel, Operation *unknown) {
+  InFlightDiagnostic error = emitUserError(unknown->getLoc(), Tag::Unproved)
+                             << "cannot prove '" << kernel.getSourceName()
+                             << "' free of races: the checker does not know what '"
+                             << unknown->getName() << "' does";
+  if (unknown->getNumResults() == 1 && unknown->getResult(0).getType().isInteger())
+    error << " for " << unknown->getResult(0).getType().getIntOrFloatBitWidth() << " bits";
+}
+
+void reportSpentBudget(simt::KernelOp kernel) {
+  InFlightDiagnostic error = emitUserError(kernel.getLoc(), Tag::Unproved)
+                             << "cannot prove '" << kernel.getSourceName()
+                             << "' free of races within the checker's budget of work";
+  setReason(error, "the checker's budget of work ran out");
+  error.attachNote(UnknownLoc::get(kernel.getContext()))
+      << "bounds on its sizes, fewer unrolled accesses or smaller kernels would help";
+}
+
+void reportContradiction(Inquiry &inquiry, ArrayRef<LaunchCondition> requirements) {
+  Terms &terms = inquiry.terms;
+  Solver &solver = inquiry.solver;
+  size_t culprit = 0;
+  for (Term all = terms.truth(true); culprit + 1 < requirements.size(); ++culprit)
+    if (all = terms.all({all, requirements[culprit].holds}); solver.isImpossible(all))
+      break;
+  const Term last = requirements[culprit].holds;
+  const bool failsAlone = solver.isImpossible(last);
+  InFlightDiagnostic error = emitUserError(requirements[culprit].op->getLoc(), Tag::Contract)
+                             << "no launch of '" << inquiry.kernel.getSourceName()
+                             << "' can meet this requirement"
+                             << (failsAlone ? "" : " and the earlier ones");
+  for (const LaunchCondition &earlier : requirements.take_front(culprit))
+    if (!failsAlone && solver.isImpossible(terms.all({earlier.holds, last})))
+      error.attachNote(earlier.op->getLoc()) << "it contradicts this one";
+}
+
+} // namespace kernelc::prover

@@ -1,0 +1,97 @@
+// The masks of CUDA's warp collectives, as conditions on a thread and one other lane of its warp.
+
+#include "Trace/Enumerate.h"
+#include "Trace/Tracer.h"
+
+#include "kc/abi.h"
+
+using namespace mlir;
+using Role = kernelc::prover::Symbol::Role;
+
+namespace kernelc::prover {
+
+Value getLaneMask(Operation *collective) {
+  return cast<simt::CollectiveOpInterface>(collective).getMask();
+}
+
+static Term isAmong(Terms &terms, Term lane, uint32_t lanes) {
+  SmallVector<Term> runs;
+  for (uint64_t rest = lanes; rest != 0;) {
+    const int low = llvm::countr_zero(rest), count = llvm::countr_one(rest >> low);
+    runs.push_back(terms.within(lane, Interval::of(low, low + count - 1)));
+    rest &= ~uint64_t{0} << (low + count);
+  }
+  return terms.any(runs);
+}
+
+/// For a mask that depends only on the lane, the sets of lanes that name themselves and agree.
+static std::optional<std::map<uint32_t, uint32_t>> findGroups(Terms &terms, const Launch &launch,
+                                                              Term mask) {
+  const Term x = launch.thread[0], otherRows = terms.sub(launch.rank, x);
+  const Interval ranks = terms.getRange(launch.rank);
+  const Number size(kc::abi::warp_size);
+  const Term warp = terms.variable(
+      {Role::Auxiliary, "warp", {floorDiv(ranks.low, size), floorDiv(ranks.high, size)}});
+  std::map<uint32_t, uint32_t> groups;
+  for (const unsigned lane : llvm::seq<unsigned>(kc::abi::warp_size)) {
+    const Term rank = terms.add(terms.scale(warp, size), lane);
+    const Term own =
+        x->isConstant() ? mask : terms.substitute(mask, {{x, terms.sub(rank, otherRows)}});
+    if (!dependsOnlyOn(own, warp))
+      return std::nullopt;
+    auto evaluateIn = [&](const Number &number) {
+      return static_cast<uint32_t>(static_cast<int64_t>(
+          mod(Valuation().evaluate(own, [&](Term) { return number; }), powerOfTwo(32))));
+    };
+    const uint32_t bits = evaluateIn(warp->range.low);
+    for (Number other = warp->range.low + 1; other <= warp->range.high && !own->isConstant();
+         ++other)
+      if (evaluateIn(other) != bits)
+        return std::nullopt;
+    groups[bits] |= bits & (1U << lane);
+  }
+  return groups;
+}
+
+Term Tracer::traceMembers(Operation *collective) {
+  const Value operand = getLaneMask(collective);
+  if (!operand)
+    return terms.truth(true);
+  const Term mask = read(operand);
+  if (const Term voted = ballots.lookup(mask)) {
+    const Term x = launch.thread[0];
+    return terms.all(
+        {voted,
+         terms.substitute(voted, {{x, terms.add(terms.sub(x, launch.lane), launch.partner)}})});
+  }
+  const auto groups = isProbing ? std::nullopt : findGroups(terms, launch, mask);
+  if (!groups) {
+    if (!isProbing && !operand.getDefiningOp<simt::ActiveLanesOp>())
+      trace.unknownMasks.insert(collective);
+    return nullptr;
+  }
+  SmallVector<Term> together;
+  for (const auto &[bits, lanes] : *groups) {
+    const Term isIn = isAmong(terms, launch.lane, lanes);
+    together.push_back(terms.all({isIn, isAmong(terms, launch.partner, lanes)}));
+    // A lane that is named but gives another mask stays away, as if behind a branch.
+    if (lanes != 0 && lanes != bits && !simt::isUnsafe(collective))
+      trace.forks.push_back({collective, state.path, isIn, collective, state.path,
+                             isAmong(terms, launch.partner, bits)});
+  }
+  return terms.any(together);
+}
+
+Term Tracer::traceBallot(simt::BallotOp op, Term members) {
+  const Term predicate = read(op.getPredicate());
+  const Role role = predicate->has(HasData) ? Role::Derived : Role::Opaque;
+  if (!members || !members->isTrue())
+    return makeUnknown(role, "ballot", getTypeRange(op), members ? Level::Warp : Level::Thread,
+                       read(getLaneMask(op)));
+  const Term ballot = makeUnknown(op, role, Level::Warp);
+  if (launch.partner && launch.rowsAreWarps && !launch.thread[0]->isConstant())
+    ballots[ballot] = terms.all({predicate, terms.all(getConditions(state.path.guards))});
+  return ballot;
+}
+
+} // namespace kernelc::prover

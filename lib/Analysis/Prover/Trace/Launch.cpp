@@ -1,0 +1,174 @@
+#include "Trace/Launch.h"
+
+#include "kc/abi.h"
+#include "kernelc/Analysis/Resources.h"
+
+using namespace mlir;
+using Role = kernelc::prover::Symbol::Role;
+
+namespace kernelc::prover {
+
+/// Every device has these limits, and the launch checks them.
+static constexpr std::array<int64_t, 3> maxGrid{(int64_t{1} << 31) - 1, 65535, 65535};
+static constexpr std::array<int64_t, 3> maxBlock{1024, 1024, 64};
+
+std::string getName(Value buffer) {
+  return buffer.getDefiningOp<simt::BufferOpInterface>().getSourceName().str();
+}
+
+/// The extents of the block and then of the grid, with 0 for those that the launch chooses.
+static std::array<int32_t, 6> getFixedExtents(simt::KernelOp kernel) {
+  std::array<int32_t, 6> fixed{};
+  for (unsigned axis = kernel.getDomain(); axis < 3; ++axis)
+    fixed[axis] = fixed[3 + axis] = 1;
+  if (auto given = kernel.getCudaExtentsAttr())
+    llvm::copy(given.asArrayRef().take_front(fixed.size()), fixed.begin());
+  if (const std::optional<ArrayRef<int32_t>> block = kernel.getBlock())
+    llvm::copy(*block, fixed.begin());
+  return fixed;
+}
+
+Launch::Launch(Terms &terms, simt::KernelOp kernel, const Policy &policy)
+    : policy(policy), terms(terms) {
+  const std::array<int32_t, 6> fixed = getFixedExtents(kernel);
+  const int64_t declared = kernel.getMaxThreads().value_or(0);
+  const int64_t maxThreads = declared > 0 ? std::min<int64_t>(declared, kc::abi::max_block_threads)
+                                          : kc::abi::max_block_threads;
+  const bool wholeWarps =
+      KernelResources(kernel).hasWarpCollectives && maxThreads >= kc::abi::warp_size;
+  rowsAreWarps =
+      (fixed[1] == 1 && fixed[2] == 1) || (fixed[0] > 0 && fixed[0] % kc::abi::warp_size == 0);
+
+  for (const unsigned axis : llvm::seq(3U)) {
+    auto name = [&](StringRef prefix) { return prefix.str() + "xyz"[axis]; };
+    auto input = [&](Role role, const std::string &name, int64_t given, int64_t most) {
+      return given > 0 ? terms.number(given)
+                       : terms.variable(
+                             {role, name, Interval::of(1, most), Level::Launch, nullptr, axis});
+    };
+    gridSize[axis] =
+        input(Role::GridSize, name(policy.words.gridSize), fixed[3 + axis], maxGrid[axis]);
+    blockSize[axis] = input(Role::BlockSize, name(policy.words.blockSize), fixed[axis],
+                            std::min(maxBlock[axis], maxThreads));
+    block[axis] = terms.variable({Role::BlockId,
+                                  name(policy.words.blockId),
+                                  {Number(0), gridSize[axis]->range.high - 1},
+                                  Level::Block,
+                                  nullptr,
+                                  axis});
+    thread[axis] = terms.variable({Role::ThreadId,
+                                   name(policy.words.threadId),
+                                   {Number(0), blockSize[axis]->range.high - 1},
+                                   axis > 0 && rowsAreWarps ? Level::Warp : Level::Thread,
+                                   nullptr,
+                                   axis});
+    limits.append({terms.lt(block[axis], gridSize[axis]), terms.lt(thread[axis], blockSize[axis])});
+  }
+  sharedBytes = terms.variable(
+      {Role::SharedBytes, "shared_bytes", Interval::of(0, kc::abi::max_shared_bytes)});
+  if (rowsAreWarps)
+    terms.setLaneVariable(thread[0]);
+  rank = terms.add(
+      thread[0], terms.mul(blockSize[0], terms.add(thread[1], terms.mul(blockSize[1], thread[2]))));
+  const Term warpSize = terms.number(kc::abi::warp_size);
+  warp = terms.div(rank, warpSize);
+  const Term threads = terms.mul(blockSize[0], terms.mul(blockSize[1], blockSize[2]));
+  kernel.walk([&](simt::BarrierOp barrier) {
+    if (auto size = barrier.getThreadsAttr())
+      tile = terms.div(rank, terms.number(size.getInt()));
+  });
+  auto findMask = [](simt::CollectiveOpInterface collective) {
+    return collective.getMask() ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  if (kernel.walk(findMask).wasInterrupted()) {
+    lane = terms.mod(rank, warpSize);
+    partner = terms.variable(
+        {Role::Auxiliary, "partner", Interval::of(0, kc::abi::warp_size - 1), Level::Thread});
+  }
+  if (threads->isConstant())
+    return;
+  hasWholeWarps = wholeWarps;
+  limits.push_back(terms.le(threads, terms.number(maxThreads)));
+  if (wholeWarps)
+    limits.push_back(terms.isZero(terms.mod(threads, warpSize)));
+}
+
+Term Launch::getExtent(Value buffer, unsigned axis) {
+  auto type = cast<simt::BufferType>(buffer.getType());
+  if (!ShapedType::isDynamic(type.getExtents()[axis]))
+    return terms.number(type.getExtents()[axis]);
+  Term &extent = extents[{buffer, axis}];
+  if (!extent) {
+    const std::string accessor =
+        type.getRank() == 1 ? ".size()" : ".extent(" + std::to_string(axis) + ")";
+    extent = terms.variable({Role::Extent, getName(buffer) + accessor,
+                             Interval::of(0, kc::abi::max_extent), Level::Launch,
+                             buffer.getDefiningOp(), axis});
+  }
+  return extent;
+}
+
+static std::string getFieldName(simt::ParamOp param, int64_t offset) {
+  if (const ArrayAttr fields = param.getFieldsAttr())
+    for (const auto field : fields.getAsRange<simt::FieldAttr>())
+      if (field.getOffset() == offset)
+        return field.getSourceName().str();
+  return param.getAggregate() || offset != 0
+             ? "(" + getName(param) + " at byte " + std::to_string(offset) + ")"
+             : getName(param);
+}
+
+Term Launch::getParam(simt::LoadOp load, int64_t offset, bool &isSigned) {
+  auto param = load.getBuffer().getDefiningOp<simt::ParamOp>();
+  const unsigned width = load.getType().getIntOrFloatBitWidth();
+  auto [entry, isNew] = params.try_emplace({param.getParam(), offset, width});
+  if (isNew) {
+    entry->second = {
+        terms.variable({Role::Param, getFieldName(param, offset), Interval::ofType(width, isSigned),
+                        Level::Launch, load, static_cast<unsigned>(offset)}),
+        isSigned};
+  }
+  isSigned = entry->second.second;
+  return entry->second.first;
+}
+
+const Symbol *Launch::getFunction(Value key, unsigned variant, function_ref<Symbol()> describe) {
+  const Symbol *&function = functions[{key, variant}];
+  if (!function)
+    function = terms.declare(describe());
+  return function;
+}
+
+SmallVector<Term> Launch::getIds(Level level) const {
+  SmallVector<Term> ids;
+  if (level >= Level::Block)
+    llvm::append_range(ids, block);
+  if (level == Level::Warp)
+    ids.push_back(warp);
+  if (level == Level::Thread)
+    llvm::append_range(ids, thread);
+  llvm::erase_if(ids, [](Term id) { return id->isConstant(); });
+  return ids;
+}
+
+Term Launch::getTwin(Term variable) {
+  if (variable->isConstant())
+    return variable;
+  Term &twin = twins[variable];
+  if (!twin) {
+    Symbol copy = *variable->symbol;
+    copy.name += "'";
+    twin = terms.variable(std::move(copy));
+  }
+  return twin;
+}
+
+Term Launch::inOtherThread(Term term, function_ref<bool(Term)> isShared) {
+  return terms.rewrite(term, [&](Term inner) -> Term {
+    if (inner->level == Level::Launch && !inner->has(HasCounter))
+      return inner;
+    return inner->isVariable() && !isShared(inner) ? getTwin(inner) : nullptr;
+  });
+}
+
+} // namespace kernelc::prover

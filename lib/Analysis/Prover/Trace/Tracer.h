@@ -1,0 +1,160 @@
+// Runs a kernel on symbols.
+#pragma once
+
+#include "Trace/Trace.h"
+
+namespace kernelc::prover {
+
+class Loop;
+
+/// An integer is a term within the range of its type, read as the model says; an `i1` is a
+/// condition; any other value is an opaque number. A null term is poison.
+class Tracer {
+public:
+  Tracer(Terms &terms, Launch &launch, const IntegerModel &integers, const Guesses &rejected,
+         const DependenceClosure &relevant, bool isContract, Trace &trace)
+      : terms(terms), launch(launch), policy(launch.policy), integers(integers), rejected(rejected),
+        relevant(relevant), isContract(isContract), trace(trace) {}
+
+  void run(simt::KernelOp kernel);
+
+private:
+  friend class Loop;
+
+  /// A store that a later load by another thread may be known to see.
+  struct Broadcast {
+    simt::StoreOp store;
+    SmallVector<Term, 3> address;
+    Term value;
+    const Step *guards;
+    bool precedesBarrier = false;
+  };
+
+  struct Collective {
+    mlir::Operation *op;
+    Path path;
+    Term members;
+  };
+
+  struct State {
+    Path path;
+    PhasesByReach phases;
+    /// No thread gets here.
+    bool isDead = false;
+  };
+
+  // Tracer.cpp
+  void traceBlock(mlir::Block &block);
+  void traceOp(mlir::Operation *op);
+  void traceBranch(mlir::scf::IfOp branch);
+  void traceCheck(simt::CheckOp check);
+  void addGuard(Term condition, mlir::Operation *op, bool isExact = true);
+  void addInvariant(Term condition, const Symbol *subject);
+  void addObligation(mlir::Operation *op, Term condition, ArrayRef<Term> report = {});
+  /// Records a fork for each kind of collective met since `firstCollective`.
+  void addForks(mlir::Operation *op, const Path &path, Term condition, size_t firstCollective);
+
+  // Collectives.cpp
+  void traceCollective(mlir::Operation *op);
+  void traceBarrier(mlir::Operation *op, Term members);
+  Term traceBarrierCount(simt::BarrierCountOp op);
+  Term traceShuffle(simt::ShuffleOp op);
+  void traceButterfly(mlir::Operation *op);
+
+  // Lanes.cpp
+  /// Whether this thread and `Launch::partner` both take part. Null if that is not known.
+  Term traceMembers(mlir::Operation *collective);
+  Term traceBallot(simt::BallotOp op, Term members);
+
+  // Values.cpp
+  /// A number, if the requirements leave a launch's input only one value.
+  Term pin(Term input);
+  Term get(mlir::Value value);
+  /// Never poison.
+  Term read(mlir::Value value, bool isSigned);
+  Term read(mlir::Value value) { return read(value, integers.isSigned(value)); }
+  /// `from`, as the value of `to`.
+  Term pass(mlir::Value from, mlir::Value to);
+  void define(mlir::Value value, Term term, bool isSigned);
+  void define(mlir::Value value, Term term) { define(value, term, integers.isSigned(value)); }
+  /// Replaces what `value` has just been defined as.
+  void redefine(mlir::Value value, Term term);
+  Term convert(Term term, mlir::Type type, bool fromSigned, bool toSigned);
+  Interval getTypeRange(mlir::Value value) const;
+  /// A new function of the threads' ids at `level`, of the iteration, and of `operands`.
+  Term makeUnknown(Symbol::Role role, const std::string &name, const Interval &range, Level level,
+                   ArrayRef<Term> operands = {});
+  Term makeUnknown(mlir::Value value, Symbol::Role role, Level level);
+  Term asValue(Term number, mlir::Type type);
+  Term asNumber(Term value);
+  void traceOpaque(mlir::Operation *op, std::optional<Interval> range = std::nullopt);
+  bool traceInteger(mlir::Operation *op);
+  bool traceBoolean(mlir::Operation *op);
+  bool traceIntrinsic(mlir::Operation *op);
+  void tracePopulation(mlir::Operation *op, Term bits);
+  Term traceComparison(mlir::arith::CmpIOp compare);
+  Term readShiftFactor(mlir::Operation *shift);
+  void traceRing(mlir::Operation *op);
+  void traceFreeze(mlir::Operation *op);
+  bool wrapsInOrdinaryLaunch(mlir::Operation *op, Term ideal);
+  void defineWrapping(mlir::Operation *op, Term ideal, const Interval &range);
+
+  // Memory.cpp
+  void traceAccess(simt::AccessOpInterface access);
+  Term traceConstantLoad(simt::LoadOp load, ArrayRef<Term> address);
+  SmallVector<Term> getWritingCounters(mlir::Value buffer,
+                                       llvm::function_ref<bool(mlir::Operation *)> writes) const;
+  Term traceLoad(simt::LoadOp load, ArrayRef<Term> address);
+  Term traceTicket(simt::AtomicUpdateOp update);
+  void noteWrite(simt::AccessOpInterface access, ArrayRef<Term> address);
+  /// Forgets what was in the buffers that `loop` writes.
+  void crossLoopBoundary(mlir::Operation *loop);
+
+  // Loops.cpp
+  void traceLoop(mlir::Operation *op);
+
+  Terms &terms;
+  Launch &launch;
+  const Policy &policy;
+  const IntegerModel &integers;
+  const Guesses &rejected;
+  const DependenceClosure &relevant;
+  /// Only requirements are traced, with the exact arithmetic of the launch.
+  const bool isContract;
+  Trace &trace;
+
+  llvm::DenseMap<mlir::Value, Term> values;
+  State state;
+  /// The loops around the present place that are not unrolled, outermost first.
+  SmallVector<Term, 2> counters;
+  SmallVector<mlir::Operation *> countedLoops;
+  mlir::Operation *innermostLoop = nullptr;
+  std::vector<Collective> collectives;
+  SmallVector<Broadcast> broadcasts;
+  /// By buffer and type, what loads have seen since the last write, and whether that is signed.
+  llvm::DenseMap<mlir::Value, llvm::SmallDenseMap<mlir::Type, std::pair<const Symbol *, bool>>>
+      versions;
+  /// Changes whenever a plain store may have reset a counter in a buffer.
+  llvm::DenseMap<mlir::Value, unsigned> epochs;
+
+  /// Lanes that differ only in these bits agree on the term.
+  llvm::DenseMap<Term, unsigned> ignoredLaneBits;
+  /// For each vote of a whole warp, when a lane gets there and votes yes.
+  llvm::DenseMap<Term, Term> ballots;
+  /// The values of one thread in a modest launch.
+  Valuation ordinary;
+  /// A variable that is free to be 1.
+  Term vacuous = nullptr;
+
+  /// Set while a loop's body is run only to see how it changes the carried values. Those are
+  /// then plain variables, so no term can be moved to another thread.
+  bool isProbing = false;
+  /// How far the threads were last seen to agree on each carried value of the present loop nest.
+  llvm::DenseMap<mlir::Value, Level> carriedLevels;
+  llvm::DenseSet<mlir::Operation *> tooLongToUnroll;
+  uint64_t tracedOps = 0;
+  /// While unrolling, the value of `tracedOps` at which to give up.
+  std::optional<uint64_t> unrollLimit;
+};
+
+} // namespace kernelc::prover
