@@ -15,9 +15,11 @@ kernelc_library(KernelcImport
   Unsupported.cpp Vectors.cpp Veils.cpp
   MLIR LINK KernelcSimt KernelcTile)
 kernelc_library(KernelcCudaImport
-  Cuda/Aliases.cpp Cuda/Arrays.cpp Cuda/Assumption.cpp Cuda/Calls.cpp Cuda/Cases.cpp Cuda/Entry.cpp
-  Cuda/Facts.cpp Cuda/Groups.cpp Cuda/Host.cpp Cuda/HostMemory.cpp Cuda/Import.cpp
+  Cuda/Aliases.cpp Cuda/Arrays.cpp Cuda/Assumption.cpp Cuda/Calls.cpp Cuda/Cases.cpp
+  Cuda/Copies.cpp Cuda/Entry.cpp
+  Cuda/Facts.cpp Cuda/Groups.cpp Cuda/Host.cpp Cuda/HostLoops.cpp Cuda/HostMemory.cpp
+  Cuda/Import.cpp
   Cuda/InlinePTX.cpp Cuda/Launches.cpp Cuda/Machine.cpp Cuda/Memory.cpp Cuda/Program.cpp
-  Cuda/Regions.cpp Cuda/Slicer.cpp
+  Cuda/Regions.cpp Cuda/Slicer.cpp Cuda/Uninitialised.cpp
   MLIR LINK KernelcImport)
 target_include_directories(KernelcImport SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

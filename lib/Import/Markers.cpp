@@ -13,7 +13,7 @@ static constexpr StringLiteral markerNames[] = {
     "__kc_.check",          "__kc_.object",         "__kc_.object_extent", "__kc_.forged",
     "__kc_.print",          "__kc_.unroll",         "__kc_.grid_barrier",  "__kc_.subblock_barrier",
     "__kc_.masked_barrier", "__kc_.masked_shuffle", "__kc_.masked_ballot", "__kc_.active_lanes",
-    "__kc_.any_value"};
+    "__kc_.any_value",      "__kc_.copy_progress"};
 
 StringRef getMarkerName(Marker marker) { return markerNames[static_cast<size_t>(marker)]; }
 

@@ -41,6 +41,8 @@ enum class Marker : std::uint8_t {
   active_lanes,
   /// `i32 ()`
   any_value,
+  /// `void (i64 committed, i64 completed)`
+  copy_progress,
 };
 
 llvm::StringRef getMarkerName(Marker marker);

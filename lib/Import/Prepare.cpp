@@ -143,7 +143,9 @@ static void prepareIntrinsic(Importer &importer, IntrinsicInst &call) {
   IRBuilder<> builder(&call);
   switch (call.getIntrinsicID()) {
   case Intrinsic::assume:
-    importer.createCheck(builder, call.getArgOperand(0), Fault::trap, "an assumption is false");
+    // nvcc does not test it, so unlike an assertion it stops no thread.
+    importer.createCheck(builder, call.getArgOperand(0),
+                         importer.isCuda ? Fault::claim : Fault::trap, "an assumption is false");
     [[fallthrough]];
   case Intrinsic::lifetime_start:
   case Intrinsic::lifetime_end:
@@ -194,11 +196,15 @@ static void prepareInstruction(Importer &importer, Instruction &instruction) {
     instruction.copyFastMathFlags(FastMathFlags());
   IRBuilder<> builder(&instruction);
 
-  // Without races, nothing can tell a volatile access from a plain one.
-  if (auto *load = dyn_cast<LoadInst>(&instruction))
-    return load->setVolatile(false);
-  if (auto *store = dyn_cast<StoreInst>(&instruction))
-    return store->setVolatile(false);
+  // Without races, nothing can tell a volatile access from a plain one. But CUDA kernels poll.
+  if (isa<LoadInst, StoreInst>(instruction)) {
+    const bool staysVolatile =
+        importer.isCuda && instruction.isVolatile() &&
+        !isa<AllocaInst>(getUnderlyingObject(getLoadStorePointerOperand(&instruction)));
+    if (auto *load = dyn_cast<LoadInst>(&instruction))
+      return load->setVolatile(staysVolatile);
+    return cast<StoreInst>(instruction).setVolatile(staysVolatile);
+  }
   // LLVM would take it that no bit is shifted out by the whole width, and fold a check by that.
   if (mayShiftTooFar(instruction))
     return freezeResult(instruction);

@@ -2,6 +2,8 @@
 
 #include "Raise.h"
 
+#include "kernelc/Dialect/Simt/IR/Marks.h"
+
 #include "kc/device/markers.h"
 #include "kernelc/Dialect/Tile/IR/Tile.h"
 #include "kernelc/Support/TaggedDiagnostic.h"
@@ -130,7 +132,7 @@ void Raiser::raiseAccess(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](LLVM::LoadOp load) {
         const Address at = getAddress(load.getAddr());
-        if (load.getOrdering() == LLVM::AtomicOrdering::not_atomic)
+        if (load.getOrdering() <= LLVM::AtomicOrdering::unordered)
           rewriter.replaceOpWithNewOp<simt::LoadOp>(op, load.getType(), at.buffer, at.indices,
                                                     at.offset, alignmentOf(load));
         else
@@ -140,7 +142,7 @@ void Raiser::raiseAccess(Operation *op) {
       })
       .Case([&](LLVM::StoreOp store) {
         const Address at = getAddress(store.getAddr());
-        if (store.getOrdering() == LLVM::AtomicOrdering::not_atomic)
+        if (store.getOrdering() <= LLVM::AtomicOrdering::unordered)
           rewriter.replaceOpWithNewOp<simt::StoreOp>(op, store.getValue(), at.buffer, at.indices,
                                                      at.offset, alignmentOf(store));
         else
@@ -310,11 +312,19 @@ LogicalResult Raiser::raiseCall(LLVM::CallOp call) {
          << "'" << callee << "' is internal to kernelc";
 }
 
-static void markLastAccess(Operation *end) {
+static Operation *getLastAccess(Operation *end) {
   Operation *op = end->getPrevNode();
   while (!isa<simt::AccessOpInterface>(op))
     op = op->getPrevNode();
-  cast<simt::UnsafeOpInterface>(op).setUnsafe(true);
+  return op;
+}
+
+/// In a CUDA file, an unordered access is half of an asynchronous copy.
+static bool isUnordered(Operation *op) {
+  auto load = dyn_cast<LLVM::LoadOp>(op);
+  auto store = dyn_cast<LLVM::StoreOp>(op);
+  return (load || store) &&
+         (load ? load.getOrdering() : store.getOrdering()) == LLVM::AtomicOrdering::unordered;
 }
 
 LogicalResult Raiser::run() {
@@ -334,11 +344,16 @@ LogicalResult Raiser::run() {
   for (Block &block : kernel.getBody()) {
     for (Operation &op : llvm::make_early_inc_range(block)) {
       rewriter.setInsertionPoint(&op);
-      const bool isUnsafe = static_cast<bool>(op.getAttrOfType<UnitAttr>("volatile_"));
+      const bool isVolatile = static_cast<bool>(op.getAttrOfType<UnitAttr>("volatile_"));
+      const bool isDeferred = importer.isCuda && isUnordered(&op);
       Operation *next = op.getNextNode();
       raiseAccess(&op);
-      if (isUnsafe)
-        markLastAccess(next);
+      if (isDeferred)
+        simt::setMark<simt::DeferredMark>(getLastAccess(next));
+      else if (isVolatile && !importer.isCuda)
+        cast<simt::UnsafeOpInterface>(getLastAccess(next)).setUnsafe(true);
+      else if (isVolatile && isa<simt::LoadOp, simt::StoreOp>(getLastAccess(next)))
+        simt::setMark<simt::UncachedMark>(getLastAccess(next));
     }
   }
   return success();

@@ -51,6 +51,9 @@ LogicalResult raiseCollective(RewriterBase &rewriter, LLVM::CallOp call, Marker 
   case Marker::active_lanes:
     rewriter.replaceOpWithNewOp<simt::ActiveLanesOp>(call);
     return success();
+  case Marker::copy_progress:
+    rewriter.replaceOpWithNewOp<simt::CopyProgressOp>(call, arguments[0], arguments[1]);
+    return success();
   case Marker::any_value:
     rewriter.replaceOpWithNewOp<simt::AnyValueOp>(call);
     return success();

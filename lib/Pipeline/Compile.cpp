@@ -96,7 +96,8 @@ static Diagnostic convertDiagnostic(mlir::Diagnostic &from) {
                 .where = simt::getCallChain(from.getLocation()),
                 .notes = {},
                 .tag = getTag(from),
-                .reason = getReason(from).str()};
+                .reason = getReason(from).str(),
+                .concernsSharedMemory = concernsSharedMemory(from)};
   if (from.getSeverity() == DiagnosticSeverity::Warning)
     to.severity = Diagnostic::Severity::Warning;
   else if (from.getSeverity() != DiagnosticSeverity::Error)

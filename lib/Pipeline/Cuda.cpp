@@ -26,7 +26,7 @@ static void leaveOutIgnored(simt::KernelOp kernel, SourceContext &sources,
                       .message = "what is ignored here is harmless",
                       .where = {{frame.file, frame.line, 0, ""}},
                       .notes = {},
-                      .premise = Premise::Ignored});
+                      .isAboutIgnoring = true});
     }
   });
 }
@@ -51,67 +51,26 @@ static LogicalResult structureKeepingReads(ModuleOp module, simt::KernelOp kerne
   return success();
 }
 
-/// The values that depend only on the launch's shape and arguments.
-static DenseSet<Value> findLaunchValues(simt::KernelOp kernel) {
-  DenseSet<Value> known;
-  auto areKnown = [&](ValueRange values) {
-    return llvm::all_of(values, [&](Value value) { return known.contains(value); });
-  };
-  kernel.walk([&](Operation *op) {
-    auto load = dyn_cast<simt::LoadOp>(op);
-    auto branch = dyn_cast<scf::IfOp>(op);
-    bool holds = areKnown(op->getOperands());
-    if (load)
-      holds &= load.getBuffer().getType().getMemory() == simt::Memory::param;
-    else if (branch && branch.getNumResults() > 0)
-      holds &=
-          areKnown(branch.thenYield().getResults()) && areKnown(branch.elseYield().getResults());
-    else
-      holds &= op->getNumRegions() == 0 && isMemoryEffectFree(op) &&
-               !isa<simt::ThreadIdOp, simt::BlockIdOp, simt::MathOp>(op) &&
-               llvm::none_of(op->getOperandTypes(), llvm::IsaPred<FloatType>);
-    if (holds)
-      known.insert_range(op->getResults());
-  });
-  return known;
-}
-
-/// An assertion that every thread makes of the launch alone holds from the start. A division by
-/// zero does not stop a GPU, so it excuses no single thread.
-static void settleChecks(simt::KernelOp kernel) {
-  const DenseSet<Value> known = findLaunchValues(kernel);
-  kernel.walk([&](simt::CheckOp check) {
-    bool isPrecondition = known.contains(check.getCondition());
-    if (!isPrecondition && check.getFault() != simt::Fault::trap)
-      return check.erase();
-    for (Operation *op = check->getParentOp(); op != kernel; op = op->getParentOp())
-      isPrecondition &= isa<scf::IfOp>(op) && known.contains(op->getOperand(0));
-    if (!isPrecondition)
-      return;
-    OpBuilder builder(check);
-    simt::RequireOp::create(builder, check.getLoc(), check.getCondition(), check.getWhat());
-    check.erase();
-  });
-}
-
-bool checkKernel(Program &program, const Kernel &kernel, const Launch &launch,
-                 const Preconditions &given, SourceContext &sources,
-                 function_ref<bool(const Frame &)> isIgnored) {
+Result checkKernel(Program &program, const Kernel &kernel, const Launch &launch,
+                   const Preconditions &given, SourceContext &sources,
+                   function_ref<bool(const Frame &)> isIgnored) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   prepareContext(context, sources);
   OwningOpRef<ModuleOp> module = importKernel(program, kernel, launch, given, sources, context);
   if (!module)
-    return false;
+    return Result::Refused;
   simt::KernelOp imported = *module->getOps<simt::KernelOp>().begin();
   leaveOutIgnored(imported, sources, isIgnored);
-  if (failed(structureKeepingReads(*module, imported)))
-    return false;
-  settleChecks(imported);
+  PassManager passes(&context);
+  passes.addNestedPass<simt::KernelOp>(simt::createSettleChecksPass());
+  passes.addNestedPass<simt::KernelOp>(simt::createJoinCollectivesPass());
+  if (failed(structureKeepingReads(*module, imported)) || failed(passes.run(*module)))
+    return Result::Refused;
   const prover::Verdict verdict = prover::prove(imported, prover::Policy::forCuda());
   for (const prover::Assumption &assumption : verdict.assumptions)
     emitRemark(assumption.op ? assumption.op->getLoc() : UnknownLoc::get(&context),
                assumption.describe());
-  return verdict.proof.has_value();
+  return verdict.proof ? Result::Proved : verdict.hasLaunch ? Result::Refused : Result::NoLaunch;
 }
 
 } // namespace kernelc::cuda

@@ -1,6 +1,7 @@
 # `kernelc check` runs it. It is a program of its own so that only CUDA files load LLVM and MLIR.
 add_executable(kernelc-cuda
-  Clang.cpp Database.cpp File.cpp Jobs.cpp Main.cpp Patches.cpp Report.cpp Sarif.cpp Sources.cpp
+  Baseline.cpp Clang.cpp Database.cpp File.cpp Jobs.cpp Json.cpp Kinds.cpp
+  Main.cpp Patches.cpp Report.cpp Sarif.cpp Sources.cpp
   Verdict.cpp)
 target_link_libraries(kernelc-cuda PRIVATE KernelcCudaPipeline)
 set_target_properties(kernelc-cuda PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

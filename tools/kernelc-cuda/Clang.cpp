@@ -170,6 +170,10 @@ static bool mentions(ArrayRef<std::string> paths, ArrayRef<StringRef> words) {
   });
 }
 
+static bool isKernel(const Function &function) {
+  return !function.isDeclaration() && function.getCallingConv() == CallingConv::PTX_Kernel;
+}
+
 Expected<Compiled> Compiler::run() {
   Compiled compiled;
   std::string failure = toString(compileDevice(compiled));
@@ -190,12 +194,10 @@ Expected<Compiled> Compiler::run() {
   if (!failure.empty())
     return createStringError(failure);
 
-  const bool usesDevice =
-      mentions(compiled.userFiles, {"<<<", "<< <", "cudaLaunch", "ToSymbol", "cudaGetSymbol"});
   if (isRelocatable)
     command.emplace_back("-fgpu-rdc");
   // Clang registers the kernels under their names on the device only if it is given some image.
-  if (usesDevice)
+  if (any_of(*compiled.device, isKernel))
     if (Error error = compile({"--cuda-host-only", "-gline-tables-only", "-Xclang",
                                "-fcuda-include-gpubinary", "-Xclang", "/dev/null"})
                           .moveInto(compiled.host))

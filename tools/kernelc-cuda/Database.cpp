@@ -1,5 +1,6 @@
 // Compilation databases, and nvcc's flags.
 
+#include "Json.h"
 #include "Settings.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -150,15 +151,7 @@ Expected<std::vector<Unit>> readDatabase(StringRef given) {
   auto fail = [&](const Twine &why) {
     return createStringError("cannot read '" + path + "': " + why);
   };
-  auto file = MemoryBuffer::getFile(path);
-  if (!file)
-    return fail(file.getError().message());
-  StringRef text = (*file)->getBuffer();
-  text.consume_front("\xEF\xBB\xBF");
-  // The parser recurses, and a database is three levels deep.
-  if (text.contains("[[[[[[[["))
-    return fail("it is not a list of compile commands");
-  Expected<json::Value> root = json::parse(text);
+  Expected<json::Value> root = readJson(path);
   if (!root)
     return fail(toString(root.takeError()));
   if (!root->getAsArray())

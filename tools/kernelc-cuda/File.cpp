@@ -24,11 +24,14 @@ static bool isSelected(const Settings &settings, StringRef name) {
 static std::string checkLaunch(Program &program, const Kernel &kernel, const Launch &launch,
                                const Preconditions &given, Collector &collector) {
   Verdict &verdict = collector.verdict = {kernel.name, kernel.place};
-  const bool isProved =
+  const Result result =
       checkKernel(program, kernel, launch, given, collector, [&](const Frame &frame) {
         return !collector.isLibraryFile(frame.file) && collector.lines.isIgnored(frame);
       });
-  if (!isProved && verdict.outcome == Outcome::Proved)
+  verdict.isPossible = result != Result::NoLaunch;
+  if (!verdict.isPossible && verdict.outcome == Outcome::Faulty)
+    verdict.outcome = Outcome::Unproved;
+  if (result != Result::Proved && verdict.outcome == Outcome::Proved)
     verdict.merge(
         {"", {}, Outcome::Unproved, {makeDoubt(kernel.name, kernel.place, "the checker failed")}});
   for (Message &message : verdict.messages)
@@ -39,10 +42,7 @@ static std::string checkLaunch(Program &program, const Kernel &kernel, const Lau
   return serialise(report);
 }
 
-static bool isImpossible(const Verdict &verdict) {
-  return any_of(verdict.messages,
-                [](const Message &message) { return message.tag == Tag::Contract; });
-}
+static bool isImpossible(const Verdict &verdict) { return !verdict.isPossible; }
 
 /// A launch that breaks the preconditions is not one to check, unless they all do.
 static void mergeLaunches(Verdict &whole, const Kernel &kernel, ArrayRef<Verdict> launches) {
@@ -63,7 +63,7 @@ static void mergeLaunches(Verdict &whole, const Kernel &kernel, ArrayRef<Verdict
   }
   // Where one launch gave a witness, a doubt about another adds nothing.
   if (whole.outcome > Outcome::Aliased && launches.size() > 1)
-    erase_if(whole.messages, [](const Message &message) { return message.tag == Tag::Unproved; });
+    erase_if(whole.messages, [](const Message &message) { return isDoubt(message.tag); });
 }
 
 /// From a folder of the build, paths must be made to hold where the user is.
@@ -117,41 +117,32 @@ static void checkKernels(Program &program, Collector &collector, const Settings 
   constexpr unsigned maxSetbacks = 2;
   std::vector<unsigned> setbacks(report.verdicts.size());
   size_t finished = 0;
-  auto run = [&](ArrayRef<size_t> numbers) {
-    runJobs(
-        numbers.size(), {settings.jobs, settings.timeout}, settings.scratch,
-        [&](size_t at) -> std::string {
-          const Task &task = tasks[numbers[at]];
-          if (setbacks[task.verdict] >= maxSetbacks)
-            return "";
-          return checkLaunch(program, *task.kernel, *task.launch, preconditions[task.verdict],
-                             collector);
-        },
-        [&](size_t at, const JobResult &result) {
-          const Task &task = tasks[numbers[at]];
-          Verdict &verdict = results[numbers[at]];
-          if (!result.failure.empty())
-            verdict = {
-                "",
-                {},
-                Outcome::Unproved,
-                {makeDoubt(task.kernel->name, task.kernel->place, "the proof " + result.failure)}};
-          else if (!result.text.empty())
-            verdict = deserialise(result.text).verdicts.at(0);
-          if (verdict.outcome >= Outcome::Unproved && !isImpossible(verdict))
-            setbacks[task.verdict] +=
-                verdict.outcome > Outcome::Aliased || !result.failure.empty() ? maxSetbacks : 1;
-          verdict.seconds = result.seconds;
-          if (finished < tasks.size())
-            progress(++finished, tasks.size(), task.kernel->name);
-        });
-  };
-  run(to_vector(seq(tasks.size())));
-  // A kernel that forgets an axis races with itself, if the host makes that longer than 1.
-  for (Preconditions &given : preconditions)
-    given.dropsUnreadAxes = false;
-  run(filter_to_vector(seq(tasks.size()),
-                       [&](size_t number) { return isImpossible(results[number]); }));
+  runJobs(
+      tasks.size(), {settings.jobs, settings.timeout}, settings.scratch,
+      [&](size_t number) -> std::string {
+        const Task &task = tasks[number];
+        if (setbacks[task.verdict] >= maxSetbacks)
+          return "";
+        return checkLaunch(program, *task.kernel, *task.launch, preconditions[task.verdict],
+                           collector);
+      },
+      [&](size_t number, const JobResult &result) {
+        const Task &task = tasks[number];
+        Verdict &verdict = results[number];
+        if (!result.failure.empty())
+          verdict = {
+              "",
+              {},
+              Outcome::Unproved,
+              {makeDoubt(task.kernel->name, task.kernel->place, "the proof " + result.failure)}};
+        else if (!result.text.empty())
+          verdict = deserialise(result.text).verdicts.at(0);
+        if (verdict.outcome >= Outcome::Unproved && verdict.isPossible)
+          setbacks[task.verdict] +=
+              verdict.outcome > Outcome::Aliased || !result.failure.empty() ? maxSetbacks : 1;
+        verdict.seconds = result.seconds;
+        progress(++finished, tasks.size(), task.kernel->name);
+      });
   for (size_t first = 0; first < tasks.size(); first += tasks[first].kernel->launches.size())
     mergeLaunches(report.verdicts[tasks[first].verdict], *tasks[first].kernel,
                   ArrayRef(results).slice(first, tasks[first].kernel->launches.size()));
@@ -181,7 +172,7 @@ FileReport checkFile(const Unit &unit, const Settings &settings,
          "defined")
         .notes.push_back({compiled->nvccFailure, {}});
   Collector collector(compiled->userFiles);
-  Program program(std::move(compiled->device));
+  Program program(std::move(compiled->device), collector);
   const size_t all = program.kernels.size();
   erase_if(program.kernels,
            [&](const Kernel &kernel) { return collector.isLibraryFile(kernel.place.file); });

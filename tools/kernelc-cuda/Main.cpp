@@ -1,9 +1,11 @@
 // `kernelc check` for CUDA files. kernelc has read the command line, and passes it on as
 // `NAME=VALUE` for each of its own flags, each file and each of Clang's words.
 
+#include "Baseline.h"
 #include "Clang.h"
 #include "File.h"
 #include "Jobs.h"
+#include "Kinds.h"
 #include "Report.h"
 #include "kc/abi.h"
 #include "llvm/ADT/StringExtras.h"
@@ -22,6 +24,8 @@ struct Request {
   Settings settings;
   std::vector<Unit> units;
   std::string cudaPath, sarif;
+  std::optional<Baseline> baseline;
+  bool updatesBaseline = false;
 };
 
 } // namespace
@@ -63,6 +67,8 @@ static Error parseSetting(Settings &settings, StringRef name, StringRef value) {
     return Assumption::parse(value).moveInto(settings.given.assumptions.emplace_back());
   if (name == "kernel")
     return GlobPattern::create(value).moveInto(settings.kernels.emplace_back());
+  if (name == "fail-on")
+    return parseKinds(value, settings.failingKinds);
   if (name == "jobs")
     return parseCount(value, 1024, settings.jobs);
   if (name == "timeout")
@@ -95,12 +101,13 @@ static Expected<Request> parseRequest(ArrayRef<const char *> arguments) {
   Request request;
   Settings &settings = request.settings;
   settings.jobs = hardware_concurrency().compute_thread_count();
-  std::string database;
+  std::string database, baseline;
   std::vector<std::string> files, words;
   const StringMap<std::string *> texts{
       {"clang", &settings.clang},     {"includes", &settings.includes},
       {"scratch", &settings.scratch}, {"cuda-path", &request.cudaPath},
-      {"sarif", &request.sarif},      {"database", &database}};
+      {"sarif", &request.sarif},      {"database", &database},
+      {"baseline", &baseline}};
   Unit own;
   for (const StringRef argument : arguments) {
     auto [name, value] = argument.split('=');
@@ -108,6 +115,8 @@ static Expected<Request> parseRequest(ArrayRef<const char *> arguments) {
       *text = value;
     else if (name == "file" || name == "word")
       (name == "file" ? files : words).emplace_back(value);
+    else if (name == "update-baseline")
+      request.updatesBaseline = true;
     else if (name == "arch")
       addFlags(own, {"-arch", value.str()});
     else if (Error error = parseSetting(settings, name, value))
@@ -135,6 +144,14 @@ static Expected<Request> parseRequest(ArrayRef<const char *> arguments) {
   }
   if (!request.sarif.empty() && sys::fs::equivalent(request.sarif, database))
     return createStringError("--sarif would overwrite '" + database + "'");
+  if (request.updatesBaseline && baseline.empty())
+    return createStringError("--update-baseline needs --baseline=FILE");
+  if (!baseline.empty() &&
+      (baseline == request.sarif || sys::fs::equivalent(baseline, request.sarif)))
+    return createStringError("--sarif would overwrite '" + baseline + "'");
+  if (!baseline.empty())
+    if (Error error = Baseline::read(baseline, !request.updatesBaseline).moveInto(request.baseline))
+      return error;
   return request;
 }
 
@@ -157,15 +174,33 @@ static void printFile(const Unit &unit, const FileReport &report, Lines &lines) 
   StringSet<> printed;
   for (const Verdict &verdict : report.verdicts)
     for (const Message &message : verdict.messages)
-      if (printed
+      if (!message.isKnown &&
+          printed
               .insert(verdict.kernel.substr(0, verdict.kernel.find('<')) + message.place.file +
                       ":" + std::to_string(message.place.line) + message.text)
               .second)
         printMessage(errs(), message, lines);
 }
 
+/// Takes the errors that are not to fail the run down to warnings.
+static void applyLeniency(Request &request, FileReport &report, Lines &lines) {
+  const Settings &settings = request.settings;
+  for (Verdict &verdict : report.verdicts) {
+    if (request.baseline)
+      request.baseline->noteChecked(verdict);
+    for (Message &message : verdict.messages) {
+      if (request.baseline)
+        message.isKnown =
+            request.baseline->note(verdict, message, lines) || request.updatesBaseline;
+      message.isError &=
+          !message.isKnown && !(settings.allowsUnproved && isDoubt(message.tag)) &&
+          (settings.failingKinds.empty() || isOfKind(message, settings.failingKinds));
+    }
+  }
+}
+
 /// Prints each file's messages as soon as those before it are done.
-static std::vector<FileReport> checkAll(const Request &request) {
+static std::vector<FileReport> checkAll(Request &request) {
   const std::vector<Unit> &units = request.units;
   Settings settings = request.settings;
   settings.jobs = std::max<size_t>(settings.jobs / units.size(), 1);
@@ -188,12 +223,11 @@ static std::vector<FileReport> checkAll(const Request &request) {
           report = deserialise(result.text);
         else
           report.failure = "the check of '" + units[number].path + "' " + result.failure;
-        for (Verdict &verdict : report.verdicts)
-          for (Message &message : verdict.messages)
-            message.isError &= !settings.allowsUnproved || message.tag != kernelc::Tag::Unproved;
         isDone[number] = true;
-        for (; printed < units.size() && isDone[printed]; ++printed)
+        for (; printed < units.size() && isDone[printed]; ++printed) {
+          applyLeniency(request, reports[printed], lines);
           printFile(units[printed], reports[printed], lines);
+        }
         if (++finished; errs().is_displayed())
           showProgress(finished, units.size(), units[number].path);
         else if (units.size() > 1)
@@ -232,7 +266,13 @@ int main(int argc, const char **argv) {
     return fail(std::move(error), ExitRejected);
 
   const std::vector<FileReport> reports = checkAll(*request);
-  printSummary(request->sarif == "-" ? errs() : outs(), reports, request->settings.reportsAll);
+  raw_ostream &out = request->sarif == "-" ? errs() : outs();
+  if (request->settings.reportsAll)
+    printVerdicts(out, reports);
+  printTotals(out, reports);
+  if (request->updatesBaseline)
+    if (Error error = request->baseline->write())
+      return fail(createStringError("cannot write " + toString(std::move(error))), ExitRejected);
   if (!request->sarif.empty())
     if (Error error = writeToOutput(request->sarif, [&](raw_ostream &out) {
           printSarif(out, request->units, reports);

@@ -69,6 +69,24 @@ static std::string addComma(StringRef text, size_t at) {
   return (before + (isOperand ? "," : "") + text.substr(at)).str();
 }
 
+/// nvcc takes `<< <` and `>> >`, as some editors leave a launch. The third `<` is at `at`.
+static std::string joinChevrons(StringRef text, size_t at) {
+  const StringRef before = text.take_front(at).rtrim(" \t");
+  if (!before.ends_with("<<") || !text.substr(at).starts_with("<"))
+    return text.str();
+  std::string joined = text.str();
+  std::swap(joined[before.size()], joined[at]);
+  for (size_t end = text.find(">>", at); end < text.find(';', at); end = text.find(">>", end + 1)) {
+    const size_t third = text.find_first_not_of(" \t", end + 2);
+    if (third != StringRef::npos && text[third] == '>' &&
+        text.substr(third + 1).ltrim().starts_with("(")) {
+      std::swap(joined[end + 2], joined[third]);
+      break;
+    }
+  }
+  return joined;
+}
+
 using Patch = std::string (*)(StringRef text, size_t at);
 
 static Patch findPatch(StringRef complaint) {
@@ -79,6 +97,8 @@ static Patch findPatch(StringRef complaint) {
     return skipConstructor;
   if (complaint.starts_with("expected a for, while, or do-while loop to follow '#pragma unroll"))
     return dropPragma;
+  if (complaint == "expected expression")
+    return joinChevrons;
   return complaint == "expected ')'" ? addComma : nullptr;
 }
 
@@ -116,7 +136,8 @@ bool patchErrors(StringRef messages, StringMap<std::string> &texts) {
     if (patched == text)
       continue;
     text = std::move(patched);
-    patchedFrom[path] = patch == skipConstructor || patch == addComma ? line : 0;
+    patchedFrom[path] =
+        patch == skipConstructor || patch == addComma || patch == joinChevrons ? line : 0;
   }
   return !patchedFrom.empty();
 }

@@ -42,24 +42,20 @@ void printMessage(raw_ostream &out, const Message &message, Lines &lines) {
     printRemark(out, HighlightColor::Note, "note", note, lines);
 }
 
-static void printAssumptions(raw_ostream &out, const Verdict &verdict, bool listsAllLaunches) {
+static void printAssumptions(raw_ostream &out, const Verdict &verdict) {
   if (verdict.assumptions.empty())
     return;
   out << describeLine(verdict.place) << ": of '" << verdict.kernel << "' it is assumed that\n";
-  constexpr size_t maxLaunches = 3;
-  size_t launches = 0;
   for (const Remark &assumption : verdict.assumptions)
-    if (assumption.premise != Premise::Launch || ++launches <= maxLaunches || listsAllLaunches)
-      out << "  " << (assumption.place.line == 0 ? "" : describeLine(assumption.place) + ": ")
-          << assumption.text << "\n";
-  if (launches > maxLaunches && !listsAllLaunches)
-    out << "  or in " << launches - maxLaunches << " more ways, which --report lists\n";
+    out << "  " << (assumption.place.line == 0 ? "" : describeLine(assumption.place) + ": ")
+        << assumption.text << "\n";
 }
 
 /// A few words on why a kernel is not proved.
 static std::string getReason(const Verdict &verdict) {
   for (const Message &message : verdict.messages) {
-    if (verdict.outcome != Outcome::Unproved || message.tag == Tag::SameValue)
+    if ((verdict.outcome != Outcome::Unproved && verdict.outcome != Outcome::PossiblyRacy) ||
+        (!isDoubt(message.tag) && message.tag != Tag::Contract))
       continue;
     if (message.tag == Tag::Contract)
       return "no launch meets the preconditions";
@@ -72,31 +68,44 @@ static std::string countOf(size_t count, StringRef noun) {
   return (Twine(count) + " " + noun + (count == 1 ? "" : "s")).str();
 }
 
-void printSummary(raw_ostream &out, ArrayRef<FileReport> reports, bool listsAllLaunches) {
+static std::vector<const Verdict *> getVerdicts(ArrayRef<FileReport> reports) {
   std::vector<const Verdict *> verdicts;
   for (const FileReport &report : reports)
     append_range(verdicts, make_pointer_range(report.verdicts));
+  return verdicts;
+}
+
+void printVerdicts(raw_ostream &out, ArrayRef<FileReport> reports) {
+  const std::vector<const Verdict *> verdicts = getVerdicts(reports);
   constexpr size_t maxAligned = 48;
   size_t width = strlen("Kernel");
   for (const Verdict *verdict : verdicts) {
-    printAssumptions(out, *verdict, listsAllLaunches);
+    printAssumptions(out, *verdict);
     width = std::max(width, std::min(verdict->kernel.size(), maxAligned));
   }
   if (!verdicts.empty())
     out << "Of every kernel it is assumed that index arithmetic does not wrap, and that each "
-           "access "
-           "stays inside its array.\n\nVerdict    Seconds  "
+           "access stays inside its array.\n\nVerdict        Seconds  "
         << left_justify("Kernel", width) << "  Place\n";
-  std::array<size_t, outcomeNames.size()> counts{};
+
   for (const Verdict *verdict : verdicts) {
     const auto outcome = static_cast<size_t>(verdict->outcome);
     const std::string reason = getReason(*verdict);
-    ++counts[outcome];
-    out << left_justify(outcomeNames[outcome], 10) << format("%8.2f  ", verdict->seconds)
+
+    out << left_justify(outcomeNames[outcome], 14) << format("%8.2f  ", verdict->seconds)
         << left_justify(verdict->kernel, width) << "  " << describeLine(verdict->place)
         << (reason.empty() ? "" : "  (" + reason + ")") << "\n";
   }
+}
 
+void printTotals(raw_ostream &out, ArrayRef<FileReport> reports) {
+  const std::vector<const Verdict *> verdicts = getVerdicts(reports);
+  std::array<size_t, outcomeNames.size()> counts{};
+  size_t known = 0;
+  for (const Verdict *verdict : verdicts) {
+    ++counts[static_cast<size_t>(verdict->outcome)];
+    known += count_if(verdict->messages, std::mem_fn(&Message::isKnown));
+  }
   const size_t failed =
       count_if(reports, [](const FileReport &report) { return !report.failure.empty(); });
   out << countOf(verdicts.size(), "kernel") << " in " << countOf(reports.size() - failed, "file");
@@ -105,6 +114,8 @@ void printSummary(raw_ostream &out, ArrayRef<FileReport> reports, bool listsAllL
   for (const auto [name, count] : zip(outcomeNames, counts))
     if (count > 0)
       out << separator << count << " " << name;
+  if (known > 0)
+    out << "; " << countOf(known, "message") << " in the baseline";
   out << (failed > 0 ? "; " + countOf(failed, "file") + " not checked" : "") << "\n";
 }
 

@@ -9,9 +9,11 @@ namespace kernelc::cuda {
 /// In Clang's style, with the line of source.
 void printMessage(llvm::raw_ostream &out, const Message &message, Lines &lines);
 
-/// The assumptions, then a table with a row for each kernel, then the totals.
-void printSummary(llvm::raw_ostream &out, llvm::ArrayRef<FileReport> reports,
-                  bool listsAllLaunches);
+/// The assumptions, and then a table with a row for each kernel.
+void printVerdicts(llvm::raw_ostream &out, llvm::ArrayRef<FileReport> reports);
+
+/// In one line.
+void printTotals(llvm::raw_ostream &out, llvm::ArrayRef<FileReport> reports);
 
 /// In SARIF 2.1.0.
 void printSarif(llvm::raw_ostream &out, llvm::ArrayRef<Unit> units,

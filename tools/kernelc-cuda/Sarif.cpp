@@ -1,3 +1,4 @@
+#include "Json.h"
 #include "Report.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -9,15 +10,13 @@ namespace kernelc::cuda {
 
 static constexpr std::pair<Tag, StringLiteral> rules[] = {
     {Tag::Race, "Two threads touch the same bytes, one writes, and nothing orders them."},
+    {Tag::PossibleRace, "A race whose witness rests on a lost host value or a negative size."},
+    {Tag::Bounds, "In every launch, a thread leaves a shared array or an index overflows."},
     {Tag::Divergence, "Only some of the threads reach a barrier or a warp collective."},
     {Tag::Alias, "One pointer is passed as two parameters, one written and one __restrict__."},
     {Tag::SameValue, "Several threads store the same value in one place."},
     {Tag::Unproved, "There is neither a proof nor a witness."},
-    {Tag::Contract, "No launch can meet the preconditions."}};
-
-static std::string toUTF8(StringRef text) {
-  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
-}
+    {Tag::Contract, "No launch can meet the preconditions, or each breaks an assumption."}};
 
 static json::Object makeText(StringRef text) { return json::Object{{"text", toUTF8(text)}}; }
 
@@ -52,6 +51,7 @@ static json::Object makeResult(const Message &message, StringRef kernel, Lines &
   }
   return json::Object{{"ruleId", message.tag ? getSpelling(*message.tag).str() : ""},
                       {"level", message.isError ? "error" : "warning"},
+                      {"baselineState", message.isKnown ? "unchanged" : "new"},
                       {"message", makeText(text)},
                       {"locations", json::Array{makeLocation(message.place, lines)}},
                       {"relatedLocations", std::move(related)},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernelc/Import/Cuda.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/GlobPattern.h"
 
 namespace kernelc::cuda {
@@ -40,6 +41,8 @@ struct Settings {
   unsigned timeout = 30;
   unsigned jobs = 1;
   bool allowsUnproved = false;
+  /// The kinds of message that fail the run. If there are none, all do.
+  llvm::StringSet<> failingKinds;
   bool reportsAll = false;
 };
 

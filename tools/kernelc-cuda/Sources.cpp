@@ -71,12 +71,29 @@ void Collector::addChain(std::vector<Remark> &remarks, const std::string &text,
     remarks.push_back({text, {}});
 }
 
+static Outcome getOutcome(std::optional<Tag> tag) {
+  switch (tag.value_or(Tag::Unproved)) {
+  case Tag::Race:
+    return Outcome::Racy;
+  case Tag::PossibleRace:
+    return Outcome::PossiblyRacy;
+  case Tag::Divergence:
+    return Outcome::Divergent;
+  case Tag::Alias:
+    return Outcome::Aliased;
+  case Tag::Bounds:
+  case Tag::Contract:
+    return Outcome::Faulty;
+  default:
+    return Outcome::Unproved;
+  }
+}
+
 void Collector::report(const Diagnostic &diagnostic) {
   std::vector<Remark> remarks;
   addChain(remarks, diagnostic.message, diagnostic.where);
   if (diagnostic.severity == Diagnostic::Severity::Remark) {
-    remarks[0].premise = diagnostic.premise;
-    if (diagnostic.premise == Premise::Ignored)
+    if (diagnostic.isAboutIgnoring)
       verdict.outcome = std::max(verdict.outcome, Outcome::Ignored);
     return verdict.merge({.kernel = "", .place = {}, .assumptions = {remarks[0]}});
   }
@@ -86,7 +103,8 @@ void Collector::report(const Diagnostic &diagnostic) {
                   diagnostic.severity == Diagnostic::Severity::Error,
                   {remarks.begin() + 1, remarks.end()},
                   diagnostic.tag,
-                  diagnostic.reason};
+                  diagnostic.reason,
+                  diagnostic.concernsSharedMemory};
   if (message.place.line == 0)
     message.place = verdict.place;
   if (message.tag == Tag::Unsupported) {
@@ -95,14 +113,9 @@ void Collector::report(const Diagnostic &diagnostic) {
     message.notes = std::move(notes);
   }
 
-  Outcome outcome = !message.isError                 ? Outcome::Proved
-                    : message.tag == Tag::Race       ? Outcome::Racy
-                    : message.tag == Tag::Divergence ? Outcome::Divergent
-                    : message.tag == Tag::Alias      ? Outcome::Aliased
-                                                     : Outcome::Unproved;
+  Outcome outcome = message.isError ? getOutcome(message.tag) : Outcome::Proved;
   if (any_of(diagnostic.where, [&](const Frame &frame) { return lines.isIgnored(frame); })) {
-    verdict.assumptions.push_back(
-        {"what is ignored here is harmless", message.place, Premise::Ignored});
+    verdict.assumptions.push_back({"what is ignored here is harmless", message.place});
     outcome = Outcome::Ignored;
   } else {
     verdict.messages.push_back(std::move(message));

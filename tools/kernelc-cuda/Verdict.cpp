@@ -75,14 +75,14 @@ private:
     tag = number < 0 ? std::nullopt : std::optional(static_cast<Tag>(number));
   }
   void move(Frame &frame) { (*this)(frame.file, frame.line, frame.column); }
-  void move(Remark &remark) { (*this)(remark.text, remark.place, remark.premise); }
+  void move(Remark &remark) { (*this)(remark.text, remark.place); }
   void move(Message &message) {
     (*this)(message.text, message.place, message.isError, message.notes, message.tag,
-            message.reason);
+            message.reason, message.concernsSharedMemory);
   }
   void move(Verdict &verdict) {
     (*this)(verdict.kernel, verdict.place, verdict.outcome, verdict.messages, verdict.assumptions,
-            verdict.seconds);
+            verdict.seconds, verdict.isPossible);
   }
   void move(FileReport &report) {
     (*this)(report.failure, report.messages, report.verdicts, report.usedAssumptions);

@@ -8,16 +8,23 @@
 namespace kernelc::cuda {
 
 /// From best to worst.
-enum class Outcome : std::uint8_t { Proved, Ignored, Unproved, Aliased, Divergent, Racy };
-inline constexpr std::array<llvm::StringLiteral, 6> outcomeNames{"proved",  "ignored",   "unproved",
-                                                                 "aliased", "divergent", "racy"};
+enum class Outcome : std::uint8_t {
+  Proved,
+  Ignored,
+  Unproved,
+  PossiblyRacy,
+  Faulty,
+  Aliased,
+  Divergent,
+  Racy
+};
+inline constexpr std::array<llvm::StringLiteral, 8> outcomeNames{
+    "proved", "ignored", "unproved", "possibly racy", "faulty", "aliased", "divergent", "racy"};
 
 /// A text at one place, which has no line if there is none.
 struct Remark {
   std::string text;
   Frame place;
-  /// If it is one of a verdict's assumptions.
-  Premise premise = Premise::Fact;
 };
 
 struct Message : Remark {
@@ -27,7 +34,15 @@ struct Message : Remark {
   std::optional<Tag> tag = {};
   /// For `Tag::Unproved`: why, in a few words.
   std::string reason = {};
+  bool concernsSharedMemory = false;
+  /// Whether the baseline has it, so that it is not shown.
+  bool isKnown = false;
 };
+
+/// Whether a message with this tag is no finding, but says that there is no proof.
+inline bool isDoubt(std::optional<Tag> tag) {
+  return tag == Tag::Unproved || tag == Tag::PossibleRace;
+}
 
 /// A [kc-unproved] about a whole kernel.
 Message makeDoubt(llvm::StringRef kernel, const Frame &place, const llvm::Twine &reason);
@@ -39,6 +54,8 @@ struct Verdict {
   std::vector<Message> messages = {};
   std::vector<Remark> assumptions = {};
   double seconds = 0;
+  /// For one launch: whether it can meet the preconditions.
+  bool isPossible = true;
 
   /// Adds what another launch of the kernel showed.
   void merge(const Verdict &other);

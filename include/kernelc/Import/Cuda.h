@@ -8,6 +8,7 @@
 #include "llvm/Support/Error.h"
 
 #include <array>
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -33,6 +34,8 @@ struct Field {
   Kind kind = Kind::Signed;
   /// Of what a pointer points to.
   Shape shape = {1, 1};
+  /// For one of a launch's unknowns that is not free, which of the host's values it stands for.
+  std::string lost = {};
 };
 
 struct Variable {
@@ -52,6 +55,10 @@ struct Launch {
   Variable unknowns;
   /// The block's extents and then the grid's. Null where nothing is known.
   std::array<llvm::Value *, 6> extents{};
+  /// The bytes of dynamic shared memory, or null.
+  llvm::Value *sharedBytes = nullptr;
+  /// False if it is certainly no cooperative launch.
+  bool mayBeCooperative = true;
   /// For each field of each parameter, its value or null. A pointer can only be known to be null.
   std::vector<llvm::Value *> arguments;
   /// What the host code has tested on the way.
@@ -59,10 +66,12 @@ struct Launch {
 
   /// Of a pointer among the arguments: its parameter, and its offset in that.
   using Place = std::pair<unsigned, uint64_t>;
-  /// The pointer at `second` is that at `first` plus so many bytes.
+  /// The pointer at `second` is that at `first`, or else the address of `variable`, plus so many
+  /// bytes.
   struct Alias {
     Place first, second;
-    int64_t bytes;
+    llvm::Value *bytes;
+    llvm::GlobalVariable *variable = nullptr;
   };
   llvm::SmallVector<Alias, 0> aliases;
 };
@@ -73,13 +82,15 @@ struct Kernel {
   std::string name;
   Frame place;
   std::vector<Variable> params;
+  /// Its template's integer parameters.
+  std::map<std::string, int64_t, std::less<>> constants;
   /// Never empty, once `findLaunches` has run.
   std::vector<Launch> launches;
 };
 
 struct Program {
   /// `device` must be unoptimised, and have full debug information.
-  explicit Program(std::unique_ptr<llvm::Module> device);
+  Program(std::unique_ptr<llvm::Module> device, SourceContext &sources);
 
   std::unique_ptr<llvm::Module> device;
   std::vector<Kernel> kernels;
@@ -114,8 +125,6 @@ struct Assumption {
 struct Preconditions {
   std::optional<std::array<int32_t, 3>> block, grid;
   std::vector<Assumption> assumptions;
-  /// Whether an axis that the kernel never reads is taken as 1, though the launch computes it.
-  bool dropsUnreadAxes = true;
 };
 
 /// Gives a module with one `simt.kernel` in unstructured control flow, or null after reporting what

@@ -26,15 +26,6 @@ using CallChain = llvm::SmallVector<Frame, 2>;
 /// The function that wraps each kernel. It appears in no call chain.
 inline constexpr const char *entryFunctionName = "kc_thread";
 
-/// What a remark about a CUDA kernel takes for granted.
-enum class Premise : std::uint8_t {
-  Fact,
-  /// One of the ways in which the kernel is launched.
-  Launch,
-  /// That a line with `kernelc-ignore` is harmless.
-  Ignored,
-};
-
 struct Diagnostic {
   enum class Severity : std::uint8_t { Error, Warning, Remark };
   struct Note {
@@ -50,7 +41,10 @@ struct Diagnostic {
   std::optional<Tag> tag = {};
   /// For [kc-unproved]: why, in a few words that a summary can show in place of the message.
   std::string reason = {};
-  Premise premise = Premise::Fact;
+  /// For a remark: whether it says that a line with `kernelc-ignore` is taken to be harmless.
+  bool isAboutIgnoring = false;
+  /// For a [kc-race]: whether it is in a shared array.
+  bool concernsSharedMemory = false;
 };
 
 /// What the front end knows about the source, and where diagnostics go.

@@ -10,6 +10,7 @@ namespace kernelc {
 
 enum class Tag : std::uint8_t {
   Race,
+  PossibleRace,
   Divergence,
   Unproved,
   Bounds,
@@ -23,9 +24,10 @@ enum class Tag : std::uint8_t {
 };
 
 inline llvm::StringLiteral getSpelling(Tag tag) {
-  constexpr llvm::StringLiteral spellings[] = {
-      "kc-race",  "kc-divergence",   "kc-unproved", "kc-bounds", "kc-same-value", "kc-alias",
-      "kc-moved", "kc-host-pointer", "kc-contract", "kc-slow",   "kc-unsupported"};
+  constexpr llvm::StringLiteral spellings[] = {"kc-race",     "kc-possible-race", "kc-divergence",
+                                               "kc-unproved", "kc-bounds",        "kc-same-value",
+                                               "kc-alias",    "kc-moved",         "kc-host-pointer",
+                                               "kc-contract", "kc-slow",          "kc-unsupported"};
   static_assert(std::size(spellings) == static_cast<size_t>(Tag::Unsupported) + 1);
   return spellings[static_cast<size_t>(tag)];
 }

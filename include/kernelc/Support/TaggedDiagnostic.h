@@ -30,6 +30,18 @@ inline void setReason(mlir::InFlightDiagnostic &diagnostic, const llvm::Twine &r
     own->getMetadata().emplace_back(mlir::StringAttr::get(own->getLocation().getContext(), reason));
 }
 
+/// Sets `Diagnostic::concernsSharedMemory`.
+inline void setConcernsSharedMemory(mlir::InFlightDiagnostic &diagnostic) {
+  if (mlir::Diagnostic *own = diagnostic.getUnderlyingDiagnostic())
+    own->getMetadata().emplace_back(int64_t{1});
+}
+
+inline bool concernsSharedMemory(mlir::Diagnostic &diagnostic) {
+  return llvm::any_of(diagnostic.getMetadata(), [](const mlir::DiagnosticArgument &entry) {
+    return entry.getKind() == mlir::DiagnosticArgument::DiagnosticArgumentKind::Integer;
+  });
+}
+
 inline std::optional<Tag> getTag(mlir::Diagnostic &diagnostic) {
   for (const mlir::DiagnosticArgument &entry : diagnostic.getMetadata())
     if (entry.getKind() == mlir::DiagnosticArgument::DiagnosticArgumentKind::Unsigned)

@@ -9,16 +9,18 @@ set(trusted
   Facts/FactStore.cpp Facts/Tickets.cpp
   Logic/Conditions.cpp Logic/Digits.cpp Logic/Division.cpp Logic/Evaluate.cpp Logic/Lemmas.cpp
   Logic/LinearProblem.cpp Logic/Ranges.cpp Logic/Solver.cpp Logic/Term.cpp
-  Order/Barriers.cpp Order/LastBlock.cpp Order/Order.cpp
+  Order/Barriers.cpp Order/Fences.cpp Order/LastBlock.cpp Order/Lingering.cpp Order/Locks.cpp
+  Order/Order.cpp
   Trace/Collectives.cpp Trace/Enumerate.cpp Trace/Induction.cpp Trace/IntegerModel.cpp Trace/Lanes.cpp
   Trace/Launch.cpp Trace/Loops.cpp Trace/Memory.cpp Trace/Trace.cpp Trace/Tracer.cpp Trace/Values.cpp)
 set(untrusted
-  Report/Checks.cpp Report/Divergence.cpp Report/Kernel.cpp Report/Print.cpp Report/Races.cpp
-  Report/Threads.cpp
+  Report/Assumptions.cpp Report/Checks.cpp Report/Divergence.cpp Report/Kernel.cpp Report/Print.cpp
+  Report/Races.cpp Report/Threads.cpp
   Search/ClosedForms.cpp Search/Excuses.cpp Search/Extremes.cpp Search/Integers.cpp
   Search/LoopProbe.cpp Search/Placement.cpp Search/Products.cpp Search/Refinement.cpp
   Search/Splits.cpp
-  Witness/Trials.cpp Witness/Witness.cpp)
+  Witness/HandOver.cpp Witness/LostValues.cpp Witness/Replay.cpp Witness/Trials.cpp
+  Witness/Witness.cpp)
 
 kernelc_library(KernelcProver ${trusted} ${untrusted}
   MLIR LINK KernelcAnalysis ${KERNELC_Z3_LIBRARY})

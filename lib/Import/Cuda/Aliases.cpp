@@ -31,6 +31,29 @@ Value *Slicer::chooseOrigin(Value *pointer, SmallDenseMap<const Loop *, unsigned
                    : nullptr;
 }
 
+/// Adds the steps that led to `pointer` to `offset`, and gives their start.
+static Value *stripOffsets(Value *pointer, const DataLayout &layout, Offset &offset) {
+  for (auto *step = dyn_cast<GEPOperator>(pointer);
+       step && step->collectOffset(layout, 64, offset.multiples, offset.constant);
+       step = dyn_cast<GEPOperator>(pointer))
+    pointer = step->getPointerOperand();
+  return pointer;
+}
+
+Value *Slicer::copyOffset(const Offset &from, const Offset &to) {
+  auto multiples = to.multiples;
+  for (const auto &[value, factor] : from.multiples)
+    multiples.try_emplace(value, APInt(64, 0)).first->second -= factor;
+  Value *bytes = builder.getInt(to.constant - from.constant);
+  for (const auto &[value, factor] : multiples)
+    if (!factor.isZero())
+      bytes = builder.CreateAdd(
+          builder.CreateMul(builder.CreateSExtOrTrunc(copy(value), builder.getInt64Ty()),
+                            builder.getInt(factor)),
+          bytes);
+  return bytes;
+}
+
 void Slicer::findAliases() {
   struct Pointer {
     Launch::Place place;
@@ -38,7 +61,7 @@ void Slicer::findAliases() {
     SmallVector<const Value *> objects = {};
   };
   SmallVector<Pointer> pointers;
-  unsigned operand = launch.extents.size();
+  unsigned operand = FirstFieldOperand;
   for (const auto [number, param] : enumerate(site.kernel->params)) {
     for (const Field &field : param.fields) {
       Value *given = site.call->getArgOperand(operand++);
@@ -50,37 +73,42 @@ void Slicer::findAliases() {
     }
   }
 
-  DenseMap<Value *, std::pair<Launch::Place, int64_t>> firsts;
+  const DataLayout &layout = site.call->getDataLayout();
+  DenseMap<Value *, std::pair<Launch::Place, Offset>> firsts;
   for (const Pointer &pointer : pointers) {
     auto meets = [&](const Pointer &other) {
       return &other != &pointer && any_of(other.objects, [&](const Value *object) {
         return is_contained(pointer.objects, object);
       });
     };
-    if (none_of(pointers, meets))
+    const bool mayBeVariable = any_of(
+        pointer.objects, [&](const Value *object) { return site.shadows->contains(object); });
+    if (none_of(pointers, meets) && !mayBeVariable)
       continue;
     // Two that are one already need no cases.
-    APInt offset(64, 0);
-    auto strip = [&](Value *value, APInt &bytes) {
-      return value->stripAndAccumulateConstantOffsets(site.call->getDataLayout(), bytes, true);
-    };
-    Value *base = strip(pointer.value, offset);
-    const bool isSettled = all_of(make_filter_range(pointers, meets), [&](const Pointer &other) {
-      APInt ignored(64, 0);
-      return strip(other.value, ignored) == base;
-    });
+    Offset offset;
+    Value *base = stripOffsets(pointer.value, layout, offset);
+    const bool isSettled =
+        !mayBeVariable && all_of(make_filter_range(pointers, meets), [&](const Pointer &other) {
+          Offset ignored;
+          return stripOffsets(other.value, layout, ignored) == base;
+        });
     SmallDenseMap<const Loop *, unsigned> behind;
     while (Value *origin = isSettled ? nullptr : chooseOrigin(base, behind))
-      base = strip(origin, offset);
-    // What a loop computes anew was another array in the last iteration.
-    if (isa<ConstantData>(base) || any_of(make_first_range(behind), [&](const Loop *loop) {
-          return !loop->isLoopInvariant(base);
-        }))
+      base = stripOffsets(origin, layout, offset);
+    // What a loop computes anew was another array, or another offset, in the last iteration.
+    auto isInvariant = [&](Value *value) {
+      return all_of(make_first_range(behind),
+                    [&](const Loop *loop) { return loop->isLoopInvariant(value); });
+    };
+    if (isa<ConstantData>(base) || !isInvariant(base) ||
+        !all_of(make_first_range(offset.multiples), isInvariant))
       continue;
-    if (auto [first, isNew] = firsts.try_emplace(base, pointer.place, offset.getSExtValue());
-        !isNew)
+    if (GlobalVariable *variable = site.shadows->lookup(base))
+      launch.aliases.push_back({{}, pointer.place, copyOffset({}, offset), variable});
+    else if (auto [first, isNew] = firsts.try_emplace(base, pointer.place, offset); !isNew)
       launch.aliases.push_back(
-          {first->second.first, pointer.place, offset.getSExtValue() - first->second.second});
+          {first->second.first, pointer.place, copyOffset(first->second.second, offset)});
   }
 }
 

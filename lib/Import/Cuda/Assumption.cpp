@@ -120,7 +120,7 @@ std::optional<std::string> Assumption::findUnknownName(const Program &program,
     auto hasName = [&](const Variable &variable) {
       return any_of(variable.fields, [&](const Field &field) { return field.name == name; });
     };
-    if (!findExtent(name) && none_of(kernel.params, hasName) &&
+    if (!findExtent(name) && !kernel.constants.contains(name) && none_of(kernel.params, hasName) &&
         none_of(make_second_range(program.variables), hasName))
       return name;
   }

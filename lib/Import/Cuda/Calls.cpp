@@ -30,6 +30,7 @@ private:
   Lowered lowerLibrary(StringRef name);
   Lowered lowerNVVM(StringRef name);
   Lowered lowerCollective(ArrayRef<StringRef> parts);
+  Lowered lowerCopy(ArrayRef<StringRef> parts);
   Lowered lowerMatrixAccess(ArrayRef<StringRef> parts);
   Value *pair(Value *first, Value *second) {
     return machine.CreateInsertValue(
@@ -63,9 +64,13 @@ Lowered CallLowering::lowerLibrary(StringRef name) {
         machine.CreateIsNull(operands[0]), machine.getInt32(0),
         machine.CreateAdd(intrinsic(Intrinsic::cttz, {operands[0], machine.getFalse()}),
                           machine.getInt32(1)));
-  // A factor of more than 24 bits would wrap.
+  // As a product, the cut is taken not to overflow where it yields an index, unless it is sure to.
+  auto keepLowBits = [&](Value *factor) {
+    Value *moved = machine.CreateMul(factor, machine.getInt32(256));
+    return name == "mul24" ? machine.CreateAShr(moved, 8) : machine.CreateLShr(moved, 8);
+  };
   if (name == "mul24" || name == "umul24")
-    return machine.CreateMul(operands[0], operands[1]);
+    return machine.CreateMul(keepLowBits(operands[0]), keepLowBits(operands[1]));
   if (name.contains("_as_"))
     return machine.convert(operands[0], type);
 
@@ -152,6 +157,21 @@ Lowered CallLowering::lowerCollective(ArrayRef<StringRef> parts) {
   return std::nullopt;
 }
 
+/// The name is such as `cp.async.ca.shared.global.4.s` or `cp.async.wait.group`.
+Lowered CallLowering::lowerCopy(ArrayRef<StringRef> parts) {
+  unsigned bytes = 0;
+  if (parts[2] == "commit" || parts.back() == "all")
+    machine.commitCopies();
+  if (parts[2] == "wait")
+    machine.waitForCopies(operands.empty() ? machine.getInt32(0) : operands[0]);
+  else if (is_contained({"ca", "cg"}, parts[2]) && parts.size() > 5 && to_integer(parts[5], bytes))
+    machine.startCopy(operands[0], operands[1], bytes,
+                      operands.size() > 2 ? machine.CreateIsNotNull(operands[2]) : nullptr);
+  else if (parts[2] != "commit")
+    return std::nullopt;
+  return nullptr;
+}
+
 Lowered CallLowering::lowerNVVM(StringRef name) {
   if (name.consume_front("read.ptx.sreg."))
     return name.contains("cluster") ? Lowered() : machine.specialRegister(name, type);
@@ -159,8 +179,7 @@ Lowered CallLowering::lowerNVVM(StringRef name) {
     return machine.activeLanes();
   const SmallVector<StringRef> parts(split(name, '.'));
   if (parts[0] == "membar" || (parts[0] == "fence" && !name.contains("proxy"))) {
-    machine.fence(is_contained({"gl", "gpu", "sys"}, parts.back()) &&
-                  !is_contained(parts, "acquire"));
+    machine.fence(Consistency::parse(parts, AtomicOrdering::SequentiallyConsistent));
     return nullptr;
   }
   if (is_contained({"nanosleep", "prefetch", "prefetchu", "pm", "griddepcontrol"}, parts[0]))
@@ -171,7 +190,9 @@ Lowered CallLowering::lowerNVVM(StringRef name) {
     return std::nullopt;
   if (parts[0] == "atomic")
     return machine.atomic(parts[1], operands[0], ArrayRef(operands).drop_front(),
-                          is_contained(parts, "cta"));
+                          Consistency::parse(parts, AtomicOrdering::Monotonic));
+  if (name.starts_with("cp.async."))
+    return lowerCopy(parts);
   if (parts[0] == "ldu" || parts[0] == "ldg")
     return machine.load(type, operands[0]);
   if (parts[0] == "wmma" && parts.size() > 2)
@@ -181,6 +202,8 @@ Lowered CallLowering::lowerNVVM(StringRef name) {
 
 Lowered CallLowering::lower(Function &callee) {
   StringRef name = callee.getName();
+  if (name.starts_with(uninitialisedName))
+    return machine.unknown(type);
   if (name == gridBarrierName) {
     machine.gridBarrier();
     return nullptr;
@@ -279,7 +302,7 @@ static void excuseFirstGuess(Subject &subject, AtomicCmpXchgInst &exchange) {
     if (auto *load = dyn_cast<LoadInst>(guess);
         load && retries(*load) &&
         isSameComputation(load->getPointerOperand(), exchange.getPointerOperand(), maxDepth))
-      Machine(subject, *load).setAtomic(*load, /*withinBlock=*/false);
+      Machine(subject, *load).setAtomic(*load, {});
 }
 
 /// `atomicInc(p, ~0u)` counts as an addition does.
@@ -289,6 +312,20 @@ static void simplifyIncrement(AtomicRMWInst &update) {
     return;
   update.setOperation(AtomicRMWInst::Add);
   update.setOperand(1, ConstantInt::get(limit->getType(), 1));
+}
+
+/// CUDA's own atomic functions are relaxed, whichever order Clang gives them.
+static void weakenOrder(Instruction &instruction) {
+  constexpr AtomicOrdering given = AtomicOrdering::SequentiallyConsistent,
+                           relaxed = AtomicOrdering::Monotonic;
+  if (auto *update = dyn_cast<AtomicRMWInst>(&instruction);
+      update && update->getOrdering() == given)
+    update->setOrdering(relaxed);
+  if (auto *exchange = dyn_cast<AtomicCmpXchgInst>(&instruction);
+      exchange && exchange->getSuccessOrdering() == given) {
+    exchange->setSuccessOrdering(relaxed);
+    exchange->setFailureOrdering(relaxed);
+  }
 }
 
 static void lowerCall(Subject &subject, CallInst &call, StringSet<> &reported) {
@@ -319,6 +356,7 @@ void lowerCalls(Subject &subject) {
   StringSet<> reported;
   for (Instruction *instruction :
        SmallVector<Instruction *>(make_pointer_range(instructions(subject.entry)))) {
+    weakenOrder(*instruction);
     if (auto *exchange = dyn_cast<AtomicCmpXchgInst>(instruction))
       excuseFirstGuess(subject, *exchange);
     else if (auto *update = dyn_cast<AtomicRMWInst>(instruction))

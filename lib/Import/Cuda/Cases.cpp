@@ -139,6 +139,9 @@ Value *Slicer::copyChoice(Value *value, unsigned depth) {
       return options[*taken];
   if (auto *load = dyn_cast<LoadInst>(value))
     return chooseRow(*load);
+  if (auto *counter = dyn_cast<PHINode>(value);
+      counter && analyses.loops.isLoopHeader(counter->getParent()))
+    return chooseLoopResult(*counter, depth);
   Value *incoming = isa<PHINode>(value) ? chooseIncoming(*cast<PHINode>(value)) : nullptr;
   return incoming ? copy(incoming, depth + 1) : nullptr;
 }

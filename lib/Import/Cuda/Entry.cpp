@@ -13,12 +13,11 @@ using kernelc::import::Marker;
 
 namespace kernelc::cuda {
 
-void Subject::assume(const Twine &what, CallChain where, Premise premise) const {
+void Subject::assume(const Twine &what, CallChain where) const {
   importer.sources.report({.severity = Diagnostic::Severity::Remark,
                            .message = what.str(),
                            .where = std::move(where),
-                           .notes = {},
-                           .premise = premise});
+                           .notes = {}});
 }
 
 void Subject::giveUp(const Instruction &where, const Twine &what) const {
@@ -80,10 +79,7 @@ static void settleExtents(IRBuilderBase &builder, Subject &subject, const Precon
       subject.extents[extent] = (*flag)[extent % 3];
     } else if (auto *constant = dyn_cast_or_null<ConstantInt>(launched)) {
       subject.extents[extent] = static_cast<int32_t>(constant->getSExtValue());
-    } else if (!isRead[extent] && (!launched || given.dropsUnreadAxes)) {
-      if (launched)
-        subject.require(builder, builder.CreateICmpEQ(launched, builder.getInt32(1)),
-                        "the launch's " + getExtentName(extent));
+    } else if (!isRead[extent] && !launched) {
       subject.extents[extent] = 1;
       unread.push_back(getExtentName(extent));
     } else if (launched) {
@@ -115,7 +111,7 @@ static void describeLaunch(const Subject &subject, const Preconditions &given,
   append_range(facts, constants);
   if (subject.launch.place.line != 0)
     subject.assume("it is launched as here" + (facts.empty() ? "" : ", with " + join(facts, ", ")),
-                   {subject.launch.place}, Premise::Launch);
+                   {subject.launch.place});
   else if (!facts.empty())
     subject.assume(join(facts, ", "));
 }
@@ -144,6 +140,13 @@ void completeEntry(Subject &subject, const Preconditions &given) {
   for (Value *condition : launch.conditions)
     subject.require(builder, condition, "what the host tests before the launch");
   settleExtents(builder, subject, given);
+
+  auto follow = [&](Value *value) {
+    return builder.CreateIntrinsic(builder.getVoidTy(), Intrinsic::fake_use, value);
+  };
+  subject.sharedBytes = launch.sharedBytes ? follow(launch.sharedBytes) : nullptr;
+  for (const Launch::Alias &alias : launch.aliases)
+    subject.aliasOffsets.push_back(follow(alias.bytes));
 
   StringMap<Value *> named;
   SmallVector<Value *> arguments;
@@ -189,6 +192,9 @@ void completeEntry(Subject &subject, const Preconditions &given) {
       return createExtent(builder, subject, *extent);
     if (Value *value = named.lookup(name))
       return value;
+    if (const auto constant = subject.kernel.constants.find(name);
+        constant != subject.kernel.constants.end())
+      return builder.getInt64(constant->second);
     for (GlobalVariable &global : module.globals())
       for (const Field &field : subject.program.variables.lookup(&global).fields)
         if (field.name == name)

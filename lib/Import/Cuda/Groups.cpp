@@ -36,7 +36,7 @@ static void rewriteTileShuffle(Function &function, StringRef name) {
   createTileBarrier(builder, builder.getInt32(threads / kc::abi::warp_size));
 }
 
-static void rewrite(Function &function, StringRef name) {
+static void rewrite(Function &function, StringRef name, const Launch &launch) {
   if (name.contains("multi_warp_tile_base<") && name.contains(">::shfl_impl<"))
     return rewriteTileShuffle(function, name);
   name = name.split('(').first.rsplit("cooperative_groups::").second.split("::").second;
@@ -47,7 +47,7 @@ static void rewrite(Function &function, StringRef name) {
     builder.CreateRetVoid();
   } else if (name == "grid_group::is_valid") {
     IRBuilder<> builder(clear(function));
-    builder.CreateRet(builder.getTrue());
+    builder.CreateRet(builder.getInt1(launch.mayBeCooperative));
   } else if (is_contained({"details::sync_warps", "details::sync_warps_last_releases"}, name) &&
              function.arg_size() == 3) {
     IRBuilder<> builder(clear(function));
@@ -61,10 +61,10 @@ static void rewrite(Function &function, StringRef name) {
   }
 }
 
-void recogniseGroupBarriers(Module &module) {
+void recogniseGroupBarriers(Module &module, const Launch &launch) {
   for (Function &function : module)
     if (!function.isDeclaration() && function.getName().contains("cooperative_groups"))
-      rewrite(function, demangle(function.getName()));
+      rewrite(function, demangle(function.getName()), launch);
 }
 
 } // namespace kernelc::cuda

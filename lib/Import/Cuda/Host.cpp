@@ -34,6 +34,8 @@ private:
   void flatten(Function &function);
   CallBase *findConfiguration(CallBase &launch);
   bool isNeverCalled(Function &function) const;
+  bool leavesFile(Function &stub) const;
+  bool launchesUnknownKernel() const;
 
   Module &host;
   import::Importer importer;
@@ -72,6 +74,14 @@ StringSet<> findUsedVariables(Module &host) {
   return names;
 }
 
+Shadows findShadows(const Program &program, Module &host) {
+  Shadows shadows;
+  for (auto [shadow, name] : getRegistered(host, "__cudaRegisterVar"))
+    if (GlobalVariable *variable = program.device->getGlobalVariable(name, /*AllowInternal=*/true))
+      shadows[shadow] = variable;
+  return shadows;
+}
+
 Function *declareOpaque(Module &module, const Twine &name, Type *result, ArrayRef<Type *> params) {
   Function *function = Function::Create(FunctionType::get(result, params, false),
                                         Function::ExternalLinkage, name, module);
@@ -103,8 +113,9 @@ HostCode::HostCode(Program &program, Module &host, SourceContext &sources)
                          [&](StringRef name) { return host.getFunction(name); });
   if (Function *registrar = host.getFunction(registrarName))
     registrar->deleteBody();
-  configure = declareOpaque(host, "kc.configure", Type::getVoidTy(host.getContext()),
-                            SmallVector<Type *>(6, Type::getInt32Ty(host.getContext())));
+  configure =
+      declareOpaque(host, "kc.configure", Type::getVoidTy(host.getContext()),
+                    SmallVector<Type *>(FirstFieldOperand, Type::getInt32Ty(host.getContext())));
 }
 
 void HostCode::findLaunchers() {
@@ -118,7 +129,8 @@ void HostCode::findLaunchers() {
 }
 
 /// The host's calling convention passes a `dim3` as 64 bits and 32, and the grid comes first.
-static SmallVector<Value *> unpackExtents(IRBuilderBase &builder, CallBase &call, unsigned first) {
+static SmallVector<Value *> unpackConfiguration(IRBuilderBase &builder, CallBase &call,
+                                                unsigned first, unsigned sharedBytes) {
   SmallVector<Value *> extents;
   for (const unsigned at : {first + 2, first}) {
     Value *pair = call.getArgOperand(at);
@@ -126,6 +138,8 @@ static SmallVector<Value *> unpackExtents(IRBuilderBase &builder, CallBase &call
                   builder.CreateTrunc(builder.CreateLShr(pair, 32), builder.getInt32Ty()),
                   call.getArgOperand(at + 1));
   }
+  append_values(extents, builder.CreateTrunc(call.getArgOperand(sharedBytes), builder.getInt32Ty()),
+                builder.getInt32(call.getCalledOperand()->getName().contains("Cooperative")));
   return extents;
 }
 
@@ -140,23 +154,26 @@ static void removeCall(CallBase &call, bool succeeds) {
   plain->eraseFromParent();
 }
 
-/// `cudaLaunchConfig_t` starts with the grid and the block.
-static SmallVector<Value *> loadExtents(IRBuilderBase &builder, Value *configuration) {
-  return map_to_vector(std::array{3, 4, 5, 0, 1, 2}, [&](int member) -> Value * {
-    return builder.CreateLoad(
+/// `cudaLaunchConfig_t` starts with the grid, the block and its shared memory. An attribute may
+/// make the launch cooperative.
+static SmallVector<Value *> loadConfiguration(IRBuilderBase &builder, Value *configuration) {
+  SmallVector<Value *> operands;
+  for (const int member : {3, 4, 5, 0, 1, 2, 6})
+    operands.push_back(builder.CreateLoad(
         builder.getInt32Ty(),
-        builder.CreateConstGEP1_64(builder.getInt32Ty(), configuration, member));
-  });
+        builder.CreateConstGEP1_64(builder.getInt32Ty(), configuration, member)));
+  operands.push_back(builder.getInt32(1));
+  return operands;
 }
 
 /// In a stub, the extents are 0, since they come from an earlier call.
 void HostCode::rewriteLaunch(CallBase &call, Kernel &kernel) {
   IRBuilder<> builder(&call);
   const bool isExtended = call.arg_size() == 3;
-  SmallVector<Value *> operands = isExtended ? loadExtents(builder, call.getArgOperand(0))
+  SmallVector<Value *> operands = isExtended ? loadConfiguration(builder, call.getArgOperand(0))
                                   : stubs.contains(call.getFunction())
-                                      ? SmallVector<Value *>(6, builder.getInt32(0))
-                                      : unpackExtents(builder, call, 1);
+                                      ? SmallVector<Value *>(FirstFieldOperand, builder.getInt32(0))
+                                      : unpackConfiguration(builder, call, 1, 6);
   for (const auto [number, param] : enumerate(kernel.params)) {
     Value *start =
         builder.CreateLoad(builder.getPtrTy(),
@@ -176,7 +193,8 @@ void HostCode::rewriteLaunch(CallBase &call, Kernel &kernel) {
 }
 
 /// Before a call that takes a `cudaKernelNodeParams` last, adds the launch that the node stands
-/// for. That struct has the kernel, the grid and the block, and at byte 40 the arguments.
+/// for. That struct has the kernel, the grid, the block and its shared memory, and at byte 40 the
+/// arguments.
 static void launchNode(CallBase &call) {
   Function &function = *call.getFunction();
   IRBuilder<> builder(&call);
@@ -185,7 +203,7 @@ static void launchNode(CallBase &call) {
     return builder.CreatePtrAdd(call.getArgOperand(call.arg_size() - 1), builder.getInt64(offset));
   };
   // With a copy, the struct's own address does not escape, and so its kernel can be seen.
-  Type *extents = ArrayType::get(builder.getInt32Ty(), 6);
+  Type *extents = ArrayType::get(builder.getInt32Ty(), SharedBytesOperand + 1);
   Value *shape = IRBuilder<>(&function.front().front()).CreateAlloca(extents);
   builder.CreateMemCpy(shape, Align(4), at(8), Align(4),
                        call.getDataLayout().getTypeAllocSize(extents));
@@ -209,7 +227,7 @@ void HostCode::rewriteRuntimeCall(CallBase &call) {
   name.consume_back("_ptsz");
   IRBuilder<> builder(&call);
   if (name == "__cudaPushCallConfiguration" && call.arg_size() == 6) {
-    builder.CreateCall(configure, unpackExtents(builder, call, 0));
+    builder.CreateCall(configure, unpackConfiguration(builder, call, 0, 4));
     removeCall(call, /*succeeds=*/true);
   } else if (name == "__cudaPopCallConfiguration") {
     removeCall(call, /*succeeds=*/true);
@@ -226,6 +244,14 @@ void HostCode::rewriteRuntimeCall(CallBase &call) {
              call.arg_size() > 0 &&
              !isa<ConstantPointerNull>(call.getArgOperand(call.arg_size() - 1))) {
     launchNode(call);
+  } else if (name == "cudaGetSymbolAddress" && call.arg_size() == 2) {
+    builder.CreateStore(call.getArgOperand(1), call.getArgOperand(0));
+    removeCall(call, /*succeeds=*/false);
+  } else if (constexpr uint64_t warpSizeAttribute = 10;
+             name == "cudaDeviceGetAttribute" && call.arg_size() == 3 &&
+             import::getConstantArgument(call, 1) == warpSizeAttribute) {
+    builder.CreateStore(builder.getInt32(kc::abi::warp_size), call.getArgOperand(0));
+    removeCall(call, /*succeeds=*/false);
   } else if (name == "cudaMemcpy" && call.arg_size() == 4) {
     constexpr uint64_t hostToDevice = 1, deviceToDevice = 3;
     const std::optional<uint64_t> kind = import::getConstantArgument(call, 3);
@@ -320,9 +346,22 @@ bool HostCode::repeatsLaunches(Function &function) const {
   });
 }
 
+/// Every GPU has the same, wherever the struct has been since the runtime filled it in.
+static void foldWarpSize(Function &function) {
+  for (Instruction &instruction : instructions(function)) {
+    auto *member = dyn_cast_or_null<GetElementPtrInst>(
+        isa<LoadInst>(instruction) ? instruction.getOperand(0) : nullptr);
+    auto *record = member ? dyn_cast<StructType>(member->getSourceElementType()) : nullptr;
+    if (record && record->hasName() && record->getName() == "struct.cudaDeviceProp" &&
+        member->getName().rtrim("0123456789") == "warpSize" && instruction.getType()->isIntegerTy())
+      instruction.replaceAllUsesWith(ConstantInt::get(instruction.getType(), kc::abi::warp_size));
+  }
+}
+
 void HostCode::flatten(Function &function) {
   if (!flattened.try_emplace(&function, false).second)
     return;
+  foldWarpSize(function);
   auto getCalls = [&] {
     SmallVector<CallBase *> calls;
     for (Instruction &instruction : instructions(function))
@@ -362,9 +401,12 @@ void HostCode::flatten(Function &function) {
   flattened[&function] = true;
 }
 
+/// Whether a launch has yet to get its configuration from an earlier call.
+static bool isOpen(CallBase &launch) { return import::getConstantArgument(launch, 0) == 0; }
+
 /// The arguments of a launch may hold whole launches themselves.
 CallBase *HostCode::findConfiguration(CallBase &launch) {
-  auto isOpen = [](CallBase &call) { return import::getConstantArgument(call, 0) == 0; };
+
   if (!isOpen(launch))
     return &launch;
   const DominatorTree dominators(*launch.getFunction());
@@ -404,6 +446,59 @@ bool HostCode::isNeverCalled(Function &function) const {
   return true;
 }
 
+/// Whether the kernel's address goes straight to code or data that other files can reach, or is
+/// called in a way that was not followed. Otherwise it is only kept in this file, as a key is.
+bool HostCode::leavesFile(Function &stub) const {
+  SmallSetVector<Value *, 8> copies;
+  copies.insert(&stub);
+  for (size_t next = 0; next < copies.size(); ++next) {
+    for (Use &use : copies[next]->uses()) {
+      auto *user = dyn_cast<Instruction>(use.getUser());
+      auto *call = dyn_cast_or_null<CallBase>(user);
+      if (user && superseded.contains(user->getFunction()))
+        continue;
+      if (isa_and_nonnull<PHINode, SelectInst>(user))
+        copies.insert(user);
+      else if (!user || isa<ReturnInst>(user) ||
+               (isa<StoreInst>(user) && !isa<AllocaInst>(getUnderlyingObject(user->getOperand(1)))))
+        return true;
+      else if (const StringRef name = call ? call->getCalledOperand()->getName() : "";
+               call && !name.starts_with("cudaFunc") && !name.starts_with("cudaOccupancy") &&
+               !name.starts_with("_ZNSt") && !name.starts_with("_ZNKSt"))
+        return true;
+    }
+  }
+  return false;
+}
+
+/// Whether some launch is left whose kernel is not known.
+bool HostCode::launchesUnknownKernel() const {
+  for (Function &function : host) {
+    int unmatched = 0;
+    for (Instruction &instruction : instructions(function)) {
+      auto *call = dyn_cast<CallBase>(&instruction);
+      if (!call || superseded.contains(&function) || stubs.contains(&function))
+        continue;
+      const StringRef name = call->getCalledOperand()->getName();
+      if (name.starts_with("cudaLaunch") || name.starts_with("cuLaunch") ||
+          name.starts_with("cudaGetFuncBySymbol") || name.starts_with("cudaGetKernel"))
+        return true;
+      if (call->getCalledFunction() == configure)
+        ++unmatched;
+      else if (launchMarkers.contains(call->getCalledFunction()) && isOpen(*call))
+        --unmatched;
+    }
+    if (unmatched > 0 || (unmatched < 0 && any_of(
+                                               instructions(function),
+                                               [](Instruction &each) {
+                                                 return isa<CallBase>(each) &&
+                                                        cast<CallBase>(each).isIndirectCall();
+                                               })))
+      return true;
+  }
+  return false;
+}
+
 std::vector<LaunchSite> HostCode::run() {
   findLaunchers();
   // A file with `main` is taken for the whole program.
@@ -439,8 +534,9 @@ std::vector<LaunchSite> HostCode::run() {
     import::simplify(importer, *launcher);
 
   std::vector<LaunchSite> sites;
+  const bool launchesUnknown = launchesUnknownKernel();
   for (auto [stub, kernel] : stubs)
-    if (!isNeverCalled(*stub))
+    if (!isNeverCalled(*stub) && (launchesUnknown || leavesFile(*stub)))
       sites.push_back({kernel, nullptr, nullptr});
   for (Function &function : host)
     for (Instruction &instruction : instructions(function))

@@ -8,7 +8,13 @@ namespace kernelc::cuda {
 /// Starts the name of a function that gives the pitch for rows of so many bytes.
 inline constexpr llvm::StringLiteral pitchName = "kc.pitch";
 
-/// A call whose arguments are six extents, as in `Launch`, and then each field of each parameter.
+/// A launch's call starts with six extents, as in `Launch`, and these. Each field of each parameter
+/// follows.
+enum LaunchOperand : unsigned { SharedBytesOperand = 6, CooperativeOperand, FirstFieldOperand };
+
+/// By the host's stand-in for it, each variable of the device.
+using Shadows = llvm::DenseMap<const llvm::Value *, llvm::GlobalVariable *>;
+
 struct LaunchSite {
   Kernel *kernel;
   /// Null where the kernel's address goes somewhere that is not followed.
@@ -17,7 +23,10 @@ struct LaunchSite {
   llvm::CallBase *configuration;
   /// Whether it is in a function whose every call was inlined, and so is known better elsewhere.
   bool isSuperseded = false;
+  const Shadows *shadows = nullptr;
 };
+
+Shadows findShadows(const Program &program, llvm::Module &host);
 
 /// Inlines the functions that launch kernels into their callers, and folds what is constant.
 std::vector<LaunchSite> exposeLaunches(Program &program, llvm::Module &host,

@@ -61,15 +61,37 @@ static void stateAssertions(const Subject &subject) {
     const import::Reason &reason =
         subject.importer.getReason(import::getConstantArgument(*check, 1).value_or(0));
     const CallChain chain = subject.importer.getCallChain(*check);
-    if (reason.fault != kc::abi::Fault::trap ||
+    const bool isAssumption = reason.fault == kc::abi::Fault::claim;
+    if ((reason.fault != kc::abi::Fault::trap && !isAssumption) ||
         subject.importer.sources.isLibraryFile(chain[0].file))
       continue;
     StringRef text = reason.what;
     const bool isAssertion = text.consume_front("assertion ") && text.consume_back(" failed");
-    subject.assume(isAssertion                   ? "the assertion " + text + " holds"
-                   : text.contains("assumption") ? Twine("this assumption holds")
-                                                 : Twine("no thread gets here"),
+    subject.assume(isAssertion    ? "the assertion " + text + " holds"
+                   : isAssumption ? Twine("this assumption holds")
+                                  : Twine("no thread gets here"),
                    {chain[0]});
+  }
+}
+
+static void checkGridBarriers(const Subject &subject) {
+  const auto all = instructions(subject.entry);
+  const auto barrier =
+      find_if(all, [](Instruction &each) { return import::asMarker(&each, Marker::grid_barrier); });
+  if (barrier != all.end() && !subject.launch.mayBeCooperative)
+    subject.importer.error(*barrier, Tag::Divergence,
+                           "a grid's barrier needs a cooperative launch, or its blocks may never "
+                           "all be running");
+}
+
+void markThreadScope(Module &module, import::Inliner &inliner) {
+  for (Function &function : module) {
+    if (function.isDeclaration() || !function.getName().contains("__thread_scope_thread_tag") ||
+        !inliner.flatten(function))
+      continue;
+    for (Instruction &instruction : instructions(function))
+      if (auto *call = dyn_cast<CallInst>(&instruction); call && call->isInlineAsm())
+        call->setMetadata(threadScopeKind, MDNode::get(module.getContext(), {}));
   }
 }
 
@@ -99,7 +121,9 @@ static void annotate(simt::KernelOp kernel, const Subject &subject, const Memory
     if (param)
       return param.setFieldsAttr(builder.getArrayAttr(
           map_to_vector(naming->fields, [&](const Field &field) -> mlir::Attribute {
-            return builder.getAttr<simt::FieldAttr>(field.name, static_cast<int64_t>(field.offset));
+            return builder.getAttr<simt::FieldAttr>(
+                field.name, static_cast<int64_t>(field.offset),
+                field.lost.empty() ? nullptr : builder.getStringAttr(field.lost));
           })));
     const ArrayRef<int64_t> sizes = naming->shape;
     const auto shape = builder.getAttr<simt::SourceShapeAttr>(
@@ -128,10 +152,11 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &k
   Subject subject{importer, program, kernel, launch, entry};
   for (const Argument &argument : kernel.function->args())
     subject.isRestricted.push_back(argument.hasNoAliasAttr());
-  recogniseGroupBarriers(*program.device);
+  recogniseGroupBarriers(*program.device, launch);
   forgetInitialValues(program);
 
   import::Inliner inliner(importer);
+  markThreadScope(*program.device, inliner);
   kernel.function->setCallingConv(CallingConv::C);
   if (!inliner.flatten(*kernel.function) ||
       (completeEntry(subject, given), !inliner.flatten(entry))) {
@@ -144,7 +169,9 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &k
   lowerCalls(subject);
   if (importer.getErrorCount() > 0)
     return nullptr;
+  stateCopyProgress(subject);
   import::foldTraps(importer, entry);
+  checkGridBarriers(subject);
   import::ObjectTable none{KernelInfo()};
   import::expandCopies(importer, entry, none);
   promoteSmallArrays(subject);

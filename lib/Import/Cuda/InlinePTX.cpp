@@ -31,7 +31,6 @@ struct Statement {
   SmallVector<StringRef, 2> types;
 
   bool has(StringRef qualifier) const { return is_contained(parts, qualifier); }
-  bool releasesToDevice() const { return !has("cta") && !has("cluster") && !has("acquire"); }
   bool isInteger() const {
     return !types.empty() && !has("sat") && !has("cc") && all_of(types, [](StringRef type) {
       return type == "pred" ||
@@ -50,6 +49,7 @@ private:
   bool execute(const Statement &statement);
   bool executeCollective(const Statement &statement);
   bool executeAccess(const Statement &statement);
+  bool executeCopy(const Statement &statement);
   Value *computeInteger(const Statement &statement);
   Value *compare(const Statement &statement);
 
@@ -320,10 +320,10 @@ bool Interpreter::executeAccess(const Statement &statement) {
       write(member, machine.unknown(machine.getInt32Ty()));
     return true;
   }
-  const bool acquires = statement.has("acquire") || statement.has("acq_rel");
-  const bool isAtomic = acquires || statement.has("release") || statement.has("relaxed");
-  if (acquires || statement.has("release"))
-    machine.fence(statement.releasesToDevice());
+  const Consistency consistency = Consistency::parse(statement.parts, AtomicOrdering::Monotonic);
+  const bool isAtomic =
+      consistency.ordering != AtomicOrdering::Monotonic || statement.has("relaxed");
+  const bool isUncached = statement.has("volatile") || statement.has("cv");
   Type *type = getType(statement.types.back());
   for (const auto [number, member] : enumerate(members)) {
     Value *place = machine.CreateConstGEP1_64(type, address, number);
@@ -331,10 +331,16 @@ bool Interpreter::executeAccess(const Statement &statement) {
       const SmallVector<StringRef> sources = getMembers(operands[gives + 1]);
       if (sources.size() != members.size())
         return false;
-      Value *old = machine.atomic(statement.has("exch")                           ? "exch"
-                                  : statement.has("add") && statement.isInteger() ? "add"
-                                                                                  : "other",
-                                  place, read(sources[number], type), statement.has("cta"));
+      SmallVector<Value *> values{read(sources[number], type)};
+      if (statement.has("cas") && operands.size() > 3)
+        values.push_back(read(operands[3], type));
+      const StringRef operation = statement.has("exch")    ? "exch"
+                                  : statement.has("cas")   ? "cas"
+                                  : !statement.isInteger() ? "other"
+                                  : statement.has("add")   ? "add"
+                                  : statement.has("inc")   ? "inc"
+                                                           : "other";
+      Value *old = machine.atomic(operation, place, values, consistency);
       if (gives)
         write(member, old);
       continue;
@@ -342,7 +348,11 @@ bool Interpreter::executeAccess(const Statement &statement) {
     Instruction *access = gives ? static_cast<Instruction *>(machine.load(type, place))
                                 : machine.CreateStore(read(member, type), place);
     if (isAtomic)
-      machine.setAtomic(*access, statement.has("cta"));
+      machine.setAtomic(*access, consistency);
+    else if (gives)
+      cast<LoadInst>(access)->setVolatile(isUncached);
+    else
+      cast<StoreInst>(access)->setVolatile(isUncached);
     // A narrow value fills its register as its sign says.
     if (gives)
       write(member, statement.types.back()[0] == 's' && type->getIntegerBitWidth() < 64
@@ -352,13 +362,42 @@ bool Interpreter::executeAccess(const Statement &statement) {
   return true;
 }
 
+bool Interpreter::executeCopy(const Statement &statement) {
+  const StringRef kind = statement.parts[2];
+  const ArrayRef<StringRef> operands = statement.operands;
+  auto word = [&](size_t number) { return read(operands[number], machine.getInt32Ty()); };
+  if (kind == "commit_group" || kind == "wait_all")
+    machine.commitCopies();
+  if (kind == "wait_all" || (kind == "wait_group" && operands.size() == 1))
+    machine.waitForCopies(operands.empty() ? machine.getInt32(0) : word(0));
+  if (kind != "ca" && kind != "cg")
+    return is_contained({"commit_group", "wait_all", "wait_group"}, kind);
+  auto *size = operands.size() >= 3 ? dyn_cast<ConstantInt>(word(2)) : nullptr;
+  if (!size || !is_contained({4U, 8U, 16U}, size->getZExtValue()))
+    return false;
+  // A further operand is the size of the source, or a predicate that says to ignore it.
+  Value *isRead = nullptr;
+  if (operands.size() > 3 + statement.name.contains("cache_hint")) {
+    Value *given = read(operands[3], nullptr);
+    isRead = given->getType()->isIntegerTy(1) ? machine.CreateNot(given)
+                                              : machine.CreateIsNotNull(given);
+  }
+  machine.startCopy(readAddress(operands[0], false), readAddress(operands[1], false),
+                    size->getZExtValue(), isRead);
+  return true;
+}
+
 bool Interpreter::execute(const Statement &statement) {
   const StringRef opcode = statement.parts[0];
   const ArrayRef<StringRef> operands = statement.operands;
   if (is_contained({"prefetch", "prefetchu", "nanosleep", "pmevent", "griddepcontrol"}, opcode))
     return true;
-  if (opcode == "membar" || (opcode == "fence" && !statement.has("proxy")))
-    return machine.fence(statement.releasesToDevice()), true;
+  if (opcode == "membar" || (opcode == "fence" && !statement.has("proxy"))) {
+    machine.fence(Consistency::parse(statement.parts, AtomicOrdering::SequentiallyConsistent));
+    return true;
+  }
+  if (statement.name.starts_with("cp.async."))
+    return executeCopy(statement);
   if (opcode == "trap" || opcode == "brkpt") {
     machine.subject.importer.createCheck(machine, machine.getFalse(), kc::abi::Fault::trap,
                                          "a trap was reached");

@@ -30,11 +30,18 @@ static std::string getKey(const Launch &launch) {
     for_each(instruction.operand_values(), print);
   }
   for_each(launch.extents, print);
+  print(launch.sharedBytes);
+  out << launch.mayBeCooperative;
   for_each(launch.arguments, print);
   for_each(launch.conditions, print);
-  for (const Launch::Alias &alias : launch.aliases)
+  for (const Launch::Alias &alias : launch.aliases) {
     for (const auto &[param, offset] : {alias.first, alias.second})
-      out << param << '.' << offset << '+' << alias.bytes << ' ';
+      out << param << '.' << offset << ' ';
+    print(alias.bytes);
+    print(alias.variable);
+  }
+  for (const Field &unknown : launch.unknowns.fields)
+    out << unknown.lost.empty();
   return key;
 }
 
@@ -131,8 +138,11 @@ void findLaunches(Program &program, Module *host, SourceContext &sources) {
         !used.contains(global.getName()))
       program.tables.push_back(&global);
 
-  const std::vector<LaunchSite> sites =
+  const Shadows shadows = host ? findShadows(program, *host) : Shadows();
+  std::vector<LaunchSite> sites =
       host ? exposeLaunches(program, *host, sources) : std::vector<LaunchSite>();
+  for (LaunchSite &site : sites)
+    site.shadows = &shadows;
   std::map<Function *, Analyses> analyses;
   for (Kernel &kernel : program.kernels) {
     kernel.launches = describeLaunches(*program.device, kernel, sites, analyses);

@@ -114,9 +114,26 @@ Value *Machine::countingBarrier(StringRef reduction, Value *predicate) {
                               : CreateIsNotNull(count);
 }
 
-void Machine::fence(bool reachesDevice) {
-  CreateFence(AtomicOrdering::SequentiallyConsistent,
-              getContext().getOrInsertSyncScopeID(import::scopeNames[reachesDevice ? 1 : 0]));
+Consistency Consistency::parse(ArrayRef<StringRef> qualifiers, AtomicOrdering fallback) {
+  Consistency parsed{fallback};
+  for (const StringRef qualifier : qualifiers) {
+    parsed.ordering = StringSwitch<AtomicOrdering>(qualifier)
+                          .Case("acquire", AtomicOrdering::Acquire)
+                          .Case("release", AtomicOrdering::Release)
+                          .Case("acq_rel", AtomicOrdering::AcquireRelease)
+                          .Default(parsed.ordering);
+    parsed.withinBlock |= qualifier == "cta" || qualifier == "cluster";
+  }
+  return parsed;
+}
+
+static SyncScope::ID getScope(LLVMContext &context, Consistency consistency) {
+  return context.getOrInsertSyncScopeID(import::scopeNames[consistency.withinBlock ? 0 : 1]);
+}
+
+void Machine::fence(Consistency consistency) {
+  if (!hasThreadScope)
+    CreateFence(consistency.ordering, getScope(getContext(), consistency));
 }
 
 void Machine::warpBarrier(Value *mask) {
@@ -167,28 +184,44 @@ LoadInst *Machine::load(Type *type, Value *address) {
   return load;
 }
 
-void Machine::setAtomic(Instruction &access, bool withinBlock) {
+void Machine::setAtomic(Instruction &access, Consistency consistency) {
+  if (hasThreadScope)
+    return;
+  const SyncScope::ID scope = getScope(getContext(), consistency);
+  const AtomicOrdering ordering = consistency.ordering;
   if (auto *load = dyn_cast<LoadInst>(&access))
-    load->setOrdering(AtomicOrdering::Monotonic);
-  else if (auto *store = dyn_cast<StoreInst>(&access))
-    store->setOrdering(AtomicOrdering::Monotonic);
-  setAtomicSyncScopeID(
-      &access, getContext().getOrInsertSyncScopeID(import::scopeNames[withinBlock ? 0 : 1]));
+    load->setAtomic(
+        isAcquireOrStronger(ordering) ? AtomicOrdering::Acquire : AtomicOrdering::Monotonic, scope);
+  else
+    cast<StoreInst>(access).setAtomic(
+        isReleaseOrStronger(ordering) ? AtomicOrdering::Release : AtomicOrdering::Monotonic, scope);
 }
 
 Value *Machine::atomic(StringRef operation, Value *address, ArrayRef<Value *> operands,
-                       bool withinBlock) {
+                       Consistency consistency) {
   Type *type = operands.back()->getType();
   Type *word = getIntNTy(subject.entry.getDataLayout().getTypeSizeInBits(type));
   Value *operand = convert(operands.back(), word);
-  // Only an integer addition and an exchange say anything of the values that the cell takes.
-  const bool adds = operation == "add" && type->isIntegerTy();
-  if (!adds && operation != "exch")
+  if (hasThreadScope) {
+    Value *old = load(word, address);
+    CreateStore(opaque("updated", word, {old, operand}), address);
+    return convert(old, type);
+  }
+  const SyncScope::ID scope = getScope(getContext(), consistency);
+  if (operation == "cas" && operands.size() == 2) {
+    Value *outcome = CreateAtomicCmpXchg(address, convert(operands[0], word), operand, MaybeAlign(),
+                                         consistency.ordering, AtomicOrdering::Monotonic, scope);
+    return convert(CreateExtractValue(outcome, 0), type);
+  }
+  // Only these say anything of the values that the cell takes.
+  const auto kind = StringSwitch<AtomicRMWInst::BinOp>(type->isIntegerTy() ? operation : "")
+                        .Case("add", AtomicRMWInst::Add)
+                        .Case("inc", AtomicRMWInst::UIncWrap)
+                        .Default(AtomicRMWInst::Xchg);
+  if (kind == AtomicRMWInst::Xchg && operation != "exch")
     operand = opaque("updated", word, operands);
-  Instruction *access = CreateAtomicRMW(adds ? AtomicRMWInst::Add : AtomicRMWInst::Xchg, address,
-                                        operand, MaybeAlign(), AtomicOrdering::Monotonic);
-  setAtomic(*access, withinBlock);
-  return convert(access, type);
+  return convert(CreateAtomicRMW(kind, address, operand, MaybeAlign(), consistency.ordering, scope),
+                 type);
 }
 
 void Machine::when(Value *condition, function_ref<void()> body) {

@@ -6,10 +6,22 @@
 
 namespace kernelc::cuda {
 
+/// The order and the scope of a fence or an atomic.
+struct Consistency {
+  /// From the qualifiers of an instruction, such as "acquire" and "gpu". A cluster counts as a
+  /// block.
+  static Consistency parse(llvm::ArrayRef<llvm::StringRef> qualifiers,
+                           llvm::AtomicOrdering fallback);
+
+  llvm::AtomicOrdering ordering = llvm::AtomicOrdering::Monotonic;
+  bool withinBlock = false;
+};
+
 /// Emits before one call, at its place in the source.
 class Machine : public llvm::IRBuilder<> {
 public:
-  Machine(Subject &subject, llvm::Instruction &before) : IRBuilder(&before), subject(subject) {}
+  Machine(Subject &subject, llvm::Instruction &before)
+      : IRBuilder(&before), subject(subject), hasThreadScope(before.hasMetadata(threadScopeKind)) {}
 
   /// A function of which nothing is known but that equal operands give equal results.
   llvm::Value *opaque(const llvm::Twine &name, llvm::Type *type,
@@ -28,8 +40,7 @@ public:
   bool tileBarrier(uint64_t threads);
   /// `reduction` is "popc", "and" or "or". The last two give a condition.
   llvm::Value *countingBarrier(llvm::StringRef reduction, llvm::Value *predicate);
-  /// `reachesDevice` is true only if other blocks see the thread's earlier accesses first.
-  void fence(bool reachesDevice);
+  void fence(Consistency consistency);
 
   llvm::Value *activeLanes();
   void warpBarrier(llvm::Value *mask);
@@ -46,8 +57,13 @@ public:
   llvm::LoadInst *load(llvm::Type *type, llvm::Value *address);
   /// `operation` is as in PTX, such as "add" or "cas". `operands` has two values for "cas".
   llvm::Value *atomic(llvm::StringRef operation, llvm::Value *address,
-                      llvm::ArrayRef<llvm::Value *> operands, bool withinBlock);
-  void setAtomic(llvm::Instruction &access, bool withinBlock);
+                      llvm::ArrayRef<llvm::Value *> operands, Consistency consistency);
+  void setAtomic(llvm::Instruction &access, Consistency consistency);
+
+  /// `cp.async`. Unless `isRead` is null, it reads the source only if that holds.
+  void startCopy(llvm::Value *target, llvm::Value *source, unsigned bytes, llvm::Value *isRead);
+  void commitCopies();
+  void waitForCopies(llvm::Value *pending);
 
   /// Emits `body` in a block that runs only if `condition` holds.
   void when(llvm::Value *condition, llvm::function_ref<void()> body);
@@ -57,6 +73,8 @@ public:
 private:
   llvm::Value *marker(import::Marker marker, llvm::Type *type,
                       llvm::ArrayRef<llvm::Value *> operands = {});
+
+  bool hasThreadScope;
 };
 
 /// Gives the value of a call of inline PTX, which is null if it has none; or else the instruction

@@ -28,10 +28,12 @@ struct Place {
 /// How the kernel uses a region.
 struct Usage {
   bool isAccessed = false, isWritten = false;
+  /// Whether it is read in a way that expects others to write it meanwhile.
+  bool isPolled = false;
   /// Divides the size and the address of every access.
   Align element = Align(16);
-  /// The region that the launch made this a part of, and where in it.
-  std::optional<std::pair<unsigned, int64_t>> whole;
+  /// The region that the launch made this a part of, and a call whose argument says where in it.
+  std::optional<std::pair<unsigned, CallInst *>> whole;
 };
 
 class MemoryRewriter {
@@ -44,6 +46,7 @@ public:
 private:
   SmallVector<unsigned> getTargets(Value *pointer);
   void findUsage();
+  unsigned getRegion(Launch::Place place);
   void joinAliases();
   void stateAssumptions();
   Value *getBase(unsigned region);
@@ -54,6 +57,8 @@ private:
   Value *rewriteComparison(ICmpInst &comparison);
   Value *rewriteSpaceTest(CallInst &call);
   void declareObjects();
+  void checkBounds(Instruction &access, const Region &array, Value *offset);
+  void checkRestricted();
   Value *createAccess(Instruction &access, unsigned region, Value *offset);
   Value *rewriteAccess(Instruction &access, ArrayRef<unsigned> targets, const Place &place);
   void rewriteUses(ArrayRef<Instruction *> original);
@@ -102,26 +107,34 @@ void MemoryRewriter::findUsage() {
       Usage &own = usage[region];
       own.isAccessed = true;
       own.isWritten |= !isa<LoadInst>(instruction);
+      const auto *load = dyn_cast<LoadInst>(&instruction);
+      own.isPolled |= load && (load->isVolatile() || isStrongerThanUnordered(load->getOrdering()));
       own.element = std::min(own.element, alignment);
     }
   }
 }
 
-void MemoryRewriter::joinAliases() {
-  auto getRegion = [&](Launch::Place place) {
-    return regions.getPointee(regions.getVariable(*subject.params[place.first]), place.second);
-  };
-  auto aliases = subject.launch.aliases;
-  for (const Launch::Alias &alias : subject.launch.aliases)
-    for (const Launch::Alias &other : subject.launch.aliases)
-      if (alias.first == other.first && alias.second < other.second)
-        aliases.push_back({alias.second, other.second, other.bytes - alias.bytes});
-  for (const auto &[first, second, bytes] : aliases) {
+unsigned MemoryRewriter::getRegion(Launch::Place place) {
+  return regions.getPointee(regions.getVariable(*subject.params[place.first]), place.second);
+}
+
+void MemoryRewriter::checkRestricted() {
+  SmallVector<std::pair<Launch::Place, Launch::Place>> equals;
+  const ArrayRef<Launch::Alias> aliases = subject.launch.aliases;
+  auto getOffset = [&](size_t number) { return subject.aliasOffsets[number]->getArgOperand(0); };
+  for (const auto [number, alias] : enumerate(aliases)) {
+    if (!alias.variable && getOffset(number) == builder.getInt64(0))
+      equals.emplace_back(alias.first, alias.second);
+    for (const auto [earlier, other] : enumerate(aliases.take_front(number)))
+      if (std::tie(alias.first, alias.variable) == std::tie(other.first, other.variable) &&
+          getOffset(number) == getOffset(earlier))
+        equals.emplace_back(other.second, alias.second);
+  }
+  for (const auto &[first, second] : equals) {
     const auto [written, other] =
         usage[getRegion(second)].isWritten ? std::pair(second, first) : std::pair(first, second);
     const Launch::Place restricted = subject.isRestricted[written.first] ? written : other;
-    if (bytes != 0 || !usage[getRegion(written)].isWritten ||
-        !subject.isRestricted[restricted.first])
+    if (!usage[getRegion(written)].isWritten || !subject.isRestricted[restricted.first])
       continue;
     auto name = [&](Launch::Place place) { return "'" + regions[getRegion(place)].name + "'"; };
     subject.importer.sources.report(
@@ -133,9 +146,18 @@ void MemoryRewriter::joinAliases() {
          {{"pass two arrays, or drop __restrict__ here", {subject.kernel.place}}},
          Tag::Alias});
   }
-  for (const auto &[first, second, bytes] : subject.launch.aliases) {
-    Usage &whole = usage[getRegion(first)], &part = usage[getRegion(second)];
-    part.whole = {getRegion(first), bytes};
+}
+
+void MemoryRewriter::joinAliases() {
+  for (const auto [alias, offset] : zip(subject.launch.aliases, subject.aliasOffsets)) {
+    const unsigned first =
+        alias.variable ? regions.getVariable(*alias.variable) : getRegion(alias.first);
+    // A kernel cannot write constant memory, and so nothing can race there.
+    if (regions[first].kind == Kind::Input)
+      continue;
+    Usage &whole = usage[first], &part = usage[getRegion(alias.second)];
+    part.whole = {first, offset};
+    whole.isPolled |= part.isPolled;
     whole.isAccessed |= part.isAccessed;
     whole.isWritten |= part.isWritten;
     whole.element = std::min(whole.element, part.element);
@@ -165,9 +187,9 @@ Value *MemoryRewriter::getBase(unsigned number) {
   if (Value *known = bases.lookup(number))
     return known;
   if (const auto whole = usage[number].whole) {
-    auto *start = cast<Instruction>(getBase(whole->first));
-    return bases[number] = BinaryOperator::CreateAdd(start, builder.getInt64(whole->second), "",
-                                                     std::next(start->getIterator()));
+    CallInst *place = whole->second;
+    return bases[number] = BinaryOperator::CreateAdd(getBase(whole->first), place->getArgOperand(0),
+                                                     "", place->getIterator());
   }
   const Region region = regions[number];
   Machine start(subject, subject.entry.front().front());
@@ -354,7 +376,8 @@ void MemoryRewriter::declareObjects() {
       slice.name = region.name;
       slice.rank = 1;
       slice.elementSize = slice.elementAlignment = own.element.value();
-      slice.access = own.isWritten ? kc::abi::Access::disjoint : kc::abi::Access::read;
+      slice.access =
+          own.isWritten || own.isPolled ? kc::abi::Access::disjoint : kc::abi::Access::read;
       slices.push_back(number);
     } else if (object.bytes = readTable(*global); !object.bytes.empty()) {
       object.kind = Object::Kind::Global;
@@ -384,12 +407,30 @@ void MemoryRewriter::declareObjects() {
              .fields});
 }
 
+/// The size of dynamic shared memory is known only with the launch.
+void MemoryRewriter::checkBounds(Instruction &access, const Region &array, Value *offset) {
+  const auto *global = cast<GlobalVariable>(array.value);
+  const DataLayout &layout = global->getDataLayout();
+  if (global->isDeclaration() && !subject.sharedBytes)
+    return;
+  Value *size =
+      global->isDeclaration()
+          ? builder.CreateSExt(subject.sharedBytes->getArgOperand(0), builder.getInt64Ty())
+          : builder.getInt64(layout.getTypeAllocSize(global->getValueType()));
+  Value *last =
+      builder.CreateSub(size, builder.getInt64(layout.getTypeStoreSize(access.getAccessType())));
+  subject.importer.createCheck(
+      builder,
+      builder.CreateAnd(builder.CreateIsNotNeg(offset), builder.CreateICmpSLE(offset, last)),
+      kc::abi::Fault::pointer, "'" + array.name + "'", offset, size);
+}
+
 /// Gives what the access reads, if anything. A pointer is read as an integer.
 Value *MemoryRewriter::createAccess(Instruction &access, unsigned region, Value *offset) {
   Type *type = access.getType()->isPointerTy() ? builder.getInt64Ty() : access.getType();
   if (const auto whole = usage[region].whole) {
     region = whole->first;
-    offset = builder.CreateAdd(offset, builder.getInt64(whole->second));
+    offset = builder.CreateAdd(offset, whole->second->getArgOperand(0));
   }
   const Kind kind = regions[region].kind;
   // No other thread can reach a local variable, and what is in it is not followed.
@@ -402,6 +443,8 @@ Value *MemoryRewriter::createAccess(Instruction &access, unsigned region, Value 
       machine.CreateIntrinsic(machine.getVoidTy(), Intrinsic::fake_use, store->getValueOperand());
     return type->isVoidTy() ? nullptr : machine.unknown(type);
   }
+  if (kind == Kind::Shared)
+    checkBounds(access, regions[region], offset);
   const import::ObjectTable &table = memory.objects.front();
   Value *address =
       kind == Kind::Input
@@ -411,8 +454,10 @@ Value *MemoryRewriter::createAccess(Instruction &access, unsigned region, Value 
   Instruction *copy = builder.Insert(access.clone());
   copy->mutateType(type);
   getAddress(*copy)->set(address);
-  if (kind != Kind::Shared && (kind == Kind::Input || !usage[region].isWritten))
+  if (kind == Kind::Input) {
     cast<LoadInst>(copy)->setAtomic(AtomicOrdering::NotAtomic);
+    cast<LoadInst>(copy)->setVolatile(false);
+  }
   return type->isVoidTy() ? nullptr : copy;
 }
 
@@ -507,6 +552,7 @@ void MemoryRewriter::rewriteUses(ArrayRef<Instruction *> original) {
 
 void MemoryRewriter::run() {
   findUsage();
+  checkRestricted();
   joinAliases();
   stateAssumptions();
   const SmallVector<Instruction *> original(make_pointer_range(instructions(subject.entry)));

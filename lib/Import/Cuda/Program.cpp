@@ -110,6 +110,12 @@ static Kernel describeKernel(Function &function) {
       if (!scope->getName().empty())
         kernel.name.insert(0, scope->getName().str() + "::");
     kernel.place = {source->getFilename().str(), source->getLine(), 0, kernel.name};
+    for (const DITemplateParameter *parameter : source->getTemplateParams())
+      if (const auto *own = dyn_cast<DITemplateValueParameter>(parameter))
+        if (const auto *value = mdconst::dyn_extract_or_null<ConstantInt>(own->getValue()))
+          kernel.constants[own->getName().str()] = value->getBitWidth() <= 8
+                                                       ? static_cast<int64_t>(value->getZExtValue())
+                                                       : value->getSExtValue();
   }
   const bool hasTypes =
       source && source->getType()->getTypeArray().size() == function.arg_size() + 1;
@@ -140,7 +146,8 @@ static Variable describeGlobal(const GlobalVariable &global) {
   return variable;
 }
 
-Program::Program(std::unique_ptr<Module> module) : device(std::move(module)) {
+Program::Program(std::unique_ptr<Module> module, SourceContext &sources)
+    : device(std::move(module)) {
   for (Function &function : *device)
     if (!function.isDeclaration() && function.getCallingConv() == CallingConv::PTX_Kernel)
       kernels.push_back(describeKernel(function));
@@ -150,6 +157,7 @@ Program::Program(std::unique_ptr<Module> module) : device(std::move(module)) {
   });
   for (const GlobalVariable &global : device->globals())
     variables[&global] = describeGlobal(global);
+  exposeUninitialisedVariables(*device, sources);
   stripNonLineTableDebugInfo(*device);
 }
 

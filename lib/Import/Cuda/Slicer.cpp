@@ -64,10 +64,33 @@ static std::string describeUnknown(Value *value) {
   return "a value of the host's";
 }
 
-Value *Slicer::createUnknown(const std::string &name, Type *type) {
+/// Whether `value` is a parameter of a function that nothing in the file calls, or a part of one.
+static bool isFree(Value *value) {
+  while (isa<TruncInst, ExtractValueInst>(value) || match(value, m_LShr(m_Value(), m_Constant())))
+    value = cast<Instruction>(value)->getOperand(0);
+  auto *load = dyn_cast<LoadInst>(value);
+  auto *param = dyn_cast<Argument>(load ? getUnderlyingObject(load->getPointerOperand()) : value);
+  return param && (!load || param->hasByValAttr()) && param->getParent()->use_empty();
+}
+
+/// Where the analysis has lost `value`.
+static std::string describeLoss(Value *value) {
+  std::string name = describeUnknown(value);
+  auto *instruction = dyn_cast<Instruction>(value);
+  const DILocation *place = instruction ? instruction->getDebugLoc().get() : nullptr;
+  if (auto *param = dyn_cast<Argument>(value); param && param->getParent()->getSubprogram())
+    return name + ", a parameter of '" + param->getParent()->getSubprogram()->getName().str() + "'";
+  if (!place || place->getLine() == 0)
+    return name;
+  return "the value at " + place->getFilename().str() + ":" + std::to_string(place->getLine());
+}
+
+Value *Slicer::createUnknown(const std::string &name, Type *type, Value *origin) {
   std::vector<Field> &fields = launch.unknowns.fields;
   const unsigned bytes = PowerOf2Ceil(divideCeil(type->getIntegerBitWidth(), 8));
   fields.push_back({name, 16 * fields.size(), bytes, Field::Kind::Signed});
+  if (!isFree(origin))
+    fields.back().lost = describeLoss(origin);
   return builder.CreateTrunc(
       builder.CreateLoad(builder.getIntNTy(8 * bytes),
                          builder.CreatePtrAdd(getUnknowns(*launch.entry->getParent()),
@@ -80,7 +103,7 @@ Value *Slicer::copyPitch(Value *value, unsigned depth) {
   auto *call = dyn_cast<CallInst>(value);
   if (!call || !call->getCalledOperand()->getName().starts_with(pitchName))
     return nullptr;
-  Value *units = createUnknown("the pitch / 16", builder.getInt32Ty());
+  Value *units = createUnknown("the pitch / 16", builder.getInt32Ty(), value);
   Value *pitch = builder.CreateNSWMul(builder.CreateSExt(units, value->getType()),
                                       ConstantInt::get(value->getType(), 16));
   Value *row = copy(call->getArgOperand(0), depth + 1);
@@ -138,16 +161,16 @@ Value *Slicer::copyPowerOfTwo(Value *value, unsigned depth) {
   if (taken != 0) {
     Value *exponent = ConstantInt::get(type, taken.value_or(1) - 1);
     if (!taken || !detail.listsPowers) {
-      Value *free = createUnknown("log2 of " + describeUnknown(value), builder.getInt8Ty());
+      Value *free = createUnknown("log2 of " + describeUnknown(value), builder.getInt8Ty(), value);
       launch.conditions.push_back(builder.CreateICmpULT(free, builder.getInt8(exponents)));
       exponent = builder.CreateZExt(builder.CreateURem(free, builder.getInt8(exponents)), type);
     }
     power = builder.CreateShl(ConstantInt::get(type, 1), exponent);
   }
   if (!taken)
-    power = builder.CreateSelect(
-        createUnknown("whether " + describeUnknown(value) + " is nonzero", builder.getInt1Ty()),
-        power, zero);
+    power = builder.CreateSelect(createUnknown("whether " + describeUnknown(value) + " is nonzero",
+                                               builder.getInt1Ty(), value),
+                                 power, zero);
   Value *isZero = builder.CreateIsNull(power);
   if (isKnownToBeAPowerOfTwo(value, site.call->getDataLayout()))
     launch.conditions.push_back(builder.CreateNot(isZero));
@@ -201,7 +224,7 @@ Value *Slicer::copy(Value *value, unsigned depth) {
     }
   }
   if (!result || isa<UndefValue>(result)) {
-    result = createUnknown(describeUnknown(value), value->getType());
+    result = createUnknown(describeUnknown(value), value->getType(), value);
     unknowns[result] = launch.unknowns.fields.size() - 1;
   }
   copies[value] = result;
@@ -251,6 +274,13 @@ void Slicer::addConditions() {
   }
 }
 
+static bool hasDynamicSharedMemory(const Module &device) {
+  constexpr unsigned sharedSpace = 3;
+  return any_of(device.globals(), [](const GlobalVariable &global) {
+    return global.getAddressSpace() == sharedSpace && global.isDeclaration();
+  });
+}
+
 bool Slicer::run() {
   facts.addBlock(site.call->getParent());
   const CallBase *named = site.configuration ? site.configuration : site.call;
@@ -260,7 +290,7 @@ bool Slicer::run() {
     for (auto [extent, given] : zip(launch.extents, site.configuration->args()))
       extent = copy(given);
 
-  unsigned operand = launch.extents.size();
+  unsigned operand = FirstFieldOperand;
   for (const Variable &param : site.kernel->params) {
     for (const Field &field : param.fields) {
       Value *given = site.call->getArgOperand(operand++);
@@ -281,6 +311,12 @@ bool Slicer::run() {
 
   detail.maxChoices = 0;
   addConditions();
+  if (site.configuration) {
+    launch.mayBeCooperative =
+        site.configuration->getArgOperand(CooperativeOperand) != builder.getInt32(0);
+    if (hasDynamicSharedMemory(*launch.entry->getParent()))
+      launch.sharedBytes = copy(site.configuration->getArgOperand(SharedBytesOperand));
+  }
   erase(launch.conditions, builder.getTrue());
   // After `case 16:` the size is a constant, which the prover makes much more of.
   for (Value *condition : launch.conditions) {

@@ -5,6 +5,7 @@
 #include "Facts.h"
 #include "Host.h"
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolution.h"
@@ -46,6 +47,12 @@ struct Detail {
   bool hasArguments;
 };
 
+/// How far a pointer is from another: a constant, and multiples of the host's values.
+struct Offset {
+  llvm::APInt constant{64, 0};
+  llvm::SmallMapVector<llvm::Value *, llvm::APInt, 4> multiples;
+};
+
 /// Describes one case of one launch.
 class Slicer {
 public:
@@ -62,7 +69,8 @@ private:
   llvm::Value *copy(llvm::Value *value, unsigned depth = 0);
   llvm::Value *copyPowerOfTwo(llvm::Value *value, unsigned depth);
   llvm::Value *copyPitch(llvm::Value *value, unsigned depth);
-  llvm::Value *createUnknown(const std::string &name, llvm::Type *type);
+  /// It stands for the host's value `origin`, or for a part of that.
+  llvm::Value *createUnknown(const std::string &name, llvm::Type *type, llvm::Value *origin);
   void boundCounter(llvm::PHINode &counter, llvm::Value *own, unsigned depth);
   bool bearsOnLaunch(llvm::Value *value, unsigned depth);
   bool endsOtherLoop(llvm::Value *tested);
@@ -74,9 +82,13 @@ private:
   llvm::Value *chooseRow(llvm::LoadInst &load);
   llvm::Value *copyChoice(llvm::Value *value, unsigned depth);
 
+  // HostLoops.cpp
+  llvm::Value *chooseLoopResult(llvm::PHINode &counter, unsigned depth);
+
   // Aliases.cpp
   llvm::Value *chooseOrigin(llvm::Value *pointer,
                             llvm::SmallDenseMap<const llvm::Loop *, unsigned> &behind);
+  llvm::Value *copyOffset(const Offset &from, const Offset &to);
   void findAliases();
 
   const LaunchSite &site;

@@ -13,6 +13,11 @@ inline constexpr llvm::StringLiteral tileBarrierName = "kc.tile_barrier";
 /// The variable that stands for those tiles' own memory, which the proof leaves out.
 inline constexpr llvm::StringLiteral scratchName = "kc.scratch";
 
+/// Starts the name of a function that gives what a variable holds before it is set.
+inline constexpr llvm::StringLiteral uninitialisedName = "kc.uninitialised";
+/// The metadata on inline PTX whose atomics are atomic only within their own thread.
+inline constexpr llvm::StringLiteral threadScopeKind = "kc.thread_scope";
+
 /// The constant that holds a launch's unknowns, each in 8 bytes.
 llvm::GlobalVariable *getUnknowns(llvm::Module &device);
 
@@ -31,8 +36,14 @@ struct Subject {
   llvm::SmallVector<bool> isRestricted = {};
   /// The threads of its tiles that are wider than a warp and narrower than the block, if any.
   uint64_t tileThreads = 0;
+  /// Calls whose arguments follow the launch's values through every rewrite: the bytes of dynamic
+  /// shared memory, which may be null, and the offset of each alias.
+  llvm::CallInst *sharedBytes = nullptr;
+  llvm::SmallVector<llvm::CallInst *> aliasOffsets = {};
+  /// The variables that count a thread's groups of asynchronous copies. Null if it has none.
+  llvm::AllocaInst *committedCopies = nullptr, *completedCopies = nullptr;
 
-  void assume(const llvm::Twine &what, CallChain where = {}, Premise premise = Premise::Fact) const;
+  void assume(const llvm::Twine &what, CallChain where = {}) const;
   /// Reports that `what`, which `where` does, keeps the kernel from being proved.
   void giveUp(const llvm::Instruction &where, const llvm::Twine &what) const;
   void require(llvm::IRBuilderBase &builder, llvm::Value *condition, const llvm::Twine &text) const;
@@ -49,8 +60,15 @@ std::string getExtentName(unsigned extent);
 llvm::Value *emitAssumption(llvm::IRBuilderBase &builder, const Assumption &assumption,
                             llvm::function_ref<llvm::Value *(llvm::StringRef)> resolve);
 
+/// Gives each small variable of the user's an unknown value until it is set. LLVM would pick one.
+/// Needs full debug information.
+void exposeUninitialisedVariables(llvm::Module &module, SourceContext &sources);
+
+/// Flattens libcu++'s functions for atomics of thread scope, and marks their inline PTX.
+void markThreadScope(llvm::Module &module, import::Inliner &inliner);
+
 /// Gives cooperative groups' functions that wait for a grid or for several warps plain bodies.
-void recogniseGroupBarriers(llvm::Module &module);
+void recogniseGroupBarriers(llvm::Module &module, const Launch &launch);
 
 /// Ends the launch's entry with its preconditions and a call of the kernel, which is flat already.
 void completeEntry(Subject &subject, const Preconditions &given);
@@ -60,6 +78,9 @@ void assumeNaturalSizes(Subject &subject);
 
 /// Replaces each call of an intrinsic or of the device library, and all inline PTX.
 void lowerCalls(Subject &subject);
+
+/// Says before each access and barrier how far the thread's asynchronous copies have got.
+void stateCopyProgress(Subject &subject);
 
 /// Turns small local arrays of integers or pointers into variables, whatever their subscripts.
 void promoteSmallArrays(Subject &subject);

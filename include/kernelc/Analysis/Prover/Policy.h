@@ -34,8 +34,8 @@ struct Policy {
   /// Whether the caller makes true what the proof asks for: it has the checks and requirements
   /// tested, and applies the `Bindings`. Otherwise all those are assumptions.
   bool enforcesChecks;
-  /// Votes and warp barriers do not wait for lanes that have exited.
-  bool excusesExitedLanes;
+  /// Barriers and votes do not wait for threads that have exited.
+  bool excusesExitedThreads;
   /// Two stores of the same value may meet.
   bool excusesSameValue;
   /// Fences and atomics can order plain accesses.

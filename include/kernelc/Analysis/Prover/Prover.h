@@ -81,7 +81,9 @@ struct Assumption {
     WholeWarps,
     NamedLanesTakePart,
     CounterStartsAtZero,
-    LanesRoundAlike
+    LastBlockNeedsNoFence,
+    LanesRoundAlike,
+    AbsentLanesGoUnused
   };
 
   llvm::StringRef describe() const;
@@ -97,6 +99,8 @@ struct Verdict {
   std::optional<Proof> proof;
   /// Empty if checks are enforced.
   std::vector<Assumption> assumptions;
+  /// False if the requirements contradict each other.
+  bool hasLaunch = true;
 };
 
 /// Emits an error for each bug that it finds, and for each property that it cannot prove.

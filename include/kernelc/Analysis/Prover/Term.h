@@ -83,6 +83,8 @@ struct Symbol {
   unsigned position = 0;
   /// For a function, an op that gives the same on the host as on a GPU, and computes it.
   mlir::Operation *definition = nullptr;
+  /// For a parameter of a CUDA kernel, the value that the analysis of its host code lost, if any.
+  llvm::StringRef lost = {};
 };
 
 enum class Kind : uint8_t {

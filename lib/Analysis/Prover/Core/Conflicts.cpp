@@ -1,5 +1,8 @@
 #include "Core/Conflicts.h"
 
+#include "Order/Fences.h"
+#include "Order/Lingering.h"
+
 #include "Search/Splits.h"
 
 #include "kernelc/Dialect/Simt/IR/Marks.h"
@@ -9,11 +12,11 @@ using Role = kernelc::prover::Symbol::Role;
 
 namespace kernelc::prover {
 
-static Use getUse(Operation *op, Distance distance) {
-  auto scope = op->getAttrOfType<simt::ScopeAttr>("scope");
-  const bool isAtomic =
-      scope && (distance != Distance::OtherBlock || scope.getValue() != simt::Scope::block);
-  return isWrite(op) ? (isAtomic ? AtomicWrite : Write) : (isAtomic ? AtomicRead : Read);
+static Use getUse(const Access &access, Distance distance) {
+  // A thread's own plain accesses get along as atomics do.
+  const bool getsAlong =
+      distance == Distance::SameThread ? !isDeferred(access) : isAtomic(access.op, distance);
+  return isWrite(access.op) ? (getsAlong ? AtomicWrite : Write) : (getsAlong ? AtomicRead : Read);
 }
 
 Target::Target(Value buffer, const Policy &policy)
@@ -32,6 +35,8 @@ Conflicts::Conflicts(Inquiry &inquiry, const Order &order, Target target, Distan
 
 Term Conflicts::inSecond(Term term) {
   return launch.inOtherThread(term, [&](Term variable) {
+    if (variable->is(Role::ThreadId))
+      return distance == Distance::SameThread;
     return variable->is(Role::BlockId) ? distance != Distance::OtherBlock
                                        : llvm::is_contained(sharedCounters, variable);
   });
@@ -47,7 +52,7 @@ std::optional<Item> Conflicts::makeItem(const Access &access, const Phase &phase
             access.address,
             nullptr,
             simt::getStoredBytes(op.getAccessedType()),
-            getUse(op, distance)};
+            getUse(access, distance)};
   SmallVector<Term> subjects(access.address.begin(), access.address.end()), equations;
   subjects.push_back(phase.condition);
   llvm::append_range(subjects, phase.iteration);

@@ -4,33 +4,61 @@ using namespace mlir;
 
 namespace kernelc::prover {
 
-static bool isIdle(Operation &op) {
-  return !op.walk([](Operation *inner) {
-              return isa<simt::AccessOpInterface>(inner) || simt::isCollective(inner)
-                         ? WalkResult::interrupt()
-                         : WalkResult::advance();
-            }).wasInterrupted();
+/// Whether `collective` does not wait for threads that have exited. A shuffle would read from them.
+static bool forgivesExits(const Policy &policy, Operation *collective) {
+  return policy.excusesExitedThreads && !isa<simt::ShuffleOp>(collective) &&
+         getGroup(collective) != Level::Launch &&
+         !simt::isBarrier(collective, simt::CollectiveScope::tile);
 }
 
-/// Whether the threads that `fork` keeps from its collective do nothing more. CUDA's votes and warp
-/// barriers do not wait for those.
-static bool leavesOthersToExit(const Fork &fork) {
-  for (Region &region : fork.op->getRegions())
-    if (isa<scf::IfOp>(fork.op) && !region.isAncestor(fork.collective->getParentRegion()) &&
-        !llvm::all_of(region.getOps(), isIdle))
+/// Whether the second thread, once `parts` has kept it from the fork's collective, leaves each loop
+/// around the fork, and meets no collective at which it would wait for the first.
+static bool leavesKernel(Inquiry &inquiry, const Fork &fork, Term parts,
+                         llvm::function_ref<Term(Term)> inSecond) {
+  Terms &terms = inquiry.terms;
+  const Trace &trace = inquiry.trace;
+  SmallVector<Term> known{parts};
+  for (const Term counter : fork.counters) {
+    const LoopEnd end = trace.loopEnds.lookup(counter);
+    if (!inquiry.isImpossible(terms.all({parts, inSecond(end.test)})))
       return false;
-  for (Operation *op = fork.op; !isa<simt::KernelOp>(op); op = op->getParentOp())
-    if ((op != fork.op && !isa<scf::IfOp>(op)) ||
-        !std::all_of(std::next(op->getIterator()), op->getBlock()->end(), isIdle))
-      return false;
-  return true;
+    if (end.trips)
+      known.push_back(terms.eq(inSecond(end.trips), counter));
+  }
+  const Term left = terms.all(known);
+  return llvm::all_of(llvm::drop_begin(trace.collectives, fork.nextCollective),
+                      [&](const Collective &later) {
+                        // Its own warp's collectives have forks of their own.
+                        if (simt::spansWarps(fork.collective) && !simt::spansWarps(later.op))
+                          return true;
+                        return inquiry.isImpossible(
+                            terms.all({left, inSecond(terms.all(getPremises(later.path, {})))}));
+                      });
 }
 
-std::vector<Divergence> findDivergences(Inquiry &inquiry) {
-  std::vector<Divergence> divergences;
+static std::vector<Stray> findStrays(Inquiry &inquiry) {
+  Terms &terms = inquiry.terms;
+  for (const Collective &collective : inquiry.trace.collectives) {
+    if (collective.isStray->isFalse() || simt::isUnsafe(collective.op))
+      continue;
+    const Finding finding =
+        inquiry.settle(terms.all({terms.all(getPremises(collective.path, collective.isStray)),
+                                  collective.isStray}),
+                       [&] { return terms.all(getConditions(collective.path.checks)); });
+    if (finding.answer != Answer::Impossible)
+      return {{&collective, finding}};
+  }
+  return {};
+}
+
+Divergences findDivergences(Inquiry &inquiry) {
+  Divergences divergences;
+  divergences.strays = findStrays(inquiry);
   Terms &terms = inquiry.terms;
   Launch &launch = inquiry.launch;
   DenseSet<Operation *> reported;
+  for (const Stray &stray : divergences.strays)
+    reported.insert(stray.collective->op);
   for (const Fork &fork : inquiry.trace.forks) {
     if (terms.budget.isSpent())
       break;
@@ -39,11 +67,6 @@ std::vector<Divergence> findDivergences(Inquiry &inquiry) {
     const Term team = isTile ? launch.tile : group == Level::Warp ? launch.warp : nullptr;
     if (fork.condition->level <= (isTile ? Level::Block : group) || reported.contains(fork.op) ||
         reported.contains(fork.collective))
-      continue;
-    if (inquiry.policy.excusesExitedLanes &&
-        (simt::isBarrier(fork.collective, simt::CollectiveScope::warp) ||
-         isa<simt::BallotOp>(fork.collective)) &&
-        fork.op != fork.collective && leavesOthersToExit(fork))
       continue;
     auto inSecond = [&](Term term) {
       return launch.inOtherThread(term, [&](Term variable) {
@@ -66,7 +89,16 @@ std::vector<Divergence> findDivergences(Inquiry &inquiry) {
     });
     if (finding.answer == Answer::Impossible)
       continue;
-    divergences.push_back({&fork, finding});
+    if (fork.op != fork.collective && forgivesExits(inquiry.policy, fork.collective)) {
+      for (const Term counter : fork.counters)
+        if (inquiry.trace.loopEnds.lookup(counter).isTakenAsUniform)
+          divergences.wrongGuesses.insert({counter->symbol->op, GuessedUniformTrips});
+      if (leavesKernel(inquiry, fork, parts, inSecond)) {
+        divergences.exits.push_back({&fork, finding});
+        continue;
+      }
+    }
+    divergences.harmful.push_back({&fork, finding});
     reported.insert(fork.op);
     reported.insert(fork.collective);
   }

@@ -4,7 +4,7 @@ namespace kernelc::prover {
 
 Policy Policy::forKernelc() {
   return {.enforcesChecks = true,
-          .excusesExitedLanes = false,
+          .excusesExitedThreads = false,
           .excusesSameValue = false,
           .fencesOrder = false,
           .hasFlatBuffers = false,
@@ -33,7 +33,7 @@ Policy Policy::forKernelc() {
 
 Policy Policy::forCuda() {
   return {.enforcesChecks = false,
-          .excusesExitedLanes = true,
+          .excusesExitedThreads = true,
           .excusesSameValue = true,
           .fencesOrder = true,
           .hasFlatBuffers = true,

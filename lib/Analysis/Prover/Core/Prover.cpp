@@ -5,6 +5,7 @@
 #include "Report/Report.h"
 #include "Search/Integers.h"
 #include "Search/Placement.h"
+#include "Witness/Replay.h"
 #include "Witness/Witness.h"
 
 #include "kernelc/Dialect/Simt/IR/Marks.h"
@@ -40,6 +41,8 @@ static std::vector<Assumption> listAssumptions(Attempt &attempt) {
       inquiry.assume({Assumption::Kind::WholeWarps, nullptr});
     for (Operation *collective : attempt.trace.unknownMasks)
       inquiry.assume({Assumption::Kind::NamedLanesTakePart, collective});
+    if (Operation *shuffle = findPartialShuffle(inquiry))
+      inquiry.assume({Assumption::Kind::AbsentLanesGoUnused, shuffle});
     for (Operation *step : attempt.trace.bindings.symmetric)
       inquiry.assume({Assumption::Kind::LanesRoundAlike, step});
   }
@@ -86,14 +89,19 @@ Verdict prove(simt::KernelOp kernel, const Policy &policy) {
     Inquiry &inquiry = attempt->inquiry;
     if (attempt->isContradictory) {
       reportContradiction(inquiry, attempt->requirements);
-      return {};
+      return {std::nullopt, {}, /*hasLaunch=*/false};
     }
     // Barriers order nothing unless all threads pass the same ones.
-    const std::vector<Divergence> divergences = findDivergences(inquiry);
-    Races races = divergences.empty() ? findRaces(inquiry) : Races();
+    const Divergences divergences = findDivergences(inquiry);
+    const auto exits = llvm::map_to_vector(divergences.exits, std::mem_fn(&Divergence::fork));
+    const bool staysTogether = divergences.areHarmless() && divergences.wrongGuesses.empty();
+    Races races = staysTogether ? findRaces(inquiry, exits) : Races();
     budget = attempt->terms.budget;
-    const bool isClean = divergences.empty() && races.harmful.empty();
+    const bool isClean = staysTogether && races.harmful.empty();
     if (!budget.isSpent()) {
+      rejected.insert_range(divergences.wrongGuesses);
+      if (!divergences.wrongGuesses.empty())
+        continue;
       if (policy.excusesSameValue && compareStores(races))
         continue;
       if (isClean && !inquiry.excused.empty()) {
@@ -111,12 +119,13 @@ Verdict prove(simt::KernelOp kernel, const Policy &policy) {
         return {};
       }
     }
-    for (const Divergence &divergence : divergences)
-      reportDivergence(inquiry, divergence);
+    reportDivergences(inquiry, divergences);
     reportRaces(inquiry, races);
+    attempt->terms.budget = Budget(reportBudget);
+    const bool isContradicted = !policy.enforcesChecks && failed(reportFalseAssumptions(inquiry));
     Verdict verdict{std::nullopt, listAssumptions(*attempt)};
     attempt->terms.budget = budget;
-    if (isClean)
+    if (isClean && !isContradicted)
       verdict.proof = finishProof(*attempt, integers);
     return verdict;
   }

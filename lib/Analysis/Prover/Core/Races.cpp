@@ -5,6 +5,7 @@
 
 #include "Core/Conflicts.h"
 #include "Trace/Enumerate.h"
+#include "Witness/HandOver.h"
 #include "Witness/Witness.h"
 
 #include "kernelc/Dialect/Simt/IR/Marks.h"
@@ -17,10 +18,8 @@ namespace {
 /// Goes through all pairs of the accesses to one buffer that follow one barrier.
 class PairSearch {
 public:
-  PairSearch(Inquiry &inquiry, const Order &order, Conflicts &conflicts, const Access *firstPoll,
-             Races &races)
-      : inquiry(inquiry), terms(inquiry.terms), order(order), conflicts(conflicts),
-        firstPoll(firstPoll), races(races) {}
+  PairSearch(Inquiry &inquiry, const Order &order, Conflicts &conflicts, Races &races)
+      : inquiry(inquiry), terms(inquiry.terms), order(order), conflicts(conflicts), races(races) {}
 
   std::optional<Race> run(std::vector<Item> items);
 
@@ -36,8 +35,7 @@ private:
   Terms &terms;
   const Order &order;
   Conflicts &conflicts;
-  /// From this access on, fences may order what no barrier does.
-  const Access *firstPoll;
+
   Races &races;
   std::optional<Race> race;
   /// After this many doubts, a certain race is no longer looked for.
@@ -64,22 +62,27 @@ Side PairSearch::describeSide(const Item &item, bool isSecond) {
 }
 
 void PairSearch::settle(const Item &a, const Item &b) {
-  if (conflicts.distance != Distance::OtherBlock && !conflicts.target.hasRuns &&
+  const Distance distance = conflicts.distance;
+  if (distance != Distance::OtherBlock && distance != Distance::SameThread &&
+      !conflicts.target.hasRuns &&
       areDisjointByEnumeration(terms, inquiry.launch, {ArrayRef(a.place).drop_back(), a.premises},
                                {ArrayRef(b.place).drop_back(), b.premises}))
     return;
   if (neverCollide(a, b))
     return;
   const Term meet = conflicts.collide(a, b);
-  if (order.isOrdered(meet, conflicts.distance, {a.access, a.premises}, {b.access, b.premises},
-                      [&](Term term) { return conflicts.inSecond(term); }))
+  auto inFirst = [&](Term term) { return conflicts.rename(a, term); };
+  auto inSecond = [&](Term term) { return conflicts.inSecond(conflicts.rename(b, term)); };
+  const Occurrence first{a.access, a.premises, inFirst},
+      second{b.access, conflicts.inSecond(b.premises), inSecond};
+  if (order.isOrdered(meet, distance, first, second))
     return;
-  const Finding finding = inquiry.settle(meet, [&] {
-    auto getChecks = [&](const Item &item) {
-      return conflicts.rename(item, terms.all(getConditions(item.access->path.checks)));
-    };
-    return terms.all({getChecks(a), conflicts.inSecond(getChecks(b))});
-  });
+  auto getChecks = [&] {
+    return terms.all({inFirst(terms.all(getConditions(a.access->path.checks))),
+                      inSecond(terms.all(getConditions(b.access->path.checks)))});
+  };
+  const Finding finding =
+      inquiry.settle(terms.all({meet, order.areUnordered(distance, first, second)}), getChecks);
   if (finding.answer == Answer::Impossible)
     return;
   Race found{conflicts.distance, {describeSide(a, false), describeSide(b, true)}, finding};
@@ -88,7 +91,14 @@ void PairSearch::settle(const Item &a, const Item &b) {
     races.sameValue.try_emplace(a.access->op, std::move(found));
     return;
   }
-  found.mayBeFenced = firstPoll && std::max(a.access, b.access) >= firstPoll;
+  found.reach = terms.all({first.premises, second.premises});
+  if (const Term handsOver = mayHandOver(inquiry, distance, first, second); !handsOver->isFalse()) {
+    const Term unfenced =
+        inquiry.facts.suppose(terms.all({finding.formula, terms.negate(handsOver)}));
+    found.mayBeFenced = inquiry.solver.decide(unfenced) != Answer::Possible;
+    if (!found.mayBeFenced)
+      found.finding = {Answer::Possible, unfenced};
+  }
   patience = isCertain(found) ? 0 : patience - 1;
   if (!race || isCertain(found))
     race = std::move(found);
@@ -164,9 +174,8 @@ std::optional<Race> PairSearch::run(std::vector<Item> items) {
   return race;
 }
 
-Races findRaces(Inquiry &inquiry) {
-  const Order order(inquiry);
-  const Access *firstPoll = findFirstPoll(inquiry);
+Races findRaces(Inquiry &inquiry, ArrayRef<const Fork *> exits) {
+  const Order order(inquiry, exits);
   llvm::MapVector<Value, std::vector<const Access *>> byBuffer;
   for (const Access &access : inquiry.trace.accesses)
     if (simt::AccessOpInterface op = access.op; !simt::isUnsafe(op))
@@ -186,13 +195,13 @@ Races findRaces(Inquiry &inquiry) {
       for (const auto &[barrier, members] : order.groupByBarrier(accesses, distance)) {
         Conflicts conflicts(inquiry, order, target, distance, inquiry.trace.barriers[barrier]);
         std::vector<Item> items;
-        for (const auto [access, phase] : members)
+        for (const auto &[access, phase] : members)
           if (std::optional<Item> item = inquiry.terms.budget.isSpent()
                                              ? std::nullopt
-                                             : conflicts.makeItem(*access, *phase))
+                                             : conflicts.makeItem(*access, phase))
             items.push_back(std::move(*item));
         const std::optional<Race> race =
-            PairSearch(inquiry, order, conflicts, firstPoll, races).run(std::move(items));
+            PairSearch(inquiry, order, conflicts, races).run(std::move(items));
         if (!race)
           continue;
         if (!found || isCertain(*race))

@@ -19,6 +19,8 @@ struct Race {
   Finding finding;
   /// Whether the kernel may order the two by fences and atomics, which the proof does not follow.
   bool mayBeFenced = false;
+  /// That both threads get to their accesses.
+  Term reach = nullptr;
 };
 
 /// The races of one kernel, one for each cause.
@@ -29,6 +31,6 @@ struct Races {
 };
 
 /// Complete only if the budget lasts.
-Races findRaces(Inquiry &inquiry);
+Races findRaces(Inquiry &inquiry, ArrayRef<const Fork *> exits);
 
 } // namespace kernelc::prover

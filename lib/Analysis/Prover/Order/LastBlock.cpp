@@ -1,127 +1,215 @@
 #include "Order/LastBlock.h"
 
+#include "Order/Fences.h"
+#include "Order/Lingering.h"
+
 using namespace mlir;
+using Role = kernelc::prover::Symbol::Role;
 
 namespace kernelc::prover {
+namespace {
 
-/// In the order of the text. Neither may hold the other. False if either is null.
-static bool isBefore(Operation *a, Operation *b) {
-  if (!a || !b)
-    return false;
-  while (!a->getParentOp()->isProperAncestor(b))
-    a = a->getParentOp();
-  Operation *beside = a->getBlock()->findAncestorOpInBlock(*b);
-  return beside && a->isBeforeInBlock(beside);
-}
+class LastBlock final : public OrderRule {
+public:
+  LastBlock(Inquiry &inquiry, const Access &draw);
+  bool holdsInvariant() const;
 
-static bool fencesDevice(Operation *op) {
-  auto fence = dyn_cast<simt::FenceOp>(op);
-  return fence && fence.getScope() != simt::Scope::block;
-}
+  Term orders(Distance distance, Occurrence first, Occurrence second) const override;
+  bool treatsAlike(const Access &a, const Access &b) const override {
+    return isReleased(a) == isReleased(b) && isAcquired(a) == isAcquired(b) &&
+           isFenced(a) == isFenced(b);
+  }
+  void assume(Occurrence first, Occurrence second) const override;
 
-/// The first fence that every thread reaches once it has run `access`, or null.
-static Operation *findFenceAfter(Operation *access) {
+private:
+  bool isOnlyWriter() const;
+  Term inOtherBlock(Term term) const {
+    return inquiry.launch.inOtherThread(term, [](Term) { return false; });
+  }
+  /// That a draw which `premises` depend on is the last one.
+  Term isLast(Term premises) const;
+  /// Under which condition `access` is sure to be over, for the whole device, when its block draws.
+  Term isReleased(const Access &access) const;
+  /// Under which condition `access` comes after `op` of the thread that draws.
+  Term follows(const Access &access, Operation *op) const;
+  /// Under which condition a fence stands between the draw and `access`.
+  Term isFenced(const Access &access) const;
+  /// The same, or `access` needs none in practice.
+  Term isAcquired(const Access &access) const;
+
+  Inquiry &inquiry;
+  Terms &terms;
+  const Access &draw;
+  Term isDrawer, lastNumber;
+  /// The ids that pick the counter. The blocks that agree on them are a group.
+  SmallVector<Term> groupIds;
+  /// The latest ones that come before the draw whichever way it is reached. May be null.
+  Operation *fence = nullptr, *barrier = nullptr, *barrierBeforeFence = nullptr;
+};
+
+} // namespace
+
+/// The first fence that `accepts` and that every thread reaches once it has run `access`, or null.
+static Operation *findFenceAfter(Operation *access, bool (*accepts)(Operation *, Distance)) {
   for (Operation *outer = access; !isa<simt::KernelOp>(outer); outer = outer->getParentOp())
     for (Operation *op = outer->getNextNode(); op; op = op->getNextNode())
-      if (fencesDevice(op))
+      if (isa<simt::FenceOp>(op) && accepts(op, Distance::OtherBlock))
         return op;
   return nullptr;
 }
 
-LastBlock::LastBlock(Inquiry &inquiry, const Access &draw) : inquiry(&inquiry), draw(&draw) {
-  Terms &terms = inquiry.terms;
-  const auto &[x, y, z] = inquiry.launch.gridSize;
-  lastNumber = terms.add(terms.mul(x, terms.mul(y, z)), -1);
-  for (Operation *outer = draw.op; outer != inquiry.kernel; outer = outer->getParentOp()) {
-    for (Operation *op = outer->getPrevNode(); op; op = op->getPrevNode()) {
-      if (!fence && fencesDevice(op))
-        fence = op;
-      if (!barrier && prover::orders(op, InBlock))
-        barrier = op;
-      if (!barrierBeforeFence && fence && prover::orders(op, InBlock))
-        barrierBeforeFence = op;
-    }
+LastBlock::LastBlock(Inquiry &inquiry, const Access &draw)
+    : inquiry(inquiry), terms(inquiry.terms), draw(draw),
+      isDrawer(terms.all(getConditions(draw.path.guards))) {
+  Term blocks = terms.number(1);
+  for (auto [id, size] : llvm::zip(inquiry.launch.block, inquiry.launch.gridSize)) {
+    if (!id->isConstant() && occursIn(id, draw.address[0]))
+      groupIds.push_back(id);
+    else
+      blocks = terms.mul(blocks, size);
+  }
+  lastNumber = terms.add(blocks, -1);
+  if (releases(draw.op, Distance::OtherBlock))
+    fence = draw.op;
+  for (Operation *op : getDominators(draw.op)) {
+    if (!fence && isa<simt::FenceOp>(op) && releases(op, Distance::OtherBlock))
+      fence = op;
+    if (!barrier && prover::orders(op, InBlock))
+      barrier = op;
+    if (!barrierBeforeFence && fence && prover::orders(op, InBlock))
+      barrierBeforeFence = op;
   }
 }
 
 /// A plain store to the counter needs no test here, since it races with a draw unless it is after
 /// them all.
 bool LastBlock::isOnlyWriter() const {
-  Terms &terms = inquiry->terms;
-  simt::AccessOpInterface own = draw->op;
+  simt::AccessOpInterface own = draw.op;
   auto getLength = [](simt::AccessOpInterface op) {
     return llvm::divideCeilSigned(simt::getStoredBytes(op.getAccessedType()),
                                   op.getBuffer().getType().getElementBytes());
   };
-  return llvm::all_of(inquiry->trace.accesses, [&](const Access &access) {
+  const Term counter = inOtherBlock(draw.address[0]);
+  return llvm::all_of(inquiry.trace.accesses, [&](const Access &access) {
     simt::AccessOpInterface op = access.op;
-    if (&access == draw || op.getBuffer() != own.getBuffer() || !isWrite(op) ||
+    if (&access == &draw || op.getBuffer() != own.getBuffer() || !isWrite(op) ||
         isa<simt::StoreOp>(op))
       return true;
     const Term premises = terms.all(getPremises(access.path, access.address));
-    const Term overlaps = terms.within(terms.sub(access.address[0], draw->address[0]),
+    const Term overlaps = terms.within(terms.sub(access.address[0], counter),
                                        Interval::of(1 - getLength(op), getLength(own) - 1));
-    return inquiry->isImpossible(terms.all({premises, overlaps, terms.negate(isLast(premises))}));
+    const Term resetsOwn = terms.all({isLast(premises), terms.eq(counter, draw.address[0])});
+    return inquiry.isImpossible(terms.all({premises, overlaps, terms.negate(resetsOwn)}));
   });
 }
 
-std::unique_ptr<OrderRule> LastBlock::recognise(Inquiry &inquiry, const Access &access) {
-  Terms &terms = inquiry.terms;
+bool LastBlock::holdsInvariant() const {
   Launch &launch = inquiry.launch;
-  auto update = dyn_cast<simt::AtomicUpdateOp>(*simt::AccessOpInterface(access.op));
-  if (!update || !access.result || !access.operand || !update.getBuffer().getType().isSlice() ||
-      update.getScope() == simt::Scope::block || update->getParentOfType<LoopLikeOpInterface>() ||
-      !access.address[0]->isKnownAtLaunch())
-    return nullptr;
-  const LastBlock found(inquiry, access);
-  const Term guards = terms.all(getConditions(access.path.guards));
-  auto inSecond = [&](Term term) {
-    return launch.inOtherThread(
-        term, [](Term variable) { return !variable->is(Symbol::Role::ThreadId); });
+  auto inSameBlock = [&](Term term) {
+    return launch.inOtherThread(term, [](Term variable) { return !variable->is(Role::ThreadId); });
   };
-  const Term areTwo =
-      terms.negate(terms.eq(launch.thread, llvm::map_to_vector(launch.thread, inSecond)));
+  auto differ = [&](ArrayRef<Term> ids, Move move) {
+    return terms.negate(terms.eq(ids, llvm::map_to_vector(ids, move)));
+  };
+  const Term drawsTwice =
+      terms.all({isDrawer, inSameBlock(isDrawer), differ(launch.thread, inSameBlock)});
+  const Term groupsShareCounter =
+      terms.all({terms.eq(draw.address[0], inOtherBlock(draw.address[0])),
+                 differ(groupIds, [&](Term id) { return inOtherBlock(id); })});
+  auto update = cast<simt::AtomicUpdateOp>(*simt::AccessOpInterface(draw.op));
   const bool counts =
       update.getKind() == LLVM::AtomicBinOp::uinc_wrap
-          ? inquiry.isImpossible(terms.all({guards, terms.lt(access.operand, found.lastNumber)}))
-          : isAtomicAddition(update) && access.operand == terms.number(1);
-  if (!counts || !inquiry.isImpossible(terms.all({guards, inSecond(guards), areTwo})) ||
-      !found.isOnlyWriter())
-    return nullptr;
-  return std::make_unique<LastBlock>(found);
+          ? inquiry.isImpossible(terms.all({isDrawer, terms.lt(draw.operand, lastNumber)}))
+          : isAtomicAddition(update) && draw.operand == terms.number(1);
+  return counts && inquiry.isImpossible(drawsTwice) && inquiry.isImpossible(groupsShareCounter) &&
+         isOnlyWriter();
 }
 
-Term LastBlock::orders(Distance distance, Occurrence first, Occurrence second,
-                       MoveToSecond inSecond) const {
-  Terms &terms = inquiry->terms;
+Term LastBlock::orders(Distance distance, Occurrence first, Occurrence second) const {
   if (distance != Distance::OtherBlock)
     return terms.truth(false);
-  const Term isFirstLast = isLast(first.premises), isSecondLast = inSecond(isLast(second.premises));
-  return terms.any(
-      {terms.all({isFirstLast, terms.any({isSecondLast, inSecond(isReleased(*second.access))})}),
-       terms.all({isSecondLast, isReleased(*first.access)})});
+  auto comesAfter = [&](Occurrence late, Occurrence early) {
+    return terms.all({isLast(late.premises), late.move(isAcquired(*late.access)),
+                      early.move(isReleased(*early.access))});
+  };
+  // Two blocks of one group cannot both be the last.
+  const Term areBothLast = terms.all({isLast(first.premises), isLast(second.premises)});
+  return terms.all(
+      {terms.eq(first.move(draw.address[0]), second.move(draw.address[0])),
+       terms.any({areBothLast, comesAfter(first, second), comesAfter(second, first)})});
+}
+
+void LastBlock::assume(Occurrence first, Occurrence second) const {
+  inquiry.assume({Assumption::Kind::CounterStartsAtZero, draw.op});
+  // Accesses to the counter itself are in order without a fence.
+  if (first.access == &draw || second.access == &draw)
+    return;
+  for (const Occurrence &each : {first, second})
+    if (!isLast(each.premises)->isFalse() && isFenced(*each.access)->isFalse())
+      inquiry.assume({Assumption::Kind::LastBlockNeedsNoFence, each.access->op});
 }
 
 Term LastBlock::isReleased(const Access &access) const {
-  Terms &terms = inquiry->terms;
-  Operation *own = findFenceAfter(access.op);
-  if (&access == draw || isBefore(own, barrier) || isBefore(access.op, barrierBeforeFence))
+  if (isDeferred(access))
+    return terms.truth(false);
+  Operation *own = findFenceAfter(access.op, releases);
+  if (&access == &draw || isBefore(own, barrier) || isBefore(access.op, barrierBeforeFence))
     return terms.truth(true);
   // Without a barrier, only the thread that draws has waited for its own accesses.
-  return isBefore(own, draw->op) || isBefore(access.op, fence)
-             ? terms.all(getConditions(draw->path.guards))
-             : terms.truth(false);
+  return isBefore(own, draw.op) || isBefore(access.op, fence) ? isDrawer : terms.truth(false);
+}
+
+Term LastBlock::follows(const Access &access, Operation *op) const {
+  if (!isBefore(op, access.op))
+    return terms.truth(false);
+  const bool hasBarrier = llvm::any_of(getDominators(access.op), [&](Operation *earlier) {
+    return prover::orders(earlier, InBlock) && isBefore(op, earlier);
+  });
+  return hasBarrier ? terms.truth(true) : isDrawer;
+}
+
+Term LastBlock::isFenced(const Access &access) const {
+  Operation *own = acquires(draw.op, Distance::OtherBlock) ? static_cast<Operation *>(draw.op)
+                                                           : findFenceAfter(draw.op, acquires);
+  // A fence that all threads run counts for the one that draws, and so for those that wait for it.
+  SmallVector<Term> cases{follows(access, own)};
+  bool hasFence = false;
+  for (Operation *op : getDominators(access.op)) {
+    if (!isBefore(draw.op, op))
+      break;
+    hasFence |= isa<simt::FenceOp>(op) && acquires(op, Distance::OtherBlock);
+    if (hasFence)
+      cases.push_back(prover::orders(op, InBlock) ? terms.truth(true) : isDrawer);
+  }
+  return terms.any(cases);
+}
+
+Term LastBlock::isAcquired(const Access &access) const {
+  // Only a plain read can be served from a stale line of the block's own cache.
+  return isWrite(access.op) || isStrong(access.op) ? follows(access, draw.op) : isFenced(access);
 }
 
 Term LastBlock::isLast(Term premises) const {
   SmallVector<Term> cases;
   // A number that another thread of the block has passed on differs only in its operands.
   forEachSubterm(premises, [&](Term term) {
-    if (term->kind == draw->result->kind && term->symbol == draw->result->symbol &&
-        term->site == draw->result->site && (term->symbol || term->site))
-      cases.push_back(inquiry->terms.eq(term, lastNumber));
+    if (term->kind == draw.result->kind && term->symbol == draw.result->symbol &&
+        term->site == draw.result->site && (term->symbol || term->site))
+      cases.push_back(terms.eq(term, lastNumber));
   });
-  return inquiry->terms.any(cases);
+  return terms.any(cases);
+}
+
+void addLastBlockRules(Inquiry &inquiry, OrderRules &rules) {
+  for (const Access &access : inquiry.trace.accesses) {
+    auto update = dyn_cast<simt::AtomicUpdateOp>(*simt::AccessOpInterface(access.op));
+    if (!update || !access.result || !access.operand || !update.getBuffer().getType().isSlice() ||
+        !isAtomic(update, Distance::OtherBlock) || update->getParentOfType<LoopLikeOpInterface>() ||
+        access.address[0]->level > Level::Block || access.address[0]->has(HasUnknown))
+      continue;
+    if (auto rule = std::make_unique<LastBlock>(inquiry, access); rule->holdsInvariant())
+      rules.push_back(std::move(rule));
+  }
 }
 
 } // namespace kernelc::prover

@@ -1,17 +1,21 @@
 #include "Order/Order.h"
 
 #include "Order/LastBlock.h"
+#include "Order/Lingering.h"
+#include "Order/Locks.h"
 
 using namespace mlir;
 
 namespace kernelc::prover {
 
-Order::Order(Inquiry &inquiry) : inquiry(inquiry) {
+Order::Order(Inquiry &inquiry, ArrayRef<const Fork *> exits)
+    : inquiry(inquiry), exits(exits), hasCopies(llvm::any_of(inquiry.trace.accesses, isDeferred)) {
+  if (hasCopies)
+    rules.push_back(createProgramOrder(inquiry.terms));
   if (!inquiry.policy.fencesOrder)
     return;
-  for (const Access &access : inquiry.trace.accesses)
-    if (std::unique_ptr<OrderRule> rule = LastBlock::recognise(inquiry, access))
-      rules.push_back(std::move(rule));
+  addLastBlockRules(inquiry, rules);
+  addLockRules(inquiry, rules);
 }
 
 SmallVector<Distance> Order::getDistances(simt::BufferType type) const {
@@ -23,12 +27,16 @@ SmallVector<Distance> Order::getDistances(simt::BufferType type) const {
     distances.push_back(Distance::SameTile);
   if (inquiry.trace.hasWarpBarriers)
     distances.push_back(Distance::SameWarp);
+  if (hasCopies)
+    distances.push_back(Distance::SameThread);
   return distances;
 }
 
-Term Order::areApart(Distance distance, MoveToSecond inSecond) const {
+Term Order::areApart(Distance distance, Move inSecond) const {
   Terms &terms = inquiry.terms;
   const Launch &launch = inquiry.launch;
+  if (distance == Distance::SameThread)
+    return terms.truth(true);
   const ArrayRef<Term> ids = distance == Distance::OtherBlock ? launch.block : launch.thread;
   SmallVector<Term> parts{terms.negate(terms.eq(ids, llvm::map_to_vector(ids, inSecond)))};
   if (distance == Distance::OtherBlock)
@@ -56,32 +64,44 @@ static Reach getReach(Distance distance) {
   case Distance::SameTile:
     return InTile;
   case Distance::SameWarp:
+  case Distance::SameThread:
     return InWarp;
   }
   llvm_unreachable("unknown distance");
 }
 
-std::map<unsigned, SmallVector<Order::Member>>
+std::map<unsigned, SmallVector<Order::Member, 1>>
 Order::groupByBarrier(ArrayRef<const Access *> accesses, Distance distance) const {
-  std::map<unsigned, SmallVector<Member>> groups;
-  for (const Access *access : accesses)
-    for (const Phase &phase : access->phases[getReach(distance)])
-      groups[phase.barrier].push_back({access, &phase});
+  const Reach reach = getReach(distance);
+  std::map<unsigned, SmallVector<Member, 1>> groups;
+  for (const Access *access : accesses) {
+    Phases phases = access->phases[reach];
+    if (isDeferred(*access))
+      phases.append(findPhasesOfCopy(inquiry, *access, reach));
+    if (!exits.empty() && distance != Distance::SameThread)
+      phases.append(findPhasesAfterExit(inquiry, *access, reach, exits));
+    for (Phase &phase : phases)
+      groups[phase.barrier].push_back({access, std::move(phase)});
+  }
   return groups;
 }
 
-bool Order::isOrdered(Term conflict, Distance distance, Occurrence first, Occurrence second,
-                      MoveToSecond inSecond) const {
+bool Order::isOrdered(Term conflict, Distance distance, Occurrence first, Occurrence second) const {
   Terms &terms = inquiry.terms;
   for (const std::unique_ptr<OrderRule> &rule : rules) {
-    const Term ordered = rule->orders(distance, first, second, inSecond);
+    const Term ordered = rule->orders(distance, first, second);
     if (ordered->isFalse() || !inquiry.isImpossible(terms.all({conflict, terms.negate(ordered)})))
       continue;
-    if (const std::optional<Assumption> assumption = rule->getAssumption())
-      inquiry.assume(*assumption);
+    rule->assume(first, second);
     return true;
   }
   return false;
+}
+
+Term Order::areUnordered(Distance distance, Occurrence first, Occurrence second) const {
+  return distance == Distance::SameThread
+             ? inquiry.terms.negate(rules.front()->orders(distance, first, second))
+             : inquiry.terms.truth(true);
 }
 
 bool Order::treatsAlike(const Access &a, const Access &b) const {

@@ -5,18 +5,21 @@
 
 namespace kernelc::prover {
 
-/// Where two threads stand to each other. A kernel has the last two kinds only if it has barriers
-/// for them.
-enum class Distance : uint8_t { OtherBlock, SameBlock, SameTile, SameWarp };
+/// Where two threads stand to each other. A kernel has tiles and warps only if it has barriers for
+/// them. A thread can race with itself only by an asynchronous copy.
+enum class Distance : uint8_t { OtherBlock, SameBlock, SameTile, SameWarp, SameThread };
 
-/// An access, with what is known where a thread makes it.
+/// Restates a term about one thread for another.
+using Move = llvm::function_ref<Term(Term)>;
+
+/// An access as one of the two threads makes it.
 struct Occurrence {
   const Access *access;
+  /// What is known there.
   Term premises;
+  /// Restates the access's own terms for this thread and this iteration.
+  Move move;
 };
-
-/// Restates a term about the first thread for the second.
-using MoveToSecond = llvm::function_ref<Term(Term)>;
 
 /// A way other than a barrier in which one access happens before another.
 class OrderRule {
@@ -24,39 +27,45 @@ public:
   virtual ~OrderRule() = default;
 
   /// A condition under which the two are ordered, one way or the other.
-  virtual Term orders(Distance distance, Occurrence first, Occurrence second,
-                      MoveToSecond inSecond) const = 0;
+  virtual Term orders(Distance distance, Occurrence first, Occurrence second) const = 0;
   /// Whether the rule says of `b` whatever it says of `a`, given the same premises.
   virtual bool treatsAlike(const Access &a, const Access &b) const = 0;
-  /// What it takes for granted, if anything.
-  virtual std::optional<Assumption> getAssumption() const = 0;
+  /// Enters in the ledger what it has taken for granted to order the two.
+  virtual void assume(Occurrence, Occurrence) const {}
 };
+
+using OrderRules = std::vector<std::unique_ptr<OrderRule>>;
 
 class Order {
 public:
-  explicit Order(Inquiry &inquiry);
+  /// At each of `exits`, some threads leave the kernel and the others go on to a barrier.
+  Order(Inquiry &inquiry, ArrayRef<const Fork *> exits);
 
   /// Distances that together cover all pairs of threads which share such a buffer.
   SmallVector<Distance> getDistances(simt::BufferType type) const;
   /// That the two threads stand so.
-  Term areApart(Distance distance, MoveToSecond inSecond) const;
+  Term areApart(Distance distance, Move inSecond) const;
 
   struct Member {
     const Access *access;
-    const Phase *phase;
+    Phase phase;
   };
-  /// By barrier, the accesses that may follow it. Barriers order all other pairs.
-  std::map<unsigned, SmallVector<Member>> groupByBarrier(ArrayRef<const Access *> accesses,
-                                                         Distance distance) const;
+  /// By barrier, the accesses that may take place after it. Barriers order all other pairs.
+  std::map<unsigned, SmallVector<Member, 1>> groupByBarrier(ArrayRef<const Access *> accesses,
+                                                            Distance distance) const;
 
   /// Whether some other rule orders the two whenever `conflict` holds.
-  bool isOrdered(Term conflict, Distance distance, Occurrence first, Occurrence second,
-                 MoveToSecond inSecond) const;
+  bool isOrdered(Term conflict, Distance distance, Occurrence first, Occurrence second) const;
+  /// That the thread has not waited for its copy, which a witness must meet too. True for two
+  /// threads.
+  Term areUnordered(Distance distance, Occurrence first, Occurrence second) const;
   bool treatsAlike(const Access &a, const Access &b) const;
 
 private:
   Inquiry &inquiry;
-  std::vector<std::unique_ptr<OrderRule>> rules;
+  ArrayRef<const Fork *> exits;
+  bool hasCopies;
+  OrderRules rules;
 };
 
 } // namespace kernelc::prover

@@ -9,8 +9,8 @@ using namespace mlir;
 
 namespace kernelc::prover {
 
-static void reportOutside(Operation *op, ArrayRef<Term> report, Valuation &witness,
-                          StringRef when) {
+InFlightDiagnostic reportOutside(Operation *op, ArrayRef<Term> report, Valuation &witness,
+                                 StringRef when) {
   auto check = dyn_cast<simt::CheckOp>(op);
   InFlightDiagnostic error = emitUserError(op->getLoc(), Tag::Bounds);
   auto describe = [&](Term term) { return toString(witness.evaluate(term)); };
@@ -25,6 +25,7 @@ static void reportOutside(Operation *op, ArrayRef<Term> report, Valuation &witne
   else
     error << check.getWhat();
   error << when;
+  return error;
 }
 
 static LogicalResult reportAlwaysOutside(Inquiry &inquiry, const Proof &proof) {

@@ -16,6 +16,10 @@ StringRef Assumption::describe() const {
     return "each lane that the mask names takes part";
   case Kind::CounterStartsAtZero:
     return "this counter is 0 when the kernel starts";
+  case Kind::LastBlockNeedsNoFence:
+    return "this comes after the other blocks' accesses, though no fence follows the counter";
+  case Kind::AbsentLanesGoUnused:
+    return "what this shuffles from a lane that does not take part goes unused";
   case Kind::LanesRoundAlike:
     return "all lanes round this reduction alike";
   }

@@ -1,6 +1,9 @@
 // The error message for a race.
 
 #include "Report/Report.h"
+
+#include "Order/Lingering.h"
+#include "Witness/LostValues.h"
 #include "Witness/Witness.h"
 
 #include "kernelc/Dialect/Simt/IR/Locations.h"
@@ -93,7 +96,11 @@ static void suggestCure(InFlightDiagnostic &error, Valuation &witness, const Rac
   const Location nowhere = UnknownLoc::get(later->getContext());
   const bool isSameAccess = race.sides[0].access == race.sides[1].access;
   const StringRef barrier = race.distance == Distance::SameWarp ? words.warpBarrier : words.barrier;
-  if (dependsOnData(race) && isWrite(earlier) && isWrite(later))
+  if (llvm::any_of(race.sides, [](const Side &side) { return isDeferred(*side.access); }) &&
+      !isSameAccess)
+    error.attachNote(nowhere)
+        << "an asynchronous copy is ordered only by a barrier after the wait for it";
+  else if (dependsOnData(race) && isWrite(earlier) && isWrite(later))
     error.attachNote(nowhere) << words.dataCure;
   else if (isSameAccess && (order == 0 || race.distance == Distance::OtherBlock))
     error.attachNote(nowhere)
@@ -145,6 +152,22 @@ static void reportDoubt(const Race &race, const Side &first, const Side &second,
     help << words.escape;
 }
 
+static void reportEarlyAccess(Inquiry &inquiry, const Race &race, Valuation &witness) {
+  const auto &[a, b] = race.sides;
+  const bool isSecondCopy =
+      !isDeferred(*a.access) || (isDeferred(*b.access) && compareInTime(witness, race) > 0);
+  const Side &copy = race.sides[isSecondCopy], &other = race.sides[!isSecondCopy];
+  InFlightDiagnostic error = emitUserError(other.access->op->getLoc(), Tag::Race);
+  error << "data race: " << describeThread(inquiry.launch, witness, false, false) << " "
+        << getVerb(other.access->op) << " " << describeElement(witness, other)
+        << describeIteration(witness, other) << (other.counters.empty() ? "" : ",")
+        << " before it has waited for its asynchronous copy";
+  error.attachNote(copy.access->op->getLoc())
+      << "the copy starts here" << describeIteration(witness, copy);
+  if (!simt::AccessOpInterface(copy.access->op).getBuffer().getType().isSlice())
+    setConcernsSharedMemory(error);
+}
+
 static void reportRace(Inquiry &inquiry, const Race &race) {
   // The error stands at the write, or at the later of two.
   const auto &[a, b] = race.sides;
@@ -155,15 +178,26 @@ static void reportRace(Inquiry &inquiry, const Race &race) {
   if (!witness)
     return reportDoubt(race, blamed, other, inquiry.policy.words);
 
-  const bool acrossBlocks = race.distance == Distance::OtherBlock;
+  if (race.distance == Distance::SameThread)
+    return reportEarlyAccess(inquiry, race, *witness);
+  // The places in a shared array are the kernel's own business, whatever their sizes.
+  const bool isGlobal = simt::AccessOpInterface(a.access->op).getBuffer().getType().isSlice();
+  const SmallVector<Term> doubtful = findDoubtfulValues(
+      inquiry, race.finding.formula, race.reach,
+      isGlobal ? llvm::to_vector_of<Term>(llvm::concat<const Term>(a.address, b.address))
+               : SmallVector<Term>());
+ const bool acrossBlocks = race.distance == Distance::OtherBlock;
   const std::string otherThread =
       describeThread(inquiry.launch, *witness, !blamesSecond, acrossBlocks);
   InFlightDiagnostic error =
-      emitUserError(blamed.access->op->getLoc(), Tag::Race)
+      emitUserError(blamed.access->op->getLoc(), doubtful.empty() ? Tag::Race : Tag::PossibleRace)
+      << (doubtful.empty() ? "" : "possible ")
       << "data race: " << describeThread(inquiry.launch, *witness, blamesSecond, acrossBlocks)
       << " " << getVerb(blamed.access->op) << " " << describeElement(*witness, blamed)
       << describeIteration(*witness, blamed) << (blamed.counters.empty() ? "" : ",") << " while "
       << otherThread << " " << getVerb(other.access->op) << " it";
+  if (!isGlobal)
+    setConcernsSharedMemory(error);
   std::string given = describeLaunch(inquiry.launch, *witness, race.finding.formula);
   if (!acrossBlocks) {
     const std::string place = describeThread(inquiry.launch, *witness, false, true);
@@ -176,7 +210,11 @@ static void reportRace(Inquiry &inquiry, const Race &race) {
       << " here" << describeIteration(*witness, other);
   error.attachNote(UnknownLoc::get(inquiry.kernel.getContext()))
       << "in '" << inquiry.kernel.getSourceName() << "', " << given;
-  suggestCure(error, *witness, race, inquiry.policy.words);
+  if (doubtful.empty())
+    return suggestCure(error, *witness, race, inquiry.policy.words);
+  error.attachNote(UnknownLoc::get(inquiry.kernel.getContext())) << describeDoubt(doubtful);
+  setReason(error, doubtful.front()->symbol->lost.empty() ? "a witness needs a negative size"
+                                                          : "a witness rests on a lost value");
 }
 
 /// For two stores that meet only with the same value.

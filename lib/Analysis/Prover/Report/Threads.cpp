@@ -25,6 +25,20 @@ std::string describeThread(Launch &launch, Valuation &witness, bool isSecond, bo
          (withBlock ? " of block " + describe(launch.block) : "");
 }
 
+std::string describeDoubt(ArrayRef<Term> params) {
+  if (params.front()->symbol->lost.empty())
+    return "that needs a negative " + params.front()->symbol->name;
+  constexpr size_t maxNamed = 4;
+  SmallVector<std::string> names;
+  for (const Term param : params.take_front(maxNamed)) {
+    const Symbol &symbol = *param->symbol;
+    names.push_back(symbol.lost == symbol.name ? symbol.name
+                                               : symbol.name + " (" + symbol.lost.str() + ")");
+  }
+  return "that rests on what the checker lost in the host code: " + llvm::join(names, ", ") +
+         (params.size() > maxNamed ? " and more" : "");
+}
+
 std::string describeLaunch(const Launch &launch, Valuation &witness, Term formula) {
   SmallVector<Term> symbols;
   SmallVector<Term> roots{formula};

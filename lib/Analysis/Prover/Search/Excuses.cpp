@@ -33,6 +33,11 @@ static Term limitToSmallLaunches(Inquiry &inquiry, Term formula) {
   return terms.all(limits);
 }
 
+/// Where no check makes it true, nobody would take it for granted that a `short` does not wrap.
+static bool mayBeExcused(const Policy &policy, Operation *site) {
+  return policy.enforcesChecks || site->getResult(0).getType().getIntOrFloatBitWidth() >= 32;
+}
+
 std::optional<Objection> objectOrExcuse(Inquiry &inquiry, Term formula, Term checked) {
   Terms &terms = inquiry.terms;
   Solver &solver = inquiry.solver;
@@ -43,7 +48,8 @@ std::optional<Objection> objectOrExcuse(Inquiry &inquiry, Term formula, Term che
   bool hasHash = false;
   forEachSubterm(supposeNoOverflow(inquiry, formula, {}), [&](Term term) {
     hasHash |= term->site && isHashing(term->site);
-    if (term->site && !isHashing(term->site) && !inquiry.integers.isRuledOut(term->site))
+    if (term->site && !isHashing(term->site) && !inquiry.integers.isRuledOut(term->site) &&
+        mayBeExcused(inquiry.policy, term->site))
       found.insert(term->site);
   });
   SmallVector<Operation *> sites = found.takeVector();

@@ -193,6 +193,8 @@ static void assumePositions(simt::KernelOp kernel, IntegerModel &integers) {
     if (auto access = dyn_cast<simt::AccessOpInterface>(op)) {
       llvm::append_range(indices, access.getIndices());
       indices.push_back(access.getOffset());
+    } else if (isa<simt::CopyProgressOp>(op)) {
+      llvm::append_range(indices, op->getOperands());
     } else if (isa<scf::IfOp, scf::ConditionOp, simt::CheckOp, simt::RequireOp>(op)) {
       tests.push_back(op->getOperand(0));
     } else if (auto loop = dyn_cast<scf::ForOp>(op)) {

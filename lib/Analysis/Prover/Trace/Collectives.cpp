@@ -130,11 +130,15 @@ void Tracer::traceBarrier(Operation *op, Term members) {
 }
 
 void Tracer::traceCollective(Operation *op) {
-  const Term members = traceMembers(op);
-  if (members)
-    collectives.push_back({op, state.path, members});
-  if (!isa<simt::ShuffleOp, simt::BallotOp>(op))
+  Collective &collective = trace.collectives.emplace_back(Collective{
+      op, state.path, terms.truth(true), terms.truth(false), counters, tracedOps, copies});
+  if (getLaneMask(op))
+    traceMembers(collective);
+  const Term members = collective.members;
+  if (!isa<simt::ShuffleOp, simt::BallotOp>(op)) {
+    collective.barrier = trace.barriers.size();
     traceBarrier(op, members);
+  }
   if (op->getNumResults() == 0 || !relevant.contains(op->getResult(0)))
     return;
   const Value result = op->getResult(0);

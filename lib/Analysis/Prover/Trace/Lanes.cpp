@@ -53,33 +53,52 @@ static std::optional<std::map<uint32_t, uint32_t>> findGroups(Terms &terms, cons
   return groups;
 }
 
-Term Tracer::traceMembers(Operation *collective) {
-  const Value operand = getLaneMask(collective);
-  if (!operand)
-    return terms.truth(true);
+void Tracer::traceMembers(Collective &collective) {
+  Operation *op = collective.op;
+  const Value operand = getLaneMask(op);
   const Term mask = read(operand);
   if (const Term voted = ballots.lookup(mask)) {
     const Term x = launch.thread[0];
-    return terms.all(
+    collective.members = terms.all(
         {voted,
          terms.substitute(voted, {{x, terms.add(terms.sub(x, launch.lane), launch.partner)}})});
+    collective.isStray = terms.negate(voted);
+    return;
   }
   const auto groups = isProbing ? std::nullopt : findGroups(terms, launch, mask);
   if (!groups) {
     if (!isProbing && !operand.getDefiningOp<simt::ActiveLanesOp>())
-      trace.unknownMasks.insert(collective);
-    return nullptr;
+      trace.unknownMasks.insert(op);
+    collective.members = nullptr;
+    return;
   }
   SmallVector<Term> together;
+  uint32_t named = 0;
   for (const auto &[bits, lanes] : *groups) {
     const Term isIn = isAmong(terms, launch.lane, lanes);
     together.push_back(terms.all({isIn, isAmong(terms, launch.partner, lanes)}));
+    named |= lanes;
     // A lane that is named but gives another mask stays away, as if behind a branch.
-    if (lanes != 0 && lanes != bits && !simt::isUnsafe(collective))
-      trace.forks.push_back({collective, state.path, isIn, collective, state.path,
-                             isAmong(terms, launch.partner, bits)});
+    if (lanes != 0 && lanes != bits && !simt::isUnsafe(op))
+      trace.forks.push_back({op, state.path, isIn, op, state.path,
+                             isAmong(terms, launch.partner, bits), counters,
+                             trace.collectives.size() - 1});
   }
-  return terms.any(together);
+  collective.members = terms.any(together);
+  collective.isStray = isAmong(terms, launch.lane, ~named);
+}
+
+/// Whether `condition` is the same in all the threads of a block that have the same lane.
+static bool dependsOnlyOnLane(Terms &terms, const Launch &launch, Term condition) {
+  const Term x = launch.thread[0];
+  if (!launch.rowsAreWarps || x->isConstant())
+    return false;
+  const Number size(kc::abi::warp_size);
+  const Term lane = terms.variable({Role::Auxiliary, "lane", {Number(0), size - 1}});
+  const Term warp = terms.variable(
+      {Role::Auxiliary, "warp", {Number(0), floorDiv(x->range.high, size)}, Level::Warp});
+  return terms.substitute(condition, {{x, terms.add(terms.scale(warp, size), lane)}})->level <=
+         Level::Block;
 }
 
 Term Tracer::traceBallot(simt::BallotOp op, Term members) {
@@ -88,9 +107,12 @@ Term Tracer::traceBallot(simt::BallotOp op, Term members) {
   if (!members || !members->isTrue())
     return makeUnknown(role, "ballot", getTypeRange(op), members ? Level::Warp : Level::Thread,
                        read(getLaneMask(op)));
-  const Term ballot = makeUnknown(op, role, Level::Warp);
+  // Whole warps that all vote on the same things get the same result.
+  const Term voted = terms.all({predicate, terms.all(getConditions(state.path.guards))});
+  const bool isSameInBlock = launch.hasOnlyWholeWarps() && dependsOnlyOnLane(terms, launch, voted);
+  const Term ballot = makeUnknown(op, role, isSameInBlock ? Level::Block : Level::Warp);
   if (launch.partner && launch.rowsAreWarps && !launch.thread[0]->isConstant())
-    ballots[ballot] = terms.all({predicate, terms.all(getConditions(state.path.guards))});
+    ballots[ballot] = voted;
   return ballot;
 }
 

@@ -3,6 +3,8 @@
 #include "kc/abi.h"
 #include "kernelc/Analysis/Resources.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
 using namespace mlir;
 using Role = kernelc::prover::Symbol::Role;
 
@@ -108,14 +110,21 @@ Term Launch::getExtent(Value buffer, unsigned axis) {
   return extent;
 }
 
-static std::string getFieldName(simt::ParamOp param, int64_t offset) {
-  if (const ArrayAttr fields = param.getFieldsAttr())
-    for (const auto field : fields.getAsRange<simt::FieldAttr>())
-      if (field.getOffset() == offset)
-        return field.getSourceName().str();
-  return param.getAggregate() || offset != 0
-             ? "(" + getName(param) + " at byte " + std::to_string(offset) + ")"
-             : getName(param);
+static Symbol describeParam(simt::ParamOp param, int64_t offset) {
+  Symbol symbol{Role::Param, getName(param), {}};
+  symbol.position = offset;
+  if (param.getAggregate() || offset != 0)
+    symbol.name = "(" + symbol.name + " at byte " + std::to_string(offset) + ")";
+  if (const ArrayAttr fields = param.getFieldsAttr()) {
+    for (const auto field : fields.getAsRange<simt::FieldAttr>()) {
+      if (field.getOffset() != offset)
+        continue;
+      symbol.name = field.getSourceName();
+      symbol.lost = field.getLost() ? field.getLost().getValue() : "";
+      break;
+    }
+  }
+  return symbol;
 }
 
 Term Launch::getParam(simt::LoadOp load, int64_t offset, bool &isSigned) {
@@ -123,13 +132,28 @@ Term Launch::getParam(simt::LoadOp load, int64_t offset, bool &isSigned) {
   const unsigned width = load.getType().getIntOrFloatBitWidth();
   auto [entry, isNew] = params.try_emplace({param.getParam(), offset, width});
   if (isNew) {
-    entry->second = {
-        terms.variable({Role::Param, getFieldName(param, offset), Interval::ofType(width, isSigned),
-                        Level::Launch, load, static_cast<unsigned>(offset)}),
-        isSigned};
+    Symbol symbol = describeParam(param, offset);
+    symbol.range = Interval::ofType(width, isSigned);
+    symbol.op = load;
+    entry->second = {terms.variable(std::move(symbol)), isSigned};
   }
   isSigned = entry->second.second;
   return entry->second.first;
+}
+
+Term Launch::findParam(simt::LoadOp load) const {
+  auto param = load.getBuffer().getDefiningOp<simt::ParamOp>();
+  const std::optional<int64_t> offset = getConstantIntValue(load.getOffset());
+  if (!param || !offset || !load.getType().isInteger())
+    return nullptr;
+  const auto found =
+      params.find({param.getParam(), *offset, load.getType().getIntOrFloatBitWidth()});
+  return found == params.end() ? nullptr : found->second.first;
+}
+
+bool Launch::hasOnlyWholeWarps() const {
+  const Term threads = terms.mul(blockSize[0], terms.mul(blockSize[1], blockSize[2]));
+  return hasWholeWarps || (threads->isConstant() && threads->constant % kc::abi::warp_size == 0);
 }
 
 const Symbol *Launch::getFunction(Value key, unsigned variant, function_ref<Symbol()> describe) {

@@ -18,6 +18,9 @@ public:
   /// For a load at a constant offset. All loads of these bytes give one term, read as `isSigned`
   /// said the first time; `isSigned` is set to that.
   Term getParam(simt::LoadOp load, int64_t offset, bool &isSigned);
+  /// The term for such a load if the trace has made one, or else null.
+  Term findParam(simt::LoadOp load) const;
+  bool hasOnlyWholeWarps() const;
   /// The one function that `key` and `variant` name, declared by `describe` on first use.
   const Symbol *getFunction(mlir::Value key, unsigned variant,
                             llvm::function_ref<Symbol()> describe);

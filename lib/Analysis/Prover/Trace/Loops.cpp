@@ -17,7 +17,7 @@ Loop::Checkpoint::Checkpoint(Tracer &tracer)
       obligations(tracer.trace.obligations.size()),
       inductionSteps(tracer.trace.inductionSteps.size()), ranges(tracer.trace.ranges.size()),
       definitions(tracer.trace.definitions.size()), requirements(tracer.trace.requirements.size()),
-      collectives(tracer.collectives.size()) {}
+      collectives(tracer.trace.collectives.size()) {}
 
 void Loop::Checkpoint::restore() {
   tracer.state = state;
@@ -29,7 +29,7 @@ void Loop::Checkpoint::restore() {
   tracer.trace.ranges.resize(ranges);
   tracer.trace.definitions.resize(definitions);
   tracer.trace.requirements.resize(requirements);
-  tracer.collectives.resize(collectives);
+  tracer.trace.collectives.resize(collectives);
 }
 
 Loop::Loop(Tracer &tracer, Operation *op)
@@ -124,7 +124,7 @@ Loop::Pass Loop::runOnce(ArrayRef<Hypothesis> hypotheses) {
   // What it takes to reach an iteration is known only once the test has been traced.
   Pass pass;
   const Step *outside = state.path.guards;
-  const size_t firstCollective = tracer.collectives.size();
+  const size_t firstCollective = tracer.trace.collectives.size();
   tracer.addGuard(terms.truth(true), op);
   pass.reached = &tracer.trace.steps.back();
   SmallVector<Term> values;
@@ -139,6 +139,7 @@ Loop::Pass Loop::runOnce(ArrayRef<Hypothesis> hypotheses) {
   pass.testPhases = state.phases;
   pass.testIsDead = state.isDead;
   pass.atTest = state.path;
+  const size_t nextCollective = tracer.trace.collectives.size();
 
   bool isExact = true;
   state.path.guards = outside;
@@ -150,7 +151,7 @@ Loop::Pass Loop::runOnce(ArrayRef<Hypothesis> hypotheses) {
     pass.endPhases = state.phases;
     requireCarried(hypotheses, pass.next, terms.add(counter, 1));
   }
-  tracer.addForks(op, pass.atTest, pass.test, firstCollective);
+  tracer.addForks(op, pass.atTest, pass.test, firstCollective, nextCollective);
 
   tracer.crossLoopBoundary(op);
   tracer.counters.pop_back();
@@ -196,7 +197,7 @@ bool Loop::unroll(bool mayEnd) {
       if (!test->isTrue()) {
         if (!state.isDead)
           exits.push_back({terms.negate(test), terms.all({reached, terms.negate(test)}), results,
-                           state, tracer.collectives.size()});
+                           state, tracer.trace.collectives.size()});
         tracer.addGuard(test, op);
         reached = terms.all({reached, test});
       }
@@ -210,7 +211,8 @@ bool Loop::unroll(bool mayEnd) {
     return true;
   SmallVector<Term> results = exits.back().results;
   for (const Exit &exit : llvm::reverse(exits)) {
-    tracer.addForks(op, exit.state.path, terms.negate(exit.leaves), exit.firstCollective);
+    tracer.addForks(op, exit.state.path, terms.negate(exit.leaves), exit.firstCollective,
+                    exit.firstCollective);
     for (auto [merged, own] : llvm::zip(results, exit.results))
       merged = own && merged ? terms.choice(exit.leaves, own, merged) : own ? own : merged;
   }
@@ -244,18 +246,21 @@ void Loop::resolvePhases(Pass &pass, size_t firstAccess) {
 void Loop::leave(const Pass &pass, ArrayRef<Hypothesis> hypotheses, size_t firstCollective) {
   Tracer::State &state = tracer.state;
   state.isDead = pass.testIsDead;
+  LoopEnd &end = tracer.trace.loopEnds[counter] = {pass.test};
   // A loop that leaves nothing behind may be deleted, even an endless one. So nothing is learnt
   // from its having ended.
-  const bool hasCollectives = tracer.collectives.size() > firstCollective;
+  const bool hasCollectives = tracer.trace.collectives.size() > firstCollective;
   if (!hasCollectives && !llvm::is_contained(hasBarriers, true) &&
       llvm::all_of(pass.results, [](Term result) { return !result; }))
     return defineResults(pass.results);
 
-  // A loop around a collective ends for all its threads at once, or the kernel is refused.
+  // A loop around a collective ends for all its threads at once, or else this trace is rejected.
   Level level = pass.test->level;
-  for (const Tracer::Collective &each : llvm::drop_begin(tracer.collectives, firstCollective))
-    if (each.members->isTrue() && !simt::isUnsafe(each.op))
-      level = std::min(level, getGroup(each.op));
+  if (!tracer.rejected.contains({op, GuessedUniformTrips}))
+    for (const Collective &each : llvm::drop_begin(tracer.trace.collectives, firstCollective))
+      if (each.members && each.members->isTrue() && !simt::isUnsafe(each.op))
+        level = std::min(level, getGroup(each.op));
+  end.isTakenAsUniform = level < pass.test->level;
   Term trips = guessTripCount(pass.test);
   const bool isKnown = trips && trips->level <= level;
   if (!hasCollectives && (!isKnown || terms.getRange(trips).high > maxIterations))
@@ -263,6 +268,7 @@ void Loop::leave(const Pass &pass, ArrayRef<Hypothesis> hypotheses, size_t first
   if (!isKnown)
     trips = tracer.makeUnknown(pass.reached->isExact ? Role::Auxiliary : Role::Derived, "trips",
                                counter->range, level);
+  end.trips = trips;
   const Substitution atEnd{{counter, trips}};
   auto finally = [&](Term term) { return term ? terms.substitute(term, atEnd) : nullptr; };
 

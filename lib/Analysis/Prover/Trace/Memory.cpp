@@ -92,7 +92,9 @@ Term Tracer::traceLoad(simt::LoadOp load, ArrayRef<Term> address) {
   // The thread itself has put it there, so no witness may choose it.
   if (memory == simt::Memory::local)
     return makeUnknown(result, Role::Opaque, Level::Thread);
-  if (llvm::any_of(buffer.getUsers(), escapesProof))
+  // The host or another kernel may change what is polled, between any two reads.
+  const bool isPolled = memory != simt::Memory::shared && simt::hasMark<simt::UncachedMark>(load);
+  if (isPolled || llvm::any_of(buffer.getUsers(), escapesProof))
     return makeUnknown(result, Role::Derived, Level::Thread);
   SmallVector<Term> operands(address);
   // In global memory the same holds of two blocks.
@@ -101,7 +103,8 @@ Term Tracer::traceLoad(simt::LoadOp load, ArrayRef<Term> address) {
   llvm::append_range(operands, getWritingCounters(buffer, isWrite));
   auto [contents, isNew] = versions[buffer].try_emplace(result.getType());
   if (isNew)
-    contents->second = {terms.declare({Role::Derived, getName(buffer), getTypeRange(result)}),
+    contents->second = {terms.declare({Role::Derived, getName(buffer), getTypeRange(result),
+                                       Level::Launch, buffer.getDefiningOp()}),
                         integers.isSigned(result)};
   Term value = convert(asValue(terms.apply(contents->second.first, operands), result.getType()),
                        result.getType(), contents->second.second, integers.isSigned(result));
@@ -148,7 +151,7 @@ void Tracer::noteWrite(simt::AccessOpInterface access, ArrayRef<Term> address) {
     return;
   ++epochs[store.getBuffer()];
   if (store.getBuffer().getType().getMemory() == simt::Memory::shared &&
-      relevant.contains(store.getValue()) && !isRun &&
+      !simt::hasMark<simt::DeferredMark>(store) && relevant.contains(store.getValue()) && !isRun &&
       llvm::all_of(address, [](Term term) { return term->isConstant(); }))
     broadcasts.push_back(
         {store, SmallVector<Term, 3>(address), read(store.getValue()), state.path.guards});
@@ -193,6 +196,8 @@ Term Tracer::traceTicket(simt::AtomicUpdateOp update) {
 
 void Tracer::traceAccess(simt::AccessOpInterface op) {
   Access access{op, {}, nullptr, false, state.path, counters, state.phases};
+  access.position = tracedOps;
+  access.copies = copies;
   for (const Value index : op.getIndices())
     access.address.push_back(read(index, true));
   access.address.push_back(read(op.getOffset(), true));
@@ -219,11 +224,14 @@ void Tracer::traceAccess(simt::AccessOpInterface op) {
   const Value result = op->getResult(0);
   if (auto load = dyn_cast<simt::LoadOp>(*op))
     return define(result, traceLoad(load, access.address));
-  // What other atomics give depends on the kernel's own writes, so no witness may choose it.
-  const bool isData = llvm::none_of(op.getBuffer().getUsers(), isWrite);
+  // Unless it counts, what an atomic gives depends on the kernel's own writes, and no witness may
+  // choose it.
+  auto update = dyn_cast<simt::AtomicUpdateOp>(*op);
+  const bool isData = llvm::none_of(op.getBuffer().getUsers(), isWrite) ||
+                      (update && update.getKind() == LLVM::AtomicBinOp::uinc_wrap);
   const Term given =
       isShared && isAtomicAddition(op)
-          ? traceTicket(cast<simt::AtomicUpdateOp>(op))
+          ? traceTicket(update)
           : makeUnknown(result, isData ? Role::Derived : Role::Opaque, Level::Thread);
   if (isShared)
     trace.accesses.back().result = given;

@@ -49,7 +49,7 @@ Operation *findUnknownOp(simt::KernelOp kernel) {
             simt::StoreOp, simt::AtomicLoadOp, simt::AtomicStoreOp, simt::AtomicUpdateOp,
             simt::AtomicCasOp, simt::FenceOp, simt::CheckOp, simt::RequireOp, simt::BarrierOp,
             simt::BarrierCountOp, simt::ShuffleOp, simt::BallotOp, simt::PrintOp, simt::PTXOp,
-            simt::UnrollHintOp, simt::AnyValueOp, simt::ActiveLanesOp>(op) ||
+            simt::UnrollHintOp, simt::AnyValueOp, simt::ActiveLanesOp, simt::CopyProgressOp>(op) ||
         simt::isUsersMBarrierOp(op) || simt::isDebugOp(op) ||
         (op->getNumRegions() == 0 && op->getNumSuccessors() == 0 && isMemoryEffectFree(op));
     auto loop = dyn_cast<scf::ForOp>(op);
@@ -69,7 +69,7 @@ DependenceClosure findRelevantValues(simt::KernelOp kernel, const Policy &policy
   DependenceClosure relevant;
   kernel.walk([&](Operation *op) {
     auto access = dyn_cast<simt::AccessOpInterface>(op);
-    if (isa<simt::CheckOp>(op) || simt::hasMark<simt::ComparedMark>(op))
+    if (isa<simt::CheckOp, simt::CopyProgressOp>(op) || simt::hasMark<simt::ComparedMark>(op))
       relevant.add(op);
     if (access ? !policy.enforcesChecks && access.getBuffer().getType().isReadOnly()
                : !simt::isCollective(op))

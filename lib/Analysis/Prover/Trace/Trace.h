@@ -34,6 +34,11 @@ struct Path {
 /// The lanes that a warp collective names, or null for all.
 mlir::Value getLaneMask(mlir::Operation *collective);
 
+/// The operands of the latest `simt.copy_progress`. Null in a kernel without asynchronous copies.
+struct CopyProgress {
+  Term committed = nullptr, completed = nullptr;
+};
+
 struct Access {
   simt::AccessOpInterface op;
   /// The indices, then the offset.
@@ -48,6 +53,32 @@ struct Access {
   Term result = nullptr;
   /// How that is read, and whether an obligation keeps it from overflowing in that sense.
   bool isSigned = false, isChecked = false;
+  /// Rises through the trace, and so orders the events of one iteration.
+  uint64_t position = 0;
+  CopyProgress copies = {};
+};
+
+struct Collective {
+  mlir::Operation *op;
+  Path path;
+  /// Whether this thread and `Launch::partner` both take part. Null if that is not known.
+  Term members;
+  /// Whether this thread runs it although its own mask leaves it out.
+  Term isStray;
+  SmallVector<Term, 2> counters;
+  uint64_t position;
+  CopyProgress copies;
+  /// Its number among `Trace::barriers`, or 0 if it is none.
+  unsigned barrier = 0;
+};
+
+/// How a loop that was not unrolled ends.
+struct LoopEnd {
+  Term test;
+  /// The iteration in which `test` fails. Null if nothing depends on that.
+  Term trips = nullptr;
+  /// Whether that was taken to be the same for threads that might disagree on `test`.
+  bool isTakenAsUniform = false;
 };
 
 /// A branch or loop around a collective, at which the block or the warp must stay together.
@@ -60,6 +91,9 @@ struct Fork {
   Path inside;
   /// Whether `Launch::partner` must take part.
   Term members;
+  SmallVector<Term, 2> counters;
+  /// The first of `Trace::collectives` that a thread may reach which goes the other way.
+  size_t nextCollective;
 };
 
 /// One execution of a `simt.check`, or of an operation that must not overflow.
@@ -82,7 +116,13 @@ struct Ticket {
 };
 
 /// Something that the search has guessed: a carried value or a loop, and what about it.
-enum GuessKind : uint8_t { GuessedForm, GuessedBound, GuessedGuard, GuessedTripCount };
+enum GuessKind : uint8_t {
+  GuessedForm,
+  GuessedBound,
+  GuessedGuard,
+  GuessedTripCount,
+  GuessedUniformTrips
+};
 using Guess = std::pair<const void *, unsigned>;
 using Guesses = llvm::DenseSet<Guess>;
 
@@ -95,7 +135,13 @@ struct InductionStep {
 
 struct Trace {
   std::vector<Access> accesses;
+  std::vector<Collective> collectives;
   std::vector<Fork> forks;
+  /// By counter.
+  llvm::DenseMap<Term, LoopEnd> loopEnds;
+  /// The last barriers that a thread passes before it exits, and what is known by then.
+  PhasesByReach finalPhases;
+  Path finalPath;
   std::vector<Obligation> obligations;
   std::vector<InductionStep> inductionSteps;
   /// Each as a condition that holds for the whole launch.

@@ -31,9 +31,11 @@ void Tracer::addObligation(Operation *op, Term condition, ArrayRef<Term> report)
   const bool isCounted = !countedLoops.empty() && countedLoops.back() == innermostLoop;
   trace.obligations.push_back({op, condition, state.path, SmallVector<Term, 2>(report),
                                isCounted ? counters.back() : nullptr});
-  if (auto check = dyn_cast<simt::CheckOp>(op); check && check.getReport().empty())
+  auto check = dyn_cast<simt::CheckOp>(op);
+  if (check && check.getReport().empty())
     return addInvariant(condition, nullptr);
-  if (condition->isTrue())
+  // Nothing stops a CUDA kernel that leaves its array.
+  if (condition->isTrue() || (check && !policy.enforcesChecks))
     return;
   state.path.checks = &trace.steps.emplace_back(Step{condition, state.path.checks});
   state.isDead |= condition->isFalse();
@@ -47,17 +49,24 @@ void Tracer::traceCheck(simt::CheckOp check) {
       llvm::map_to_vector(check.getReport(), [&](Value value) { return read(value, true); }));
 }
 
-void Tracer::addForks(Operation *op, const Path &path, Term condition, size_t firstCollective) {
+void Tracer::addForks(Operation *op, const Path &path, Term condition, size_t firstCollective,
+                      size_t nextCollective) {
   const bool isBranch = isa<scf::IfOp>(op);
   DenseSet<std::tuple<const Step *, Term, unsigned>> seen;
-  for (const auto &[collective, inside, members] : llvm::drop_begin(collectives, firstCollective)) {
+  for (const Collective &each : llvm::drop_begin(trace.collectives, firstCollective)) {
+    Operation *collective = each.op;
+    const Path &inside = each.path;
+    const Term members = each.members;
+    if (!members)
+      continue;
     const Level group = getGroup(collective);
     const unsigned kind = 4 * static_cast<unsigned>(group) +
                           2 * simt::isBarrier(collective, simt::CollectiveScope::tile) +
-                          (policy.excusesExitedLanes && isa<simt::ShuffleOp>(collective));
+                          (policy.excusesExitedThreads && isa<simt::ShuffleOp>(collective));
     if (condition->level > std::min(group, Level::Block) && !simt::isUnsafe(collective) &&
         seen.insert({isBranch ? inside.guards : nullptr, members, kind}).second)
-      trace.forks.push_back({op, path, condition, collective, isBranch ? inside : path, members});
+      trace.forks.push_back({op, path, condition, collective, isBranch ? inside : path, members,
+                             counters, nextCollective});
   }
 }
 
@@ -73,11 +82,12 @@ void Tracer::traceBranch(scf::IfOp branch) {
     condition = terms.truth(*decided);
   const std::array<Term, 2> conditions{condition, terms.negate(condition)};
   const State before = state;
+  const size_t nextCollective = trace.collectives.size();
   std::array<State, 2> after;
   std::array<SmallVector<Term>, 2> results;
   for (const unsigned side : {0, 1}) {
     const Terms::Scope scope(terms);
-    const size_t firstCollective = collectives.size();
+    const size_t firstCollective = trace.collectives.size();
     state = before;
     addGuard(conditions[side], branch);
     results[side].resize(branch.getNumResults());
@@ -88,7 +98,7 @@ void Tracer::traceBranch(scf::IfOp branch) {
         if (!state.isDead && relevant.contains(result))
           term = pass(yielded, result);
     }
-    addForks(branch, before.path, conditions[side], firstCollective);
+    addForks(branch, before.path, conditions[side], firstCollective, nextCollective);
     after[side] = state;
   }
 
@@ -148,6 +158,10 @@ void Tracer::traceOp(Operation *op) {
           {require, terms.implies(terms.all(getConditions(state.path.guards)), condition), {}});
     return;
   }
+  if (auto progress = dyn_cast<simt::CopyProgressOp>(op)) {
+    copies = {read(progress.getCommitted()), read(progress.getCompleted())};
+    return;
+  }
   if (isa<simt::BufferOpInterface>(op))
     return;
   // Poison is never used, so neither is anything computed from it.
@@ -175,6 +189,8 @@ void Tracer::run(simt::KernelOp kernel) {
   const Terms::Scope scope(terms);
   state.phases.fill({Phase{0, {}, terms.truth(true)}});
   traceBlock(kernel.getBody().front());
+  trace.finalPhases = state.phases;
+  trace.finalPath = state.path;
 }
 
 Trace traceRequirements(simt::KernelOp kernel, Terms &terms, Launch &launch,

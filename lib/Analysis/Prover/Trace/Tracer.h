@@ -30,12 +30,6 @@ private:
     bool precedesBarrier = false;
   };
 
-  struct Collective {
-    mlir::Operation *op;
-    Path path;
-    Term members;
-  };
-
   struct State {
     Path path;
     PhasesByReach phases;
@@ -52,7 +46,8 @@ private:
   void addInvariant(Term condition, const Symbol *subject);
   void addObligation(mlir::Operation *op, Term condition, ArrayRef<Term> report = {});
   /// Records a fork for each kind of collective met since `firstCollective`.
-  void addForks(mlir::Operation *op, const Path &path, Term condition, size_t firstCollective);
+  void addForks(mlir::Operation *op, const Path &path, Term condition, size_t firstCollective,
+                size_t nextCollective);
 
   // Collectives.cpp
   void traceCollective(mlir::Operation *op);
@@ -62,8 +57,8 @@ private:
   void traceButterfly(mlir::Operation *op);
 
   // Lanes.cpp
-  /// Whether this thread and `Launch::partner` both take part. Null if that is not known.
-  Term traceMembers(mlir::Operation *collective);
+  /// Fills in `members` and `isStray`.
+  void traceMembers(Collective &collective);
   Term traceBallot(simt::BallotOp op, Term members);
 
   // Values.cpp
@@ -129,7 +124,7 @@ private:
   SmallVector<Term, 2> counters;
   SmallVector<mlir::Operation *> countedLoops;
   mlir::Operation *innermostLoop = nullptr;
-  std::vector<Collective> collectives;
+  CopyProgress copies;
   SmallVector<Broadcast> broadcasts;
   /// By buffer and type, what loads have seen since the last write, and whether that is signed.
   llvm::DenseMap<mlir::Value, llvm::SmallDenseMap<mlir::Type, std::pair<const Symbol *, bool>>>

@@ -131,8 +131,10 @@ static bool isPortable(Operation *op) {
 
 void Tracer::traceOpaque(Operation *op, std::optional<Interval> range) {
   if (!isFunction(op)) {
+    // Any lanes may really run together, so a witness may choose them.
+    const Role role = isa<simt::ActiveLanesOp>(op) ? Role::Derived : Role::Opaque;
     for (const Value result : op->getResults())
-      define(result, makeUnknown(result, Role::Opaque, Level::Thread));
+      define(result, makeUnknown(result, role, Level::Thread));
     return;
   }
   const SmallVector<Term> operands =

@@ -4,12 +4,28 @@ using namespace mlir;
 
 namespace kernelc::prover {
 
+static bool dependsOnlyOnBlock(ArrayRef<Term> address) {
+  return llvm::all_of(address, [](Term term) { return term->level <= Level::Block; });
+}
+
 bool isCertain(const Race &race) {
   auto isExact = [](const Side &side) {
     return llvm::none_of(side.address, [](Term term) { return term->has(HasDerived); });
   };
-  return race.finding.answer == Answer::Possible && !race.finding.formula->has(HasOpaque) &&
-         !race.mayBeFenced && llvm::all_of(race.sides, isExact);
+  // What the kernel has put in shared memory may elect one thread to write a common place.
+  auto restsOnStores = [](const Side &side) {
+    bool rests = false;
+    forEachSubterm(getConditions(side.access->path.guards), [&](Term term) {
+      auto buffer = term->is(Symbol::Role::Derived) ? term->symbol->op : nullptr;
+      rests |= isa_and_nonnull<simt::SharedOp>(buffer) && term->level > Level::Block;
+    });
+    return rests;
+  };
+  const bool isOneStore = race.sides[0].access->op == race.sides[1].access->op &&
+                          dependsOnlyOnBlock(race.sides[0].address);
+  return race.finding.answer == Answer::Possible && !(isOneStore && restsOnStores(race.sides[0])) &&
+         !race.finding.formula->has(HasOpaque) && !race.mayBeFenced &&
+         llvm::all_of(race.sides, isExact);
 }
 
 /// Of a loop whose test is hard, only the first iterations are sure to be reached.
@@ -58,21 +74,6 @@ std::optional<Valuation> findWitness(Inquiry &inquiry, const Divergence &diverge
   if (divergence.finding.answer != Answer::Possible || divergence.fork->condition->has(HasOpaque))
     return std::nullopt;
   return inquiry.solver.findWitness(divergence.finding.formula);
-}
-
-const Access *findFirstPoll(const Inquiry &inquiry) {
-  simt::KernelOp kernel = inquiry.kernel;
-  if (!inquiry.policy.fencesOrder ||
-      !kernel.walk([](simt::FenceOp) { return WalkResult::interrupt(); }).wasInterrupted())
-    return nullptr;
-  for (const Access &access : inquiry.trace.accesses) {
-    Operation *op = access.op;
-    auto loop = op->getParentOfType<scf::WhileOp>();
-    if (!op->use_empty() &&
-        (!isa<simt::LoadOp>(op) || (loop && loop.getBefore().isAncestor(op->getParentRegion()))))
-      return &access;
-  }
-  return nullptr;
 }
 
 } // namespace kernelc::prover

@@ -14,8 +14,4 @@ bool isCertain(const Race &race);
 std::optional<Valuation> findWitness(Inquiry &inquiry, const Race &race);
 std::optional<Valuation> findWitness(Inquiry &inquiry, const Divergence &divergence);
 
-/// If fences order accesses and the kernel has one, the first access by which a thread may learn of
-/// another's.
-const Access *findFirstPoll(const Inquiry &inquiry);
-
 } // namespace kernelc::prover

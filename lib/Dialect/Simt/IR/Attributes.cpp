@@ -77,6 +77,8 @@ LogicalResult SimtDialect::verifyOperationAttribute(Operation *op, NamedAttribut
                       "integer arithmetic");
   if (name == ComparedMark::getNameStr())
     return expectUnit(isa<StoreOp>(op), "a store");
+  if (name == UncachedMark::getNameStr() || name == DeferredMark::getNameStr())
+    return expectUnit(isa<LoadOp, StoreOp>(op), "a load or a store");
   if (name == UnfusedMark::getNameStr())
     return expectUnit(isa<arith::AddFOp, arith::SubFOp>(op), "a float sum or difference");
   if (name == PinnedMark::getNameStr())

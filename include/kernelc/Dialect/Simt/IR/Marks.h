@@ -12,6 +12,8 @@ using SiteMark = SimtDialect::SiteAttrHelper;
 using ProvedMark = SimtDialect::ProvedAttrHelper;
 using WrapsMark = SimtDialect::WrapsAttrHelper;
 using ComparedMark = SimtDialect::ComparedAttrHelper;
+using UncachedMark = SimtDialect::UncachedAttrHelper;
+using DeferredMark = SimtDialect::DeferredAttrHelper;
 using UnfusedMark = SimtDialect::UnfusedAttrHelper;
 using PinnedMark = SimtDialect::PinnedAttrHelper;
 

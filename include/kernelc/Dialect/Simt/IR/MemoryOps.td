@@ -203,6 +203,21 @@ def Simt_AtomicCasOp : Simt_AtomicOp<"atomic_cas",
   let assemblyFormat = "$expected `,` $value `,` " # tail;
 }
 
+def Simt_CopyProgressOp : Simt_Op<"copy_progress", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "says how far this thread's asynchronous copies have got";
+  let description = [{
+    Up to the next such op, the thread has `committed` groups of copies, and has waited for the first
+    `completed` of them. A `simt.deferred` access joins the next group, and may take place at any time
+    until that is completed. It comes only from CUDA files, and no device runs it.
+
+    ```mlir
+    simt.copy_progress %committed, %completed
+    ```
+  }];
+  let arguments = (ins I64:$committed, I64:$completed);
+  let assemblyFormat = "$committed `,` $completed attr-dict";
+}
+
 def Simt_FenceOp : Simt_Op<"fence", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "orders this thread's accesses";
   let description = [{

@@ -84,12 +84,17 @@ def Simt_SourceShapeAttr : Simt_Attr<"SourceShape", "source_shape"> {
 def Simt_FieldAttr : Simt_Attr<"Field", "field"> {
   let summary = "the user's name for the bytes at an offset in a parameter";
   let description = [{
+    If the bytes stand for a value of the host's that the analysis of a CUDA file could not follow,
+    `lost` says which.
+
     ```mlir
     #simt.field<"image.width" at 8>
+    #simt.field<"n" at 0 lost "the host's value on line 12">
     ```
   }];
-  let parameters = (ins StringRefParameter<>:$source_name, "int64_t":$offset);
-  let assemblyFormat = "`<` $source_name `at` $offset `>`";
+  let parameters = (ins StringRefParameter<>:$source_name, "int64_t":$offset,
+                        OptionalParameter<"::mlir::StringAttr">:$lost);
+  let assemblyFormat = "`<` $source_name `at` $offset (`lost` $lost^)? `>`";
 }
 def Simt_FieldArrayAttr : TypedArrayAttrBase<Simt_FieldAttr, "an array of fields">;
 

@@ -31,6 +31,8 @@ def Simt_Dialect : Dialect {
     | `simt.proved` | Integer arithmetic, or a kernel | Its overflow flags are proved; or the kernel is, and has nothing `unsafe` |
     | `simt.wraps` | Integer arithmetic | It is meant to wrap, as a hash does |
     | `simt.compared` | A `simt.store` | The prover traces its value, to see whether two threads store the same |
+    | `simt.uncached` | A `simt.load` or `simt.store` | It is `volatile` in a CUDA file, or bypasses the first cache |
+    | `simt.deferred` | A `simt.load` or `simt.store` | It is half of an asynchronous copy in a CUDA file; see `simt.copy_progress` |
     | `simt.unfused` | A float addition or subtraction | A proof took all threads to round it alike, so it may not become part of an FMA |
     | `simt.pinned` | A `tile.await` | Its `simt.warpgroup_wait` is to be `pinned` |
   }];
@@ -45,7 +47,9 @@ def Simt_Dialect : Dialect {
   let discardableAttrs = (ins
     "::kernelc::simt::TargetAttr":$target, "::mlir::ArrayAttr":$library_files,
     "::mlir::ArrayAttr":$sites, "::mlir::IntegerAttr":$site, "::mlir::UnitAttr":$proved,
-    "::mlir::UnitAttr":$wraps, "::mlir::UnitAttr":$compared, "::mlir::UnitAttr":$unfused,
+    "::mlir::UnitAttr":$wraps, "::mlir::UnitAttr":$compared,
+    "::mlir::UnitAttr":$uncached,
+    "::mlir::UnitAttr":$deferred, "::mlir::UnitAttr":$unfused,
     "::mlir::UnitAttr":$pinned);
 }
 

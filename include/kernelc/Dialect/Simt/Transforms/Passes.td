@@ -20,6 +20,33 @@ def StructurePass : Simt_KernelPass<"structure"> {
   let dependentDialects = ["::mlir::ub::UBDialect"];
 }
 
+def JoinCollectivesPass : Simt_KernelPass<"join-collectives"> {
+  let summary = "Makes one warp collective of two that meet from both arms of a branch";
+  let description = [{
+    For CUDA files. From sm_70 on, lanes that run the same kind of collective with the same mask meet,
+    whichever call each has reached. That is so for the first collective of each arm.
+
+    ```mlir
+    scf.if %c { A; simt.barrier warp; B }      scf.if %c { A } else { C }
+    else      { C; simt.barrier warp; D }  =>  simt.barrier warp
+                                               scf.if %c { B } else { D }
+    ```
+  }];
+  let dependentDialects = ["::mlir::ub::UBDialect"];
+}
+
+def SettleChecksPass : Simt_KernelPass<"settle-checks"> {
+  let summary = "Decides what the proof of a CUDA kernel may assume of its checks";
+  let description = [{
+    An assertion that every thread makes of the launch alone holds from the start, and becomes a
+    requirement. A division by zero does not stop a GPU, so its check excuses no single thread, and goes.
+
+    ```mlir
+    simt.check %n_is_even, trap "..."   =>   simt.require %n_is_even, "..."
+    ```
+  }];
+}
+
 def AttachTargetPass : Simt_ModulePass<"attach-target"> {
   let summary = "Records what an architecture can do, for the passes that follow";
   let description = [{

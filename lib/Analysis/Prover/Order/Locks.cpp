@@ -1,0 +1,156 @@
+#include "Order/Locks.h"
+
+#include "Order/Fences.h"
+#include "Order/Lingering.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace kernelc::prover {
+namespace {
+
+/// The ops of one block that run while a lock is held.
+struct Section {
+  const Access *take, *giveUp;
+  Operation *first;
+};
+
+class Lock final : public OrderRule {
+public:
+  Lock(Terms &terms, std::vector<Section> sections) : terms(terms), sections(std::move(sections)) {}
+
+  Term orders(Distance distance, Occurrence first, Occurrence second) const override {
+    const Section *mine = findSection(*first.access, distance),
+                  *theirs = findSection(*second.access, distance);
+    if (!mine || !theirs || distance == Distance::SameThread)
+      return terms.truth(false);
+    return terms.eq(llvm::map_to_vector(mine->take->address, first.move),
+                    llvm::map_to_vector(theirs->take->address, second.move));
+  }
+  bool treatsAlike(const Access &a, const Access &b) const override {
+    return llvm::all_of(std::array{Distance::OtherBlock, Distance::SameBlock}, [&](Distance each) {
+      return findSection(a, each) == findSection(b, each);
+    });
+  }
+
+private:
+  const Section *findSection(const Access &access, Distance distance) const;
+
+  Terms &terms;
+  std::vector<Section> sections;
+};
+
+} // namespace
+
+/// The section that holds `access` between an acquire and a release, or null.
+const Section *Lock::findSection(const Access &access, Distance distance) const {
+  for (const Section &section : sections) {
+    if (&access < section.take || &access > section.giveUp || isDeferred(access))
+      continue;
+    simt::AccessOpInterface take = section.take->op, giveUp = section.giveUp->op;
+    Operation *inside =
+        giveUp->getBlock()->findAncestorOpInBlock(*static_cast<Operation *>(access.op));
+    if (!inside || inside->isBeforeInBlock(section.first) || !isAtomic(take, distance) ||
+        !isAtomic(giveUp, distance) ||
+        (distance == Distance::OtherBlock && !take.getBuffer().getType().isSlice()))
+      return nullptr;
+    auto hasFence = [&](Operation *from, Operation *to, bool (*accepts)(Operation *, Distance)) {
+      return std::any_of(from->getIterator(), to->getIterator(), [&](Operation &op) {
+        return isa<simt::FenceOp>(op) && accepts(&op, distance);
+      });
+    };
+    const bool isFenced = (acquires(take, distance) || hasFence(section.first, inside, acquires)) &&
+                          (releases(giveUp, distance) || hasFence(inside, giveUp, releases));
+    return isFenced ? &section : nullptr;
+  }
+  return nullptr;
+}
+
+/// What `op` puts into its cell whatever was there, or null.
+static Value getOverwritten(Operation *op) {
+  auto update = dyn_cast<simt::AtomicUpdateOp>(op);
+  return isa<simt::AtomicStoreOp>(op) || (update && update.getKind() == LLVM::AtomicBinOp::xchg)
+             ? op->getOperand(0)
+             : nullptr;
+}
+
+/// Whether `op` leaves its cell nonzero, and gives 0 only if it found it so.
+static bool triesToTake(Operation *op) {
+  if (auto exchange = dyn_cast<simt::AtomicCasOp>(op))
+    return matchPattern(exchange.getExpected(), m_Zero()) &&
+           matchPattern(exchange.getValue(), m_NonZero());
+  return op->getNumResults() == 1 && getOverwritten(op) &&
+         matchPattern(getOverwritten(op), m_NonZero());
+}
+
+/// The value that `condition` has just if `found` is 0. Nothing if it says something else.
+static std::optional<bool> whenZero(Value condition, Value found) {
+  if (auto negation = condition.getDefiningOp<arith::XOrIOp>();
+      negation && matchPattern(negation.getRhs(), m_One())) {
+    const std::optional<bool> inner = whenZero(negation.getLhs(), found);
+    return inner ? std::optional(!*inner) : std::nullopt;
+  }
+  auto compare = condition.getDefiningOp<arith::CmpIOp>();
+  if (!compare || compare.getPredicate() > arith::CmpIPredicate::ne || compare.getLhs() != found ||
+      !matchPattern(compare.getRhs(), m_Zero()))
+    return std::nullopt;
+  return compare.getPredicate() == arith::CmpIPredicate::eq;
+}
+
+/// The first op that runs once for each success of `take`, and only then. Null if none is found.
+static Operation *findFirstHeld(Operation *take) {
+  for (Operation *op = take->getNextNode(); op; op = op->getNextNode()) {
+    const std::optional<bool> succeeds = isa<scf::IfOp, scf::ConditionOp>(op)
+                                             ? whenZero(op->getOperand(0), take->getResult(0))
+                                             : std::nullopt;
+    if (succeeds && isa<scf::ConditionOp>(op))
+      return *succeeds ? nullptr : op->getParentOp()->getNextNode();
+    if (Region *arm = succeeds ? &op->getRegion(*succeeds ? 0 : 1) : nullptr;
+        arm && llvm::any_of(arm->getOps(), [](Operation &inner) { return isWrite(&inner); }))
+      return &arm->front().front();
+  }
+  return nullptr;
+}
+
+/// Nothing unless `writes` are pairs of a take and of giving up the same cell once it is held.
+static std::vector<Section> findSections(ArrayRef<const Access *> writes) {
+  std::vector<Section> sections;
+  for (size_t next = 0; next < writes.size(); next += 2) {
+    simt::AccessOpInterface take = writes[next]->op;
+    Operation *first =
+        next + 1 < writes.size() && triesToTake(take) ? findFirstHeld(take) : nullptr;
+    if (!first)
+      return {};
+    simt::AccessOpInterface giveUp = writes[next + 1]->op;
+    const Value left = getOverwritten(giveUp);
+    const int64_t bytes = take.getBuffer().getType().getElementBytes();
+    if (!left || !matchPattern(left, m_Zero()) || giveUp->getBlock() != first->getBlock() ||
+        giveUp->isBeforeInBlock(first) || writes[next]->address != writes[next + 1]->address ||
+        llvm::any_of(std::array{take, giveUp}, [&](simt::AccessOpInterface op) {
+          return simt::getStoredBytes(op.getAccessedType()) != bytes;
+        }))
+      return {};
+    sections.push_back({writes[next], writes[next + 1], first});
+  }
+  return sections;
+}
+
+/// A plain store before any barrier, which races with the atomics unless one parts them from it.
+static bool setsUp(const Access &access) {
+  return isa<simt::StoreOp>(access.op) && access.counters.empty() &&
+         llvm::all_of(access.phases[InWarp], [](const Phase &phase) { return phase.barrier == 0; });
+}
+
+void addLockRules(Inquiry &inquiry, OrderRules &rules) {
+  llvm::MapVector<Value, SmallVector<const Access *>> writes;
+  for (const Access &access : inquiry.trace.accesses)
+    if (simt::AccessOpInterface op = access.op;
+        isWrite(op) && (writes.contains(op.getBuffer()) || !setsUp(access)))
+      writes[op.getBuffer()].push_back(&access);
+  for (const auto &[buffer, own] : writes)
+    if (std::vector<Section> sections = findSections(own); !sections.empty())
+      rules.push_back(std::make_unique<Lock>(inquiry.terms, std::move(sections)));
+}
+
+} // namespace kernelc::prover

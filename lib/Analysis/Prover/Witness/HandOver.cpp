@@ -1,0 +1,95 @@
+#include "Witness/HandOver.h"
+
+#include "Order/Fences.h"
+
+using namespace mlir;
+
+namespace kernelc::prover {
+
+/// Whether a thread may run `late` after `early`.
+static bool mayFollow(Operation *early, Operation *late) {
+  for (Operation *op = early->getParentOp(); op; op = op->getParentOp())
+    if (isa<LoopLikeOpInterface>(op) && op->isAncestor(late))
+      return true;
+  return isBefore(early, late);
+}
+
+namespace {
+
+class HandOver {
+public:
+  HandOver(Inquiry &inquiry, Distance distance) : inquiry(inquiry), distance(distance) {
+    inquiry.kernel.walk([&](simt::FenceOp fence) { fences.push_back(fence); });
+  }
+
+  /// That a flag may be raised after `access`, by a release.
+  Term mayRelease(Occurrence access) const {
+    return findFlag(access, [&](Operation *own, Operation *flag) {
+      return isWrite(flag) && mayFollow(own, flag) &&
+             (releases(flag, distance) || hasFence(own, flag, releases));
+    });
+  }
+  /// That a flag may be seen before `access`, by an acquire unless the access needs none.
+  Term mayAcquire(Occurrence access) const {
+    return findFlag(access, [&](Operation *own, Operation *flag) {
+      return !flag->use_empty() && mayFollow(flag, own) &&
+             (isWrite(own) || isStrong(own) || acquires(flag, distance) ||
+              hasFence(flag, own, acquires));
+    });
+  }
+
+  SmallVector<Operation *> fences;
+
+private:
+  bool hasFence(Operation *early, Operation *late, bool (*accepts)(Operation *, Distance)) const {
+    return llvm::any_of(fences, [&](Operation *fence) {
+      return accepts(fence, distance) && mayFollow(early, fence) && mayFollow(fence, late);
+    });
+  }
+  Term findFlag(Occurrence access, function_ref<bool(Operation *, Operation *)> serves) const;
+
+  Inquiry &inquiry;
+  Distance distance;
+};
+
+} // namespace
+
+Term HandOver::findFlag(Occurrence access,
+                        function_ref<bool(Operation *, Operation *)> serves) const {
+  Terms &terms = inquiry.terms;
+  Operation *own = access.access->op;
+  SmallVector<Term> cases;
+  for (const Access &flag : inquiry.trace.accesses) {
+    if (!isStrong(flag.op) || !serves(own, flag.op))
+      continue;
+    // Across a barrier, another thread may do it for this one.
+    if (llvm::any_of(inquiry.trace.collectives, [&](const Collective &each) {
+          return each.barrier != 0 && ((mayFollow(own, each.op) && mayFollow(each.op, flag.op)) ||
+                                       (mayFollow(flag.op, each.op) && mayFollow(each.op, own)));
+        }))
+      return terms.truth(true);
+    cases.push_back(access.move(
+        terms.all(llvm::filter_to_vector(getConditions(flag.path.guards), [](Term guard) {
+          return !guard->has(HasCounter | HasUnknown);
+        }))));
+  }
+  return terms.any(cases);
+}
+
+Term mayHandOver(Inquiry &inquiry, Distance distance, Occurrence first, Occurrence second) {
+  Terms &terms = inquiry.terms;
+  if (!inquiry.policy.fencesOrder || distance == Distance::SameThread)
+    return terms.truth(false);
+  const HandOver handOver(inquiry, distance);
+  // The two may be the volatile flag itself.
+  if (!handOver.fences.empty() && isStrong(first.access->op) && isStrong(second.access->op) &&
+      (isWrite(first.access->op) != isWrite(second.access->op)) &&
+      llvm::any_of(std::array{first, second}, [](Occurrence each) {
+        return !isWrite(each.access->op) && each.access->op->getParentOfType<scf::WhileOp>();
+      }))
+    return terms.truth(true);
+  return terms.any({terms.all({handOver.mayRelease(first), handOver.mayAcquire(second)}),
+                    terms.all({handOver.mayRelease(second), handOver.mayAcquire(first)})});
+}
+
+} // namespace kernelc::prover
