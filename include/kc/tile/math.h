@@ -73,7 +73,7 @@ KC_TILE_FUNCTION(sigmoid, 1 / (1 + detail::exponential(-x)))
 template <detail::AnyTile T> KC_INLINE T abs(const T &tile) {
   // clang-format on
   if constexpr (detail::RealOperands<T>)
-    return detail::unary([](auto x) { return KC_REAL_CALL(fabs, x, x); }, tile);
+    return detail::unary([](auto x) { return __builtin_elementwise_abs(x); }, tile);
   else
     return kc::max(tile, std::is_signed_v<detail::ElementOf<T>> ? -tile : tile);
 }
