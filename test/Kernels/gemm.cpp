@@ -51,6 +51,19 @@ static void test_same_bits(Index m, Index n, Index k) {
   test::check_equal(numbers(replayed), numbers(direct));
 }
 
+/// Equal terms round alike, so the errors of one long sum would add up to a percent.
+static void test_long_sums(Index k) {
+  const auto a = stream().full(0.1F, 1, k), b = stream().full(1.0F, k, 1);
+  check_product(poisoned<float>(1, 1), a, b, 2e-5);
+
+  auto c = poisoned<float>(1, 1);
+  // An infinite sum stays so, whether a term or an overflow made it.
+  for (const float term : {INFINITY, 1e35F}) {
+    kc::kernels::gemm(stream(), c, stream().full(term, 1, 9000), b.slice(0, 9000));
+    test::check_equal(numbers(c), Numbers{INFINITY});
+  }
+}
+
 static void test_epilogue(Index m, Index n, Index k, double size) {
   const auto a = random_tensor<float>(-size, size, m, k), b = random_tensor<float>(-1, 1, k, n);
   const auto bias = random_tensor<bf16>(-1, 1, n);
@@ -79,6 +92,9 @@ int main() {
   test::check(Plan(1, 8, 24, 2 * 8200, processors).choose() == Plan::Choice::split);
   test_gemm<bf16>(8, 24, 8200, 1e-2);
   test_gemm<float>(70, 33, 50, 1e-5);
+  test_gemm<float>(9, 5, 8300, 1e-3);
+  test_gemm<double>(3, 2, 8300, 1e-11);
+  test_long_sums(1000000);
   test_epilogue(70, 33, 50, 1);
   test_epilogue(70, 33, 1, 1e38);
   test_extremes(40, 136, 200);

@@ -62,22 +62,53 @@ KC_INLINE void finish_product(const TileOut<R, 1, M, N> &c, Tile<Sum, 1, M, N> s
   c.store(kc::cast<R>(kc::map(function, sum)));
 }
 
-/// If `Split`, `c` has several matrices for each of the batch, and each gets `steps` steps' share.
-template <int K, bool TransposedA, bool TransposedB, bool Split, class R, class T, int M, int N,
+/// Plain multiply-adds round after every term, so a sum of more terms than this would drift.
+inline constexpr Index longest_serial_sum = 8192;
+
+/// Runs `sum = add_product(k, sum)` for `steps` steps of `K` terms, in blocks that each have their
+/// own sum. A block starts from the error of adding the previous one to the total, as in Kahan's
+/// summation.
+template <int K, class Sum, int M, int N, class F>
+KC_INLINE Tile<Sum, 1, M, N> sum_in_blocks(Index steps, const F &add_product) {
+  constexpr Index block_terms = 512, block_steps = ceil_div(block_terms, K);
+  Tile<Sum, 1, M, N> total, block;
+  for (Index first = 0; first < steps; first += block_steps) {
+    const Index last = first + block_steps < steps ? first + block_steps : steps;
+    for (Index k = first; k < last; ++k)
+      block = add_product(k, block);
+    const auto next = total + block, error = block - (next - total);
+    // The error of an infinite total is not finite, and would make that a NaN.
+    block = kc::select(kc::abs(error) <= std::numeric_limits<Sum>::max(), error, 0);
+    total = next;
+  }
+  return total;
+}
+
+/// How the shared axis is added up: in one sum, by `sum_in_blocks`, or by several runs of a kernel.
+enum class Summation : std::uint8_t { serial, blocked, split };
+
+/// If split, `c` has several matrices for each of the batch, and each gets `steps` steps' share.
+template <int K, bool TransposedA, bool TransposedB, Summation How, class R, class T, int M, int N,
           class F, class... Bias>
 [[kc::tile_kernel]] void product_kernel(TileOut<R, 1, M, N> c, Slice<T, 3> a, Slice<T, 3> b,
                                         Index steps, F function, Slice<Bias>... bias) {
   Index batch = c.index(0), begin = 0, end = ceil_div(a.extent(TransposedA ? 1 : 2), K);
-  if constexpr (Split) {
+  if constexpr (How == Summation::split) {
     const Index splits = ceil_div(end, steps);
     begin = batch % splits * steps;
     batch /= splits;
     end = begin + steps < end ? begin + steps : end;
   }
+  const auto add_product = [&](Index k, const auto &sum) {
+    return kc::mma(load_matrix<M, K, TransposedA>(a, batch, c.index(1), k),
+                   load_matrix<K, N, TransposedB>(b, batch, k, c.index(2)), sum);
+  };
   Tile<ProductSum<R, T>, 1, M, N> sum;
-  for (Index k = begin; k < end; ++k)
-    sum = kc::mma(load_matrix<M, K, TransposedA>(a, batch, c.index(1), k),
-                  load_matrix<K, N, TransposedB>(b, batch, k, c.index(2)), sum);
+  if constexpr (How == Summation::blocked)
+    sum = sum_in_blocks<K, ProductSum<R, T>, M, N>(end, add_product);
+  else
+    for (Index k = begin; k < end; ++k)
+      sum = add_product(k, sum);
   finish_product(c, sum, function, bias...);
 }
 
@@ -93,11 +124,11 @@ template <class R, class Sum, int M, int N, class F, class... Bias>
 
 struct ProductTile {
   int rows, columns, step_bytes;
-  bool splits = false;
+  Summation summation = Summation::serial;
 };
 /// The first reuses most of what it loads. The others are for outputs too small to go round.
 inline constexpr ProductTile large_tile{128, 256, 128}, small_tile{128, 64, 256},
-    split_tile{128, 128, 128, true};
+    split_tile{128, 128, 128, Summation::split};
 
 /// How many threads the CPU device has depends on the process, so it counts as a small GPU.
 inline Index count_processors(const Stream &stream) {
@@ -158,20 +189,26 @@ void launch_gemm(Stream &stream, Tensor<R, 3> &c, const Tensor<const T, 3> &a,
                          count_processors(stream));
   auto launch = [&]<ProductTile Choice> {
     constexpr int m = Choice.rows, n = Choice.columns, k = Choice.step_bytes / sizeof(T);
-    if constexpr (Choice.splits) {
+    if constexpr (Choice.summation == Summation::split) {
       const Index steps = plan.steps_per_split(), splits = plan.splits();
       auto shares = stream.allocate<Sum>(c.extent(0) * splits, c.extent(1), c.extent(2));
-      stream.launch<product_kernel<k, TransposedA, TransposedB, true, Sum, T, m, n, Unchanged>>(
+      stream.launch<
+          product_kernel<k, TransposedA, TransposedB, Choice.summation, Sum, T, m, n, Unchanged>>(
           kc::partition<1, m, n>(shares), a, b, steps, Unchanged());
       stream.launch<join_splits_kernel<R, Sum, 2, n, F, ElementIn<Bias>...>>(
           kc::partition<1, 2, n>(c), shares.view(c.extent(0), splits, c.extent(1), c.extent(2)),
           function, bias...);
     } else {
-      stream.launch<
-          product_kernel<k, TransposedA, TransposedB, false, R, T, m, n, F, ElementIn<Bias>...>>(
-          kc::partition<1, m, n>(c), a, b, 0, function, bias...);
+      stream.launch<product_kernel<k, TransposedA, TransposedB, Choice.summation, R, T, m, n, F,
+                                   ElementIn<Bias>...>>(kc::partition<1, m, n>(c), a, b, 0,
+                                                        function, bias...);
     }
   };
+
+  // A second sum takes registers, and so occupancy, which shorter products need not give up.
+  if constexpr (!on_tensor_cores<R, T> && is_real<Sum>)
+    if (a.extent(TransposedA ? 1 : 2) > longest_serial_sum)
+      return launch.template operator()<ProductTile{64, 64, 16 * sizeof(T), Summation::blocked}>();
 
   // Each candidate is another kernel to compile, so the rarer cases have just one.
   if constexpr (!on_tensor_cores<R, T>)
