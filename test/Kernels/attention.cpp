@@ -83,7 +83,34 @@ static void check_large_scores(Index size) {
   }
 }
 
+/// Four keys tie, with values that add up to `magnitude`.
+static void check_large_values(double scaled_score, double magnitude) {
+  const auto column = [](double value, Index rows) {
+    return stream().full(kc::bf16(value), 1, 1, rows, 1);
+  };
+  const auto v = column(magnitude / 4, 4);
+  // Each scale gives the peak another rounding error.
+  for (int step = 0; step < 32; ++step) {
+    auto out = column(0, 1);
+    const auto scale = static_cast<float>(scaled_score * (1 - step / 401.0) / (1000 * 776));
+    attention(stream(), out, column(1000, 1), column(776, 4), v, {.scale = scale});
+    test::check_near(numbers(out), Numbers{numbers(v)[0]}, 1e-2);
+  }
+}
+
+static void check_largest_scale() {
+  const auto q = stream().zeros<f16>(1, 1, 1, 8), k = stream().full(f16(1), 1, 1, 4, 8);
+  auto out = poisoned<f16>(1, 1, 1, 8);
+  attention(stream(), out, q, k, k, {.scale = 1e38F});
+  test::check_equal(numbers(out), Numbers(8, 1));
+  for (const float scale : {1.2e38F, 3e38F, INFINITY})
+    check_refused("scale <= 1e38F", [&] { attention(stream(), out, q, k, k, {.scale = scale}); });
+}
+
 int main() {
+  check_large_values(1e7, 1e38);
+  check_large_values(1.8e8, 1e36);
+  check_largest_scale();
   check_large_scores(64);
   check_large_scores(72);
   const Problem problems[] = {

@@ -42,6 +42,8 @@ template <int Keys, class T, int Queries, int Size, class... Length>
                                           Slice<Length>... lengths) {
   kc::require(k.extent(1) > 0 && q.extent(1) % k.extent(1) == 0);
   kc::require(q.extent(3) <= Size && v.extent(3) <= Size && scale > 0);
+  // A larger one would make `ScoreFactor` infinite.
+  kc::require(scale <= 1e38F);
   kc::require(q.extent(1) < detail::longest_sequence && q.extent(2) < detail::longest_sequence &&
               k.extent(2) < detail::longest_sequence);
   // Counts are ints, which leaves the registers to the tiles.
@@ -100,7 +102,7 @@ template <int Keys, class T, int Queries, int Size, class... Length>
 struct AttentionOptions {
   /// Each query sees no key after its own. The last query belongs with the last key.
   bool causal = false;
-  /// The positive factor of the scores. By default, 1 / sqrt(d).
+  /// The factor of the scores, which is positive and at most 1e38. By default, 1 / sqrt(d).
   std::optional<float> scale = std::nullopt;
 };
 
