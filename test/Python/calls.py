@@ -282,6 +282,16 @@ class HostFunctions(Test):
             ops.fill_and_throw(out)
         self.assertEqual(out[-1], 7)
 
+    def test_replacing_an_output(self):
+        assign, swap, narrow, transpose, move, move_back = range(6)
+        for change in (assign, swap, narrow, transpose):
+            with self.refused("contract", "'replace': 'out' is an output, but .* assigned another"):
+                ops.replace(floats(2, 2), change)
+        for change in (move, move_back):
+            out = floats(2, 2)
+            ops.replace(out, change)
+            assert_array_equal(out, 7)
+
     def test_unusable(self):
         with self.assertRaisesRegex(
             AttributeError, "'takes_text': .* neither a tensor nor a number"

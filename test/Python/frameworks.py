@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 from common import ON_GPU, Test, load_ops
+from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 import kernelc
@@ -159,6 +160,34 @@ class Autograd(Test):
             ):
                 torch.ops.test.vecadd(a, a, output)
 
+    def test_dual_tensor_as_an_output(self):
+        a, rows = floats(N), floats(N, 2)
+        for name, write in {
+            "kernel": lambda x: ops.vecadd(cover(N), a, a, x),
+            "view": lambda x: ops.vecadd(cover(4), a, a, x[4:8]),
+            "host function": lambda x: ops.row_sums(x, rows),
+            "operator": lambda x: vecadd(a, a, x),
+            "without gradients": torch.no_grad()(lambda x: vecadd(a, a, x)),
+        }.items():
+            with self.subTest(name):
+                with forward_ad.dual_level():
+                    dual = forward_ad.make_dual(floats(N), floats(N))
+                    with self.refused("contract", "is an output, but has a forward-mode tangent"):
+                        write(dual)
+                    write(dual.detach())
+                write(dual)
+
+    def test_other_tensors_in_a_dual_level(self):
+        a, c = floats(N), floats(N)
+        with forward_ad.dual_level():
+            vecadd(forward_ad.make_dual(a, floats(N)), a, c)
+            assert_close(c, a + a)
+            assert_close(row_sums(a[:, None]), a)
+            with torch.inference_mode():
+                c = floats(N)
+                ops.vecadd(cover(N), a, a, c)
+            assert_close(c, a + a)
+
     def test_inference_mode(self):
         with torch.inference_mode():
             a, c = floats(N), floats(N)
@@ -188,6 +217,36 @@ class Operators(Test):
         c = floats(N)
         with self.refused("alias", "'c' .* overlaps 'a'"):
             torch.ops.test.vecadd(c, floats(N), c)
+
+    def test_meta_tensors(self):
+        a, meta = floats(N), torch.empty(N, device="meta")
+        with self.refused("device", f"test::vecadd: 'b' is on meta, but 'a' is on {DEVICE}"):
+            vecadd(a, meta, floats(N))
+        with self.refused("device", f"'a' is on meta, but 'c' is on {DEVICE}"):
+            vecadd(meta, meta, a)
+        sums = kernelc.torch_op("test::sums", ops.row_sums, outputs=lambda x: floats(len(x)))
+        with self.refused("device", f"'x' is on meta, but 'out' is on {DEVICE}"):
+            sums(meta[:, None])
+        self.assertIsNone(vecadd(meta, meta, torch.empty_like(meta)))
+        self.assertTrue(row_sums(meta[:, None]).is_meta)
+
+    def test_lazy_views(self):
+        a, c = floats(N), floats(N)
+        for mode in (torch.enable_grad, torch.inference_mode):
+            with mode():
+                with self.refused("contract", "test::vecadd: 'c' is negated lazily"):
+                    vecadd(a, a, c.cfloat().conj().imag)
+                with self.refused("contract", "test::vecadd: 'c' is conjugated lazily"):
+                    vecadd(a, a, c.cfloat().conj())
+                vecadd(torch._neg_view(a), a * 3, c.zero_())
+                assert_close(c, a * 2)
+
+    def test_defaults_that_a_schema_cannot_spell(self):
+        extremes, out = kernelc.torch_op("test::extremes", ops.extremes), floats(4).double()
+        extremes(out)
+        self.assertEqual(out.tolist(), [1, 2.0**64, 5e-324, float("inf")])
+        extremes(out, bits=2, most=4.0)
+        self.assertEqual(out.tolist(), [1, 2, 5e-324, 4])
 
     def test_what_cannot_be_an_operator(self):
         for kernel, pattern in [

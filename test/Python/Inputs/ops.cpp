@@ -4,7 +4,9 @@
 
 #include <array>
 #include <complex>
+#include <limits>
 #include <stdexcept>
+#include <vector>
 
 /// Adds "a" and "b".
 [[kc::kernel, kc::block(256)]]
@@ -111,6 +113,40 @@ bool size_of(kc::Stream &, const kc::Tensor<int, 2> &x) { return x.size() > 0; }
 void fill_and_throw(kc::Stream &stream, kc::Tensor<float> out) {
   stream.fill(out, 7);
   throw std::invalid_argument("on purpose");
+}
+
+enum class Change : std::uint8_t { assign, swap, narrow, transpose, move, move_back };
+
+void replace(kc::Stream &stream, kc::Tensor<float, 2> &out, Change change) {
+  auto other = stream.full(7.0F, out.extent(0), out.extent(1));
+  switch (change) {
+  case Change::assign:
+    out = std::move(other);
+    break;
+  case Change::swap:
+    std::swap(out, other);
+    break;
+  case Change::narrow:
+    out = out.slice(0, 1);
+    break;
+  case Change::transpose:
+    out = out.permute(1, 0);
+    break;
+  case Change::move:
+  case Change::move_back:
+    other = std::move(out);
+    stream.fill(other, 7);
+    if (change == Change::move_back)
+      out = std::move(other);
+  }
+}
+
+/// No schema of PyTorch's can spell these defaults.
+void extremes(kc::Stream &stream, kc::Tensor<double> &out, int first = 1,
+              std::uint64_t bits = ~0ULL, double least = 5e-324,
+              double most = std::numeric_limits<double>::infinity()) {
+  stream.copy(
+      stream.upload(std::vector<double>{1.0 * first, static_cast<double>(bits), least, most}), out);
 }
 
 void takes_text(kc::Stream &, const char *) {}

@@ -131,6 +131,15 @@ def cupy_stream(ordinal: int) -> int:
     return int(sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr)
 
 
+def has_tangent(tensor: object) -> bool:
+    """Whether PyTorch's own in-place operations would now update a forward-mode tangent of it."""
+    torch = sys.modules["torch"]
+    # Below autograd, as in an operator's body, they would not, and `unpack_dual` may fail there.
+    if torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.AutogradFunctionality):
+        return False
+    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+
+
 def _describe_torch(tensor: object) -> tuple[object, ...]:
     """What the native `Torch` is made from."""
     torch = sys.modules["torch"]
@@ -147,6 +156,8 @@ def _describe_torch(tensor: object) -> tuple[object, ...]:
         torch.is_grad_enabled,
         # `torch.autograd.graph.increment_version` wraps this, and would double its cost.
         torch._C._increment_version,
+        has_tangent,
+        vars(torch.autograd.forward_ad),
     )
 
 

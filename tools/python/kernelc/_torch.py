@@ -1,16 +1,24 @@
 """Kernels as PyTorch's custom operators."""
 
-import math
-from collections.abc import Callable, Sequence
+import itertools
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ._arguments import Error, Shape
+from ._arguments import Errc, Error, Shape, has_tangent
 from ._entries import Entry
 from ._manifest import Param, default_of, has_default, python_type
 from ._templates import Template
 
 
-def _schema_of(param: Param, position: int) -> str:
+def _is_spellable(number: float) -> bool:
+    """A schema's parser takes only 64-bit signed integers, and floats that are normal or zero."""
+    if isinstance(number, int):
+        return abs(number) < 2**63
+    return number == 0 or sys.float_info.min <= abs(number) <= sys.float_info.max
+
+
+def _schema_of(param: Param, position: int, is_optional: bool) -> str:
     if param["kind"] == "array":
         kind = f"Tensor(a{position}!)" if param["writes"] else "Tensor"
     elif param["kind"] == "scalar":
@@ -18,9 +26,11 @@ def _schema_of(param: Param, position: int) -> str:
         kind = python_type(param).__name__.replace("int", "SymInt")
     else:
         kind = "Scalar"
-    # A schema cannot spell infinity or NaN.
-    is_optional = has_default(param) and math.isfinite(default_of(param))
-    return f"{kind} {param['name']}" + (f"={default_of(param)}" if is_optional else "")
+    if not is_optional:
+        return f"{kind} {param['name']}"
+    if _is_spellable(default_of(param)):
+        return f"{kind} {param['name']}={default_of(param)}"
+    return f"{kind}? {param['name']}=None"
 
 
 def _params_of(kernel: object) -> list[Param]:
@@ -39,13 +49,11 @@ def _params_of(kernel: object) -> list[Param]:
     return item["params"]
 
 
-def _refuse_tracked_outputs(operator: Any, subject: str, params: Sequence[Param]) -> None:  # noqa: ANN401
+def _refuse_tracked_outputs(operator: Any, subject: str, written: Mapping[int, str]) -> None:  # noqa: ANN401
     """PyTorch would let a custom operator write to them, and leave that out of the gradient."""
     import torch
 
-    written = {
-        position: param["name"] for position, param in enumerate(params) if param.get("writes")
-    }
+    forward_ad = torch.autograd.forward_ad
 
     def check(*arguments: Any) -> None:  # noqa: ANN401
         for position, name in written.items():
@@ -54,11 +62,48 @@ def _refuse_tracked_outputs(operator: Any, subject: str, params: Sequence[Param]
                     f"{subject}: '{name}' is an output, but requires a gradient; "
                     "write to it under torch.no_grad()"
                 )
+            if forward_ad._current_level >= 0 and has_tangent(arguments[position]):
+                raise Error(
+                    f"{subject}: '{name}' is an output, but has a forward-mode tangent; "
+                    "write to its detach()"
+                )
         with torch._C._AutoDispatchBelowAutograd():
             operator(*arguments)
 
     for key in ("AutogradCPU", "AutogradCUDA"):
         operator._lib.impl(operator._name, check, key)
+
+
+def _refuse_lazy_outputs(operator: Any, subject: str, written: Mapping[int, str]) -> None:  # noqa: ANN401
+    """PyTorch's own handling of lazy views needs an operator that returns the tensor it writes."""
+    import torch
+
+    def resolve(*arguments: Any) -> None:  # noqa: ANN401
+        for position, name in written.items():
+            if arguments[position].is_conj():
+                raise Error(f"{subject}: '{name}' is conjugated lazily; pass its resolve_conj()")
+            if arguments[position].is_neg():
+                raise Error(f"{subject}: '{name}' is negated lazily; pass its resolve_neg()")
+        operator(
+            *(
+                each.resolve_conj().resolve_neg() if isinstance(each, torch.Tensor) else each
+                for each in arguments
+            )
+        )
+
+    for key in ("Conjugate", "Negative"):
+        operator._lib.impl(operator._name, resolve, key)
+
+
+def _refuse_partly_meta(subject: str, arguments: Mapping[str, Any]) -> None:
+    """One tensor on 'meta' makes PyTorch skip the kernel, and leave the others unwritten."""
+    devices = {name: each.device for name, each in arguments.items() if hasattr(each, "is_meta")}
+    meta = [name for name, device in devices.items() if device.type == "meta"]
+    for name, device in devices.items():
+        if meta and device.type != "meta":
+            raise Error(
+                f"{subject}: '{meta[0]}' is on meta, but '{name}' is on {device}", Errc.device
+            )
 
 
 def torch_op(
@@ -79,12 +124,18 @@ def torch_op(
     params = _params_of(kernel)
     if isinstance(kernel, Entry) and kernel._item.get("takes_shape", False) != (shape is not None):
         raise Error(f"{kernel._subject} {'takes no' if shape else 'needs a'} launch shape")
-    written = [position for position, param in enumerate(params) if param.get("writes")]
+    names = [param["name"] for param in params]
+    written = {
+        position: names[position] for position, param in enumerate(params) if param.get("writes")
+    }
     taken = [param for param in params if not (outputs and param.get("writes"))]
 
     def with_defaults(given: Sequence[object]) -> list[Any]:
-        """PyTorch leaves out the last arguments if they equal their defaults."""
-        return [*given, *map(default_of, taken[len(given) :])]
+        """PyTorch leaves out the last arguments if they equal their defaults, which may be None."""
+        return [
+            default_of(param) if value is None and has_default(param) else value
+            for param, value in itertools.zip_longest(taken, given)
+        ]
 
     def allocate(*given: object) -> object:
         if outputs is None:
@@ -97,17 +148,30 @@ def torch_op(
             )
         return tensors if len(written) > 1 else tensors[0]
 
-    def run(*given: object) -> object:
+    def prepare(given: Sequence[object]) -> tuple[list[Any], object]:
+        """The kernel's arguments, and the operator's result."""
         arguments, result = with_defaults(given), allocate(*given)
         if outputs:
             for position, tensor in zip(
                 written, result if isinstance(result, tuple) else [result], strict=True
             ):
                 arguments.insert(position, tensor)
+        return arguments, result
+
+    def run(*given: object) -> object:
+        arguments, result = prepare(given)
         kernel(*([shape(*arguments)] if shape else []), *arguments)
         return result
 
-    inputs = ", ".join(_schema_of(param, position) for position, param in enumerate(taken))
+    def pretend(*given: object) -> object:
+        arguments, result = prepare(given)
+        _refuse_partly_meta(name, dict(zip(names, arguments, strict=True)))
+        return result
+
+    inputs = ", ".join(
+        _schema_of(param, position, is_optional=all(map(has_default, taken[position:])))
+        for position, param in enumerate(taken)
+    )
     results = ", ".join(["Tensor"] * (len(written) if outputs else 0))
     operator = torch.library.custom_op(
         name,
@@ -115,7 +179,8 @@ def torch_op(
         mutates_args=[param["name"] for param in taken if param.get("writes")],
         schema=f"({inputs}) -> ({results})",
     )
-    operator.register_fake(allocate)
+    operator.register_fake(pretend)
     if not outputs:
-        _refuse_tracked_outputs(operator, name, params)
+        _refuse_tracked_outputs(operator, name, written)
+        _refuse_lazy_outputs(operator, name, written)
     return operator

@@ -7,6 +7,7 @@
 
 #include <kc/exports.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace kc::python {
@@ -100,6 +101,15 @@ void launch(const Entry &entry, const detail::AnyShape &shape, std::span<Array> 
   run(stream, arrays, has_started, detail::Action(enqueue));
 }
 
+/// Whether a function has made `lent` another tensor than `given`, which its caller would never
+/// see. Moving from it is harmless, since the new owner has the same memory.
+bool is_replaced(const detail::View &lent, const detail::View &given) {
+  const detail::Layout &now = lent.layout, &before = given.layout;
+  return lent.storage && (lent.storage.get() != given.storage.get() || now.data != before.data ||
+                          !std::equal(now.extents, now.extents + now.rank, before.extents) ||
+                          !std::equal(now.strides, now.strides + now.rank, before.strides));
+}
+
 Ref call_function(const Entry &entry, std::span<Array> arrays, char *buffer, CallStream &stream) {
   static_assert(sizeof(Tensor<float>) == sizeof(detail::View), "a tensor is its view");
   // Each array's view, and then its copy, from which the function may move, as from the stream.
@@ -132,6 +142,11 @@ Ref call_function(const Entry &entry, std::span<Array> arrays, char *buffer, Cal
   } afterwards{views, arrays};
   auto enqueue = [&] { entry.function(pointers.data()); };
   run(stream, arrays, /*has_started=*/true, detail::Action(enqueue));
+  for (std::size_t i = 0; i < arrays.size(); ++i)
+    if (arrays[i].parameter().writes && is_replaced(views[arrays.size() + i], views[i]))
+      arrays[i].parameter().refuse(
+          "is an output, but the function assigned another tensor to it, which cannot reach the "
+          "caller's array; write into it instead, as with stream.copy");
   return load_scalar(entry.result, &result);
 }
 

@@ -28,11 +28,13 @@ Torch::Torch(PyObject *description) {
   PyObject *library_path = nullptr, *tensor = nullptr;
   Py_ssize_t size = 0;
   std::uintptr_t implementation = 0;
-  if (PyArg_ParseTuple(description, "OOnkOOO", &library_path, &tensor, &size, &implementation,
-                       &to_dlpack_, &is_grad_enabled_, &increment_version_) == 0)
+  if (PyArg_ParseTuple(description, "OOnkOOOOO!", &library_path, &tensor, &size, &implementation,
+                       &to_dlpack_, &is_grad_enabled_, &increment_version_, &has_tangent_,
+                       &PyDict_Type, &forward_ad_) == 0)
     throw Raised();
-  for (PyObject *function : {to_dlpack_, is_grad_enabled_, increment_version_})
-    Py_INCREF(function);
+  for (PyObject *kept :
+       {to_dlpack_, is_grad_enabled_, increment_version_, has_tangent_, forward_ad_})
+    Py_INCREF(kept);
   handle_offset_ = find_handle(tensor, size, implementation);
   void *library = dlopen(text_of(library_path).c_str(), RTLD_LAZY | RTLD_NOLOAD);
   storage_offset_ = reinterpret_cast<Getter>(dlsym(library, "aoti_torch_get_storage_offset"));
@@ -46,6 +48,12 @@ Torch::Torch(PyObject *description) {
 
 const Torch::Handle *Torch::handle_of(PyObject *tensor) const {
   return reinterpret_cast<const Handle *>(reinterpret_cast<const char *>(tensor) + handle_offset_);
+}
+
+bool Torch::is_in_dual_level() const {
+  static PyObject *const name = interned("_current_level");
+  PyObject *level = PyDict_GetItem(forward_ad_, name);
+  return !level || to_integer(level) >= 0;
 }
 
 Ref Torch::export_capsule(PyObject *tensor) const {
@@ -79,6 +87,9 @@ void Torch::check_gradient(const Parameter &parameter, PyObject *tensor) const {
   if (is_true(Ref(PyObject_GetAttr(tensor, requires_grad))) &&
       is_true(Ref(PyObject_CallNoArgs(is_grad_enabled_))))
     parameter.refuse("is an output, but requires a gradient; write to it under torch.no_grad()");
+  if (is_in_dual_level() &&
+      is_true(Ref(PyObject_CallFunctionObjArgs(has_tangent_, tensor, nullptr))))
+    parameter.refuse("is an output, but has a forward-mode tangent; write to its detach()");
 }
 
 void Torch::increment_version(PyObject *tensor) const {

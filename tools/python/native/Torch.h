@@ -18,7 +18,7 @@ public:
   /// Refuses one whose storage lacks the `bytes` from `data` on, as after a `resize_` of it.
   void check_storage(const Parameter &parameter, PyObject *tensor, const void *data,
                      std::int64_t item_bytes, std::int64_t bytes) const;
-  /// Refuses an output whose write autograd would have to record.
+  /// Refuses an output whose write autograd would have to record, in either of its modes.
   void check_gradient(const Parameter &parameter, PyObject *tensor) const;
 
   /// As after an in-place operation, a backward pass that needs the old values then fails.
@@ -30,6 +30,8 @@ private:
   using Getter = std::int32_t (*)(const Handle *, std::int64_t *);
 
   const Handle *handle_of(PyObject *tensor) const;
+  /// Tangents exist only inside one, and asking a tensor for its own costs more than a launch.
+  bool is_in_dual_level() const;
 
   // Each array of a launch needs these. Through Python they would cost as much as all its other
   // checks together.
@@ -39,7 +41,9 @@ private:
   bool (*is_neg_)(const Handle *);
 
   /// These are kept until the process ends.
-  PyObject *to_dlpack_, *is_grad_enabled_, *increment_version_;
+  PyObject *to_dlpack_, *is_grad_enabled_, *increment_version_, *has_tangent_;
+  /// The globals of `torch.autograd.forward_ad`.
+  PyObject *forward_ad_;
 };
 
 } // namespace kc::python
