@@ -19,6 +19,9 @@ _TYPES = {dtype: name for name, dtype in SCALARS.items() if name} | {
 # The weak call leaves numbers out of the deduction, so that they take the arrays' type. The strong
 # one has those that it needs. The loose one lets wrong arrays through if it can, for the launch to
 # refuse by name.
+#
+# C++ converts no number to a floating-point template parameter, but it does convert a `KcNumber`,
+# by the rules for a call's numbers. Its private member keeps an `auto` parameter from taking it.
 _CALLER = """
 #include <kc/kc.h>
 {includes}
@@ -29,13 +32,19 @@ KcAny kc_any(auto &);
 template <class T, int Rank> struct KcArray : kc::detail::WritableTensor<T, Rank> {{
   template <int... Extents> operator kc::TileOut<T, Extents...>() const;
 }};
-template <class = void> void kc_call({generic}) {{
-  if constexpr (requires {{ {callee}({weak}); }})
-    {callee}({weak});
-  else if constexpr (!requires {{ {callee}({strong}); }} && requires {{ {callee}({loose}); }})
-    {callee}({loose});
-  else
-    {callee}({strong});
+template <auto Value, class Dependent> class KcNumber {{
+  Dependent *hidden = nullptr;
+
+public:
+  template <class T>
+    requires(std::is_integral_v<decltype(Value)>
+                 ? std::is_arithmetic_v<T> && static_cast<long double>(T(Value)) == Value
+                 : std::is_floating_point_v<T> && !__builtin_isinf(double(T(Value))) &&
+                       (T(Value) != 0 || Value == 0))
+  constexpr operator T() const {{ return T(Value); }}
+}};
+template <class KcVoid = void> void kc_call({generic}) {{
+{attempts}  {call};
 }}
 [[clang::annotate("kc.specialized")]] void kc_caller({parameters}) {{ kc_call({names}); }}
 """
@@ -102,6 +111,14 @@ def is_deduced_from_number(param: Param, given: Sequence[str]) -> bool:
     return param.get("deduces", -1) >= len(given)
 
 
+def _convertible(argument: str) -> str:
+    try:
+        is_number = math.isfinite(float(argument))
+    except ValueError:
+        is_number = False
+    return f"KcNumber<{argument}, KcVoid>{{}}" if is_number else argument
+
+
 def write_caller(
     name: str,
     given: Sequence[str],
@@ -124,13 +141,18 @@ def write_caller(
         is_array = isinstance(kind, tuple) and not is_open
         loose.append(f"kc_any({argument})" if is_array else weak[-1])
     names = [f"a{position}" for position in range(len(types))]
+    callees = [f"::{name}<{', '.join(each)}>" for each in (given, map(_convertible, given))]
+    calls = [f"{callee}({', '.join(each)})" for callee in callees for each in (weak, strong)]
+    calls += [f"{callee}({', '.join(loose)})" for callee in callees]
     return _CALLER.format(
         includes="#include <complex>" if any("complex" in each for each in types) else "",
-        callee=f"::{name}<{', '.join(given)}>",
-        weak=", ".join(weak),
-        strong=", ".join(strong),
+        attempts="".join(
+            f"  if constexpr (requires {{ {call}; }}) {call}; else\n"
+            for call in dict.fromkeys(calls)
+        ),
+        # If none is valid, the strong one gives the error.
+        call=calls[1],
         names=", ".join(names),
         generic=", ".join(f"auto &{name}" for name in names),
-        loose=", ".join(loose),
         parameters=", ".join(f"{each} &{name}" for each, name in zip(types, names, strict=True)),
     )
