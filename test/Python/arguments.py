@@ -36,6 +36,19 @@ class Names(Test):
         self.assertEqual(result_of(ops.clashes, **keywords), 7654321)
         self.assertEqual((ops.is_(), ops.is__(), ops.cost_24_()), (1, 2, 3))
 
+    def test_names_that_python_normalises(self):
+        mu = "\N{GREEK SMALL LETTER MU}"
+        names = ["_shape", "out", f"{mu}_", mu, "fit"]
+        self.assertEqual(list(inspect.signature(ops.units).parameters), names)
+        self.assertEqual(result_of(ops.units, fit=3, **{mu: 2, f"{mu}_": 1}), 123)
+        self.assertEqual([getattr(ops, name)() for name in (f"{mu}s_", f"{mu}s")], [1, 2])
+        stubs = {
+            node.name: [each.arg for each in node.args.posonlyargs + node.args.args]
+            for node in ast.parse(kernelc.stubs(ops)).body
+            if isinstance(node, ast.FunctionDef)
+        }
+        self.assertEqual((stubs["units"], stubs[f"{mu}s_"], stubs[f"{mu}s"]), (names, [], []))
+
     def test_fields(self):
         fields = {"x_0": 1, "x_1": 2, "from__": 3, "from_": 4}
         backwards = collections.namedtuple("Backwards", reversed(fields))
@@ -91,6 +104,14 @@ class Numbers(Test):
         self.assertEqual(result_of(ops.lone, np.float32(0.1)), as_float)
         self.assertEqual(result_of(ops.lone["float"], 0.1), as_float)
         self.assertEqual(result_of(ops.by_default, 0.1), as_float)
+
+    def test_template_arguments(self):
+        self.assertEqual(result_of(ops.constants[0.1, -2, 3]), float(np.float32(0.1)) - 6)
+        self.assertEqual(result_of(ops.constants[2, 1, np.float32(0.5)]), 2.5)
+        self.assertEqual(result_of(ops.any_constant[0.1]), 0.1)
+        for wrong in [(1e39, 1, 1), (1e-50, 1, 1), (16777217, 1, 1), (1, 1.0, 1), (1, 2**32, 1)]:
+            with self.subTest(wrong), self.refused("compile", "no matching function"):
+                result_of(ops.constants[wrong])
 
     def test_one_number_follows_an_array_and_one_does_not(self):
         x = np.zeros(1, np.float32)

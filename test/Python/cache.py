@@ -107,17 +107,27 @@ class Lookups(Cache):
         os.environ.update(KC_COMPILER="/missing", CPATH=str(self.project / "2"))
         self.assert_value(2)
 
-    def test_incbin(self):
+    def test_files_that_the_assembler_reads(self):
         self.write(
-            "ops.cpp",
-            r"""asm(".pushsection .rodata\nbyte: .incbin \"byte.bin\"\n.popsection");
-            extern "C" const char byte;
-            #define VALUE byte"""
-            + GET,
+            "ops.cpp", '#include <byte.h>\nextern "C" const char byte;\n#define VALUE byte' + GET
         )
-        for byte in (1, 2):
-            self.write("byte.bin", chr(byte))
-            self.assertEqual(self.load().get(), byte)
+        for directive, contents, flag in [
+            (".incbin", chr, "-I"),
+            (".INCBIN", chr, "-I"),
+            (".include", ".byte {}\n".format, "-I"),
+            (".Include", ".byte {}\n".format, "-isystem"),
+        ]:
+            self.write(
+                "include/byte.h",
+                rf'asm(".pushsection .rodata\nbyte: {directive} \"data\"\n.popsection");',
+            )
+            for byte in (1, 2):
+                self.write("data", contents(byte))
+                self.assertEqual(self.load(flag, "include").get(), byte, directive)
+
+    def test_a_member_named_include_is_no_directive(self):
+        self.write("ops.cpp", "struct { int include = 3; } set;\n#define VALUE set.include" + GET)
+        self.assert_value(3)
 
     def make_object(self, value):
         source = self.write("helper.cpp", f"int helper() {{ return {value}; }}")
@@ -174,6 +184,22 @@ class Lookups(Cache):
         out = np.zeros(1, np.int32)
         ops.put[1](kernelc.Grid(1), out)
         self.assertEqual(out[0], 1111)
+
+    def test_a_template_refuses_a_changed_system_header(self):
+        self.write("ops.cpp", TEMPLATE)
+        self.write("byte.bin", chr(100))
+        self.write("there.h", "")
+        self.define("second/value.h", 10)
+        self.write("first/other.h", "")
+        flags, out = ("-DFORCED=0", "-isystem", "first", "-isystemsecond"), np.zeros(1, np.int32)
+        ops = self.load(*flags)
+        for value, folder in [(20, "second"), (30, "first")]:
+            self.define(f"{folder}/value.h", value)
+            with self.refused("compile", f"{folder}/value.h' has changed since its module was"):
+                ops.put[2](kernelc.Grid(1), out)
+            ops = self.load(*flags)
+            ops.put[1](kernelc.Grid(1), out)
+            self.assertEqual(out[0], 101 + value)
 
 
 class Folder(Cache):

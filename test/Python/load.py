@@ -80,8 +80,19 @@ class Load(Test):
         source.write_text("int value = nonsense;")
         with self.refused("compile", "wrong.cpp:1:13: error: use of undeclared identifier"):
             kernelc.load(source)
-        with self.refused("compile", "unknown flag '--nonsense'"):
-            kernelc.load(source, flags=["--nonsense"])
+        for flag, pattern in [
+            ("--nonsense", "unknown flag '--nonsense'"),
+            ("--arch=sm_9", "unknown GPU architecture 'sm_9'"),
+            ("-fnonsense", "unknown argument: '-fnonsense'"),
+            ("missing.o", "cannot read 'missing.o'"),
+        ]:
+            with self.refused("compile", f"^cannot compile '.*wrong.cpp':\n.*{pattern}"):
+                kernelc.load(source, flags=[flag])
+        with (
+            unittest.mock.patch.dict(os.environ, KC_COMPILER="/bin/false"),
+            self.refused("compile", "failed to start as kernelc"),
+        ):
+            kernelc.load(source)
         with self.refused("contract", "takes a list of strings"):
             kernelc.load(source, flags="-O1")
         self.assertEqual(self.count_entries(), 0)

@@ -16,6 +16,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <sstream>
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -30,6 +31,7 @@ namespace fs = std::filesystem;
 /// Holds all the entries, so that `trim` touches nothing else in the user's folder.
 constexpr const char *entries_folder = "v1";
 constexpr std::string_view scratch_prefix = "scratch-";
+constexpr const char *dependencies_flag = "-fplugin-arg-kernelc-dependencies=";
 constexpr std::uintmax_t default_megabytes = 2048;
 
 /// Empty if there is no place for one.
@@ -118,6 +120,8 @@ private:
   std::optional<Path> find_or_build(const Path &cache);
   /// Gives an empty path, and sets `lack_`, if the compiler does not work here.
   Path build(const Path &folder, const Path &scratch, const Path &log);
+  /// Whether the plugin starts on an empty file, with none of the recipe's arguments.
+  bool compiler_starts(const Path &scratch) const;
 
   const Recipe &recipe_;
   const Compilation compilation_;
@@ -143,11 +147,21 @@ Path Lookup::find(const Path &cache, Match match) const {
   return {};
 }
 
+bool Lookup::compiler_starts(const Path &scratch) const {
+  const Path source = scratch / "empty.cpp", report = scratch / "empty.dependencies",
+             log = scratch / "empty.log";
+  write_file(source, "");
+  write_file(log, "");
+  run_logged({compilation_.compiler, "check", source, dependencies_flag + report.string()},
+             compilation_.environment(), scratch, log);
+  return read_file(report).has_value();
+}
+
 Path Lookup::build(const Path &folder, const Path &scratch, const Path &log) {
   const ChangeTime start = change_time_of(log);
   const Path output = scratch / recipe_.output, report = scratch / "dependencies";
   std::vector<std::string> command = {compilation_.compiler, "build", "-o", output,
-                                      "-fplugin-arg-kernelc-dependencies=" + report.string()};
+                                      dependencies_flag + report.string()};
   for (std::string &argument : recipe_.prepare(scratch))
     command.push_back(std::move(argument));
   const int status = run_logged(command, compilation_.environment(),
@@ -164,7 +178,8 @@ Path Lookup::build(const Path &folder, const Path &scratch, const Path &log) {
     printed->erase(printed->find_last_not_of('\n') + 1);
     if (printed->empty())
       printed = "it ended without a message";
-    if (reported)
+    // A wrong flag or a missing input stops the command before the plugin starts.
+    if (reported || compiler_starts(scratch))
       fail(Errc::compile, "cannot compile %s:\n%s", recipe_.what.c_str(), printed->c_str());
     lack_ = text("'%s' failed to start as kernelc %s:\n%s", compilation_.compiler.c_str(),
                  release_name, printed->c_str());
@@ -236,28 +251,77 @@ Path Lookup::run() {
        recipe_.what.c_str(), cache_.parent_path().c_str(), lack_.c_str());
 }
 
+/// The folders of system headers that the user has added, by flags or in the environment.
+std::vector<Path> system_folders(const std::vector<std::string> &flags) {
+  std::vector<Path> folders;
+  for (std::size_t i = 0; i < flags.size(); ++i)
+    for (const std::string_view flag : {"-isystem", "-idirafter"})
+      if (flags[i] == flag && i + 1 < flags.size())
+        folders.emplace_back(flags[i + 1]);
+      else if (flags[i].starts_with(flag))
+        folders.emplace_back(flags[i].substr(flag.size()));
+  const char *variable = std::getenv("CPLUS_INCLUDE_PATH");
+  std::istringstream listed(variable ? variable : "");
+  for (std::string folder; std::getline(listed, folder, ':');)
+    folders.emplace_back(folder);
+  return folders;
+}
+
+/// The `headers` of a `CachedModule`. Relative paths start from `base`.
+std::string stamp_headers(const Path &entry, const Path &base, const std::vector<Path> &folders) {
+  if (folders.empty())
+    return "";
+  std::vector<std::string> prefixes;
+  for (const Path &folder : folders)
+    prefixes.push_back((base / folder / "").lexically_normal());
+  const std::string dependencies = dependencies_of(entry);
+  const std::vector<std::string_view> fields = split_fields(dependencies);
+  std::string headers;
+  for (std::size_t i = 0; i + 2 < fields.size(); i += 3) {
+    const auto kind = static_cast<DependencyKind>(fields[i].at(0));
+    const Path path = base / fields[i + 1];
+    const std::string plain = path.lexically_normal();
+    if ((kind == DependencyKind::toolchain || kind == DependencyKind::untracked) &&
+        std::ranges::any_of(prefixes,
+                            [&](const std::string &prefix) { return plain.starts_with(prefix); }))
+      headers += join_fields({path, stamp_of(path)});
+  }
+  return headers;
+}
+
 } // namespace
 
 Path cached_library(const Recipe &recipe) { return Lookup(recipe).run(); }
 
-Path cached_module(const Path &source, const std::vector<std::string> &flags,
-                   const Path &compiler) {
+CachedModule cached_module(const Path &source, const std::vector<std::string> &flags,
+                           const Path &compiler) {
   const std::optional<std::string> bytes = read_file(source);
   if (!bytes)
     fail(Errc::compile, "cannot read '%s'", source.c_str());
   // Nothing in the key says where the source is, so that it can move together with a cache.
   const std::string name = "./" + source.filename().string();
-  return cached_library({.what = "'" + source.string() + "'",
-                         .key = {"module", name, digest(*bytes), join_fields(flags)},
-                         .compiler = compiler,
-                         .folder = source.parent_path(),
-                         .reads_include_variables = true,
-                         .output = "kernels.so",
-                         .prepare = [&](const Path &) {
-                           std::vector<std::string> arguments = {"--python", "-Wl,-x", name};
-                           arguments.insert(arguments.end(), flags.begin(), flags.end());
-                           return arguments;
-                         }});
+  const Path library =
+      cached_library({.what = "'" + source.string() + "'",
+                      .key = {"module", name, digest(*bytes), join_fields(flags)},
+                      .compiler = compiler,
+                      .folder = source.parent_path(),
+                      .reads_include_variables = true,
+                      .output = "kernels.so",
+                      .prepare = [&](const Path &) {
+                        std::vector<std::string> arguments = {"--python", "-Wl,-x", name};
+                        arguments.insert(arguments.end(), flags.begin(), flags.end());
+                        return arguments;
+                      }});
+  return {library, stamp_headers(library, source.parent_path(), system_folders(flags))};
+}
+
+void refuse_changed_headers(std::string_view headers, const std::string &what) {
+  const std::vector<std::string_view> fields = split_fields(headers);
+  for (std::size_t i = 0; i + 1 < fields.size(); i += 2)
+    if (const Path path = fields[i]; stamp_of(path) != fields[i + 1])
+      fail(Errc::compile,
+           "cannot compile %s: '%s' has changed since its module was loaded; load it again",
+           what.c_str(), path.c_str());
 }
 
 } // namespace kc::detail

@@ -29,7 +29,18 @@ struct Recipe {
 /// that path never changes, but may be deleted at any time. Throws `Errc::compile`.
 Path cached_library(const Recipe &recipe);
 
-/// The library of a Python module.
-Path cached_module(const Path &source, const std::vector<std::string> &flags, const Path &compiler);
+struct CachedModule {
+  Path library;
+  /// Each path that it read or looked for in the user's folders of system headers, and its stamp.
+  std::string headers;
+};
+
+/// A Python module.
+CachedModule cached_module(const Path &source, const std::vector<std::string> &flags,
+                           const Path &compiler);
+
+/// A snapshot holds no system headers, so a kernel that is specialised after one has changed would
+/// disagree with the rest of its module. `what` is as in a `Recipe`.
+void refuse_changed_headers(std::string_view headers, const std::string &what);
 
 } // namespace kc::detail

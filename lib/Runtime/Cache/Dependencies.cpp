@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include <strings.h>
 #include <unistd.h>
 
 namespace kc::detail {
@@ -21,6 +22,35 @@ constexpr std::string_view other_variables[] = {
 std::string state_of_variable(std::string_view name) {
   const char *value = std::getenv(std::string(name).c_str());
   return value ? "=" + std::string(value) : "";
+}
+
+/// Whether `text` has a directive by which the assembler opens a file, which no report then names.
+/// Directives have no case. Unlike a member named `include`, that one is followed by a string.
+bool has_assembler_input(std::string_view text) {
+  const auto consume = [](std::string_view &rest, std::string_view word) {
+    if (rest.size() < word.size() || strncasecmp(rest.data(), word.data(), word.size()) != 0)
+      return false;
+    rest.remove_prefix(word.size());
+    return true;
+  };
+  for (std::size_t dot = text.find('.'); dot != text.npos; dot = text.find('.', dot + 1)) {
+    std::string_view rest = text.substr(dot + 1);
+    if (consume(rest, "incbin"))
+      return true;
+    if (consume(rest, "include"))
+      if (const std::size_t next = rest.find_first_not_of(" \t");
+          next != rest.npos && (rest[next] == '"' || rest[next] == '\\'))
+        return true;
+  }
+  return false;
+}
+
+/// Empty for a program, a library or an object, each of which has zero bytes near its end.
+std::string read_if_text(const Path &path) {
+  constexpr std::size_t sample = 1024;
+  return read_file(path, sample).value_or("").find('\0') == std::string::npos
+             ? read_file(path).value_or("")
+             : "";
 }
 
 } // namespace
@@ -50,13 +80,18 @@ std::string Compilation::list_dependencies(std::string_view report, ChangeTime s
   for (std::size_t i = 0; i + 2 < fields.size(); i += 3) {
     const auto kind = static_cast<DependencyKind>(fields[i].at(0));
     const std::string_view name = fields[i + 1];
+    if (kind == user_file && fields[i + 2].find('\0') == std::string_view::npos &&
+        has_assembler_input(fields[i + 2]))
+      append_dependency(list, untracked, name);
     if (kind != toolchain) {
       append_dependency(list, kind, name, kind == user_file ? digest(fields[i + 2]) : "");
       continue;
     }
     // The compiler may have seen either state of a file that changed while it ran.
     const std::string stamp = stamp_of(folder / name);
-    append_dependency(list, change_time_of(folder / name) > start ? untracked : kind, name, stamp);
+    const bool is_tracked =
+        change_time_of(folder / name) <= start && !has_assembler_input(read_if_text(folder / name));
+    append_dependency(list, is_tracked ? kind : untracked, name, stamp);
   }
   return list;
 }

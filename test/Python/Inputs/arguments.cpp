@@ -29,6 +29,13 @@ int is_(kc::Stream &) { return 1; }
 int is(kc::Stream &) { return 2; }
 int cost$(kc::Stream &) { return 3; }
 
+// Python reads the micro sign as the Greek letter, and the ligature as two letters.
+[[kc::kernel, kc::block(1)]] void units(Out out, int \u00B5, int \u03BC, int \uFB01t) {
+  out[kc::index_1d()] = join(\u00B5, \u03BC, \uFB01t);
+}
+int \u00B5s(kc::Stream &) { return 1; }
+int \u03BCs(kc::Stream &) { return 2; }
+
 struct Base {
   int x;
 };
@@ -57,6 +64,15 @@ template <class T> [[kc::kernel, kc::block(1)]] void lone(Out out, T value) {
 template void lone(Out, float);
 template void lone(Out, double);
 template void lone(Out, short);
+
+template <float Single, int Count, double Full>
+[[kc::kernel, kc::block(1)]] void constants(Out out) {
+  out[kc::index_1d()] = Single + Count * Full;
+}
+
+template <auto Any> [[kc::kernel, kc::block(1)]] void any_constant(Out out) {
+  out[kc::index_1d()] = Any;
+}
 
 template <class T = float> [[kc::kernel, kc::block(1)]] void by_default(Out out, T value) {
   out[kc::index_1d()] = value;

@@ -23,9 +23,18 @@ class Core(Protocol):
     Chooser: type
 
     def exports(self) -> list[Exports]: ...
-    def build_module(self, source: str, flags: tuple[str, ...], compiler: str, /) -> str: ...
+    def build_module(
+        self, source: str, flags: tuple[str, ...], compiler: str, /
+    ) -> tuple[str, bytes]: ...
     def specialize(
-        self, what: str, source: object, compiler: str | None, code: str, place: Place, /
+        self,
+        what: str,
+        source: object,
+        headers: bytes,
+        compiler: str | None,
+        code: str,
+        place: Place,
+        /,
     ) -> Exports: ...
     def classify(
         self, subject_of: Callable[[Arguments, int], str], arguments: Arguments, /

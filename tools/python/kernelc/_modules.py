@@ -40,7 +40,7 @@ def load(
     words = (*map(os.fsdecode, flags), *macros)
     module = None
     while module is None:
-        library = native().build_module(source, words, find_compiler() or "")
+        library, headers = native().build_module(source, words, find_compiler() or "")
         loader = importlib.machinery.ExtensionFileLoader("kernels", library)
         try:
             module = loader.create_module(
@@ -52,6 +52,8 @@ def load(
                 raise Error(f"cannot load '{source}': {error}", Errc.compile) from None
     module.__name__ = source.rpartition("/")[2].partition(".")[0]
     module.__file__ = source
+    # For `populate`, which this calls.
+    vars(module)["__headers__"] = headers
     loader.exec_module(module)
     return module
 
@@ -83,19 +85,30 @@ def populate(module: types.ModuleType, core: Core) -> None:
         )
     _cores.append(core)
     files = core.exports()
+    headers = vars(module).pop("__headers__", b"")
+    declared = [
+        Member(item, exports, headers) for exports in files for item in json.loads(exports[0])
+    ]
+    stubs = "".join(exports[1] for exports in files)
+    # Few modules need this, and its imports would slow down every `load`.
+    if not all(exports[0].isascii() for exports in files):
+        from ._names import normalize_module
+
+        stubs = normalize_module([member.item for member in declared], stubs)
+
     names: dict[tuple[str, ...], list[Member]] = {}
     absences: dict[tuple[str, ...], dict[str, str]] = {}
-    for exports in files:
-        for item in json.loads(exports[0]):
-            path = tuple(item["python_path"])
-            if item["kind"] == "unusable":
-                reason = f"Python cannot call {subject_of(item)}: {item['obstacle']}"
-                absences.setdefault(path[:-1], {})[path[-1]] = reason
-            else:
-                names.setdefault(path, []).append(Member(item, exports))
+    for member in declared:
+        item = member.item
+        path = tuple(item["python_path"])
+        if item["kind"] == "unusable":
+            reason = f"Python cannot call {subject_of(item)}: {item['obstacle']}"
+            absences.setdefault(path[:-1], {})[path[-1]] = reason
+        else:
+            names.setdefault(path, []).append(member)
 
     for path, members in names.items():
-        item, exports = members[0]
+        item, exports, _ = members[0]
         is_plain = "entry" in item and "arguments" not in item
         # Several files may have included the same inline kernel.
         if is_plain and all(member.item["doc"] == item["doc"] for member in members):
@@ -106,7 +119,7 @@ def populate(module: types.ModuleType, core: Core) -> None:
     for path, reasons in absences.items():
         _explain_absences(_scope_of(module, path), reasons)
     vars(module).setdefault("kernelc", sys.modules["kernelc"])
-    vars(module)["__stubs__"] = "".join(exports[1] for exports in files)
+    vars(module)["__stubs__"] = stubs
 
 
 def stubs(module: types.ModuleType) -> str:

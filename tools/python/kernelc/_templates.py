@@ -17,6 +17,8 @@ class Member(NamedTuple):
 
     item: Item
     exports: Exports
+    # The state, at `load`, of the headers that a specialisation reads from the disk again.
+    headers: bytes
 
 
 def _fits(param: Param, kind: Kind, given: Sequence[str]) -> bool:
@@ -183,7 +185,7 @@ class Template:
         )
 
     def _specialize(self, place: int, kinds: Sequence[Kind]) -> Entry:
-        item, (_, _, _, source) = self._generics[0]
+        item, (_, _, _, source), headers = self._generics[0]
         positions = range(len(kinds))
         params = [self._param_at(position) for position in positions]
         for position, (param, kind) in enumerate(zip(params, kinds, strict=True)):
@@ -202,9 +204,14 @@ class Template:
             for param, kind in zip(params, kinds, strict=True)
         )
         manifest, _, entries, _ = self._core.specialize(
-            f"{self._subject} with ({given})", source, find_compiler(), code, place
+            f"{self._subject} with ({given})", source, headers, find_compiler(), code, place
         )
-        return make_entry(self._core, json.loads(manifest)[0], entries)
+        instance = json.loads(manifest)[0]
+        if not manifest.isascii():
+            from ._names import normalize_params
+
+            normalize_params(instance["params"])
+        return make_entry(self._core, instance, entries)
 
 
 @functools.cache

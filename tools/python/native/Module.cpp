@@ -89,19 +89,21 @@ Ref build_module(PyObject *arguments) {
   for (Py_ssize_t i = 0; i < PyTuple_Size(flags); ++i)
     words.push_back(text_of(PyTuple_GetItem(flags, i)));
   const detail::Path source_path = text_of(source), compiler_path = text_of(compiler);
-  detail::Path library;
+  detail::CachedModule module;
   {
     const Unlocked unlocked;
-    library = detail::cached_module(source_path, words, compiler_path);
+    module = detail::cached_module(source_path, words, compiler_path);
   }
-  return decoded(library.c_str());
+  return Ref(Py_BuildValue("Oy#", decoded(module.library.c_str()).get(), module.headers.data(),
+                           std::ssize(module.headers)));
 }
 
 Ref specialize(PyObject *arguments) {
-  const char *what = nullptr, *code = nullptr;
+  const char *what = nullptr, *code = nullptr, *headers = nullptr;
+  Py_ssize_t headers_size = 0;
   PyObject *source = nullptr, *compiler = nullptr;
   Place place = on_cpu;
-  parse(arguments, "sOOsi", &what, &source, &compiler, &code, &place);
+  parse(arguments, "sOy#Osi", &what, &source, &headers, &headers_size, &compiler, &code, &place);
   const auto *pointer =
       static_cast<const abi::Source *>(PyCapsule_GetPointer(source, "kernelc.source"));
   if (!pointer)
@@ -112,7 +114,11 @@ Ref specialize(PyObject *arguments) {
   const abi::Exports *exports = nullptr;
   {
     const Unlocked unlocked;
+    const std::string_view stamps(headers, static_cast<std::size_t>(headers_size));
+    detail::refuse_changed_headers(stamps, what);
     exports = &detail::load_specialization(request, device_at(place));
+    // One may have changed while the compiler ran.
+    detail::refuse_changed_headers(stamps, what);
   }
   return describe(*exports);
 }
