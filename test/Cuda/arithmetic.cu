@@ -63,7 +63,7 @@ __global__ void beside_generator(int *x) { // racy
   x[ID / 2 * 2] = T;
 }
 __global__ void generated(int *x) { x[ID] = step(step(ID)) & 1024 ? x[ID] : 0; }       // proved
-__global__ void barrier_by_chance() { if (step(step(ID)) & 1024) __syncthreads(); }    // divergent
+__global__ void barrier_by_chance() { if (step(step(ID)) & 1024) __syncthreads(); __syncthreads(); } // divergent
 __global__ void hashed(int *x) { x[T * 2654435761u >> 26] = T; }                       // racy
 __global__ void narrowed(int *x) { x[static_cast<unsigned char>(ID)] = ID; }           // racy
 __global__ void shifted_out(int *x) { // racy

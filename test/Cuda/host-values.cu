@@ -12,15 +12,15 @@
 __device__ void plane(int *x, int width) { x[blockIdx.y * width + ID] = T; }
 __global__ void scanned(int *x, int width) { plane(x, width); }         // proved
 __global__ void streamed(int *x, int width) { plane(x, width); }        // proved
-__global__ void scanned_again(int *x, int width) { plane(x, width); }   // racy
-__global__ void kept(int *x, int width) { plane(x, width); }            // racy
-__global__ void kept_in_struct(int *x, int width) { plane(x, width); }  // racy
-__global__ void copied_back(int *x, int width) { plane(x, width); }     // racy
-__global__ void copied_later(int *x, int width) { plane(x, width); }    // racy
+__global__ void scanned_again(int *x, int width) { plane(x, width); }   // possibly racy
+__global__ void kept(int *x, int width) { plane(x, width); }            // possibly racy
+__global__ void kept_in_struct(int *x, int width) { plane(x, width); }  // possibly racy
+__global__ void copied_back(int *x, int width) { plane(x, width); }     // possibly racy
+__global__ void copied_later(int *x, int width) { plane(x, width); }    // possibly racy
 __global__ void in_global(int *x, int width) { plane(x, width); }       // proved
-__global__ void global_changes(int *x, int width) { plane(x, width); }  // racy
+__global__ void global_changes(int *x, int width) { plane(x, width); }  // possibly racy
 __global__ void in_member(int *x, int width) { plane(x, width); }       // proved
-__global__ void member_changes(int *x, int width) { plane(x, width); }  // racy
+__global__ void member_changes(int *x, int width) { plane(x, width); }  // possibly racy
 __global__ void square(int *x, int width) { plane(x, width); }          // proved
 
 void elsewhere();
@@ -92,7 +92,7 @@ __global__ void factored(int *x, unsigned stride) { butterfly(x, stride); }     
 __global__ void three_left(int *x, unsigned stride) { butterfly(x, stride); }     // racy
 __global__ void rounded(int *x, unsigned stride) { butterfly(x, stride); }        // proved
 __global__ void nested(int *x, unsigned stride) { butterfly(x, stride); }         // proved
-__global__ void halved_any(int *x, unsigned stride) { butterfly(x, stride); }     // racy
+__global__ void halved_any(int *x, unsigned stride) { butterfly(x, stride); }     // possibly racy
 __global__ void up_to_64(int *x) { x[64 * blockIdx.x + T] = T; }                  // proved
 __global__ void up_to_128(int *x) { x[64 * blockIdx.x + T] = T; }                 // racy
 
@@ -143,7 +143,7 @@ void with_one_choice(int *x) { choose(x, 32); }
 __device__ void rows_of_64(int *x) { x[64 * blockIdx.x + T] = T; }
 __global__ void from_list(int *x) { rows_of_64(x); }      // proved
 __global__ void from_structs(int *x) { rows_of_64(x); }   // proved
-__global__ void from_changed(int *x) { rows_of_64(x); }   // racy
+__global__ void from_changed(int *x) { rows_of_64(x); }   // possibly racy
 __global__ void either(int *x) { rows_of_64(x); }         // proved
 __global__ void either_or_more(int *x) { rows_of_64(x); } // racy
 __global__ void configured(int *x) { rows_of_64(x); }     // proved

@@ -14,7 +14,7 @@ KERNEL(exit_before_warp) { SHARED; s[T] = 1; if (T % 32 >= 16) return; __syncwar
 KERNEL(no_exit) { if (T < 40) __syncthreads(); __syncthreads(); x[T] = 1; }                            // divergent
 KERNEL(leaves_loop) { for (int i = T; i < n; i += 64) { x[i] = 1; __syncthreads(); } }                 // proved
 KERNEL(leaves_loop_for_barrier) { for (int i = T; i < n; i += 64) __syncthreads(); __syncthreads(); }  // divergent
-KERNEL(leaves_loop_to_read) {                                                                          // racy
+KERNEL(leaves_loop_to_read) {                                                                          // divergent
   SHARED;
   for (int i = T; i < n; i += 64) {
     __syncthreads();
@@ -49,6 +49,12 @@ KERNEL(short_warp) { x[T] += __shfl_xor_sync(ALL, x[T], 8); }                   
 KERNEL(short_warp_guarded) { const int other = __shfl_xor_sync(ALL, x[T], 8); if ((T ^ 8) < 40) x[T] += other; } // proved
 
 KERNEL(active_leader) { if (T % 32 == __ffs(__activemask()) - 1) x[T / 32] += 1; }                     // racy
+#define COMPACT(when, below) SHARED; const unsigned kept = __ballot_sync(ALL, x[T] > 0); if (when) s[T / 32 * 32 + __popc(kept & (below))] = T
+#define BELOW (1U << T % 32) - 1
+KERNEL(ranks) { COMPACT(x[T] > 0, BELOW); }                                                            // proved
+KERNEL(ranks_of_all) { COMPACT(true, BELOW); }                                                         // unproved
+KERNEL(ranks_of_others) { COMPACT(x[T] < 0, BELOW); }                                                  // unproved
+KERNEL(one_rank) { COMPACT(x[T] > 0, 0xffff); }                                                        // unproved
 #define VOTE(index) SHARED; s[T] = x[T]; __syncthreads(); if (__any_sync(ALL, s[index])) __syncthreads(); __syncthreads()
 KERNEL(same_vote) { VOTE(T % 32); }                                                                    // proved
 KERNEL(own_vote) { VOTE(T); }                                                                          // divergent
@@ -58,6 +64,7 @@ void run(int *x, int n) {
   launch<idle_exit, write_and_exit, barrier_before_exit, read_and_exit, exit_before_warp, no_exit, leaves_loop,
          leaves_loop_for_barrier, leaves_loop_to_read, meet_in_arms, one_arm, two_block_barriers, shuffle_in_arms,
          race_after_arms, outside_own_mask, inside_own_mask, outside_own_vote, absent_lanes_dropped,
-         absent_lanes_added, active_leader, same_vote, own_vote>(64, x, n);
+         absent_lanes_added, active_leader, ranks, ranks_of_all, ranks_of_others, one_rank, same_vote,
+         own_vote>(64, x, n);
   launch<short_warp, short_warp_guarded>(40, x, n);
 }

@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(64) bounded(int *x) { rows_of_64(x); } // prov
 
 // An axis that is never read is 1, unless a launch says otherwise.
 __global__ void one_block(int *x) { x[T] += 1; }      // proved
-__global__ void unknown_blocks(int *x) { x[T] += 1; } // proved
+__global__ void unknown_blocks(int *x) { x[T] += 1; } // racy
 __global__ void two_blocks(int *x) { x[T] += 1; }     // racy
 __global__ void some_blocks(int *x) { x[T] += 1; }    // racy
 __global__ void two_rows(int *x) { x[ID] += 1; }      // racy
@@ -89,7 +89,7 @@ __global__ void read_twice(const int *__restrict__ a, const int *__restrict__ b,
 }
 
 __constant__ int spacing = 1;
-__global__ void spaced(int *x) { x[spacing * ID] = T; } // racy
+__global__ void spaced(int *x) { x[spacing * ID] = T; } // possibly racy
 
 template <int Threads> __global__ void templated(int *x) { x[Threads * blockIdx.x + T] = T; } // proved
 template <typename Function> __global__ void apply(Function function) { function(ID); }       // proved
@@ -178,10 +178,10 @@ void launch_in_turns(int *x, int *y, int n) {
 }
 
 // What the host cannot know: whether a call fails, what a kernel writes, what another file does.
-__global__ void after_failure(int *x) { rows_of_64(x); }  // racy
-__global__ void managed(int *x) { rows_of_64(x); }        // racy
-__global__ void managed_copy(int *x) { rows_of_64(x); }   // racy
-__global__ void after_own_call(int *x) { rows_of_64(x); } // racy
+__global__ void after_failure(int *x) { rows_of_64(x); }  // possibly racy
+__global__ void managed(int *x) { rows_of_64(x); }        // possibly racy
+__global__ void managed_copy(int *x) { rows_of_64(x); }   // possibly racy
+__global__ void after_own_call(int *x) { rows_of_64(x); } // possibly racy
 __managed__ int wide = 0;
 int tuned_threads;
 extern "C" void cudaTune();

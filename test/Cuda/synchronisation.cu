@@ -4,10 +4,15 @@
 #define T threadIdx.x
 constexpr unsigned full = 0xffffffff;
 
-__global__ void early_exit(int *x, int n) { // divergent
+__global__ void early_exit(int *x, int n) { // proved: only from sm_70
   if (T >= n)
     return;
   __syncthreads(); // here
+}
+__global__ void skips(int *x, int n) { // divergent
+  if (T < n)
+    __syncthreads();
+  x[T] += 1;
 }
 __global__ void counted(int *x) { // proved
   __shared__ int s[64];
@@ -32,7 +37,7 @@ __global__ void only_fenced(int *x) { exchange(x, 1, [] { __threadfence(); }); }
 __global__ void only_shuffled(int *x) { exchange(x, 1, [] { __shfl_sync(full, 0, 0); }); } // racy
 __global__ void in_half(int *x) { exchange(x, 8, [] { __syncwarp(0xffffu << (T & 16)); }); }       // proved
 __global__ void across_halves(int *x) { exchange(x, 16, [] { __syncwarp(0xffffu << (T & 16)); }); } // racy
-__global__ void lanes_not_named(int *x) { exchange(x, 16, [] { __syncwarp(0xffff); }); }           // racy
+__global__ void lanes_not_named(int *x) { exchange(x, 16, [] { __syncwarp(0xffff); }); }           // divergent
 __global__ void active_lanes(int *x) { exchange(x, 1, [] { __syncwarp(__activemask()); }); }       // unproved
 
 __global__ void low_half(int *x) { // proved
@@ -126,14 +131,6 @@ __global__ void swap_loop_from_cache(int *x) { // proved
     guess = old;
     old = atomicCAS(x + T / 2, guess, guess * 3);
   } while (old != guess);
-}
-__global__ void locked(int *x, int *lock) { // unproved: fences and atomics
-  while (atomicCAS(lock, 0, 1) != 0) {
-  }
-  __threadfence();
-  *x += 1;
-  __threadfence();
-  atomicExch(lock, 0);
 }
 
 __global__ void flag(const int *x, int *found) { // proved, same value

@@ -91,6 +91,8 @@ int main() {
   test_gemm<bf16>(136, 128 * processors - 8, 520, 1e-2);
   test::check(Plan(1, 8, 24, 2 * 8200, processors).choose() == Plan::Choice::split);
   test_gemm<bf16>(8, 24, 8200, 1e-2);
+  // Splitting cannot speed up what waits for memory.
+  test::check(Plan(1, 128, 8192, 2 * 8192, 132).choose() == Plan::Choice::small);
   test_gemm<float>(70, 33, 50, 1e-5);
   test_gemm<float>(9, 5, 8300, 1e-3);
   test_gemm<double>(3, 2, 8300, 1e-11);

@@ -150,20 +150,27 @@ public:
   Index splits() const { return ceil_div(steps_, steps_per_split()); }
 
   Choice choose() const {
-    const Index large = waves(large_tile) * (large_step * steps_ + large_store);
-    const Index small = waves(small_tile) * (small_step * steps_ + small_store);
-    if (most_splits() > 1 &&
-        split_step * steps_per_split() + split_join < (small < large ? small : large))
+    const Index large = bound_by_memory(waves(large_tile) * (large_step * steps_ + large_store));
+    const Index small = bound_by_memory(waves(small_tile) * (small_step * steps_ + small_store));
+    if (most_splits() > 1 && bound_by_memory(split_step * steps_per_split()) + split_join <
+                                 (small < large ? small : large))
       return Choice::split;
     return small < large ? Choice::small : Choice::large;
   }
 
 private:
   /// Nanoseconds for 128 bytes of the shared axis, and to finish a tile.
-  static constexpr Index large_step = 700, large_store = 2000;
+  static constexpr Index large_step = 580, large_store = 2500;
   static constexpr Index small_step = 280, small_store = 800;
   static constexpr Index split_step = 420, split_join = 6000;
 
+  /// No tile is faster than reading the operands once.
+  Index bound_by_memory(Index time) const {
+    constexpr Index bytes_per_nanosecond = 22; // For each multiprocessor.
+    const Index reading = batch_ * (rows_ + columns_) * steps_ * split_tile.step_bytes /
+                          (bytes_per_nanosecond * processors_);
+    return time < reading ? reading : time;
+  }
   Index count(const ProductTile &tile) const {
     return batch_ * ceil_div(rows_, tile.rows) * ceil_div(columns_, tile.columns);
   }

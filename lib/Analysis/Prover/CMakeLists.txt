@@ -6,7 +6,7 @@ find_library(KERNELC_Z3_LIBRARY z3 REQUIRED)
 set(trusted
   Core/Attempt.cpp Core/Checks.cpp Core/Conflicts.cpp Core/Divergence.cpp Core/Inquiry.cpp
   Core/Policy.cpp Core/Prover.cpp Core/Races.cpp
-  Facts/FactStore.cpp Facts/Tickets.cpp
+  Facts/FactStore.cpp Facts/Ranks.cpp Facts/Tickets.cpp
   Logic/Conditions.cpp Logic/Digits.cpp Logic/Division.cpp Logic/Evaluate.cpp Logic/Lemmas.cpp
   Logic/LinearProblem.cpp Logic/Ranges.cpp Logic/Solver.cpp Logic/Term.cpp
   Order/Barriers.cpp Order/Fences.cpp Order/LastBlock.cpp Order/Lingering.cpp Order/Locks.cpp

@@ -3,6 +3,7 @@
 #include "Steps.h"
 
 #include "llvm/Analysis/Utils/Local.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
 
 using namespace llvm;
@@ -79,7 +80,21 @@ static bool expandSubscripts(Function &entry, Value &array, uint64_t size) {
   return true;
 }
 
+static bool holdsPointers(Type *type) {
+  return type->isPointerTy() || any_of(type->subtypes(), holdsPointers);
+}
+
+/// Whether `instruction` subscripts an array inside an object, such as one of CUB's collectives.
+/// The object's other members would be lost among the array's elements.
+static bool subscriptsObject(Instruction &instruction, BasicBlock &header) {
+  auto *step = dyn_cast<GetElementPtrInst>(&instruction);
+  auto *object = step ? dyn_cast<AllocaInst>(getUnderlyingObject(step)) : nullptr;
+  return object && !step->hasAllConstantIndices() && object->getAllocatedType()->isStructTy() &&
+         holdsPointers(object->getAllocatedType());
+}
+
 void promoteSmallArrays(Subject &subject) {
+  import::unrollLoops(subject.importer, subject.entry, subscriptsObject);
   const DataLayout &layout = subject.entry.getDataLayout();
   bool changed = false;
   for (Instruction &instruction : subject.entry.front())

@@ -1,6 +1,7 @@
 // What the host's branches say at a launch.
 #pragma once
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Instructions.h"
 
@@ -26,6 +27,7 @@ public:
   /// If `value` is known to be one of a few constants, those.
   llvm::ArrayRef<llvm::ConstantInt *> getOptions(llvm::Value *value) const;
   llvm::ArrayRef<Fact> getAll() const { return facts; }
+  const auto &getAllOptions() const { return options; }
   /// Whether `value` is a power of two or 0, by how it is computed or by a test.
   bool showPowerOfTwo(llvm::Value *value) const;
 
@@ -37,7 +39,7 @@ private:
   llvm::SmallVector<Fact> facts;
   llvm::SmallPtrSet<llvm::BasicBlock *, 16> blocks;
   llvm::SmallPtrSet<llvm::Value *, 4> powers;
-  llvm::DenseMap<llvm::Value *, llvm::SmallVector<llvm::ConstantInt *>> options;
+  llvm::MapVector<llvm::Value *, llvm::SmallVector<llvm::ConstantInt *>> options;
 };
 
 /// If `value` is the least power of two above some number, as ORs of its shifts give it, that

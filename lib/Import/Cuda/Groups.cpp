@@ -40,7 +40,7 @@ static void rewrite(Function &function, StringRef name, const Launch &launch) {
   if (name.contains("multi_warp_tile_base<") && name.contains(">::shfl_impl<"))
     return rewriteTileShuffle(function, name);
   name = name.split('(').first.rsplit("cooperative_groups::").second.split("::").second;
-  if (name == "details::grid::sync") {
+  if (name == "grid_group::sync" || name == "details::grid::sync") {
     IRBuilder<> builder(clear(function));
     builder.CreateCall(
         function.getParent()->getOrInsertFunction(gridBarrierName, builder.getVoidTy()));

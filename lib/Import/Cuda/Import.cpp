@@ -1,9 +1,12 @@
 #include "../Raise.h"
 #include "Steps.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Support/KnownBits.h"
+#include "llvm/Support/Regex.h"
 
 using namespace llvm;
 using kernelc::import::Marker;
@@ -84,15 +87,23 @@ static void checkGridBarriers(const Subject &subject) {
                            "all be running");
 }
 
-void markThreadScope(Module &module, import::Inliner &inliner) {
-  for (Function &function : module) {
-    if (function.isDeclaration() || !function.getName().contains("__thread_scope_thread_tag") ||
-        !inliner.flatten(function))
-      continue;
-    for (Instruction &instruction : instructions(function))
-      if (auto *call = dyn_cast<CallInst>(&instruction); call && call->isInlineAsm())
-        call->setMetadata(threadScopeKind, MDNode::get(module.getContext(), {}));
-  }
+/// libcu++ gives atomics of thread scope the code of block scope, so only their type tells them
+/// apart. A kernel that has such a type is taken to mean it wherever it runs that code.
+static void markThreadScope(Function &kernel, import::Inliner &inliner) {
+  SetVector<Function *> reached;
+  reached.insert(&kernel);
+  for (size_t next = 0; next < reached.size(); ++next)
+    for (Instruction &instruction : instructions(reached[next]))
+      if (auto *call = dyn_cast<CallInst>(&instruction); call && call->getCalledFunction())
+        reached.insert(call->getCalledFunction());
+  const Regex type(R"(::atomic(_ref)?<[^()]*\([a-z0-9_:]*thread_scope\)10>)");
+  if (none_of(reached, [&](Function *each) { return type.match(demangle(each->getName())); }))
+    return;
+  for (Function *function : reached)
+    if (function->getName().contains("__thread_scope_block_tag") && inliner.flatten(*function))
+      for (Instruction &instruction : instructions(function))
+        if (auto *call = dyn_cast<CallInst>(&instruction); call && call->isInlineAsm())
+          call->setMetadata(threadScopeKind, MDNode::get(kernel.getContext(), {}));
 }
 
 static std::optional<int32_t> getLaunchBound(const Function &kernel) {
@@ -156,7 +167,7 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &k
   forgetInitialValues(program);
 
   import::Inliner inliner(importer);
-  markThreadScope(*program.device, inliner);
+  markThreadScope(*kernel.function, inliner);
   kernel.function->setCallingConv(CallingConv::C);
   if (!inliner.flatten(*kernel.function) ||
       (completeEntry(subject, given), !inliner.flatten(entry))) {

@@ -272,6 +272,12 @@ void Slicer::addConditions() {
                                    fact.constant));
     }
   }
+  for (const auto &[value, options] : to_vector(facts.getAllOptions()))
+    if (options.size() <= maxCases && bearsOnLaunch(value, maxSearchDepth))
+      launch.conditions.push_back(
+          builder.CreateOr(map_to_vector(options, [&, own = copy(value)](Value *option) {
+            return builder.CreateICmpEQ(own, option);
+          })));
 }
 
 static bool hasDynamicSharedMemory(const Module &device) {

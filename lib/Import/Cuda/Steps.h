@@ -64,9 +64,6 @@ llvm::Value *emitAssumption(llvm::IRBuilderBase &builder, const Assumption &assu
 /// Needs full debug information.
 void exposeUninitialisedVariables(llvm::Module &module, SourceContext &sources);
 
-/// Flattens libcu++'s functions for atomics of thread scope, and marks their inline PTX.
-void markThreadScope(llvm::Module &module, import::Inliner &inliner);
-
 /// Gives cooperative groups' functions that wait for a grid or for several warps plain bodies.
 void recogniseGroupBarriers(llvm::Module &module, const Launch &launch);
 

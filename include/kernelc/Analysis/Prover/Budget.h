@@ -6,7 +6,7 @@
 
 namespace kernelc::prover {
 
-/// Counts work and not time, so that a verdict is the same on every machine. The unit is Z3's, and
+/// Counts work where it can, so that a verdict is the same on every machine. The unit is Z3's, and
 /// takes about half a microsecond. Running out costs only precision: terms stay exact but are no
 /// longer simplified, and questions go unanswered.
 class Budget {

@@ -38,6 +38,8 @@ struct Fact {
     DistinctTickets,
     /// The same, of a counter that is reset too late for a ticket to come up twice.
     DistinctTicketsDespiteResets,
+    /// The lanes of a ballot count different numbers of its bits below their own.
+    DistinctRanks,
   };
 
   /// What it says, and what makes it true.

@@ -1,5 +1,7 @@
 #include "Core/Divergence.h"
 
+#include "Order/Fences.h"
+
 using namespace mlir;
 
 namespace kernelc::prover {
@@ -12,7 +14,8 @@ static bool forgivesExits(const Policy &policy, Operation *collective) {
 }
 
 /// Whether the second thread, once `parts` has kept it from the fork's collective, leaves each loop
-/// around the fork, and meets no collective at which it would wait for the first.
+/// around the fork, meets no collective at which it would wait for the first, and has no work left
+/// where their ways join.
 static bool leavesKernel(Inquiry &inquiry, const Fork &fork, Term parts,
                          llvm::function_ref<Term(Term)> inSecond) {
   Terms &terms = inquiry.terms;
@@ -26,14 +29,19 @@ static bool leavesKernel(Inquiry &inquiry, const Fork &fork, Term parts,
       known.push_back(terms.eq(inSecond(end.trips), counter));
   }
   const Term left = terms.all(known);
+  auto isMissed = [&](const Path &path) {
+    return inquiry.isImpossible(terms.all({left, inSecond(terms.all(getPremises(path, {})))}));
+  };
   return llvm::all_of(llvm::drop_begin(trace.collectives, fork.nextCollective),
                       [&](const Collective &later) {
                         // Its own warp's collectives have forks of their own.
-                        if (simt::spansWarps(fork.collective) && !simt::spansWarps(later.op))
-                          return true;
-                        return inquiry.isImpossible(
-                            terms.all({left, inSecond(terms.all(getPremises(later.path, {})))}));
-                      });
+                        return (simt::spansWarps(fork.collective) && !simt::spansWarps(later.op)) ||
+                               isMissed(later.path);
+                      }) &&
+         llvm::all_of(trace.accesses, [&](const Access &access) {
+           return fork.op->isAncestor(access.op) || !isBefore(fork.op, access.op) ||
+                  isMissed(access.path);
+         });
 }
 
 static std::vector<Stray> findStrays(Inquiry &inquiry) {

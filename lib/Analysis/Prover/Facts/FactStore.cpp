@@ -4,6 +4,7 @@ namespace kernelc::prover {
 
 FactStore::FactStore(Terms &terms, const Launch &launch, const Trace &trace) : terms(terms) {
   axioms.push_back(createTicketAxiom(terms, launch, trace));
+  axioms.push_back(createRankAxiom(terms, trace));
 }
 
 void FactStore::forEachInstance(Term formula,

@@ -25,6 +25,9 @@ public:
 /// A counter that only grows gives each `fetch_add` a range of its own.
 std::unique_ptr<Axiom> createTicketAxiom(Terms &terms, const Launch &launch, const Trace &trace);
 
+/// The lanes that vote yes count different numbers of such lanes below them.
+std::unique_ptr<Axiom> createRankAxiom(Terms &terms, const Trace &trace);
+
 class FactStore {
 public:
   FactStore(Terms &terms, const Launch &launch, const Trace &trace);

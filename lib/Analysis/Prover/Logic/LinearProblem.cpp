@@ -4,6 +4,8 @@
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
+#include <ctime>
+
 using namespace llvm;
 
 namespace kernelc::prover {
@@ -12,6 +14,15 @@ namespace kernelc::prover {
 static constexpr unsigned checkLimit = 150'000;
 /// What it costs to set Z3 up for a problem, and to show it a term. It counts neither.
 static constexpr int64_t setUpCost = 1000, termCost = 8;
+/// Z3 counts a step alike however long its numbers have grown. So a call that is far slower than
+/// its steps is charged by its time, and one is cut off after `maxSeconds`.
+static constexpr double maxSlowdown = 4, timedSeconds = 0.1, maxSeconds = 2;
+
+static double getCpuSeconds() {
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) / 1e9;
+}
 
 Z3Context::Z3Context() {
   Z3_config config = Z3_mk_config();
@@ -99,6 +110,7 @@ LinearProblem::LinearProblem(Terms &terms, Z3Context &z3, Procedure procedure, T
   Z3_params params = Z3_mk_params(context);
   Z3_params_inc_ref(context, params);
   Z3_params_set_uint(context, params, Z3_mk_string_symbol(context, "rlimit"), checkLimit);
+  Z3_params_set_uint(context, params, Z3_mk_string_symbol(context, "timeout"), 1000 * maxSeconds);
   Z3_params_set_bool(context, params, Z3_mk_string_symbol(context, "ctrl_c"), false);
   Z3_params_set_uint(context, params, Z3_mk_string_symbol(context, "arith.solver"),
                      static_cast<unsigned>(procedure));
@@ -154,7 +166,7 @@ void LinearProblem::add(ArrayRef<Lemma> lemmas) {
   assertAll(map_to_vector(lemmas, std::mem_fn(&Lemma::getTerm)));
 }
 
-void LinearProblem::chargeWork() {
+void LinearProblem::chargeWork(double seconds) {
   Z3_stats statistics = Z3_solver_get_statistics(context, solver);
   Z3_stats_inc_ref(context, statistics);
   for (const unsigned entry : seq(Z3_stats_size(context, statistics))) {
@@ -162,7 +174,9 @@ void LinearProblem::chargeWork() {
         !Z3_stats_is_uint(context, statistics, entry))
       continue;
     const uint64_t total = Z3_stats_get_uint_value(context, statistics, entry);
-    terms.budget.spend(static_cast<int64_t>(total - std::exchange(z3.work, total)));
+    const auto steps = static_cast<double>(total - std::exchange(z3.work, total));
+    const double timed = seconds < timedSeconds ? 0 : seconds * Budget::unitsPerSecond;
+    terms.budget.spend(static_cast<int64_t>(timed > maxSlowdown * steps ? timed : steps));
   }
   Z3_stats_dec_ref(context, statistics);
   terms.budget.spend(static_cast<int64_t>(subterms.size()));
@@ -173,10 +187,16 @@ std::optional<bool> LinearProblem::solve(ArrayRef<Term> assumptions) {
     return std::nullopt;
   const SmallVector<Z3_ast> literals =
       map_to_vector(assumptions, [&](Term assumption) { return z3.translate(assumption); });
+  const double start = getCpuSeconds();
   const Z3_lbool result =
       Z3_solver_check_assumptions(context, solver, literals.size(), literals.data());
   const bool failed = Z3_get_error_code(context) != Z3_OK;
-  chargeWork();
+  const double seconds = getCpuSeconds() - start;
+  // Z3's clock runs on while a busy machine makes it wait.
+  if (result == Z3_L_UNDEF && seconds < maxSeconds / 4 &&
+      StringRef(Z3_solver_get_reason_unknown(context, solver)) == "timeout")
+    return solve(assumptions);
+  chargeWork(seconds);
   if (failed || result == Z3_L_UNDEF)
     return std::nullopt;
   if (result == Z3_L_FALSE) {

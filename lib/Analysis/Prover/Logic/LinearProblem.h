@@ -61,7 +61,7 @@ public:
 private:
   void assertAll(SmallVector<Term> pending);
   void discover(Term term, SmallVector<Term> &pending);
-  void chargeWork();
+  void chargeWork(double seconds);
 
   Terms &terms;
   Z3Context &z3;

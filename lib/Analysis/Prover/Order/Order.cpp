@@ -90,7 +90,10 @@ bool Order::isOrdered(Term conflict, Distance distance, Occurrence first, Occurr
   Terms &terms = inquiry.terms;
   for (const std::unique_ptr<OrderRule> &rule : rules) {
     const Term ordered = rule->orders(distance, first, second);
-    if (ordered->isFalse() || !inquiry.isImpossible(terms.all({conflict, terms.negate(ordered)})))
+    if (ordered->isFalse())
+      continue;
+    if (const Term escapes = terms.all({conflict, terms.negate(ordered)});
+        !inquiry.isImpossible(escapes) && inquiry.solver.decide(escapes) != Answer::Impossible)
       continue;
     rule->assume(first, second);
     return true;

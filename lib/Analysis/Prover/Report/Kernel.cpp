@@ -32,6 +32,8 @@ StringRef Fact::describe() const {
     return "each addition gets a range of its own (by its overflow check)";
   case Kind::DistinctTicketsDespiteResets:
     return "each addition gets a number of its own (by its overflow check, and a late reset)";
+  case Fact::Kind::DistinctRanks:
+    return "each lane of a ballot has a rank of its own";
   }
   llvm_unreachable("unknown kind of fact");
 }

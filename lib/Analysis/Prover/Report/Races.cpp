@@ -186,7 +186,7 @@ static void reportRace(Inquiry &inquiry, const Race &race) {
       inquiry, race.finding.formula, race.reach,
       isGlobal ? llvm::to_vector_of<Term>(llvm::concat<const Term>(a.address, b.address))
                : SmallVector<Term>());
- const bool acrossBlocks = race.distance == Distance::OtherBlock;
+  const bool acrossBlocks = race.distance == Distance::OtherBlock;
   const std::string otherThread =
       describeThread(inquiry.launch, *witness, !blamesSecond, acrossBlocks);
   InFlightDiagnostic error =

@@ -142,6 +142,12 @@ void ProductLemmas::findBroken(function_ref<Number(Term)> valueOf, SmallVector<L
         return;
     }
   }
+  // A row's last element is one short of the next row: `width * (row + 1) - 1`.
+  Search search{valueOf, /*wantsOrder=*/true, lemmas};
+  for (const auto &[factor, list] : multiples)
+    for (const Multiple &multiple : list)
+      for (const int weight : {-1, 1})
+        compare(search, factor, multiple, {terms.number(1), factor}, weight);
 }
 
 } // namespace kernelc::prover

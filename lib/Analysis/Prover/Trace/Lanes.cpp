@@ -116,4 +116,31 @@ Term Tracer::traceBallot(simt::BallotOp op, Term members) {
   return ballot;
 }
 
+Term Tracer::traceRank(Operation *count) {
+  // In kernelc's own kernels every fact needs a test under the sanitizer, which this one lacks.
+  if (!isa<LLVM::CtPopOp>(count) || policy.enforcesChecks || isProbing || !launch.rowsAreWarps)
+    return nullptr;
+  Value bits = count->getOperand(0);
+  Term end = terms.number(kc::abi::warp_size);
+  if (auto masked = bits.getDefiningOp<arith::AndIOp>()) {
+    const unsigned side = masked.getLhs().getDefiningOp<simt::BallotOp>() ? 0 : 1;
+    bits = masked->getOperand(side);
+    end = fitToLanes(terms, launch, read(masked->getOperand(1 - side), false),
+                     [](const Number &mask) {
+                       const auto length = exactLog2(mod(mask, powerOfTwo(32)) + 1);
+                       return length ? Number(*length) : Number(-1);
+                     });
+  }
+  auto ballot = bits.getDefiningOp<simt::BallotOp>();
+  if (!ballot || !end || end->range.low < 0 || getLaneMask(ballot) || !read(bits)->has(HasData))
+    return nullptr;
+  const Term lane = terms.mod(launch.thread[0], terms.number(kc::abi::warp_size));
+  const Term isNextSet = terms.all({terms.eq(end, lane), read(ballot.getPredicate())});
+  const Symbol *symbol = terms.declare({Role::Derived, "rank", {Number(0), end->range.high}});
+  trace.ranks[symbol] = count;
+  const Term rank = terms.apply(symbol, {read(bits), end, terms.indicator(isNextSet)});
+  addInvariant(terms.le(rank, end), symbol);
+  return rank;
+}
+
 } // namespace kernelc::prover

@@ -152,6 +152,9 @@ struct Trace {
   /// By barrier, the counters of the loops around it. Barrier 0 is the start of the kernel.
   std::vector<SmallVector<Term, 2>> barriers{{}};
   llvm::DenseMap<const Symbol *, Ticket> tickets;
+  /// Counts of a ballot's low bits, with their ops. The operands are the ballot, how many bits are
+  /// counted, and 1 if the next bit is known to be set.
+  llvm::DenseMap<const Symbol *, mlir::Operation *> ranks;
   std::deque<Step> steps;
   Bindings bindings;
   bool hasWarpBarriers = false;

@@ -60,6 +60,8 @@ private:
   /// Fills in `members` and `isStray`.
   void traceMembers(Collective &collective);
   Term traceBallot(simt::BallotOp op, Term members);
+  /// Null unless `count` counts the low bits of a whole warp's ballot.
+  Term traceRank(mlir::Operation *count);
 
   // Values.cpp
   /// A number, if the requirements leave a launch's input only one value.

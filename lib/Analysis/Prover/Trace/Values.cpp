@@ -254,12 +254,27 @@ void Tracer::traceFreeze(Operation *op) {
   define(result, term);
 }
 
+/// Whether `op` is a plain part of some access's index, where a hash would first be cut to size.
+static bool isPartOfIndex(Operation *op, unsigned depth = 8) {
+  return llvm::any_of(op->getUses(), [&](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (auto access = dyn_cast<simt::AccessOpInterface>(user))
+      return llvm::is_contained(access.getIndices(), use.get());
+    const bool scales = isa<arith::ShRSIOp>(user) && user->getResult(0).getType().isInteger(64);
+    return depth > 0 &&
+           (scales || isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ExtSIOp>(user)) &&
+           isPartOfIndex(user, depth - 1);
+  });
+}
+
 /// In CUDA nothing checks the assumption that an operation does not wrap, and one that few threads
 /// meet would excuse all that follows it. So it is not made of what wraps with small arguments.
 bool Tracer::wrapsInOrdinaryLaunch(Operation *op, Term ideal) {
   const Value result = op->getResult(0);
   if (dependsOnlyOnThread(ideal))
     return true;
+  if (isSignedArithmetic(op) && isPartOfIndex(op))
+    return false;
   const Number value = ordinary.evaluate(ideal, [&](Term symbol) {
     if (symbol->is(Role::BlockId) &&
         launch.gridSize[llvm::find(launch.block, symbol) - launch.block.begin()]->isConstant())
@@ -367,6 +382,8 @@ bool Tracer::traceIntrinsic(Operation *op) {
     if (const Term fitted =
             isa<LLVM::CtPopOp>(op) && width == 32 ? fitToLanes(terms, launch, a, count) : nullptr)
       define(result, fitted, false);
+    else if (const Term rank = traceRank(op))
+      define(result, rank, false);
     else if (isa<LLVM::CtPopOp>(op) && a->isKnownAtLaunch())
       tracePopulation(op, a);
     else

@@ -76,10 +76,28 @@ Term HandOver::findFlag(Occurrence access,
   return terms.any(cases);
 }
 
+/// Whether both run only after one wrapping counter gave them a certain number. No axiom keeps a
+/// witness from giving them the same.
+static bool dependOnOneDraw(const Trace &trace, const Access &first, const Access &second) {
+  return llvm::any_of(trace.accesses, [&](const Access &draw) {
+    auto update = dyn_cast<simt::AtomicUpdateOp>(*simt::AccessOpInterface(draw.op));
+    auto isGuarded = [&](const Access &access) {
+      bool found = false;
+      forEachSubterm(getConditions(access.path.guards),
+                     [&](Term term) { found |= term->symbol == draw.result->symbol; });
+      return found;
+    };
+    return update && update.getKind() == LLVM::AtomicBinOp::uinc_wrap && draw.result &&
+           draw.result->symbol && isGuarded(first) && isGuarded(second);
+  });
+}
+
 Term mayHandOver(Inquiry &inquiry, Distance distance, Occurrence first, Occurrence second) {
   Terms &terms = inquiry.terms;
   if (!inquiry.policy.fencesOrder || distance == Distance::SameThread)
     return terms.truth(false);
+  if (dependOnOneDraw(inquiry.trace, *first.access, *second.access))
+    return terms.truth(true);
   const HandOver handOver(inquiry, distance);
   // The two may be the volatile flag itself.
   if (!handOver.fences.empty() && isStrong(first.access->op) && isStrong(second.access->op) &&

@@ -57,6 +57,10 @@ static LogicalResult narrowParamLoad(arith::TruncIOp trunc, PatternRewriter &rew
   auto param = load ? load.getBuffer().getDefiningOp<ParamOp>() : nullptr;
   if (!param || !param.getAggregate() || !trunc.getType().isInteger())
     return failure();
+  // A number that is also used whole is one field, whose halves must stay related to it.
+  if (llvm::any_of(packed.getUsers(), llvm::IsaPred<arith::CmpIOp, arith::AddIOp, arith::SubIOp,
+                                                    arith::MulIOp, arith::DivSIOp, arith::DivUIOp>))
+    return failure();
   const uint64_t low = shift.getLimitedValue(1024);
   const unsigned width = trunc.getType().getIntOrFloatBitWidth();
   if (low % 8 != 0 || width % 8 != 0 || low + width > load.getType().getIntOrFloatBitWidth())
