@@ -49,6 +49,8 @@ def configure():
     config.available_features.update(toolkit)
     programs = ["gdb", "g++", "clang++-14", "clangd-22", "git", "make", "nvcc"]
     config.available_features.update(filter(shutil.which, programs))
+    if Path("/usr/include/eigen3").exists():
+        config.available_features.add("eigen")
     # `tools/dev test` makes this environment.
     test_python = build / "test-python/bin/python"
     test_python = test_python if test_python.exists() else config.python

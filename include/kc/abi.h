@@ -7,14 +7,15 @@
 namespace kc::abi {
 
 inline constexpr std::uint32_t version = 1;
-inline constexpr int max_rank = 4;
+inline constexpr int max_rank = 6, max_tile_rank = 4;
 /// The proofs assume this of a slice's extents, and the launch checks it.
 inline constexpr std::int64_t max_extent = (std::int64_t{1} << 62) - 1;
 inline constexpr int warp_size = 32;
 inline constexpr int max_block_threads = 1024;
 /// The width of the widest memory access, and the alignment that `Entry::aligned` asks for.
 inline constexpr int vector_bytes = 16;
-inline constexpr int max_param_bytes = 4096;
+/// A kernel whose parameters pass the first needs CUDA 12.1.
+inline constexpr int portable_param_bytes = 4096, max_param_bytes = 32'000;
 /// The most that any supported GPU gives a block (Hopper), and the CPU device's limit.
 inline constexpr int max_shared_bytes = 227 * 1024;
 inline constexpr int max_local_bytes = 512 * 1024;
@@ -41,6 +42,9 @@ template <int Rank> struct SliceData {
 
 /// What a kernel may do with a slice. Everything but `read` is an output.
 enum class Access : std::uint32_t { read, disjoint, scatter, atomic, tile };
+
+/// What the runtime makes true of a slice's elements when a kernel starts.
+enum class Guarantee : std::uint32_t { none, rising, distinct, zeroed };
 
 enum class Scalar : std::uint32_t {
   other,
@@ -80,7 +84,10 @@ struct SliceParam {
   Scalar element_type;
   Access access;
   /// For `Access::tile`, the extents of one piece; `whole_axis` leaves an axis undivided.
-  std::int32_t tile[max_rank];
+  std::int32_t tile[max_tile_rank];
+  Guarantee guarantee = Guarantee::none;
+  /// Bit i: this input may be the very same view as the output `Kernel::slices[i]`.
+  std::uint64_t may_alias = 0;
 };
 inline constexpr std::int32_t whole_axis = -1;
 
@@ -147,7 +154,7 @@ struct Thread {
 struct TensorMap {
   /// An index into `Kernel::slices`.
   std::uint32_t slice;
-  std::int32_t box[max_rank];
+  std::int32_t box[max_tile_rank];
 
   bool operator==(const TensorMap &) const = default;
 };
@@ -184,6 +191,10 @@ struct Entry {
   /// If not negative, blocks may come in clusters of two when the pieces along this axis are even.
   std::int32_t paired_axis = -1;
   Array<TensorMap> tensor_maps = {};
+  /// How many consecutive blocks every launch makes a cluster.
+  std::uint32_t cluster_blocks = 1;
+  /// Nonzero if it has a barrier for the grid, whose blocks must therefore all be resident.
+  std::uint32_t waits_for_grid = 0;
 };
 
 enum class Format : std::uint32_t { cpu, ptx, cubin };
@@ -239,6 +250,8 @@ struct Kernel {
 namespace touch {
 inline constexpr std::uint32_t reads = 1, writes = 2, atomic = 4, acquires = 8, releases = 16,
                                block_scope = 32, shared = 64;
+/// A store that its kernel says no other meets; and half of a copy that is still under way.
+inline constexpr std::uint32_t distinct = 128, pending = 256;
 } // namespace touch
 
 /// One `wgmma` of a thread of the CPU device.
@@ -281,6 +294,11 @@ std::int32_t kc_cpu_barrier(kc::abi::Thread *thread, std::uint32_t site, std::in
 const void *kc_cpu_warp_gather(kc::abi::Thread *thread, std::uint32_t site, const void *bytes,
                                std::uint32_t size);
 
+/// The same for each aligned run of `lanes` lanes alone, and for at most 8 bytes. What the other
+/// lanes' places hold is unspecified.
+const void *kc_cpu_group_gather(kc::abi::Thread *thread, std::uint32_t site, const void *bytes,
+                                std::uint32_t size, std::uint32_t lanes);
+
 /// Precedes an atomic that may be waiting for another thread. Now and then it lets the others run.
 void kc_cpu_poll(kc::abi::Thread *thread);
 
@@ -288,13 +306,16 @@ void kc_cpu_poll(kc::abi::Thread *thread);
 void kc_cpu_sanitize_access(kc::abi::Thread *thread, std::uint32_t site, const char *array,
                             const void *address, std::uint32_t bytes, std::uint32_t flags,
                             std::int64_t index0, std::int64_t index1, std::int64_t index2,
-                            std::int64_t index3);
-/// Follows a barrier of the block, or of the warp.
-void kc_cpu_sanitize_barrier(kc::abi::Thread *thread, std::uint32_t whole_block);
+                            std::int64_t index3, std::int64_t index4, std::int64_t index5);
+/// Follows a barrier for each run of `lanes` lanes. 0 stands for the block, and -1 for all the
+/// blocks that run together.
+void kc_cpu_sanitize_barrier(kc::abi::Thread *thread, std::int32_t lanes);
 void kc_cpu_sanitize_fence(kc::abi::Thread *thread, std::uint32_t flags);
 /// Fails at `site` if `key` has come with another value under this `claim` in this launch.
 void kc_cpu_sanitize_claim(kc::abi::Thread *thread, std::uint32_t site, std::uint32_t claim,
                            std::int64_t key, std::int64_t value);
+/// Lets `key` come with another value from now on.
+void kc_cpu_sanitize_forget(kc::abi::Thread *thread, std::uint32_t claim, std::int64_t key);
 
 /// One lane's part of `mma.sync.m16n8k*`. `fragments` has each lane's six words of operands, whose
 /// formats are `kc::abi::Scalar`s, with `f32` for tf32. Adds to the four floats or ints at `sum`.
@@ -304,6 +325,13 @@ void kc_cpu_mma(const void *fragments, std::int32_t lane, std::uint32_t a_format
 // Each of these does what the op of the `simt` dialect with its name does. Copies and products take
 // effect as late as the hardware may let them: when a thread waits for them.
 
+/// Reads `read` of the `size` bytes, and fills the rest with zeros. `source` is null for an input.
+void kc_cpu_async_copy(kc::abi::Thread *thread, std::uint32_t site, const char *target, void *to,
+                       const char *source, const void *from, std::uint32_t size, std::uint32_t read);
+void kc_cpu_async_commit(kc::abi::Thread *thread);
+void kc_cpu_async_wait(kc::abi::Thread *thread, std::uint32_t pending);
+void kc_cpu_bulk_copy(kc::abi::Thread *thread, std::uint32_t site, const char *target, void *to,
+                      const void *from, std::uint32_t size, void *barrier);
 void kc_cpu_mbarrier_init(kc::abi::Thread *thread, void *barrier, std::int32_t count);
 /// A negative `rank` means this block.
 void kc_cpu_mbarrier_arrive(kc::abi::Thread *thread, void *barrier, std::int32_t rank,
@@ -325,7 +353,10 @@ void kc_cpu_warpgroup_wait(kc::abi::Thread *thread, std::uint32_t site, std::uin
                            std::uint32_t *sums, std::uint32_t count);
 void kc_cpu_named_barrier(kc::abi::Thread *thread, std::uint32_t site, std::int32_t id,
                           std::int32_t threads, std::uint32_t arrive);
+/// Also for a barrier of the grid, which is then one cluster.
 void kc_cpu_cluster_barrier(kc::abi::Thread *thread, std::uint32_t site);
+/// Where block `rank` of the cluster has what this block has at `address` in its shared memory.
+void *kc_cpu_in_block(kc::abi::Thread *thread, void *address, std::int32_t rank);
 std::int32_t kc_cpu_cluster_size(kc::abi::Thread *thread);
 
 /// Ends the launch with a fault.

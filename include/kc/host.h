@@ -3,6 +3,7 @@
 
 #include <kc/host/autotune.h>
 #include <kc/host/bench.h>
+#include <kc/host/checked.h>
 #include <kc/host/create.h>
 #include <kc/host/device.h>
 #include <kc/host/error.h>

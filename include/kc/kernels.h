@@ -5,11 +5,14 @@
 #include <kc/kernels/attention.h>
 #include <kc/kernels/embedding.h>
 #include <kc/kernels/gemm.h>
+#include <kc/kernels/histogram.h>
 #include <kc/kernels/kv_cache.h>
 #include <kc/kernels/map.h>
 #include <kc/kernels/norm.h>
 #include <kc/kernels/rope.h>
 #include <kc/kernels/scan.h>
+#include <kc/kernels/select.h>
 #include <kc/kernels/softmax.h>
+#include <kc/kernels/sort.h>
 #include <kc/kernels/sum.h>
 #include <kc/kernels/transpose.h>

@@ -76,6 +76,47 @@ KC_INLINE std::uint32_t unsafe_shared_address(const void *pointer) {
       unsafe_ptx<std::uint64_t>("cvta.to.shared.u64 %0, %1;", unsafe_address(pointer)));
 }
 
+namespace detail {
+
+/// What carries a parameter or a result of a CUDA function through inline PTX.
+template <class T>
+using CallWord = std::conditional_t<std::is_floating_point_v<T>, T, std::uint64_t>;
+
+template <class T> KC_INLINE CallWord<T> to_call_word(T value) {
+  if constexpr (std::is_reference_v<T>)
+    return unsafe_address(__builtin_addressof(value));
+  else if constexpr (std::is_pointer_v<T>)
+    return unsafe_address(value);
+  else
+    return static_cast<CallWord<T>>(value);
+}
+
+template <class T>
+concept Number = (std::is_arithmetic_v<T> || std::is_enum_v<T>) && sizeof(T) <= 8;
+
+template <auto Function, class Result, class... Parameters>
+KC_INLINE Result call_cuda(Result (*)(Parameters...), std::type_identity_t<Parameters>... arguments) {
+  static_assert(((Number<Parameters> || std::is_pointer_v<Parameters> || std::is_reference_v<Parameters>) && ...) && (Number<Result> || std::is_void_v<Result>),
+                "kc::unsafe_call passes numbers, pointers and references, and returns a number or nothing");
+  using Types = PtxTypes<CallWord<Parameters>...>;
+  const char *letters = Types::template letters<>;
+  if constexpr (!std::is_void_v<Result>)
+    letters = Types::template letters<CallWord<Result>>;
+  [[maybe_unused]] const std::uint64_t ptx = __kc_ptx(__kc_call_text(reinterpret_cast<const void *>(Function)), __kc_text(letters), oldest_arch, to_register(to_call_word<Parameters>(arguments))...);
+  if constexpr (!std::is_void_v<Result>) {
+    CallWord<Result> result{};
+    from_register(result, __kc_ptx_result(ptx, 0));
+    return static_cast<Result>(result);
+  }
+}
+
+} // namespace detail
+
+/// Calls a `__device__` function of a CUDA file as it is, without proving or checking it.
+template <auto Function, class... Arguments> KC_INLINE auto unsafe_call(Arguments &&...arguments) {
+  return detail::call_cuda<Function>(Function, static_cast<Arguments &&>(arguments)...);
+}
+
 namespace unsafe {
 
 /// Names an mbarrier, whose state is a word of shared memory. A phase ends once `count` threads and
@@ -95,7 +136,7 @@ public:
 private:
   using Action = detail::MbarrierAction;
   template <Action A> KC_INLINE void act(int operand) const {
-    __kc_mbarrier(state_, static_cast<int>(A), operand);
+    __kc_mbarrier(state_, static_cast<int>(A), operand, /*is_of_ring=*/false);
   }
 
   std::uint64_t *state_;

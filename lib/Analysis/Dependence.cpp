@@ -35,6 +35,8 @@ void DependenceClosure::visit(Operation *op) {
     values.insert(loop.getConditionOp().getCondition());
   else if (auto loop = dyn_cast<scf::ForOp>(op))
     values.insert_range(op->getOperands().take_front(loop.getNumControlOperands()));
+  else if (auto sum = dyn_cast<simt::PrefixSumOp>(op))
+    values.insert(sum.getValue());
   else
     values.insert_range(op->getOperands());
 }

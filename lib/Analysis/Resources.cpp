@@ -24,7 +24,7 @@ KernelResources::KernelResources(simt::KernelOp kernel) {
       // At least enough for neighbouring accesses to be joined.
       const uint32_t alignment = std::max<uint32_t>(shared.getAlignment(), kc::abi::vector_bytes);
       sharedOffsets[op] = static_cast<int64_t>(llvm::alignTo(sharedBytes, alignment));
-      sharedBytes = sharedOffsets[op] + shared.getType().getBytes();
+      sharedBytes = sharedOffsets[op] + simt::getBlockBytes(shared);
     } else if (auto local = dyn_cast<simt::LocalOp>(op)) {
       localBytes += local.getType().getBytes() + local.getAlignment();
     } else if (auto load = dyn_cast<simt::TensorLoadOp>(op)) {
@@ -34,12 +34,16 @@ KernelResources::KernelResources(simt::KernelOp kernel) {
     }
     hasBlockCollectives |= simt::spansWarps(op);
     hasWarpCollectives |= simt::isWarpCollective(op);
+    hasGridBarriers |= simt::isBarrier(op, simt::CollectiveScope::grid);
+    capabilities |= simt::getNeededCapabilities(op);
     takesShared |= dynamic || isa<simt::LaunchSharedOp>(op);
     if (auto ptx = dyn_cast<simt::PTXOp>(op))
       ptxArchitecture = std::max({ptxArchitecture, ptx.getArch(), 1U});
     else if (simt::isUsersMBarrierOp(op))
       ptxArchitecture = std::max(ptxArchitecture, simt::hopper.number);
   });
+  if (kernel.getCluster())
+    capabilities |= simt::Capability::clusters;
   if (dynamic)
     sharedOffsets[dynamic] = sharedBytes = static_cast<int64_t>(llvm::alignTo(
         sharedBytes, std::max<uint32_t>(dynamic.getAlignment(), kc::abi::vector_bytes)));

@@ -1,5 +1,5 @@
 kernelc_library(KernelcFrontend
-  Action.cpp Attributes.cpp Diagnostics.cpp Embed.cpp Extract.cpp Kernels.cpp Signature.cpp
+  Action.cpp Attributes.cpp CudaFunctions.cpp Diagnostics.cpp Embed.cpp Extract.cpp Finish.cpp Kernels.cpp Signature.cpp
   Export/Exporter.cpp Export/Lookups.cpp Export/Manifest.cpp Export/Names.cpp Export/Snapshot.cpp
   Export/Stubs.cpp Export/Tables.cpp
   Ownership/Calls.cpp Ownership/Checker.cpp Ownership/Conditions.cpp Ownership/Effects.cpp

@@ -1,6 +1,8 @@
 #include "kernelc/Frontend/Embed.h"
 
 #include "clang/AST/Attr.h"
+#include "kernelc/Support/Linking.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/IRBuilder.h"
@@ -84,6 +86,14 @@ static void makeStub(Function &function, const KernelInfo &kernel, size_t number
   builder.CreateRetVoid();
 }
 
+static void defineAsDeviceOnly(Function &function, GlobalValue::LinkageTypes linkage) {
+  function.setLinkage(linkage);
+  function.setSubprogram(nullptr);
+  IRBuilder<> builder(BasicBlock::Create(function.getContext(), "", &function));
+  builder.CreateCall(function.getParent()->getOrInsertFunction("kc_device_code_called", builder.getVoidTy(), builder.getPtrTy()), builder.CreateGlobalString(function.getName()));
+  builder.CreateUnreachable();
+}
+
 /// The host compiles a kernel's helpers too, and their markers must link.
 static void defineMarkers(Module &module) {
   constexpr StringLiteral markers[] = {
@@ -92,16 +102,28 @@ static void defineMarkers(Module &module) {
   };
   for (const StringRef name : markers) {
     Function *marker = module.getFunction(name);
-    if (!marker || !marker->isDeclaration())
-      continue;
-    marker->setLinkage(GlobalValue::InternalLinkage);
-    marker->setSubprogram(nullptr);
-    IRBuilder<> builder(BasicBlock::Create(module.getContext(), "", marker));
-    builder.CreateCall(module.getOrInsertFunction("kc_device_code_called", builder.getVoidTy(),
-                                                  builder.getPtrTy()),
-                       builder.CreateGlobalString(name));
-    builder.CreateUnreachable();
+    // The runtime has this one, so that the host can call what kernels compute with.
+    if (marker && marker->isDeclaration() && name != "__kc_approximate")
+      defineAsDeviceOnly(*marker, GlobalValue::InternalLinkage);
   }
+}
+
+static void addUnit(Module &module, const Embedding &embedding) {
+  LLVMContext &context = module.getContext();
+  auto keep = [&](Constant *value, StringRef name) {
+    appendToUsed(module, new GlobalVariable(module, value->getType(), /*isConstant=*/true, GlobalValue::InternalLinkage, value, name));
+  };
+  keep(ConstantDataArray::getString(context, embedding.unit, /*AddNull=*/false), "kc.unit");
+  // They are weak, since nvcc's object of the same file may define them too.
+  for (const std::string &name : embedding.cudaFunctions)
+    defineAsDeviceOnly(*cast<Function>(module.getOrInsertFunction(name, Type::getVoidTy(context)).getCallee()), GlobalValue::WeakAnyLinkage);
+  if (embedding.foreignCallees.empty())
+    return;
+  // These make the linker take the functions' objects from their libraries.
+  SmallVector<Constant *> needed{module.getOrInsertGlobal(linkGuard, Type::getInt8Ty(context))};
+  for (const std::string &name : embedding.foreignCallees)
+    needed.push_back(cast<Constant>(module.getOrInsertFunction(name, Type::getVoidTy(context)).getCallee()));
+  keep(ConstantStruct::getAnon(needed), "kc.needed");
 }
 
 static void embed(Module &module, const Embedding &embedding) {
@@ -109,14 +131,25 @@ static void embed(Module &module, const Embedding &embedding) {
     if (!function->isDeclaration())
       makeStub(*function, embedding.kernels[number], number);
   defineMarkers(module);
-  if (embedding.bitcode.empty())
-    return;
-  std::unique_ptr<Module> compiled = cantFail(
-      parseBitcodeFile(MemoryBufferRef(embedding.bitcode, "kernels"), module.getContext()));
-  Linker::linkModules(module, std::move(compiled), Linker::LinkOnlyNeeded);
-  for (const size_t number : seq(embedding.kernels.size()))
-    if (GlobalValue *descriptor = module.getNamedValue(getDescriptorName(number)))
+  if (!embedding.unit.empty())
+    addUnit(module, embedding);
+  for (const auto &[number, kernel] : enumerate(embedding.kernels))
+    if (GlobalValue *descriptor = embedding.finishesOthers ? nullptr : module.getNamedValue(getDescriptorName(number)))
+      descriptor->setName(kernel.descriptor);
+  for (const std::string &bitcode : embedding.bitcodes)
+    Linker::linkModules(module, cantFail(parseBitcodeFile(MemoryBufferRef(bitcode, "kernels"), module.getContext())),
+                        embedding.finishesOthers ? Linker::None : Linker::LinkOnlyNeeded);
+  for (const KernelInfo &kernel : embedding.kernels) {
+    GlobalValue *descriptor = module.getNamedValue(kernel.descriptor);
+    if (!descriptor)
+      continue;
+    if (descriptor->isDeclaration()) // The first of the two links does without it.
+      descriptor->setLinkage(GlobalValue::ExternalWeakLinkage);
+    else if (!embedding.finishesOthers)
       descriptor->setLinkage(GlobalValue::InternalLinkage);
+    if (!descriptor->hasLocalLinkage())
+      descriptor->setVisibility(GlobalValue::HiddenVisibility);
+  }
 }
 
 namespace {

@@ -74,6 +74,8 @@ void ContractReader::checkDeclaration() {
     refuse(loc, "'" + info.name + "' has a kernel's contract, but lacks [[kc::kernel]]");
   if (info.track == kc::abi::Track::tile && !findAttributes(kernel, Attribute::Kernel).empty())
     refuse(loc, "'" + info.name + "' cannot be both a [[kc::kernel]] and a [[kc::tile_kernel]]");
+  if (isDeviceFunction(kernel))
+    refuse(loc, "a kernel cannot be a [[kc::device]] function");
   if (method && !method->isStatic())
     refuse(
         loc,
@@ -169,19 +171,34 @@ static std::string describeKernel(const FunctionDecl &kernel) {
   return name;
 }
 
-std::vector<Kernel> findKernels(ArrayRef<Decl *> decls) {
+static llvm::SetVector<FunctionDecl *> findAnnotated(ArrayRef<Decl *> decls) {
   llvm::SetVector<FunctionDecl *> functions;
   for (Decl *decl : decls)
     collectAnnotated(decl, functions);
+  return functions;
+}
+
+std::vector<const FunctionDecl *> findDeviceFunctions(ArrayRef<Decl *> decls) {
+  std::vector<const FunctionDecl *> functions;
+  for (const FunctionDecl *function : findAnnotated(decls))
+    if (isDeviceFunction(*function) && !isDiscardableGVALinkage(function->getASTContext().GetGVALinkageForFunction(function)))
+      functions.push_back(function);
+  return functions;
+}
+
+std::vector<Kernel> findKernels(Sema &sema, ArrayRef<Decl *> decls) {
 
   std::vector<Kernel> kernels;
-  for (FunctionDecl *function : functions) {
+  for (FunctionDecl *function : findAnnotated(decls)) {
+    if (isDeviceFunction(*function) && !isKernel(*function))
+      continue;
     KernelInfo info;
+    info.descriptor = getDescriptorName(kernels.size());
     info.name = describeKernel(*function);
     const PresumedLoc place =
         function->getASTContext().getSourceManager().getPresumedLoc(function->getLocation());
     info.place = {place.getFilename(), place.getLine(), place.getColumn(), info.name};
-    if (ContractReader(*function, info).read() && readSignature(*function, info))
+    if (ContractReader(*function, info).read() && readSignature(sema, *function, info))
       kernels.push_back({function, std::move(info)});
   }
   return kernels;

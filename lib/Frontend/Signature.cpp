@@ -5,6 +5,7 @@
 #include "kernelc/Frontend/Ownership.h"
 
 #include "clang/AST/RecordLayout.h"
+#include "clang/Sema/Sema.h"
 
 using namespace clang;
 using kc::abi::Scalar;
@@ -97,6 +98,7 @@ void ParamReader::addSlice(QualType type, const ClassTemplateSpecializationDecl 
   slice.elementAlignment = ast.getTypeAlignInChars(element).getQuantity();
   slice.elementType = getScalar(ast, element);
   slice.access = static_cast<kc::abi::Access>(getIntegerArgument(arguments[2]));
+  slice.guarantee = static_cast<kc::abi::Guarantee>(getIntegerArgument(arguments[3]));
   if (const auto *tile = asOurTemplate(type, "TileOut"))
     for (auto [extent, argument] :
          llvm::zip(slice.tile, tile->getTemplateArgs()[1].pack_elements()))
@@ -154,7 +156,24 @@ bool ParamReader::read(QualType type, const std::string &path, int64_t offset, S
   return true;
 }
 
-bool readSignature(const FunctionDecl &kernel, KernelInfo &info) {
+/// The value of `kc::enable_bitwise_copy<type>`.
+static bool optsIntoBitwiseCopy(Sema &sema, QualType type, SourceLocation loc) {
+  ASTContext &ast = sema.Context;
+  const auto *ours = ast.getTranslationUnitDecl()->lookup(&ast.Idents.get("kc")).find_first<NamespaceDecl>();
+  auto *trait = ours ? ours->lookup(&ast.Idents.get("enable_bitwise_copy")).find_first<VarTemplateDecl>() : nullptr;
+  if (!trait)
+    return false;
+  TemplateArgumentListInfo arguments(loc, loc);
+  arguments.addArgument({type.getUnqualifiedType(), ast.getTrivialTypeSourceInfo(type.getUnqualifiedType(), loc)});
+  const DeclResult found = sema.CheckVarTemplateId(trait, loc, loc, arguments, /*SetWrittenArgs=*/false);
+  auto *instance = found.isUsable() ? cast<VarDecl>(found.get()) : nullptr;
+  if (instance && !instance->hasInit())
+    sema.InstantiateVariableDefinition(loc, instance);
+  bool value = false;
+  return instance && instance->hasInit() && instance->getInit()->EvaluateAsBooleanCondition(value, ast) && value;
+}
+
+bool readSignature(Sema &sema, const FunctionDecl &kernel, KernelInfo &info) {
   const ASTContext &ast = kernel.getASTContext();
   for (const ParmVarDecl *decl : kernel.parameters()) {
     const QualType type = decl->getType();
@@ -178,11 +197,12 @@ bool readSignature(const FunctionDecl &kernel, KernelInfo &info) {
     info.params.push_back(param);
     if (!ParamReader(*decl, info).read(type, param.name, 0, decl->getLocation()))
       return false;
-    if (!type.isTriviallyCopyConstructibleType(ast) || type.isDestructedType()) {
+    if ((!type.isTriviallyCopyConstructibleType(ast) || type.isDestructedType()) && !optsIntoBitwiseCopy(sema, type, decl->getLocation())) {
       reportError(ast, decl->getLocation(), Tag::Unsupported,
                   "'" + param.name + "' has the type '" +
                       type.getAsString(ast.getPrintingPolicy()) +
                       "', which is not trivially copyable and so cannot go to a GPU");
+      reportNote(ast, decl->getLocation(), "if a copy of its bytes is a copy of it, specialise kc::enable_bitwise_copy as true");
       return false;
     }
   }

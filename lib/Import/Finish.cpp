@@ -115,6 +115,11 @@ void finishEntry(Importer &importer, Function &entry, ObjectTable &objects) {
       flattenAddress(*address);
     } else if (CallInst *call = asMarker(&instruction, Marker::require)) {
       describeRequirement(importer, *call);
+    } else if (CallInst *call = asMarker(&instruction, Marker::expect)) {
+      IRBuilder<> builder(call);
+      importer.createCheck(builder, call->getArgOperand(0), kc::abi::Fault::trap,
+                           importer.getText(getConstantArgument(*call, 1).value_or(~0U)).str());
+      call->eraseFromParent();
     } else if (auto *intrinsic = dyn_cast<IntrinsicInst>(&instruction);
                intrinsic && intrinsic->getIntrinsicID() == Intrinsic::fake_use) {
       intrinsic->eraseFromParent();

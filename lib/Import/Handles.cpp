@@ -18,6 +18,7 @@ static void defineSharedArray(Importer &importer, CallInst &call, ObjectTable &o
   object.signature = arguments[0];
   object.rank = kc::detail::signature_rank(object.signature);
   object.elementBytes = kc::detail::signature_element_size(object.signature);
+  object.isDistributed = arguments.pop_back_val() != 0;
   if (is_contained(arguments, 0) || !isPowerOf2_64(arguments[1]) || object.elementBytes == 0 ||
       object.rank < 1 || object.rank > kc::abi::max_rank)
     return importer.unsupported(call, "a shared array must be declared as a 'kc::Shared'");
@@ -33,7 +34,7 @@ static void defineSharedArray(Importer &importer, CallInst &call, ObjectTable &o
   }
 
   uint64_t bytes = object.elementBytes;
-  for (const int64_t extent : object.extents)
+  for (const int64_t extent : drop_begin(object.extents, object.isDistributed ? 1 : 0))
     bytes = SaturatingMultiply<uint64_t>(bytes, extent);
   const MDNode *name = call.getMetadata(sharedNameKind);
   object.description = name ? cast<MDString>(name->getOperand(0))->getString() : "a shared array";
@@ -100,6 +101,23 @@ static void checkDomain(Importer &importer, CallInst &call) {
   call.eraseFromParent();
 }
 
+static void noteAlias(Importer &importer, CallInst &call, ObjectTable &objects) {
+  auto getSlice = [&](unsigned argument) {
+    const uint64_t number = getConstantArgument(call, argument).value_or(0);
+    return number < objects.size() && objects[number].kind == Object::Kind::Slice ? &objects[number] : nullptr;
+  };
+  Object *input = getSlice(0), *output = getSlice(1);
+  if (!input || !output || !input->readOnly || output->readOnly || input->rank != output->rank ||
+      input->elementBytes != output->elementBytes ||
+      importer.kernel->slices[input->position].guarantee != kc::abi::Guarantee::none)
+    return importer.error(call, Tag::Contract,
+                          "'kc::may_alias' takes an input and an output that are parameters of the kernel");
+  if (output->position >= 64)
+    return importer.unsupported(call, "only the first 64 slices of a kernel may be aliased");
+  input->aliases.push_back(static_cast<int32_t>(output->position));
+  call.eraseFromParent();
+}
+
 void resolveHandles(Importer &importer, Function &entry, ObjectTable &objects) {
   // Each element of an array of shared arrays needs a marker of its own.
   unrollLoops(importer, entry, [](Instruction &instruction, BasicBlock &header) {
@@ -110,6 +128,13 @@ void resolveHandles(Importer &importer, Function &entry, ObjectTable &objects) {
     if (CallInst *call = asMarker(&instruction, Marker::shared))
       defineSharedArray(importer, *call, objects);
   simplify(importer, entry);
+  const unsigned errors = importer.getErrorCount();
+  for (Instruction &instruction : make_early_inc_range(instructions(entry)))
+    if (CallInst *call = asMarker(&instruction, Marker::may_alias))
+      noteAlias(importer, *call, objects);
+  resolveViews(importer, entry, objects);
+  if (importer.getErrorCount() > errors)
+    return;
 
   for (Instruction &instruction : make_early_inc_range(instructions(entry))) {
     if (CallInst *call = asMarker(&instruction, Marker::extent))

@@ -24,13 +24,14 @@ static Function *normaliseKernel(Importer &importer, Inliner &inliner, ObjectTab
                                                   " instructions once its calls are inlined");
     return nullptr;
   }
-  resolveTexts(importer, entry);
+  placeCudaShared(entry);
+ resolveTexts(importer, entry);
   rejectUnsupported(importer, entry);
   checkTrack(importer, entry);
   if (failed())
     return nullptr;
   foldTraps(importer, entry);
-  for (auto step : {resolveTiles, resolveHandles, expandCopies, resolveQualifiers, resolvePointers,
+  for (auto step : {resolveTiles, resolveHandles, stateProgress, expandCopies, resolveQualifiers, resolvePointers,
                     finishEntry}) {
     step(importer, entry, objects);
     if (failed())
@@ -108,6 +109,7 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernels(std::unique_ptr<Module> source,
                                                 mlir::MLIRContext &context) {
   linkDeviceLibrary(*source);
   Importer importer(*source, sources);
+  importer.hasVariables = any_of(source->debug_compile_units(), [](const DICompileUnit *unit) { return unit->getEmissionKind() == DICompileUnit::FullDebug; });
   Inliner inliner(importer);
   std::deque<ObjectTable> objects;
   SmallVector<Function *> entries;

@@ -21,6 +21,10 @@ inline constexpr llvm::StringLiteral sharedNameKind = "kc.name";
 /// A function whose calls keep a value alive. Unlike `llvm.fake.use`, they survive inlining.
 inline constexpr llvm::StringLiteral keepName = "kc.keep";
 
+/// A declaration with the first prefix stands for what the rest of its name describes, which an adopted
+/// function uses. One with the second stands for a function that no bridge can call.
+inline constexpr llvm::StringLiteral unknownCudaPrefix = "kc.unknown.", unbridgedPrefix = "kc.unbridged.";
+
 /// The sync scopes that stand for `kc::Scope`'s values until `raiseKernel`.
 inline constexpr llvm::StringLiteral scopeNames[] = {"block", "device", "system"};
 
@@ -70,6 +74,8 @@ public:
   const llvm::Function *entry = nullptr;
   /// Whether the code is only to be proved, under the rules of CUDA, and never to run.
   bool isCuda = false;
+  /// Whether the code describes its variables to a debugger.
+  bool hasVariables = false;
 
 private:
   llvm::FunctionAnalysisManager analyses;
@@ -96,6 +102,14 @@ void prepareFunction(Importer &importer, llvm::Function &function);
 void normaliseMath(llvm::Instruction &instruction);
 /// Whether `function` is one that `simt.math` can call, with the right type.
 bool isMathFunction(const llvm::Function &function);
+
+/// Whether `normaliseMath` knows a function of this name and type.
+bool isStandardMath(llvm::StringRef name, llvm::FunctionType *type);
+
+/// Gives `bridge` a body at `loc` that calls `target`. One of them has CUDA's calling convention, and
+/// one the host's. False if their parameters cannot be matched.
+bool defineBridge(llvm::Function &bridge, llvm::Function &target, bool targetIsCuda, const llvm::DebugLoc &loc);
+std::string describeUnbridged(llvm::StringRef function);
 
 /// Gives each lane of a reduction or of a math function on vectors a scalar call. False if `call`
 /// is neither.
@@ -160,6 +174,9 @@ bool unrollLoops(Importer &importer, llvm::Function &function,
 /// Turns each path that ends in a trap into a check on the path that does not.
 void foldTraps(Importer &importer, llvm::Function &entry);
 
+/// Makes a shared array of each `__shared__` variable of a CUDA file that the kernel uses.
+void placeCudaShared(llvm::Function &entry);
+
 /// Turns calls of `printf` into markers, and numbers the strings that markers take.
 void resolveTexts(Importer &importer, llvm::Function &entry);
 
@@ -175,6 +192,12 @@ void resolveTiles(Importer &importer, llvm::Function &entry, ObjectTable &object
 
 /// Numbers the shared arrays, and resolves the markers that ask about a handle or the contract.
 void resolveHandles(Importer &importer, llvm::Function &entry, ObjectTable &objects);
+
+/// Rewrites each use of a view in terms of the array that it is a part of.
+void resolveViews(Importer &importer, llvm::Function &entry, ObjectTable &objects);
+
+/// Makes variables of the `counter` markers, and states their values ahead of each access and barrier.
+void stateProgress(Importer &importer, llvm::Function &entry, ObjectTable &objects);
 
 /// The objects that the handle of a marker may name, checked at run time if need be. Empty after
 /// reporting a forged one.

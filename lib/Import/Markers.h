@@ -16,7 +16,13 @@ enum class Marker : std::uint8_t {
 
   /// `void (i1 condition, i32 reason, i64 index, i64 extent)`
   check,
-  /// `ptr (i32 object, i64 x 4)`: an element's address, unchecked.
+  /// Like `element`, for indices that are known to be in range.
+  element_of_view,
+  /// `void (i64 committed, i64 completed)`
+  copy_progress,
+  /// `void (i32 ring, i32 stages, i64 counters...)`
+  ring_progress,
+  /// `ptr (i32 object, i64 x 6)`: an element's address, unchecked.
   object,
   /// `i64 (i32 object, i32 axis)`
   object_extent,
@@ -29,8 +35,7 @@ enum class Marker : std::uint8_t {
 
   // For CUDA files. A mask of all ones is no mask.
 
-  /// `void ()`
-  grid_barrier,
+  
   /// `void (i32 threads)`
   subblock_barrier,
   /// Like `warp_barrier`, `shuffle` and `ballot`, with an `i32 mask` last.
@@ -41,8 +46,6 @@ enum class Marker : std::uint8_t {
   active_lanes,
   /// `i32 ()`
   any_value,
-  /// `void (i64 committed, i64 completed)`
-  copy_progress,
 };
 
 llvm::StringRef getMarkerName(Marker marker);
@@ -53,6 +56,10 @@ std::optional<Marker> getMarker(const llvm::Value *value);
 inline llvm::CallInst *asMarker(llvm::Value *value, Marker marker) {
   return getMarker(value) == marker ? llvm::cast<llvm::CallInst>(value) : nullptr;
 }
+
+/// How many of its first arguments are pointers through which `value` accesses memory, if it is such
+/// a marker; else 0.
+unsigned countAccessedPointers(const llvm::Value *value);
 
 llvm::CallInst *createMarker(llvm::IRBuilderBase &builder, Marker marker, llvm::Type *result,
                              llvm::ArrayRef<llvm::Value *> arguments);

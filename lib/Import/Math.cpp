@@ -45,11 +45,9 @@ static Intrinsic::ID getInstruction(StringRef name) {
 }
 
 /// The floating-point type that a function works on, and its name without the suffix for that.
-static std::pair<Type *, StringRef> splitName(const Function &function) {
-  const auto *type = find_if(function.getFunctionType()->params(),
-                             [](Type *param) { return param->isFloatingPointTy(); });
-  StringRef name = function.getName();
-  if (type == function.getFunctionType()->param_end() ||
+static std::pair<Type *, StringRef> splitName(StringRef name, const FunctionType *function) {
+  const auto *type = find_if(function->params(), [](Type *param) { return param->isFloatingPointTy(); });
+  if (type == function->param_end() ||
       !((*type)->isDoubleTy() || ((*type)->isFloatTy() && name.consume_back("f"))))
     return {nullptr, ""};
   return {*type, name};
@@ -62,11 +60,18 @@ static FunctionType *getFunctionType(StringRef signature, Type *real) {
   return FunctionType::get(types.front(), ArrayRef(types).drop_front(), false);
 }
 
-bool isMathFunction(const Function &function) {
-  auto [real, name] = splitName(function);
+static bool isLibraryMath(StringRef fullName, FunctionType *type) {
+  auto [real, name] = splitName(fullName, type);
   const StringRef signature = getSignature(name);
-  return function.isDeclaration() && !signature.empty() &&
-         function.getFunctionType() == getFunctionType(signature, real);
+  return !signature.empty() && type == getFunctionType(signature, real);
+}
+
+bool isMathFunction(const Function &function) {
+  return function.isDeclaration() && isLibraryMath(function.getName(), function.getFunctionType());
+}
+
+bool isStandardMath(StringRef name, FunctionType *type) {
+  return isLibraryMath(name, type) || getInstruction(splitName(name, type).second) != Intrinsic::not_intrinsic;
 }
 
 /// Calls the version of `name` for the type of `real`, through float if that is narrower.
@@ -165,7 +170,7 @@ static Value *expandCall(IRBuilderBase &builder, CallInst &call) {
     callee->setWillReturn();
     return nullptr;
   }
-  auto [real, name] = splitName(*callee);
+  auto [real, name] = splitName(callee->getName(), callee->getFunctionType());
   const Intrinsic::ID id = getInstruction(name);
   if (!callee->isDeclaration() || id == Intrinsic::not_intrinsic ||
       callee->getFunctionType() != Intrinsic::getType(builder.getContext(), id, real))

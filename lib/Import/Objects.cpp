@@ -92,9 +92,14 @@ SmallVector<unsigned> ObjectTable::getCandidates(Value *handle, uint64_t signatu
     else
       unknown = true;
   }
+  auto fits = [&](const Object &object) {
+    return object.signature != 0 &&
+           (object.signature == signature ||
+            kc::detail::signature(anyMemory, static_cast<int>(object.rank), object.elementBytes) == signature);
+  };
   SmallVector<unsigned> candidates;
   for (auto [number, object] : enumerate(objects))
-    if (object.signature == signature && signature != 0 && (unknown || constants.contains(number)))
+    if (fits(object) && (unknown || constants.contains(number)))
       candidates.push_back(number);
   return candidates;
 }

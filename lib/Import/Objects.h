@@ -24,6 +24,10 @@ struct Object {
   bool readOnly = false;
   /// Of a shared array that the launch sizes; `extents` has the most that could fit.
   bool isDynamic = false;
+  /// Of a shared array whose first index picks a block of the cluster.
+  bool isDistributed = false;
+  /// The numbers of the slices that this input may be the very same view as.
+  llvm::SmallVector<int32_t, 1> aliases;
   /// If not 0, this is that object as raw pointers see it: with rank 0, and without checks.
   unsigned rawViewOf = 0;
   /// Of a shared array.
@@ -45,6 +49,9 @@ public:
   /// In memory, a pointer is its object's number above its offset in that object.
   static constexpr unsigned offsetBits = 48;
   static constexpr unsigned maxObjects = 1U << (63 - offsetBits);
+
+  /// In a signature, stands for any kind of slice and for shared memory.
+  static constexpr uint32_t anyMemory = 14;
 
   explicit ObjectTable(const KernelInfo &kernel);
 

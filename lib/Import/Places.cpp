@@ -5,6 +5,7 @@
 #include "llvm/Analysis/Utils/Local.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
 
@@ -75,6 +76,18 @@ void Places::addEscapingConstants(Constant &constant) {
   }
 }
 
+uint64_t Places::getElementsPerStep(GetElementPtrInst &step, const Targets &from) const {
+  const SmallVector<unsigned> real = from.getReal();
+  const uint64_t size = step.getDataLayout().getTypeAllocSize(step.getSourceElementType());
+  if (real.empty() || from.decoded || step.getNumIndices() == 0)
+    return 0;
+  const Object &first = objects[real.front()];
+  const bool areAlike = all_of(real, [&](unsigned number) {
+    return objects[number].rank == first.rank && objects[number].elementBytes == first.elementBytes;
+  });
+  return areAlike && first.rank > 0 && size % first.elementBytes == 0 ? size / first.elementBytes : 0;
+}
+
 Targets Places::computeTargets(Instruction &pointer) {
   Targets result;
   if (isa<AllocaInst>(pointer)) {
@@ -94,6 +107,17 @@ Targets Places::computeTargets(Instruction &pointer) {
       const Targets inherited = getTargets(operand);
       result.objects |= inherited.objects;
       result.decoded |= inherited.decoded;
+      result.walks |= inherited.walks;
+      result.strays |= inherited.strays;
+    }
+    if (auto *step = dyn_cast<GetElementPtrInst>(&pointer); step && !step->hasAllZeroIndices()) {
+      const bool moves = !PatternMatch::match(step->getOperand(1), PatternMatch::m_Zero());
+      const uint64_t size = step->getDataLayout().getTypeAllocSize(step->getSourceElementType());
+      result.walks |= moves && getElementsPerStep(*step, result) != 0;
+      result.strays |= (moves && getElementsPerStep(*step, result) == 0) ||
+                       (step->getNumIndices() > 1 && any_of(result.getReal(), [&](unsigned number) {
+                         return size > objects[number].elementBytes;
+                       }));
     }
   } else {
     result.objects = escaping;
@@ -120,8 +144,11 @@ void Places::findTargets(Function &entry) {
           continue;
         const Targets found = computeTargets(instruction);
         Targets &known = targets[&instruction];
-        changed |= (known.objects |= found.objects) || known.decoded != found.decoded;
+        changed |= (known.objects |= found.objects) || known.decoded != found.decoded ||
+                   (found.walks && !known.walks) || (found.strays && !known.strays);
         known.decoded = found.decoded;
+        known.walks |= found.walks;
+        known.strays |= found.strays;
       }
     }
   }
@@ -192,9 +219,12 @@ Place Places::placeElement(IRBuilderBase &builder, CallInst &call) {
   if (candidates.empty())
     return place;
   const bool traps = getMarker(&call) == Marker::element;
+  const bool isChecked = getMarker(&call) == Marker::element_of_view;
   Value *inside = builder.getTrue();
   for (const unsigned axis : seq(objects[candidates.front()].rank)) {
     Value *index = place.indices.emplace_back(call.getArgOperand(2 + axis));
+    if (isChecked)
+      continue;
     Value *extent = selectByObject(builder, place.object, candidates, [&](unsigned number) {
       return objects.createExtent(builder, number, axis);
     });
@@ -210,6 +240,19 @@ Place Places::placeElement(IRBuilderBase &builder, CallInst &call) {
   return place;
 }
 
+Place Places::placeStep(IRBuilderBase &builder, GetElementPtrInst &step) {
+  Place place = getPlace(step.getPointerOperand());
+  const std::unique_ptr<Instruction, ValueDeleter> inner(step.clone());
+  if (const uint64_t elements = getElementsPerStep(step, getTargets(step.getPointerOperand()))) {
+    Value *distance = builder.CreateSExtOrTrunc(step.getOperand(1), builder.getInt64Ty());
+    place.indices.back() = builder.CreateAdd(place.indices.back(), builder.CreateMul(distance, builder.getInt64(elements)));
+    inner->setOperand(1, Constant::getNullValue(step.getOperand(1)->getType()));
+  }
+  place.offset = builder.CreateAdd(
+      place.offset, emitGEPOffset(&builder, step.getDataLayout(), inner.get(), /*NoAssumptions=*/true));
+  return place;
+}
+
 Place Places::computePlace(Instruction &pointer) {
   IRBuilder<InstSimplifyFolder> builder(pointer.getContext(),
                                         InstSimplifyFolder(pointer.getDataLayout()));
@@ -222,12 +265,8 @@ Place Places::computePlace(Instruction &pointer) {
     return placeElement(builder, *call);
   if (isa<FreezeInst>(pointer))
     return getPlace(pointer.getOperand(0));
-  if (auto *step = dyn_cast<GetElementPtrInst>(&pointer)) {
-    Place place = getPlace(step->getPointerOperand());
-    place.offset = builder.CreateAdd(place.offset, emitGEPOffset(&builder, pointer.getDataLayout(),
-                                                                 step, /*NoAssumptions=*/true));
-    return place;
-  }
+  if (auto *step = dyn_cast<GetElementPtrInst>(&pointer))
+    return placeStep(builder, *step);
   if (isa<PHINode>(pointer)) {
     Place place{builder.CreatePHI(type, 2), builder.CreatePHI(type, 2), {}};
     for (unsigned axis = getRank(&pointer); axis > 0; --axis)
@@ -282,6 +321,19 @@ Places::Places(Importer &importer, Function &entry, ObjectTable &objects)
       cast<PHINode>(merged.offset)->addIncoming(incoming.offset, from);
       for (auto [index, incomingIndex] : zip(merged.indices, incoming.indices))
         cast<PHINode>(index)->addIncoming(incomingIndex, from);
+    }
+  }
+  // So that two pointers into one row are seen to be that.
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (PHINode *phi : phis) {
+      Place merged = getPlace(phi);
+      merged.indices.append({merged.object, merged.offset});
+      for (Value *part : merged.getIndices())
+        if (auto *own = dyn_cast<PHINode>(part); own && own->getParent() == phi->getParent())
+          if (Value *same = own->hasConstantValue(); same && !isa<UndefValue>(same)) {
+            own->replaceAllUsesWith(same);
+            changed = true;
+          }
     }
   }
 }

@@ -11,7 +11,7 @@ struct Place {
   llvm::WeakTrackingVH object;
   llvm::WeakTrackingVH offset;
   /// As many as the highest rank among the pointer's targets.
-  llvm::SmallVector<llvm::WeakTrackingVH, 4> indices;
+  llvm::SmallVector<llvm::WeakTrackingVH, 2> indices;
 
   llvm::SmallVector<llvm::Value *> getIndices() const { return {indices.begin(), indices.end()}; }
 };
@@ -21,6 +21,10 @@ struct Targets {
   llvm::SparseBitVector<> objects;
   /// It may have been read from memory, so it may be any address that was ever stored, or none.
   bool decoded = false;
+  /// It may have walked along the last axis, so that its last index needs a check.
+  bool walks = false;
+  /// It may have stepped by a part of an element, so that its offset may lie in a neighbour.
+  bool strays = false;
 
   llvm::SmallVector<unsigned> getAll() const;
   /// The objects, without null.
@@ -46,6 +50,10 @@ private:
   void addEscapingConstants(llvm::Constant &constant);
   unsigned getRank(llvm::Value *pointer);
 
+  /// The elements that `step` goes for each unit of its first index, if that is the same whole number
+  /// in all its targets; else 0.
+  uint64_t getElementsPerStep(llvm::GetElementPtrInst &step, const Targets &from) const;
+  Place placeStep(llvm::IRBuilderBase &builder, llvm::GetElementPtrInst &step);
   Place computePlace(llvm::Instruction &pointer);
   Place placeElement(llvm::IRBuilderBase &builder, llvm::CallInst &call);
   Place decode(llvm::IRBuilderBase &builder, llvm::Value *bits, llvm::Instruction &pointer);

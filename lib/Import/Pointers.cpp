@@ -33,13 +33,18 @@ public:
 private:
   Value *rewriteComparison(ICmpInst &comparison);
   void rewriteDifference(BinaryOperator &difference);
-  void rewriteAccess(Instruction &access);
+  std::optional<std::pair<Value *, Value *>> getPositions(Value *left, Value *right);
+  /// Rewrites the pointer that is `operand`, and gives the copies of a marker that take its place.
+  SmallVector<Instruction *> rewriteAccess(Instruction &access, unsigned operand);
+  Place settle(Place place, const Targets &targets, unsigned number, uint64_t bytes);
+  Instruction *createMarkerAccess(CallInst &call, unsigned operand, const Place &place, unsigned number);
+  Instruction *createRun(Instruction &access, Place place, unsigned number);
   Value *rewriteAddress(CallInst &call);
-  SmallVector<unsigned> getMBarrierTargets(Instruction &call, const Targets &targets);
-  SmallVector<unsigned> getLegalTargets(Instruction &access, const Targets &targets);
+  SmallVector<unsigned> getMarkerTargets(CallInst &call, unsigned operand, const Targets &targets);
+  SmallVector<unsigned> getLegalTargets(Instruction &access, unsigned operand, const Targets &targets);
   bool readTable(Instruction &access, Object &object);
   void copyConstant(Constant &constant, MutableArrayRef<int8_t> bytes);
-  Instruction *createAccess(Instruction &access, const Place &place, unsigned number, bool decoded);
+  Instruction *createAccess(Instruction &access, const Place &place, unsigned number);
   void describeForDebugger(Instruction &pointer);
 
   Importer &importer;
@@ -51,6 +56,28 @@ private:
 };
 
 } // namespace
+
+/// For two pointers into one row of one object, their distances in bytes from some place in it.
+std::optional<std::pair<Value *, Value *>> PointerRewriter::getPositions(Value *left, Value *right) {
+  const Place a = places.getPlace(left), b = places.getPlace(right);
+  const Targets targets = places.getTargets(left);
+  const SmallVector<unsigned> real = targets.getReal();
+  if (a.object != b.object && (targets.objects.count() != 1 || targets.objects != places.getTargets(right).objects))
+    return std::nullopt;
+  if (a.indices == b.indices)
+    return std::pair<Value *, Value *>(a.offset, b.offset);
+  if (real.empty() || a.indices.size() != b.indices.size() || !equal(drop_end(a.indices), drop_end(b.indices)) ||
+      any_of(real, [&](unsigned number) {
+        return objects[number].rank != a.indices.size() ||
+               objects[number].elementBytes != objects[real.front()].elementBytes;
+      }))
+    return std::nullopt;
+  auto getPosition = [&](const Place &place) {
+    return builder.CreateNSWAdd(
+        builder.CreateNSWMul(place.indices.back(), builder.getInt64(objects[real.front()].elementBytes)), place.offset);
+  };
+  return std::pair(getPosition(a), getPosition(b));
+}
 
 Value *PointerRewriter::rewriteComparison(ICmpInst &comparison) {
   Value *left = comparison.getOperand(0);
@@ -64,11 +91,11 @@ Value *PointerRewriter::rewriteComparison(ICmpInst &comparison) {
     Value *isNull = createIsObject(builder, a.object, 0);
     return comparison.getPredicate() == ICmpInst::ICMP_EQ ? isNull : builder.CreateNot(isNull);
   }
-  const Targets targets = places.getTargets(left);
-  const bool inOneObject = targets.objects.count() == 1 && a.indices.empty() &&
-                           targets.objects == places.getTargets(right).objects;
-  if (inOneObject || (a.object == b.object && a.indices == b.indices))
-    return builder.CreateICmp(comparison.getSignedPredicate(), a.offset, b.offset);
+  if (const auto positions = getPositions(left, right)) {
+    const bool isByIndex = a.offset == b.offset && !a.indices.empty();
+    return builder.CreateICmp(comparison.getSignedPredicate(), isByIndex ? &*a.indices.back() : positions->first,
+                              isByIndex ? &*b.indices.back() : positions->second);
+  }
   return builder.CreateICmp(comparison.getPredicate(), places.encode(builder, left),
                             places.encode(builder, right));
 }
@@ -79,14 +106,10 @@ void PointerRewriter::rewriteDifference(BinaryOperator &difference) {
   auto *right = dyn_cast<PtrToIntInst>(difference.getOperand(1));
   if (!left || !right || !difference.getType()->isIntegerTy(64))
     return;
-  const Targets targets = places.getTargets(left->getOperand(0));
-  const Place a = places.getPlace(left->getOperand(0));
-  const Place b = places.getPlace(right->getOperand(0));
-  if (targets.objects.count() != 1 || a.indices != b.indices ||
-      targets.objects != places.getTargets(right->getOperand(0)).objects)
-    return;
-  difference.setOperand(0, a.offset);
-  difference.setOperand(1, b.offset);
+  if (const auto positions = getPositions(left->getOperand(0), right->getOperand(0))) {
+    difference.setOperand(0, positions->first);
+    difference.setOperand(1, positions->second);
+  }
 }
 
 void PointerRewriter::copyConstant(Constant &constant, MutableArrayRef<int8_t> bytes) {
@@ -139,25 +162,31 @@ bool PointerRewriter::readTable(Instruction &access, Object &object) {
   return true;
 }
 
-SmallVector<unsigned> PointerRewriter::getMBarrierTargets(Instruction &call,
-                                                          const Targets &targets) {
-  SmallVector<unsigned> legal;
-  for (const unsigned number : targets.getReal()) {
-    const unsigned viewed = objects[number].rawViewOf;
-    if (objects[viewed != 0 ? viewed : number].kind == Object::Kind::Shared)
-      legal.push_back(number);
-  }
+SmallVector<unsigned> PointerRewriter::getMarkerTargets(CallInst &call, unsigned operand, const Targets &targets) {
+  const std::optional<Marker> marker = getMarker(&call);
+  const bool isStore = marker == Marker::store;
+  const SmallVector<unsigned> legal = filter_to_vector(targets.getReal(), [&](unsigned number) {
+    const Object &object = objects[number];
+    const bool isShared = object.kind == Object::Kind::Shared && !object.isDistributed;
+    if (marker == Marker::mbarrier)
+      return isShared;
+    if (operand == 1)
+      return object.rank > 0 && object.kind == Object::Kind::Slice;
+    return object.rank > 0 && (isStore ? !object.readOnly : isShared);
+  });
   if (legal.empty() || (!targets.decoded && legal.size() < targets.getReal().size()))
-    importer.unsupported(call, "the state of an mbarrier must be in shared memory");
+    importer.unsupported(call, marker == Marker::mbarrier ? "the state of an mbarrier must be in shared memory"
+                               : operand == 1 ? "an asynchronous copy must read a slice"
+                               : isStore      ? "this must store to an output or a shared array"
+                                              : "this needs an element of a 'kc::Shared' or a 'kc::DynamicShared'");
   return legal;
 }
 
 /// The objects that `access` may reach. Among those of a decoded pointer, the ones that it must not
 /// reach are left to fail at run time.
-SmallVector<unsigned> PointerRewriter::getLegalTargets(Instruction &access,
-                                                       const Targets &targets) {
-  if (asMarker(&access, Marker::mbarrier))
-    return getMBarrierTargets(access, targets);
+SmallVector<unsigned> PointerRewriter::getLegalTargets(Instruction &access, unsigned operand, const Targets &targets) {
+  if (auto *call = dyn_cast<CallInst>(&access))
+    return getMarkerTargets(*call, operand, targets);
   const bool writes = !isa<LoadInst>(access) || access.isAtomic();
   SmallVector<unsigned> legal;
   for (const unsigned number : targets.getReal()) {
@@ -200,17 +229,81 @@ template <typename Action> static auto visitAccess(Instruction &access, Action a
   return action(cast<AtomicCmpXchgInst>(access));
 }
 
-Instruction *PointerRewriter::createAccess(Instruction &access, const Place &place, unsigned number,
-                                           bool decoded) {
+/// Moves an offset that has left its element into the last index, and checks that the `bytes` from
+/// there on lie in the row.
+Place PointerRewriter::settle(Place place, const Targets &targets, unsigned number, uint64_t bytes) {
+  const Object &object = objects[number];
+  if (object.rank == 0)
+    return place;
+  Value *size = builder.getInt64(object.elementBytes);
+  auto check = [&](Value *index, unsigned axis) {
+    importer.createIndexCheck(builder, index, objects.createExtent(builder, number, axis), object.describeAxis(axis));
+  };
+  if (targets.decoded)
+    check(place.indices[0], 0);
+  WeakTrackingVH &last = place.indices[object.rank - 1];
+  Value *const before = last;
+  if (targets.strays) {
+    Value *steps = nullptr;
+    if (isPowerOf2_64(object.elementBytes)) {
+      steps = builder.CreateAShr(place.offset, Log2_64(object.elementBytes));
+      place.offset = builder.CreateAnd(place.offset, object.elementBytes - 1);
+    } else {
+      Value *isBehind = builder.CreateIsNeg(builder.CreateSRem(place.offset, size));
+      steps = builder.CreateAdd(builder.CreateSDiv(place.offset, size), builder.CreateSExt(isBehind, size->getType()));
+      place.offset = builder.CreateSub(place.offset, builder.CreateMul(steps, size));
+    }
+    last = builder.CreateAdd(last, steps);
+  }
+  if (targets.walks || last != before)
+    check(last, object.rank - 1);
+  if (bytes > 0) {
+    Value *further = builder.CreateUDiv(builder.CreateAdd(place.offset, builder.getInt64(bytes - 1)), size);
+    if (further != builder.getInt64(0))
+      check(builder.CreateAdd(last, further), object.rank - 1);
+  }
+  return place;
+}
+
+Instruction *PointerRewriter::createMarkerAccess(CallInst &call, unsigned operand, const Place &place, unsigned number) {
+  const Object &object = objects[number];
+  if (object.rank > 0)
+    importer.createCheck(builder, builder.CreateICmpULT(place.offset, builder.getInt64(object.elementBytes)),
+                         Fault::pointer, "an element of " + object.description, place.offset,
+                         builder.getInt64(object.elementBytes));
+  Instruction *copy = call.clone();
+  copy->setOperand(operand,
+                   builder.CreatePtrAdd(objects.createAddress(builder, number, place.getIndices()), place.offset));
+  return builder.Insert(copy);
+}
+
+/// A load or a store of several whole elements, which need not be neighbours in memory.
+Instruction *PointerRewriter::createRun(Instruction &access, Place place, unsigned number) {
+  const uint64_t size = objects[number].elementBytes;
+  const uint64_t bytes = entry.getDataLayout().getTypeStoreSize(access.getAccessType());
+  Type *whole = builder.getIntNTy(8 * bytes), *word = builder.getIntNTy(8 * size);
+  auto *store = dyn_cast<StoreInst>(&access);
+  Value *bits = store ? builder.CreateBitCast(store->getValueOperand(), whole) : ConstantInt::get(whole, 0);
+  Instruction *piece = nullptr;
+  for (uint64_t start = 0; start < bytes; start += size) {
+    const Align alignment = commonAlignment(getLoadStoreAlignment(&access), size);
+    Value *nowhere = PoisonValue::get(builder.getPtrTy());
+    const std::unique_ptr<Instruction, ValueDeleter> model(
+        store ? static_cast<Instruction *>(new StoreInst(builder.CreateTrunc(builder.CreateLShr(bits, 8 * start), word),
+                                                        nowhere, access.isVolatile(), alignment))
+              : new LoadInst(word, nowhere, "", access.isVolatile(), alignment));
+    piece = createAccess(*model, place, number);
+    if (!store)
+      bits = builder.CreateOr(builder.CreateShl(builder.CreateZExt(piece, whole), 8 * start), bits);
+    WeakTrackingVH &last = place.indices[objects[number].rank - 1];
+    last = builder.CreateAdd(last, builder.getInt64(1));
+  }
+  return store ? piece : cast<Instruction>(builder.CreateBitCast(bits, access.getType()));
+}
+
+Instruction *PointerRewriter::createAccess(Instruction &access, const Place &place, unsigned number) {
   Object &object = objects[number];
   const DataLayout &layout = entry.getDataLayout();
-  if (asMarker(&access, Marker::mbarrier)) {
-    Instruction *copy = access.clone();
-    copy->setOperand(
-        0, builder.CreatePtrAdd(objects.createAddress(builder, number, place.getIndices()),
-                                place.offset));
-    return builder.Insert(copy);
-  }
   if (object.rawViewOf != 0) {
     Instruction *copy = access.clone();
     copy->setOperand(getAddressOperand(access),
@@ -218,10 +311,6 @@ Instruction *PointerRewriter::createAccess(Instruction &access, const Place &pla
     visitAccess(*copy, [](auto &own) { own.setVolatile(true); });
     return builder.Insert(copy);
   }
-  if (decoded && object.rank > 0)
-    importer.createIndexCheck(builder, place.indices[0], objects.createExtent(builder, number, 0),
-                              object.describeAxis(0));
-
   // The alignment that Clang claims rests on the pointer's type, which a cast can falsify.
   const uint64_t bytes = layout.getTypeStoreSize(access.getAccessType());
   Align alignment = std::min(visitAccess(access, [](auto &own) { return own.getAlign(); }),
@@ -232,9 +321,9 @@ Instruction *PointerRewriter::createAccess(Instruction &access, const Place &pla
     importer.createCheck(
         builder, builder.CreateIsNull(builder.CreateAnd(place.offset, alignment.value() - 1)),
         Fault::trap, "a pointer into " + object.description + " is misaligned");
-  if (access.isAtomic() && (alignment < bytes || bytes > 8))
+  if (access.isAtomic() && (alignment < bytes || bytes > 16))
     importer.unsupported(access,
-                         "an atomic value must have at most 8 bytes, and be aligned to its size");
+                         "an atomic value must have at most 16 bytes, and be aligned to its size");
 
   // Our builder's folder would take the user's signed arithmetic not to overflow.
   Value *fits = builder.getFalse();
@@ -254,13 +343,27 @@ Instruction *PointerRewriter::createAccess(Instruction &access, const Place &pla
   return builder.Insert(copy);
 }
 
-void PointerRewriter::rewriteAccess(Instruction &access) {
-  Value *pointer = access.getOperand(getAddressOperand(access));
+SmallVector<Instruction *> PointerRewriter::rewriteAccess(Instruction &access, unsigned operand) {
+  Value *pointer = access.getOperand(operand);
   builder.SetInsertPoint(&access);
   const Place place = places.getAccessedPlace(builder, pointer);
   const Targets targets = places.getTargets(pointer);
-  const SmallVector<unsigned> legal = getLegalTargets(access, targets);
-
+  const SmallVector<unsigned> legal = getLegalTargets(access, operand, targets);
+  SmallVector<Instruction *> copies;
+  auto create = [&](unsigned number) {
+    if (auto *call = dyn_cast<CallInst>(&access)) {
+      const uint64_t bytes = getMarker(call) == Marker::mbarrier
+                                 ? sizeof(uint64_t)
+                                 : getConstantArgument(*call, countAccessedPointers(call)).value_or(0);
+      return copies.emplace_back(createMarkerAccess(*call, operand, settle(place, targets, number, bytes), number));
+    }
+    const Object &object = objects[number];
+    const TypeSize bits = entry.getDataLayout().getTypeSizeInBits(access.getAccessType());
+    const bool isRun = object.rank > 0 && !access.isAtomic() && bits > 8 * object.elementBytes &&
+                       bits % (8 * object.elementBytes) == 0;
+    const Place settled = settle(place, targets, number, isRun ? bits / 8 : 0);
+    return isRun ? createRun(access, settled, number) : createAccess(access, settled, number);
+  };
   if (targets.objects.test(0)) {
     Value *isLegal = builder.getFalse();
     for (const unsigned number : legal)
@@ -275,7 +378,7 @@ void PointerRewriter::rewriteAccess(Instruction &access) {
   SmallVector<std::pair<Instruction *, BasicBlock *>> taken;
   for (const unsigned number : legal) {
     if (number == legal.back()) {
-      result = createAccess(access, place, number, targets.decoded);
+      result = create(number);
       break;
     }
     Instruction *thenEnd = nullptr;
@@ -284,13 +387,13 @@ void PointerRewriter::rewriteAccess(Instruction &access) {
     SplitBlockAndInsertIfThenElse(isThis, builder.GetInsertPoint(), &thenEnd, &elseEnd);
     builder.SetInsertPoint(thenEnd->getParent(), thenEnd->getIterator());
     builder.SetCurrentDebugLocation(access.getDebugLoc());
-    taken.emplace_back(createAccess(access, place, number, targets.decoded),
+    taken.emplace_back(create(number),
                        thenEnd->getSuccessor(0));
     builder.SetInsertPoint(elseEnd->getParent(), elseEnd->getIterator());
     builder.SetCurrentDebugLocation(access.getDebugLoc());
   }
   if (access.getType()->isVoidTy())
-    return;
+    return copies;
   for (auto [own, join] : reverse(taken)) {
     PHINode *phi = PHINode::Create(access.getType(), 2, "", join->begin());
     phi->addIncoming(own, own->getParent());
@@ -298,6 +401,7 @@ void PointerRewriter::rewriteAccess(Instruction &access) {
     result = phi;
   }
   access.replaceAllUsesWith(result);
+  return copies;
 }
 
 /// The real address, for `printf` and for inline PTX.
@@ -355,7 +459,7 @@ void PointerRewriter::run() {
     const bool ofPointer =
         instruction->getNumOperands() > 0 && instruction->getOperand(0)->getType()->isPointerTy();
     if (isa<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction) ||
-        asMarker(instruction, Marker::mbarrier)) {
+        countAccessedPointers(instruction) > 0) {
       if (isa<StoreInst>(instruction) && ofPointer)
         instruction->setOperand(0, places.encode(builder, instruction->getOperand(0)));
       accesses.push_back(instruction);
@@ -374,8 +478,14 @@ void PointerRewriter::run() {
       importer.unsupported(*instruction, "a kernel cannot use a pointer in this way");
     }
   }
-  for (Instruction *access : accesses)
-    rewriteAccess(*access);
+  for (Instruction *access : accesses) {
+    const SmallVector<Instruction *> copies = rewriteAccess(*access, getAddressOperand(*access));
+    if (countAccessedPointers(access) < 2)
+      continue;
+    for (Instruction *copy : copies)
+      rewriteAccess(*copy, 1);
+    append_range(obsolete, copies);
+  }
   for (auto &[instruction, value] : replacements) {
     instruction->replaceAllUsesWith(value);
     obsolete.push_back(instruction);

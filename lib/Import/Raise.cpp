@@ -16,21 +16,6 @@ using namespace mlir;
 namespace kernelc::import {
 namespace {
 
-/// The operands that every access has.
-struct Address {
-  Value buffer;
-  SmallVector<Value> indices;
-  Value offset;
-
-  /// By default, all the threads that can reach the memory.
-  template <typename Atomic> simt::Scope getScope(Atomic op) const {
-    const bool isShared =
-        cast<simt::BufferType>(buffer.getType()).getMemory() == simt::Memory::shared;
-    return simt::symbolizeScope(op.getSyncscope().value_or(""))
-        .value_or(isShared ? simt::Scope::block : simt::Scope::device);
-  }
-};
-
 class Raiser {
 public:
   Raiser(simt::KernelOp kernel, const KernelInfo &info, const ObjectTable &objects,
@@ -41,12 +26,12 @@ public:
 
 private:
   Value getBuffer(unsigned number);
-  Value createBuffer(const Object &object);
-  Address getAddress(Value pointer);
+  Value createBuffer(unsigned number);
+  Address getAddress(Value pointer) { return {rewriter, pointer}; }
   void raiseAccess(Operation *op);
   LogicalResult raiseCall(LLVM::CallOp call);
   LogicalResult raiseMarker(LLVM::CallOp call, Marker marker);
-  LogicalResult raiseMBarrier(LLVM::CallOp call);
+  
   Value createLane(Location loc);
 
   simt::KernelOp kernel;
@@ -60,7 +45,19 @@ private:
 
 } // namespace
 
-Value Raiser::createBuffer(const Object &object) {
+static simt::GuaranteeAttr describeGuarantee(Builder &builder, const SliceInfo &slice) {
+  using enum kc::abi::Guarantee;
+  if (slice.guarantee == none)
+    return nullptr;
+  const bool isSigned = slice.elementType >= kc::abi::Scalar::i8 && slice.elementType <= kc::abi::Scalar::i64;
+  return simt::GuaranteeAttr::get(builder.getContext(), slice.guarantee == zeroed     ? simt::Guarantee::zeroed
+                                              : slice.guarantee == distinct ? simt::Guarantee::distinct
+                                              : isSigned ? simt::Guarantee::rising_signed
+                                                         : simt::Guarantee::rising_unsigned);
+}
+
+Value Raiser::createBuffer(unsigned number) {
+ const Object &object = objects[number];
   const Location loc = kernel.getLoc();
   const StringRef name = StringRef(object.description).trim('\'');
   const auto alignment = static_cast<uint32_t>(object.alignment.value());
@@ -72,10 +69,12 @@ Value Raiser::createBuffer(const Object &object) {
   case Object::Kind::Slice: {
     const SliceInfo &slice = info.slices[object.position];
     const SmallVector<int64_t> extents(slice.rank, ShapedType::kDynamic);
+    const bool isAliased = !object.aliases.empty();
     return simt::SliceOp::create(rewriter, loc,
-                                 typeIn(static_cast<simt::Memory>(slice.access), extents), name,
+        typeIn(isAliased ? simt::Memory::aliased : static_cast<simt::Memory>(slice.access), extents), name,
                                  alignment, object.position, slice.param, slice.offset,
-                                 /*dense=*/false, /*aligned=*/false, simt::SourceShapeAttr());
+                                 /*dense=*/false, /*aligned=*/false, simt::SourceShapeAttr(), describeGuarantee(rewriter, slice),
+ isAliased ? rewriter.getDenseI32ArrayAttr(object.aliases) : nullptr);
   }
   case Object::Kind::Param:
     return simt::ParamOp::create(
@@ -83,7 +82,7 @@ Value Raiser::createBuffer(const Object &object) {
         info.params[object.position].type == kc::abi::Scalar::other, /*fields=*/ArrayAttr());
   case Object::Kind::Shared:
     return simt::SharedOp::create(rewriter, loc, typeIn(simt::Memory::shared, object.extents), name,
-                                  alignment, object.isDynamic, simt::SourceShapeAttr());
+                                  alignment, object.isDynamic, simt::SourceShapeAttr(), object.isDistributed, importer.hasVariables ? rewriter.getI32IntegerAttr(static_cast<int32_t>(number)) : nullptr);
   case Object::Kind::Global: {
     std::vector<int8_t> bytes = object.bytes;
     bytes.resize(std::max<size_t>(bytes.size(), 1));
@@ -103,25 +102,10 @@ Value Raiser::getBuffer(unsigned number) {
       rewriter.setInsertionPointAfter(lastBuffer);
     else
       rewriter.setInsertionPointToStart(&kernel.getBody().front());
-    buffer = createBuffer(objects[number]);
+    buffer = createBuffer(number);
     lastBuffer = buffer.getDefiningOp();
   }
   return buffer;
-}
-
-/// Object markers have become `simt.address` ops by now.
-Address Raiser::getAddress(Value pointer) {
-  Value offset;
-  if (auto step = pointer.getDefiningOp<LLVM::GEPOp>()) {
-    auto index = step.getIndices()[0];
-    offset = isa<Value>(index)
-                 ? cast<Value>(index)
-                 : arith::ConstantIntOp::create(rewriter, step.getLoc(),
-                                                cast<IntegerAttr>(index).getInt(), 64);
-    pointer = step.getBase();
-  }
-  auto start = pointer.getDefiningOp<simt::AddressOp>();
-  return {start.getBuffer(), start.getIndices(), offset ? offset : start.getOffset()};
 }
 
 void Raiser::raiseAccess(Operation *op) {
@@ -189,39 +173,6 @@ Value Raiser::createLane(Location loc) {
       rewriter, loc, linear, arith::ConstantIntOp::create(rewriter, loc, kc::abi::warp_size, 32));
 }
 
-LogicalResult Raiser::raiseMBarrier(LLVM::CallOp call) {
-  using enum kc::detail::MbarrierAction;
-  const Location loc = call.getLoc();
-  const OperandRange arguments = call.getArgOperands();
-  const int64_t number = getConstantIntValue(arguments[1]).value_or(-1);
-  if (number < 0 || number > static_cast<int64_t>(wait))
-    return failure();
-  const auto action = static_cast<kc::detail::MbarrierAction>(number);
-
-  const Address at = getAddress(arguments[0]);
-  const auto type = cast<simt::BufferType>(at.buffer.getType());
-  Value offset = at.offset;
-  int64_t stride = type.getBytes();
-  for (const auto [index, extent] : llvm::zip(at.indices, type.getExtents())) {
-    const Value bytes = arith::ConstantIntOp::create(rewriter, loc, stride /= extent, 64);
-    offset = arith::AddIOp::create(rewriter, loc, offset,
-                                   arith::MulIOp::create(rewriter, loc, index, bytes));
-  }
-
-  constexpr bool isUnsafe = true;
-  if (action == init)
-    rewriter.replaceOpWithNewOp<simt::MBarrierInitOp>(call, at.buffer, offset, arguments[2],
-                                                      isUnsafe);
-  else if (action == wait)
-    rewriter.replaceOpWithNewOp<simt::MBarrierWaitOp>(call, at.buffer, offset, arguments[2],
-                                                      isUnsafe);
-  else
-    rewriter.replaceOpWithNewOp<simt::MBarrierArriveOp>(call, at.buffer, offset, /*rank=*/Value(),
-                                                        action == arrive ? Value() : arguments[2],
-                                                        isUnsafe);
-  return success();
-}
-
 LogicalResult Raiser::raiseMarker(LLVM::CallOp call, Marker marker) {
   const Location loc = call.getLoc();
   const OperandRange arguments = call.getArgOperands();
@@ -276,7 +227,11 @@ LogicalResult Raiser::raiseMarker(LLVM::CallOp call, Marker marker) {
     return success();
   }
   case Marker::mbarrier:
-    return raiseMBarrier(call);
+  case Marker::store:
+  case Marker::load_matrix:
+  case Marker::copy_async:
+  case Marker::copy_bulk:
+    return raiseTransfer(rewriter, call, marker, [&](unsigned ring) { return getBuffer(ring); });
   case Marker::tile_index:
     rewriter.replaceOpWithNewOp<tile::IndexOp>(
         call, getBuffer(ObjectTable::getSlice(info.findPartition().value_or(0))),

@@ -140,6 +140,18 @@ std::optional<LogicalResult> raiseLibraryMarker(RewriterBase &rewriter, LLVM::Ca
       return success();
     }
     return std::nullopt;
+  case Marker::commit_copies:
+    rewriter.replaceOpWithNewOp<simt::AsyncCommitOp>(call);
+    return success();
+  case Marker::wait_copies:
+    rewriter.replaceOpWithNewOp<simt::AsyncWaitOp>(call, getNumber(call, 0));
+    return success();
+  case Marker::copy_progress:
+    rewriter.replaceOpWithNewOp<simt::CopyProgressOp>(call, arguments[0], arguments[1]);
+    return success();
+  case Marker::ring_progress:
+    rewriter.replaceOpWithNewOp<simt::RingProgressOp>(call, getNumber(call, 0), getNumber(call, 1), arguments.drop_front(2));
+    return success();
   case Marker::launch_shared:
     rewriter.replaceOpWithNewOp<simt::LaunchSharedOp>(call);
     return success();

@@ -2,6 +2,9 @@
 
 #include "Importer.h"
 
+#include "kernelc/Import/Adopt.h"
+#include "kernelc/Support/Architecture.h"
+#include "kernelc/Support/Linking.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
@@ -140,7 +143,25 @@ static Value *createPrint(Importer &importer, CallInst &call, unsigned formatArg
   return builder.getInt32(reader.arguments.size());
 }
 
+/// The text that has the back end call a CUDA file's function. The PTX that gets it needs the
+/// architecture that the file was compiled for.
+static Value *createCallText(Importer &importer, CallInst &call) {
+  const auto *function = dyn_cast<Function>(call.getArgOperand(0));
+  const MDNode *origin = function ? function->getMetadata(cudaFunctionKind) : nullptr;
+  if (!origin) {
+    importer.unsupported(call, "kc::unsafe_call takes a __device__ function of a CUDA file in this program, declared here with [[kc::device]]");
+    return importer.addText("");
+  }
+  const Architecture needed = cantFail(Architecture::parse(cast<MDString>(origin->getOperand(0))->getString()));
+  for (User *user : call.users())
+    if (CallInst *ptx = asMarker(user, Marker::ptx))
+      ptx->setArgOperand(2, ConstantInt::get(call.getType(), needed.number));
+  return importer.addText((cudaCallPrefix + function->getName()).str());
+}
+
 static Value *resolveText(Importer &importer, CallInst &call) {
+  if (asMarker(&call, Marker::call_text))
+    return createCallText(importer, call);
   if (asMarker(&call, Marker::text)) {
     const std::optional<StringRef> text = getLiteral(call.getArgOperand(0));
     if (!text)

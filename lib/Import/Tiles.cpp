@@ -33,10 +33,18 @@ static StringRef describeSimtMarker(Marker marker) {
   case Marker::barrier:
   case Marker::barrier_count:
   case Marker::warp_barrier:
+  case Marker::grid_barrier:
+  case Marker::cluster_barrier:
   case Marker::fence:
     return "use a barrier or a fence: it runs as one thread, in program order";
   case Marker::shuffle:
+  case Marker::shuffle64:
   case Marker::ballot:
+  case Marker::match:
+  case Marker::reduce:
+  case Marker::prefix_sum32:
+  case Marker::prefix_sum64:
+  case Marker::mma:
     return "use a warp collective; use kc::reduce or kc::scan";
   case Marker::unsafe:
   case Marker::raw:
@@ -45,6 +53,14 @@ static StringRef describeSimtMarker(Marker marker) {
   case Marker::cluster:
   case Marker::mbarrier:
     return "use unsafe code";
+  case Marker::store:
+  case Marker::load_matrix:
+  case Marker::copy_async:
+  case Marker::copy_bulk:
+  case Marker::commit_copies:
+  case Marker::wait_copies:
+  case Marker::counter:
+    return "move data as one thread; use kc::load, kc::gather or kc::scatter";
   case Marker::print:
     return "print";
   default:
@@ -147,10 +163,10 @@ static void resolveGrid(Importer &importer, CallInst &call, const ObjectTable &o
                               builder.getInt64(output->tile[axis]));
   };
   Value *axis = builder.CreateSExt(call.getArgOperand(0), type);
-  importer.createIndexCheck(builder, axis, builder.getInt64(kc::abi::max_rank),
+  importer.createIndexCheck(builder, axis, builder.getInt64(kc::abi::max_tile_rank),
                             "the axes of the grid of tiles");
   call.replaceAllUsesWith(
-      selectByObject(builder, axis, to_vector(seq<unsigned>(kc::abi::max_rank)), along));
+      selectByObject(builder, axis, to_vector(seq<unsigned>(kc::abi::max_tile_rank)), along));
   call.eraseFromParent();
 }
 

@@ -77,6 +77,10 @@ static std::optional<std::string> findProblem(const CallInst &call) {
   }
   if (isMathFunction(*callee))
     return std::nullopt;
+  if (StringRef what = callee->getName(); what.consume_front(unknownCudaPrefix))
+    return ("kernelc cannot prove a kernel with " + what + "; call the CUDA function through kc::unsafe_call").str();
+  if (StringRef name = callee->getName(); name.consume_front(unbridgedPrefix))
+    return describeUnbridged(name.split('.').first);
   if (Inliner::isRecursive(call))
     return "a kernel cannot use recursion, and " + describeFunction(*callee) + " is recursive";
   if (usesHeap(callee->getName()))
@@ -87,7 +91,7 @@ static std::optional<std::string> findProblem(const CallInst &call) {
     return "a kernel cannot use 'dynamic_cast'";
   if (!callee->isDeclaration())
     return "a kernel cannot call the variadic function " + describeFunction(*callee);
-  return "a kernel cannot call " + describeFunction(*callee) + ", which has no body in this file";
+  return "a kernel cannot call " + describeFunction(*callee) + ", which has no body here; a function of another file needs [[kc::device]] where it is declared, and must be compiled by kernelc into the same program or library";
 }
 
 static bool isTooWide(const Value *value) {

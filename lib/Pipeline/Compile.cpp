@@ -8,7 +8,9 @@
 #include "kernelc/Dialect/Simt/IR/Locations.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Tile/IR/Hopper.h"
+#include "kernelc/Import/Adopt.h"
 #include "kernelc/Import/Import.h"
+#include "kernelc/Target/CudaCalls.h"
 #include "kernelc/Pipeline/Passes.h"
 #include "kernelc/Support/TaggedDiagnostic.h"
 #include "kernelc/Support/Toolkit.h"
@@ -84,6 +86,8 @@ private:
   llvm::LLVMContext hostContext;
   OwningOpRef<ModuleOp> checked;
   std::vector<ImageInfo> images;
+  /// The bitcode of the CUDA files whose functions the kernels call.
+ std::vector<std::string> cudaFiles;
   bool lacksLibdevice = false;
   PTXOptions ptxOptions;
   std::deque<GPUImages> started;
@@ -186,6 +190,12 @@ static EntryInfo describeEntry(simt::KernelOp form) {
   if (const auto axis = form->getAttrOfType<IntegerAttr>(tile::pairedAxisAttrName))
     entry.pairedAxis = static_cast<int32_t>(axis.getInt());
   entry.tensorMaps = resources.tensorMaps;
+  if (const std::optional<ArrayRef<int32_t>> cluster = form.getCluster())
+    entry.clusterBlocks = cluster->front();
+  entry.waitsForGrid = resources.hasGridBarriers;
+  for (simt::SharedOp array : form.getOps<simt::SharedOp>())
+    if (const std::optional<uint32_t> handle = array.getDebugHandle())
+      entry.sharedArrays.push_back({*handle, resources.sharedOffsets.lookup(array), array.getType().getElementBytes(), llvm::to_vector<2>(array.getType().getExtents().drop_front(array.getDynamic() ? 1 : 0))});
   return entry;
 }
 
@@ -205,8 +215,13 @@ std::vector<KernelFacts> Compilation::describeKernels() {
   for (simt::KernelOp kernel : checked->getOps<simt::KernelOp>()) {
     if (const std::optional<StringRef> owner = kernel.getLaunchCheck())
       bySymbol[*owner].launchCheck = kernel.getSymName();
-    else
-      bySymbol[kernel.getSymName()].wholeWarps = KernelResources(kernel).hasWarpCollectives;
+    if (kernel.getLaunchCheck())
+      continue;
+    KernelFacts &own = bySymbol[kernel.getSymName()];
+    own.wholeWarps = KernelResources(kernel).hasWarpCollectives;
+    for (simt::SliceOp slice : kernel.getOps<simt::SliceOp>())
+      for (const int32_t output : slice.getAliases().value_or(ArrayRef<int32_t>()))
+        own.aliases[slice.getNumber()] |= uint64_t{1} << output;
   }
   std::vector<KernelFacts> facts;
   for (const KernelInfo &kernel : kernels)
@@ -226,7 +241,10 @@ SmallVector<GPUTarget> Compilation::getTargets() const {
   if (options.sanitize || !options.gpu)
     return {};
   if (options.architectures.empty()) {
-    if ((*checked).walk([](tile::MmaOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    auto gainsFromAmpere = [](Operation *op) {
+      return WalkResult(failure(isa<tile::MmaOp, simt::MmaOp, simt::LoadMatrixOp, simt::AsyncCopyOp>(op)));
+    };
+    if ((*checked).walk(gainsFromAmpere).wasInterrupted())
       return {{oldestArchitecture, false}, {firstWithTensorCores, false}, {hopper, true}};
     return {{oldestArchitecture, false}, {hopper, true}};
   }
@@ -245,10 +263,11 @@ template <typename Printable> static std::string print(Printable &&object) {
   return text;
 }
 
-/// Leaves out the kernels whose inline PTX needs a newer GPU. The CPU counts as 0.
+/// Leaves out the kernels that the target cannot run. For inline PTX, the CPU counts as 0.
 static void dropNewerKernels(ModuleOp module, unsigned architecture) {
   for (simt::KernelOp form : llvm::make_early_inc_range(module.getOps<simt::KernelOp>()))
-    if (KernelResources(form).ptxArchitecture > architecture)
+    if (const KernelResources resources(form); !form.getLaunchCheck() &&
+ (resources.ptxArchitecture > architecture || !simt::getTarget(module).has(resources.capabilities)))
       form.erase();
 }
 
@@ -272,6 +291,8 @@ LogicalResult Compilation::startGPUImages(GPUTarget target) {
       translate(*forms, createSimtToNVVMPass({options.contract, options.gpuLines}), job.context);
   if (!job.module)
     return failure();
+  if (llvm::Error error = linkCudaCalls(*job.module, cudaFiles))
+    return fail(toString(std::move(error)), Tag::Unsupported);
   lacksLibdevice = PTXTarget::needsLibdevice(*job.module) && toolkit.libdevice.empty();
   constexpr std::optional<unsigned> stackBytes = 16 << 20;
   if (lacksLibdevice)
@@ -343,6 +364,13 @@ static void spareLargeFunctions(llvm::Module &module, const ImageInfo &image) {
   }
 }
 
+/// Without this, the back end would call a library that programs do not link.
+static void allowWideAtomics(llvm::Module &module) {
+  for (llvm::Function &function : module)
+    if (hasWideAtomics(function))
+      function.addFnAttr("target-features", "+cx16");
+}
+
 std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &triple,
                                                        const llvm::DataLayout &layout) {
   // The newest has the longest way to go.
@@ -383,7 +411,10 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
   module->setTargetTriple(triple);
   module->setDataLayout(layout);
   spareLargeFunctions(*module, forCPU);
+  if (triple.isX86())
+    allowWideAtomics(*module);
   pinDebugVariables(*module, kernels);
+ addDebugTables(*module, kernels, forCPU);
   addDescriptors(*module, kernels, facts, images, describeSites());
 
   std::string bitcode;
@@ -395,7 +426,8 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
 std::optional<std::string> Compilation::run(std::unique_ptr<llvm::Module> source) {
   const llvm::Triple triple = source->getTargetTriple();
   const llvm::DataLayout layout = source->getDataLayout();
-  checked = importKernels(std::move(source), kernels, sources, context);
+  cudaFiles = takeNativeCode(*source);
+ checked = importKernels(std::move(source), kernels, sources, context);
   if (!checked || failed(runPasses(*checked, [&](OpPassManager &passes) {
         buildCheckPipeline(passes, options);
       })))

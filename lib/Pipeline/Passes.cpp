@@ -32,6 +32,7 @@ void buildCheckPipeline(OpPassManager &passes, const CompileOptions &options) {
   if (options.prove)
     passes.addPass(
         simt::createProvePass({options.report, options.forbidKernelChecks, options.sanitize}));
+  passes.addNestedPass<simt::KernelOp>(simt::createFormTransfersPass());
   passes.addNestedPass<simt::KernelOp>(simt::createDropAssumptionsPass());
 }
 

@@ -22,6 +22,8 @@ namespace {
        slice.name);
 }
 
+
+
 /// "a of extents [3, 4], n = 5"
 std::string arguments_text(const abi::Kernel &kernel, const void *arguments) {
   std::string result;
@@ -93,6 +95,12 @@ void CheckedArguments::check_slice(const DeviceState &device, std::size_t index)
          param.name);
 
   const bool writes = param.access != abi::Access::read;
+  const bool is_checked = param.guarantee == abi::Guarantee::rising || param.guarantee == abi::Guarantee::distinct;
+  if (storage && (is_checked ? storage->guarantee != param.guarantee || slice.strides[0] != 1
+                             : writes && storage->guarantee != abi::Guarantee::none)) [[unlikely]]
+    fail(Errc::contract, is_checked ? "kernel '%s': the integers for '%s' have not been checked"
+                                    : "kernel '%s': '%s' is an output, but checked integers cannot change",
+         kernel_.name, param.name);
   operands_[index] = {storage, writes};
   ranges_[index] = {begin, begin + bytes};
   const bool dense = slice.strides[Rank - 1] == 1 || slice.extents[Rank - 1] <= 1;
@@ -120,8 +128,14 @@ CheckedArguments::CheckedArguments(const DeviceState &device, const abi::Kernel 
     case 3:
       check_slice<3>(device, index);
       break;
-    default:
+    case 4:
       check_slice<4>(device, index);
+      break;
+    case 5:
+      check_slice<5>(device, index);
+      break;
+    default:
+      check_slice<abi::max_rank>(device, index);
     }
     for (std::size_t other = 0; other < index; ++other)
       if ((operands_[index].writes || operands_[other].writes) &&
@@ -131,15 +145,18 @@ CheckedArguments::CheckedArguments(const DeviceState &device, const abi::Kernel 
 }
 
 void CheckedArguments::check_disjoint(std::size_t first, std::size_t second) const {
-  const Overlap found = overlap(slice_layout(kernel_.slices[first], arguments_),
-                                slice_layout(kernel_.slices[second], arguments_));
-  if (found == Overlap::none)
-    return;
   if (!operands_[first].writes)
     std::swap(first, second);
-  fail(Errc::alias, "kernel '%s': the output %s %s %s", kernel_.name, describe(first).c_str(),
+  const Layout output = slice_layout(kernel_.slices[first], arguments_), other = slice_layout(kernel_.slices[second], arguments_);
+  const bool may_alias = first < 64 && (kernel_.slices[second].may_alias >> first & 1) != 0;
+  if (may_alias && is_same_view(output, other))
+    return;
+  const Overlap found = overlap(output, other);
+  if (found == Overlap::none)
+    return;
+  fail(Errc::alias, "kernel '%s': the output %s %s %s%s", kernel_.name, describe(first).c_str(),
        found == Overlap::some ? "overlaps" : "is too finely interleaved to be told apart from",
-       describe(second).c_str());
+       describe(second).c_str(), may_alias ? ", and is not the very same view" : "");
 }
 
 std::string CheckedArguments::describe(std::size_t index) const {

@@ -35,7 +35,7 @@ struct KernelCall {
   const Form *form;
   abi::Shape shape;
   const void *arguments;
-  /// How many consecutive blocks make a cluster.
+  /// How many consecutive blocks run together: a cluster, or a whole grid that has a barrier.
   int cluster_blocks = 1;
 };
 
@@ -197,6 +197,8 @@ public:
   virtual char *allocate(Place place, std::size_t bytes) = 0;
   virtual void deallocate(Place place, char *data) noexcept = 0;
   virtual LoadedKernel load(const abi::Kernel &kernel) = 0;
+  /// How many blocks of this shape the device can hold at once.
+  virtual Index count_resident_blocks(const Form &form, const abi::Shape &shape) = 0;
   virtual std::unique_ptr<Replayable> instantiate(const std::vector<StoredCommand> &commands) = 0;
   /// Precedes a copy from `other`, a device of the same kind.
   virtual void connect(Backend &other) {}

@@ -1,11 +1,12 @@
 # What users' programs link. It depends on neither LLVM nor the CUDA Toolkit.
 add_library(KernelcRuntime STATIC
-  Arguments.cpp
+  Approximate.cpp Arguments.cpp
   Autotune.cpp
   Backend.cpp
   Bench.cpp
   Builtins.cpp
   CopyPlan.cpp
+  Checked.cpp
   Device.cpp
   Error.cpp
   Fork.cpp
@@ -31,6 +32,7 @@ add_library(KernelcRuntime STATIC
   Cache/Files.cpp
   Cache/Specialize.cpp
   Cpu/Block.cpp
+  Cpu/Copies.cpp
   Cpu/CpuBackend.cpp
   Cpu/Fiber.cpp
   Cpu/Grid.cpp

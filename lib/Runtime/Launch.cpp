@@ -6,6 +6,9 @@
 #include "Release.h"
 #include "Shapes.h"
 #include "State.h"
+#include <algorithm>
+#include <array>
+#include <cstring>
 
 #include <kc/host/launch.h>
 
@@ -33,6 +36,60 @@ void prepare_plan(Plan &plan, const abi::Kernel &kernel) {
   plan.kernel = &kernel;
 }
 
+/// The memory for a launch's `kc::fresh` arguments, and the arguments with it filled in. One storage
+/// serves them all, so that one fill clears them.
+class FreshSlices {
+public:
+  FreshSlices(StreamState &stream, const abi::Kernel &kernel, const void *arguments) : arguments_(arguments) {
+    if (std::ranges::any_of(kernel.slices, is_fresh)) [[unlikely]]
+      allocate(stream, kernel);
+  }
+
+  const void *arguments() const { return arguments_; }
+  /// Null if there are none.
+  Storage *storage() const { return memory_.storage.get(); }
+
+  void clear(StreamState &stream) const {
+    const Operand operands[] = {{storage(), true}};
+    if (storage() && memory_.layout.bytes() > 0)
+      stream.enqueue(operands, Fill{memory_.layout.data, static_cast<std::size_t>(memory_.layout.bytes()), 0, 4});
+  }
+
+private:
+  static bool is_fresh(const abi::SliceParam &slice) { return slice.guarantee == abi::Guarantee::zeroed; }
+
+  void allocate(StreamState &stream, const abi::Kernel &kernel) {
+    constexpr Index alignment = allocation_alignment;
+    std::vector<std::pair<const abi::SliceParam *, Index>> starts;
+    Index bytes = 0;
+    for (const abi::SliceParam &slice : kernel.slices) {
+      if (!is_fresh(slice))
+        continue;
+      const Index count = slice_layout(slice, arguments_).extents[0];
+      if (count < 0 || count > (abi::max_extent - bytes) / slice.element_size)
+        fail(Errc::contract, "kernel '%s': '%s' cannot have %ld fresh elements", kernel.name, slice.name, count);
+      starts.emplace_back(&slice, bytes);
+      bytes += (count * slice.element_size + alignment - 1) / alignment * alignment;
+    }
+    memory_ = allocate_view(stream.device, Place::device, dense_layout<char>(bytes), stream.queue.get());
+    copy_ = std::make_unique<Buffer>();
+    std::memcpy(copy_->bytes, arguments_, kernel.argument_bytes);
+    for (const auto &[slice, start] : starts) {
+      const abi::SliceData<1> data{memory_.layout.data + start, {slice_layout(*slice, arguments_).extents[0]}, {1}, memory_.handle};
+      std::memcpy(copy_->bytes + slice->offset, &data, sizeof data);
+    }
+    arguments_ = copy_->bytes;
+  }
+
+  struct Buffer {
+    alignas(allocation_alignment) char bytes[abi::max_param_bytes];
+  };
+
+  const void *arguments_;
+  View memory_;
+  std::unique_ptr<Buffer> copy_;
+};
+
 void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &kernel,
                     const void *arguments, Ownership ownership) {
   DeviceState &device = stream.device;
@@ -40,6 +97,8 @@ void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &ke
     fail(Errc::device, "kernel '%s' was prepared for %s, but the stream is on %s", kernel.name,
          plan.device->name.c_str(), device.name.c_str());
 
+  const FreshSlices fresh(stream, kernel, arguments);
+  arguments = fresh.arguments();
   const std::scoped_lock lock(device.mutex);
   const LoadedKernel &loaded = load(device, kernel);
   abi::Shape shape =
@@ -62,7 +121,14 @@ void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &ke
   KernelCall call{&kernel, &form, shape, arguments};
   if (form.entry->persistent != 0)
     make_persistent(device, call);
-  if (ownership == Ownership::foreign && !stream.recording)
+  else if (form.entry->waits_for_grid != 0)
+    call.cluster_blocks = static_cast<int>(shape.grid[0] * shape.grid[1] * shape.grid[2]);
+  else
+    call.cluster_blocks = static_cast<int>(form.entry->cluster_blocks);
+  fresh.clear(stream);
+  if (ownership == Ownership::foreign && fresh.storage())
+    stream.enqueue(std::array{Operand{fresh.storage(), true}}, call);
+  else if (ownership == Ownership::foreign && !stream.recording)
     stream.queue->submit_untracked(call);
   else
     stream.enqueue(checked.operands(), call);
@@ -121,6 +187,11 @@ Plan make_plan(Device device, const AnyShape &shape, Action call) {
   Plan plan{shape, nullptr, device.state()};
   Request(plan).run(call);
   return plan;
+}
+
+Index count_resident_blocks(const Plan &plan) {
+  const std::scoped_lock lock(plan.device->mutex);
+  return count_resident_blocks(*plan.device, load(*plan.device, *plan.kernel), plan.shape);
 }
 
 void launch(StreamState *stream, const Plan &plan, Action call) {

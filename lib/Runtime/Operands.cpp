@@ -76,6 +76,11 @@ void Call::expect(const char *name, const View &view, const Extents &extents) co
          extents_text(layout).c_str(), list_text(extents.along, layout.rank).c_str());
 }
 
+void Call::limit(const char *name, Index size, Index most) const {
+  if (size > most)
+    fail(Errc::contract, "%s: '%s' has %ld elements, but may have at most %ld", function_, name, size, most);
+}
+
 Extents extents_of(const View &view) {
   storage_of(view);
   Extents extents;

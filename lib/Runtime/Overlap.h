@@ -14,4 +14,7 @@ Overlap overlap(const Layout &first, const Layout &second);
 /// Whether two positions of a view name the same element.
 Overlap self_overlap(const Layout &layout);
 
+/// For two layouts of one rank and one size of element.
+bool is_same_view(const Layout &a, const Layout &b);
+
 } // namespace kc::detail

@@ -137,7 +137,20 @@ abi::Shape resolve_shape(const DeviceState &device, const abi::Kernel &kernel,
   abi::Shape shape = make_shape(grid, block);
   if (requested.shared_bytes != 0)
     shape.shared_bytes = check_dynamic_shared(device, kernel, loaded, requested.shared_bytes);
+  if (loaded.forms.back().entry->waits_for_grid != 0)
+    if (const Index most = count_resident_blocks(device, loaded, shape);
+        grid[0] * grid[1] > most || grid[0] * grid[1] * grid[2] > most)
+      fail(Errc::contract,
+           "kernel '%s' has a barrier for its grid, which is %s, but %s holds only %ld such blocks at once",
+           kernel.name, counts_text(grid).c_str(), device.name.c_str(), most);
   return shape;
+}
+
+Index count_resident_blocks(const DeviceState &device, const LoadedKernel &loaded, const abi::Shape &shape) {
+  Index least = INT64_MAX;
+  for (const Form &form : loaded.forms)
+    least = std::min(least, device.backend->count_resident_blocks(form, shape));
+  return least;
 }
 
 void make_persistent(const DeviceState &device, KernelCall &call) {
@@ -157,7 +170,7 @@ void make_persistent(const DeviceState &device, KernelCall &call) {
 
 abi::Shape partition_grid(const DeviceState &device, const abi::Kernel &kernel,
                           const void *arguments) {
-  using TileCounts = std::array<Index, abi::max_rank>;
+  using TileCounts = std::array<Index, abi::max_tile_rank>;
   const abi::SliceParam *first = nullptr;
   TileCounts agreed{};
   for (const abi::SliceParam &slice : kernel.slices) {

@@ -108,6 +108,7 @@ Storage &MemoryPool::borrow(char *data, std::size_t bytes) {
 void MemoryPool::recycle(Storage &storage) {
   storage.handle += std::uint64_t{1} << generation_shift;
   storage.captured.clear();
+  storage.guarantee = abi::Guarantee::none;
   if (storage.is_borrowed()) {
     forget_uses(storage);
     storage.bytes = 0;

@@ -45,6 +45,8 @@ struct Storage {
   std::vector<CapturedUse> captured;
   /// The `HostAccess`es to pinned memory.
   int host_readers = 0, host_writers = 0;
+  /// What has been checked of its elements, which nothing may then change.
+  abi::Guarantee guarantee = abi::Guarantee::none;
 
   bool is_borrowed() const { return capacity == 0; }
 

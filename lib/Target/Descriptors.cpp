@@ -72,8 +72,7 @@ Constant *TableBuilder::describeEntry(const EntryInfo &entry, bool onHost) {
                  word(entry.takesShared), word(entry.sanitized), word(entry.persistent),
                  word(entry.pairedAxis),
                  array(entry.tensorMaps, [&](const kc::abi::TensorMap &map) {
-                   return record({word(map.slice), words(std::to_array(map.box))});
-                 })});
+                   return record({word(map.slice), words(std::to_array(map.box))}); }), word(entry.clusterBlocks), word(entry.waitsForGrid)});
 }
 
 Constant *TableBuilder::describeImage(const ImageInfo &image) {
@@ -108,7 +107,8 @@ Constant *TableBuilder::describeKernel(const KernelInfo &kernel, size_t number,
   Constant *slices = array(kernel.slices, [&](const SliceInfo &slice) {
     return record({string(slice.name), word(kernel.params[slice.param].offset + slice.offset),
                    word(slice.rank), word(slice.elementSize), word(slice.elementType),
-                   word(slice.access), words(slice.tile)});
+                   word(slice.access), words(slice.tile), word(slice.guarantee),
+ builder.getInt64(facts.aliases.lookup(&slice - kernel.slices.data()))});
   });
   return record({word(kc::abi::release), word(number), string(kernel.name), file, params, slices,
                  facts.launchCheck.empty() ? null() : module.getFunction(facts.launchCheck),
@@ -124,7 +124,7 @@ void addDescriptors(Module &module, ArrayRef<KernelInfo> kernels, ArrayRef<Kerne
   for (auto [number, kernel, own] : enumerate(kernels, facts)) {
     Constant *descriptor = tables.describeKernel(kernel, number, own, file);
     new GlobalVariable(module, descriptor->getType(), /*isConstant=*/true,
-                       GlobalValue::ExternalLinkage, descriptor, getDescriptorName(number));
+                       GlobalValue::ExternalLinkage, descriptor, kernel.descriptor);
   }
   // The host's stub has the kernel's own name.
   for (Function &function : module) {

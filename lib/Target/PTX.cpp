@@ -15,6 +15,7 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Transforms/IPO/Internalize.h"
+#include "kc/abi.h"
 
 using namespace llvm;
 
@@ -50,17 +51,35 @@ PTXTarget::PTXTarget(Architecture architecture, unsigned ptxVersion, bool contra
       std::nullopt, CodeGenOptLevel::Aggressive));
 }
 
+bool hasWideAtomics(const Function &function) {
+  return any_of(instructions(function), [](const Instruction &instruction) {
+    return instruction.isAtomic() && instruction.getAccessType() && instruction.getAccessType()->isIntegerTy(128);
+  });
+}
+
+static bool hasLargeParams(const Function &function) {
+  uint64_t bytes = 0;
+  for (const Argument &argument : function.args()) {
+    Type *type = argument.hasByValAttr() ? argument.getParamByValType() : argument.getType();
+    bytes = alignTo(bytes, argument.getParamAlign().value_or(function.getDataLayout().getABITypeAlign(type))) + function.getDataLayout().getTypeAllocSize(type);
+  }
+  return function.getCallingConv() == CallingConv::PTX_Kernel && bytes > kc::abi::portable_param_bytes;
+}
+
 unsigned PTXTarget::neededVersion(const Module &module, Architecture architecture) {
-  // fence.proxy.tensormap and the tensormap instructions. Files without them stay fit for
+  // fence.proxy.tensormap, the tensormap instructions and 16-byte atomics. Files without them stay fit for
   // CUDA 12.0.
   constexpr unsigned firstWithTensorMapFences = 83;
+  if (any_of(module, hasWideAtomics))
+    return std::max(architecture.ptxVersion(), firstWithTensorMapFences);
   for (const Function &function : module)
     for (const Instruction &instruction : instructions(function))
       if (const auto *call = dyn_cast<CallInst>(&instruction))
         if (const auto *text = dyn_cast<InlineAsm>(call->getCalledOperand());
             text && text->getAsmString().contains("tensormap"))
           return std::max(architecture.ptxVersion(), firstWithTensorMapFences);
-  return architecture.ptxVersion();
+  constexpr unsigned firstWithLargeParams = 81;
+  return std::max(architecture.ptxVersion(), any_of(module, hasLargeParams) ? firstWithLargeParams : 0);
 }
 
 bool PTXTarget::needsLibdevice(const Module &module) {

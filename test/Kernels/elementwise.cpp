@@ -26,8 +26,8 @@ static void test_map() {
   check_refused("map: the extents of 'inputs' are [3, 300, 7], but must be [3, 7, 300]",
                 [&] { check(poisoned<float>(3, 7, 300), a, b); });
   test::check_throws(kc::Errc::alias, "out", [&] {
-    auto both = poisoned<float>(9);
-    check(both, both, poisoned<kc::bf16>(9));
+    auto both = poisoned<float>(10);
+    check(both.slice(0, 1, 10), both.slice(0, 0, 9), poisoned<kc::bf16>(9));
   });
 
   // The function never sees the padding.

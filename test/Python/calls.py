@@ -26,6 +26,52 @@ def floats(*shape):
     return random.standard_normal(shape, dtype=np.float32)
 
 
+class Guarantees(Test):
+    def setUp(self):
+        self.starts, self.places = np.int32([0, 2, 2, 3]), np.int32([3, 0, 1])
+        self.out = np.zeros(4, np.int32)
+
+    def test_checked_integers_are_a_copy(self):
+        starts = kernelc.checked_offsets(self.starts)
+        self.starts[:] = 3
+        places = kernelc.checked_distinct(self.places)
+        ops.number_rows(kernelc.Grid(1), starts, places, self.out, kernelc.fresh(1))
+        assert_array_equal(self.out, [10, 12, 0, 10])
+
+    def test_unchecked_arguments_are_refused(self):
+        starts, places = kernelc.checked_offsets(self.starts), kernelc.checked_distinct(self.places)
+        for arguments, text in [
+            ((self.starts, places, self.out, kernelc.fresh(1)), "takes a kernelc.checked_offsets"),
+            ((starts, starts, self.out, kernelc.fresh(1)), "takes a kernelc.checked_distinct"),
+            ((starts, places, places, kernelc.fresh(1)), "takes a plain array"),
+            ((starts, places, self.out, self.places), "takes a kernelc.fresh"),
+            ((starts, places, self.out, kernelc.fresh(2**70)), "fresh elements"),
+        ]:
+            with self.assertRaisesRegex(kernelc.Error, text):
+                ops.number_rows(kernelc.Grid(1), *arguments)
+
+    def test_wrong_integers_are_refused(self):
+        for check, array, text in [
+            (kernelc.checked_offsets, self.places, "element 1 is 0, after 3"),
+            (kernelc.checked_distinct, self.starts, "2 occurs twice"),
+            (kernelc.checked_distinct, floats(3), "takes an array of integers"),
+            (kernelc.checked_distinct, [1, 2], "only an array"),
+        ]:
+            with self.assertRaisesRegex(kernelc.Error, text):
+                check(array)
+
+    def test_a_template_takes_checked_integers(self):
+        ops.invert(cover(3), kernelc.checked_distinct(self.places), self.out)
+        assert_array_equal(self.out, [1, 2, 0, 0])
+
+    def test_in_place(self):
+        x = np.float32([1, 2, 3])
+        ops.negate(cover(3), x, x)
+        assert_array_equal(x, [-1, -2, -3])
+        with self.assertRaisesRegex(kernelc.Error, "not the very same view"):
+            ops.negate(cover(2), x[1:], x[:2])
+
+
 class Arrays(Test):
     def setUp(self):
         self.a, self.b, self.c = floats(N), floats(N), floats(N)

@@ -2,6 +2,7 @@
 
 import ctypes
 import statistics
+import sys
 
 import harness
 
@@ -12,7 +13,8 @@ def compare(kernel: str) -> float:
     """Gives kernelc's speed as a multiple of nvcc's."""
     for name, library in libraries.items():
         passed = ctypes.c_bool()
-        library.bind("prepare", kernel.encode(), ctypes.byref(passed))()
+        version = kernel.removesuffix("_views") if name == "nvcc" else kernel
+        library.bind("prepare", version.encode(), ctypes.byref(passed))()
         if not passed:
             raise SystemExit(f"FAILED: {name} gave wrong results for {kernel}")
     timings = harness.measure({name: each.bind("replay") for name, each in libraries.items()}, 60)
@@ -25,7 +27,10 @@ def compare(kernel: str) -> float:
 harness.start()
 names = ctypes.create_string_buffer(4096)
 libraries["kernelc"].bind("list_names", names, len(names))()
-speeds = {kernel: compare(kernel) for kernel in names.value.decode().split()}
+classics, others = map(str.split, names.value.decode().splitlines())
+for other in [] if sys.argv[1:] else others:
+    compare(other)
+speeds = {kernel: compare(kernel) for kernel in sys.argv[1:] or classics}
 slowest = min(speeds, key=lambda kernel: speeds[kernel])
 print(f"{len(speeds)} kernels: geometric mean {statistics.geometric_mean(speeds.values()):.3f}x")
 print(f"least: {slowest}, {speeds[slowest]:.3f}x")

@@ -14,10 +14,12 @@ PROLOGUE = """
 #include <kc/device.h>
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #define KERNEL(...) [[kc::kernel, kc::block(__VA_ARGS__)]]
 #define POPCOUNT __builtin_popcount
 using kc::Index;
 """
+DRIVER = re.compile("DRIVER|template <auto Kernel>")
 
 
 def cpu_milliseconds(*command: str | Path) -> float:
@@ -34,13 +36,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kernelc", type=Path, default=BENCH.parents[1] / "build/bin/kernelc")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--folder", choices=["kernels", "expert", "views"], default="kernels")
     arguments = parser.parse_args()
     times: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "kernel.cpp")
         check = [arguments.kernelc, "build", "-fsyntax-only", source]
-        for file in sorted(BENCH.glob("classic/kernels/*.h")):
-            kernel = re.sub(r"#include.*", "", file.read_text().split("DRIVER")[0])
+        for file in sorted((BENCH / "classic" / arguments.folder).glob("*.h")):
+            kernel = re.sub(r"#include.*", "", DRIVER.split(file.read_text())[0])
             source.write_text(PROLOGUE + kernel)
             times[file.stem] = statistics.median(
                 cpu_milliseconds(*check) - cpu_milliseconds(*check, "--unsafe-skip-proof")

@@ -72,6 +72,9 @@ function(kernelc_enable target)
     endif()
   endforeach()
   list(APPEND options ${KERNELC_FLAGS})
+  set(architectures ${options})
+  list(FILTER architectures INCLUDE REGEX "^--arch=")
+  set_target_properties(${target} PROPERTIES KERNELC_ARCHITECTURES "${architectures}")
   list(TRANSFORM options REPLACE "^--" -fplugin-arg-kernelc-)
   get_target_property(plugin Kernelc::Plugin IMPORTED_LOCATION)
   # The dependency files name the plugin, so that a new kernelc compiles everything again.
@@ -86,10 +89,39 @@ function(kernelc_enable target)
   # target_link_libraries() would clash with the project's own calls, with keywords or without.
   set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES Kernelc::Runtime)
   set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES Kernelc::Runtime)
+  # Kernels that call into other files are finished when the target is linked.
+  get_target_property(command Kernelc::kernelc IMPORTED_LOCATION)
+  set_property(TARGET ${target} APPEND PROPERTY CXX_LINKER_LAUNCHER ${command} link --)
   # From version 3.28 on, CMake would have another tool look for C++ modules, with these flags.
   get_property(chosen TARGET ${target} PROPERTY CXX_SCAN_FOR_MODULES SET)
   if(NOT chosen)
     set_target_properties(${target} PROPERTIES CXX_SCAN_FOR_MODULES OFF)
   endif()
   _kernelc_substitute_clang(${target})
+endfunction()
+
+# kernelc_cuda_functions(<target> <file.cu>...)
+# Lets kernels that are linked with the target call the __device__ functions of the files, which are
+# compiled with the target's include folders and definitions.
+function(kernelc_cuda_functions target)
+  get_target_property(enabled ${target} KERNELC_ENABLED)
+  if(NOT enabled)
+    message(FATAL_ERROR "kernelc_cuda_functions: call kernelc_enable(${target}) first")
+  endif()
+  get_target_property(flags ${target} KERNELC_ARCHITECTURES)
+  set(folders "$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>")
+  set(definitions "$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>")
+  foreach(file IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH file NORMALIZE)
+    string(MD5 name ${file})
+    set(object ${CMAKE_CURRENT_BINARY_DIR}/${target}-${name}.o)
+    add_custom_command(OUTPUT ${object}
+      COMMAND Kernelc::kernelc build -c ${file} -o ${object} -MF ${object}.d ${flags}
+              "$<$<BOOL:${folders}>:-I$<JOIN:${folders},;-I>>"
+              "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},;-D>>"
+      DEPENDS ${file} $<TARGET_FILE:Kernelc::Plugin>
+      DEPFILE ${object}.d
+      COMMAND_EXPAND_LISTS VERBATIM)
+    target_sources(${target} PRIVATE ${object})
+  endforeach()
 endfunction()

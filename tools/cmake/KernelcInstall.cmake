@@ -16,6 +16,7 @@ set_target_properties(KernelcCompiler kernelc-cuda PROPERTIES INSTALL_RPATH ${LL
 install(TARGETS kernelc DESTINATION bin COMPONENT compiler)
 install(TARGETS KernelcPlugin KernelcCompiler KernelcRuntime DESTINATION lib COMPONENT compiler)
 install(TARGETS kernelc-cuda DESTINATION lib COMPONENT compiler)
+install(FILES tools/kernelc/kernelc-gdb.py DESTINATION lib COMPONENT compiler)
 install(DIRECTORY tools/kernelc-cuda/include/ DESTINATION lib/kernelc-cuda-include COMPONENT compiler)
 install(DIRECTORY include/kc DESTINATION include COMPONENT compiler PATTERN .* EXCLUDE)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/${package} DESTINATION lib/cmake COMPONENT compiler)

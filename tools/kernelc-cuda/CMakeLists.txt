@@ -1,6 +1,6 @@
 # `kernelc check` runs it. It is a program of its own so that only CUDA files load LLVM and MLIR.
 add_executable(kernelc-cuda
-  Baseline.cpp Clang.cpp Database.cpp File.cpp Jobs.cpp Json.cpp Kinds.cpp
+  Baseline.cpp Bitcode.cpp Clang.cpp Database.cpp File.cpp Jobs.cpp Json.cpp Kinds.cpp
   Main.cpp Patches.cpp Report.cpp Sarif.cpp Sources.cpp
   Verdict.cpp)
 target_link_libraries(kernelc-cuda PRIVATE KernelcCudaPipeline)

@@ -23,7 +23,7 @@ constexpr unsigned maxSeconds = 300;
 class Compiler {
 public:
   Compiler(const Unit &unit, const Settings &settings, LLVMContext &context);
-  Expected<Compiled> run();
+  Expected<Compiled> run(bool withHost);
 
 private:
   Expected<std::unique_ptr<Module>> compile(ArrayRef<std::string> extra);
@@ -174,7 +174,7 @@ static bool isKernel(const Function &function) {
   return !function.isDeclaration() && function.getCallingConv() == CallingConv::PTX_Kernel;
 }
 
-Expected<Compiled> Compiler::run() {
+Expected<Compiled> Compiler::run(bool withHost) {
   Compiled compiled;
   std::string failure = toString(compileDevice(compiled));
   // Libraries use nvcc's own extensions under this name, so it is defined only for code that asks.
@@ -197,7 +197,7 @@ Expected<Compiled> Compiler::run() {
   if (isRelocatable)
     command.emplace_back("-fgpu-rdc");
   // Clang registers the kernels under their names on the device only if it is given some image.
-  if (any_of(*compiled.device, isKernel))
+  if (withHost && any_of(*compiled.device, isKernel))
     if (Error error = compile({"--cuda-host-only", "-gline-tables-only", "-Xclang",
                                "-fcuda-include-gpubinary", "-Xclang", "/dev/null"})
                           .moveInto(compiled.host))
@@ -205,8 +205,8 @@ Expected<Compiled> Compiler::run() {
   return compiled;
 }
 
-Expected<Compiled> compile(const Unit &unit, const Settings &settings, LLVMContext &context) {
-  return Compiler(unit, settings, context).run();
+Expected<Compiled> compile(const Unit &unit, const Settings &settings, LLVMContext &context, bool withHost) {
+ return Compiler(unit, settings, context).run(withHost);
 }
 
 } // namespace kernelc::cuda

@@ -19,7 +19,7 @@ struct Compiled {
 
 /// In the unit's folder. The error has Clang's messages.
 llvm::Expected<Compiled> compile(const Unit &unit, const Settings &settings,
-                                 llvm::LLVMContext &context);
+                                 llvm::LLVMContext &context, bool withHost = true);
 
 /// Finds the CUDA Toolkit's headers, and makes them ready for `compile`.
 llvm::Error findHeaders(llvm::StringRef cudaPath, Settings &settings);

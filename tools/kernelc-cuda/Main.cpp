@@ -2,6 +2,7 @@
 // `NAME=VALUE` for each of its own flags, each file and each of Clang's words.
 
 #include "Baseline.h"
+#include "Bitcode.h"
 #include "Clang.h"
 #include "File.h"
 #include "Jobs.h"
@@ -26,6 +27,8 @@ struct Request {
   std::string cudaPath, sarif;
   std::optional<Baseline> baseline;
   bool updatesBaseline = false;
+  /// If it names a file, that is written and nothing is checked.
+ BitcodeFiles outputs;
 };
 
 } // namespace
@@ -107,7 +110,7 @@ static Expected<Request> parseRequest(ArrayRef<const char *> arguments) {
       {"clang", &settings.clang},     {"includes", &settings.includes},
       {"scratch", &settings.scratch}, {"cuda-path", &request.cudaPath},
       {"sarif", &request.sarif},      {"database", &database},
-      {"baseline", &baseline}};
+      {"baseline", &baseline}, {"bitcode", &request.outputs.bitcode}, {"depfile", &request.outputs.depfile}, {"target", &request.outputs.target}};
   Unit own;
   for (const StringRef argument : arguments) {
     auto [name, value] = argument.split('=');
@@ -264,6 +267,11 @@ int main(int argc, const char **argv) {
     return fail(request.takeError(), ExitUsage);
   if (Error error = findHeaders(request->cudaPath, request->settings))
     return fail(std::move(error), ExitRejected);
+
+  if (!request->outputs.bitcode.empty()) {
+    Error error = writeBitcode(request->units.front(), request->settings, request->outputs);
+    return error ? fail(std::move(error), ExitRejected) : ExitFine;
+  }
 
   const std::vector<FileReport> reports = checkAll(*request);
   raw_ostream &out = request->sarif == "-" ? errs() : outs();

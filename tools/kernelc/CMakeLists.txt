@@ -13,7 +13,7 @@ add_dependencies(KernelcGenerated KernelcTexts)
 # The static LLVMSupport, because loading all of libLLVM would delay every command.
 add_executable(kernelc
   Compile.cpp Doctor.cpp Installation.cpp Main.cpp Options.cpp Process.cpp
-  Cuda.cpp Dependencies.cpp Explain.cpp Inspect.cpp LineProfile.cpp Project.cpp Python.cpp
+  Cuda.cpp Dependencies.cpp Explain.cpp Inspect.cpp LineProfile.cpp Link.cpp Project.cpp Python.cpp
   $<TARGET_OBJECTS:KernelcSupport>)
 target_include_directories(kernelc PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(kernelc SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${CMAKE_CURRENT_BINARY_DIR})
@@ -27,3 +27,4 @@ target_compile_definitions(kernelc PRIVATE
 # With this link, the build folder has the layout of an installation.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include/kc ${PROJECT_BINARY_DIR}/include/kc SYMBOLIC)
+configure_file(kernelc-gdb.py ${PROJECT_BINARY_DIR}/lib/ COPYONLY)

@@ -13,6 +13,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 
 using namespace llvm;
 
@@ -75,12 +76,22 @@ static Expected<int> compile(const Options &options, StringRef output) {
     if (!sys::fs::exists(path))
       return createStringError("'" + path + "' is missing; 'kernelc doctor' gives the cure");
 
-  Expected<Outcome> outcome = execute(clangCommand(options, parts, output));
-  if (!outcome)
-    return outcome.takeError();
-  if (Error crash = checkForCrash(*outcome, "Clang"))
-    return crash;
-  return outcome->status == 0 ? ExitFine : ExitRejected;
+  std::vector<std::string> command = clangCommand(options, parts, output);
+  if (options.command == Command::Check)
+    return checkTogether(command, options, parts);
+  if (!options.links() && !options.cudaFiles.empty())
+    return adoptCuda(options, options.cudaFiles.front(), {"-c", "-o", output.str()});
+  std::deque<FileRemover> objects;
+  for (const std::string &file : options.cudaFiles) {
+    SmallString<128> object;
+    if (Error error = createTemporary("o", object))
+      return error;
+    objects.emplace_back(object);
+    command.emplace_back(object);
+    if (Expected<int> status = adoptCuda(options, file, {"-c", "-o", command.back()}); !status || *status != ExitFine)
+      return status;
+  }
+  return options.links() ? link(command, parts) : runTool(command, "Clang");
 }
 
 Expected<int> check(const Options &options) {

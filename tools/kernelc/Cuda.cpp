@@ -1,17 +1,19 @@
-// `check` for CUDA files, which is the work of another program.
+// CUDA files, which another program checks or turns into bitcode.
 #include "Commands.h"
 #include "Installation.h"
 #include "Process.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
 
 using namespace llvm;
 
 namespace kernelc {
 
-Expected<int> checkCuda(const Options &options) {
+static Expected<int> runCudaTool(const Options &options, ArrayRef<std::string> arguments) {
   const Installation parts = Installation::find();
   for (const std::string &path : {parts.clang, parts.cudaChecker})
     if (!sys::fs::exists(path))
@@ -27,8 +29,7 @@ Expected<int> checkCuda(const Options &options) {
                                       ("scratch=" + folder).str()};
   for (const Setting &setting : options.settings)
     command.push_back(setting.spell());
-  for (const std::string &file : options.cudaFiles)
-    command.push_back("file=" + file);
+  append_range(command, arguments);
   for (const std::string &word : options.clangArguments)
     command.push_back("word=" + word);
   Expected<Outcome> outcome = execute(command);
@@ -37,6 +38,26 @@ Expected<int> checkCuda(const Options &options) {
   if (Error crash = checkForCrash(*outcome, "the CUDA checker"))
     return crash;
   return outcome->signal == 0 ? outcome->status : ExitRejected;
+}
+
+Expected<int> checkCuda(const Options &options) {
+  return runCudaTool(options, map_to_vector(options.cudaFiles, [](const std::string &file) { return "file=" + file; }));
+}
+
+Expected<int> adoptCuda(const Options &options, StringRef file, ArrayRef<std::string> flags) {
+  SmallString<128> bitcode;
+  if (Error error = createTemporary("bc", bitcode))
+    return error;
+  const FileRemover remover(bitcode);
+  std::vector<std::string> arguments{("file=" + file).str(), ("bitcode=" + bitcode).str()};
+  if (const auto flag = find(options.clangArguments, "-MF"); !options.links() && flag != options.clangArguments.end())
+    append_values(arguments, "depfile=" + *std::next(flag), "target=" + options.output);
+  if (Expected<int> status = runCudaTool(options, arguments); !status || *status != ExitFine)
+    return status;
+  const Installation parts = Installation::find();
+  std::vector<std::string> command{parts.clang, "-std=c++20", "-O1", "-fPIC", "-fplugin=" + parts.plugin, ("-fplugin-arg-kernelc-adopt=" + bitcode).str(), "-I" + parts.includes, "-include", "kc/device/cuda_builtins.h", "-xc++", "/dev/null"};
+  append_range(command, flags);
+  return runTool(command, "Clang");
 }
 
 } // namespace kernelc

@@ -165,7 +165,9 @@ Expected<int> debug(const Options &options) {
     return debugger.takeError();
   const ToolCommand command(*debugger, options);
   return withProgram(withClangFlag(options, "-g"), [&](const std::string &program) {
-    return runProgram(command.followedBy({"-q", "--args", program}), options);
+    if (requestedDevice().starts_with("gpu"))
+      return runProgram(command.followedBy({"-q", "--args", program}), options);
+    return runProgram(command.followedBy({"-q", "-ix", Installation::find().debuggerScript, "--args", program}), options);
   });
 }
 

@@ -35,7 +35,8 @@ Installation Installation::find() {
           .python = prefix + "/lib/libKernelcPython.a",
           .includes = realFolder(prefix + "/include/kc"),
           .package = prefix + "/lib/cmake/Kernelc",
-          .cudaChecker = prefix + "/lib/kernelc-cuda"};
+          .cudaChecker = prefix + "/lib/kernelc-cuda",
+ .debuggerScript = prefix + "/lib/kernelc-gdb.py"};
 }
 
 } // namespace kernelc

@@ -16,6 +16,8 @@ struct Installation {
   std::string package;
   /// The program that checks CUDA files.
   std::string cudaChecker;
+  /// What teaches gdb about slices, shared arrays and threads.
+  std::string debuggerScript;
 
   /// kernelc's own parts are found relative to the running executable.
   static Installation find();

@@ -17,6 +17,8 @@ static Expected<int> dispatch(const Options &options) {
                                                            : build(options);
   case Command::Check:
     return check(options);
+  case Command::Link:
+    return link(options.programArguments, Installation::find());
   case Command::New:
     return newProject(options);
   case Command::Flags:

@@ -23,9 +23,9 @@ static Error checkArchitectures(StringRef list) {
 }
 
 static Error checkStage(StringRef stage) {
-  if (is_contained({"tile", "simt", "llvm", "ptx", "cubin"}, stage))
+  if (is_contained({"tile", "simt", "llvm", "ptx", "cubin", "device-functions"}, stage))
     return Error::success();
-  return createStringError("cannot emit '" + stage + "'; choose from tile, simt, llvm, ptx, cubin");
+  return createStringError("cannot emit '" + stage + "'; choose from tile, simt, llvm, ptx, cubin, device-functions");
 }
 
 static Error checkFolder(StringRef path) {
@@ -48,6 +48,7 @@ constexpr CommandInfo commands[] = {
     {"build", Command::Build, "FILE... -o OUT",
      "Build a program, an object (-c) or a library (-shared)"},
     {"check", Command::Check, "FILE...", "Give every diagnostic, and make no code"},
+    {"link", Command::Link, "-- COMMAND...", "Run your own link command, for kernels that call other files"},
     {"new", Command::New, "DIR", "Write a CMake project"},
     {"flags", Command::Flags, "", "Print what Clang needs in your own build"},
     {"explain", Command::Explain, "[TAG]",
@@ -80,7 +81,7 @@ struct Flag {
 const Flag flags[] = {
     {"arch", "LIST", "run build check", "GPUs to compile for, such as sm_80,sm_90a",
      checkArchitectures},
-    {"emit", "STAGE", "build", "Write only the kernels, as tile, simt, llvm, ptx or cubin",
+    {"emit", "STAGE", "build", "Write only tile, simt, llvm, ptx, cubin or device-functions",
      checkStage},
     {"no-cpu", "", "run build check", "Leave out the code for the CPU device"},
     {"no-gpu", "", "run build check", "Leave out the code for GPUs"},
@@ -160,7 +161,8 @@ private:
   Error parseInput(StringRef path);
   Expected<StringRef> takeValue(StringRef flag);
   Error checkCombination() const;
-  Error checkProject() const;
+  Error checkCudaFiles() const;
+ Error checkProject() const;
   Error checkNewFolder() const;
   Error checkEmit() const;
   Error namePythonModule();
@@ -184,6 +186,13 @@ Expected<Options> Parser::parse() {
       options.command = Command::Help;
   if (options.command == Command::Help || options.command == Command::Version)
     return options;
+
+  if (options.command == Command::Link) {
+    if (rest.size() < 2 || StringRef(rest.front()) != "--")
+      return createStringError("'link' takes '--' and then a command, as in 'kernelc link -- c++ a.o b.o -o app'");
+    options.programArguments.assign(rest.begin() + 1, rest.end());
+    return options;
+  }
 
   while (!rest.empty())
     if (Error error = parseArgument(rest.consume_front()))
@@ -330,8 +339,8 @@ Error Parser::parseInput(StringRef path) {
     return createStringError("'" + path + "' is a folder, " +
                              (takesProject() ? "but has no CMakeLists.txt" : "not a file"));
   if (!kind && (path.ends_with(".cu") || path.ends_with(".cuh"))) {
-    if (options.command != Command::Check)
-      return createStringError("'" + path + "' is a CUDA file, which only 'kernelc check' takes");
+    if (options.command != Command::Check && path.ends_with(".cuh"))
+      return createStringError("'" + path + "' is a header; include it in a .cu file");
     options.cudaFiles.emplace_back(path);
     return Error::success();
   }
@@ -367,6 +376,8 @@ Error Parser::checkCombination() const {
       (kindOf(sarif) || sarif.ends_with(".cu") || sarif.ends_with(".cuh")) &&
       sys::fs::exists(sarif))
     return createStringError("--sarif would overwrite the source file '" + sarif + "'");
+  if (Error error = checkCudaFiles())
+    return error;
   if (options.inputs.empty() && !options.checksCuda())
     return createStringError("'" + commandName + "' needs a file" +
                              (takesProject() ? ", or the folder of a CMake project" : ""));
@@ -385,6 +396,22 @@ Error Parser::checkCombination() const {
   return emits ? checkEmit() : Error::success();
 }
 
+/// Outside `check`, a CUDA file gives only its `__device__` functions.
+Error Parser::checkCudaFiles() const {
+  if (options.command == Command::Check || options.cudaFiles.empty())
+    return Error::success();
+  const std::string name = "'" + options.cudaFiles.front() + "' is a CUDA file";
+  if (options.hasSetting("emit"))
+    return createStringError(name + ", which does not go with --emit");
+  if (options.hasSetting("python"))
+    return createStringError(name + "; make an object of it with 'kernelc build -c', and give that");
+  if (options.links() && options.inputs.empty())
+    return createStringError(name + ", of which kernelc builds only the __device__ functions; add the C++ files that call them");
+  if (!options.links() && (!options.hasClangFlag("-c") || options.output.empty() || options.cudaFiles.size() + options.inputs.size() > 1))
+    return createStringError(name + "; without linking, give it alone, with -c and -o");
+  return Error::success();
+}
+
 /// For a project, and for a program that is already built.
 Error Parser::checkProject() const {
   const bool isBuilt = options.project.empty();
@@ -395,6 +422,8 @@ Error Parser::checkProject() const {
   };
   if (!options.inputs.empty())
     return refuse(options.inputs.front().path);
+ if (!options.cudaFiles.empty())
+ return refuse(options.cudaFiles.front());
   if (options.command == Command::Build && !options.output.empty())
     return refuse("-o");
   for (const Setting &setting : options.settings)

@@ -14,6 +14,7 @@ enum class Command {
   Run,
   Build,
   Check,
+  Link,
   New,
   Flags,
   Explain,
@@ -46,7 +47,7 @@ struct Setting {
 struct Options {
   Command command = Command::Help;
   std::vector<Input> inputs;
-  /// Only `check` takes these, and they are not among the `inputs`.
+  /// They are not among the `inputs`.
   std::vector<std::string> cudaFiles;
   /// In place of inputs: the folder of a CMake project, or a program that is already built.
   std::string project, program;

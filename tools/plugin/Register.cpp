@@ -18,3 +18,4 @@ static const AddAttribute<Attribute::Domain> domain("kc::domain", "");
 static const AddAttribute<Attribute::LaunchBounds> launchBounds("kc::launch_bounds", "");
 static const AddAttribute<Attribute::Warps> warps("kc::warps", "");
 static const AddAttribute<Attribute::Stages> stages("kc::stages", "");
+static const AddAttribute<Attribute::Device> device("kc::device", "");

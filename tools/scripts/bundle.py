@@ -70,8 +70,9 @@ class Collector:
         for file in sorted((ROOT / "docs/examples").glob("*.cpp")):
             yield self.program(f"examples/{file.stem}", [file])
         if Path(NVCC).exists():
-            name = "test/Interop/nvcc"
-            yield Item(name, {name: [ROOT / "test/Interop/Inputs/build.sh", self.compile[0], NVCC]})
+            for script in sorted((ROOT / "test/Interop/Inputs").glob("*.sh")):
+                name = f"test/Interop/nvcc-{script.stem}"
+                yield Item(name, {name: [script, self.compile[0], NVCC]})
         for note in sorted((self.build / "programs/unit").glob("*.gpu")):
             name = f"unit/{note.stem}"
             yield Item(name, {name: ["strip", note.read_text()]}, target=note.stem)
@@ -112,9 +113,13 @@ class Collector:
 
 
 def flags_of(source: Path) -> list[str]:
-    """What the source's `// flags:` lines ask for."""
-    lines = re.findall(r"^// flags: (.*)", source.read_text(errors="replace"), re.MULTILINE)
-    return shlex.split(" ".join(lines))
+    """What the source's `// flags:` lines ask for, and the files of its `// sources:` lines."""
+    text = source.read_text(errors="replace")
+    flags, others = (
+        shlex.split(" ".join(re.findall(rf"^// {key}: (.*)", text, re.MULTILINE)))
+        for key in ("flags", "sources")
+    )
+    return [*flags, *(str(source.parent / other) for other in others)]
 
 
 def make(output: Path, command: Command) -> bool:

@@ -15,6 +15,7 @@ from typing import TypeVar
 
 from campaigns.commands import CampaignError
 from campaigns.device import MODES
+from campaigns.expert_campaign import ExpertCampaign
 from campaigns.mutant_campaign import MutantCampaign
 from campaigns.random_campaign import RandomCampaign
 from campaigns.summary import Finding, Summary
@@ -26,7 +27,7 @@ Batch = TypeVar("Batch")
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("kernels", choices=["random", "mutants"])
+    add("kernels", choices=["random", "views", "expert", "mutants"])
     add("--kernelc", type=Path, default=ROOT / "build/bin/kernelc")
     add("--seed", type=int, default=0, help="of the first random kernel")
     add("--count", type=int, default=5000, help="of random kernels")
@@ -69,9 +70,12 @@ def main() -> int:
         kept = options.keep or scratch
         kept.mkdir(parents=True, exist_ok=True)
         summary = Summary(options.keep or Path(f"{temporary}-misses"), bool(options.keep))
-        if options.kernels == "random":
+        if options.kernels == "expert":
+            expert = ExpertCampaign(options.kernelc, options.timeout)
+            run(expert.judge, RandomCampaign.batches(options.seed, options.count), summary, options.jobs)
+        elif options.kernels != "mutants":
             modes = list(MODES) if options.mode == "alternate" else [options.mode]
-            random = RandomCampaign(options.kernelc, modes, options.timeout, scratch, kept)
+            random = RandomCampaign(options.kernelc, modes, options.timeout, scratch, kept, uses_views=options.kernels == "views")
             run(random.judge, random.batches(options.seed, options.count), summary, options.jobs)
         else:
             mutants = MutantCampaign(options.kernelc, options.timeout, kept)

@@ -20,6 +20,7 @@ USER_FLAGS = [
     "-Wno-pragma-once-outside-header",
     f"-I{ROOT / 'include'}",
     f"-I{ROOT / 'test/Inputs'}",
+    "-isystem/usr/include/eigen3",
 ]
 # Tests that are wrong on purpose, and those that are several files in one.
 NOT_A_PROGRAM = re.compile(r"expected-(error|warning)|RUN: +(not|%exits|split-file|%verify)\b")

@@ -58,13 +58,36 @@ private:
 
 template <class T>
 concept AtomicValue =
-    !std::is_const_v<T> && (detail::AnyHalf<T> || ((std::is_arithmetic_v<T> || std::is_enum_v<T>) &&
-                                                   (sizeof(T) == 4 || sizeof(T) == 8)));
+    !std::is_const_v<T> && std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> &&
+    sizeof(T) <= 16 && alignof(T) == sizeof(T);
+
+namespace detail {
+
+/// The values that have more than loads, stores and exchanges.
+template <class T>
+concept AtomicInteger = std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8;
+template <class T>
+concept AtomicNumber = AtomicInteger<T> || AnyHalf<T> || std::is_same_v<T, float> || std::is_same_v<T, double>;
+
+template <unsigned Bytes> struct AtomicBits {
+  using type = Bits<Bytes>;
+};
+template <> struct AtomicBits<16> {
+  using type = __uint128_t;
+};
+
+} // namespace detail
+
+// The host's compiler would need a library for 16 bytes, but kernels do not.
+#if defined(__clang__)
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Watomic-alignment"
+#endif
 
 /// Unless told otherwise, an operation is relaxed, and atomic among all the threads that can reach
 /// the element. Each `fetch_` gives the value from before.
 template <AtomicValue T> class AtomicRef {
-  using Bits = detail::Bits<sizeof(T)>;
+  using Bits = typename detail::AtomicBits<sizeof(T)>::type;
   using Builtin = typename detail::Builtin<T>::type;
   using Within = detail::OptionalScope;
 
@@ -107,16 +130,16 @@ public:
                                                        __builtin_bit_cast(Builtin, value),         \
                                                        detail::builtin_order(order)));             \
   }
-  KC_FETCH(add, !std::is_enum_v<T>)
-  KC_FETCH(min, !std::is_enum_v<T>)
-  KC_FETCH(max, !std::is_enum_v<T>)
-  KC_FETCH(and, std::is_integral_v<T>)
-  KC_FETCH(or, std::is_integral_v<T>)
-  KC_FETCH(xor, std::is_integral_v<T>)
+  KC_FETCH(add, detail::AtomicNumber<T>)
+  KC_FETCH(min, detail::AtomicNumber<T>)
+  KC_FETCH(max, detail::AtomicNumber<T>)
+  KC_FETCH(and, detail::AtomicInteger<T>)
+  KC_FETCH(or, detail::AtomicInteger<T>)
+  KC_FETCH(xor, detail::AtomicInteger<T>)
 #undef KC_FETCH
 
   KC_INLINE T fetch_sub(T value, Order order = Order::relaxed, Within scope = {}) const
-    requires(!std::is_enum_v<T>)
+    requires detail::AtomicNumber<T>
   {
     // A GPU can add atomically, but would need a loop to subtract a floating-point number.
     if constexpr (std::is_integral_v<T>)
@@ -128,6 +151,10 @@ public:
 private:
   T *element_;
 };
+
+#if defined(__clang__)
+#pragma clang diagnostic pop
+#endif
 
 template <AtomicValue T> KC_INLINE AtomicRef<T> atomic(T &element) { return AtomicRef<T>(element); }
 

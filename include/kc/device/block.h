@@ -47,7 +47,7 @@ template <class T, class Combine> KC_INLINE T block_reduce(T value, Combine comb
   return detail::combine_warps(warp::reduce(value, combine), combine);
 }
 template <class T> KC_INLINE T block_sum(T value) {
-  return detail::combine_warps(warp::sum(value), detail::Add());
+  return detail::known_as<detail::Prefix::total, 0>(detail::combine_warps(warp::sum(value), detail::Add()), value);
 }
 template <class T> KC_INLINE T block_min(T value) {
   return detail::combine_warps(warp::min(value), detail::Min());
@@ -60,12 +60,13 @@ template <class T> KC_INLINE T block_max(T value) {
 template <class T, class Combine = detail::Add>
 KC_INLINE T block_inclusive_scan(T value, Combine combine = {}) {
   T result = warp::inclusive_scan(value, combine);
-  return detail::with_warp_totals(result, [&](const auto &totals) {
+  detail::with_warp_totals(result, [&](const auto &totals) {
     for (int back = 1; back <= detail::warp_count(); ++back)
       if (const int other = detail::warp_count() - back; other < detail::warp_idx())
         result = combine(totals[other], result);
     return result;
   });
+  return detail::known_as<detail::Prefix::inclusive, 0, Combine>(result, value);
 }
 
 /// `initial` and the values of the threads before this one, combined.
@@ -74,12 +75,18 @@ KC_INLINE T block_exclusive_scan(T value, std::type_identity_t<T> initial = T(),
                                  Combine combine = {}) {
   const T inclusive = warp::inclusive_scan(value, combine);
   const T before = warp::shuffle_up(inclusive, 1);
-  return detail::with_warp_totals(inclusive, [&](const auto &totals) {
-    for (int other = 0; other < detail::warp_count(); ++other)
-      if (other < detail::warp_idx())
-        initial = combine(initial, totals[other]);
-    return warp::lane() == 0 ? initial : T(combine(initial, before));
-  });
+  auto from = [&](T sum) {
+    return detail::with_warp_totals(inclusive, [&](const auto &totals) {
+      for (int other = 0; other < detail::warp_count(); ++other)
+        if (other < detail::warp_idx())
+          sum = combine(sum, totals[other]);
+      return warp::lane() == 0 ? sum : T(combine(sum, before));
+    });
+  };
+  if constexpr (detail::IntegerSum<T, Combine>)
+    return initial + detail::known_as<detail::Prefix::exclusive, 0>(from(0), value);
+  else
+    return from(initial);
 }
 
 } // namespace kc

@@ -23,6 +23,13 @@ namespace kc {
 /// Run-time sizes, extents and indices.
 using Index = std::int64_t;
 
+/// Specialise this as true for a type that may be copied as bytes although it is not trivially
+/// copyable, such as a matrix of Eigen with fixed extents. It can then be an element or a parameter.
+template <class T> inline constexpr bool enable_bitwise_copy = false;
+
+template <class T>
+concept BitwiseCopyable = std::is_trivially_copyable_v<T> || enable_bitwise_copy<std::remove_cv_t<T>>;
+
 namespace detail {
 
 template <unsigned Bytes>
@@ -41,6 +48,23 @@ constexpr unsigned signature_rank(std::uint64_t signature) { return signature >>
 constexpr std::uint64_t signature_element_size(std::uint64_t signature) { return signature >> 8; }
 
 enum class Shuffle : std::uint8_t { index, up, down, butterfly };
+enum class Reduction : std::uint8_t { add, min_signed, min_unsigned, max_signed, max_unsigned };
+
+/// The sum of the values before a thread's own, with it, or of all.
+enum class Prefix : std::uint8_t { exclusive, inclusive, total };
+
+enum class StoreKind : std::uint8_t { distinct, once, once_releasing };
+
+enum class CopyCounter : std::uint8_t { committed, completed };
+
+/// The first two are 0 or 1. The next four count the calls of their names, and `drained` is what
+/// `committed` was at the last `drain`.
+enum class RingCounter : std::uint8_t {
+  produces, consumes, acquired, committed, waited, released, drained
+};
+
+using Words = std::uint32_t __attribute__((vector_size(16)));
+
 enum class MbarrierAction : std::uint8_t { init, arrive, arrive_and_expect, wait };
 enum class Approximation : std::uint8_t { exp2, log2, sin, cos, tanh, sqrt, rsqrt, reciprocal };
 

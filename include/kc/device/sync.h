@@ -8,6 +8,10 @@ namespace kc {
 
 KC_INLINE void sync_threads() { __kc_barrier(); }
 
+/// A barrier for every thread of the grid. A launch whose blocks cannot all be resident is refused;
+/// `kc::resident_blocks` gives the limit.
+KC_INLINE void sync_grid() { __kc_grid_barrier(); }
+
 /// A barrier that tells every thread whether any passed true.
 KC_INLINE bool sync_threads_or(bool predicate) { return __kc_barrier_count(predicate) != 0; }
 

@@ -58,10 +58,8 @@ private:
 
 /// A value of all zero bytes, also of a type that has no default constructor.
 template <class T> T zeroed() {
-  struct Bytes {
-    unsigned char bytes[sizeof(T)];
-  };
-  return __builtin_bit_cast(T, Bytes{});
+  alignas(T) unsigned char bytes[sizeof(T)] = {};
+  return std::move(*__builtin_launder(reinterpret_cast<T *>(bytes)));
 }
 
 } // namespace kc::detail

@@ -5,6 +5,7 @@
 // conversions and deduction to C++.
 #pragma once
 
+#include <kc/host/checked.h>
 #include <kc/host/device.h>
 #include <kc/host/shape.h>
 #include <kc/host/tensor.h>
@@ -33,6 +34,10 @@ struct WritableTensor : Slice<T, Rank>,
         AtomicSlice<T, Rank>(data) {}
 };
 
+template <class I, abi::Guarantee Guarantee> struct CheckedTensor : CheckedSlice<I, Guarantee>, Slice<I> {
+  explicit CheckedTensor(const abi::SliceData<1> &data) : CheckedSlice<I, Guarantee>(data), Slice<I>(data) {}
+};
+
 /// How a launch passes an argument of type `A`, which may be const.
 template <class A> struct Passing {
   template <class Value> static Value &&pass(Value &&value) { return std::forward<Value>(value); }
@@ -51,16 +56,26 @@ struct Passing<const Tensor<T, Rank>> : PassingAs<Slice<std::remove_const_t<T>, 
 template <class T, int... Extents>
 struct Passing<Partition<T, Extents...>> : PassingAs<TileOut<T, Extents...>, sizeof...(Extents)> {};
 
+template <class I, abi::Guarantee Guarantee>
+struct Passing<Checked<I, Guarantee>> : PassingAs<CheckedTensor<I, Guarantee>, 1> {};
+template <class I, abi::Guarantee Guarantee>
+struct Passing<const Checked<I, Guarantee>> : Passing<Checked<I, Guarantee>> {};
+
 template <class A> using PassingOf = Passing<std::remove_reference_t<A>>;
 template <class A> using Passed = decltype(PassingOf<A>::pass(std::declval<A>()));
 
-template <class T, int Rank, abi::Access Access> struct SliceKind {
+template <class T, int Rank, abi::Access Access, abi::Guarantee Guarantee> struct SliceKind {
   using Element = T;
   static constexpr int rank = Rank;
   static constexpr abi::Access access = Access;
+  static constexpr abi::Guarantee guarantee = Guarantee;
 };
-template <class T, int Rank, abi::Access Access>
-SliceKind<T, Rank, Access> slice_kind(const SliceBase<T, Rank, Access> *);
+template <class T, int Rank, abi::Access Access, abi::Guarantee Guarantee>
+SliceKind<T, Rank, Access, Guarantee> slice_kind(const SliceBase<T, Rank, Access, Guarantee> *);
+
+template <class Parameter>
+inline constexpr abi::Guarantee guarantee_of =
+    decltype(slice_kind(static_cast<std::remove_cvref_t<Parameter> *>(nullptr)))::guarantee;
 
 /// Says why an argument does not fit, in one error whose note names the position and both types.
 template <int Position, class Parameter, class Argument> constexpr void explain_argument() {
@@ -69,6 +84,11 @@ template <int Position, class Parameter, class Argument> constexpr void explain_
     return;
   } else if constexpr (!requires(std::remove_cvref_t<Parameter> *slice) { slice_kind(slice); }) {
     static_assert(Position < 0, "an argument does not convert to the kernel's parameter");
+  } else if constexpr (guarantee_of<Parameter> == abi::Guarantee::zeroed) {
+    static_assert(Position < 0, "a OnceSlice or a ZeroedSlice takes kc::fresh(count)");
+  } else if constexpr (guarantee_of<Parameter> != abi::Guarantee::none) {
+    static_assert(Position < 0, "an OffsetSlice takes what checked_offsets gives, and a DistinctSlice "
+                                "what checked_distinct gives, with the same type of integers");
   } else if constexpr (!requires { Given::rank; }) {
     static_assert(Position < 0, "the argument for a slice must be a tensor");
   } else {
@@ -121,6 +141,7 @@ struct Plan {
 // `call` calls the kernel.
 Plan make_plan(Device device, const AnyShape &shape, Action call);
 void launch(StreamState *stream, const Plan &plan, Action call);
+Index count_resident_blocks(const Plan &plan);
 
 } // namespace detail
 
@@ -138,6 +159,9 @@ public:
     plan_ = detail::make_plan(device, shape, detail::Action(call));
   }
 
+/// How many blocks of this shape the device can hold at once, as `kc::sync_grid` needs.
+  Index resident_blocks() const { return detail::count_resident_blocks(plan_); }
+
 private:
   friend class Stream;
 
@@ -150,6 +174,11 @@ template <auto K, detail::Shape S> Prepared<K> prepare(Device device, const S &s
 }
 /// For a tile kernel whose partitions fix the grid.
 template <auto K> Prepared<K> prepare(Device device) { return {device, detail::AnyShape()}; }
+
+/// The largest grid of its own blocks with which `K` can use `kc::sync_grid`.
+template <auto K> Index resident_blocks(Device device) {
+  return prepare<K>(device, Grid{1}).resident_blocks();
+}
 
 template <class Selector, class... V> class Specialized;
 

@@ -55,7 +55,7 @@ private:
 /// A page-locked host buffer for one device's streams. It may be destroyed under a copy: the memory
 /// stays until the copy is done.
 template <class T> class Pinned {
-  static_assert(std::is_trivially_copyable_v<T>, "a buffer's elements must be trivially copyable");
+  static_assert(BitwiseCopyable<T>, "a buffer's elements must be trivially copyable");
 
 public:
   using value_type = T;

@@ -155,6 +155,15 @@ public:
         detail::clone(state(), detail::Internals::view(tensor)));
   }
 
+  /// Each waits for a vector of integers, and gives a copy that nothing can change. They throw
+  /// `Errc::contract` if it falls anywhere, or if it repeats a value.
+  template <class I> Offsets<std::remove_const_t<I>> checked_offsets(const Tensor<I> &offsets) {
+    return checked<abi::Guarantee::rising>(offsets);
+  }
+  template <class I> Distinct<std::remove_const_t<I>> checked_distinct(const Tensor<I> &indices) {
+    return checked<abi::Guarantee::distinct>(indices);
+  }
+
   /// Copies a tensor of any device, a pinned buffer or what `upload` takes, to a tensor or a pinned
   /// buffer. Two tensors must have the same extents; otherwise the sizes must agree.
   template <class From, class To> void copy(const From &from, To &&to) {
@@ -226,6 +235,12 @@ private:
       return tensor;
     }
   }
+  template <abi::Guarantee Guarantee, class I> auto checked(const Tensor<I> &integers) {
+    static_assert(std::is_integral_v<I> && sizeof(I) <= 8, "only integers can be checked");
+    return detail::Internals::make<detail::Checked<std::remove_const_t<I>, Guarantee>>(
+        detail::checked_copy(state(), detail::Internals::view(integers), std::is_signed_v<I>, Guarantee));
+  }
+
   template <auto K, class... A> void enqueue(const detail::Plan &plan, A &&...arguments) {
     auto call = [&] { detail::call_kernel<K>(std::forward<A>(arguments)...); };
     detail::launch(state(), plan, detail::Action(call));

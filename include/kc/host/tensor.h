@@ -23,8 +23,8 @@ struct Internals {
 
 /// What writable and read-only tensors share: the shape, and the read-only views.
 template <class Derived, class T, int Rank> class TensorBase {
-  static_assert(Rank >= 1 && Rank <= abi::max_rank, "a tensor has rank 1 to 4");
-  static_assert(std::is_trivially_copyable_v<T>, "a tensor's elements must be trivially copyable");
+  static_assert(Rank >= 1 && Rank <= abi::max_rank, "a tensor has rank 1 to 6");
+  static_assert(BitwiseCopyable<T>, "a tensor's elements must be trivially copyable");
 
 public:
   using value_type = T;

@@ -35,7 +35,7 @@ template <class I>
 concept Extent = std::is_convertible_v<I, Index> && !std::is_floating_point_v<I>;
 
 template <class T, Extent... E> Layout dense_layout(E... extents) {
-  static_assert(sizeof...(E) >= 1 && sizeof...(E) <= abi::max_rank, "a tensor has 1 to 4 extents");
+  static_assert(sizeof...(E) >= 1 && sizeof...(E) <= abi::max_rank, "a tensor has 1 to 6 extents");
   const Index list[] = {static_cast<Index>(extents)...};
   return Layout::dense(sizeof(T), sizeof...(E), list);
 }

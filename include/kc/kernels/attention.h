@@ -118,7 +118,7 @@ template <class T, class Q, class K, class V, class... Lengths>
 void launch_attention(Stream &stream, Tensor<T, 4> &out, const Q &q, const K &k, const V &v,
                       const kernels::AttentionOptions &options, const Lengths &...lengths) {
   const Call call("attention");
-  const auto [batch, heads, queries, size] = extents_of(q).along;
+  const Index batch = q.extent(0), heads = q.extent(1), queries = q.extent(2), size = q.extent(3);
   const Index groups = extent(k, 1), keys = extent(k, 2), value_size = extent(v, 3);
   call.expect("k", k, {{batch, groups, keys, size}});
   call.expect("v", v, {{batch, groups, keys, value_size}});

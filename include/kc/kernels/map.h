@@ -34,6 +34,7 @@ namespace kernels {
 template <class R, int... Extents, class F, class... T>
 [[kc::tile_kernel]] void map_kernel(TileOut<R, Extents...> out, F function,
                                     Slice<T, sizeof...(Extents)>... inputs) {
+  (kc::may_alias(inputs, out), ...);
   // The function may fail on values that it was not given, so it is not called for padding.
   auto guarded = [&](bool wanted, T... values) {
     return wanted ? detail::convert<R>(function(detail::convert<detail::Computed<T>>(values)...))

@@ -66,8 +66,9 @@ template <class T, class W, int Rows, int Width>
   using Real = detail::Computed<T>;
   const Index columns = x.extent(1);
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
+  kc::may_alias(x, out);
   kc::require(weight.size() == columns);
-  const auto values = kc::cast<Real>(kc::load<Rows, Width>(x, out.index(0), 0));
+  const auto values = kc::cast<Real>(kc::load_like(x, out));
   const auto weights = detail::load_beside<Width>(weight);
   const auto scale = detail::Squares(values).normaliser(columns, epsilon);
   out.store(kc::cast<T>(values * scale * kc::cast<Real>(weights())));
@@ -80,9 +81,10 @@ template <class T, class W, int Rows, int Width>
   using Real = detail::Computed<T>;
   const Index columns = x.extent(1);
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
+  kc::may_alias(x, out);
   kc::require(weight.size() == columns && bias.size() == columns);
-  const auto values = kc::cast<Real>(kc::load<Rows, Width>(x, out.index(0), 0));
-  const auto first = kc::cast<Real>(kc::load<Rows, 1>(x, out.index(0), 0));
+  const auto values = kc::cast<Real>(kc::load_like(x, out));
+  const auto first = kc::cast<Real>(kc::load<Rows, 1>(x, out.index(0), out.index(1) * Width));
   const auto weights = detail::load_beside<Width>(weight);
   const auto biases = detail::load_beside<Width>(bias);
   const auto inside = detail::columns_inside<Width>(columns);
@@ -105,10 +107,11 @@ template <class T, class W, int Width>
   constexpr int parts = 8, width = Width / parts;
   const Index columns = x.extent(1);
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
+  kc::may_alias(x, out);
   kc::require(weight.size() == columns);
   Tile<Real, 1, width> values[parts];
   for (int i = 0; i < parts; ++i)
-    values[i] = kc::cast<Real>(kc::load<1, width>(x, out.index(0), i));
+    values[i] = kc::cast<Real>(kc::load<1, width>(x, out.index(0), out.index(1) * parts + i));
   Squares<Real, 1, width> squares;
   for (int i = 0; i < parts; ++i)
     squares.add(values[i]);
@@ -126,6 +129,7 @@ template <class T, class W, class... Bias>
   constexpr int width = 2 * chunk_width;
   const Index columns = x.extent(1), chunks = ceil_div(columns, width);
   constexpr bool centres = sizeof...(Bias) > 0;
+  kc::may_alias(x, out);
   const auto first = kc::cast<Real>(kc::load<1, 1>(x, out.index(0), 0));
   auto chunk = [&](Index i) {
     const auto values = kc::cast<Real>(kc::load<1, width>(x, out.index(0), i));

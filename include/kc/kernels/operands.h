@@ -1,7 +1,7 @@
 // How the library's host functions check and rearrange their tensors. Not for users.
 #pragma once
 
-#include <kc/host/tensor.h>
+#include <kc/host/checked.h>
 
 #include <type_traits>
 
@@ -59,6 +59,15 @@ template <Input T> auto as_words(T &tensor) {
   return Internals::make<Tensor<Word, rank_of<T>>>(as_words(Internals::view(tensor)));
 }
 
+/// Calls `step` with each number below `Count`, in straight code.
+template <int Count, class Step> KC_INLINE void unrolled(Step step) {
+  [&]<int... I>(std::integer_sequence<int, I...>) { (step(I), ...); }(std::make_integer_sequence<int, Count>());
+}
+
+template <abi::Guarantee Guarantee, class I> Checked<I, Guarantee> sealed(Tensor<I> &&integers) {
+  return Internals::make<Checked<I, Guarantee>>(seal(std::move(Internals::view(integers)), Guarantee));
+}
+
 /// A call of a host function, whose name its errors carry.
 class Call {
 public:
@@ -68,6 +77,9 @@ public:
   template <Input T> void expect(const char *name, const T &tensor, const Extents &extents) const {
     expect(name, Internals::view(tensor), extents);
   }
+
+  /// Throws if the tensor of that name has more than `most` elements.
+  void limit(const char *name, Index size, Index most) const;
 
   /// A view of another rank: leading axes are merged into one, or added with extent 1.
   template <int Rank, Input T> auto fold(const char *name, T &tensor) const {

@@ -23,8 +23,9 @@ template <class T, int Rows, int Width>
 [[kc::tile_kernel]] void softmax_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x) {
   using Real = detail::Computed<T>;
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == x.extent(1) && x.extent(1) <= Width);
+  kc::may_alias(x, out);
   const auto values =
-      kc::cast<Real>(kc::load<Rows, Width>(x, out.index(0), 0, kc::pad(detail::least<Real>)));
+      kc::cast<Real>(kc::load_like(x, out, kc::pad(detail::least<Real>)));
   const auto powers = detail::powers_below(kc::reduce_max<1>(values), values);
   out.store(kc::cast<T>(detail::shares_of(kc::reduce_sum<1>(powers), powers)));
 }
@@ -57,6 +58,7 @@ template <int Pieces, class T, int Width>
                                            Slice<Computed<T>, 2> peaks,
                                            Slice<Computed<T>, 2> totals) {
   using Real = Computed<T>;
+  kc::may_alias(x, out);
   const auto values = kc::cast<Real>(kc::load_like(x, out));
   const auto each = kc::load<1, Pieces>(peaks, out.index(0), 0, kc::pad(least<Real>));
   const auto powers = kc::load<1, Pieces>(totals, out.index(0), 0);

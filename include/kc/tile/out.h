@@ -48,7 +48,7 @@ public:
 
 private:
   struct Indices {
-    Index along[abi::max_rank] = {0, 0, 0, 0};
+    Index along[abi::max_tile_rank] = {0, 0, 0, 0};
   };
 
   /// The axis that the index at `position` is for, out of `count` indices.

@@ -13,7 +13,7 @@ namespace detail {
 /// A tile's extents as a value. A scalar has rank 0.
 struct TileShape {
   int rank = 0;
-  int extents[abi::max_rank] = {1, 1, 1, 1};
+  int extents[abi::max_tile_rank] = {1, 1, 1, 1};
 
   /// Counts a negative axis from the end.
   constexpr int resolve(int axis) const { return axis < 0 ? axis + rank : axis; }
@@ -27,7 +27,7 @@ struct TileShape {
     return changed;
   }
   /// The product of the extents from `begin` up to `end`.
-  constexpr Index size(int begin = 0, int end = abi::max_rank) const {
+  constexpr Index size(int begin = 0, int end = abi::max_tile_rank) const {
     Index product = 1;
     for (int axis = begin; axis < end; ++axis)
       product *= (*this)[axis];
@@ -45,7 +45,7 @@ struct TileShape {
 
 template <int... Extents> constexpr TileShape make_shape() {
   TileShape shape;
-  ((shape.rank < abi::max_rank ? shape.extents[shape.rank++] = Extents : 0), ...);
+  ((shape.rank < abi::max_tile_rank ? shape.extents[shape.rank++] = Extents : 0), ...);
   return shape;
 }
 
@@ -144,7 +144,7 @@ public:
   using value_type = T;
   static constexpr int rank = sizeof...(Extents);
 
-  static_assert(rank >= 1 && rank <= abi::max_rank, "a tile has 1 to 4 extents");
+  static_assert(rank >= 1 && rank <= abi::max_tile_rank, "a tile has 1 to 4 extents");
   static_assert(((Extents > 0 && (Extents & (Extents - 1)) == 0) && ...),
                 "a tile's extents must be powers of two");
 

@@ -21,6 +21,9 @@ struct KernelResources {
   int64_t localBytes = 0;
   bool hasBlockCollectives = false;
   bool hasWarpCollectives = false;
+  bool hasGridBarriers = false;
+  /// What a target must have to run it.
+  simt::Capability capabilities = simt::Capability::none;
   /// The oldest GPU that can run the kernel's inline PTX; 0 if it has none.
   unsigned ptxArchitecture = 0;
 

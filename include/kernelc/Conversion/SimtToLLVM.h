@@ -21,6 +21,10 @@ protected:
   virtual mlir::LLVM::LLVMFuncOp createFunction() = 0;
   virtual mlir::Value getParamAddress(unsigned param) = 0;
   virtual mlir::Value getSharedMemory() = 0;
+  /// Where block `rank` of the cluster has what this one has at `address`.
+  virtual mlir::Value getInBlock(mlir::Value address, mlir::Value rank) = 0;
+  /// For a `simt.distinct` store of 16 bytes.
+  virtual void createWideStore(simt::AtomicStoreOp store, mlir::Value address) = 0;
   virtual unsigned getGlobalAddressSpace() const { return 0; }
   virtual llvm::StringRef getSyncScope(simt::Scope scope) const { return ""; }
   virtual std::string getMathFunction(llvm::StringRef name) const { return name.str(); }
@@ -48,6 +52,8 @@ protected:
   mlir::Value getGlobal(llvm::StringRef name, int64_t bytes, unsigned alignment,
                         unsigned addressSpace,
                         llvm::function_ref<void(mlir::LLVM::GlobalOp)> define);
+  /// The low and the high half of an i128.
+  std::array<mlir::Value, 2> splitHalves(mlir::Value wide);
   /// The generic address of a C string.
   mlir::Value getString(llvm::StringRef text);
 
@@ -71,14 +77,15 @@ private:
   void lowerBuffer(simt::BufferOpInterface op);
   Buffer lowerSlice(simt::SliceOp slice);
   mlir::Value lowerTable(simt::TableOp table);
+  mlir::Value lowerAlignmentTest(simt::IsAlignedRunOp test);
   void lowerAccess(simt::AccessOpInterface access);
   void lowerChecks(llvm::ArrayRef<simt::CheckOp> checks);
   void lowerAllChecks();
   mlir::LogicalResult lowerOp(mlir::Operation *op);
 
   llvm::DenseMap<mlir::Value, Buffer> buffers;
-  /// One for each buffer that is written: no two buffers overlap.
-  llvm::SmallVector<mlir::Attribute> scopes;
+  /// The buffers that have a scope: those that may change.
+  llvm::SmallVector<mlir::Value> scoped;
   mlir::LLVM::AliasScopeDomainAttr domain;
   mlir::Block *failureBlock = nullptr;
 };

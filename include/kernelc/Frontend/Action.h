@@ -6,6 +6,15 @@
 
 namespace kernelc {
 
+/// The files that the plugin's arguments name.
+struct ActionFiles {
+  std::string output = "-";
+  /// Where a check adds its unit, and the file whose units are to be finished.
+  std::string units, finish;
+  /// The bitcode of a CUDA file, whose functions this object is to carry.
+  std::string adopt;
+};
+
 class Action final : public clang::PluginASTAction {
 public:
   ActionType getActionType() override { return AddBeforeMainAction; }
@@ -17,7 +26,7 @@ public:
 private:
   CompileOptions options;
   /// Where a product other than the host module goes.
-  std::string output = "-";
+  ActionFiles files;
 };
 
 } // namespace kernelc

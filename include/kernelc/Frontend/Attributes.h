@@ -14,7 +14,8 @@ enum class Attribute : std::uint8_t {
   Domain,
   LaunchBounds,
   Warps,
-  Stages
+  Stages,
+  Device
 };
 
 /// "kc::kernel", which is also the annotation's text.
@@ -26,6 +27,9 @@ findAttributes(const clang::FunctionDecl &function, Attribute attribute);
 
 /// Whether `function` is a kernel of either track.
 bool isKernel(const clang::FunctionDecl &function);
+
+/// Whether kernels of other files may call `function`.
+bool isDeviceFunction(const clang::FunctionDecl &function);
 
 class AttributeInfoBase : public clang::ParsedAttrInfo {
 public:

@@ -32,6 +32,8 @@ inline clang::DiagnosticBuilder reportNote(const clang::ASTContext &ast, clang::
 class ClangSources final : public SourceContext {
 public:
   explicit ClangSources(const clang::ASTContext &ast);
+  /// For code that was compiled earlier. Its files are read as they are needed.
+  ClangSources(clang::ASTContext &ast, llvm::StringSet<> libraryFiles);
 
   void report(const Diagnostic &diagnostic) override;
   bool isLibraryFile(llvm::StringRef file) override;
@@ -47,6 +49,9 @@ private:
                    llvm::StringRef message);
 
   const clang::ASTContext &ast;
+  /// Only for code that was compiled earlier.
+  clang::SourceManager *loader = nullptr;
+  llvm::StringSet<> libraryFiles;
   llvm::StringMap<clang::FileID> files;
   /// The folder of our own headers.
   std::string ownHeaders;

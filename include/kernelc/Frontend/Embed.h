@@ -8,8 +8,16 @@ namespace kernelc {
 
 struct Embedding {
   std::vector<KernelInfo> kernels;
-  /// The host module that `compileKernels` made.
-  std::string bitcode;
+  /// The host modules that `compileKernels` made.
+  std::vector<std::string> bitcodes;
+  /// What `writeUnit` gave, if this file needs it.
+  std::string unit;
+  /// The functions of other files that its kernels call.
+  std::vector<std::string> foreignCallees;
+  /// The `__device__` functions in its unit, for which the host needs stubs.
+ std::vector<std::string> cudaFunctions;
+/// Whether `kernels` are those of other objects, whose stubs are there.
+  bool finishesOthers = false;
 };
 
 /// Makes `embedding` the first thing that happens to the host's module. Clang reads its callbacks

@@ -4,6 +4,10 @@
 #include "kernelc/Support/KernelInfo.h"
 #include "clang/AST/DeclTemplate.h"
 
+namespace clang {
+class Sema;
+} // namespace clang
+
 namespace kernelc {
 
 struct Kernel {
@@ -12,10 +16,13 @@ struct Kernel {
 };
 
 /// The kernels that `decls` define, at any depth. Reports those that are malformed.
-std::vector<Kernel> findKernels(llvm::ArrayRef<clang::Decl *> decls);
+std::vector<Kernel> findKernels(clang::Sema &sema, llvm::ArrayRef<clang::Decl *> decls);
+
+/// The `[[kc::device]]` functions that this file defines for other files.
+std::vector<const clang::FunctionDecl *> findDeviceFunctions(llvm::ArrayRef<clang::Decl *> decls);
 
 /// Fills in the parameters and slices, or reports one that cannot go to a GPU.
-bool readSignature(const clang::FunctionDecl &kernel, KernelInfo &info);
+bool readSignature(clang::Sema &sema, const clang::FunctionDecl &kernel, KernelInfo &info);
 
 /// The `kc::detail::SliceBase` that `type` is or derives from directly, or null.
 const clang::ClassTemplateSpecializationDecl *getSliceBase(clang::QualType type);

@@ -23,6 +23,8 @@ enum class Product : std::uint8_t {
   LLVM,
   PTX,
   Cubin,
+  /// PTX of the `[[kc::device]]` functions, for nvcc to link.
+  DeviceFunctions,
 };
 
 struct CompileOptions {
@@ -52,5 +54,8 @@ struct CompileOptions {
 std::optional<std::string> compileKernels(std::unique_ptr<llvm::Module> source,
                                           llvm::ArrayRef<KernelInfo> kernels,
                                           const CompileOptions &options, SourceContext &sources);
+
+/// Gives `Product::DeviceFunctions`. `source` declares each function's CUDA signature.
+std::optional<std::string> compileDeviceFunctions(std::unique_ptr<llvm::Module> source, llvm::ArrayRef<KernelInfo> functions, const CompileOptions &options, SourceContext &sources);
 
 } // namespace kernelc

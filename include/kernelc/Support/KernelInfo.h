@@ -41,7 +41,8 @@ struct SliceInfo {
   unsigned elementAlignment = 1;
   kc::abi::Scalar elementType = kc::abi::Scalar::other;
   kc::abi::Access access = kc::abi::Access::read;
-  std::array<int32_t, kc::abi::max_rank> tile{};
+  kc::abi::Guarantee guarantee = kc::abi::Guarantee::none;
+  std::array<int32_t, kc::abi::max_tile_rank> tile{};
 };
 
 /// Where the fields of a `kc::abi::SliceData` lie.
@@ -61,6 +62,8 @@ struct KernelInfo {
   std::string function;
   /// Unique in the file, and valid in PTX.
   std::string symbol;
+  /// The global that holds its `kc::abi::Kernel`.
+  std::string descriptor;
   Frame place;
   kc::abi::Track track = kc::abi::Track::simt;
   std::optional<std::array<int32_t, 3>> block;
@@ -85,7 +88,7 @@ struct KernelInfo {
   }
 };
 
-/// The global that holds the `kc::abi::Kernel` of a file's kernel.
+/// What the host's code calls the descriptor of a file's kernel, until that is embedded.
 inline std::string getDescriptorName(size_t kernel) {
   return "kc.kernel." + std::to_string(kernel);
 }

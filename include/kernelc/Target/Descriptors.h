@@ -7,6 +7,14 @@
 
 namespace kernelc {
 
+/// Where a debugger finds a shared array.
+struct SharedArrayInfo {
+  uint32_t handle;
+  int64_t offset, elementBytes;
+  /// Empty if the launch sizes it.
+  llvm::SmallVector<int64_t, 2> extents;
+};
+
 /// A `kc::abi::Entry`. In the CPU image, `symbol` is a function of the module.
 struct EntryInfo {
   std::string symbol;
@@ -22,6 +30,9 @@ struct EntryInfo {
   uint32_t persistent = 0;
   int32_t pairedAxis = -1;
   llvm::SmallVector<kc::abi::TensorMap, 4> tensorMaps;
+  uint32_t clusterBlocks = 1;
+  bool waitsForGrid = false;
+  std::vector<SharedArrayInfo> sharedArrays;
 };
 
 struct ImageInfo {
@@ -43,6 +54,8 @@ struct KernelFacts {
   /// A function of the module, or empty.
   std::string launchCheck;
   bool wholeWarps = false;
+  /// By slice, its `kc::abi::SliceParam::may_alias`.
+  llvm::SmallDenseMap<size_t, uint64_t> aliases;
 };
 
 /// Defines a descriptor for each kernel, and makes all else in `module` internal.
@@ -55,5 +68,8 @@ std::string describeLaunches(llvm::ArrayRef<KernelInfo> kernels, const ImageInfo
 
 /// Gives each variable a stack slot, so that a debugger finds it anywhere in its scope.
 void pinDebugVariables(llvm::Module &module, llvm::ArrayRef<KernelInfo> kernels);
+
+/// Adds the variables from which gdb's script learns the thread, the block and what a handle names.
+void addDebugTables(llvm::Module &module, llvm::ArrayRef<KernelInfo> kernels, const ImageInfo &image);
 
 } // namespace kernelc

@@ -70,4 +70,7 @@ void widenPackedHalves(llvm::Module &module);
 /// Spells out the orderings and scopes that LLVM's back end would drop.
 void makeOrderingExplicit(llvm::Module &module);
 
+/// Whether any of its atomics has 16 bytes.
+bool hasWideAtomics(const llvm::Function &function);
+
 } // namespace kernelc

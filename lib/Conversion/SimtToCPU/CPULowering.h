@@ -17,6 +17,8 @@ private:
   mlir::Value getSharedMemory() override;
   void createFailure(mlir::Value site, mlir::Value index, mlir::Value extent) override;
   void createReturn() override;
+  mlir::Value getInBlock(mlir::Value address, mlir::Value rank) override;
+  void createWideStore(simt::AtomicStoreOp store, mlir::Value address) override;
   mlir::LogicalResult lowerTargetOp(mlir::Operation *op) override;
   mlir::LogicalResult lowerLibraryOp(mlir::Operation *op) override;
   void instrument(mlir::Operation *op) override;
@@ -46,6 +48,11 @@ private:
   void lowerMma(simt::MmaOp op);
   mlir::Value lowerShuffle(simt::ShuffleOp shuffle);
   mlir::Value lowerBallot(simt::BallotOp ballot);
+  mlir::Value lowerMatch(simt::MatchOp match);
+  mlir::Value lowerReduction(simt::ReduceOp reduce);
+  /// What the lanes of this one's run pass to `op`, as a vector.
+  mlir::Value gatherRun(mlir::Operation *op, mlir::Value value);
+  mlir::Value getName(mlir::Value buffer);
   mlir::Value lowerApproximation(simt::ApproximateOp op);
   void lowerPrint(simt::PrintOp print);
 

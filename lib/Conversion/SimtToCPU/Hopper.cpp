@@ -113,6 +113,11 @@ LogicalResult CPULowering::lowerHopperOp(Operation *op) {
       .Case([&](simt::MBarrierWaitOp wait) {
         replaceWithCall("mbarrier_wait", {getSite(op), getPlace(wait), wait.getParity()});
       })
+      .Case([&](simt::BulkCopyOp copy) {
+        replaceWithCall("bulk_copy", {getSite(op), getName(copy.getBuffer()), getPlace(copy),
+                                      getAddress(copy.getSource(), copy.getIndices(), constant(0)), word(copy.getBytes()),
+                                      getAddress(copy.getBarriers(), {}, copy.getBarrier())});
+      })
       .Case([&](simt::TensorLoadOp load) {
         replaceWithCall("tensor_load",
                         {getSite(op), word(resources.tensorMapNumbers.lookup(op)),
@@ -149,7 +154,7 @@ LogicalResult CPULowering::lowerHopperOp(Operation *op) {
       })
       .Case([&](simt::ClusterSizeOp) { replaceWithCall("cluster_size", {}); })
       .Case([&](simt::BarrierOp barrier) {
-        known = barrier.getScope() == simt::CollectiveScope::cluster;
+        known = barrier.getScope() >= simt::CollectiveScope::cluster;
         if (known)
           replaceWithCall("cluster_barrier", getSite(op));
       })

@@ -51,6 +51,9 @@ LogicalResult CPULowering::lowerLibraryOp(Operation *op) {
               claim.getValue()});
         builder.eraseOp(op);
       })
+      .Case([&](simt::ForgetClaimOp forget) {
+        builder.replaceOp(op, call("kc_cpu_sanitize_forget", nullptr, {getThread(), constant(forget.getNumber(), 32), forget.getKey()}));
+      })
       .Case([&](simt::LaunchSharedOp bytes) {
         builder.replaceOpWithNewOp<arith::ExtUIOp>(
             op, bytes.getType(),

@@ -1,5 +1,4 @@
-// Asynchronous copies and the tensor cores' instructions. A copy completes at once, which shows a
-// stage that is refilled too early.
+// Asynchronous copies and the tensor cores' instructions. 
 
 #include "CPULowering.h"
 
@@ -16,7 +15,7 @@ void CPULowering::lowerLoadMatrix(simt::LoadMatrixOp op) {
   auto times = [&](Value value, int64_t factor) -> Value {
     return arith::MulIOp::create(builder, loc, value, constant(factor, 32));
   };
-  const Value row = getAddress(op.getBuffer(), op.getOffset(), constant(0));
+  const Value row = getAddress(op.getBuffer(), {}, op.getOffset());
   const Value rows = gather(op, load(VectorType::get(rowBytes, builder.getI8Type()), row, 0));
   const Value lane = getLane();
   const Value group = arith::ShRUIOp::create(builder, loc, lane, constant(2, 32));
@@ -65,15 +64,16 @@ LogicalResult CPULowering::lowerMatrixOp(Operation *op) {
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](simt::AsyncCopyOp copy) {
-        const Value target = getAddress(copy.getTarget(), copy.getOffset(), constant(0));
-        LLVM::MemsetOp::create(builder, loc, target, constant(0, 8), constant(rowBytes),
-                               /*isVolatile=*/false);
-        LLVM::MemcpyOp::create(builder, loc, target,
-                               getAddress(copy.getSource(), copy.getIndices(), constant(0)),
-                               copy.getBytes(), /*isVolatile=*/false);
-        builder.eraseOp(op);
+        const Value source = copy.getSource().getType().isReadOnly() ? LLVM::ZeroOp::create(builder, loc, getPointerType())
+                                                                     : getName(copy.getSource());
+        builder.replaceOp(op, call("kc_cpu_async_copy", nullptr,
+             {getThread(), getSite(op), getName(copy.getTarget()), getAddress(copy.getTarget(), {}, copy.getOffset()), source,
+              getAddress(copy.getSource(), copy.getIndices(), constant(copy.getSkip())), constant(copy.getSize(), 32), copy.getBytes()}));
       })
-      .Case<simt::AsyncCommitOp, simt::AsyncWaitOp>([&](Operation *) { builder.eraseOp(op); })
+      .Case([&](simt::AsyncCommitOp) { builder.replaceOp(op, call("kc_cpu_async_commit", nullptr, getThread())); })
+      .Case([&](simt::AsyncWaitOp wait) {
+        builder.replaceOp(op, call("kc_cpu_async_wait", nullptr, {getThread(), constant(wait.getPending(), 32)}));
+      })
       .Case([&](simt::LoadMatrixOp load) { lowerLoadMatrix(load); })
       .Case([&](simt::MmaOp mma) { lowerMma(mma); })
       .Default([&](Operation *) { known = succeeded(lowerHopperOp(op)); });

@@ -5,6 +5,7 @@
 #include "kc/abi.h"
 #include "kernelc/Dialect/Simt/IR/Target.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 namespace touch = kc::abi::touch;
@@ -22,7 +23,7 @@ void CPULowering::reportAccess(Operation *op, Value buffer, Value address, int64
   SmallVector<Value> arguments{
       getThread(),
       getSite(op),
-      getString(buffer.getDefiningOp<simt::BufferOpInterface>().getSourceName()),
+      getName(buffer),
       address,
       constant(bytes, 32),
       constant(flags, 32)};
@@ -39,7 +40,7 @@ static uint32_t describeOrder(LLVM::AtomicOrdering ordering, simt::Scope scope) 
 }
 
 static uint32_t describeAccess(Operation *access, const simt::MemoryRange &range) {
-  return (range.reads ? touch::reads : 0) | (range.writes ? touch::writes : 0) |
+  return (range.reads ? touch::reads : 0) | (range.writes ? touch::writes : 0) | (simt::hasMark<simt::DistinctMark>(access) ? touch::distinct : 0) |
          llvm::TypeSwitch<Operation *, uint32_t>(access)
              .Case<simt::AtomicLoadOp, simt::AtomicStoreOp, simt::AtomicUpdateOp,
                    simt::AtomicCasOp>([](auto op) {
@@ -51,7 +52,7 @@ static uint32_t describeAccess(Operation *access, const simt::MemoryRange &range
 /// The runtime's model of Hopper reports for most of these. A `simt.store_matrix` reports each word
 /// for the lane that writes it.
 static bool reportsForItself(Operation *op) {
-  return simt::getNeededCapabilities(op) == simt::Capability::tma;
+  return isa<simt::AsyncCopyOp>(op) || simt::getNeededCapabilities(op) == simt::Capability::tma;
 }
 
 void CPULowering::instrument(Operation *op) {
@@ -69,10 +70,12 @@ void CPULowering::instrument(Operation *op) {
     call("kc_cpu_sanitize_fence", nullptr,
          {getThread(), constant(describeOrder(fence.getOrdering(), fence.getScope()), 32)});
   } else if (isa<simt::BarrierOp, simt::BarrierCountOp>(op)) {
+    const simt::CollectiveScope scope = cast<simt::CollectiveOpInterface>(op).getScope();
+    const int lanes = scope == simt::CollectiveScope::warp ? simt::getLanes(op) : scope == simt::CollectiveScope::block ? 0 : -1;
     const OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointAfter(op);
     call("kc_cpu_sanitize_barrier", nullptr,
-         {getThread(), constant(simt::isBarrier(op, simt::CollectiveScope::warp) ? 0 : 1, 32)});
+         {getThread(), constant(lanes, 32)});
   }
 }
 

@@ -62,6 +62,20 @@ void CPULowering::createFailure(Value site, Value index, Value extent) {
   LLVM::ReturnOp::create(builder, loc, constant(0, 8));
 }
 
+Value CPULowering::getInBlock(Value address, Value rank) {
+  return call("kc_cpu_in_block", getPointerType(), {getThread(), address, rank}).getResult();
+}
+
+void CPULowering::createWideStore(simt::AtomicStoreOp store, Value address) {
+  for (const auto [number, half] : llvm::enumerate(splitHalves(store.getValue())))
+    LLVM::StoreOp::create(builder, loc, half, offsetBy(address, static_cast<int64_t>(8 * number)), 8, false, false,
+                          false, store.getOrdering());
+}
+
+Value CPULowering::getName(Value buffer) {
+  return getString(buffer.getDefiningOp<simt::BufferOpInterface>().getSourceName());
+}
+
 Value CPULowering::getSite(Operation *op) { return constant(simt::getSiteNumber(op), 32); }
 
 Value CPULowering::loadId(Type type, size_t array, simt::Axis axis) {
@@ -96,13 +110,17 @@ Value CPULowering::gather(Operation *op, ValueRange values) {
     bytes +=
         isa<LLVM::LLVMPointerType>(value.getType()) ? 8 : simt::getStoredBytes(value.getType());
   }
+  if (simt::hasMark<simt::LanesMark>(op))
+    return call("kc_cpu_group_gather", getPointerType(),
+                {getThread(), getSite(op), gatherBuffer, constant(bytes, 32), constant(simt::getLanes(op), 32)}).getResult();
   return call("kc_cpu_warp_gather", getPointerType(),
               {getThread(), getSite(op), gatherBuffer, constant(bytes, 32)})
       .getResult();
 }
 
 Value CPULowering::lowerShuffle(simt::ShuffleOp shuffle) {
-  const Value lane = getLane();
+  const int lanes = simt::getLanes(shuffle);
+  const Value lane = arith::AndIOp::create(builder, loc, getLane(), constant(lanes - 1, 32));
   Value source = arith::AndIOp::create(builder, loc, shuffle.getDistance(),
                                        constant(kc::abi::warp_size - 1, 32));
   if (shuffle.getMode() == simt::ShuffleMode::up)
@@ -111,22 +129,46 @@ Value CPULowering::lowerShuffle(simt::ShuffleOp shuffle) {
     source = arith::AddIOp::create(builder, loc, lane, source);
   else if (shuffle.getMode() == simt::ShuffleMode::butterfly)
     source = arith::XOrIOp::create(builder, loc, lane, source);
-  const Value inside = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::ult, source,
-                                             constant(kc::abi::warp_size, 32));
-  source = arith::SelectOp::create(builder, loc, inside, source, lane);
+  const Value inside = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::ult, source, constant(lanes, 32));
+  source = arith::AddIOp::create(builder, loc, arith::SelectOp::create(builder, loc, inside, source, lane),
+                                 arith::SubIOp::create(builder, loc, getLane(), lane));
   const Value offset = arith::MulIOp::create(builder, loc, source, constant(4, 32));
   return load(shuffle.getType(), offsetBy(gather(shuffle, shuffle.getValue()), offset), 0);
 }
 
+Value CPULowering::gatherRun(Operation *op, Value value) {
+  const int lanes = simt::getLanes(op);
+  const Value first = arith::MulIOp::create(builder, loc, arith::AndIOp::create(builder, loc, getLane(), constant(-lanes, 32)),
+                                            constant(simt::getStoredBytes(value.getType()), 32));
+  return LLVM::LoadOp::create(builder, loc, VectorType::get(lanes, value.getType()), offsetBy(gather(op, value), first),
+                              /*alignment=*/1);
+}
+
+/// A vector of booleans as the low bits of an i32.
+static Value packBits(OpBuilder &builder, Location loc, Value booleans) {
+  const auto count = static_cast<unsigned>(cast<VectorType>(booleans.getType()).getNumElements());
+  const Value bits = LLVM::BitcastOp::create(builder, loc, builder.getIntegerType(count), booleans);
+  return count == 32 ? bits : arith::ExtUIOp::create(builder, loc, builder.getI32Type(), bits);
+}
+
 Value CPULowering::lowerBallot(simt::BallotOp ballot) {
-  const Value vote =
-      arith::ExtUIOp::create(builder, loc, builder.getI8Type(), ballot.getPredicate());
-  const Value votes =
-      LLVM::LoadOp::create(builder, loc, VectorType::get(kc::abi::warp_size, vote.getType()),
-                           gather(ballot, vote), /*alignment=*/1);
-  const Value bits = arith::TruncIOp::create(
-      builder, loc, VectorType::get(kc::abi::warp_size, builder.getI1Type()), votes);
-  return LLVM::BitcastOp::create(builder, loc, ballot.getType(), bits);
+  const Value votes = gatherRun(ballot, arith::ExtUIOp::create(builder, loc, builder.getI8Type(), ballot.getPredicate()));
+  return packBits(builder, loc,
+                  arith::TruncIOp::create(builder, loc, VectorType::get(simt::getLanes(ballot), builder.getI1Type()), votes));
+}
+
+Value CPULowering::lowerMatch(simt::MatchOp match) {
+  const Value keys = gatherRun(match, match.getKey());
+  const Value own = LLVM::InsertElementOp::create(builder, loc, keys, match.getKey(), constant(0, 32));
+  const Value repeated = LLVM::ShuffleVectorOp::create(builder, loc, own, own, SmallVector<int32_t>(simt::getLanes(match), 0));
+  return packBits(builder, loc, arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, keys, repeated));
+}
+
+Value CPULowering::lowerReduction(simt::ReduceOp reduce) {
+  // In the order of simt::Reduction.
+  constexpr StringLiteral names[] = {"add", "smin", "umin", "smax", "umax"};
+  const StringAttr name = builder.getStringAttr("llvm.vector.reduce." + names[static_cast<size_t>(reduce.getKind())]);
+  return LLVM::CallIntrinsicOp::create(builder, loc, reduce.getType(), name, gatherRun(reduce, reduce.getValue())).getResult(0);
 }
 
 LogicalResult CPULowering::lowerTargetOp(Operation *op) {
@@ -163,6 +205,8 @@ LogicalResult CPULowering::lowerTargetOp(Operation *op) {
           })
           .Case([&](simt::ShuffleOp shuffle) { return lowerShuffle(shuffle); })
           .Case([&](simt::BallotOp ballot) { return lowerBallot(ballot); })
+          .Case([&](simt::MatchOp match) { return lowerMatch(match); })
+          .Case([&](simt::ReduceOp reduce) { return lowerReduction(reduce); })
           .Default([](Operation *) { return Value(); });
   if (!result)
     return lowerMatrixOp(op);

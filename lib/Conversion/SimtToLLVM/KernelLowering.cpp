@@ -101,7 +101,8 @@ LogicalResult KernelLowering::lowerOp(Operation *op) {
   LogicalResult result = success();
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](simt::AccessOpInterface access) { lowerAccess(access); })
-      .Case([&](simt::ExtentOp extent) {
+      .Case([&](simt::IsAlignedRunOp test) { builder.replaceOp(op, lowerAlignmentTest(test)); })
+.Case([&](simt::ExtentOp extent) {
         builder.replaceOp(op, buffers[extent.getBuffer()].extents[extent.getAxis()]);
       })
       .Case([&](simt::AddressOp address) {

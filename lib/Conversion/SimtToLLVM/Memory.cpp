@@ -7,6 +7,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/xxhash.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 
@@ -104,7 +105,8 @@ void KernelLowering::lowerBuffer(simt::BufferOpInterface op) {
   if (!type.isReadOnly() && type.getMemory() != simt::Memory::local) {
     if (!domain)
       domain = LLVM::AliasScopeDomainAttr::get(builder.getContext());
-    scopes.push_back(buffer.scope = LLVM::AliasScopeAttr::get(domain));
+    buffer.scope = LLVM::AliasScopeAttr::get(domain);
+    scoped.push_back(op->getResult(0));
   }
   buffers[op->getResult(0)] = buffer;
 }
@@ -120,7 +122,9 @@ Value KernelLowering::getAddress(Value buffer, ValueRange indices, Value offset)
                  : nullptr;
   if (sum && !matchPattern(sum.getRhs(), m_Constant()))
     sum = nullptr;
-  for (auto [index, stride] : llvm::zip(indices.drop_back(sum ? 1 : 0), lowered.strides))
+  auto shared = buffer.getDefiningOp<simt::SharedOp>();
+  const bool isRemote = shared && shared.getDistributed();
+  for (auto [index, stride] : llvm::drop_begin(llvm::zip(indices.drop_back(sum ? 1 : 0), lowered.strides), isRemote ? 1 : 0))
     address = offsetBy(address, arith::MulIOp::create(builder, loc, index, stride, noWrap));
   // Neighbours in a strided row share the first term's address, and so need no index each. That
   // address may lie outside.
@@ -129,11 +133,42 @@ Value KernelLowering::getAddress(Value buffer, ValueRange indices, Value offset)
       address = LLVM::GEPOp::create(
           builder, loc, address.getType(), builder.getI8Type(), address,
           ValueRange(arith::MulIOp::create(builder, loc, term, lowered.strides.back())));
-  return offsetBy(address, offset);
+  address = offsetBy(address, offset);
+  return isRemote ? getInBlock(address, arith::TruncIOp::create(builder, loc, builder.getI32Type(), indices.front()))
+                  : address;
+}
+
+/// Where the start is known to be aligned only the indices count, so that LLVM can fold the test.
+Value KernelLowering::lowerAlignmentTest(simt::IsAlignedRunOp test) {
+  const Buffer &lowered = buffers[test.getBuffer()];
+  auto slice = test.getBuffer().getDefiningOp<simt::SliceOp>();
+  const int64_t elementBytes = test.getBuffer().getType().getElementBytes();
+  const bool isEachAligned = !slice || (slice.getAlignment() >= test.getAlignment());
+  Value bits = test.getOffset();
+  if (!isEachAligned && !slice.getAligned())
+    bits = arith::AddIOp::create(builder, loc, bits, LLVM::PtrToIntOp::create(builder, loc, builder.getI64Type(), lowered.start));
+  for (auto [index, stride] : llvm::zip(test.getIndices(), lowered.strides))
+    bits = arith::AddIOp::create(builder, loc, bits, arith::MulIOp::create(builder, loc, index, stride));
+  auto isEqual = [&](Value value, int64_t expected) -> Value {
+    return arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, value, constant(expected));
+  };
+  const Value isAligned = isEqual(arith::AndIOp::create(builder, loc, bits, constant(test.getAlignment() - 1)), 0);
+  return test.getDense() ? arith::AndIOp::create(builder, loc, isAligned, isEqual(lowered.strides.back(), elementBytes))
+                         : isAligned;
+}
+
+std::array<Value, 2> KernelLowering::splitHalves(Value wide) {
+  const Value high = arith::ShRUIOp::create(builder, loc, wide, constant(64, 128));
+  return {arith::TruncIOp::create(builder, loc, builder.getI64Type(), wide),
+          arith::TruncIOp::create(builder, loc, builder.getI64Type(), high)};
 }
 
 void KernelLowering::lowerAccess(simt::AccessOpInterface access) {
   const Value address = getAddress(access.getBuffer(), access.getIndices(), access.getOffset());
+  if (simt::hasMark<simt::DistinctMark>(access) && access.getAccessedType().isInteger(128)) {
+    createWideStore(cast<simt::AtomicStoreOp>(*access), address);
+    return builder.eraseOp(access);
+  }
   const unsigned alignment = access.getAlignment();
   const simt::Memory memory = access.getBuffer().getType().getMemory();
   Value result;
@@ -177,9 +212,11 @@ void KernelLowering::lowerAccess(simt::AccessOpInterface access) {
 
   // Barriers and atomics get no scopes, so they go on ordering every buffer.
   const LLVM::AliasScopeAttr own = buffers[access.getBuffer()].scope;
-  if (own && scopes.size() > 1 && isa<simt::LoadOp, simt::StoreOp>(access)) {
-    SmallVector<Attribute> others = scopes;
-    llvm::erase(others, own);
+  if (own && scoped.size() > 1 && isa<simt::LoadOp, simt::StoreOp>(access)) {
+    SmallVector<Attribute> others;
+    for (const Value other : scoped)
+      if (!simt::mayAlias(other, access.getBuffer()))
+        others.push_back(buffers[other].scope);
     auto annotated = cast<LLVM::AliasAnalysisOpInterface>(lowered);
     annotated.setAliasScopes(builder.getArrayAttr(own));
     annotated.setNoAliasScopes(builder.getArrayAttr(others));

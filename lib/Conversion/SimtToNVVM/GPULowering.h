@@ -16,6 +16,8 @@ private:
   mlir::LLVM::LLVMFuncOp createFunction() override;
   mlir::Value getParamAddress(unsigned param) override { return function.getArgument(param); }
   mlir::Value getSharedMemory() override;
+  mlir::Value getInBlock(mlir::Value address, mlir::Value rank) override;
+  void createWideStore(simt::AtomicStoreOp store, mlir::Value address) override;
   unsigned getGlobalAddressSpace() const override { return globalSpace; }
   llvm::StringRef getSyncScope(simt::Scope scope) const override;
   std::string getMathFunction(llvm::StringRef name) const override {
@@ -41,7 +43,18 @@ private:
   /// Replaces `op` by an intrinsic with the same results.
   void replaceWithIntrinsic(mlir::Operation *op, const llvm::Twine &name,
                             mlir::ValueRange arguments);
+  void lowerAsyncCopy(simt::AsyncCopyOp copy);
+
+  // Collectives.cpp
+  mlir::LogicalResult lowerCollective(mlir::Operation *op);
+  /// The first lane of this one's run, and the mask of the lanes that `collective` waits for.
+  mlir::Value getFirstLane(mlir::Operation *collective);
   mlir::Value getLanes(simt::CollectiveOpInterface collective);
+  /// The bits of this lane's run, moved down.
+  mlir::Value keepOwnRun(mlir::Operation *collective, mlir::Value bits);
+  void createGridBarrier();
+  mlir::Value lowerMatch(simt::MatchOp match);
+  mlir::Value lowerReduction(simt::ReduceOp reduce);
   mlir::LogicalResult lowerBarrier(simt::BarrierOp barrier);
   void lowerShuffle(simt::ShuffleOp shuffle);
   void lowerApproximation(simt::ApproximateOp op);

@@ -8,6 +8,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 using llvm::formatv;
@@ -105,8 +106,7 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
       .Case([&](simt::MBarrierInitOp init) {
         // For a user's barrier, no relaxed barrier of the cluster follows to publish it.
         emit(Twine("mbarrier.init.shared::cta.b64 [$0], $1;") +
-                 (init.getUnsafe()
-                      ? "\n\tfence.mbarrier_init.release.cluster;\n\tfence.proxy.async;"
+                 (simt::hasMark<simt::ApartMark>(op) ? "\n\tfence.mbarrier_init.release.cluster;\n\tfence.proxy.async;"
                       : ""),
              {getPlace(init), init.getCount()});
       })
@@ -130,8 +130,16 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
         emit("{\n\t.reg .pred %done;\nagain:"
              "\n\tmbarrier.try_wait.parity.shared::cta.b64 %done, [$0], $1;"
              "\n\t@!%done " +
-                 Twine(wait.getUnsafe() ? "bra" : "bra.uni") + " again;\n\t}",
+                 Twine(simt::hasMark<simt::ApartMark>(op) ? "bra" : "bra.uni") + " again;\n\t}",
              {getPlace(wait), wait.getParity()});
+      })
+      .Case([&](simt::BulkCopyOp copy) {
+        // The fence orders the copy after whatever threads did to those bytes before.
+        emit(formatv("fence.proxy.async.shared::cta;\n\tmbarrier.expect_tx.relaxed.cta.shared::cta.b64 [$2], {0};"
+                     "\n\tcp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1], {0}, [$2];",
+                     copy.getBytes()),
+             {getPlace(copy), getAddress(copy.getSource(), copy.getIndices(), constant(0)),
+              getSharedAddress(copy.getBarriers(), copy.getBarrier())});
       })
       .Case([&](simt::TensorLoadOp load) {
         SmallVector<Value> operands = getCopyOperands(load);

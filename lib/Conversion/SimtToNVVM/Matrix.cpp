@@ -3,6 +3,7 @@
 #include "GPULowering.h"
 
 #include "llvm/ADT/TypeSwitch.h"
+#include "kernelc/Dialect/Simt/IR/Target.h"
 
 using namespace mlir;
 
@@ -35,16 +36,27 @@ static std::string getMmaIntrinsic(simt::MatrixFormat a, simt::MatrixFormat b) {
       .str();
 }
 
+void GPULowering::lowerAsyncCopy(simt::AsyncCopyOp copy) {
+  const Value to = getAddress(copy.getTarget(), {}, copy.getOffset());
+  const Value from = getAddress(copy.getSource(), copy.getIndices(), constant(copy.getSkip()));
+  const uint32_t size = copy.getSize();
+  if (simt::getTarget(module).has(simt::Capability::async_copy))
+    return replaceWithIntrinsic(copy, Twine("cp.async.") + (size == kc::abi::vector_bytes ? "cg" : "ca") +
+                                          ".shared.global." + Twine(size) + ".s", {to, from, copy.getBytes()});
+  // Only SIMT kernels have copies for such a target, and theirs read all the bytes.
+  const Value words = LLVM::LoadOp::create(builder, loc, VectorType::get(size / 4, builder.getI32Type()), from, size);
+  builder.replaceOpWithNewOp<LLVM::StoreOp>(copy, words, to, size);
+}
+
 LogicalResult GPULowering::lowerMatrixOp(Operation *op) {
+  if (isa<simt::AsyncCommitOp, simt::AsyncWaitOp>(op) && !simt::getTarget(module).has(simt::Capability::async_copy)) {
+    builder.eraseOp(op);
+    return success();
+  }
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
-      .Case([&](simt::AsyncCopyOp copy) {
-        replaceWithIntrinsic(op, "cp.async.cg.shared.global.16.s",
-                             {getAddress(copy.getTarget(), copy.getOffset(), constant(0)),
-                              getAddress(copy.getSource(), copy.getIndices(), constant(0)),
-                              copy.getBytes()});
-      })
-      .Case([&](simt::AsyncCommitOp) { replaceWithIntrinsic(op, "cp.async.commit.group", {}); })
+      .Case([&](simt::AsyncCopyOp copy) { lowerAsyncCopy(copy); })
+.Case([&](simt::AsyncCommitOp) { replaceWithIntrinsic(op, "cp.async.commit.group", {}); })
       .Case([&](simt::AsyncWaitOp wait) {
         replaceWithIntrinsic(op, "cp.async.wait.group", constant(wait.getPending(), 32));
       })
@@ -52,7 +64,7 @@ LogicalResult GPULowering::lowerMatrixOp(Operation *op) {
         replaceWithIntrinsic(op,
                              "ldmatrix.sync.aligned.m8n8.x" + Twine(load.getNumResults()) +
                                  (load.getTransposed() ? ".trans.b16" : ".b16"),
-                             getAddress(load.getBuffer(), load.getOffset(), constant(0)));
+                             getAddress(load.getBuffer(), {}, load.getOffset()));
       })
       .Case([&](simt::MmaOp mma) {
         SmallVector<Value> arguments(op->getOperands());

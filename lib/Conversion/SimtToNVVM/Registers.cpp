@@ -5,6 +5,7 @@
 #include "GPULowering.h"
 
 #include "kc/abi.h"
+#include "kernelc/Analysis/Resources.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -13,6 +14,8 @@ namespace kernelc {
 
 /// With larger blocks, a few more registers could halve the threads that fit.
 static constexpr int64_t mostThreads = 256;
+/// What a multiprocessor of every target holds.
+static constexpr int64_t mostBlocks = 16;
 /// About what hides one round trip to memory.
 static constexpr uint64_t longStretchOps = 1000;
 
@@ -40,15 +43,32 @@ static uint64_t countOps(Operation *parent) {
 static bool worksAloneForLong(Operation *op) {
   if (!isa<scf::ForOp, scf::WhileOp>(op) || !hasRunTimeBound(op))
     return false;
-  bool hasBarrier = false;
-  op->walk([&](Operation *inner) { hasBarrier |= simt::spansWarps(inner); });
-  return !hasBarrier || countOps(op) == longStretchOps;
+  bool hasBarrier = false, hasProducts = false;
+  op->walk([&](Operation *inner) {
+    hasBarrier |= simt::spansWarps(inner);
+    hasProducts |= isa<simt::MmaOp>(inner);
+  });
+  // The tensor cores stay busy across a barrier only if another block is resident.
+  return !hasBarrier || (!hasProducts && countOps(op) == longStretchOps);
+}
+
+static bool hasFasterForm(simt::KernelOp kernel) {
+  auto previous = dyn_cast_or_null<simt::KernelOp>(kernel->getPrevNode());
+  return previous && previous.getFormOf() == kernel.getSymName();
 }
 
 void freeRegisters(simt::KernelOp kernel) {
   const int64_t threads = kernel.getBlockThreads().value_or(
       kernel.getMaxThreads().value_or(kc::abi::max_block_threads));
-  if (threads > mostThreads || kernel.getMinBlocks() || kernel.getTile())
+  if (kernel.getMinBlocks() || kernel.getTile())
+    return;
+  // A grid with a barrier must be resident in every form, so the slow one must not set the limit.
+  if (KernelResources(kernel).hasGridBarriers) {
+    if (hasFasterForm(kernel))
+      kernel.setMinBlocks(std::min(kc::abi::max_block_threads / threads, mostBlocks));
+    return;
+  }
+  if (threads > mostThreads)
     return;
   kernel.walk([&](Operation *op) {
     if (worksAloneForLong(op))

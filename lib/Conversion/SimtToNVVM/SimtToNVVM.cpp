@@ -123,39 +123,18 @@ void GPULowering::lowerId(Operation *op, simt::Axis axis) {
   builder.replaceOp(op, id);
 }
 
-Value GPULowering::getLanes(simt::CollectiveOpInterface collective) {
-  return collective.getMask() ? collective.getMask() : constant(-1, 32);
+Value GPULowering::getInBlock(Value address, Value rank) {
+  return LLVM::CallIntrinsicOp::create(builder, loc, getPointerType(), builder.getStringAttr("llvm.nvvm.mapa"),
+      ValueRange{LLVM::AddrSpaceCastOp::create(builder, loc, getPointerType(), address), rank}).getResult(0);
 }
 
-LogicalResult GPULowering::lowerBarrier(simt::BarrierOp barrier) {
-  switch (barrier.getScope()) {
-  case simt::CollectiveScope::warp:
-    builder.replaceOpWithNewOp<NVVM::SyncWarpOp>(barrier, getLanes(barrier));
-    return success();
-  case simt::CollectiveScope::block:
-    builder.replaceOpWithNewOp<NVVM::Barrier0Op>(barrier);
-    return success();
-  case simt::CollectiveScope::cluster:
-    replaceWithAssembly(
-        barrier,
-        barrier.getRelaxed()
-            ? "fence.mbarrier_init.release.cluster;\n\tbarrier.cluster.arrive.relaxed.aligned;"
-              "\n\tbarrier.cluster.wait.aligned;"
-            : "barrier.cluster.arrive.aligned;\n\tbarrier.cluster.wait.aligned;",
-        {});
-    return success();
-  default:
-    return failure();
-  }
-}
-
-void GPULowering::lowerShuffle(simt::ShuffleOp shuffle) {
-  constexpr NVVM::ShflKind kinds[] = {NVVM::ShflKind::idx, NVVM::ShflKind::up, NVVM::ShflKind::down,
-                                      NVVM::ShflKind::bfly};
-  const int lastSource = shuffle.getMode() == simt::ShuffleMode::up ? 0 : kc::abi::warp_size - 1;
-  builder.replaceOpWithNewOp<NVVM::ShflOp>(
-      shuffle, shuffle.getType(), getLanes(shuffle), shuffle.getValue(), shuffle.getDistance(),
-      constant(lastSource, 32), kinds[static_cast<unsigned>(shuffle.getMode())], UnitAttr());
+void GPULowering::createWideStore(simt::AtomicStoreOp store, Value address) {
+  const unsigned space = cast<LLVM::LLVMPointerType>(address.getType()).getAddressSpace();
+  const auto [low, high] = splitHalves(store.getValue());
+  const std::string text = std::string("st.relaxed.") +
+      (space == sharedSpace ? "cta.shared" : space == globalSpace ? "gpu.global" : "gpu") + ".v2.b64 [$0], {$1, $2};";
+  createAssembly(nullptr, text, space == sharedSpace ? "r,l,l,~{memory}" : "l,l,l,~{memory}",
+                 {LLVM::PtrToIntOp::create(builder, loc, builder.getIntegerType(space == sharedSpace ? 32 : 64), address), low, high});
 }
 
 LogicalResult GPULowering::lowerTargetOp(Operation *op) {
@@ -174,19 +153,7 @@ LogicalResult GPULowering::lowerTargetOp(Operation *op) {
       .Case([&](simt::GridDimOp id) {
         lowerId<GridDimXOp, GridDimYOp, GridDimZOp>(op, id.getAxis());
       })
-      .Case([&](simt::BarrierOp barrier) { known = succeeded(lowerBarrier(barrier)); })
-      .Case([&](simt::BarrierCountOp barrier) {
-        builder.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
-            op, barrier.getType(),
-            builder.getStringAttr("llvm.nvvm.barrier.cta.red.popc.aligned.all"),
-            ValueRange{constant(0, 32), barrier.getPredicate()});
-      })
-      .Case([&](simt::ShuffleOp shuffle) { lowerShuffle(shuffle); })
-      .Case([&](simt::BallotOp ballot) {
-        builder.replaceOpWithNewOp<VoteSyncOp>(op, ballot.getType(), getLanes(ballot),
-                                               ballot.getPredicate(), VoteSyncKind::ballot);
-      })
-      .Default([&](Operation *) { known = succeeded(lowerMatrixOp(op)); });
+      .Default([&](Operation *) { known = succeeded(lowerCollective(op)); });
   return success(known);
 }
 

@@ -251,11 +251,13 @@ void groupLoads(simt::KernelOp kernel) {
   };
   kernel.walk([&](Block *block) {
     Operation *last = nullptr;
+    bool passesStore = false;
     int64_t bytes = 0;
     for (Operation &op : llvm::make_early_inc_range(*block)) {
       auto load = dyn_cast<LoadOp>(op);
-      if (!load || !load.getBuffer().getType().isReadOnly()) {
+      if (!load || load.getBuffer().getType().getMemory() == simt::Memory::tile) {
         last = canPass(&op) ? last : nullptr;
+        passesStore |= isa<StoreOp>(op);
         continue;
       }
       // Only vectors pack narrow elements into registers.
@@ -263,7 +265,7 @@ void groupLoads(simt::KernelOp kernel) {
       const int64_t own =
           load.getType().getSize() * std::max<int64_t>(load.getType().getElementBytes(), least);
       FailureOr<SmallVector<Operation *>> needed = failure();
-      if (last && bytes + own <= mostBytes)
+      if (last && bytes + own <= mostBytes && (!passesStore || load.getBuffer().getType().isReadOnly()))
         needed = getOpsToHoist(op.getOperands(), last);
       if (succeeded(needed)) {
         for (Operation *scalar : *needed)
@@ -271,6 +273,7 @@ void groupLoads(simt::KernelOp kernel) {
         op.moveAfter(last);
       }
       bytes = succeeded(needed) ? bytes + own : own;
+      passesStore &= succeeded(needed);
       last = &op;
     }
   });
@@ -283,8 +286,14 @@ static uint32_t getRowRegisters(const Layout &layout, TileType type) {
 
 Fragment TileLowering::lowerLoad(LoadOp load, const Layout &layout, Value shift) {
   const TileType type = load.getType();
-  if (!load.getBuffer().getType().isReadOnly())
+  if (load.getBuffer().getType().getMemory() == simt::Memory::tile)
     touch(load.getBuffer(), /*writes=*/false, type, layout);
+  for (const simt::SliceOp output : simt::getAliasedOutputs(load.getBuffer().getDefiningOp<simt::SliceOp>())) {
+    if (load.getByElement())
+      TouchOp::create(builder, output->getResult(0), /*writes=*/false, /*pattern=*/0);
+    else
+      touch(output->getResult(0), /*writes=*/false, type, layout);
+  }
   Fragment fragment{sorted(layout), {}};
   const Window window(*this, load.getBuffer(), load.getIndices(), load.getByElement(), type, layout,
                       shift);

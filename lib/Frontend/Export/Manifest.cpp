@@ -101,9 +101,13 @@ void Manifest::addFields(const CXXRecordDecl &record, int64_t offset, json::Arra
 json::Object Manifest::describeType(QualType type) const {
   if (const ClassTemplateSpecializationDecl *slice = getSliceBase(type)) {
     const TemplateArgumentList &arguments = slice->getTemplateArgs();
+    const int64_t guarantee = arguments[3].getAsIntegral().getExtValue();
+    if (guarantee == static_cast<int64_t>(kc::abi::Guarantee::zeroed))
+      return json::Object{{"kind", "fresh"}, {"guarantee", guarantee}};
     json::Object array =
         describeArray(arguments[0].getAsType(), arguments[1].getAsIntegral().getExtValue(),
                       !arguments[2].getAsIntegral().isZero());
+    array["guarantee"] = guarantee;
     json::Array tile;
     if (const auto *piece = asOurTemplate(type, "TileOut"))
       for (const TemplateArgument &extent : piece->getTemplateArgs()[1].pack_elements())
@@ -144,6 +148,8 @@ static json::Object describeDependentType(QualType type) {
   const auto *generic = type.getNonReferenceType()->getAsNonAliasTemplateSpecializationType();
   const TemplateDecl *decl = generic ? generic->getTemplateName().getAsTemplateDecl() : nullptr;
   const std::string name = decl ? decl->getQualifiedNameAsString() : "";
+  if (name == "kc::detail::CheckedSlice")
+    return json::Object{{"kind", "array"}, {"writes", false}, {"checked", true}};
   if (!llvm::is_contained(
           {"kc::Slice", "kc::DisjointSlice", "kc::ScatterSlice", "kc::AtomicSlice", "kc::TileOut"},
           name))

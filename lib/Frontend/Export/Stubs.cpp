@@ -28,6 +28,8 @@ static StringRef getHint(const json::Object &param) {
   const StringRef kind = *param.getString("kind");
   if (kind == "scalar")
     return getScalarHint(*param.getString("scalar"));
+  if (param.getInteger("guarantee").value_or(0) != 0)
+    return kind == "fresh" ? "_kc.Fresh" : "_kc.Checked";
   if (kind != "array")
     return kind == "bytes" ? "bytes" : "object";
   if (const json::Array *tile = param.getArray("tile"); tile && !tile->empty())

@@ -41,6 +41,7 @@ static bool isUndecided(const Obligation &obligation) {
   case Rule::Owned:
     return mayBecomeMoved(first);
   case Rule::Apart:
+  case Rule::ApartOrSame:
     return mayShareStorage(first, obligation.second.value);
   case Rule::Unrepeated:
     return first->hasInput && !first->is(Kind::Storage);
@@ -83,7 +84,8 @@ std::vector<Obligation> Checker::settle(ArrayRef<Obligation> obligations, bool i
       if (reportIfMoved(*this, obligation, applies))
         continue;
     } else {
-      const Overlap overlap = second ? findOverlap(terms, first, second, applies)
+      const Overlap overlap = obligation.rule == Rule::ApartOrSame && !areSurelyTwoViews(first, second) ? Overlap::Unproved
+ : second ? findOverlap(terms, first, second, applies)
                                      : findSelfOverlap(terms, first, applies);
       // A lambda's caller knows better whether its slices are empty, and whether it is in a `try`.
       const bool isStrict = isLambda || obligation.isCaught;

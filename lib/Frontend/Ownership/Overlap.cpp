@@ -81,6 +81,11 @@ static std::optional<Layout> getLayout(Value tensor) {
   return layout;
 }
 
+bool areSurelyTwoViews(Value first, Value second) {
+  const std::optional<Layout> one = getLayout(first), other = getLayout(second);
+  return one && other && !kc::detail::is_same_view(*one, *other);
+}
+
 //===- Other views: a range of positions on each axis of a common tensor ---------------------===//
 
 namespace {
@@ -96,7 +101,7 @@ struct Box {
   Value base;
   SmallVector<Range, max_rank> ranges;
   /// For each axis of the view, that of the base.
-  std::array<int64_t, max_rank> axes = {0, 1, 2, 3};
+  std::array<int64_t, max_rank> axes = {0, 1, 2, 3, 4, 5};
 };
 
 class BoxComparison {

@@ -13,6 +13,9 @@ enum class Overlap : std::uint8_t { Unproved, Symbolic, Certain };
 Overlap findOverlap(Terms &terms, Value first, Value second, Value known);
 Overlap findSelfOverlap(Terms &terms, Value tensor, Value known);
 
+/// Whether two views of one storage differ in a start, an extent or a stride.
+bool areSurelyTwoViews(Value first, Value second);
+
 /// False if no caller can make the two overlap.
 bool mayShareStorage(Value first, Value second);
 

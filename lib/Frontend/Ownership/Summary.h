@@ -37,6 +37,7 @@ struct Obligation {
   enum class Rule : std::uint8_t {
     Owned,      ///< `first` was not given away.
     Apart,      ///< The output `first` does not overlap `second`.
+    ApartOrSame, ///< That, or the two are the very same view.
     Unrepeated, ///< The output `first` does not overlap itself.
   };
 

@@ -1,28 +1,21 @@
 // `cp.async` becomes an unordered load and store, and two counters say when those are over.
-
 #include "Machine.h"
-#include "Regions.h"
-
-#include "llvm/Analysis/ValueTracking.h"
-#include "llvm/IR/IntrinsicInst.h"
+#include "kc/device/markers.h"
 
 using namespace llvm;
+using kc::detail::CopyCounter;
 using kernelc::import::Marker;
 
 namespace kernelc::cuda {
 
-static void createCounters(Subject &subject) {
-  if (subject.committedCopies)
-    return;
-  IRBuilder<> start(&subject.entry.front().front());
-  for (AllocaInst **counter : {&subject.committedCopies, &subject.completedCopies}) {
-    *counter = start.CreateAlloca(start.getInt64Ty());
-    start.CreateStore(start.getInt64(0), *counter);
-  }
+static Value *getCounter(IRBuilderBase &builder, CopyCounter which) {
+  return import::createMarker(builder, Marker::counter, builder.getPtrTy(),
+                              {builder.getInt64(0), builder.getInt32(static_cast<uint32_t>(which))});
 }
 
 void Machine::startCopy(Value *target, Value *source, unsigned bytes, Value *isRead) {
-  createCounters(subject);
+  // So that the counters exist even if no group is ever committed.
+  getCounter(*this, CopyCounter::committed);
   Type *type = getIntNTy(8 * bytes);
   auto read = [&] {
     LoadInst *half = load(type, source);
@@ -34,51 +27,13 @@ void Machine::startCopy(Value *target, Value *source, unsigned bytes, Value *isR
 }
 
 void Machine::commitCopies() {
-  createCounters(subject);
-  CreateStore(CreateNSWAdd(CreateLoad(getInt64Ty(), subject.committedCopies), getInt64(1)),
-              subject.committedCopies);
+  Value *committed = getCounter(*this, CopyCounter::committed);
+  CreateStore(CreateNSWAdd(CreateLoad(getInt64Ty(), committed), getInt64(1)), committed);
 }
 
 void Machine::waitForCopies(Value *pending) {
-  createCounters(subject);
-  CreateStore(CreateNSWSub(CreateLoad(getInt64Ty(), subject.committedCopies),
-                           CreateZExt(pending, getInt64Ty())),
-              subject.completedCopies);
-}
-
-static bool needsProgress(Instruction &instruction) {
-  if (const std::optional<Marker> marker = import::getMarker(&instruction))
-    return is_contained({Marker::barrier, Marker::barrier_count, Marker::grid_barrier,
-                         Marker::subblock_barrier, Marker::masked_barrier},
-                        *marker);
-  const Use *address = getAddress(instruction);
-  const Value *object = address ? getUnderlyingObject(*address) : nullptr;
-  const auto *global = dyn_cast_or_null<GlobalVariable>(object);
-  return object && !isa<AllocaInst>(object) && !(global && global->isConstant());
-}
-
-void stateCopyProgress(Subject &subject) {
-  if (!subject.committedCopies)
-    return;
-  for (BasicBlock &block : subject.entry) {
-    bool isStated = false;
-    for (Instruction &instruction : block) {
-      const Value *address = getLoadStorePointerOperand(&instruction);
-      if (isa<StoreInst>(instruction) &&
-          (address == subject.committedCopies || address == subject.completedCopies))
-        isStated = false;
-      // A copy of a struct has yet to become loads and stores.
-      if (!(needsProgress(instruction) || isa<MemIntrinsic>(instruction)) ||
-          std::exchange(isStated, true))
-        continue;
-      IRBuilder<> builder(&instruction);
-      auto read = [&](AllocaInst *counter) {
-        return builder.CreateLoad(builder.getInt64Ty(), counter);
-      };
-      import::createMarker(builder, Marker::copy_progress, builder.getVoidTy(),
-                           {read(subject.committedCopies), read(subject.completedCopies)});
-    }
-  }
+  Value *committed = CreateLoad(getInt64Ty(), getCounter(*this, CopyCounter::committed));
+  CreateStore(CreateNSWSub(committed, CreateZExt(pending, getInt64Ty())), getCounter(*this, CopyCounter::completed));
 }
 
 } // namespace kernelc::cuda

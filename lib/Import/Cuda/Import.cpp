@@ -180,10 +180,10 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &k
   lowerCalls(subject);
   if (importer.getErrorCount() > 0)
     return nullptr;
-  stateCopyProgress(subject);
+  import::ObjectTable none{KernelInfo()};
+  import::stateProgress(importer, entry, none);
   import::foldTraps(importer, entry);
   checkGridBarriers(subject);
-  import::ObjectTable none{KernelInfo()};
   import::expandCopies(importer, entry, none);
   promoteSmallArrays(subject);
   assumeNaturalSizes(subject);

@@ -40,8 +40,6 @@ struct Subject {
   /// shared memory, which may be null, and the offset of each alias.
   llvm::CallInst *sharedBytes = nullptr;
   llvm::SmallVector<llvm::CallInst *> aliasOffsets = {};
-  /// The variables that count a thread's groups of asynchronous copies. Null if it has none.
-  llvm::AllocaInst *committedCopies = nullptr, *completedCopies = nullptr;
 
   void assume(const llvm::Twine &what, CallChain where = {}) const;
   /// Reports that `what`, which `where` does, keeps the kernel from being proved.
@@ -75,9 +73,6 @@ void assumeNaturalSizes(Subject &subject);
 
 /// Replaces each call of an intrinsic or of the device library, and all inline PTX.
 void lowerCalls(Subject &subject);
-
-/// Says before each access and barrier how far the thread's asynchronous copies have got.
-void stateCopyProgress(Subject &subject);
 
 /// Turns small local arrays of integers or pointers into variables, whatever their subscripts.
 void promoteSmallArrays(Subject &subject);

@@ -12,7 +12,7 @@
 namespace kc::detail {
 namespace {
 
-using Words = std::array<std::uint64_t, 16>;
+using BlockWords = std::array<std::uint64_t, 16>;
 using Chain = std::array<std::uint64_t, 8>;
 
 constexpr std::size_t digest_bytes = 16;
@@ -26,7 +26,7 @@ constexpr std::uint64_t schedules[] = {0x0123456789abcdef, 0xea489fd61c02b753, 0
                                        0xa2847615fb9e3cd0};
 
 /// Of the eight steps of a round, four mix the state's columns and four its diagonals.
-template <int Step> [[gnu::always_inline]] inline void mix(Words &state, const Words &block) {
+template <int Step> [[gnu::always_inline]] inline void mix(BlockWords &state, const BlockWords &block) {
   constexpr int column = Step % 4, slant = Step / 4 % 2;
   constexpr std::uint64_t pair = schedules[Step / 8 % 10] >> (56 - 8 * (Step % 8));
   std::uint64_t &a = state[column], &b = state[4 + (column + slant) % 4],
@@ -42,9 +42,9 @@ template <int Step> [[gnu::always_inline]] inline void mix(Words &state, const W
 }
 
 template <int... Step>
-void compress(Chain &chain, const Words &block, std::uint64_t done, bool last,
+void compress(Chain &chain, const BlockWords &block, std::uint64_t done, bool last,
               std::integer_sequence<int, Step...>) {
-  Words state;
+  BlockWords state;
   std::memcpy(state.data(), chain.data(), sizeof chain);
   std::memcpy(state.data() + 8, initial.data(), sizeof initial);
   state[12] ^= done;
@@ -62,7 +62,7 @@ std::string digest(std::string_view bytes) {
   chain[0] ^= 0x01010000 | digest_bytes;
   std::size_t done = 0;
   do {
-    Words block = {};
+    BlockWords block = {};
     done += bytes.copy(reinterpret_cast<char *>(block.data()), sizeof block, done);
     compress(chain, block, done, done == bytes.size(),
              std::make_integer_sequence<int, 8 * rounds>());

@@ -8,7 +8,7 @@
 namespace kc::detail {
 namespace {
 
-constexpr std::size_t max_gather_bytes = 256;
+constexpr std::size_t max_gather_bytes = 256, max_group_gather_bytes = 8;
 /// For spills, unoptimised code, the maths library and sanitizers' reports.
 constexpr std::size_t stack_allowance = std::size_t{256} << 10;
 /// A warp that polls for another's progress must let it run.
@@ -22,13 +22,17 @@ struct BlockRunner::Memory {
   /// Two for each warp: one lane may reach the next collective before another has read the last.
   alignas(16) char gathered[abi::max_block_threads / abi::warp_size][2]
                            [abi::warp_size * max_gather_bytes];
+  /// The same for each run of lanes, numbered as in a heap.
+  alignas(16) char grouped[abi::max_block_threads / abi::warp_size][2 * abi::warp_size][2]
+                          [abi::warp_size * max_group_gather_bytes];
+  /// Votes at the barrier being filled, and at the one last released.
+  std::int32_t votes, result;
 };
 
-BlockRunner::BlockRunner()
-    : memory_(std::make_unique_for_overwrite<Memory[]>(max_cluster_blocks)) {}
+BlockRunner::BlockRunner() = default;
 BlockRunner::~BlockRunner() = default;
 
-char *BlockRunner::shared_memory(int rank) const { return memory_[rank].shared; }
+char *BlockRunner::shared_memory(int rank) const { return memory_[rank]->shared; }
 
 void BlockRunner::run(const KernelCall &call, Index begin, Index end) {
   call_ = &call;
@@ -47,6 +51,8 @@ void BlockRunner::prepare_threads() {
   const std::int32_t *block = call_->shape.block;
   const int count = entry.cooperative != 0 ? block[0] * block[1] * block[2] : 1;
   threads_.resize(static_cast<std::size_t>(count) * call_->cluster_blocks);
+  while (std::ssize(memory_) < call_->cluster_blocks)
+    memory_.push_back(std::make_unique_for_overwrite<Memory>());
   if (entry.cooperative != 0)
     stacks_.reserve(threads_.size(), stack_allowance + 2 * std::size_t{entry.local_bytes});
   for (int in_cluster = 0; Thread &thread : threads_) {
@@ -66,11 +72,9 @@ void BlockRunner::run_blocks(Index begin, Index end) {
   const std::int64_t *grid = call_->shape.grid;
   const int blocks = call_->cluster_blocks;
   for (Index number = begin * blocks; number < end * blocks; number += blocks) {
-    const Index block[] = {number % grid[0], number / grid[0] % grid[1],
-                           number / grid[0] / grid[1]};
     for (Thread &thread : threads_) {
-      std::copy_n(block, 3, thread.block_idx);
-      thread.block_idx[0] += thread.rank;
+      const Index own = number + thread.rank;
+      std::ranges::copy(std::array{own % grid[0], own / grid[0] % grid[1], own / grid[0] / grid[1]}, thread.block_idx);
     }
     // Reading shared memory before writing it then gives NaN or -1, whichever block ran before.
     for (int rank = 0; rank < blocks; ++rank)
@@ -101,12 +105,15 @@ void BlockRunner::run_interleaved() {
   for (std::size_t stack = 0; Thread &thread : threads_) {
     thread.state = State::ready;
     thread.buffer = 0;
+    thread.group_buffers = 0;
+    thread.units.copies.clear();
     thread.polls = 0;
     thread.fiber.start(stacks_[stack++], thread_main, &thread);
     if (uses_units)
       thread.units = {};
   }
-  std::ranges::fill(votes_, 0);
+  for (int rank = 0; rank < call_->cluster_blocks; ++rank)
+    memory_[rank]->votes = 0;
   units_ = {};
   const std::span<Thread> cluster(threads_);
   const std::size_t block_threads = cluster.size() / call_->cluster_blocks;
@@ -132,7 +139,8 @@ bool BlockRunner::advance_block(std::span<Thread> block) {
         block.subspan(first, std::min<std::size_t>(abi::warp_size, block.size() - first)));
   if (running || !release_together(block, State::at_barrier))
     return running;
-  results_[block.front().rank] = std::exchange(votes_[block.front().rank], 0);
+  Memory &memory = *memory_[block.front().rank];
+  memory.result = std::exchange(memory.votes, 0);
   return true;
 }
 
@@ -154,12 +162,31 @@ bool BlockRunner::advance_warp(std::span<Thread> warp) {
       if (thread.state == State::failed)
         abandon();
     }
-    if (std::ranges::find(warp, State::ready, &Thread::state) != warp.end())
-      break; // It is polling.
+    const bool is_polling = std::ranges::find(warp, State::ready, &Thread::state) != warp.end();
+    if (release_lanes(warp))
+      continue;
+    if (is_polling)
+      break;
     if (!release_together(warp, State::at_collective))
       return false;
   }
   return true;
+}
+
+/// Lets each run of lanes go on whose lanes all wait at a collective for such a run.
+bool BlockRunner::release_lanes(std::span<Thread> warp) {
+  bool has_released = false;
+  for (std::size_t first = 0; first < warp.size(); ++first) {
+    const Thread &leader = warp[first];
+    if (leader.state != State::at_collective || leader.lanes == abi::warp_size || first % leader.lanes != 0)
+      continue;
+    const std::span<Thread> run = warp.subspan(first, leader.lanes);
+    if (std::ranges::all_of(run, [&](const Thread &thread) {
+          return thread.state == State::at_collective && thread.site == leader.site;
+        }))
+      has_released |= release_together(run, State::at_collective);
+  }
+  return has_released;
 }
 
 /// No thread of `group` is ready. If one waits in the state `awaited`, all must come to, at the
@@ -198,9 +225,9 @@ void BlockRunner::suspend(Thread &thread, State state, std::uint32_t site) {
 std::int32_t BlockRunner::barrier(abi::Thread &caller, std::uint32_t site, std::int32_t predicate) {
   auto &thread = static_cast<Thread &>(caller);
   BlockRunner &runner = *thread.runner;
-  runner.votes_[thread.rank] += predicate != 0 ? 1 : 0;
+  runner.memory_[thread.rank]->votes += predicate != 0 ? 1 : 0;
   runner.suspend(thread, State::at_barrier, site);
-  return runner.results_[thread.rank];
+  return runner.memory_[thread.rank]->result;
 }
 
 void BlockRunner::cluster_barrier(abi::Thread &caller, std::uint32_t site) {
@@ -227,11 +254,25 @@ const void *BlockRunner::warp_gather(abi::Thread &caller, std::uint32_t site, co
   auto &thread = static_cast<Thread &>(caller);
   BlockRunner &runner = *thread.runner;
   char *gathered =
-      runner.memory_[thread.rank].gathered[thread.number / abi::warp_size][thread.buffer];
+      runner.memory_[thread.rank]->gathered[thread.number / abi::warp_size][thread.buffer];
   thread.buffer ^= 1;
+  thread.lanes = abi::warp_size;
   std::copy_n(static_cast<const char *>(bytes), size,
               gathered + static_cast<std::size_t>(thread.number % abi::warp_size) * size);
   runner.suspend(thread, State::at_collective, site);
+  return gathered;
+}
+
+const void *BlockRunner::group_gather(abi::Thread &caller, std::uint32_t site, const void *bytes,
+                                      std::uint32_t size, std::uint32_t lanes) {
+  auto &thread = static_cast<Thread &>(caller);
+  const std::size_t lane = thread.number % abi::warp_size;
+  thread.group_buffers ^= lanes;
+  thread.lanes = static_cast<int>(lanes);
+  char *gathered = thread.runner->memory_[thread.rank]->grouped[thread.number / abi::warp_size]
+      [(abi::warp_size + lane) / lanes][(thread.group_buffers & lanes) != 0 ? 1 : 0];
+  std::copy_n(static_cast<const char *>(bytes), size, gathered + lane * size);
+  thread.runner->suspend(thread, State::at_collective, site);
   return gathered;
 }
 
@@ -299,6 +340,19 @@ std::int32_t kc_cpu_barrier(kc::abi::Thread *thread, std::uint32_t site, std::in
 const void *kc_cpu_warp_gather(kc::abi::Thread *thread, std::uint32_t site, const void *bytes,
                                std::uint32_t size) {
   return BlockRunner::warp_gather(*thread, site, bytes, size);
+}
+
+const void *kc_cpu_group_gather(kc::abi::Thread *thread, std::uint32_t site, const void *bytes,
+                                std::uint32_t size, std::uint32_t lanes) {
+  return BlockRunner::group_gather(*thread, site, bytes, size, lanes);
+}
+
+void *kc_cpu_in_block(kc::abi::Thread *thread, void *address, std::int32_t rank) {
+  const auto &own = static_cast<BlockRunner::Thread &>(*thread);
+  // With a barrier for the grid, all its clusters run together.
+  const auto size = static_cast<int>(own.runner->call().form->entry->cluster_blocks);
+  const int first = own.runner->call().form->entry->persistent != 0 ? 0 : own.rank - own.rank % size;
+  return own.runner->shared_memory(first + rank) + (static_cast<char *>(address) - static_cast<char *>(own.shared));
 }
 
 void kc_cpu_cluster_barrier(kc::abi::Thread *thread, std::uint32_t site) {

@@ -34,6 +34,10 @@ public:
     std::uint32_t site;
     /// Which of its warp's two buffers the next collective fills.
     int buffer;
+    /// How many lanes take part in the collective at which it waits.
+    int lanes;
+    /// For each size of a run of lanes, a bit like `buffer`.
+    unsigned group_buffers;
     unsigned polls;
     Fiber fiber;
     ThreadUnits units;
@@ -51,6 +55,8 @@ public:
   static std::int32_t barrier(abi::Thread &thread, std::uint32_t site, std::int32_t predicate);
   static const void *warp_gather(abi::Thread &thread, std::uint32_t site, const void *bytes,
                                  std::uint32_t size);
+  static const void *group_gather(abi::Thread &thread, std::uint32_t site, const void *bytes,
+                                  std::uint32_t size, std::uint32_t lanes);
   static void poll(abi::Thread &thread);
   [[noreturn]] static void fail_at(abi::Thread &thread, const abi::FaultRecord &fault);
   static void cluster_barrier(abi::Thread &thread, std::uint32_t site);
@@ -77,6 +83,7 @@ private:
   bool advance_block(std::span<Thread> block);
   bool wake_threads();
   bool advance_warp(std::span<Thread> warp);
+  bool release_lanes(std::span<Thread> warp);
   bool release_together(std::span<Thread> group, State awaited);
   void suspend(Thread &thread, State state, std::uint32_t site);
   [[noreturn]] void abandon();
@@ -84,12 +91,12 @@ private:
   static void thread_main(void *thread);
 
   const KernelCall *call_ = nullptr;
-  std::unique_ptr<Memory[]> memory_;
+  /// For each block of a cluster.
+  std::vector<std::unique_ptr<Memory>> memory_;
   std::vector<Thread> threads_;
   Stacks stacks_;
   Fiber scheduler_;
-  /// Votes at the barrier being filled, and at the one last released.
-  std::int32_t votes_[max_cluster_blocks] = {}, results_[max_cluster_blocks] = {};
+  
   ClusterUnits units_;
   bool has_changed_ = false;
 

@@ -12,7 +12,7 @@ namespace kc::detail {
 /// A copy by the TMA unit.
 struct BoxCopy {
   const abi::TensorMap *map;
-  std::array<std::int32_t, abi::max_rank> start;
+  std::array<std::int32_t, abi::max_tile_rank> start;
   /// The block's shared memory, and the box's offset in it.
   char *shared;
   std::size_t offset;
@@ -21,6 +21,21 @@ struct BoxCopy {
   void *barrier;
   /// Of a store.
   bool commits;
+};
+
+/// An asynchronous copy of neighbouring bytes to shared memory.
+struct RunCopy {
+  /// The arrays' names. The source has none if it is an input.
+  const char *target, *source;
+  void *to;
+  const void *from;
+  /// The bytes that it writes, and those of them that it reads.
+  std::uint32_t size, read;
+  std::uint32_t site;
+  
+  /// Of a bulk copy, its mbarrier; of any other, how many groups its thread had committed.
+  void *barrier;
+  std::uint64_t group;
 };
 
 struct ProductInFlight {
@@ -34,6 +49,8 @@ struct ProductInFlight {
 };
 
 struct ThreadUnits {
+  std::vector<RunCopy> copies;
+  std::uint64_t committed_groups = 0;
   std::list<BoxCopy> stores;
   std::list<ProductInFlight> products;
   /// The sums for which the kernel holds tokens. An empty one is free.
@@ -45,11 +62,13 @@ struct NamedBarrier {
   std::uint32_t generation = 0;
 };
 
-inline constexpr int max_cluster_blocks = 2;
+/// Only the forms for Hopper have named barriers, and their clusters are pairs.
+inline constexpr int max_paired_blocks = 2;
 
 struct ClusterUnits {
   std::vector<BoxCopy> loads;
-  NamedBarrier named_barriers[max_cluster_blocks][16];
+  std::vector<RunCopy> bulk_copies;
+  NamedBarrier named_barriers[max_paired_blocks][16];
 };
 
 } // namespace kc::detail

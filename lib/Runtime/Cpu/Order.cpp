@@ -8,7 +8,7 @@ namespace kc::detail {
 namespace {
 
 // A thread's group is its number.
-constexpr int whole_block_group = -1;
+constexpr int whole_block_group = -1, whole_cluster_group = -2;
 int warp_group(int thread) { return abi::max_block_threads + thread / abi::warp_size; }
 
 int scope_count(std::uint32_t flags) {
@@ -32,56 +32,70 @@ void HappensBefore::merge(Acquired &into, const Acquired &from) {
     into[channel] = std::max(into[channel], time);
 }
 
-void HappensBefore::begin_block(Index block, int threads) {
-  block_number_ = block;
-  block_ = {};
-  warps_.assign((threads + abi::warp_size - 1) / abi::warp_size, {});
-  threads_.assign(threads, {});
-  open_[0].clear();
+void HappensBefore::begin_cluster(Index first_block, int blocks, int threads) {
+  cluster_ = {};
+  blocks_.assign(blocks, {});
+  for (Block &block : blocks_) {
+    block.number = first_block++;
+    block.warps.resize((threads + abi::warp_size - 1) / abi::warp_size);
+    block.threads.resize(threads);
+  }
 }
 
-void HappensBefore::passed_barrier(int thread, bool whole_block) {
-  Group &group = whole_block ? block_ : warps_[thread / abi::warp_size];
-  int &passed = whole_block ? threads_[thread].block_barriers : threads_[thread].warp_barriers;
+void HappensBefore::passed_barrier(int thread, int lanes) {
+  const int first = lanes > 0 ? thread - thread % lanes : 0;
+  Group &group = lanes < 0 ? cluster_ : lanes == 0 ? *block_
+                 : lanes == abi::warp_size ? block_->warps[thread / abi::warp_size] : block_->runs[{lanes, first}];
   // The first thread through finds all the others still waiting.
-  if (++passed <= group.barriers)
+  const int passed = ++block_->threads[thread].barriers[lanes];
+  if (passed <= group.barriers)
     return;
   group.barriers = passed;
   group.last_barrier = ++now_;
-  std::span<Thread> members(threads_);
-  if (whole_block)
-    for (Group &warp : warps_)
+  if (lanes > 0) {
+    const std::span members = std::span(block_->threads).subspan(first, lanes);
+    Acquired all;
+    for (const Thread &member : members)
+      merge(all, member.acquired);
+    for (Thread &member : members)
+      member.acquired = lanes == abi::warp_size ? Acquired() : all;
+    return merge(group.acquired, all);
+  }
+  for (Block &block : lanes < 0 ? std::span(blocks_) : std::span(block_, 1)) {
+    for (Group &warp : block.warps)
       merge(group.acquired, std::exchange(warp.acquired, {}));
-  else
-    members = members.subspan(thread - thread % abi::warp_size, abi::warp_size);
-  for (Thread &member : members)
-    merge(group.acquired, std::exchange(member.acquired, {}));
+    for (Thread &member : block.threads)
+      merge(group.acquired, std::exchange(member.acquired, {}));
+    if (lanes < 0)
+      merge(group.acquired, std::exchange(block.acquired, {}));
+  }
 }
 
 HappensBefore::Acquired HappensBefore::all_acquired(int thread) const {
-  Acquired all = block_.acquired;
-  merge(all, warps_[thread / abi::warp_size].acquired);
-  merge(all, threads_[thread].acquired);
+  Acquired all = block_->acquired;
+  merge(all, cluster_.acquired);
+  merge(all, block_->warps[thread / abi::warp_size].acquired);
+  merge(all, block_->threads[thread].acquired);
   return all;
 }
 
 HappensBefore::View HappensBefore::take_view(int thread) {
-  return {++now_, warps_[thread / abi::warp_size].last_barrier, block_.last_barrier,
-          all_acquired(thread)};
+  return {++now_, block_->warps[thread / abi::warp_size].last_barrier, block_->last_barrier, cluster_.last_barrier, all_acquired(thread)};
 }
 
 void HappensBefore::publish(Channel &channel, int thread, const View &view) {
   ++now_;
-  channel.groups[{block_number_, thread}].raise(now_, view.thread);
-  channel.groups[{block_number_, warp_group(thread)}].raise(now_, view.warp);
-  channel.groups[{block_number_, whole_block_group}].raise(now_, view.block);
+  channel.groups[{block_->number, thread}].raise(now_, view.thread);
+  channel.groups[{block_->number, warp_group(thread)}].raise(now_, view.warp);
+  channel.groups[{block_->number, whole_block_group}].raise(now_, view.block);
+  channel.groups[{blocks_.front().number, whole_cluster_group}].raise(now_, view.cluster);
   for (const auto &[source, time] : view.acquired)
     if (source != &channel)
       channel.upstream[source].raise(now_, time);
 }
 
 void HappensBefore::fence(int thread, std::uint32_t flags) {
-  Thread &self = threads_[thread];
+  Thread &self = block_->threads[thread];
   if ((flags & abi::touch::acquires) != 0)
     for (int scope = 0; scope < scope_count(flags); ++scope)
       merge(self.acquired, std::exchange(self.seen[scope], {}));
@@ -90,13 +104,13 @@ void HappensBefore::fence(int thread, std::uint32_t flags) {
 }
 
 void HappensBefore::atomic_access(int thread, const void *address, std::uint32_t flags) {
-  Thread &self = threads_[thread];
+  Thread &self = block_->threads[thread];
   if ((flags & abi::touch::reads) == 0) {
-    for (auto &channels : open_)
-      channels.erase(address);
+    for (const int scope : {0, 1})
+      open(scope).erase(address);
   } else {
     for (int scope = 0; scope < scope_count(flags); ++scope)
-      if (const auto found = open_[scope].find(address); found != open_[scope].end())
+      if (const auto found = open(scope).find(address); found != open(scope).end())
         ((flags & abi::touch::acquires) != 0 ? self.acquired : self.seen[scope])[found->second] =
             now_;
   }
@@ -110,7 +124,7 @@ void HappensBefore::atomic_access(int thread, const void *address, std::uint32_t
     const std::optional<View> &view = own ? own : self.fenced[scope];
     if (!view)
       continue;
-    Channel *&channel = open_[scope][address];
+    Channel *&channel = open(scope)[address];
     if (!channel)
       channel = &channels_.emplace_back();
     publish(*channel, thread, *view);
@@ -118,10 +132,19 @@ void HappensBefore::atomic_access(int thread, const void *address, std::uint32_t
 }
 
 bool HappensBefore::follows_in_block(const Event &event, int thread) const {
-  return event.block == block_number_ &&
-         (event.thread == thread || event.time < block_.last_barrier ||
-          (warp_group(event.thread) == warp_group(thread) &&
-           event.time < warps_[thread / abi::warp_size].last_barrier));
+  if (event.block >= blocks_.front().number && event.time < cluster_.last_barrier)
+    return true;
+  if (event.block != block_->number)
+    return false;
+  if (event.thread == thread || event.time < block_->last_barrier)
+    return true;
+  if (warp_group(event.thread) != warp_group(thread))
+    return false;
+  for (int lanes = 2; lanes < abi::warp_size && !block_->runs.empty(); lanes *= 2)
+    if (const auto run = block_->runs.find({lanes, thread - thread % lanes});
+        run != block_->runs.end() && event.thread / lanes == thread / lanes && event.time < run->second.last_barrier)
+      return true;
+  return event.time < block_->warps[thread / abi::warp_size].last_barrier;
 }
 
 bool HappensBefore::follows(const Event &event, int thread) const {
@@ -133,8 +156,8 @@ bool HappensBefore::follows(const Event &event, int thread) const {
     const auto [channel, read_at] = work[next];
     if (read_at <= event.time)
       continue;
-    for (const int group : {event.thread, warp_group(event.thread), whole_block_group})
-      if (const auto found = channel->groups.find({event.block, group});
+    for (const int group : {event.thread, warp_group(event.thread), whole_block_group, whole_cluster_group})
+      if (const auto found = channel->groups.find({event.block - (group == whole_cluster_group ? event.block % std::ssize(blocks_) : 0), group});
           found != channel->groups.end() && event.time < found->second.at(read_at))
         return true;
     for (const auto &[source, history] : channel->upstream)

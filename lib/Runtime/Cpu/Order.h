@@ -11,7 +11,7 @@
 
 namespace kc::detail {
 
-/// Follows one launch, whose blocks run one after another. The clock ticks at each barrier and
+/// Follows one launch, whose clusters run one after another. The clock ticks at each barrier and
 /// release, so a barrier costs the same however many threads there are.
 class HappensBefore {
 public:
@@ -24,10 +24,13 @@ public:
     int thread;
   };
 
-  void begin_block(Index block, int threads);
-  Event now(int thread) const { return {block_number_, now_, thread}; }
+  void begin_cluster(Index first_block, int blocks, int threads);
+  /// All the threads below are of this block of the cluster.
+  void enter_block(int rank) { block_ = &blocks_[rank]; }
+  Event now(int thread) const { return {block_->number, now_, thread}; }
 
-  void passed_barrier(int thread, bool whole_block);
+  /// As for `kc_cpu_sanitize_barrier`.
+  void passed_barrier(int thread, int lanes);
   /// Here and below, `flags` are from `abi::touch`.
   void fence(int thread, std::uint32_t flags);
   void atomic_access(int thread, const void *address, std::uint32_t flags);
@@ -61,11 +64,11 @@ private:
 
   /// What a thread knew at a release.
   struct View {
-    Time thread, warp, block;
+    Time thread, warp, block, cluster;
     Acquired acquired;
   };
 
-  /// A warp or a block.
+  /// A run of lanes, a warp, a block or a cluster.
   struct Group {
     int barriers = 0;
     Time last_barrier = 0;
@@ -74,7 +77,8 @@ private:
 
   /// The arrays have an element for block scope and one for wider scopes.
   struct Thread {
-    int block_barriers = 0, warp_barriers = 0;
+    /// How many it has passed, by `lanes`.
+    std::map<int, int> barriers;
     Acquired acquired;
     /// Read by relaxed atomics, for a later fence to acquire.
     Acquired seen[2];
@@ -82,19 +86,29 @@ private:
     std::optional<View> fenced[2];
   };
 
+  struct Block : Group {
+    Index number = 0;
+    std::vector<Group> warps;
+    /// By their size and their first thread.
+    std::map<std::pair<int, int>, Group> runs;
+    std::vector<Thread> threads;
+    /// By address, the channels within this block.
+    std::unordered_map<const void *, Channel *> open;
+  };
+
+  std::unordered_map<const void *, Channel *> &open(int scope) { return scope == 0 ? block_->open : open_; }
   static void merge(Acquired &into, const Acquired &from);
   Acquired all_acquired(int thread) const;
   View take_view(int thread);
   void publish(Channel &channel, int thread, const View &view);
 
   Time now_ = 1;
-  Index block_number_ = 0;
-  Group block_;
-  std::vector<Group> warps_;
-  std::vector<Thread> threads_;
+  Group cluster_;
+  std::vector<Block> blocks_;
+  Block *block_ = nullptr;
   std::deque<Channel> channels_;
-  /// By address: within this block, and within the device.
-  std::unordered_map<const void *, Channel *> open_[2];
+  /// By address, the channels within the device.
+  std::unordered_map<const void *, Channel *> open_;
 };
 
 } // namespace kc::detail

@@ -20,13 +20,13 @@ constexpr std::uintptr_t word_bytes = 4;
 struct Access {
   HappensBefore::Event event;
   std::uint32_t site;
-  std::uint8_t flags;
+  std::uint16_t flags;
   /// A bit for each byte of the word.
   std::uint8_t bytes;
 
   bool is(std::uint32_t flag) const { return (flags & flag) != 0; }
   std::uint32_t kind() const {
-    return flags & (touch::writes | touch::atomic | touch::block_scope);
+    return flags & (touch::writes | touch::atomic | touch::block_scope | touch::distinct | touch::pending);
   }
 };
 
@@ -69,7 +69,7 @@ struct Element {
 bool conflict(const Access &a, const Access &b) {
   if ((a.bytes & b.bytes) == 0 || !(a.is(touch::writes) || b.is(touch::writes)))
     return false;
-  if (!a.is(touch::atomic) || !b.is(touch::atomic))
+  if (!a.is(touch::atomic) || !b.is(touch::atomic) || (a.is(touch::distinct) && b.is(touch::distinct)))
     return true;
   return a.event.block != b.event.block && (a.is(touch::block_scope) || b.is(touch::block_scope));
 }
@@ -86,7 +86,10 @@ public:
   explicit Sanitizer(const KernelCall &call) : call_(call) {}
 
   void run();
-  int number(const abi::Thread &thread) const;
+  /// Turns to the thread's block, and gives its number in that.
+  int enter(const abi::Thread &thread);
+  /// Forgets that a copy of these bytes is under way.
+  void land(std::uintptr_t address, std::uint32_t bytes, std::uint32_t site, bool is_shared);
   void access(Access access, std::uintptr_t address, std::uint32_t bytes, const Element &element);
 
   HappensBefore order;
@@ -109,7 +112,19 @@ private:
 
 thread_local Sanitizer *active = nullptr;
 
-int Sanitizer::number(const abi::Thread &thread) const {
+void Sanitizer::land(std::uintptr_t address, std::uint32_t bytes, std::uint32_t site, bool is_shared) {
+  for (std::uintptr_t word = address / word_bytes; word * word_bytes < address + bytes; ++word) {
+    std::vector<Access> &accesses = (is_shared ? shared_ : global_)[word].accesses;
+    const auto own = std::ranges::find_if(accesses, [&](const Access &old) {
+      return old.is(touch::pending) && old.site == site;
+    });
+    if (own != accesses.end())
+      accesses.erase(own);
+  }
+}
+
+int Sanitizer::enter(const abi::Thread &thread) {
+  order.enter_block(static_cast<const BlockRunner::Thread &>(thread).rank);
   const std::int32_t *at = thread.thread_idx;
   return (at[2] * call_.shape.block[1] + at[1]) * call_.shape.block[0] + at[0];
 }
@@ -126,7 +141,11 @@ std::string Sanitizer::describe(const Access &access) const {
     return list_text(at, 3);
   };
   const char *manner = "";
-  if (access.is(touch::atomic))
+  if (access.is(touch::pending))
+    manner = " asynchronously";
+  else if (access.is(touch::distinct))
+    manner = " as a distinct place";
+  else if (access.is(touch::atomic))
     manner = access.is(touch::block_scope) ? " atomically, at block scope," : " atomically";
   return text("%s%s by thread %s of block %s", access.is(touch::writes) ? "written" : "read",
               manner, position(access.event.thread, call_.shape.block).c_str(),
@@ -138,7 +157,7 @@ std::string Sanitizer::describe(const Access &access) const {
 void Sanitizer::remember(Word &word, const Access &access) const {
   bool kept[3] = {};
   std::erase_if(word.accesses, [&](const Access &old) {
-    if ((old.bytes & ~access.bytes) != 0)
+    if ((old.bytes & ~access.bytes) != 0 || old.is(touch::pending))
       return false;
     // Having found no race, a plain write follows all that it covers.
     if (access.kind() == touch::writes)
@@ -161,11 +180,11 @@ void Sanitizer::access(Access access, std::uintptr_t address, std::uint32_t byte
     access.bytes = static_cast<std::uint8_t>(((1U << count) - 1) << at % word_bytes);
     at += count;
     for (const Access &old : word.accesses)
-      if (race_.empty() && conflict(old, access) && !order.follows(old.event, access.event.thread))
+      if (race_.empty() && conflict(old, access) && (old.is(touch::pending) || !order.follows(old.event, access.event.thread)))
         race_ = text("%s: kernel '%s': a race on %s: it is %s here, and %s at %s%s",
                      place(access).c_str(), call_.kernel->name, element.describe().c_str(),
                      describe(access).c_str(), describe(old).c_str(), place(old).c_str(),
-                     was_proved(access) ? our_fault : "");
+                     was_proved(access) && !(old.is(touch::distinct) && access.is(touch::distinct)) ? our_fault : "");
     remember(word, access);
     any_written |= (word.written & access.bytes) != 0;
     if (access.is(touch::writes))
@@ -181,11 +200,11 @@ void Sanitizer::run() {
   const abi::Shape &shape = call_.shape;
   thread_local BlockRunner runner;
   const Index blocks = shape.grid[0] * shape.grid[1] * shape.grid[2];
-  for (Index block = 0; block < blocks && race_.empty(); ++block) {
-    order.begin_block(block, shape.block[0] * shape.block[1] * shape.block[2]);
+  for (Index cluster = 0; cluster < blocks / call_.cluster_blocks && race_.empty(); ++cluster) {
+    order.begin_cluster(cluster * call_.cluster_blocks, call_.cluster_blocks, shape.block[0] * shape.block[1] * shape.block[2]);
     shared_.forget();
     try {
-      runner.run(call_, block, block + 1);
+      runner.run(call_, cluster, cluster + 1);
     } catch (const Error &error) {
       // A wild index may well have come from an earlier finding.
       if (race_.empty() && (unwritten_.empty() || error.code() != Errc::bounds))
@@ -215,19 +234,28 @@ void sanitize_shared(abi::Thread &thread, std::uint32_t site, const void *addres
                      std::size_t bytes, std::uint32_t flags) {
   if (is_sanitized(thread))
     kc_cpu_sanitize_access(&thread, site, "a tile in shared memory", address,
-                           static_cast<std::uint32_t>(bytes), flags | touch::shared, -1, -1, -1,
-                           -1);
+                           static_cast<std::uint32_t>(bytes), flags | touch::shared, -1, -1, -1, -1, -1, -1);
+}
+
+void sanitize_copy(abi::Thread &thread, std::uint32_t site, const char *array, const void *address,
+                   std::size_t bytes, std::uint32_t flags) {
+  if (!is_sanitized(thread))
+    return;
+  const auto size = static_cast<std::uint32_t>(bytes);
+  if ((flags & touch::pending) == 0)
+    active->land(reinterpret_cast<std::uintptr_t>(address), size, site, (flags & touch::shared) != 0);
+  kc_cpu_sanitize_access(&thread, site, array, address, size, flags, -1, -1, -1, -1, -1, -1);
 }
 
 void sanitize_release(abi::Thread &thread, const void *barrier) {
   if (is_sanitized(thread))
-    active->order.atomic_access(active->number(thread), barrier,
+    active->order.atomic_access(active->enter(thread), barrier,
                                 touch::shared | touch::reads | touch::writes | touch::releases);
 }
 
 void sanitize_acquire(abi::Thread &thread, const void *barrier) {
   if (is_sanitized(thread))
-    active->order.atomic_access(active->number(thread), barrier,
+    active->order.atomic_access(active->enter(thread), barrier,
                                 touch::shared | touch::reads | touch::acquires);
 }
 
@@ -238,20 +266,20 @@ using kc::detail::active;
 void kc_cpu_sanitize_access(kc::abi::Thread *thread, std::uint32_t site, const char *array,
                             const void *address, std::uint32_t bytes, std::uint32_t flags,
                             std::int64_t index0, std::int64_t index1, std::int64_t index2,
-                            std::int64_t index3) {
-  const int number = active->number(*thread);
+                            std::int64_t index3, std::int64_t index4, std::int64_t index5) {
+  const int number = active->enter(*thread);
   // An acquire orders the access itself too, after a plain write that the releasing thread made.
   if ((flags & kc::abi::touch::atomic) != 0 && (flags & kc::abi::touch::reads) != 0)
     active->order.atomic_access(number, address, flags & ~kc::abi::touch::writes);
-  active->access({active->order.now(number), site, static_cast<std::uint8_t>(flags), 0},
+  active->access({active->order.now(number), site, static_cast<std::uint16_t>(flags), 0},
                  reinterpret_cast<std::uintptr_t>(address), bytes,
-                 {array, {index0, index1, index2, index3}});
+                 {array, {index0, index1, index2, index3, index4, index5}});
   if ((flags & kc::abi::touch::atomic) != 0 && (flags & kc::abi::touch::writes) != 0)
     active->order.atomic_access(number, address, flags);
 }
 
-void kc_cpu_sanitize_barrier(kc::abi::Thread *thread, std::uint32_t whole_block) {
-  active->order.passed_barrier(active->number(*thread), whole_block != 0);
+void kc_cpu_sanitize_barrier(kc::abi::Thread *thread, std::int32_t lanes) {
+  active->order.passed_barrier(active->enter(*thread), lanes);
 }
 
 void kc_cpu_sanitize_claim(kc::abi::Thread *thread, std::uint32_t site, std::uint32_t claim,
@@ -260,6 +288,10 @@ void kc_cpu_sanitize_claim(kc::abi::Thread *thread, std::uint32_t site, std::uin
     kc_cpu_fail(thread, site, 0, 0);
 }
 
+void kc_cpu_sanitize_forget(kc::abi::Thread *, std::uint32_t claim, std::int64_t key) {
+  active->claims[claim].erase(key);
+}
+
 void kc_cpu_sanitize_fence(kc::abi::Thread *thread, std::uint32_t flags) {
-  active->order.fence(active->number(*thread), flags);
+  active->order.fence(active->enter(*thread), flags);
 }

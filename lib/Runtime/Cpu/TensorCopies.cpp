@@ -7,6 +7,7 @@
 #include "Block.h"
 #include "Formats.h"
 #include "Sanitizer.h"
+#include "Copies.h"
 
 #include <algorithm>
 #include <cstring>
@@ -30,11 +31,6 @@ struct MBarrier {
   }
 };
 static_assert(sizeof(MBarrier) == 8);
-
-void *in_block(Thread &thread, void *address, int rank) {
-  return thread.runner->shared_memory(rank) +
-         (static_cast<char *>(address) - static_cast<char *>(thread.shared));
-}
 
 BoxCopy make_copy(Thread &thread, std::uint32_t site, std::uint32_t map, const std::int32_t *start,
                   void *box) {
@@ -88,6 +84,17 @@ void for_each_element(const KernelCall &call, const BoxCopy &copy, Visit visit) 
 
 void deliver_loads(Thread &thread, MBarrier &barrier) {
   const KernelCall &call = thread.runner->call();
+  std::erase_if(thread.runner->units().bulk_copies, [&](const RunCopy &copy) {
+    // Until all its threads have arrived, the phase cannot end.
+    if (copy.barrier != &barrier || barrier.missing != 0)
+      return false;
+    sanitize_acquire(thread, &barrier);
+    land_copy(thread, copy);
+    sanitize_release(thread, &barrier);
+    barrier.bytes -= static_cast<std::int32_t>(copy.size);
+    barrier.update(thread);
+    return true;
+  });
   std::erase_if(thread.runner->units().loads, [&](const BoxCopy &copy) {
     if (copy.barrier != &barrier)
       return false;
@@ -109,7 +116,7 @@ void carry_out_store(Thread &thread, const BoxCopy &copy) {
       return;
     if (call.form->entry->sanitized != 0)
       kc_cpu_sanitize_access(&thread, copy.site, call.kernel->slices[copy.map->slice].name, to,
-                             static_cast<std::uint32_t>(size), abi::touch::writes, -1, -1, -1, -1);
+                             static_cast<std::uint32_t>(size), abi::touch::writes, -1, -1, -1, -1, -1, -1);
     std::memcpy(to, from, size);
   });
 }
@@ -127,10 +134,11 @@ void kc_cpu_mbarrier_init(kc::abi::Thread *, void *barrier, std::int32_t count) 
 void kc_cpu_mbarrier_arrive(kc::abi::Thread *caller, void *address, std::int32_t rank,
                             std::int32_t bytes) {
   auto &thread = static_cast<Thread &>(*caller);
-  auto &barrier = *static_cast<MBarrier *>(rank < 0 ? address : in_block(thread, address, rank));
+  auto &barrier = *static_cast<MBarrier *>(rank < 0 ? address : kc_cpu_in_block(&thread, address, rank));
   sanitize_release(thread, &barrier);
   barrier.bytes += bytes;
-  --barrier.missing;
+  if (--barrier.missing == 0)
+    thread.runner->note_change();
   barrier.update(thread);
   // Whoever waited for this goes first, and so spoils a slot that was released too early.
   if (bytes == 0)
@@ -150,6 +158,15 @@ void kc_cpu_mbarrier_wait(kc::abi::Thread *caller, std::uint32_t site, void *add
   sanitize_acquire(thread, address);
 }
 
+void kc_cpu_bulk_copy(kc::abi::Thread *caller, std::uint32_t site, const char *target, void *to,
+                      const void *from, std::uint32_t size, void *barrier) {
+  auto &thread = static_cast<Thread &>(*caller);
+  const RunCopy copy{target, nullptr, to, from, size, size, site, barrier, 0};
+  start_copy(thread, copy);
+  static_cast<MBarrier *>(barrier)->bytes += static_cast<std::int32_t>(size);
+  thread.runner->units().bulk_copies.push_back(copy);
+}
+
 void kc_cpu_tensor_load(kc::abi::Thread *caller, std::uint32_t site, std::uint32_t map,
                         const std::int32_t *start, void *box, void *barrier,
                         std::uint32_t multicast) {
@@ -163,7 +180,7 @@ void kc_cpu_tensor_load(kc::abi::Thread *caller, std::uint32_t site, std::uint32
     if (multicast == 0 && rank != thread.rank)
       continue;
     copy.shared = runner.shared_memory(rank);
-    copy.barrier = in_block(thread, barrier, rank);
+    copy.barrier = kc_cpu_in_block(&thread, barrier, rank);
     std::memset(copy.shared + copy.offset, 0xff, bytes);
     runner.units().loads.push_back(copy);
   }

@@ -10,7 +10,7 @@ namespace kc::detail {
 
 static_assert(offsetof(StridedCopy, from) == 8 && offsetof(StridedCopy, count) == 16 &&
               offsetof(StridedCopy, unit) == 24 && offsetof(StridedCopy, rank) == 28 &&
-              offsetof(StridedCopy, axes) == 32 && sizeof(StridedCopy) == 152);
+              offsetof(StridedCopy, axes) == 32 && sizeof(StridedCopy) == 200);
 
 inline constexpr const char *copy_kernel_name = "kc_strided_copy";
 inline constexpr const char *copy_kernel_ptx = R"(
@@ -18,7 +18,7 @@ inline constexpr const char *copy_kernel_ptx = R"(
 .target sm_75
 .address_size 64
 
-.visible .entry kc_strided_copy(.param .align 8 .b8 copy[152]) {
+.visible .entry kc_strided_copy(.param .align 8 .b8 copy[200]) {
   .reg .pred %done, %other;
   .reg .u32 %block, %threads, %thread, %blocks, %unit, %axes_left, %word;
   .reg .u64 %i, %step, %count, %rest, %next, %index, %axis, %extent, %stride, %to, %from;

@@ -68,7 +68,7 @@ inline constexpr unsigned host_portable = 1, host_mapped = 2;
 inline constexpr unsigned user_object_no_sync = 1, user_object_move = 1;
 
 struct LaunchAttribute {
-  static constexpr int cluster_extents = 4;
+  static constexpr int cooperative = 2, cluster_extents = 4;
 
   int id;
   alignas(8) unsigned value[16];

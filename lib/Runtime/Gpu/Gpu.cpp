@@ -97,6 +97,19 @@ Function *Gpu::copy_kernel() {
   return copy_kernel_;
 }
 
+static unsigned dynamic_shared_bytes(const abi::Entry &entry, const abi::Shape &shape) {
+  return entry.dynamic_shared_bytes + (entry.takes_shared != 0 ? shape.shared_bytes : 0);
+}
+
+Index Gpu::count_resident_blocks(const Form &form, const abi::Shape &shape) {
+  const RelaxedScope scope(context_);
+  int blocks = 0;
+  check(driver.occupancy(&blocks, static_cast<Function *>(form.function),
+                         shape.block[0] * shape.block[1] * shape.block[2], dynamic_shared_bytes(*form.entry, shape)),
+        "tell how many blocks it holds");
+  return Index{blocks} * properties_.processors;
+}
+
 /// `pointers` has room for the maps after the kernel's own parameters.
 Result Gpu::issue_with_maps(const KernelCall &call, LaunchConfig config, void **pointers) {
   const abi::Array<abi::TensorMap> &maps = call.form->entry->tensor_maps;
@@ -126,11 +139,16 @@ Result Gpu::issue_call(const KernelCall &call, cuda::Stream *stream) {
     config.grid[axis] = static_cast<unsigned>(call.shape.grid[axis]);
     config.block[axis] = static_cast<unsigned>(call.shape.block[axis]);
   }
-  config.shared_bytes =
-      entry.dynamic_shared_bytes + (entry.takes_shared != 0 ? call.shape.shared_bytes : 0);
+  config.shared_bytes = dynamic_shared_bytes(entry, call.shape);
   config.stream = stream;
   if (entry.tensor_maps.size > 0)
     return issue_with_maps(call, config, pointers.data());
+  if (entry.waits_for_grid != 0) {
+    const LaunchAttribute cooperative{LaunchAttribute::cooperative, {1}};
+    config.attributes = &cooperative;
+    config.attribute_count = 1;
+    return driver.launch_configured(&config, static_cast<Function *>(call.form->function), pointers.data(), nullptr);
+  }
   return driver.launch(static_cast<Function *>(call.form->function), config.grid[0], config.grid[1],
                        config.grid[2], config.block[0], config.block[1], config.block[2],
                        config.shared_bytes, stream, pointers.data(), nullptr);

@@ -25,6 +25,7 @@ public:
   void deallocate(Place place, char *data) noexcept override;
   LoadedKernel load(const abi::Kernel &kernel) override;
   std::unique_ptr<Replayable> instantiate(const std::vector<StoredCommand> &commands) override;
+  Index count_resident_blocks(const Form &form, const abi::Shape &shape) override;
   void connect(Backend &other) override;
 
   cuda::Context *context() const { return context_; }

@@ -100,7 +100,7 @@ LoadedKernel Gpu::load(const abi::Kernel &kernel) {
   const abi::Array<abi::Entry> &entries = module.image->entries[kernel.number];
   if (entries.size == 0)
     fail(Errc::device,
-         "kernel '%s' has inline PTX for a newer architecture than its %s, which is what %s runs",
+         "kernel '%s' needs a newer architecture than its %s, which is what %s runs",
          kernel.name, image_name(*module.image).c_str(), model_);
   LoadedKernel loaded{{}, properties_.max_block_threads};
   for (const abi::Entry &entry : entries) {

@@ -27,7 +27,7 @@ Result TensorMaps::get(const KernelCall &call, const abi::TensorMap &map, Encode
     // The unit only moves bytes, so it is told of unsigned integers.
     constexpr int types[] = {0, 1, 2, 4}, no_interleave = 0, fill_zeros = 0;
     constexpr int l2_lines_of_128 = 2;
-    constexpr std::uint32_t every_element[abi::max_rank] = {1, 1, 1, 1};
+    constexpr std::uint32_t every_element[abi::max_tile_rank] = {1, 1, 1, 1};
     const int swizzle = std::countr_zero(key.box[0] * key.element_size / abi::vector_bytes);
     slot.key = {};
     const Result result = driver.tensor_map_encode(

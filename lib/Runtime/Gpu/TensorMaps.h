@@ -24,8 +24,8 @@ private:
   struct Key {
     void *data = nullptr;
     std::uint32_t element_size = 0, rank = 0;
-    std::array<std::uint64_t, abi::max_rank> extents = {}, byte_strides = {};
-    std::array<std::uint32_t, abi::max_rank> box = {};
+    std::array<std::uint64_t, abi::max_tile_rank> extents = {}, byte_strides = {};
+    std::array<std::uint32_t, abi::max_tile_rank> box = {};
 
     bool operator==(const Key &) const = default;
   };

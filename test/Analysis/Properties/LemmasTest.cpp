@@ -2,6 +2,7 @@
 
 #include "Reference.h"
 
+#include "Logic/BitProblem.h"
 #include "Logic/Lemmas.h"
 #include "Logic/Solver.h"
 
@@ -107,4 +108,30 @@ TEST(Solver, AgreesWithEvaluation) {
   }
   EXPECT_GT(solved, maxMachineWidth);
   EXPECT_GT(refuted, maxMachineWidth);
+}
+
+TEST(BitProblem, KeepsEverySolution) {
+  unsigned solved = 0, refuted = 0;
+  for (uint64_t seed = 0; seed < 2 * maxMachineWidth && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    World world(seed);
+    Terms &terms = world.terms;
+    const Sample sample = world.drawInteger(2);
+    const Term agrees = terms.eq(sample.term, terms.number(toNumber(sample.value)));
+    SmallVector<Term> pins;
+    for (const auto &[variable, value] : world.variables)
+      pins.push_back(terms.eq(variable, terms.number(toNumber(value))));
+
+    Z3Context z3;
+    auto solve = [&](Term condition) {
+      const Budget::Share share(terms.budget, 60'000);
+      return BitProblem(terms, z3, terms.all({terms.all(pins), condition})).solve();
+    };
+    const std::optional<bool> right = solve(agrees);
+    EXPECT_NE(right, false) << toString(sample.term);
+    solved += right == true ? 1 : 0;
+    refuted += solve(terms.negate(agrees)) == false ? 1 : 0;
+  }
+  EXPECT_GT(solved, maxMachineWidth / 2);
+  EXPECT_GT(refuted, maxMachineWidth / 4);
 }

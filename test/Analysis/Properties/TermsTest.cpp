@@ -103,7 +103,7 @@ TEST(Terms, AreTheSameInAWarpOnlyIfAllLanesAgree) {
     Terms &terms = world.terms;
     const Term thread =
         terms.variable({Symbol::Role::ThreadId, "thread", Interval::of(0, 1023), Level::Thread});
-    terms.setLaneVariable(thread);
+    terms.setLaneVariable(thread, 8);
     auto round = [&] { return static_cast<int64_t>(1 + world.below(4)) << world.below(7); };
     const Term dividend =
         terms.add(terms.add(terms.scale(thread, Number(1 + world.below(8) / 7)), round()),

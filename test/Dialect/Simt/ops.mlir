@@ -43,7 +43,7 @@ simt.kernel @every_op attributes {domain = 2 : i32, param_sizes = array<i32: 48,
   // CHECK: simt.barrier_count
   %busy = simt.barrier_count %inside
   // CHECK: simt.shuffle butterfly
-  %other = simt.shuffle butterfly %busy, %t
+  %other = simt.shuffle butterfly %busy, %t : i32
   simt.return
 }
 
@@ -64,7 +64,7 @@ simt.kernel @from_cuda attributes {cuda_extents = array<i32: 128, 1, 1, 0, 1, 1>
   // CHECK: simt.ballot %{{.*}} mask %[[LANES]]
   %votes = simt.ballot %more mask %lanes
   // CHECK: simt.shuffle down %[[ANY]], %[[ANY]] mask %[[LANES]]
-  %other = simt.shuffle down %any, %any mask %lanes
+  %other = simt.shuffle down %any, %any mask %lanes : i32
   // CHECK: simt.barrier warp mask %[[LANES]]
   simt.barrier warp mask %lanes
   // CHECK: simt.barrier tile of 64
@@ -104,6 +104,6 @@ simt.kernel @folds attributes {block = array<i32: 64, 1, 1>} {
   scf.if %some {
     simt.check %small, trap "again"
   }
-  %other = simt.shuffle up %width, %entry
+  %other = simt.shuffle up %width, %entry : i32
   simt.return
 }

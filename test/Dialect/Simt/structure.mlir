@@ -18,7 +18,7 @@ simt.kernel @counted {
   %next = arith.addi %k, %c3 : i32
   cf.br ^head(%next : i32)
 ^exit:
-  %use = simt.shuffle up %k, %c0
+  %use = simt.shuffle up %k, %c0 : i32
   simt.return
 }
 

@@ -150,3 +150,24 @@ void extremes(kc::Stream &stream, kc::Tensor<double> &out, int first = 1,
 }
 
 void takes_text(kc::Stream &, const char *) {}
+
+[[kc::kernel, kc::block(32)]] void number_rows(kc::OffsetSlice<int> starts, kc::DistinctSlice<int> places, kc::DisjointSlice<int> out, kc::OnceSlice<int> first) {
+  const kc::Index row = kc::index_1d();
+  if (row == 0)
+    first.publish(0, 10);
+  const int base = first.wait(0);
+  if (row + 1 < starts.size())
+    for (int k = starts[row]; k < starts[row + 1]; ++k)
+      out[places[k]] = base + static_cast<int>(row);
+}
+
+template <class I> [[kc::kernel]] void invert(kc::DistinctSlice<I> places, kc::DisjointSlice<I> out) {
+  if (const kc::Index i = kc::index_1d(); i < places.size())
+    out[places[i]] = static_cast<I>(i);
+}
+
+[[kc::kernel]] void negate(kc::Slice<float> x, kc::DisjointSlice<float> y) {
+  kc::may_alias(x, y);
+  if (float *own = y.get_mut(kc::index_1d()))
+    *own = -x[kc::index_1d()];
+}

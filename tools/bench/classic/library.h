@@ -2,6 +2,11 @@
 #pragma once
 
 #include "all.h"
+static const std::size_t classic_count = classics.size();
+#include "expert.h"
+#ifndef __CUDACC__
+#include "views.h"
+#endif
 
 #include <cstring>
 #include <optional>
@@ -27,8 +32,8 @@ extern "C" void replay() {
 
 extern "C" void release() { current.reset(); }
 
-/// Separated by spaces.
+/// Separated by spaces, with the classic kernels on a line of their own.
 extern "C" void list_names(char *names, std::int64_t size) {
   for (const Classic &classic : classics)
-    std::snprintf(names + std::strlen(names), size - std::strlen(names), "%s ", classic.name);
+    std::snprintf(names + std::strlen(names), size - std::strlen(names), "%s%c", classic.name, &classic == &classics[classic_count - 1] ? '\n' : ' ');
 }

@@ -2,7 +2,9 @@
 // inputs are read through the non-coherent cache, and vectors are taken to be aligned.
 #pragma once
 
+#include <cooperative_groups.h>
 #include <cuda/atomic>
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
 #include <cstdint>
@@ -19,6 +21,7 @@ namespace kc {
 
 using Index = std::int64_t;
 using f16 = __half;
+using bf16 = __nv_bfloat16;
 
 constexpr int product(int x, int y = 1, int z = 1) { return x * y * z; }
 template <class A, class B> constexpr auto ceil_div(A a, B b) { return (a + (b - 1)) / b; }
@@ -37,6 +40,8 @@ KC_INLINE void require(bool) {}
 KC_INLINE void sync_threads() { __syncthreads(); }
 KC_INLINE bool sync_threads_or(bool predicate) { return __syncthreads_or(predicate); }
 
+KC_INLINE void sync_grid() { cooperative_groups::this_grid().sync(); }
+
 enum class Order { relaxed, acq_rel };
 
 template <class T> struct AtomicRef {
@@ -44,6 +49,7 @@ template <class T> struct AtomicRef {
     return order == Order::relaxed ? atomicAdd(element, value)
                                    : ref().fetch_add(value, cuda::memory_order_acq_rel);
   }
+  KC_INLINE T fetch_or(T value) const { return atomicOr(element, value); }
   KC_INLINE T load() const { return ref().load(cuda::memory_order_relaxed); }
   KC_INLINE void store(T value) const { ref().store(value, cuda::memory_order_relaxed); }
   KC_INLINE auto ref() const { return cuda::atomic_ref<T, cuda::thread_scope_device>(*element); }
@@ -137,6 +143,14 @@ template <class Array, class V, class... I> KC_INLINE void store_vec(Array &arra
   *reinterpret_cast<V *>(array.at(i...)) = v;
 }
 
+KC_INLINE unsigned shared_address(const void *element) { return __cvta_generic_to_shared(element); }
+template <int N, class T, int Rank, class... I> KC_INLINE void copy_async(T &to, Slice<T, Rank> from, I... i) {
+  static_assert(N * sizeof(T) == 16);
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(&to)), "l"(from.at(i...)));
+}
+KC_INLINE void commit_copies() { asm volatile("cp.async.commit_group;"); }
+template <int Pending> KC_INLINE void wait_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(Pending)); }
+
 namespace fast {
 KC_INLINE float rsqrt(float x) {
   asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
@@ -157,6 +171,20 @@ KC_INLINE int lane() { return threadIdx.x % 32; }
 KC_INLINE void sync() { __syncwarp(); }
 KC_INLINE unsigned ballot(bool predicate) { return __ballot_sync(~0U, predicate); }
 template <class T> KC_INLINE T shuffle_down(T v, int by) { return __shfl_down_sync(~0U, v, by); }
+template <int Count> KC_INLINE Vec<bf16, 2 * Count> load_matrix(const bf16 &row) {
+  Vec<unsigned, Count> words;
+  if constexpr (Count == 2)
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];" : "=r"(words[0]), "=r"(words[1]) : "r"(shared_address(&row)));
+  else
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];" : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "r"(shared_address(&row)));
+  return reinterpret_cast<const Vec<bf16, 2 * Count> &>(words);
+}
+KC_INLINE f32x4 mma(const Vec<bf16, 8> &rows, const Vec<bf16, 4> &columns, f32x4 sum) {
+  const auto *a = reinterpret_cast<const unsigned *>(&rows), *b = reinterpret_cast<const unsigned *>(&columns);
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3]) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+  return sum;
+}
 template <int Size> struct Group {
   KC_INLINE static int lane() { return threadIdx.x % Size; }
   template <class T, class Combine> KC_INLINE static T reduce(T v, Combine combine) {
@@ -230,6 +258,9 @@ inline void succeed(cudaError_t result) {
   std::abort();
 }
 
+/// CUDA must be told which kernels use `sync_grid`.
+template <auto Kernel> inline constexpr bool waits_for_grid = false;
+
 template <class T, int Rank> struct Tensor {
   template <template <class, int> class Kind> operator Kind<T, Rank>() const { return {view}; }
   operator ScatterSlice<T>() const { return {view}; }
@@ -259,8 +290,9 @@ struct Stream {
   }
   template <auto Kernel, class... Arguments>
   void launch(Config shape, const Arguments &...arguments) {
-    Kernel<<<shape.grid, shape.block, shape.shared_bytes>>>(arguments...);
-    succeed(cudaGetLastError());
+    cudaLaunchAttribute cooperative{.id = cudaLaunchAttributeCooperative, .val = {.cooperative = 1}};
+    const cudaLaunchConfig_t config{shape.grid, shape.block, std::size_t(shape.shared_bytes), nullptr, &cooperative, waits_for_grid<Kernel>};
+    succeed(cudaLaunchKernelEx(&config, Kernel, arguments...));
   }
 };
 

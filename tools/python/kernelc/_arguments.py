@@ -1,6 +1,7 @@
 """What a kernel's call takes and raises. The native code reads these names and layouts."""
 
 import enum
+import operator
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, SupportsIndex, TypeAlias
@@ -64,6 +65,52 @@ def partition(array: Output, *extents: SupportsIndex) -> Partition:
 def unsafe_writable(array: Array) -> Writable:
     """Lets a kernel write to an array that its library takes for immutable, as JAX does."""
     return Writable(array)
+
+
+# As `kc::abi::Guarantee`.
+_RISING, _DISTINCT = 1, 2
+
+
+class Fresh(NamedTuple):
+    cells: int
+
+
+def fresh(count: SupportsIndex) -> Fresh:
+    """The argument for a `kc::OnceSlice` or a `kc::ZeroedSlice`."""
+    return Fresh(operator.index(count))
+
+
+def _copy_of(array: Any) -> Any:  # noqa: ANN401
+    if not hasattr(array, "__dlpack__") or not (hasattr(array, "clone") or hasattr(array, "copy")):
+        raise Error(f"only an array can be checked, not an object of type {type(array).__name__}")
+    return array.clone() if hasattr(array, "clone") else array.copy()
+
+
+class Checked:
+    """Integers that were checked, in a copy that nothing else can reach."""
+
+    __slots__ = ("_array", "_guarantee")
+
+    def __init__(self, array: Array, guarantee: int) -> None:
+        own = _copy_of(array)
+        native().check_integers(own, guarantee)
+        self._array, self._guarantee = own, guarantee
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Checked, (self._array, self._guarantee)
+
+
+def checked_offsets(offsets: Array) -> Checked:
+    """The argument for a `kc::OffsetSlice`. Raises an error if the integers fall anywhere."""
+    return Checked(offsets, _RISING)
+
+
+def checked_distinct(indices: Array) -> Checked:
+    """The argument for a `kc::DistinctSlice`. Raises an error if an integer repeats."""
+    return Checked(indices, _DISTINCT)
 
 
 _GRID, _CONFIG, _COVER = 1, 2, 3

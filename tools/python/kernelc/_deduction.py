@@ -32,6 +32,7 @@ KcAny kc_any(auto &);
 template <class T, int Rank> struct KcArray : kc::detail::WritableTensor<T, Rank> {{
   template <int... Extents> operator kc::TileOut<T, Extents...>() const;
 }};
+template <class I> struct KcChecked : kc::OffsetSlice<I>, kc::DistinctSlice<I> {{}};
 template <auto Value, class Dependent> class KcNumber {{
   Dependent *hidden = nullptr;
 
@@ -85,8 +86,8 @@ def _array_type(kind: ArrayKind, is_input: bool, subject: str) -> str:
     scalar, rank, is_complex, extents = kind
     if not scalar:
         raise Error(f"{subject} is an array of a type that kernels lack")
-    if not 1 <= rank <= 4:
-        raise Error(f"{subject} has rank {rank}, but a kernel takes ranks 1 to 4")
+    if not 1 <= rank <= 6:
+        raise Error(f"{subject} has rank {rank}, but a kernel takes ranks 1 to 6")
     element = f"std::complex<{SCALAR_NAMES[scalar]}>" if is_complex else SCALAR_NAMES[scalar]
     if extents is None:
         return f"{'kc::Slice' if is_input else 'KcArray'}<{element}, {rank}>"
@@ -132,7 +133,9 @@ def write_caller(
         argument = f"a{position}"
         is_open = param is None or param["kind"] == "unknown"
         number = number_type(kind) if is_open and isinstance(kind, type) else None
-        if isinstance(kind, tuple) and (param is None or "scalar" not in param):
+        if isinstance(kind, tuple) and param and param.get("checked"):
+            types.append(f"KcChecked<{SCALAR_NAMES[kind[0]]}>")
+        elif isinstance(kind, tuple) and (param is None or "scalar" not in param):
             types.append(_array_type(kind, bool(param and param.get("writes") is False), subject))
         else:
             types.append(number or "KcAny")

@@ -40,6 +40,7 @@ def _leaves(param: Param, subject: str, name: str, offset: int) -> Iterator[tupl
             param.get("alignment", 1),
             param.get("writes", False),
             tuple(param.get("tile", ())),
+            param.get("guarantee", 0),
         )
 
 

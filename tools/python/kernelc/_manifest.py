@@ -24,7 +24,7 @@ SCALAR_NAMES = list(SCALARS)
 class Param(TypedDict, total=False):
     """A parameter, or a part of one. If its type depends on a template's, much is missing."""
 
-    kind: Required[Literal["scalar", "array", "struct", "list", "bytes", "unknown"]]
+    kind: Required[Literal["scalar", "array", "struct", "list", "bytes", "fresh", "unknown"]]
     # A Python identifier, unlike those of its neighbours.
     name: str
     # From the start of the arguments, or of the struct.
@@ -41,6 +41,9 @@ class Param(TypedDict, total=False):
     rank: int
     writes: bool
     tile: list[int]
+    # A `kc::abi::Guarantee`. Of a template, only whether it takes checked integers is known.
+    guarantee: int
+    checked: bool
     # Of a struct.
     fields: list["Param"]
     # Of a list; the size is that of raw bytes too.

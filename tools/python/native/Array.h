@@ -79,6 +79,7 @@ private:
   const Producer *producer_;
   Ref capsule_;
   Place place_ = on_cpu;
+  abi::Guarantee guarantee_ = abi::Guarantee::none;
   bool forced_writable_ = false, read_only_ = false;
   /// Its extents and strides are those below.
   dlpack::Tensor tensor_;

@@ -21,7 +21,7 @@ private:
 };
 
 bool is_array(PyObject *argument) {
-  return Py_TYPE(argument) == package().partition || Py_TYPE(argument) == package().writable ||
+  return Py_TYPE(argument) == package().partition || Py_TYPE(argument) == package().writable || Py_TYPE(argument) == package().checked ||
          Producer::of(argument);
 }
 

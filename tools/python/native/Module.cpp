@@ -127,6 +127,27 @@ Ref classify_arguments(PyObject *arguments) {
   return classify(PyTuple_GetItem(arguments, 0), PyTuple_GetItem(arguments, 1));
 }
 
+Ref check_integers(PyObject *arguments) {
+  PyObject *object = nullptr;
+  abi::Guarantee guarantee = abi::Guarantee::none;
+  parse(arguments, "OI", &object, &guarantee);
+  Parameter parameter{.subject = "a check of integers", .rank = 1, .tile = {}};
+  Array array(parameter, object);
+  CallStream stream(array.place(), {&array, 1});
+  array.open(stream.cuda_stream());
+  using enum abi::Scalar;
+  parameter.scalar = array.scalar();
+  if (parameter.scalar < i8 || parameter.scalar > u64)
+    parameter.refuse("takes an array of integers");
+  array.check();
+  const detail::View view = array.borrow(stream.get());
+  {
+    const Unlocked unlocked;
+    detail::checked_copy(stream.get().state(), view, parameter.scalar <= i64, guarantee);
+  }
+  return Ref::to(Py_None);
+}
+
 Ref speed_up_cover(PyObject *arguments) { return remember_covers(PyTuple_GetItem(arguments, 0)); }
 
 Ref bench_work(PyObject *arguments) {
@@ -178,7 +199,8 @@ void add_core(PyObject *core) {
                                   method<build_module>("build_module"),
                                   method<specialize>("specialize"),
                                   method<classify_arguments>("classify"),
-                                  method<speed_up_cover>("remember_covers"),
+                                  method<check_integers>("check_integers"),
+ method<speed_up_cover>("remember_covers"),
                                   method<bench_work>("bench"),
                                   method<find_default_place>("default_place"),
                                   method<synchronize_devices>("synchronize"),

@@ -45,7 +45,7 @@ private:
 /// What kernelc/_arguments.py defines.
 struct Package {
   PyObject *error;
-  PyTypeObject *shape, *partition, *writable;
+  PyTypeObject *shape, *partition, *writable, *fresh, *checked;
   PyObject *producer_of;
 };
 const Package &package();

@@ -121,9 +121,9 @@ Parameter Parameter::from(PyObject *fields) {
   const char *subject = nullptr;
   int writes = 0;
   PyObject *tile = nullptr;
-  if (PyArg_ParseTuple(fields, "sIIlilpO!", &subject, &parameter.offset, &parameter.scalar,
+  if (PyArg_ParseTuple(fields, "sIIlilpO!I", &subject, &parameter.offset, &parameter.scalar,
                        &parameter.lanes, &parameter.rank, &parameter.alignment, &writes,
-                       &PyTuple_Type, &tile) == 0)
+                       &PyTuple_Type, &tile, &parameter.guarantee) == 0)
     throw Raised();
   parameter.subject = subject;
   parameter.writes = writes != 0;
@@ -137,6 +137,16 @@ void Parameter::refuse(const std::string &predicate, Errc code) const {
 }
 
 void Parameter::store(PyObject *value, char *buffer) const {
+  if (guarantee == abi::Guarantee::zeroed) {
+    int overflows = 0;
+    PyObject *count = Py_TYPE(value) == package().fresh ? PyTuple_GetItem(value, 0) : nullptr;
+    if (!count || !PyLong_Check(count))
+      refuse("takes a kernelc.fresh, but was given an object of type " + type_name(value));
+    // The launch refuses the -1 that an overflow gives.
+    const abi::SliceData<1> cells{nullptr, {PyLong_AsLongLongAndOverflow(count, &overflows)}, {1}, 0};
+    std::memcpy(buffer + offset, &cells, sizeof cells);
+    return;
+  }
   if (scalar == Scalar::other) {
     if (!PyBytes_Check(value) || PyBytes_Size(value) != lanes)
       refuse("takes " + std::to_string(lanes) + " bytes");

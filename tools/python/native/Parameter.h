@@ -24,6 +24,7 @@ struct Parameter {
   bool writes = false;
   /// The extents of a `TileOut`.
   std::vector<std::int64_t> tile;
+  abi::Guarantee guarantee = abi::Guarantee::none;
 
   /// From a tuple of the above.
   static Parameter from(PyObject *fields);

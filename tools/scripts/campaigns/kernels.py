@@ -1,11 +1,13 @@
 """Writes seeded random kernels, whose text suits both kernelc and the oracle."""
 
+import random
 import re
 from dataclasses import dataclass
 
 from .draft import Draft
 from .expressions import PARAMETERS, Varies
 from .statements import Statements
+from .views import with_views
 
 # The members of `Arguments` in host/prelude.h.
 ARGUMENTS = {
@@ -81,7 +83,7 @@ def declarations(draft: Draft, local_size: int) -> list[str]:
     return [line for name, line in lines.items() if name in used] + barrier
 
 
-def random_kernel(seed: int) -> Kernel:
+def random_kernel(seed: int, *, uses_views: bool) -> Kernel:
     draft, name = Draft(seed), f"random_{seed}"
     add_requirements(draft)
     statements = Statements(draft)
@@ -94,6 +96,9 @@ def random_kernel(seed: int) -> Kernel:
         draft.require(f"kc::block_dim().x == {draft.threads}")
     if draft.dice.chance(0.1):
         draft.require(f"kc::grid_dim().x <= {draft.dice.pick(1, 2, 100)}")
+    if uses_views:
+        dice = random.Random(seed)
+        draft.lines = [with_views(line, dice) for line in draft.lines]
     body = [
         *declarations(draft, statements.accesses.local_size),
         *(f"kc::require({condition});" for condition in draft.requirements),

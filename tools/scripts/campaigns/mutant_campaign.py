@@ -11,7 +11,7 @@ from .compiler import Compiler
 from .mutants import mutate
 from .summary import Finding
 
-CLASSICS = HOST.parents[2] / "bench/classic/kernels"
+CLASSICS = HOST.parents[2] / "bench/classic"
 BATCH_SIZE = 100
 
 
@@ -19,7 +19,7 @@ BATCH_SIZE = 100
 class Batch:
     """Kernels that share one compilation."""
 
-    prologue: str = f'#include "{CLASSICS.parent}/sparse.h"\n'
+    prologue: str = f'#include "{CLASSICS}/sparse.h"\n'
     # By name, the source of each kernel, and the statement that runs it and prints the finding.
     kernels: dict[str, str] = field(default_factory=dict)
     trials: dict[str, str] = field(default_factory=dict)
@@ -37,6 +37,7 @@ class Batch:
         classic = file.stem
         types, kernel, driver = re.split(r"^(?=KERNEL|DRIVER)", file.read_text(), flags=re.M)
         self.prologue += re.sub(r"#include.*", "", types)
+        kernel = kernel.partition("#ifdef __CUDACC__")[0]
         # The driver launches the current mutant under the kernel's own name.
         forward = (
             f"Forward<void (*)({re.findall(r'void [a-z_0-9]+[(](.*?)[)] [{]', kernel, re.S)[0]})>"
@@ -60,7 +61,7 @@ class MutantCampaign:
     @staticmethod
     def batches(only: re.Pattern[str]) -> Iterator[Batch]:
         batch = Batch()
-        for file in sorted(file for file in CLASSICS.glob("*.h") if only.search(file.stem)):
+        for file in sorted(file for file in CLASSICS.glob("*/*.h") if only.search(file.stem)):
             batch.add_mutants(file)
             if len(batch.kernels) >= BATCH_SIZE:
                 yield batch

@@ -58,11 +58,11 @@ def judge_runs(kernel: Kernel, seen: str, runs: list[tuple[Trial, str]], mode: s
 
 class RandomCampaign:
     def __init__(
-        self, kernelc: Path, modes: list[str], timeout: int, scratch: Path, kept: Path
+        self, kernelc: Path, modes: list[str], timeout: int, scratch: Path, kept: Path, *, uses_views: bool
     ) -> None:
         clang = output_of("setup", [kernelc, "flags", "--compiler"]).strip()
         self.oracle = Oracle(clang, scratch, kept / "oracle")
-        self.modes = modes
+        self.modes, self.uses_views = modes, uses_views
         self.devices = {mode: Device(kernelc, mode, scratch, timeout) for mode in modes}
 
     @staticmethod
@@ -74,7 +74,7 @@ class RandomCampaign:
 
     def judge(self, seeds: range, folder: Path) -> list[Finding]:
         mode = self.modes[seeds.start // BATCH_SIZE % len(self.modes)]
-        kernels = [random_kernel(seed) for seed in seeds]
+        kernels = [random_kernel(seed, uses_views=self.uses_views) for seed in seeds]
         trials: defaultdict[str, list[Trial]] = defaultdict(list)
         for trial in self.oracle.trials(kernels, folder):
             trials[trial.kernel].append(trial)

@@ -20,6 +20,9 @@ struct Vocabulary {
   /// Advice for a race at a place that depends on data, for arithmetic that was too hard, and for a
   /// store that the user would vouch for.
   llvm::StringRef dataCure, hardCure, escape;
+  /// The first for shared memory, the second where the block is fixed, and advice for a hand-over
+  /// that is not followed.
+  llvm::StringRef sharedDataCure, sizeCure, flagCure;
   /// Advice for divergence that data causes, at a barrier and at a warp collective; and for any
   /// divergence at the latter, if the language has a better cure than guarding the accesses.
   llvm::StringRef blockVoteCure, warpVoteCure, maskCure;
@@ -38,8 +41,7 @@ struct Policy {
   bool excusesExitedThreads;
   /// Two stores of the same value may meet.
   bool excusesSameValue;
-  /// Fences and atomics can order plain accesses.
-  bool fencesOrder;
+  
   /// Each buffer has one axis, and each access covers whole elements.
   bool hasFlatBuffers;
   /// Kernels seldom state a contract, so look for a race at round sizes before trying a proof.

@@ -29,6 +29,8 @@ struct Bindings {
   llvm::SetVector<mlir::Operation *> unfused;
   /// Float steps of a butterfly, which must give the same bits for both orders of their operands.
   llvm::SetVector<mlir::Operation *> symmetric;
+  /// The collectives for runs of lanes that all the runs of a warp reach together.
+  llvm::SetVector<mlir::Operation *> together;
 };
 
 /// A fact about data that a proof has used.
@@ -38,8 +40,13 @@ struct Fact {
     DistinctTickets,
     /// The same, of a counter that is reset too late for a ticket to come up twice.
     DistinctTicketsDespiteResets,
-    /// The lanes of a ballot count different numbers of its bits below their own.
-    DistinctRanks,
+    /// The sums over a group's first threads rise with their number.
+    RisingSums,
+    /// No two updates of one cell find a value that the first of them has replaced for good.
+    OneWinner,
+    /// What the host has checked of a slice.
+    RisingOffsets,
+    DistinctIndices,
   };
 
   /// What it says, and what makes it true.
@@ -58,6 +65,13 @@ struct Definition {
   Interval range;
 };
 
+/// That `op` counts the bits of `lanes` from `low` up to `high`, or compares that count with 0.
+struct LaneCount {
+  mlir::Operation *op;
+  mlir::Value lanes;
+  Term low, high;
+};
+
 struct Proof {
   std::unique_ptr<Terms> terms;
   IntegerModel integers;
@@ -73,6 +87,11 @@ struct Proof {
   llvm::DenseSet<mlir::Operation *> inRange;
   Bindings bindings;
   std::vector<Fact> facts;
+  std::vector<LaneCount> laneCounts;
+  /// The atomic stores that it took to race with nothing, as plain ones must.
+  llvm::DenseSet<mlir::Operation *> settled;
+  /// The size of a `Level::Group`.
+  int groupLanes = 0;
   /// Empty unless the policy asks for them.
   std::vector<Definition> definitions;
 };

@@ -44,8 +44,9 @@ struct Interval {
   Interval operator*(const Interval &other) const;
 };
 
-/// The largest group of threads that agree on a value.
-enum class Level : uint8_t { Launch, Block, Warp, Thread };
+/// The largest group of threads that agree on a value. A `Group` is a run of as many lanes as the
+/// kernel's narrowest collective has.
+enum class Level : uint8_t { Launch, Block, Warp, Group, Thread };
 
 /// A variable, or a function of which only the range is known.
 struct Symbol {
@@ -71,6 +72,9 @@ struct Symbol {
     Opaque,
     /// What an atomic addition returned.
     Ticket,
+    /// A step of a hash or of a bit trick, on unsigned operands. It is evaluated exactly, but only the
+    /// solver for bit-vectors looks inside.
+    Scrambled,
   };
 
   Role role;
@@ -127,6 +131,7 @@ enum Content : uint8_t {
   HasWrapping = 16,
   HasProduct = 32,
   HasDerived = 64,
+  HasScramble = 128,
 };
 
 struct Node;
@@ -287,8 +292,12 @@ public:
   /// Whether the assumptions settle `condition`, and how.
   std::optional<bool> decide(Term condition);
 
-  /// Declares that the lanes of a warp agree on `variable / 32`.
-  void setLaneVariable(Term variable) { laneVariable = variable; }
+  /// Declares that the lanes of a warp agree on `variable / 32`, and those of a group on
+  /// `variable / lanes`.
+  void setLaneVariable(Term variable, int lanes) {
+    laneVariable = variable;
+    groupLanes = lanes;
+  }
 
 private:
   Term intern(Node node);
@@ -300,7 +309,7 @@ private:
   Term multiplyMonomials(Term a, Term b);
   std::pair<Term, Term> splitMultiples(Term a, Term divisor);
   Term maskWith(Term a, const Number &mask);
-  bool isSameInWarp(const Node &node) const;
+  bool isSameInRun(const Node &node, int lanes, Level level) const;
 
   Interval getRange(Term term, unsigned depth);
   Interval computeRange(const Node &node, llvm::function_ref<Interval(Term)> rangeOf);
@@ -319,9 +328,10 @@ private:
   std::vector<std::pair<Term, std::optional<Interval>>> undoLog;
   Term trueTerm, falseTerm;
   Term laneVariable = nullptr;
+  int groupLanes = 0;
 };
 
-/// The value of a term whose operands have the values `operands`. Not for symbols.
+/// The value of a term whose operands have the values `operands`. Of symbols, only for scrambled ones.
 Number evaluate(const Node &node, ArrayRef<Number> operands);
 
 /// Concrete values of symbols, with which any term can be evaluated exactly.

@@ -15,13 +15,14 @@ namespace kernelc::prover {
 static Use getUse(const Access &access, Distance distance) {
   // A thread's own plain accesses get along as atomics do.
   const bool getsAlong =
-      distance == Distance::SameThread ? !isDeferred(access) : isAtomic(access.op, distance);
+      distance == Distance::SameThread ? !isDeferred(access) : isAtomic(access.op, distance) && !access.isSettled;
   return isWrite(access.op) ? (getsAlong ? AtomicWrite : Write) : (getsAlong ? AtomicRead : Read);
 }
 
 Target::Target(Value buffer, const Policy &policy)
-    : type(cast<simt::BufferType>(buffer.getType())) {
-  for (Operation *user : buffer.getUsers())
+    : buffer(buffer), type(cast<simt::BufferType>(buffer.getType())) {
+  for (const Value alias : getAliases(buffer))
+  for (Operation *user : alias.getUsers())
     if (auto access = dyn_cast<simt::AccessOpInterface>(user); access && type.getRank() > 0)
       hasRuns |= !policy.hasFlatBuffers &&
                  simt::getStoredBytes(access.getAccessedType()) > type.getElementBytes();
@@ -37,7 +38,7 @@ Term Conflicts::inSecond(Term term) {
   return launch.inOtherThread(term, [&](Term variable) {
     if (variable->is(Role::ThreadId))
       return distance == Distance::SameThread;
-    return variable->is(Role::BlockId) ? distance != Distance::OtherBlock
+    return variable->is(Role::BlockId) ? !crossesBlocks(distance)
                                        : llvm::is_contained(sharedCounters, variable);
   });
 }
@@ -67,6 +68,9 @@ std::optional<Item> Conflicts::makeItem(const Access &access, const Phase &phase
     equations.push_back(terms.eq(counter, rename(item, value)));
   SmallVector<Term> premises = getPremises(access.path, subjects);
   premises.push_back(phase.condition);
+  // An input meets an output only if it is the very same view.
+  for (const unsigned axis : llvm::seq(op.getBuffer() == target.buffer ? 0 : type.getRank()))
+    premises.push_back(terms.eq(launch.getExtent(op.getBuffer(), axis), launch.getExtent(target.buffer, axis)));
   item.premises = terms.all({rename(item, terms.all(premises)), terms.all(equations)});
   for (Term &coordinate : item.place)
     coordinate = restate(terms, {rename(item, coordinate), item.premises});
@@ -142,8 +146,7 @@ Conflicts::Summary Conflicts::summarize(Items items) {
   return summary;
 }
 
-/// The premises that need no quotient, choice or datum beyond those in `place`.
-static Term keepPlainPremises(Terms &terms, Term premises, ArrayRef<Term> place) {
+Term keepPlainPremises(Terms &terms, Term premises, ArrayRef<Term> place) {
   DenseSet<Term> known;
   forEachSubterm(place, [&](Term term) { known.insert(term); });
   return terms.all(llvm::filter_to_vector(getConjuncts(premises), [&](Term premise) {

@@ -28,6 +28,7 @@ bool mayConflict(Items a, Items b);
 struct Target {
   Target(mlir::Value buffer, const Policy &policy);
 
+  mlir::Value buffer;
   simt::BufferType type;
   bool hasRuns = false;
 };
@@ -70,5 +71,8 @@ private:
   llvm::SmallDenseMap<int64_t, Term> runMembers;
   Term areApart;
 };
+
+/// The premises that need no quotient, choice or datum beyond those in `place`.
+Term keepPlainPremises(Terms &terms, Term premises, ArrayRef<Term> place);
 
 } // namespace kernelc::prover

@@ -1,6 +1,7 @@
 #include "Core/Divergence.h"
 
 #include "Order/Fences.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 
@@ -70,16 +71,18 @@ Divergences findDivergences(Inquiry &inquiry) {
   for (const Fork &fork : inquiry.trace.forks) {
     if (terms.budget.isSpent())
       break;
-    const Level group = getGroup(fork.collective);
+    const Level group = getWidestGroup(fork.collective);
+    const bool isCluster = simt::isBarrier(fork.collective, simt::CollectiveScope::cluster);
     const bool isTile = simt::isBarrier(fork.collective, simt::CollectiveScope::tile);
-    const Term team = isTile ? launch.tile : group == Level::Warp ? launch.warp : nullptr;
-    if (fork.condition->level <= (isTile ? Level::Block : group) || reported.contains(fork.op) ||
+    const Term team = isCluster ? launch.cluster : isTile ? launch.tile : group == Level::Warp ? launch.warp : nullptr;
+    const bool isNarrowest = simt::getLanes(fork.collective) == launch.groupLanes;
+    if (fork.condition->level <= (isTile ? Level::Block : isNarrowest ? Level::Group : group) || reported.contains(fork.op) ||
         reported.contains(fork.collective))
       continue;
     auto inSecond = [&](Term term) {
       return launch.inOtherThread(term, [&](Term variable) {
         return !variable->is(Symbol::Role::ThreadId) &&
-               (group != Level::Launch || !variable->is(Symbol::Role::BlockId));
+               (isCluster ? variable != launch.block[0] : group != Level::Launch || !variable->is(Symbol::Role::BlockId));
       });
     };
     const Term isNamed =

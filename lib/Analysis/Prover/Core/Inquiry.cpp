@@ -6,7 +6,32 @@
 namespace kernelc::prover {
 
 Term Inquiry::complete(Term formula) {
+  formula = launch.nameSquaredPositions(formula);
   return excused.empty() ? facts.instantiate(formula) : supposeNoOverflow(*this, formula, {});
+}
+
+Term Inquiry::nameComputedData(Term formula) {
+  constexpr unsigned leastDepth = 5;
+  return terms.rewrite(formula, [&](Term term) -> Term {
+    if (!term->has(HasData) || term->depth < leastDepth)
+      return term;
+    if (term->kind <= Kind::Symbol || term->kind == Kind::Wrapping || term->isCondition())
+      return nullptr;
+    bool hasInput = false, hasFacts = false;
+    forEachSubterm(term, [&](Term inner) {
+      hasInput |= inner->is(Symbol::Role::Data);
+      hasFacts |= trace.sequences.contains(inner->symbol);
+    });
+    if (!hasInput || hasFacts || Interval::of(0, 1).contains(term->range))
+      return nullptr;
+    Term &name = names[term];
+    return name ? name : name = terms.variable({Symbol::Role::Derived, "computed", term->range, Level::Thread});
+  });
+}
+
+bool Inquiry::isImpossible(Term formula) {
+  const Term whole = complete(formula), plainer = nameComputedData(whole);
+  return (plainer != whole && solver.isImpossible(plainer)) || solver.isImpossible(whole);
 }
 
 Finding Inquiry::settle(Term formula, llvm::function_ref<Term()> checks) {

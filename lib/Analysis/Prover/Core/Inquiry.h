@@ -14,12 +14,15 @@ public:
         solver(solver), trace(trace), facts(terms, launch, trace) {}
 
   /// A quick attempt at proof.
-  bool isImpossible(Term formula) { return solver.isImpossible(complete(formula)); }
+  bool isImpossible(Term formula);
   /// The same attempt, for a solution.
   bool isPlainlyPossible(Term formula) { return solver.isPlainlyPossible(complete(formula)); }
   /// Tries all means. `checks` gives the checks that the threads have passed.
   Finding settle(Term formula, llvm::function_ref<Term()> checks);
   void assume(Assumption assumption);
+  /// Puts a variable for each long computation on data, of which mostly only the result matters. Each
+  /// solution of `formula` gives one of the new formula.
+  Term nameComputedData(Term formula);
 
   simt::KernelOp kernel;
   const Policy &policy;
@@ -36,6 +39,9 @@ public:
 
 private:
   Term complete(Term formula);
+  
+
+  llvm::DenseMap<Term, Term> names;
 };
 
 } // namespace kernelc::prover

@@ -6,7 +6,7 @@ Policy Policy::forKernelc() {
   return {.enforcesChecks = true,
           .excusesExitedThreads = false,
           .excusesSameValue = false,
-          .fencesOrder = false,
+          
           .hasFlatBuffers = false,
           .expectsPlainRaces = false,
           .firstProcedure = Procedure::LinearReal,
@@ -18,11 +18,13 @@ Policy Policy::forKernelc() {
                     .warpBarrier = "kc::warp::sync()",
                     .contract = "kc::require or kc::block",
                     .tensor = "tensor",
-                    .dataCure = "for places that depend on data, use a kc::ScatterSlice, a "
-                                "kc::AtomicSlice or kc::atomic",
+                    .dataCure = "for places that depend on data, use kc::store_distinct, a kc::ScatterSlice or an atomic, or have the host check them as a kc::DistinctSlice or a kc::OffsetSlice",
                     .hardCure = "a fixed kc::block, a kc::require on the sizes, or a slice with an "
                                 "index for each axis would help",
                     .escape = "; unsafe_at skips the proof",
+  .sharedDataCure = "for places that depend on data, use kc::store_distinct or kc::atomic",
+  .sizeCure = "a kc::require on the sizes, or a slice with an index for each axis, would help",
+  .flagCure = "a flag must be released and acquired, and be clear at the start, as in a kc::OnceSlice or a kc::ZeroedSlice",
                     .blockVoteCure = "decide with kc::sync_threads_or or kc::block_broadcast, so "
                                      "that all threads agree whether to run the ",
                     .warpVoteCure = "decide with a vote or a shuffle, so that all lanes agree "
@@ -35,7 +37,7 @@ Policy Policy::forCuda() {
   return {.enforcesChecks = false,
           .excusesExitedThreads = true,
           .excusesSameValue = true,
-          .fencesOrder = true,
+          
           .hasFlatBuffers = true,
           .expectsPlainRaces = true,
           .firstProcedure = Procedure::Simplex,
@@ -51,6 +53,9 @@ Policy Policy::forCuda() {
                                 "for the data, end the line with '// kernelc-ignore'",
                     .hardCure = "--block, --grid or an --assume on the sizes would help",
                     .escape = "",
+  .sharedDataCure = "the place depends on data; make the write atomic, or if you vouch for the data, end the line with '// kernelc-ignore'",
+  .sizeCure = "--grid or an --assume on the sizes would help",
+  .flagCure = "",
                     .blockVoteCure = "decide with __syncthreads_or, so that all threads agree "
                                      "whether to run the ",
                     .warpVoteCure = "",

@@ -70,6 +70,15 @@ static std::optional<Proof> finishProof(Attempt &attempt, const IntegerModel &in
   proof.requirements = std::move(attempt.assumed);
   proof.facts = inquiry.facts.getUsed();
   proof.bindings = std::move(trace.bindings);
+  for (const Collective &collective : trace.collectives)
+    if (simt::hasMark<simt::LanesMark>(collective.op) &&
+        llvm::none_of(trace.forks, [&](const Fork &fork) { return fork.op->isAncestor(collective.op); }))
+      proof.bindings.together.insert(collective.op);
+  for (const Access &access : trace.accesses)
+    if (access.isSettled)
+      proof.settled.insert(access.op);
+  proof.laneCounts = std::move(trace.laneCounts);
+  proof.groupLanes = attempt.launch.groupLanes;
   proof.definitions = std::move(trace.definitions);
   proof.terms = std::move(attempt.store);
   return proof;
@@ -100,7 +109,8 @@ Verdict prove(simt::KernelOp kernel, const Policy &policy) {
     const bool isClean = staysTogether && races.harmful.empty();
     if (!budget.isSpent()) {
       rejected.insert_range(divergences.wrongGuesses);
-      if (!divergences.wrongGuesses.empty())
+      rejected.insert_range(races.wrongGuesses);
+      if (!divergences.wrongGuesses.empty() || !races.wrongGuesses.empty())
         continue;
       if (policy.excusesSameValue && compareStores(races))
         continue;

@@ -9,6 +9,8 @@
 #include "Witness/Witness.h"
 
 #include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "Order/Fences.h"
+#include "Search/Excuses.h"
 
 using namespace mlir;
 
@@ -47,7 +49,7 @@ private:
 /// A quick attempt. Guards that have nothing to do with the places can be all that makes it hard.
 bool PairSearch::neverCollide(Items a, Items b) {
   const Term meet = conflicts.collide(a, b);
-  return inquiry.isImpossible(meet) ||
+  return excuseTickets(inquiry, meet) || inquiry.isImpossible(meet) ||
          (!inquiry.isPlainlyPossible(meet) &&
           inquiry.isImpossible(conflicts.collide(a, b, /*dropsHardPremises=*/true)));
 }
@@ -63,20 +65,30 @@ Side PairSearch::describeSide(const Item &item, bool isSecond) {
 
 void PairSearch::settle(const Item &a, const Item &b) {
   const Distance distance = conflicts.distance;
-  if (distance != Distance::OtherBlock && distance != Distance::SameThread &&
+  if (!crossesBlocks(distance) && distance != Distance::SameThread &&
       !conflicts.target.hasRuns &&
       areDisjointByEnumeration(terms, inquiry.launch, {ArrayRef(a.place).drop_back(), a.premises},
                                {ArrayRef(b.place).drop_back(), b.premises}))
     return;
   if (neverCollide(a, b))
     return;
+  if (isAtomic(a.access->op, distance) && isAtomic(b.access->op, distance) && distance != Distance::SameThread) {
+    for (const Item *item : {&a, &b})
+      if (item->access->isSettled)
+        races.wrongGuesses.insert({simt::AccessOpInterface(item->access->op).getOperation(), GuessedSettled});
+    return;
+  }
   const Term meet = conflicts.collide(a, b);
   auto inFirst = [&](Term term) { return conflicts.rename(a, term); };
   auto inSecond = [&](Term term) { return conflicts.inSecond(conflicts.rename(b, term)); };
   const Occurrence first{a.access, a.premises, inFirst},
       second{b.access, conflicts.inSecond(b.premises), inSecond};
-  if (order.isOrdered(meet, distance, first, second))
+  if (const OrderRule *rule = order.findRule(meet, distance, first, second)) {
+    for (const Value alias : getAliases(conflicts.target.buffer))
+      if (!rule->keepsProgramOrder() && inquiry.trace.steadyBuffers.contains(alias))
+        races.wrongGuesses.insert({alias.getAsOpaquePointer(), GuessedSteady});
     return;
+  }
   auto getChecks = [&] {
     return terms.all({inFirst(terms.all(getConditions(a.access->path.checks))),
                       inSecond(terms.all(getConditions(b.access->path.checks)))});
@@ -179,7 +191,9 @@ Races findRaces(Inquiry &inquiry, ArrayRef<const Fork *> exits) {
   llvm::MapVector<Value, std::vector<const Access *>> byBuffer;
   for (const Access &access : inquiry.trace.accesses)
     if (simt::AccessOpInterface op = access.op; !simt::isUnsafe(op))
-      byBuffer[op.getBuffer()].push_back(&access);
+      for (const Value buffer : getAliases(op.getBuffer()))
+        if (cast<simt::BufferType>(buffer.getType()).getMemory() != simt::Memory::aliased)
+          byBuffer[buffer].push_back(&access);
 
   Races races;
   DenseSet<unsigned> lackingBarrier;
@@ -188,9 +202,9 @@ Races findRaces(Inquiry &inquiry, ArrayRef<const Fork *> exits) {
     // The race to report, and the barrier that it follows.
     std::optional<Race> found;
     unsigned after = 0;
-    for (const Distance distance : order.getDistances(target.type)) {
+    for (const Distance distance : order.getDistances(buffer)) {
       // A barrier is no cure for a race between blocks, so that is the one to report.
-      if (found && (isCertain(*found) || distance != Distance::SameBlock))
+      if (found && (isCertain(*found) || distance > Distance::SameBlock))
         break;
       for (const auto &[barrier, members] : order.groupByBarrier(accesses, distance)) {
         Conflicts conflicts(inquiry, order, target, distance, inquiry.trace.barriers[barrier]);
@@ -217,10 +231,12 @@ Races findRaces(Inquiry &inquiry, ArrayRef<const Fork *> exits) {
     });
     // One missing barrier often exposes several arrays.
     const bool barrierHelps =
-        found->distance != Distance::OtherBlock && found->sides[0].access != found->sides[1].access;
+        !crossesBlocks(found->distance) && found->sides[0].access != found->sides[1].access;
     if (!barrierHelps || lackingBarrier.insert(after).second)
       races.harmful.push_back(*found);
   }
+  if (const std::optional<Race> repeat = findRepeatedPublish(inquiry))
+    races.harmful.push_back(*repeat);
   return races;
 }
 

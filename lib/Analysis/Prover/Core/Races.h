@@ -21,6 +21,8 @@ struct Race {
   bool mayBeFenced = false;
   /// That both threads get to their accesses.
   Term reach = nullptr;
+  /// Whether the two publish one cell, which is a fault however they are ordered.
+  bool isRepeat = false;
 };
 
 /// The races of one kernel, one for each cause.
@@ -28,7 +30,12 @@ struct Races {
   std::vector<Race> harmful;
   /// Pairs of stores that meet only with the same value, by their first store.
   llvm::MapVector<mlir::Operation *, Race> sameValue;
+  /// If there is one, the kernel must be traced again.
+  Guesses wrongGuesses;
 };
+
+/// Two runs of `simt.once` stores that may have the same cell.
+std::optional<Race> findRepeatedPublish(Inquiry &inquiry);
 
 /// Complete only if the budget lasts.
 Races findRaces(Inquiry &inquiry, ArrayRef<const Fork *> exits);

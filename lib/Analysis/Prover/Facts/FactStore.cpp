@@ -4,15 +4,16 @@ namespace kernelc::prover {
 
 FactStore::FactStore(Terms &terms, const Launch &launch, const Trace &trace) : terms(terms) {
   axioms.push_back(createTicketAxiom(terms, launch, trace));
-  axioms.push_back(createRankAxiom(terms, trace));
+  axioms.push_back(createSequenceAxiom(terms, trace));
+  axioms.push_back(createWinnerAxiom(terms, trace));
 }
 
 void FactStore::forEachInstance(Term formula,
                                 llvm::function_ref<void(const Axiom::Instance &)> visit) const {
-  if (!formula->has(HasData))
+  if (!formula->has(HasData | HasOpaque))
     return;
   // The pairs grow with the square of this.
-  constexpr size_t maxSubjects = 12;
+  constexpr size_t maxSubjects = 16;
   for (const std::unique_ptr<Axiom> &axiom : axioms) {
     SmallVector<Term> subjects;
     forEachSubterm(formula, [&](Term term) {

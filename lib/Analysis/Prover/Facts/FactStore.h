@@ -25,8 +25,11 @@ public:
 /// A counter that only grows gives each `fetch_add` a range of its own.
 std::unique_ptr<Axiom> createTicketAxiom(Terms &terms, const Launch &launch, const Trace &trace);
 
-/// The lanes that vote yes count different numbers of such lanes below them.
-std::unique_ptr<Axiom> createRankAxiom(Terms &terms, const Trace &trace);
+/// Scans, ranks and offsets rise, and distinct indices differ.
+std::unique_ptr<Axiom> createSequenceAxiom(Terms &terms, const Trace &trace);
+
+/// Of the updates of one cell, only one finds a value that is never written.
+std::unique_ptr<Axiom> createWinnerAxiom(Terms &terms, const Trace &trace);
 
 class FactStore {
 public:

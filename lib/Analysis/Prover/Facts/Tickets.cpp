@@ -2,6 +2,7 @@
 // stepped over are disjoint. An obligation on each addition discharges both conditions.
 
 #include "Facts/FactStore.h"
+#include "Facts/Draws.h"
 
 using namespace mlir;
 
@@ -33,29 +34,14 @@ private:
 
 static Counter describeCounter(const Trace &trace, const Access &drawn) {
   Counter counter;
-  simt::AccessOpInterface own = drawn.op;
-  for (const Access &access : trace.accesses) {
-    simt::AccessOpInterface op = access.op;
-    auto differs = [](auto pair) {
-      auto [a, b] = pair;
-      return a != b && a->isConstant() && b->isConstant();
-    };
-    if (op.getBuffer() != own.getBuffer())
-      continue;
-    counter.onlyGrows &= !simt::isUnsafe(op);
-    if (isa<simt::LoadOp, simt::StoreOp, simt::AtomicLoadOp>(op) ||
-        llvm::any_of(llvm::zip(llvm::drop_end(access.address), drawn.address), differs))
-      continue;
-    auto update = dyn_cast<simt::AtomicUpdateOp>(*op);
-    const bool overwrites =
-        isa<simt::AtomicStoreOp>(op) || (update && update.getKind() == LLVM::AtomicBinOp::xchg);
-    if (op.getAccessedType() != own.getAccessedType())
-      counter.onlyGrows = false;
-    else if (isAtomicAddition(op) && access.operandIsNatural && access.isSigned == drawn.isSigned)
-      counter.additions.push_back(&access);
-    else if (overwrites && access.operand && access.operand->isConstant() &&
-             access.operandIsNatural)
-      counter.resets.push_back(access.operand->constant);
+  const std::optional<SmallVector<const Access *>> writes = findRivalWrites(trace, drawn);
+  counter.onlyGrows = writes.has_value();
+  for (const Access *access : writes.value_or(SmallVector<const Access *>())) {
+    const bool overwrites = !isa<simt::StoreOp, simt::AtomicCasOp>(access->op) && getStoredValue(access->op);
+    if (isAtomicAddition(access->op) && access->operandIsNatural && access->isSigned == drawn.isSigned)
+      counter.additions.push_back(access);
+    else if (overwrites && access->operand && access->operand->isConstant() && access->operandIsNatural)
+      counter.resets.push_back(access->operand->constant);
     else
       counter.onlyGrows = false;
   }
@@ -81,27 +67,15 @@ static Term countRuns(Terms &terms, const Launch &launch, const Access &access) 
 
 std::optional<Axiom::Instance> TicketAxiom::relate(Term a, Term b) const {
   terms.budget.spend(static_cast<int64_t>(trace.accesses.size()) / 8);
-  const Ticket first = trace.tickets.lookup(a->symbol), second = trace.tickets.lookup(b->symbol);
-  const Access &access = trace.accesses[first.access];
-  auto getBuffer = [&](Ticket ticket) {
-    return simt::AccessOpInterface(trace.accesses[ticket.access].op).getBuffer();
-  };
-  if (getBuffer(first) != getBuffer(second) || first.epoch != second.epoch ||
-      first.cellSize != second.cellSize)
+  const Term areTwo = areRivals(terms, trace, a, b);
+  if (!areTwo)
     return std::nullopt;
+  const Access &access = trace.accesses[trace.draws.lookup(a->symbol).access];
   const Counter counter = describeCounter(trace, access);
   if (!counter.onlyGrows)
     return std::nullopt;
-
   const Term zero = terms.number(0);
   const ArrayRef<Term> left = a->operands, right = b->operands;
-  const unsigned placeStart = 2 + first.cellSize;
-  const Term areTwo = terms.all(
-      {terms.lt(zero, left[0]), terms.lt(zero, right[0]),
-       terms.eq(left.slice(2, first.cellSize), right.slice(2, first.cellSize)),
-       a->symbol == b->symbol
-           ? terms.negate(terms.eq(left.drop_front(placeStart), right.drop_front(placeStart)))
-           : terms.truth(true)});
   SmallVector<Term> cases{terms.le(terms.add(a, left[1]), b), terms.le(terms.add(b, right[1]), a)};
   if (!counter.resets.empty()) {
     // To come up twice, a ticket must be counted up to again after a reset, which takes additions.

@@ -3,6 +3,7 @@
 #include "kernelc/Analysis/Prover/Term.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace llvm;
 
@@ -16,6 +17,21 @@ static Number evaluateAnd(const Number &a, const Number &b) {
   const Number word = powerOfTwo(32);
   return evaluateAnd(floorDiv(a, word), floorDiv(b, word)) * word +
          (static_cast<int64_t>(mod(a, word)) & static_cast<int64_t>(mod(b, word)));
+}
+
+static Number evaluateScramble(mlir::Operation *op, ArrayRef<Number> operands) {
+  const unsigned width = op->getResult(0).getType().getIntOrFloatBitWidth();
+  const Number a = mod(operands.front(), powerOfTwo(width)), b = mod(operands.back(), powerOfTwo(width));
+  if (isa<mlir::arith::MulIOp>(op))
+    return mod(a * b, powerOfTwo(width));
+  if (isa<mlir::arith::AndIOp>(op))
+    return evaluateAnd(a, b);
+  if (operands.size() == 2)
+    return a + b - (isa<mlir::arith::XOrIOp>(op) ? 2 : 1) * evaluateAnd(a, b);
+  Number reversed, rest = a;
+  for (unsigned bit = 0; bit < width; ++bit, rest /= 2)
+    reversed = 2 * reversed + rest % 2;
+  return reversed;
 }
 
 Number evaluate(const Node &node, ArrayRef<Number> operands) {
@@ -63,9 +79,9 @@ Number evaluate(const Node &node, ArrayRef<Number> operands) {
   case Kind::Any:
     return Number(any_of(operands, isTrue));
   case Kind::Symbol:
-    break;
+    return evaluateScramble(node.symbol->definition, operands);
   }
-  llvm_unreachable("a symbol has no value of its own");
+  llvm_unreachable("unknown kind of term");
 }
 
 Number Valuation::evaluate(Term term, function_ref<Number(Term)> choose) {
@@ -75,7 +91,7 @@ Number Valuation::evaluate(Term term, function_ref<Number(Term)> choose) {
   std::vector<Number> operands;
   for (const Term operand : term->operands)
     operands.push_back(evaluate(operand, choose));
-  if (term->kind != Kind::Symbol)
+  if (term->kind != Kind::Symbol || term->is(Symbol::Role::Scrambled))
     return values[term] = prover::evaluate(*term, operands);
   auto [entry, isNew] = functions.try_emplace({term->symbol, std::move(operands)});
   if (isNew)

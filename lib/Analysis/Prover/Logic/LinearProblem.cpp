@@ -103,19 +103,54 @@ Z3_ast Z3Context::translate(Term term) {
   return translations[term] = result;
 }
 
-LinearProblem::LinearProblem(Terms &terms, Z3Context &z3, Procedure procedure, Term formula)
-    : terms(terms), z3(z3), context(z3.context), solver(Z3_mk_simple_solver(context)),
-      formula(formula) {
+Z3_solver Z3Context::limit(Z3_solver solver, unsigned units, std::optional<Procedure> procedure) {
   Z3_solver_inc_ref(context, solver);
   Z3_params params = Z3_mk_params(context);
   Z3_params_inc_ref(context, params);
-  Z3_params_set_uint(context, params, Z3_mk_string_symbol(context, "rlimit"), checkLimit);
+  Z3_params_set_uint(context, params, Z3_mk_string_symbol(context, "rlimit"), units);
   Z3_params_set_uint(context, params, Z3_mk_string_symbol(context, "timeout"), 1000 * maxSeconds);
   Z3_params_set_bool(context, params, Z3_mk_string_symbol(context, "ctrl_c"), false);
-  Z3_params_set_uint(context, params, Z3_mk_string_symbol(context, "arith.solver"),
-                     static_cast<unsigned>(procedure));
+  if (procedure)
+    Z3_params_set_uint(context, params, Z3_mk_string_symbol(context, "arith.solver"), static_cast<unsigned>(*procedure));
   Z3_solver_set_params(context, solver, params);
   Z3_params_dec_ref(context, params);
+  return solver;
+}
+
+void Z3Context::chargeWork(Z3_solver solver, double seconds, Budget &budget) {
+  Z3_stats statistics = Z3_solver_get_statistics(context, solver);
+  Z3_stats_inc_ref(context, statistics);
+  double steps = 0;
+  for (const unsigned entry : seq(Z3_stats_size(context, statistics))) {
+    if (StringRef(Z3_stats_get_key(context, statistics, entry)) != "rlimit count" ||
+        !Z3_stats_is_uint(context, statistics, entry))
+      continue;
+    const uint64_t total = Z3_stats_get_uint_value(context, statistics, entry);
+    steps = static_cast<double>(total - std::exchange(work, total));
+  }
+  Z3_stats_dec_ref(context, statistics);
+  const double timed = seconds < timedSeconds ? 0 : seconds * Budget::unitsPerSecond;
+  budget.spend(static_cast<int64_t>(timed > maxSlowdown * steps ? timed : steps));
+}
+
+std::optional<bool> Z3Context::check(Z3_solver solver, ArrayRef<Z3_ast> assumptions, Budget &budget) {
+  if (budget.isSpent())
+    return std::nullopt;
+  const double start = getCpuSeconds();
+  const Z3_lbool result = Z3_solver_check_assumptions(context, solver, assumptions.size(), assumptions.data());
+  const bool failed = Z3_get_error_code(context) != Z3_OK;
+  const double seconds = getCpuSeconds() - start;
+  // Z3's clock runs on while a busy machine makes it wait.
+  if (result == Z3_L_UNDEF && seconds < maxSeconds / 4 &&
+      StringRef(Z3_solver_get_reason_unknown(context, solver)) == "timeout")
+    return check(solver, assumptions, budget);
+  chargeWork(solver, seconds, budget);
+  return failed || result == Z3_L_UNDEF ? std::nullopt : std::optional(result == Z3_L_TRUE);
+}
+
+LinearProblem::LinearProblem(Terms &terms, Z3Context &z3, Procedure procedure, Term formula)
+    : terms(terms), z3(z3), context(z3.context),
+      solver(z3.limit(Z3_mk_simple_solver(context), checkLimit, procedure)), formula(formula) {
   terms.budget.spend(setUpCost);
   assertAll({formula});
 }
@@ -166,43 +201,14 @@ void LinearProblem::add(ArrayRef<Lemma> lemmas) {
   assertAll(map_to_vector(lemmas, std::mem_fn(&Lemma::getTerm)));
 }
 
-void LinearProblem::chargeWork(double seconds) {
-  Z3_stats statistics = Z3_solver_get_statistics(context, solver);
-  Z3_stats_inc_ref(context, statistics);
-  for (const unsigned entry : seq(Z3_stats_size(context, statistics))) {
-    if (StringRef(Z3_stats_get_key(context, statistics, entry)) != "rlimit count" ||
-        !Z3_stats_is_uint(context, statistics, entry))
-      continue;
-    const uint64_t total = Z3_stats_get_uint_value(context, statistics, entry);
-    const auto steps = static_cast<double>(total - std::exchange(z3.work, total));
-    const double timed = seconds < timedSeconds ? 0 : seconds * Budget::unitsPerSecond;
-    terms.budget.spend(static_cast<int64_t>(timed > maxSlowdown * steps ? timed : steps));
-  }
-  Z3_stats_dec_ref(context, statistics);
-  terms.budget.spend(static_cast<int64_t>(subterms.size()));
-}
-
 std::optional<bool> LinearProblem::solve(ArrayRef<Term> assumptions) {
-  if (terms.budget.isSpent())
-    return std::nullopt;
   const SmallVector<Z3_ast> literals =
       map_to_vector(assumptions, [&](Term assumption) { return z3.translate(assumption); });
-  const double start = getCpuSeconds();
-  const Z3_lbool result =
-      Z3_solver_check_assumptions(context, solver, literals.size(), literals.data());
-  const bool failed = Z3_get_error_code(context) != Z3_OK;
-  const double seconds = getCpuSeconds() - start;
-  // Z3's clock runs on while a busy machine makes it wait.
-  if (result == Z3_L_UNDEF && seconds < maxSeconds / 4 &&
-      StringRef(Z3_solver_get_reason_unknown(context, solver)) == "timeout")
-    return solve(assumptions);
-  chargeWork(seconds);
-  if (failed || result == Z3_L_UNDEF)
-    return std::nullopt;
-  if (result == Z3_L_FALSE) {
-    refuted |= assumptions.empty();
-    return false;
-  }
+  const std::optional<bool> isSolvable = z3.check(solver, literals, terms.budget);
+  terms.budget.spend(static_cast<int64_t>(subterms.size()));
+  refuted |= isSolvable == false && assumptions.empty();
+  if (isSolvable != true)
+    return isSolvable;
   values.clear();
   if (model)
     Z3_model_dec_ref(context, model);

@@ -19,7 +19,14 @@ public:
   ~Z3Context() { Z3_del_context(context); }
 
 private:
+  friend class BitProblem;
   friend class LinearProblem;
+
+  /// Takes a reference to `solver`, and bounds the work of each of its checks.
+  Z3_solver limit(Z3_solver solver, unsigned units, std::optional<Procedure> procedure = {});
+  /// Whether it has a solution in which the assumptions hold. Nothing if the work ran out.
+  std::optional<bool> check(Z3_solver solver, ArrayRef<Z3_ast> assumptions, Budget &budget);
+  void chargeWork(Z3_solver solver, double seconds, Budget &budget);
 
   Z3_ast number(const Number &value) const;
   Number read(Z3_ast numeral) const;
@@ -61,7 +68,7 @@ public:
 private:
   void assertAll(SmallVector<Term> pending);
   void discover(Term term, SmallVector<Term> &pending);
-  void chargeWork(double seconds);
+  
 
   Terms &terms;
   Z3Context &z3;

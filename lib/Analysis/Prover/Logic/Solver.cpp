@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "Logic/BitProblem.h"
 
 using namespace llvm;
 
@@ -58,6 +59,29 @@ Answer Solver::ask(Term formula, Term premises, unsigned rounds) {
   return answer;
 }
 
+Answer Solver::askAsBits(Term formula) {
+  if (terms.budget.isSpent() || bitQuestionsLeft == 0)
+    return Answer::Unknown;
+  BitProblem problem(terms, getZ3(), terms.all({formula, getBackground()}));
+  const std::optional<bool> isSolvable = problem.solve();
+  if (isSolvable == false)
+    return Answer::Impossible;
+  std::optional<Valuation> solution = isSolvable ? problem.replay() : std::nullopt;
+  if (!solution) {
+    // One that runs out of work stands for several.
+    bitQuestionsLeft = isSolvable ? bitQuestionsLeft - 1 : 0;
+    return Answer::Unknown;
+  }
+  solutions.emplace(formula, std::move(*solution));
+  return Answer::Possible;
+}
+
+static bool hasBitOperations(Term formula) {
+  bool found = false;
+  forEachSubterm(formula, [&](Term term) { found |= term->kind == Kind::BitAnd || term->kind == Kind::BitXor; });
+  return found;
+}
+
 bool Solver::isImpossible(Term formula) {
   if (formula->isFalse())
     return true;
@@ -83,10 +107,14 @@ Answer Solver::decide(Term formula) {
   auto [answer, isNew] = answers.try_emplace(formula, Answer::Unknown);
   if (!isNew)
     return answer->second;
+  if (formula->has(HasScramble))
+    return answer->second = askAsBits(formula);
   const Procedure tried = choose(formula);
   answer->second = ask(formula, getBackground(), maxRounds);
   if (choose(formula) != tried)
     answer->second = ask(formula, getBackground(), maxRounds);
+  if (answer->second == Answer::Unknown && hasBitOperations(formula))
+    answer->second = askAsBits(formula);
   return answer->second;
 }
 
@@ -116,6 +144,8 @@ Finding Solver::decideByExponents(Term formula) {
 }
 
 std::optional<Valuation> Solver::findWitness(Term formula) {
+  if (const auto known = solutions.find(formula); known != solutions.end())
+    return known->second;
   if (terms.budget.isSpent())
     return std::nullopt;
   const Budget::Share share(terms.budget, questionLimit);

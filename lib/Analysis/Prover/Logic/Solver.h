@@ -45,12 +45,16 @@ private:
   Z3Context &getZ3();
   Procedure choose(Term formula) const;
   Answer ask(Term formula, Term premises, unsigned rounds);
+  Answer askAsBits(Term formula);
 
   Terms &terms;
   Procedure first;
   SmallVector<Term> background;
   std::unique_ptr<Z3Context> z3;
   llvm::DenseMap<Term, Answer> quickAnswers, answers;
+  /// Those of the solver for bit-vectors.
+  std::map<Term, Valuation> solutions;
+  int bitQuestionsLeft = 6;
   /// The formulas on which the first procedure has run out of work.
   llvm::DenseSet<Term> tooHard;
   /// How much of the budget may still go into questions that need more than their allowance.

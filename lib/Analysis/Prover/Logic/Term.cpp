@@ -109,21 +109,23 @@ static uint8_t getContents(Symbol::Role role) {
     return HasUnknown | HasData | HasDerived;
   case Symbol::Role::Opaque:
     return HasUnknown | HasOpaque;
+  case Symbol::Role::Scrambled:
+    return HasUnknown | HasScramble;
   default:
     return 0;
   }
 }
 
 /// Whether `node` is `(lane variable + 32 * x) / (32 * y)`.
-bool Terms::isSameInWarp(const Node &node) const {
+bool Terms::isSameInRun(const Node &node, int lanes, Level level) const {
   if (node.kind != Kind::Div || !node.operands[1]->isConstant() ||
-      node.operands[1]->constant % 32 != 0)
+      node.operands[1]->constant % lanes != 0)
     return false;
   const Polynomial dividend(node.operands[0]);
-  return dividend.constant % 32 == 0 && all_of(dividend.parts, [&](const Polynomial::Part &part) {
+  return dividend.constant % lanes == 0 && all_of(dividend.parts, [&](const Polynomial::Part &part) {
            return part.monomial == laneVariable
                       ? part.coefficient == 1
-                      : part.monomial->level <= Level::Warp && part.coefficient % 32 == 0;
+                      : part.monomial->level <= level && part.coefficient % lanes == 0;
          });
 }
 
@@ -149,8 +151,10 @@ Term Terms::intern(Node node) {
     node.contents |= operand->contents;
     node.depth = std::max(node.depth, operand->depth + 1);
   }
-  if (node.level == Level::Thread && isSameInWarp(node))
+  if (node.level > Level::Warp && isSameInRun(node, 32, Level::Warp))
     node.level = Level::Warp;
+  else if (node.level == Level::Thread && groupLanes > 0 && isSameInRun(node, groupLanes, Level::Group))
+    node.level = Level::Group;
   node.range = computeRange(node, [](Term operand) { return operand->range; });
   node.id = nodes.size();
   Node &stored = nodes.emplace_back(std::move(node));

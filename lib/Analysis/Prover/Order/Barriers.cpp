@@ -12,13 +12,19 @@ Level getGroup(Operation *collective) {
   return orders(collective, InBlock) ? Level::Block : Level::Warp;
 }
 
+Level getWidestGroup(Operation *collective) {
+  return simt::isBarrier(collective, simt::CollectiveScope::cluster) ? Level::Launch : getGroup(collective);
+}
+
 Level getGroup(Reach reach) {
-  return reach == InGrid ? Level::Launch : reach == InBlock ? Level::Block : Level::Warp;
+  return reach == InGrid ? Level::Launch : reach == InBlock || reach == InCluster ? Level::Block : Level::Warp;
 }
 
 bool orders(Operation *op, Reach reach) {
   if (reach == InGrid)
     return simt::isBarrier(op, simt::CollectiveScope::grid);
+  if (reach == InCluster)
+    return simt::getCollectiveScope(op) >= simt::CollectiveScope::cluster;
   if (reach == InBlock && simt::isBarrier(op, simt::CollectiveScope::tile))
     return false;
   return simt::spansWarps(op) ||

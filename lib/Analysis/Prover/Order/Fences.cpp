@@ -32,7 +32,7 @@ static Ordering getOrdering(Operation *op, Distance distance) {
       .Case<simt::FenceOp, simt::AtomicLoadOp, simt::AtomicStoreOp, simt::AtomicUpdateOp,
             simt::AtomicCasOp>([&](auto atomic) {
         const bool reaches =
-            distance != Distance::OtherBlock || atomic.getScope() != simt::Scope::block;
+            !crossesBlocks(distance) || atomic.getScope() != simt::Scope::block;
         return reaches ? atomic.getOrdering() : Ordering::not_atomic;
       })
       .Default(Ordering::not_atomic);
@@ -50,6 +50,23 @@ bool acquires(Operation *op, Distance distance) {
 
 bool isAtomic(Operation *op, Distance distance) {
   return !isa<simt::FenceOp>(op) && getOrdering(op, distance) != Ordering::not_atomic;
+}
+
+Operation *findFenceAfter(Operation *access, bool (*accepts)(Operation *, Distance), Distance distance) {
+  for (Operation *outer = access; !isa<simt::KernelOp>(outer); outer = outer->getParentOp())
+    for (Operation *op = outer->getNextNode(); op; op = op->getNextNode())
+      if (isa<simt::FenceOp>(op) && accepts(op, distance))
+        return op;
+  return nullptr;
+}
+
+Term isEarlier(Terms &terms, const Moment &a, const Moment &b) {
+  Term earlier = terms.truth(a.position < b.position);
+  for (size_t loop = llvm::mismatch(a.loops, b.loops).first - a.loops.begin(); loop-- > 0;) {
+    const Term mine = a.iteration[loop], theirs = b.iteration[loop];
+    earlier = terms.any({terms.lt(mine, theirs), terms.all({terms.eq(mine, theirs), earlier})});
+  }
+  return earlier;
 }
 
 bool isStrong(Operation *op) {

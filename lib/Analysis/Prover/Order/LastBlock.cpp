@@ -2,6 +2,7 @@
 
 #include "Order/Fences.h"
 #include "Order/Lingering.h"
+#include "Order/Flags.h"
 
 using namespace mlir;
 using Role = kernelc::prover::Symbol::Role;
@@ -19,6 +20,7 @@ public:
     return isReleased(a) == isReleased(b) && isAcquired(a) == isAcquired(b) &&
            isFenced(a) == isFenced(b);
   }
+  bool keepsProgramOrder() const override { return true; }
   void assume(Occurrence first, Occurrence second) const override;
 
 private:
@@ -48,15 +50,6 @@ private:
 };
 
 } // namespace
-
-/// The first fence that `accepts` and that every thread reaches once it has run `access`, or null.
-static Operation *findFenceAfter(Operation *access, bool (*accepts)(Operation *, Distance)) {
-  for (Operation *outer = access; !isa<simt::KernelOp>(outer); outer = outer->getParentOp())
-    for (Operation *op = outer->getNextNode(); op; op = op->getNextNode())
-      if (isa<simt::FenceOp>(op) && accepts(op, Distance::OtherBlock))
-        return op;
-  return nullptr;
-}
 
 LastBlock::LastBlock(Inquiry &inquiry, const Access &draw)
     : inquiry(inquiry), terms(inquiry.terms), draw(draw),
@@ -126,7 +119,7 @@ bool LastBlock::holdsInvariant() const {
 }
 
 Term LastBlock::orders(Distance distance, Occurrence first, Occurrence second) const {
-  if (distance != Distance::OtherBlock)
+  if (!crossesBlocks(distance))
     return terms.truth(false);
   auto comesAfter = [&](Occurrence late, Occurrence early) {
     return terms.all({isLast(late.premises), late.move(isAcquired(*late.access)),
@@ -140,6 +133,8 @@ Term LastBlock::orders(Distance distance, Occurrence first, Occurrence second) c
 }
 
 void LastBlock::assume(Occurrence first, Occurrence second) const {
+  if (inquiry.policy.enforcesChecks)
+    return;
   inquiry.assume({Assumption::Kind::CounterStartsAtZero, draw.op});
   // Accesses to the counter itself are in order without a fence.
   if (first.access == &draw || second.access == &draw)
@@ -153,7 +148,8 @@ Term LastBlock::isReleased(const Access &access) const {
   if (isDeferred(access))
     return terms.truth(false);
   Operation *own = findFenceAfter(access.op, releases);
-  if (&access == &draw || isBefore(own, barrier) || isBefore(access.op, barrierBeforeFence))
+  // CUDA's custom is for each thread to fence before the barrier, which PTX's model does not count.
+  if (&access == &draw || (!inquiry.policy.enforcesChecks && isBefore(own, barrier)) || isBefore(access.op, barrierBeforeFence))
     return terms.truth(true);
   // Without a barrier, only the thread that draws has waited for its own accesses.
   return isBefore(own, draw.op) || isBefore(access.op, fence) ? isDrawer : terms.truth(false);
@@ -179,14 +175,15 @@ Term LastBlock::isFenced(const Access &access) const {
       break;
     hasFence |= isa<simt::FenceOp>(op) && acquires(op, Distance::OtherBlock);
     if (hasFence)
-      cases.push_back(prover::orders(op, InBlock) ? terms.truth(true) : isDrawer);
+      cases.push_back(prover::orders(op, InBlock) && !inquiry.policy.enforcesChecks ? terms.truth(true) : isDrawer);
   }
   return terms.any(cases);
 }
 
 Term LastBlock::isAcquired(const Access &access) const {
   // Only a plain read can be served from a stale line of the block's own cache.
-  return isWrite(access.op) || isStrong(access.op) ? follows(access, draw.op) : isFenced(access);
+  const bool isCounter = simt::AccessOpInterface(access.op).getBuffer() == simt::AccessOpInterface(draw.op).getBuffer() && isStrong(access.op);
+  return isCounter || (!inquiry.policy.enforcesChecks && (isWrite(access.op) || isStrong(access.op))) ? follows(access, draw.op) : isFenced(access);
 }
 
 Term LastBlock::isLast(Term premises) const {
@@ -203,7 +200,7 @@ Term LastBlock::isLast(Term premises) const {
 void addLastBlockRules(Inquiry &inquiry, OrderRules &rules) {
   for (const Access &access : inquiry.trace.accesses) {
     auto update = dyn_cast<simt::AtomicUpdateOp>(*simt::AccessOpInterface(access.op));
-    if (!update || !access.result || !access.operand || !update.getBuffer().getType().isSlice() ||
+    if (!update || !access.result || !access.operand || !startsAtZero(inquiry.policy, update.getBuffer()) ||
         !isAtomic(update, Distance::OtherBlock) || update->getParentOfType<LoopLikeOpInterface>() ||
         access.address[0]->level > Level::Block || access.address[0]->has(HasUnknown))
       continue;

@@ -1,19 +1,13 @@
 #include "Order/Lingering.h"
 
 #include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "Order/Fences.h"
+#include "Order/Rings.h"
 
 using namespace mlir;
 
 namespace kernelc::prover {
 namespace {
-
-/// One execution of an op.
-struct Moment {
-  uint64_t position;
-  /// The counters of the loops around it, and their values.
-  ArrayRef<Term> loops;
-  SmallVector<Term, 2> iteration;
-};
 
 /// Any iteration of some loops.
 struct AnyIteration {
@@ -29,13 +23,12 @@ struct AnyIteration {
 
 } // namespace
 
-static Term isEarlier(Terms &terms, const Moment &a, const Moment &b) {
-  Term earlier = terms.truth(a.position < b.position);
-  for (size_t loop = llvm::mismatch(a.loops, b.loops).first - a.loops.begin(); loop-- > 0;) {
-    const Term mine = a.iteration[loop], theirs = b.iteration[loop];
-    earlier = terms.any({terms.lt(mine, theirs), terms.all({terms.eq(mine, theirs), earlier})});
-  }
-  return earlier;
+/// That `copy` may still be under way when its thread has made the progress `now`.
+static Term mayBeUnderWay(Terms &terms, const Access &copy, Move moveCopy, const Progress &now, Move moveNow) {
+  if (const mlir::IntegerAttr ring = simt::getMark<simt::RingMark>(copy.op))
+    return terms.negate(isComplete(terms, moveCopy(copy.progress.rings.at(ring.getInt()).committed),
+                                   now.rings.at(ring.getInt()), moveNow));
+  return terms.le(moveNow(now.completed), moveCopy(copy.progress.committed));
 }
 
 bool isDeferred(const Access &access) { return simt::hasMark<simt::DeferredMark>(access.op); }
@@ -47,12 +40,12 @@ Phases findPhasesOfCopy(Inquiry &inquiry, const Access &copy, Reach reach) {
     if (!orders(barrier.op, reach) || terms.budget.isSpent())
       continue;
     const AnyIteration passed(terms, barrier.counters);
-    const Term completed = barrier.copies.completed;
+    auto atBarrier = [&](Term term) { return terms.substitute(term, passed.renaming); };
+    auto asItIs = [](Term term) { return term; };
     const Term isUnderWay = terms.all(
-        {isEarlier(terms, {copy.position, copy.counters, copy.counters},
-                   {barrier.position, barrier.counters, passed.values}),
-         terms.le(terms.substitute(completed, passed.renaming), copy.copies.committed),
-         terms.substitute(terms.all(getPremises(barrier.path, completed)), passed.renaming)});
+        {isEarlier(terms, Moment::of(copy, asItIs), Moment::of(barrier, atBarrier)),
+         mayBeUnderWay(terms, copy, asItIs, barrier.progress, atBarrier),
+         atBarrier(terms.all(getPremises(barrier.path, mayBeUnderWay(terms, copy, asItIs, barrier.progress, asItIs))))});
     const Term started = terms.all(getPremises(copy.path, isUnderWay));
     if (!inquiry.solver.isImpossible(terms.all({started, isUnderWay})))
       phases.push_back({barrier.barrier, passed.values, isUnderWay});
@@ -118,19 +111,15 @@ public:
     return terms.negate(terms.any({overtakes(first, second), overtakes(second, first)}));
   }
   bool treatsAlike(const Access &a, const Access &b) const override { return &a == &b; }
+  bool keepsProgramOrder() const override { return true; }
 
 private:
   /// That `other` comes after the start of `copy`, and before the wait for it.
   Term overtakes(Occurrence other, Occurrence copy) const {
     if (!isDeferred(*copy.access))
       return terms.truth(false);
-    auto getMoment = [](Occurrence each) {
-      return Moment{each.access->position, each.access->counters,
-                    llvm::map_to_vector<2>(each.access->counters, each.move)};
-    };
-    return terms.all({isEarlier(terms, getMoment(copy), getMoment(other)),
-                      terms.le(other.move(other.access->copies.completed),
-                               copy.move(copy.access->copies.committed))});
+    return terms.all({isEarlier(terms, Moment::of(*copy.access, copy.move), Moment::of(*other.access, other.move)),
+                      mayBeUnderWay(terms, *copy.access, copy.move, other.access->progress, other.move)});
   }
 
   Terms &terms;

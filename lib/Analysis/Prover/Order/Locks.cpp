@@ -14,19 +14,24 @@ namespace {
 struct Section {
   const Access *take, *giveUp;
   Operation *first;
+  /// Where it is given up. That is a branch if one thread holds the lock for its block.
+  Operation *last;
+  bool isForBlock() const { return last != giveUp->op; }
 };
 
 class Lock final : public OrderRule {
 public:
-  Lock(Terms &terms, std::vector<Section> sections) : terms(terms), sections(std::move(sections)) {}
+  Lock(Inquiry &inquiry, std::vector<Section> sections) : terms(inquiry.terms), launch(inquiry.launch), sections(std::move(sections)) {}
 
   Term orders(Distance distance, Occurrence first, Occurrence second) const override {
     const Section *mine = findSection(*first.access, distance),
                   *theirs = findSection(*second.access, distance);
     if (!mine || !theirs || distance == Distance::SameThread)
       return terms.truth(false);
-    return terms.eq(llvm::map_to_vector(mine->take->address, first.move),
-                    llvm::map_to_vector(theirs->take->address, second.move));
+    SmallVector<Term> parts;
+    const SmallVector<Term> cell = getCell(*mine, first.move, parts), other = getCell(*theirs, second.move, parts);
+    parts.push_back(terms.eq(cell, other));
+    return terms.all(parts);
   }
   bool treatsAlike(const Access &a, const Access &b) const override {
     return llvm::all_of(std::array{Distance::OtherBlock, Distance::SameBlock}, [&](Distance each) {
@@ -36,8 +41,20 @@ public:
 
 private:
   const Section *findSection(const Access &access, Distance distance) const;
+  /// The address of the lock that covers a thread. Adds to `conditions` that it is held.
+  SmallVector<Term> getCell(const Section &section, Move move, SmallVector<Term> &conditions) const {
+    Substitution holder;
+    if (section.isForBlock()) {
+      Term exists = nullptr;
+      const Step *guard = section.giveUp->path.guards;
+      holder = launch.findElected(guard->condition, exists);
+      conditions.push_back(move(terms.all({exists, terms.substitute(guard->condition, holder)})));
+    }
+    return llvm::map_to_vector(section.take->address, [&](Term term) { return move(terms.substitute(term, holder)); });
+  }
 
   Terms &terms;
+  Launch &launch;
   std::vector<Section> sections;
 };
 
@@ -49,17 +66,28 @@ const Section *Lock::findSection(const Access &access, Distance distance) const 
     if (&access < section.take || &access > section.giveUp || isDeferred(access))
       continue;
     simt::AccessOpInterface take = section.take->op, giveUp = section.giveUp->op;
-    Operation *inside =
-        giveUp->getBlock()->findAncestorOpInBlock(*static_cast<Operation *>(access.op));
-    if (!inside || inside->isBeforeInBlock(section.first) || !isAtomic(take, distance) ||
+    Operation *inside = section.last->getBlock()->findAncestorOpInBlock(*static_cast<Operation *>(access.op));
+    if (!inside || isBefore(inside, section.first) || !isAtomic(take, distance) ||
         !isAtomic(giveUp, distance) ||
-        (distance == Distance::OtherBlock && !take.getBuffer().getType().isSlice()))
+        (crossesBlocks(distance) && !take.getBuffer().getType().isSlice()))
       return nullptr;
     auto hasFence = [&](Operation *from, Operation *to, bool (*accepts)(Operation *, Distance)) {
       return std::any_of(from->getIterator(), to->getIterator(), [&](Operation &op) {
         return isa<simt::FenceOp>(op) && accepts(&op, distance);
       });
     };
+    if (section.isForBlock()) {
+      auto hasBarrier = [](Operation *from, Operation *to) {
+        return std::any_of(from->getIterator(), to->getIterator(), [](Operation &op) { return prover::orders(&op, InBlock); });
+      };
+      Block *taken = section.first->getBlock();
+      const bool isCovered =
+          crossesBlocks(distance) && inside != taken->getParentOp() && hasBarrier(taken->getParentOp(), inside) &&
+          hasBarrier(inside, section.last) &&
+          (acquires(take, distance) || hasFence(section.first, taken->getTerminator(), acquires)) &&
+          (releases(giveUp, distance) || hasFence(&giveUp->getBlock()->front(), giveUp, releases));
+      return isCovered ? &section : nullptr;
+    }
     const bool isFenced = (acquires(take, distance) || hasFence(section.first, inside, acquires)) &&
                           (releases(giveUp, distance) || hasFence(inside, giveUp, releases));
     return isFenced ? &section : nullptr;
@@ -69,10 +97,7 @@ const Section *Lock::findSection(const Access &access, Distance distance) const 
 
 /// What `op` puts into its cell whatever was there, or null.
 static Value getOverwritten(Operation *op) {
-  auto update = dyn_cast<simt::AtomicUpdateOp>(op);
-  return isa<simt::AtomicStoreOp>(op) || (update && update.getKind() == LLVM::AtomicBinOp::xchg)
-             ? op->getOperand(0)
-             : nullptr;
+  return isa<simt::StoreOp, simt::AtomicCasOp>(op) ? nullptr : getStoredValue(op);
 }
 
 /// Whether `op` leaves its cell nonzero, and gives 0 only if it found it so.
@@ -113,6 +138,18 @@ static Operation *findFirstHeld(Operation *take) {
   return nullptr;
 }
 
+/// `giveUp` if it runs once after each run of `first`, or the branch around it if that has the same
+/// condition as the one around `first`; else null.
+static Operation *findLastHeld(Operation *first, Operation *giveUp) {
+  if (giveUp->getBlock() == first->getBlock())
+    return giveUp->isBeforeInBlock(first) ? nullptr : giveUp;
+  auto taking = dyn_cast<scf::IfOp>(first->getParentOp()), giving = dyn_cast<scf::IfOp>(giveUp->getParentOp());
+  const bool arePaired = taking && giving && taking.getCondition() == giving.getCondition() &&
+                         first->getBlock() == taking.thenBlock() && giveUp->getBlock() == giving.thenBlock() &&
+                         taking->getBlock() == giving->getBlock() && taking->isBeforeInBlock(giving);
+  return arePaired ? giving : nullptr;
+}
+
 /// Nothing unless `writes` are pairs of a take and of giving up the same cell once it is held.
 static std::vector<Section> findSections(ArrayRef<const Access *> writes) {
   std::vector<Section> sections;
@@ -125,20 +162,20 @@ static std::vector<Section> findSections(ArrayRef<const Access *> writes) {
     simt::AccessOpInterface giveUp = writes[next + 1]->op;
     const Value left = getOverwritten(giveUp);
     const int64_t bytes = take.getBuffer().getType().getElementBytes();
-    if (!left || !matchPattern(left, m_Zero()) || giveUp->getBlock() != first->getBlock() ||
-        giveUp->isBeforeInBlock(first) || writes[next]->address != writes[next + 1]->address ||
+    Operation *last = findLastHeld(first, giveUp);
+    if (!left || !matchPattern(left, m_Zero()) || !last || writes[next]->address != writes[next + 1]->address ||
         llvm::any_of(std::array{take, giveUp}, [&](simt::AccessOpInterface op) {
           return simt::getStoredBytes(op.getAccessedType()) != bytes;
         }))
       return {};
-    sections.push_back({writes[next], writes[next + 1], first});
+    sections.push_back({writes[next], writes[next + 1], first, last});
   }
   return sections;
 }
 
 /// A plain store before any barrier, which races with the atomics unless one parts them from it.
 static bool setsUp(const Access &access) {
-  return isa<simt::StoreOp>(access.op) && access.counters.empty() &&
+  return (isa<simt::StoreOp>(access.op) || access.startsEpoch) && access.counters.empty() &&
          llvm::all_of(access.phases[InWarp], [](const Phase &phase) { return phase.barrier == 0; });
 }
 
@@ -150,7 +187,7 @@ void addLockRules(Inquiry &inquiry, OrderRules &rules) {
       writes[op.getBuffer()].push_back(&access);
   for (const auto &[buffer, own] : writes)
     if (std::vector<Section> sections = findSections(own); !sections.empty())
-      rules.push_back(std::make_unique<Lock>(inquiry.terms, std::move(sections)));
+      rules.push_back(std::make_unique<Lock>(inquiry, std::move(sections)));
 }
 
 } // namespace kernelc::prover

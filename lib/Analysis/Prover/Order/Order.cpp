@@ -3,6 +3,9 @@
 #include "Order/LastBlock.h"
 #include "Order/Lingering.h"
 #include "Order/Locks.h"
+#include "Order/Flags.h"
+#include "Order/Rings.h"
+#include "Search/Excuses.h"
 
 using namespace mlir;
 
@@ -12,16 +15,20 @@ Order::Order(Inquiry &inquiry, ArrayRef<const Fork *> exits)
     : inquiry(inquiry), exits(exits), hasCopies(llvm::any_of(inquiry.trace.accesses, isDeferred)) {
   if (hasCopies)
     rules.push_back(createProgramOrder(inquiry.terms));
-  if (!inquiry.policy.fencesOrder)
-    return;
+  
   addLastBlockRules(inquiry, rules);
   addLockRules(inquiry, rules);
+  addFlagRules(inquiry, rules);
+  addRingRules(inquiry, rules);
 }
 
-SmallVector<Distance> Order::getDistances(simt::BufferType type) const {
+SmallVector<Distance> Order::getDistances(Value buffer) const {
   SmallVector<Distance> distances;
-  if (type.isSlice())
+  auto shared = buffer.getDefiningOp<simt::SharedOp>();
+  if (!shared)
     distances.push_back(Distance::OtherBlock);
+  if (inquiry.launch.cluster && (!shared || shared.getDistributed()))
+    distances.push_back(Distance::SameCluster);
   distances.push_back(Distance::SameBlock);
   if (inquiry.launch.tile)
     distances.push_back(Distance::SameTile);
@@ -37,10 +44,15 @@ Term Order::areApart(Distance distance, Move inSecond) const {
   const Launch &launch = inquiry.launch;
   if (distance == Distance::SameThread)
     return terms.truth(true);
-  const ArrayRef<Term> ids = distance == Distance::OtherBlock ? launch.block : launch.thread;
+  const ArrayRef<Term> ids = crossesBlocks(distance) ? launch.block : launch.thread;
   SmallVector<Term> parts{terms.negate(terms.eq(ids, llvm::map_to_vector(ids, inSecond)))};
-  if (distance == Distance::OtherBlock)
-    return parts.front();
+  if (launch.cluster && crossesBlocks(distance)) {
+    const std::array<Term, 3> cluster{launch.cluster, launch.block[1], launch.block[2]};
+    const Term same = terms.eq(cluster, llvm::map_to_vector(cluster, inSecond));
+    parts.push_back(distance == Distance::SameCluster ? same : terms.negate(same));
+  }
+  if (crossesBlocks(distance))
+    return terms.all(parts);
   auto addWhetherSame = [&](Term number, bool isSame) {
     const Term same = terms.eq(number, inSecond(number));
     parts.push_back(isSame ? same : terms.negate(same));
@@ -59,6 +71,8 @@ static Reach getReach(Distance distance) {
   switch (distance) {
   case Distance::OtherBlock:
     return InGrid;
+  case Distance::SameCluster:
+    return InCluster;
   case Distance::SameBlock:
     return InBlock;
   case Distance::SameTile:
@@ -86,19 +100,19 @@ Order::groupByBarrier(ArrayRef<const Access *> accesses, Distance distance) cons
   return groups;
 }
 
-bool Order::isOrdered(Term conflict, Distance distance, Occurrence first, Occurrence second) const {
+const OrderRule *Order::findRule(Term conflict, Distance distance, Occurrence first, Occurrence second) const {
   Terms &terms = inquiry.terms;
   for (const std::unique_ptr<OrderRule> &rule : rules) {
     const Term ordered = rule->orders(distance, first, second);
     if (ordered->isFalse())
       continue;
     if (const Term escapes = terms.all({conflict, terms.negate(ordered)});
-        !inquiry.isImpossible(escapes) && inquiry.solver.decide(escapes) != Answer::Impossible)
+        !inquiry.isImpossible(escapes) && !excuseTickets(inquiry, escapes) && inquiry.solver.decide(escapes) != Answer::Impossible)
       continue;
     rule->assume(first, second);
-    return true;
+    return rule.get();
   }
-  return false;
+  return nullptr;
 }
 
 Term Order::areUnordered(Distance distance, Occurrence first, Occurrence second) const {

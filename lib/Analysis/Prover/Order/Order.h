@@ -5,9 +5,11 @@
 
 namespace kernelc::prover {
 
-/// Where two threads stand to each other. A kernel has tiles and warps only if it has barriers for
+/// Where two threads stand to each other. A kernel has clusters, tiles and warps only if it has barriers for
 /// them. A thread can race with itself only by an asynchronous copy.
-enum class Distance : uint8_t { OtherBlock, SameBlock, SameTile, SameWarp, SameThread };
+enum class Distance : uint8_t { OtherBlock, SameCluster, SameBlock, SameTile, SameWarp, SameThread };
+
+inline bool crossesBlocks(Distance distance) { return distance < Distance::SameBlock; }
 
 /// Restates a term about one thread for another.
 using Move = llvm::function_ref<Term(Term)>;
@@ -30,6 +32,8 @@ public:
   virtual Term orders(Distance distance, Occurrence first, Occurrence second) const = 0;
   /// Whether the rule says of `b` whatever it says of `a`, given the same premises.
   virtual bool treatsAlike(const Access &a, const Access &b) const = 0;
+  /// Whether it orders two accesses only as they stand in the program, as a barrier does.
+  virtual bool keepsProgramOrder() const { return false; }
   /// Enters in the ledger what it has taken for granted to order the two.
   virtual void assume(Occurrence, Occurrence) const {}
 };
@@ -42,7 +46,7 @@ public:
   Order(Inquiry &inquiry, ArrayRef<const Fork *> exits);
 
   /// Distances that together cover all pairs of threads which share such a buffer.
-  SmallVector<Distance> getDistances(simt::BufferType type) const;
+  SmallVector<Distance> getDistances(mlir::Value buffer) const;
   /// That the two threads stand so.
   Term areApart(Distance distance, Move inSecond) const;
 
@@ -54,8 +58,8 @@ public:
   std::map<unsigned, SmallVector<Member, 1>> groupByBarrier(ArrayRef<const Access *> accesses,
                                                             Distance distance) const;
 
-  /// Whether some other rule orders the two whenever `conflict` holds.
-  bool isOrdered(Term conflict, Distance distance, Occurrence first, Occurrence second) const;
+  /// Another rule that orders the two whenever `conflict` holds, or null.
+  const OrderRule *findRule(Term conflict, Distance distance, Occurrence first, Occurrence second) const;
   /// That the thread has not waited for its copy, which a witness must meet too. True for two
   /// threads.
   Term areUnordered(Distance distance, Occurrence first, Occurrence second) const;

@@ -36,15 +36,7 @@ static LogicalResult reportAlwaysOutside(Inquiry &inquiry, const Proof &proof) {
       entry->second = nullptr;
   bool isClean = true;
   for (const auto &[op, obligation] : failing) {
-    if (guardsScalarElement(op) && proof.placements.lookup(op) != Placement::Proved) {
-      InFlightDiagnostic error = emitUserError(op->getLoc(), Tag::Unproved)
-                                 << "cannot prove that this pointer stays inside the one element "
-                                    "that it was taken from";
-      error.attachNote(UnknownLoc::get(op->getContext()))
-          << "it points to " << cast<simt::CheckOp>(op).getWhat()
-          << "; reach other elements by indexing the slice or array itself";
-      isClean = false;
-    } else if (obligation && !obligation->report.empty() &&
+    if (obligation && !obligation->report.empty() &&
                proof.placements.lookup(op) != Placement::Proved) {
       const Term context = getContext(inquiry.terms, obligation->path, obligation->condition);
       std::optional<Valuation> witness =

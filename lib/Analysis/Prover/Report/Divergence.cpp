@@ -5,6 +5,7 @@
 #include "Witness/Witness.h"
 
 #include "kernelc/Support/TaggedDiagnostic.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 
@@ -13,12 +14,10 @@ namespace kernelc::prover {
 static void reportDivergence(Inquiry &inquiry, const Divergence &divergence) {
   const Fork &fork = *divergence.fork;
   const bool isBlock = simt::spansWarps(fork.collective);
-  const bool isGrid = getGroup(fork.collective) == Level::Launch;
+  const bool isGrid = getWidestGroup(fork.collective) == Level::Launch;
   const StringRef what = isBlock ? "barrier" : "warp collective",
-                  group = isGrid                                                          ? "grid"
-                          : simt::isBarrier(fork.collective, simt::CollectiveScope::tile) ? "tile"
-                          : isBlock                                                       ? "block"
-                          : fork.members->isTrue()                                        ? "warp"
+                  group = isBlock ? simt::stringifyCollectiveScope(cast<simt::CollectiveOpInterface>(fork.collective).getScope())
+ : simt::hasMark<simt::LanesMark>(fork.collective) ? "group" : fork.members->isTrue()                                        ? "warp"
                                                                                           : "mask";
   const bool isBranch = isa<scf::IfOp>(fork.op);
   std::optional<Valuation> witness = findWitness(inquiry, divergence);

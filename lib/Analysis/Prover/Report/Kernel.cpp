@@ -32,8 +32,14 @@ StringRef Fact::describe() const {
     return "each addition gets a range of its own (by its overflow check)";
   case Kind::DistinctTicketsDespiteResets:
     return "each addition gets a number of its own (by its overflow check, and a late reset)";
-  case Fact::Kind::DistinctRanks:
-    return "each lane of a ballot has a rank of its own";
+  case Kind::RisingSums:
+    return "these ranks rise from thread to thread (by the values' range, or an overflow check)";
+  case Kind::OneWinner:
+    return "only one update of a cell finds the value that it replaces (by all the writes to it)";
+  case Kind::RisingOffsets:
+    return "these offsets never fall (by the host's check)";
+  case Kind::DistinctIndices:
+    return "these indices all differ (by the host's check)";
   }
   llvm_unreachable("unknown kind of fact");
 }

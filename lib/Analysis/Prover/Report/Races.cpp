@@ -89,20 +89,26 @@ static int compareInTime(Valuation &witness, const Race &race) {
   return a.access == b.access ? 0 : a.access < b.access ? -1 : 1;
 }
 
+static StringRef getDataCure(const Race &race, const Vocabulary &words) {
+  return simt::AccessOpInterface(race.sides[0].access->op).getBuffer().getType().isSlice() ? words.dataCure : words.sharedDataCure;
+}
+
 static void suggestCure(InFlightDiagnostic &error, Valuation &witness, const Race &race,
                         const Vocabulary &words) {
   const int order = compareInTime(witness, race);
   Operation *earlier = race.sides[order > 0].access->op, *later = race.sides[order <= 0].access->op;
   const Location nowhere = UnknownLoc::get(later->getContext());
   const bool isSameAccess = race.sides[0].access == race.sides[1].access;
-  const StringRef barrier = race.distance == Distance::SameWarp ? words.warpBarrier : words.barrier;
+  const StringRef barrier = race.distance == Distance::SameWarp ? words.warpBarrier : race.distance == Distance::SameCluster ? "barrier of the cluster" : words.barrier;
   if (llvm::any_of(race.sides, [](const Side &side) { return isDeferred(*side.access); }) &&
       !isSameAccess)
     error.attachNote(nowhere)
         << "an asynchronous copy is ordered only by a barrier after the wait for it";
+  else if (simt::AccessOpInterface(race.sides[0].access->op).getBuffer() != simt::AccessOpInterface(race.sides[1].access->op).getBuffer())
+    error.attachNote(nowhere) << "kc::may_alias lets the two be the very same view";
   else if (dependsOnData(race) && isWrite(earlier) && isWrite(later))
-    error.attachNote(nowhere) << words.dataCure;
-  else if (isSameAccess && (order == 0 || race.distance == Distance::OtherBlock))
+    error.attachNote(nowhere) << getDataCure(race, words);
+  else if (isSameAccess && (order == 0 || crossesBlocks(race.distance)))
     error.attachNote(nowhere)
         << "give each thread an element of its own, let only one thread write, or make the write "
            "atomic; if these values cannot occur, say so with "
@@ -137,16 +143,15 @@ static void reportDoubt(const Race &race, const Side &first, const Side &second,
   };
   if (race.mayBeFenced) {
     explain("no barrier orders them, and the checker does not follow an order that is made of "
-            "fences and atomics",
-            "");
+            "fences and atomics", words.flagCure);
   } else if (dependsOnData(race)) {
     setReason(error, "the place depends on data");
-    help << words.dataCure;
+    help << getDataCure(race, words);
   } else if (race.finding.answer == Answer::Possible) {
     explain("an index or a guard depends on a value that the checker does not follow",
             "compute it from the thread's position and loop counters with integer arithmetic");
   } else {
-    explain("the arithmetic was too hard", words.hardCure);
+    explain("the arithmetic was too hard", op->getParentOfType<simt::KernelOp>().getBlock() ? words.sizeCure : words.hardCure);
   }
   if (op.getBuffer().getType().getMemory() == simt::Memory::output)
     help << words.escape;
@@ -168,7 +173,24 @@ static void reportEarlyAccess(Inquiry &inquiry, const Race &race, Valuation &wit
     setConcernsSharedMemory(error);
 }
 
+static void reportRepeat(Inquiry &inquiry, const Race &race) {
+  const auto &[a, b] = race.sides;
+  std::optional<Valuation> witness = findWitness(inquiry, race);
+  InFlightDiagnostic error = emitUserError(b.access->op->getLoc(), witness ? Tag::Race : Tag::Unproved);
+  if (witness)
+    error << "a cell is published twice: '" << getName(simt::AccessOpInterface(a.access->op).getBuffer()) << "["
+          << toString(witness->evaluate(a.address[0])) << "]' by " << describeThread(inquiry.launch, *witness, false, true)
+          << describeIteration(*witness, a) << ", and by " << describeThread(inquiry.launch, *witness, true, true)
+          << describeIteration(*witness, b);
+  else
+    error << "cannot prove that this cell is published only once";
+  if (a.access->op != b.access->op)
+    error.attachNote(a.access->op->getLoc()) << "the other call is here";
+}
+
 static void reportRace(Inquiry &inquiry, const Race &race) {
+  if (race.isRepeat)
+    return reportRepeat(inquiry, race);
   // The error stands at the write, or at the later of two.
   const auto &[a, b] = race.sides;
   const bool blamesSecond =
@@ -186,7 +208,7 @@ static void reportRace(Inquiry &inquiry, const Race &race) {
       inquiry, race.finding.formula, race.reach,
       isGlobal ? llvm::to_vector_of<Term>(llvm::concat<const Term>(a.address, b.address))
                : SmallVector<Term>());
-  const bool acrossBlocks = race.distance == Distance::OtherBlock;
+  const bool acrossBlocks = crossesBlocks(race.distance);
   const std::string otherThread =
       describeThread(inquiry.launch, *witness, !blamesSecond, acrossBlocks);
   InFlightDiagnostic error =
@@ -222,7 +244,7 @@ static void reportSameValue(Inquiry &inquiry, const Race &race) {
   const auto &[a, b] = race.sides;
   simt::AccessOpInterface op = a.access->op;
   std::optional<Valuation> witness = findWitness(inquiry, race);
-  const bool acrossBlocks = race.distance == Distance::OtherBlock;
+  const bool acrossBlocks = crossesBlocks(race.distance);
   InFlightDiagnostic warning = emitUserWarning(op.getLoc(), Tag::SameValue);
   if (witness)
     warning << describeThread(inquiry.launch, *witness, false, acrossBlocks) << " and "

@@ -175,6 +175,9 @@ bool isGeometric(const Recurrence &recurrence) {
 }
 
 static Interval getChange(Terms &terms, Term next, Term current, unsigned depth) {
+  // A guard may keep it from wrapping.
+  if (next->kind == Kind::Wrapping)
+    return getChange(terms, next->operands[0], current, depth);
   if (next->kind == Kind::Choice && depth > 0)
     return getChange(terms, next->operands[1], current, depth - 1)
         .join(getChange(terms, next->operands[2], current, depth - 1));

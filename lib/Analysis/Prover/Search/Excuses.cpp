@@ -16,7 +16,31 @@ Term supposeNoOverflow(Inquiry &inquiry, Term formula, ArrayRef<Operation *> sit
                  ? ideal
                  : terms.wrapping(site, ideal, actual);
     });
-  return inquiry.facts.suppose(formula);
+  return inquiry.facts.suppose(inquiry.launch.nameSquaredPositions(formula));
+}
+
+bool excuseTickets(Inquiry &inquiry, Term formula) {
+  if (!inquiry.policy.enforcesChecks || !formula->has(HasWrapping))
+    return false;
+  llvm::SetVector<Operation *> counters, arithmetic;
+  forEachSubterm(formula, [&](Term term) {
+    if (!term->site || inquiry.excused.contains(term->site) || inquiry.integers.isRuledOut(term->site))
+      return;
+    bool hasTicket = false;
+    forEachSubterm(term, [&](Term inner) { hasTicket |= inner->is(Role::Ticket); });
+    if (isa<simt::AtomicUpdateOp>(term->site))
+      counters.insert(term->site);
+    else if (hasTicket && isSignedArithmetic(term->site) && !isHashing(term->site))
+      arithmetic.insert(term->site);
+  });
+  auto suffices = [&] { return inquiry.isImpossible(supposeNoOverflow(inquiry, formula, arithmetic.getArrayRef())); };
+  if (counters.empty()  || suffices())
+    return false;
+  arithmetic.insert_range(counters);
+  if (!suffices())
+    return false;
+  inquiry.excused.insert_range(arithmetic);
+  return true;
 }
 
 static Term limitToSmallLaunches(Inquiry &inquiry, Term formula) {
@@ -24,7 +48,7 @@ static Term limitToSmallLaunches(Inquiry &inquiry, Term formula) {
   SmallVector<Term> limits{formula};
   forEachSubterm(formula, [&](Term term) {
     if (term->is(Role::Param) ||
-        (term->kind == Kind::Symbol && term->symbol->role >= Role::Counter))
+        (term->kind == Kind::Symbol && term->symbol->role >= Role::Counter && !term->is(Role::Scrambled)))
       limits.push_back(terms.within(term, Interval::of(-8, 8)));
   });
   for (const Term size : inquiry.launch.gridSize)
@@ -55,7 +79,7 @@ std::optional<Objection> objectOrExcuse(Inquiry &inquiry, Term formula, Term che
   SmallVector<Operation *> sites = found.takeVector();
   // No witness may rest on what these give after an overflow, which is not known.
   const Term defined =
-      suppose(llvm::filter_to_vector(sites, llvm::IsaPred<simt::AtomicUpdateOp, LLVM::FreezeOp>));
+      suppose(llvm::filter_to_vector(sites, llvm::IsaPred<simt::AtomicUpdateOp, simt::PrefixSumOp, LLVM::FreezeOp>));
   if (inquiry.policy.expectsPlainRaces) {
     if (const Term guessed = hasHash ? findByTrial(terms, solver, defined) : nullptr)
       return Objection{guessed, true};

@@ -124,6 +124,8 @@ static void findPositions(simt::KernelOp kernel, IntegerModel &integers) {
       indices.push_back(access.getOffset());
     } else if (auto check = dyn_cast<simt::CheckOp>(op); check && !check.getReport().empty()) {
       indices.push_back(check.getReport()[0]);
+    } else if (isa<simt::CopyProgressOp, simt::RingProgressOp>(op)) {
+      llvm::append_range(indices, op->getOperands());
     } else if (isa<scf::IfOp>(op)) {
       tests.push_back(op->getOperand(0));
     } else if (isa<scf::ConditionOp>(op)) {

@@ -7,20 +7,6 @@ using namespace mlir;
 
 namespace kernelc::prover {
 
-bool guardsScalarElement(Operation *op) {
-  auto check = dyn_cast<simt::CheckOp>(op);
-  if (!check || check.getFault() != simt::Fault::pointer)
-    return false;
-  Operation *next = check;
-  while (next && !isa<simt::AccessOpInterface>(next))
-    next = next->getNextNode();
-  auto access = dyn_cast_or_null<simt::AccessOpInterface>(next);
-  return access && access.getOffset() == check.getReport()[0] &&
-         access.getBuffer().getType().getRank() > 0 &&
-         simt::getStoredBytes(access.getAccessedType()) >=
-             access.getBuffer().getType().getElementBytes();
-}
-
 /// Whether `condition` compares with an extent of which nothing is known, so that no proof exists.
 static bool hasFreeExtent(Inquiry &inquiry, const Obligation &obligation, Term condition) {
   SmallVector<Term> known = getConditions(obligation.path.guards);
@@ -31,10 +17,20 @@ static bool hasFreeExtent(Inquiry &inquiry, const Obligation &obligation, Term c
          !occursIn(obligation.report[1], inquiry.terms.all(known));
 }
 
+/// Whether `sum` adds a whole word from memory that `context` does not mention.
+static bool hasFreeDatum(Term sum, Term context) {
+  if (sum->kind == Kind::Wrapping)
+    return hasFreeDatum(sum->operands[0], context);
+  if (sum->kind == Kind::Sum || sum->kind == Kind::AtMostZero)
+    return llvm::any_of(sum->operands, [&](Term part) { return hasFreeDatum(part, context); });
+  return (sum->is(Symbol::Role::Data) || sum->is(Symbol::Role::Derived)) && sum->range.high - sum->range.low >= powerOfTwo(31) &&
+         !occursIn(sum, context);
+}
+
 static bool mayMoveToLaunch(const Obligation &obligation) {
   // A failed assertion is the user's own business, and stays where it was written.
   if (auto check = dyn_cast<simt::CheckOp>(obligation.op))
-    if (check.getFault() == simt::Fault::trap || guardsScalarElement(check))
+    if (check.getFault() == simt::Fault::trap )
       return false;
   for (const Step *guard = obligation.path.guards; guard; guard = guard->previous)
     if (!guard->isExact)
@@ -46,11 +42,13 @@ static std::optional<CheckProposal> propose(Inquiry &inquiry, const Obligation &
                                             Term condition) {
   Terms &terms = inquiry.terms;
   auto isProved = [&] {
-    return inquiry.solver.isImpossible(
-        terms.all({getContext(terms, obligation.path, condition), terms.negate(condition)}));
+    const Term context = getContext(terms, obligation.path, condition);
+    // A large extent may still hold every value, which is cheap to see of a plain index.
+    const bool isHopeless = hasFreeDatum(condition, context) && condition->depth > 3;
+    return !isHopeless && inquiry.solver.isImpossible(terms.all({inquiry.nameComputedData(context), terms.negate(inquiry.nameComputedData(condition))}));
   };
   std::optional<std::vector<Failure>> failures;
-  if (mayMoveToLaunch(obligation)) {
+  if (mayMoveToLaunch(obligation) && inquiry.nameComputedData(condition) == condition) {
     const Budget::Share share(terms.budget, Budget::unitsPerSecond / 4);
     failures = findFailures(terms, inquiry.launch, getConditions(obligation.path.guards), condition,
                             obligation.report);

@@ -129,6 +129,38 @@ void ProductLemmas::comparePairs(Search &search, int weight) {
           compare(search, factor, multiple, earlier, weight);
 }
 
+void ProductLemmas::relateSquares(ArrayRef<Term> subterms, SmallVector<Lemma> &lemmas) {
+  SmallVector<Term> roots, bounds;
+  for (const Term term : subterms) {
+    if (term->kind == Kind::Product && term->operands.size() == 2 && term->operands[0] == term->operands[1] &&
+        !term->isKnownAtLaunch())
+      roots.push_back(term->operands[0]);
+    constexpr size_t maxBounds = 16;
+    if (term->kind == Kind::AtMostZero && !term->isKnownAtLaunch() && term->depth <= 2 && !term->has(HasProduct) &&
+        bounds.size() < maxBounds)
+      bounds.push_back(terms.neg(term->operands[0]));
+  }
+  if (roots.size() != 2)
+    return;
+  const Term gap = terms.sub(roots[0], roots[1]);
+  append_values(bounds, roots[0], roots[1], gap, terms.neg(gap));
+  for (const Term bound : bounds)
+    for (const int sign : {-1, 0, 1})
+      lemmas.push_back(Lemma::orderBySign(terms, bound, gap, 1, sign));
+}
+
+/// Two threads may compute the same factor, each from its own ids. Where a solution has that, the
+/// products of one are restated with the other.
+void ProductLemmas::shareFactors(Search &search) {
+  for (const auto &[number, entry] : enumerate(multiples)) {
+    const auto &[factor, list] = entry;
+    for (const Term earlier : make_first_range(multiples.getArrayRef().take_front(number)))
+      if (factor->kind == earlier->kind && factor->kind > Kind::Symbol && search.valueOf(factor) == search.valueOf(earlier))
+        for (const Multiple &multiple : list)
+          search.lemmas.push_back(Lemma::pinOperand(terms, multiple.product, factor, earlier));
+  }
+}
+
 void ProductLemmas::findBroken(function_ref<Number(Term)> valueOf, SmallVector<Lemma> &lemmas) {
   // Sums come last: only a bound and its violation have one product with opposite signs.
   for (const int weight : {-1, 1}) {
@@ -148,6 +180,10 @@ void ProductLemmas::findBroken(function_ref<Number(Term)> valueOf, SmallVector<L
     for (const Multiple &multiple : list)
       for (const int weight : {-1, 1})
         compare(search, factor, multiple, {terms.number(1), factor}, weight);
+  if (lemmas.empty()) {
+    shareFactors(search);
+    hasNewProducts = !lemmas.empty();
+  }
 }
 
 } // namespace kernelc::prover

@@ -16,7 +16,12 @@ public:
   /// Notes the products in the operands of `term`, and gives the few lemmas that nearly always
   /// help.
   void add(Term term, SmallVector<Lemma> &lemmas);
+  /// For the squares of two values, multiplies their difference by each linear bound among `subterms`.
+  void relateSquares(ArrayRef<Term> subterms, SmallVector<Lemma> &lemmas);
   void findBroken(llvm::function_ref<Number(Term)> valueOf, SmallVector<Lemma> &lemmas);
+
+/// Whether the last lemmas have products that need lemmas of their own.
+  bool hasNewProducts = false;
 
 private:
   /// `product` is `cofactor` times the factor.
@@ -33,6 +38,7 @@ private:
   void compare(Search &search, Term factor, const Multiple &a, const Multiple &b, int weight);
   void compareWithConstants(Search &search);
   void comparePairs(Search &search, int weight);
+  void shareFactors(Search &search);
   void factorize(Term polynomial, bool isEquation, SmallVector<Lemma> &lemmas);
   llvm::MapVector<Term, Polynomial> groupByStride(Term polynomial);
 

@@ -10,6 +10,7 @@ Refinement::Refinement(Terms &terms, LinearProblem &problem) : terms(terms), pro
   noteProducts();
   SmallVector<Lemma> lemmas;
   Lemma::relateBitOperations(terms, problem.getSubterms(), lemmas);
+  products.relateSquares(problem.getSubterms(), lemmas);
   problem.add(lemmas);
   noteProducts();
 }
@@ -57,6 +58,8 @@ Refinement::Progress Refinement::replay(SmallVector<Term> *pins) {
   if (progress == Progress::Stuck && pins)
     pinOperands(*pins, lemmas);
   problem.add(lemmas);
+  if (std::exchange(products.hasNewProducts, false))
+    noteProducts();
   return progress;
 }
 

@@ -3,6 +3,7 @@
 #include "Trace/Tracer.h"
 
 #include "kc/abi.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 using Role = kernelc::prover::Symbol::Role;
@@ -27,34 +28,63 @@ Term Tracer::traceBarrierCount(simt::BarrierCountOp op) {
                           terms.choice(predicate, terms.lt(zero, count), terms.lt(count, threads)),
                           terms.implies(terms.lt(zero, count), terms.all(exists))}),
                count->symbol);
+  if (hasPrefixSums) {
+    const Term one = asNumber(predicate);
+    const Sums sums = getSums(op, one, 0, getNaturalRange());
+    describeSums(sums, one, Number(1));
+    addInvariant(terms.eq(count, getSum(sums, sums.size)), count->symbol);
+  }
   return count;
 }
 
+SmallVector<Term, 1> Tracer::getRun(Operation *collective) {
+  if (!simt::hasMark<simt::LanesMark>(collective))
+    return {};
+  return {terms.div(launch.rank, terms.number(simt::getLanes(collective)))};
+}
+
+static bool hasTicket(Term value) {
+  bool found = false;
+  forEachSubterm(value, [&](Term term) { found |= term->is(Role::Ticket); });
+  return found;
+}
+
 Term Tracer::traceShuffle(simt::ShuffleOp op) {
-  const Term value = read(op.getValue(), integers.isSigned(op)),
-             size = terms.number(kc::abi::warp_size);
+  const Term value = read(op.getValue(), integers.isSigned(op)), size = terms.number(simt::getLanes(op));
   if (value->level <= Level::Warp)
     return value;
-  const Term distance = terms.mod(read(op.getDistance()), size),
+  const Term distance = terms.mod(read(op.getDistance()), terms.number(kc::abi::warp_size)),
              lane = terms.mod(launch.rank, size);
   Term source = distance;
-  if (op.getMode() == simt::ShuffleMode::butterfly) {
+  if (op.getMode() == simt::ShuffleMode::butterfly)
     source = terms.bitXor(lane, distance);
-  } else if (op.getMode() != simt::ShuffleMode::index) {
-    source = op.getMode() == simt::ShuffleMode::up ? terms.sub(lane, distance)
-                                                   : terms.add(lane, distance);
-    source =
-        terms.choice(terms.within(source, Interval::of(0, kc::abi::warp_size - 1)), source, lane);
-  }
+  else if (op.getMode() != simt::ShuffleMode::index)
+    source = op.getMode() == simt::ShuffleMode::up ? terms.sub(lane, distance) : terms.add(lane, distance);
+  if (op.getMode() == simt::ShuffleMode::up || op.getMode() == simt::ShuffleMode::down || simt::hasMark<simt::LanesMark>(op))
+    source = terms.choice(terms.within(source, {Number(0), size->constant - 1}), source, lane);
   // Each step of a reduction would double the term.
   constexpr unsigned maxFollowedDepth = 8;
-  if (launch.rowsAreWarps && (value->depth <= maxFollowedDepth || source->level <= Level::Warp) &&
-      !value->has(HasDerived))
-    return terms.substitute(
-        value, {{launch.thread[0],
-                 terms.add(terms.mul(terms.div(launch.thread[0], size), size), source)}});
+  const bool isFollowed = value->has(HasDerived) ? hasTicket(value) || (source->level < Level::Thread && policy.enforcesChecks)
+                                                 : value->depth <= maxFollowedDepth || source->level < Level::Thread;
+  if (launch.rowsAreWarps && isFollowed)
+    return terms.substitute(value, {{launch.thread[0], terms.add(terms.mul(terms.div(launch.thread[0], size), size), source)}});
+  SmallVector<Term> operands(getRun(op));
+  operands.push_back(source);
   return makeUnknown(value->has(HasData) ? Role::Derived : Role::Opaque, "shuffled",
-                     value->range.meet(getTypeRange(op)), Level::Warp, source);
+                     value->range.meet(getTypeRange(op)), Level::Warp, operands);
+}
+
+Term Tracer::traceReduction(simt::ReduceOp op) {
+  using enum simt::Reduction;
+  const simt::Reduction kind = op.getKind();
+  const bool isSigned = kind == add ? integers.isSigned(op) : kind == min_signed || kind == max_signed;
+  const Term value = read(op.getValue(), isSigned);
+  const Interval type = Interval::ofType(32, isSigned);
+  const Term result = makeUnknown(value->has(HasData) ? Role::Derived : Role::Opaque, "reduced",
+                                  kind == add ? type : value->range.meet(type), Level::Warp);
+  if (kind != add)
+    addInvariant(kind <= min_unsigned ? terms.le(result, value) : terms.le(value, result), result->symbol);
+  return convert(result, op.getType(), isSigned, integers.isSigned(op));
 }
 
 static Value stripBitcasts(Value value) {
@@ -95,18 +125,19 @@ void Tracer::traceButterfly(Operation *op) {
         stripBitcasts(shuffle.getValue()) != stripBitcasts(own))
       continue;
     const Term bit = read(shuffle.getDistance()), before = get(own), after = get(op->getResult(0));
-    if (!before || !after || !bit->isConstant() || bit->constant >= kc::abi::warp_size ||
+    if (!before || !after || !bit->isConstant() || bit->constant >= simt::getLanes(shuffle) ||
         !exactLog2(bit->constant))
       continue;
     if (!op->getResult(0).getType().isInteger())
       trace.bindings.symmetric.insert(op);
     const unsigned ignored = ignoredLaneBits.lookup(before) | static_cast<int64_t>(bit->constant);
-    if (ignored + 1 < kc::abi::warp_size)
+    const Value result = op->getResult(0);
+    // Bits beyond the run's may have been ignored already, by a wider butterfly.
+    if ((~ignored & (simt::getLanes(shuffle) - 1)) != 0)
       ignoredLaneBits[after] = ignored;
     else
-      redefine(op->getResult(0),
-               makeUnknown(op->getResult(0), after->has(HasData) ? Role::Derived : Role::Opaque,
-                           Level::Warp));
+      redefine(result, asValue(makeUnknown(after->has(HasData) ? Role::Derived : Role::Opaque, "value",
+                                           getTypeRange(result), Level::Warp, getRun(shuffle)), result.getType()));
   }
 }
 
@@ -131,23 +162,34 @@ void Tracer::traceBarrier(Operation *op, Term members) {
 
 void Tracer::traceCollective(Operation *op) {
   Collective &collective = trace.collectives.emplace_back(Collective{
-      op, state.path, terms.truth(true), terms.truth(false), counters, tracedOps, copies});
-  if (getLaneMask(op))
+      op, state.path, terms.truth(true), terms.truth(false), counters, tracedOps, progress});
+  if (getLaneMask(op) || simt::hasMark<simt::LanesMark>(op))
     traceMembers(collective);
   const Term members = collective.members;
-  if (!isa<simt::ShuffleOp, simt::BallotOp>(op)) {
+  if (isa<simt::BarrierOp, simt::BarrierCountOp>(op)) {
     collective.barrier = trace.barriers.size();
     traceBarrier(op, members);
+  }
+  if (isa<simt::MmaOp, simt::SpreadRowsOp>(op)) {
+    for (const Value result : op->getResults())
+      if (relevant.contains(result))
+        define(result, makeUnknown(result, Role::Derived, Level::Thread));
+    return;
   }
   if (op->getNumResults() == 0 || !relevant.contains(op->getResult(0)))
     return;
   const Value result = op->getResult(0);
+  laneSets.erase(result);
   if (isProbing)
     define(result, makeUnknown(result, Role::Derived, Level::Launch));
   else if (auto count = dyn_cast<simt::BarrierCountOp>(op))
     define(result, traceBarrierCount(count));
   else if (auto shuffle = dyn_cast<simt::ShuffleOp>(op))
     define(result, traceShuffle(shuffle));
+  else if (auto match = dyn_cast<simt::MatchOp>(op))
+    define(result, traceMatch(match));
+  else if (auto reduce = dyn_cast<simt::ReduceOp>(op))
+    define(result, traceReduction(reduce));
   else
     define(result, traceBallot(cast<simt::BallotOp>(op), members));
 }

@@ -9,7 +9,7 @@ namespace kernelc::prover {
 bool dependsOnlyOnThread(Term term) {
   bool holds = true;
   forEachSubterm(term,
-                 [&](Term inner) { holds &= !inner->symbol || inner->is(Symbol::Role::ThreadId); });
+                 [&](Term inner) { holds &= !inner->symbol || inner->is(Symbol::Role::ThreadId) || inner->is(Symbol::Role::Scrambled); });
   return holds;
 }
 

@@ -59,7 +59,11 @@ void Loop::requireCarried(ArrayRef<Hypothesis> hypotheses, ArrayRef<Term> values
 Term Loop::guessPassed(Term test, const Path &atTest, bool isBeforeTest, bool &isExact) {
   const Guess guess{op, GuessedGuard};
   const Term last = isBeforeTest ? terms.add(counter, -1) : counter;
-  if (tracer.rejected.contains(guess)) {
+  // What a loop that polls saw in its earlier iterations is dear, and proves nothing.
+  const bool polls = tracer.policy.enforcesChecks && op->walk([](Operation *inner) {
+    return WalkResult(failure(isa<simt::AtomicLoadOp>(inner)));
+  }).wasInterrupted() && test->has(HasData | HasOpaque);
+  if (polls || tracer.rejected.contains(guess)) {
     isExact = false;
     return isBeforeTest ? terms.substitute(test, {{counter, last}}) : test;
   }

@@ -4,6 +4,7 @@
 #include "Trace/Tracer.h"
 
 #include "kc/abi.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 using Role = kernelc::prover::Symbol::Role;
@@ -55,6 +56,11 @@ static std::optional<std::map<uint32_t, uint32_t>> findGroups(Terms &terms, cons
 
 void Tracer::traceMembers(Collective &collective) {
   Operation *op = collective.op;
+  if (simt::hasMark<simt::LanesMark>(op)) {
+    const Term lanes = terms.number(simt::getLanes(op));
+    collective.members = terms.eq(terms.div(launch.lane, lanes), terms.div(launch.partner, lanes));
+    return;
+  }
   const Value operand = getLaneMask(op);
   const Term mask = read(operand);
   if (const Term voted = ballots.lookup(mask)) {
@@ -104,6 +110,11 @@ static bool dependsOnlyOnLane(Terms &terms, const Launch &launch, Term condition
 Term Tracer::traceBallot(simt::BallotOp op, Term members) {
   const Term predicate = read(op.getPredicate());
   const Role role = predicate->has(HasData) ? Role::Derived : Role::Opaque;
+  if (simt::hasMark<simt::LanesMark>(op)) {
+    const Term ballot = makeUnknown(role, "ballot", {Number(0), powerOfTwo(simt::getLanes(op)) - 1}, Level::Warp, getRun(op));
+    defineLaneSet(op, ballot, predicate, nullptr);
+    return ballot;
+  }
   if (!members || !members->isTrue())
     return makeUnknown(role, "ballot", getTypeRange(op), members ? Level::Warp : Level::Thread,
                        read(getLaneMask(op)));
@@ -113,34 +124,9 @@ Term Tracer::traceBallot(simt::BallotOp op, Term members) {
   const Term ballot = makeUnknown(op, role, isSameInBlock ? Level::Block : Level::Warp);
   if (launch.partner && launch.rowsAreWarps && !launch.thread[0]->isConstant())
     ballots[ballot] = voted;
+  if (!isSameInBlock)
+    defineLaneSet(op, ballot, predicate, nullptr);
   return ballot;
-}
-
-Term Tracer::traceRank(Operation *count) {
-  // In kernelc's own kernels every fact needs a test under the sanitizer, which this one lacks.
-  if (!isa<LLVM::CtPopOp>(count) || policy.enforcesChecks || isProbing || !launch.rowsAreWarps)
-    return nullptr;
-  Value bits = count->getOperand(0);
-  Term end = terms.number(kc::abi::warp_size);
-  if (auto masked = bits.getDefiningOp<arith::AndIOp>()) {
-    const unsigned side = masked.getLhs().getDefiningOp<simt::BallotOp>() ? 0 : 1;
-    bits = masked->getOperand(side);
-    end = fitToLanes(terms, launch, read(masked->getOperand(1 - side), false),
-                     [](const Number &mask) {
-                       const auto length = exactLog2(mod(mask, powerOfTwo(32)) + 1);
-                       return length ? Number(*length) : Number(-1);
-                     });
-  }
-  auto ballot = bits.getDefiningOp<simt::BallotOp>();
-  if (!ballot || !end || end->range.low < 0 || getLaneMask(ballot) || !read(bits)->has(HasData))
-    return nullptr;
-  const Term lane = terms.mod(launch.thread[0], terms.number(kc::abi::warp_size));
-  const Term isNextSet = terms.all({terms.eq(end, lane), read(ballot.getPredicate())});
-  const Symbol *symbol = terms.declare({Role::Derived, "rank", {Number(0), end->range.high}});
-  trace.ranks[symbol] = count;
-  const Term rank = terms.apply(symbol, {read(bits), end, terms.indicator(isNextSet)});
-  addInvariant(terms.le(rank, end), symbol);
-  return rank;
 }
 
 } // namespace kernelc::prover

@@ -4,6 +4,7 @@
 #include "kernelc/Analysis/Resources.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 using Role = kernelc::prover::Symbol::Role;
@@ -68,8 +69,12 @@ Launch::Launch(Terms &terms, simt::KernelOp kernel, const Policy &policy)
   }
   sharedBytes = terms.variable(
       {Role::SharedBytes, "shared_bytes", Interval::of(0, kc::abi::max_shared_bytes)});
+  kernel.walk([&](simt::CollectiveOpInterface collective) {
+    if (const int lanes = simt::getLanes(collective); lanes < (groupLanes > 0 ? groupLanes : kc::abi::warp_size))
+      groupLanes = lanes;
+  });
   if (rowsAreWarps)
-    terms.setLaneVariable(thread[0]);
+    terms.setLaneVariable(thread[0], groupLanes);
   rank = terms.add(
       thread[0], terms.mul(blockSize[0], terms.add(thread[1], terms.mul(blockSize[1], thread[2]))));
   const Term warpSize = terms.number(kc::abi::warp_size);
@@ -78,11 +83,13 @@ Launch::Launch(Terms &terms, simt::KernelOp kernel, const Policy &policy)
   kernel.walk([&](simt::BarrierOp barrier) {
     if (auto size = barrier.getThreadsAttr())
       tile = terms.div(rank, terms.number(size.getInt()));
+    if (barrier.getScope() == simt::CollectiveScope::cluster)
+      cluster = terms.div(block[0], terms.number(kernel.getClusterAttr() ? kernel.getClusterAttr()[0] : 1));
   });
   auto findMask = [](simt::CollectiveOpInterface collective) {
     return collective.getMask() ? WalkResult::interrupt() : WalkResult::advance();
   };
-  if (kernel.walk(findMask).wasInterrupted()) {
+  if (groupLanes > 0 || kernel.walk(findMask).wasInterrupted()) {
     lane = terms.mod(rank, warpSize);
     partner = terms.variable(
         {Role::Auxiliary, "partner", Interval::of(0, kc::abi::warp_size - 1), Level::Thread});
@@ -169,10 +176,61 @@ SmallVector<Term> Launch::getIds(Level level) const {
     llvm::append_range(ids, block);
   if (level == Level::Warp)
     ids.push_back(warp);
+  if (level == Level::Group)
+    ids.push_back(terms.div(rank, terms.number(groupLanes)));
   if (level == Level::Thread)
     llvm::append_range(ids, thread);
   llvm::erase_if(ids, [](Term id) { return id->isConstant(); });
   return ids;
+}
+
+Substitution Launch::findElected(Term guards, Term &exists) const {
+  Substitution elected;
+  SmallVector<Term> bounds;
+  for (auto [id, size] : llvm::zip(thread, blockSize)) {
+    Term place = terms.number(0);
+    for (const Term guard : getConjuncts(guards))
+      if (guard->kind == Kind::IsZero && terms.sub(id, guard->operands[0])->level <= Level::Block)
+        place = terms.sub(id, guard->operands[0]);
+    if (!id->isConstant())
+      bounds.append({terms.le(terms.number(0), elected[id] = place), terms.lt(place, size)});
+  }
+  exists = terms.all(bounds);
+  return elected;
+}
+
+/// Multiplied out, the square of `block * size + thread` would be lost on the lemmas for products.
+Term Launch::nameSquaredPositions(Term formula) {
+  if (!formula->has(HasProduct))
+    return formula;
+  Substitution ids;
+  SmallVector<Term> parts;
+  forEachSubterm(formula, [&](Term term) {
+    const Term id = term->kind == Kind::Product ? term->operands[0] : nullptr;
+    if (!id || !id->is(Role::ThreadId) || id != term->operands[1] || ids.contains(id))
+      return;
+    const unsigned axis = id->symbol->position;
+    const Term start = terms.mul(id != thread[axis] && occursIn(getTwin(block[axis]), formula) ? getTwin(block[axis]) : block[axis], blockSize[axis]);
+    Term &position = positions[id];
+    if (!position)
+      position = terms.variable({Role::Auxiliary, "position", terms.add(start, id)->range, Level::Thread});
+    parts.push_back(terms.eq(id, ids[id] = terms.sub(position, start)));
+  });
+  if (ids.empty())
+    return formula;
+  parts.push_back(terms.substitute(formula, ids));
+  return terms.all(parts);
+}
+
+Term AnyThread::operator()(Term term) {
+  return terms.rewrite(term, [&](Term inner) -> Term {
+    if (inner->level == Level::Launch && !inner->has(HasCounter))
+      return inner;
+    if (!inner->isVariable())
+      return nullptr;
+    Term &own = variables[inner];
+    return own ? own : own = terms.variable(*inner->symbol);
+  });
 }
 
 Term Launch::getTwin(Term variable) {

@@ -27,6 +27,12 @@ public:
 
   /// What tells apart the groups of threads at `level`.
   SmallVector<Term> getIds(Level level) const;
+  /// The thread that `guards` single out in a block, or else the first one. `exists` gets the
+  /// condition that the block has such a thread.
+  Substitution findElected(Term guards, Term &exists) const;
+  /// `formula`, in which each square of a thread's id is part of that of its position in the grid.
+  Term nameSquaredPositions(Term formula);
+
   /// The variable that stands for `variable` in a second thread.
   Term getTwin(Term variable);
   /// Moves a term to another thread, which shares the variables that `isShared` accepts.
@@ -38,8 +44,12 @@ public:
   Term rank, warp;
   /// The number of its tile, in a kernel that has barriers for tiles.
   Term tile = nullptr;
+  /// That of its cluster along x, in a kernel that has barriers for clusters.
+  Term cluster = nullptr;
+  /// The fewest lanes that a collective has, if that is not a whole warp; else 0.
+  int groupLanes = 0;
   /// Its number in its warp, and that of whichever lane of the warp it is being compared with.
-  /// Null unless a collective has a mask.
+  /// Null unless a collective has a mask, or is for runs of lanes.
   Term lane = nullptr, partner = nullptr;
   /// The shared memory that the launch adds.
   Term sharedBytes;
@@ -57,7 +67,18 @@ private:
   llvm::DenseMap<std::pair<mlir::Value, unsigned>, Term> extents;
   std::map<std::tuple<unsigned, int64_t, unsigned>, std::pair<Term, bool>> params;
   llvm::DenseMap<std::pair<mlir::Value, unsigned>, const Symbol *> functions;
-  llvm::DenseMap<Term, Term> twins;
+  llvm::DenseMap<Term, Term> twins, positions;
+};
+
+/// Any thread of the launch, in any iteration: it has a new variable for each of a term's.
+class AnyThread {
+public:
+  explicit AnyThread(Terms &terms) : terms(terms) {}
+  Term operator()(Term term);
+
+private:
+  Terms &terms;
+  Substitution variables;
 };
 
 std::string getName(mlir::Value buffer);

@@ -49,8 +49,7 @@ private:
     Tracer &tracer;
     Tracer::State state;
     SmallVector<Tracer::Broadcast> broadcasts;
-    size_t accesses, forks, obligations, inductionSteps, ranges, definitions, requirements,
-        collectives;
+    size_t accesses, forks, obligations, inductionSteps, ranges, definitions, requirements, collectives, fences, laneCounts;
   };
 
   // Trace/Loops.cpp

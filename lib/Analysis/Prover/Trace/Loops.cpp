@@ -17,7 +17,7 @@ Loop::Checkpoint::Checkpoint(Tracer &tracer)
       obligations(tracer.trace.obligations.size()),
       inductionSteps(tracer.trace.inductionSteps.size()), ranges(tracer.trace.ranges.size()),
       definitions(tracer.trace.definitions.size()), requirements(tracer.trace.requirements.size()),
-      collectives(tracer.trace.collectives.size()) {}
+      collectives(tracer.trace.collectives.size()), fences(tracer.trace.fences.size()), laneCounts(tracer.trace.laneCounts.size()) {}
 
 void Loop::Checkpoint::restore() {
   tracer.state = state;
@@ -30,6 +30,8 @@ void Loop::Checkpoint::restore() {
   tracer.trace.definitions.resize(definitions);
   tracer.trace.requirements.resize(requirements);
   tracer.trace.collectives.resize(collectives);
+  tracer.trace.fences.resize(fences);
+  tracer.trace.laneCounts.resize(laneCounts);
 }
 
 Loop::Loop(Tracer &tracer, Operation *op)
@@ -250,7 +252,10 @@ void Loop::leave(const Pass &pass, ArrayRef<Hypothesis> hypotheses, size_t first
   // A loop that leaves nothing behind may be deleted, even an endless one. So nothing is learnt
   // from its having ended.
   const bool hasCollectives = tracer.trace.collectives.size() > firstCollective;
-  if (!hasCollectives && !llvm::is_contained(hasBarriers, true) &&
+  const bool polls = op->walk([](simt::AccessOpInterface access) {
+    return WalkResult(success(isa<simt::LoadOp, simt::StoreOp>(access) || access->use_empty()));
+  }).wasInterrupted();
+  if (!hasCollectives && !polls && !llvm::is_contained(hasBarriers, true) &&
       llvm::all_of(pass.results, [](Term result) { return !result; }))
     return defineResults(pass.results);
 
@@ -263,7 +268,7 @@ void Loop::leave(const Pass &pass, ArrayRef<Hypothesis> hypotheses, size_t first
   end.isTakenAsUniform = level < pass.test->level;
   Term trips = guessTripCount(pass.test);
   const bool isKnown = trips && trips->level <= level;
-  if (!hasCollectives && (!isKnown || terms.getRange(trips).high > maxIterations))
+  if (!hasCollectives && !polls && (!isKnown || terms.getRange(trips).high > maxIterations))
     tracer.trace.bindings.keptLoops.insert(op);
   if (!isKnown)
     trips = tracer.makeUnknown(pass.reached->isExact ? Role::Auxiliary : Role::Derived, "trips",

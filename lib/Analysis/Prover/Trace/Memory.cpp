@@ -21,6 +21,16 @@ static Number readTable(ArrayRef<int8_t> bytes, bool isSigned) {
   return value;
 }
 
+Term Tracer::traceCheckedLoad(simt::SliceOp slice, Value result, Term index) {
+  const bool isSigned = slice.getGuarantee() != simt::Guarantee::rising_unsigned;
+  const Symbol *contents = launch.getFunction(slice, 0, [&] {
+    return Symbol{Role::Data, getName(slice), Interval::ofType(result.getType().getIntOrFloatBitWidth(), isSigned), Level::Launch, slice};
+  });
+  const bool isDistinct = slice.getGuarantee() == simt::Guarantee::distinct;
+  trace.sequences[contents] = {{isDistinct ? Fact::Kind::DistinctIndices : Fact::Kind::RisingOffsets, result.getDefiningOp()}, 0};
+  return convert(terms.apply(contents, {index, terms.number(0)}), result.getType(), isSigned, integers.isSigned(result));
+}
+
 /// From memory that no thread writes, so equal addresses give equal values.
 Term Tracer::traceConstantLoad(simt::LoadOp load, ArrayRef<Term> address) {
   const Value result = load.getValue();
@@ -28,6 +38,9 @@ Term Tracer::traceConstantLoad(simt::LoadOp load, ArrayRef<Term> address) {
   const Term offset = address.back();
   const int64_t bytes = simt::getStoredBytes(type);
   const bool isNumber = type.isInteger(8 * bytes), wantsSigned = integers.isSigned(result);
+  if (auto slice = load.getBuffer().getDefiningOp<simt::SliceOp>();
+      slice && slice.getGuarantee() && isNumber && bytes == slice.getType().getElementBytes())
+    return traceCheckedLoad(slice, result, address.front());
   if (isNumber && load.getBuffer().getDefiningOp<simt::ParamOp>() && offset->isConstant() &&
       offset->constant >= 0 && offset->constant + bytes <= load.getBuffer().getType().getBytes()) {
     bool isSigned = wantsSigned;
@@ -76,26 +89,29 @@ SmallVector<Term> Tracer::getWritingCounters(Value buffer,
                                              function_ref<bool(Operation *)> writes) const {
   SmallVector<Term> found;
   for (auto [loop, counter] : llvm::zip(countedLoops, counters))
-    if (llvm::any_of(buffer.getUsers(),
-                     [&](Operation *user) { return writes(user) && loop->isAncestor(user); }))
+    if (llvm::any_of(getAliases(buffer), [&](Value alias) {
+          return llvm::any_of(alias.getUsers(), [&](Operation *user) { return writes(user) && loop->isAncestor(user); });
+        }))
       found.push_back(counter);
   return found;
 }
 
 /// Two loads of one address in a block, with no write between them in the program, get the same
 /// value. Otherwise one of them races with a write, which is reported.
-Term Tracer::traceLoad(simt::LoadOp load, ArrayRef<Term> address) {
-  const Value result = load.getValue(), buffer = load.getBuffer();
+Term Tracer::traceLoad(simt::AccessOpInterface load, ArrayRef<Term> address) {
+  const Value result = load->getResult(0), buffer = load.getBuffer();
   const simt::Memory memory = load.getBuffer().getType().getMemory();
   if (load.getBuffer().getType().isReadOnly())
-    return traceConstantLoad(load, address);
+    return traceConstantLoad(cast<simt::LoadOp>(*load), address);
   // The thread itself has put it there, so no witness may choose it.
   if (memory == simt::Memory::local)
     return makeUnknown(result, Role::Opaque, Level::Thread);
   // The host or another kernel may change what is polled, between any two reads.
   const bool isPolled = memory != simt::Memory::shared && simt::hasMark<simt::UncachedMark>(load);
-  if (isPolled || llvm::any_of(buffer.getUsers(), escapesProof))
+  auto escapes = [](Value alias) { return llvm::any_of(alias.getUsers(), escapesProof); };
+  if (isPolled || !isSteady(buffer) || llvm::any_of(getAliases(buffer), escapes))
     return makeUnknown(result, Role::Derived, Level::Thread);
+  trace.steadyBuffers.insert(buffer);
   SmallVector<Term> operands(address);
   // In global memory the same holds of two blocks.
   if (memory == simt::Memory::shared)
@@ -116,21 +132,12 @@ Term Tracer::traceLoad(simt::LoadOp load, ArrayRef<Term> address) {
       continue;
     // The writer is the thread that the guards name, or else the first.
     const Term guards = terms.all(getConditions(broadcast.guards));
-    Substitution writer;
-    SmallVector<Term> wrote;
-    for (auto [id, size] : llvm::zip(launch.thread, launch.blockSize)) {
-      Term place = terms.number(0);
-      for (const Term guard : getConjuncts(guards))
-        if (guard->kind == Kind::IsZero && terms.sub(id, guard->operands[0])->level <= Level::Block)
-          place = terms.sub(id, guard->operands[0]);
-      if (!id->isConstant())
-        wrote.append({terms.le(terms.number(0), writer[id] = place), terms.lt(place, size)});
-    }
-    wrote.push_back(terms.substitute(guards, writer));
+    Term exists = nullptr;
+    const Substitution writer = launch.findElected(guards, exists);
     const Term stored =
         convert(terms.substitute(broadcast.value, writer), result.getType(),
                 integers.isSigned(broadcast.store.getValue()), integers.isSigned(result));
-    value = terms.choice(terms.all(wrote), stored, value);
+    value = terms.choice(terms.all({exists, terms.substitute(guards, writer)}), stored, value);
   }
   return value;
 }
@@ -146,10 +153,12 @@ void Tracer::noteWrite(simt::AccessOpInterface access, ArrayRef<Term> address) {
     return broadcast.store.getBuffer() == access.getBuffer() &&
            (isRun || llvm::none_of(llvm::zip(address.drop_back(), broadcast.address), differs));
   });
-  versions.erase(access.getBuffer());
+  for (const Value alias : getAliases(access.getBuffer()))
+    versions.erase(alias);
+  if (startsEpoch(access))
+    ++epochs[access.getBuffer()];
   if (!store)
     return;
-  ++epochs[store.getBuffer()];
   if (store.getBuffer().getType().getMemory() == simt::Memory::shared &&
       !simt::hasMark<simt::DeferredMark>(store) && relevant.contains(store.getValue()) && !isRun &&
       llvm::all_of(address, [](Term term) { return term->isConstant(); }))
@@ -159,83 +168,53 @@ void Tracer::noteWrite(simt::AccessOpInterface access, ArrayRef<Term> address) {
 
 void Tracer::crossLoopBoundary(Operation *loop) {
   loop->walk([&](simt::AccessOpInterface access) {
-    if (isa<simt::StoreOp>(access))
+    if (startsEpoch(access))
       ++epochs[access.getBuffer()];
     if (!isWrite(access))
       return;
-    versions.erase(access.getBuffer());
+    for (const Value alias : getAliases(access.getBuffer()))
+      versions.erase(alias);
     llvm::erase_if(broadcasts,
                    [&](Broadcast &each) { return each.store.getBuffer() == access.getBuffer(); });
   });
 }
 
-/// A plain store starts the counter anew. It cannot race with an addition, so it does not come
-/// between two additions unless the program puts it there.
-Term Tracer::traceTicket(simt::AtomicUpdateOp update) {
-  const Access &access = trace.accesses.back();
-  const Value buffer = update.getBuffer();
-  SmallVector<Term> operands{terms.indicator(terms.all(getConditions(state.path.guards))),
-                             access.operand};
-  llvm::append_range(operands, access.address);
-  if (update.getBuffer().getType().getMemory() == simt::Memory::shared)
-    llvm::append_range(operands, launch.getIds(Level::Block));
-  llvm::append_range(operands, getWritingCounters(buffer, llvm::IsaPred<simt::StoreOp>));
-
-  const Interval range = getTypeRange(update);
-  const Term ticket = makeUnknown(Role::Ticket, "ticket", range, Level::Thread, operands);
-  trace.tickets[ticket->symbol] = {trace.accesses.size() - 1, epochs[buffer],
-                                   static_cast<unsigned>(operands.size() - 2)};
-  if (!integers.isRuledOut(update))
-    return terms.wrapping(update, ticket, makeUnknown(update, Role::Derived, Level::Thread));
-  trace.accesses.back().isChecked = true;
-  addObligation(update,
-                terms.all({terms.le(terms.number(0), access.operand),
-                           terms.le(terms.add(ticket, access.operand), terms.number(range.high))}));
-  return ticket;
-}
-
 void Tracer::traceAccess(simt::AccessOpInterface op) {
   Access access{op, {}, nullptr, false, state.path, counters, state.phases};
   access.position = tracedOps;
-  access.copies = copies;
+  access.progress = progress;
+  access.isSettled = isSettled(op);
+  access.startsEpoch = startsEpoch(op);
   for (const Value index : op.getIndices())
     access.address.push_back(read(index, true));
   access.address.push_back(read(op.getOffset(), true));
   if (isa<simt::AtomicStoreOp, simt::AtomicUpdateOp>(op) && relevant.contains(op->getOperand(0))) {
-    access.operand =
-        read(op->getOperand(0),
-             integers.isSigned(op->getNumResults() > 0 ? op->getResult(0) : op->getOperand(0)));
-    // The sign of a loaded amount is checked along with the overflow.
-    const bool isLoaded = read(op->getOperand(0))->kind == Kind::Symbol && isAtomicAddition(op);
+    access.operand = read(op->getOperand(0), integers.isSigned(op->getNumResults() > 0 ? op->getResult(0) : op->getOperand(0)));
+    // The sign of an amount that comes from data is checked along with the overflow.
+    const Term amount = read(op->getOperand(0));
+    const bool isLoaded = isAtomicAddition(op) && (amount->kind == Kind::Symbol || amount->kind == Kind::Wrapping ||
+        (amount->kind == Kind::Sum && amount->has(HasData) && amount->operands.size() > 1));
     access.isSigned = op->getNumResults() > 0 && integers.isSigned(op->getResult(0));
     access.operandIsNatural = isLoaded || terms.isNatural(read(op->getOperand(0), true));
   }
+  if (const Value stored = getStoredValue(op); stored && stored.getType().isInteger() && relevant.contains(stored) && get(stored))
+    access.stored = asNumber(read(stored));
   if (simt::hasMark<simt::ComparedMark>(op))
     access.operand = asNumber(read(op->getOperand(0), true));
+
   const simt::BufferType type = op.getBuffer().getType();
   const bool isShared = !type.isReadOnly() && type.getMemory() != simt::Memory::local;
   if (isShared)
     trace.accesses.push_back(access);
   if (isShared && isWrite(op))
     noteWrite(op, access.address);
-
   if (op->getNumResults() == 0 || !relevant.contains(op->getResult(0)))
     return;
   const Value result = op->getResult(0);
-  if (auto load = dyn_cast<simt::LoadOp>(*op))
-    return define(result, traceLoad(load, access.address));
-  // Unless it counts, what an atomic gives depends on the kernel's own writes, and no witness may
-  // choose it.
-  auto update = dyn_cast<simt::AtomicUpdateOp>(*op);
-  const bool isData = llvm::none_of(op.getBuffer().getUsers(), isWrite) ||
-                      (update && update.getKind() == LLVM::AtomicBinOp::uinc_wrap);
-  const Term given =
-      isShared && isAtomicAddition(op)
-          ? traceTicket(update)
-          : makeUnknown(result, isData ? Role::Derived : Role::Opaque, Level::Thread);
-  if (isShared)
-    trace.accesses.back().result = given;
-  define(result, given);
+  if (isa<simt::LoadOp>(op) || access.isSettled)
+    define(result, traceLoad(op, access.address));
+  else
+    define(result, isShared ? traceAtomic(op) : makeUnknown(result, Role::Opaque, Level::Thread));
 }
 
 } // namespace kernelc::prover

@@ -41,6 +41,28 @@ bool isWrite(Operation *op) {
   return isa<simt::AccessOpInterface>(op) && !isa<simt::LoadOp, simt::AtomicLoadOp>(op);
 }
 
+Value getStoredValue(Operation *op) {
+  auto update = dyn_cast<simt::AtomicUpdateOp>(op);
+  if (auto exchange = dyn_cast<simt::AtomicCasOp>(op))
+    return exchange.getValue();
+  return isa<simt::StoreOp, simt::AtomicStoreOp>(op) || (update && update.getKind() == LLVM::AtomicBinOp::xchg)
+             ? op->getOperand(0) : nullptr;
+}
+
+Term haveSameBits(Terms &terms, simt::AccessOpInterface op, Term a, Term b) {
+  const Term gap = terms.sub(a, b), size = terms.number(powerOfTwo(op.getAccessedType().getIntOrFloatBitWidth()));
+  return terms.any({terms.isZero(gap), terms.eq(gap, size), terms.eq(terms.neg(gap), size)});
+}
+
+SmallVector<Value, 2> getAliases(Value buffer) {
+  SmallVector<Value, 2> aliases{buffer};
+  if (auto slice = buffer.getDefiningOp<simt::SliceOp>())
+    for (simt::SliceOp other : slice->getBlock()->getOps<simt::SliceOp>())
+      if (other != slice && simt::mayAlias(slice, other))
+        aliases.push_back(other);
+  return aliases;
+}
+
 Operation *findUnknownOp(simt::KernelOp kernel) {
   Operation *unknown = nullptr;
   kernel.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
@@ -49,8 +71,9 @@ Operation *findUnknownOp(simt::KernelOp kernel) {
             simt::StoreOp, simt::AtomicLoadOp, simt::AtomicStoreOp, simt::AtomicUpdateOp,
             simt::AtomicCasOp, simt::FenceOp, simt::CheckOp, simt::RequireOp, simt::BarrierOp,
             simt::BarrierCountOp, simt::ShuffleOp, simt::BallotOp, simt::PrintOp, simt::PTXOp,
-            simt::UnrollHintOp, simt::AnyValueOp, simt::ActiveLanesOp, simt::CopyProgressOp>(op) ||
-        simt::isUsersMBarrierOp(op) || simt::isDebugOp(op) ||
+            simt::UnrollHintOp, simt::AnyValueOp, simt::ActiveLanesOp, simt::CopyProgressOp, simt::RingProgressOp, simt::AsyncCommitOp, simt::AsyncWaitOp,
+ simt::SignalOp, simt::MatchOp, simt::ReduceOp, simt::PrefixSumOp, simt::SpreadRowsOp, simt::MmaOp>(op) ||
+ simt::hasMark<simt::ApartMark>(op) || simt::isUsersMBarrierOp(op) || simt::isDebugOp(op) ||
         (op->getNumRegions() == 0 && op->getNumSuccessors() == 0 && isMemoryEffectFree(op));
     auto loop = dyn_cast<scf::ForOp>(op);
     // Reasoning about such numbers would cost more than the budget knows.
@@ -58,7 +81,7 @@ Operation *findUnknownOp(simt::KernelOp kernel) {
     const bool isTooWide = llvm::any_of(op->getResultTypes(), [](Type type) {
       return type.isInteger() && type.getIntOrFloatBitWidth() > maxWidth;
     });
-    if (!unknown && (!isKnown || isTooWide || simt::isBarrier(op, simt::CollectiveScope::cluster) ||
+    if (!unknown && (!isKnown || isTooWide || 
                      (loop && !loop.getInductionVar().getType().isInteger())))
       unknown = op;
   });
@@ -69,7 +92,7 @@ DependenceClosure findRelevantValues(simt::KernelOp kernel, const Policy &policy
   DependenceClosure relevant;
   kernel.walk([&](Operation *op) {
     auto access = dyn_cast<simt::AccessOpInterface>(op);
-    if (isa<simt::CheckOp, simt::CopyProgressOp>(op) || simt::hasMark<simt::ComparedMark>(op))
+    if (isa<simt::CheckOp, simt::CopyProgressOp, simt::RingProgressOp>(op) || simt::hasMark<simt::ComparedMark>(op))
       relevant.add(op);
     if (access ? !policy.enforcesChecks && access.getBuffer().getType().isReadOnly()
                : !simt::isCollective(op))
@@ -84,7 +107,7 @@ DependenceClosure findRelevantValues(simt::KernelOp kernel, const Policy &policy
     for (const Value index : access.getIndices())
       relevant.add(index);
   });
-  // What is written to a counter, or to a cell that may be broadcast, can come back as an index.
+  // What is written to an atomic cell, or to one that may be broadcast, can come back as an index.
   DenseSet<Value> buffers;
   for (size_t next = 0; next < relevant.getOps().size(); ++next) {
     auto access = dyn_cast<simt::AccessOpInterface>(relevant.getOps()[next]);
@@ -94,12 +117,12 @@ DependenceClosure findRelevantValues(simt::KernelOp kernel, const Policy &policy
         isa<simt::LoadOp>(access) &&
         access.getBuffer().getType().getMemory() == simt::Memory::shared &&
         llvm::all_of(access.getIndices(), [](Value v) { return matchPattern(v, m_Constant()); });
-    if (!(isBroadcast || isAtomicAddition(access)) || !buffers.insert(access.getBuffer()).second)
+    if ((!isBroadcast && isa<simt::LoadOp, simt::StoreOp, simt::AtomicStoreOp>(access)) || !buffers.insert(access.getBuffer()).second)
       continue;
     for (Operation *user : access.getBuffer().getUsers()) {
       if (isAtomicAddition(user))
         relevant.add(user->getResult(0));
-      else if (isa<simt::StoreOp, simt::AtomicStoreOp, simt::AtomicUpdateOp>(user) &&
+      else if (isa<simt::StoreOp, simt::AtomicStoreOp, simt::AtomicUpdateOp, simt::AtomicCasOp>(user) &&
                user->getOperand(0).getType().isInteger())
         relevant.add(user);
     }

@@ -39,6 +39,16 @@ struct CopyProgress {
   Term committed = nullptr, completed = nullptr;
 };
 
+/// Those of the latest `simt.ring_progress` for one ring. The first two are conditions.
+struct RingProgress {
+  int64_t stages;
+  Term produces, consumes, acquired, committed, waited, released, drained;
+};
+
+struct Progress : CopyProgress {
+  llvm::SmallDenseMap<int64_t, RingProgress, 1> rings;
+};
+
 struct Access {
   simt::AccessOpInterface op;
   /// The indices, then the offset.
@@ -49,13 +59,19 @@ struct Access {
   Path path;
   SmallVector<Term, 2> counters;
   PhasesByReach phases;
-  /// What an atomic update gives, if that matters.
+  /// What an atomic gives, if that matters.
   Term result = nullptr;
   /// How that is read, and whether an obligation keeps it from overflowing in that sense.
   bool isSigned = false, isChecked = false;
   /// Rises through the trace, and so orders the events of one iteration.
   uint64_t position = 0;
-  CopyProgress copies = {};
+  Progress progress = Progress();
+  /// What a store or an exchange puts into its cell, if that matters.
+  Term stored = nullptr;
+  /// Whether it is an atomic load or store that is guessed to meet no write, as a plain one must.
+  bool isSettled = false;
+  /// Whether it is a store that can come between two atomics only where the program puts it.
+  bool startsEpoch = false;
 };
 
 struct Collective {
@@ -67,9 +83,15 @@ struct Collective {
   Term isStray;
   SmallVector<Term, 2> counters;
   uint64_t position;
-  CopyProgress copies;
+  Progress progress;
   /// Its number among `Trace::barriers`, or 0 if it is none.
   unsigned barrier = 0;
+};
+
+struct Fence {
+  mlir::Operation *op;
+  SmallVector<Term, 2> counters;
+  uint64_t position;
 };
 
 /// How a loop that was not unrolled ends.
@@ -106,13 +128,25 @@ struct Obligation {
   Term counter = nullptr;
 };
 
-/// The operands of a ticket are: whether it was drawn, the amount, `cellSize` terms that agree only
-/// for the same run of the same counter, and the rest.
-struct Ticket {
+/// The function that an atomic gives. Its operands are: whether it was run; the amount, or what a
+/// compare-exchange expects; `cellSize` terms that start with the address, and agree only for the same
+/// cell between the same plain stores; and the thread's ids and iterations.
+struct Draw {
+  static constexpr unsigned cellStart = 2;
+
   /// An index into `accesses`.
   size_t access;
   unsigned epoch;
   unsigned cellSize;
+  /// It is not what a `fetch_or` found, but is 0 just if that had none of the bits that it sets.
+  bool isHeldBit = false;
+};
+
+/// A function that rises with one of its operands while the others stay, or that never repeats.
+struct Sequence {
+  Fact fact;
+  unsigned operand;
+  bool isDischarged = true;
 };
 
 /// Something that the search has guessed: a carried value or a loop, and what about it.
@@ -121,7 +155,11 @@ enum GuessKind : uint8_t {
   GuessedBound,
   GuessedGuard,
   GuessedTripCount,
-  GuessedUniformTrips
+  GuessedUniformTrips,
+  /// Of an atomic: see `Access::isSettled`.
+  GuessedSettled,
+  /// Of a buffer: only barriers order its accesses, so they take place in the order of the program.
+  GuessedSteady
 };
 using Guess = std::pair<const void *, unsigned>;
 using Guesses = llvm::DenseSet<Guess>;
@@ -137,6 +175,10 @@ struct Trace {
   std::vector<Access> accesses;
   std::vector<Collective> collectives;
   std::vector<Fork> forks;
+  std::vector<Fence> fences;
+  std::vector<LaneCount> laneCounts;
+  /// Those of which `GuessedSteady` was used.
+  llvm::DenseSet<mlir::Value> steadyBuffers;
   /// By counter.
   llvm::DenseMap<Term, LoopEnd> loopEnds;
   /// The last barriers that a thread passes before it exits, and what is known by then.
@@ -151,10 +193,8 @@ struct Trace {
   std::vector<std::pair<mlir::Operation *, bool>> ranges;
   /// By barrier, the counters of the loops around it. Barrier 0 is the start of the kernel.
   std::vector<SmallVector<Term, 2>> barriers{{}};
-  llvm::DenseMap<const Symbol *, Ticket> tickets;
-  /// Counts of a ballot's low bits, with their ops. The operands are the ballot, how many bits are
-  /// counted, and 1 if the next bit is known to be set.
-  llvm::DenseMap<const Symbol *, mlir::Operation *> ranks;
+  llvm::DenseMap<const Symbol *, Draw> draws;
+  llvm::DenseMap<const Symbol *, Sequence> sequences;
   std::deque<Step> steps;
   Bindings bindings;
   bool hasWarpBarriers = false;
@@ -163,6 +203,15 @@ struct Trace {
 };
 
 bool isWrite(mlir::Operation *op);
+
+/// What `op` puts into its cell if it changes it, for a store or an exchange; else null.
+mlir::Value getStoredValue(mlir::Operation *op);
+
+/// Whether two integers of `op`'s width have the same bits, however each is read.
+Term haveSameBits(Terms &terms, simt::AccessOpInterface op, Term a, Term b);
+
+/// `buffer`, and those that may be the very same view.
+SmallVector<mlir::Value, 2> getAliases(mlir::Value buffer);
 
 /// The first op whose effect the prover does not know.
 mlir::Operation *findUnknownOp(simt::KernelOp kernel);

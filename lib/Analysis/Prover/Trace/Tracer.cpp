@@ -59,8 +59,8 @@ void Tracer::addForks(Operation *op, const Path &path, Term condition, size_t fi
     const Term members = each.members;
     if (!members)
       continue;
-    const Level group = getGroup(collective);
-    const unsigned kind = 4 * static_cast<unsigned>(group) +
+    const Level group = getWidestGroup(collective);
+    const unsigned kind = 8 * static_cast<unsigned>(group) + 4 * simt::isBarrier(collective, simt::CollectiveScope::cluster) +
                           2 * simt::isBarrier(collective, simt::CollectiveScope::tile) +
                           (policy.excusesExitedThreads && isa<simt::ShuffleOp>(collective));
     if (condition->level > std::min(group, Level::Block) && !simt::isUnsafe(collective) &&
@@ -136,7 +136,7 @@ void Tracer::traceOp(Operation *op) {
   auto access = dyn_cast<simt::AccessOpInterface>(op);
   const bool isAlwaysTraced =
       access ? policy.enforcesChecks || !access.getBuffer().getType().isReadOnly()
-             : simt::isCollective(op);
+             : simt::isCollective(op) || isa<simt::FenceOp>(op);
   if (!relevant.contains(op) && (isContract || !isAlwaysTraced))
     return;
   ++tracedOps;
@@ -158,10 +158,21 @@ void Tracer::traceOp(Operation *op) {
           {require, terms.implies(terms.all(getConditions(state.path.guards)), condition), {}});
     return;
   }
-  if (auto progress = dyn_cast<simt::CopyProgressOp>(op)) {
-    copies = {read(progress.getCommitted()), read(progress.getCompleted())};
+  if (auto copies = dyn_cast<simt::CopyProgressOp>(op)) {
+    progress.committed = read(copies.getCommitted());
+    progress.completed = read(copies.getCompleted());
     return;
   }
+  if (auto ring = dyn_cast<simt::RingProgressOp>(op)) {
+    const auto counts = llvm::map_to_vector(ring.getCounters(), [&](Value counter) { return read(counter); });
+    auto isSet = [&](Term flag) { return terms.ne(flag, terms.number(0)); };
+    progress.rings[ring.getRing()] = {ring.getStages(), isSet(counts[0]), isSet(counts[1]), counts[2], counts[3], counts[4], counts[5], counts[6]};
+    return;
+  }
+  if (isa<simt::FenceOp>(op))
+    return trace.fences.push_back({op, counters, tracedOps});
+  if (auto sum = dyn_cast<simt::PrefixSumOp>(op))
+    return tracePrefixSum(sum);
   if (isa<simt::BufferOpInterface>(op))
     return;
   // Poison is never used, so neither is anything computed from it.
@@ -173,10 +184,14 @@ void Tracer::traceOp(Operation *op) {
   if (isPoison)
     for (const Value result : op->getResults())
       define(result, nullptr);
-  else if (!traceBoolean(op) && !traceInteger(op))
+  else if (!traceBoolean(op) && !traceScramble(op) && !traceInteger(op))
     traceOpaque(op);
-  if (!isPoison && !isProbing)
-    traceButterfly(op);
+  laneSets.erase(op->getResult(0));
+  if (isPoison || isProbing)
+    return;
+  traceButterfly(op);
+  traceLaneSet(op);
+  traceHeldBit(op);
 }
 
 void Tracer::traceBlock(Block &block) {
@@ -187,6 +202,10 @@ void Tracer::traceBlock(Block &block) {
 
 void Tracer::run(simt::KernelOp kernel) {
   const Terms::Scope scope(terms);
+  kernel.walk([&](Operation *op) {
+    hasBarriers |= simt::spansWarps(op);
+    hasPrefixSums |= isa<simt::PrefixSumOp>(op);
+  });
   state.phases.fill({Phase{0, {}, terms.truth(true)}});
   traceBlock(kernel.getBody().front());
   trace.finalPhases = state.phases;

@@ -30,6 +30,21 @@ private:
     bool precedesBarrier = false;
   };
 
+  struct Sums {
+    const Symbol *function;
+    /// The operands before the number of threads that are summed.
+    SmallVector<Term> group;
+    /// This thread's place in the group, and the group's size.
+    Term position, size;
+  };
+  /// The bits of a vote or a match from lane `low` up to `high`.
+  struct LaneSet {
+    mlir::Value source;
+    Sums counts;
+    Term isMember, key;
+    Term low, high;
+    bool isShifted = false;
+  };
   struct State {
     Path path;
     PhasesByReach phases;
@@ -53,6 +68,9 @@ private:
   void traceCollective(mlir::Operation *op);
   void traceBarrier(mlir::Operation *op, Term members);
   Term traceBarrierCount(simt::BarrierCountOp op);
+  Term traceReduction(simt::ReduceOp op);
+  /// What tells apart the runs of lanes that execute `collective`, beside their warp.
+  SmallVector<Term, 1> getRun(mlir::Operation *collective);
   Term traceShuffle(simt::ShuffleOp op);
   void traceButterfly(mlir::Operation *op);
 
@@ -60,8 +78,26 @@ private:
   /// Fills in `members` and `isStray`.
   void traceMembers(Collective &collective);
   Term traceBallot(simt::BallotOp op, Term members);
-  /// Null unless `count` counts the low bits of a whole warp's ballot.
-  Term traceRank(mlir::Operation *count);
+  
+  // Sums.cpp
+  /// The sums of `value` over the first threads of each run of `lanes` lanes, or for 0 of the block.
+  /// With a `key`, over those that have the same key.
+  Sums getSums(mlir::Operation *op, Term value, unsigned lanes, const Interval &range, Term key = nullptr);
+  Term getSum(const Sums &sums, Term end);
+  /// The range of the sums that are known neither to fall nor to overflow.
+  static Interval getNaturalRange() { return {Number(0), powerOfTwo(62)}; }
+  /// For values from 0 to `most`, whose sums cannot overflow.
+  void describeSums(const Sums &sums, Term value, const Number &most);
+  void tracePrefixSum(simt::PrefixSumOp op);
+  Term traceMatch(simt::MatchOp op);
+  /// Notes that `op` gives a bit for each lane that `isMember`, or that has this `key`.
+  void defineLaneSet(mlir::Operation *op, Term bits, Term isMember, Term key);
+  std::optional<LaneSet> narrowLaneSet(mlir::Operation *op);
+  /// Follows a mask of lanes through `op`, which has been traced.
+  void traceLaneSet(mlir::Operation *op);
+
+  // Scrambles.cpp
+  bool traceScramble(mlir::Operation *op);
 
   // Values.cpp
   /// A number, if the requirements leave a launch's input only one value.
@@ -95,17 +131,30 @@ private:
   void traceFreeze(mlir::Operation *op);
   bool wrapsInOrdinaryLaunch(mlir::Operation *op, Term ideal);
   void defineWrapping(mlir::Operation *op, Term ideal, const Interval &range);
+  /// A condition that says nothing, but would be `holds` if `op` were ruled out to overflow.
+  Term supposeUnlessOverflow(mlir::Operation *op, Term holds);
 
   // Memory.cpp
   void traceAccess(simt::AccessOpInterface access);
+  Term traceCheckedLoad(simt::SliceOp slice, mlir::Value result, Term index);
   Term traceConstantLoad(simt::LoadOp load, ArrayRef<Term> address);
   SmallVector<Term> getWritingCounters(mlir::Value buffer,
                                        llvm::function_ref<bool(mlir::Operation *)> writes) const;
-  Term traceLoad(simt::LoadOp load, ArrayRef<Term> address);
-  Term traceTicket(simt::AtomicUpdateOp update);
+  Term traceLoad(simt::AccessOpInterface load, ArrayRef<Term> address);
+  
   void noteWrite(simt::AccessOpInterface access, ArrayRef<Term> address);
   /// Forgets what was in the buffers that `loop` writes.
   void crossLoopBoundary(mlir::Operation *loop);
+
+  // Atomics.cpp
+  bool isSteady(mlir::Value buffer) const { return !rejected.contains({buffer.getAsOpaquePointer(), GuessedSteady}); }
+  bool isSettled(simt::AccessOpInterface op);
+  bool startsEpoch(mlir::Operation *op);
+  /// For the latest access.
+  Term traceDraw(Symbol::Role role, const std::string &name);
+  Term traceTicket(simt::AtomicUpdateOp update);
+  Term traceAtomic(simt::AccessOpInterface op);
+  void traceHeldBit(mlir::Operation *op);
 
   // Loops.cpp
   void traceLoop(mlir::Operation *op);
@@ -126,7 +175,12 @@ private:
   SmallVector<Term, 2> counters;
   SmallVector<mlir::Operation *> countedLoops;
   mlir::Operation *innermostLoop = nullptr;
-  CopyProgress copies;
+  Progress progress;
+  /// By the value, the innermost counter, the lanes and the range's size in bits.
+  llvm::DenseMap<std::tuple<Term, Term, unsigned, unsigned>, const Symbol *> sumFunctions;
+  llvm::DenseMap<mlir::Value, LaneSet> laneSets;
+  llvm::DenseMap<std::tuple<mlir::OperationName, mlir::Type, Term>, const Symbol *> scrambleFunctions;
+  bool hasBarriers = false, hasPrefixSums = false;
   SmallVector<Broadcast> broadcasts;
   /// By buffer and type, what loads have seen since the last write, and whether that is signed.
   llvm::DenseMap<mlir::Value, llvm::SmallDenseMap<mlir::Type, std::pair<const Symbol *, bool>>>

@@ -312,12 +312,13 @@ void Tracer::defineWrapping(Operation *op, Term ideal, const Interval &range) {
   define(result, terms.wrapping(op, ideal, terms.reduce(ideal, type)));
   if (!policy.enforcesChecks && ideal->has(HasOpaque))
     return;
-  // What would be known if this overflow were ruled out later. Until then it says nothing.
+  state.path.checks = &trace.steps.emplace_back(Step{supposeUnlessOverflow(op, terms.within(ideal, type)), state.path.checks});
+}
+
+Term Tracer::supposeUnlessOverflow(Operation *op, Term holds) {
   if (!vacuous)
     vacuous = terms.variable({Role::Auxiliary, "vacuous", Interval::of(0, 1)});
-  const Term holds = terms.wrapping(op, terms.indicator(terms.within(ideal, type)), vacuous);
-  state.path.checks =
-      &trace.steps.emplace_back(Step{terms.lt(terms.number(0), holds), state.path.checks});
+  return terms.lt(terms.number(0), terms.wrapping(op, terms.indicator(holds), vacuous));
 }
 
 /// Two to the power of the amount of `shift`, wherever that is below the width. The narrow types
@@ -382,12 +383,13 @@ bool Tracer::traceIntrinsic(Operation *op) {
     if (const Term fitted =
             isa<LLVM::CtPopOp>(op) && width == 32 ? fitToLanes(terms, launch, a, count) : nullptr)
       define(result, fitted, false);
-    else if (const Term rank = traceRank(op))
-      define(result, rank, false);
+    
     else if (isa<LLVM::CtPopOp>(op) && a->isKnownAtLaunch())
       tracePopulation(op, a);
     else
       traceOpaque(op, Interval::of(0, width));
+    if (!isa<LLVM::CtPopOp>(op) && !a->isKnownAtLaunch())
+      addInvariant(terms.eq(terms.isZero(a), terms.eq(read(result, false), terms.number(width))), get(result)->symbol);
     return true;
   }
   Term total = terms.number(isa<LLVM::BitReverseOp, LLVM::CtPopOp>(op) ? 0 : width);

@@ -94,7 +94,7 @@ static bool dependOnOneDraw(const Trace &trace, const Access &first, const Acces
 
 Term mayHandOver(Inquiry &inquiry, Distance distance, Occurrence first, Occurrence second) {
   Terms &terms = inquiry.terms;
-  if (!inquiry.policy.fencesOrder || distance == Distance::SameThread)
+  if ( distance == Distance::SameThread)
     return terms.truth(false);
   if (dependOnOneDraw(inquiry.trace, *first.access, *second.access))
     return terms.truth(true);

@@ -61,7 +61,7 @@ Term findPlainLaunch(Terms &terms, Solver &solver, Term formula) {
   forEachSubterm(formula, [&](Term term) {
     if (term->is(Role::GridSize) || term->is(Role::BlockId) || term->is(Role::Counter))
       small.push_back(terms.le(term, terms.number(maxSmall)));
-    else if (term->kind == Kind::Symbol && term->has(HasData))
+    else if (term->kind == Kind::Symbol && term->has(HasData) && !term->is(Role::Scrambled))
       small.push_back(terms.within(term, Interval::of(-maxSmall, maxSmall)));
   });
   return tryLaunches(terms, solver, terms.all(small), [&](Term pinned, Term) {

@@ -8,24 +8,24 @@ using namespace mlir;
 using namespace kernelc::simt;
 
 LogicalResult AsyncCopyOp::verify() {
+  if (!llvm::is_contained({4U, 8U, 16U}, getSize()))
+    return emitOpError("expected a size of 4, 8 or 16 bytes, but got ") << getSize();
   const BufferType source = getSource().getType();
   if (!source.isSlice())
     return emitOpError("expected a slice to copy from, but got ")
            << stringifyMemory(source.getMemory());
   return success(succeeded(verifyIndices(*this, source, getIndices().size())) &&
-                 succeeded(verifySharedBytes(*this, getTarget())));
+                 succeeded(verifyShared(*this, getTarget())));
 }
 
 MemoryRanges AsyncCopyOp::getRanges() {
   constexpr auto completion = MemoryRange::Completion::CopyGroup;
   return {{.buffer = getSource(),
-           .indices = getIndices(),
-           .bytes = kc::abi::vector_bytes,
+           .indices = getIndices(), .bytes = getSkip() + getSize(),
            .reads = true,
            .completion = completion},
           {.buffer = getTarget(),
-           .offset = getOffset(),
-           .bytes = kc::abi::vector_bytes,
+           .offset = getOffset(), .bytes = getSize(),
            .writes = true,
            .completion = completion}};
 }
@@ -36,8 +36,10 @@ LogicalResult kernelc::simt::verifyMatrixCount(Operation *op, size_t count) {
   return success();
 }
 
+LogicalResult SpreadRowsOp::verify() { return verifyMatrixCount(*this, getNumResults()); }
+
 LogicalResult LoadMatrixOp::verify() {
-  return success(succeeded(verifySharedBytes(*this, getBuffer())) &&
+  return success(succeeded(verifyShared(*this, getBuffer())) &&
                  succeeded(verifyMatrixCount(*this, getNumResults())));
 }
 

@@ -4,6 +4,7 @@
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace mlir;
 using namespace kernelc::simt;
@@ -34,6 +35,9 @@ LogicalResult SliceOp::verify() {
   if (!getType().isSlice())
     return emitOpError("expected a kind of slice, but got ")
            << stringifyMemory(getType().getMemory());
+  if (getAliases().has_value() != (getType().getMemory() == Memory::aliased))
+    return emitOpError("expected aliases for aliased memory and for no other, but got ")
+           << stringifyMemory(getType().getMemory());
   return success(succeeded(verifyAlignment(*this, getAlignment())) &&
                  succeeded(verifyParamNumber(*this)));
 }
@@ -52,7 +56,52 @@ LogicalResult TableOp::verify() {
   return success();
 }
 
-LogicalResult SharedOp::verify() { return verifyBuffer(*this, Memory::shared); }
+LogicalResult SharedOp::verify() {
+  if (getDistributed() && getType().getRank() < 2)
+    return emitOpError("expected a distributed array to have rank 2 or more, but got ") << getType().getRank();
+  return verifyBuffer(*this, Memory::shared);
+}
+
+Value kernelc::simt::createByteOffset(ImplicitLocOpBuilder &builder, Value shared, ValueRange indices, Value offset) {
+  const auto type = cast<BufferType>(shared.getType());
+  int64_t stride = type.getBytes();
+  for (const auto [index, extent] : llvm::zip(indices, type.getExtents())) {
+    const Value bytes = arith::ConstantIntOp::create(builder, stride /= extent, 64);
+    offset = builder.createOrFold<arith::AddIOp>(builder.createOrFold<arith::MulIOp>(index, bytes), offset);
+  }
+  return offset;
+}
+
+int64_t kernelc::simt::getBlockBytes(SharedOp shared) {
+  return shared.getType().getBytes() / (shared.getDistributed() ? shared.getType().getExtents()[0] : 1);
+}
+
+bool kernelc::simt::mayAlias(Value buffer, Value other) {
+  auto a = buffer.getDefiningOp<SliceOp>(), b = other.getDefiningOp<SliceOp>();
+  auto names = [](SliceOp input, SliceOp output) {
+    return llvm::is_contained(input.getAliases().value_or(ArrayRef<int32_t>()),
+                              static_cast<int32_t>(output.getNumber()));
+  };
+  return buffer == other || (a && b && (names(a, b) || names(b, a)));
+}
+
+SmallVector<SliceOp, 1> kernelc::simt::getAliasedOutputs(SliceOp input) {
+  if (!input.getAliases())
+    return {};
+  return llvm::filter_to_vector<1>(input->getBlock()->getOps<SliceOp>(), [&](SliceOp other) { return other != input && mayAlias(input, other); });
+}
+
+LogicalResult RingProgressOp::verify() {
+  constexpr size_t counters = 7;
+  if (getCounters().size() != counters)
+    return emitOpError("expected ") << counters << " counters, but got " << getCounters().size();
+  return success();
+}
+
+LogicalResult IsAlignedRunOp::verify() {
+  return success(succeeded(verifyIndices(*this, getBuffer().getType(), getIndices().size())) &&
+                 succeeded(verifyAlignment(*this, getAlignment())));
+}
 
 LogicalResult LocalOp::verify() { return verifyBuffer(*this, Memory::local); }
 
@@ -110,7 +159,7 @@ LogicalResult kernelc::simt::verifyRanges(Operation *op) {
   for (const MemoryRange &range : cast<MemoryRangeOpInterface>(op).getRanges()) {
     if (!range.buffer.getDefiningOp<BufferOpInterface>())
       return op->emitOpError("expected a buffer straight from its definition");
-    if (range.buffer.getType().isReadOnly() && (range.writes || range.isAtomic))
+    if ((range.buffer.getType().isReadOnly() || range.buffer.getType().getMemory() == Memory::aliased) && (range.writes || range.isAtomic))
       return op->emitOpError("expected writable memory, but got ")
              << stringifyMemory(range.buffer.getType().getMemory());
   }

@@ -56,7 +56,7 @@ LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError, M
                                  ArrayRef<int64_t> extents, int64_t elementBytes) {
   if (elementBytes <= 0)
     return emitError() << "expected a positive element size, but got " << elementBytes;
-  const bool isSlice = memory <= Memory::tile;
+  const bool isSlice = memory <= Memory::aliased;
   const size_t leastRank = isSlice || memory == Memory::shared ? 1 : 0;
   const size_t mostRank = leastRank * kc::abi::max_rank;
   if (extents.size() < leastRank || extents.size() > mostRank)

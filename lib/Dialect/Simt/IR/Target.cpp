@@ -10,9 +10,9 @@ namespace kernelc::simt {
 TargetAttr describeTarget(MLIRContext *context, Architecture architecture) {
   Capability capabilities = Capability::none;
   if (architecture.number >= 80)
-    capabilities |= Capability::tensor_cores | Capability::async_copy;
+    capabilities |= Capability::tensor_cores | Capability::async_copy | Capability::reductions;
   if (architecture.number >= 90)
-    capabilities |= Capability::tma | Capability::clusters;
+    capabilities |= Capability::tma | Capability::clusters | Capability::wide_atomics;
   if (architecture == hopper)
     capabilities |= Capability::warpgroups;
   // Hopper and the large Blackwells have 227 KiB, but code for any other may meet a GPU with 99.
@@ -32,15 +32,16 @@ TargetAttr getTarget(Operation *op) {
 Capability getNeededCapabilities(Operation *op) {
   if (isa<MmaOp, LoadMatrixOp>(op))
     return Capability::tensor_cores;
-  if (isa<AsyncCopyOp, AsyncCommitOp, AsyncWaitOp>(op))
-    return Capability::async_copy;
+  if (auto atomic = dyn_cast<AccessOpInterface>(op); atomic && !isa<LoadOp, StoreOp>(op) &&
+      !hasMark<DistinctMark>(op) && atomic.getAccessedType().isInteger(128))
+    return Capability::wide_atomics;
   if (isa<WarpgroupMmaOp, WarpgroupWaitOp, SetRegistersOp>(op))
     return Capability::warpgroups;
   if (isa<ClusterSizeOp>(op) || isBarrier(op, CollectiveScope::cluster))
     return Capability::clusters;
   // `stmatrix` and `elect` came with the TMA unit, and serve only it.
   if (isa<MBarrierInitOp, MBarrierArriveOp, MBarrierWaitOp, TensorLoadOp, TensorStoreOp,
-          TensorWaitOp, ProxyFenceOp, StoreMatrixOp, ElectOp>(op))
+          TensorWaitOp, BulkCopyOp, ProxyFenceOp, StoreMatrixOp, ElectOp>(op))
     return Capability::tma;
   return Capability::none;
 }

@@ -146,7 +146,9 @@ bool Interleaver::run() {
   bool isPlain = true;
   loop.body->walk([&](Operation *op) {
     ++ops;
-    isPlain = isPlain && canOvertake(op) && !isa<LoopLikeOpInterface>(op);
+    // A round that waits for an atomic's answer gains nothing, and its copies would part the warp.
+    const bool waits = isa<AtomicUpdateOp, AtomicCasOp>(op) && !op->use_empty() && cast<AccessOpInterface>(op).getBuffer().getType().isSlice();
+    isPlain = isPlain && !waits && canOvertake(op) && !isa<LoopLikeOpInterface>(op);
   });
   findEarlyOps();
   if (!isPlain || loadedBytes == 0 || !loop.step.getType().isInteger() ||

@@ -15,6 +15,8 @@ static bool gainsFromAlignment(SliceOp slice) {
   constexpr size_t window = 16;
   DenseMap<Block *, SmallVector<AccessOpInterface>> earlier;
   for (Operation *user : slice->getUsers()) {
+    if (isa<IsAlignedRunOp>(user))
+      return true;
     if (!isa<LoadOp, StoreOp>(user))
       continue;
     auto access = cast<AccessOpInterface>(user);

@@ -16,9 +16,9 @@ namespace kernelc::simt {
 static LogicalResult verifyCapabilities(KernelOp kernel) {
   const TargetAttr target = getTarget(kernel);
   const WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
-    // A kernel with unsafe code is left out of the images that cannot run it.
+    
     const Capability needed = getNeededCapabilities(op);
-    if (target.has(needed) || isUnsafe(op))
+    if (target.has(needed))
       return success();
     return op->emitOpError("expected a target with ")
            << stringifyCapability(needed) << ", but got " << target;
@@ -49,8 +49,9 @@ namespace {
 
 struct VerifyLimitsPass : impl::VerifyLimitsPassBase<VerifyLimitsPass> {
   void runOnOperation() override {
-    for (const KernelOp kernel : getOperation().getOps<KernelOp>())
-      if (failed(verifyLimits(kernel)) || failed(verifyCapabilities(kernel)))
+    for (KernelOp kernel : getOperation().getOps<KernelOp>())
+      // A SIMT kernel is left out of the images that cannot run it.
+      if (failed(verifyLimits(kernel)) || (kernel.getTile() && failed(verifyCapabilities(kernel))))
         signalPassFailure();
   }
 };

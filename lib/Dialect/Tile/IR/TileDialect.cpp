@@ -59,7 +59,7 @@ static unsigned getBytesOf(Element element) {
 
 LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
                                ArrayRef<int64_t> shape, Element element) {
-  if (shape.empty() || shape.size() > kc::abi::max_rank ||
+  if (shape.empty() || shape.size() > kc::abi::max_tile_rank ||
       !llvm::all_of(shape, llvm::isPowerOf2_64))
     return withTag(emitError(), Tag::Contract) << "a tile has 1 to 4 extents, each a power of two";
   uint64_t bytes = getBytesOf(element);

@@ -101,7 +101,7 @@ static std::string convert(simt::KernelOp form, simt::KernelOp general) {
   constexpr int64_t mapsPerSlice = 2;
   if (form.getParamOffset(last) + form.getParamSizes()[last] +
           (mapsPerSlice * slices + 1) * kc::abi::tensor_map_bytes >
-      kc::abi::max_param_bytes)
+      kc::abi::portable_param_bytes)
     return "the parameters leave no room for tensor maps";
   if (markLoads(form, general) == 0)
     return "TMA can load no operand";

@@ -1,4 +1,4 @@
 kernelc_library(KernelcTileTransforms
-  AddHopperForm.cpp Copies.cpp InsertBarriers.cpp Kernels.cpp LowerRings.cpp OverlapProducts.cpp
+  AddHopperForm.cpp Aliases.cpp Copies.cpp InsertBarriers.cpp Kernels.cpp LowerRings.cpp OverlapProducts.cpp
   Persist.cpp Pipeline.cpp RaiseMarkers.cpp Ring.cpp Specialize.cpp SplitRoles.cpp UnifyScalars.cpp
   MLIR LINK KernelcSimtTransforms KernelcTile)

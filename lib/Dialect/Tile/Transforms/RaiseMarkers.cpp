@@ -1,4 +1,5 @@
 #include "kernelc/Analysis/Dependence.h"
+#include "Aliases.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 #include "kernelc/Support/TaggedDiagnostic.h"
@@ -37,7 +38,7 @@ static TileType getCheckedType(Location loc, ArrayRef<int64_t> shape, uint64_t e
 static TileType decodeType(MarkerOp marker, unsigned argument) {
   const kc::detail::TileCode code{static_cast<uint64_t>(getConstant(marker.getOperand(argument)))};
   SmallVector<int64_t> shape;
-  for (const unsigned axis : llvm::seq(std::min<unsigned>(code.rank(), kc::abi::max_rank)))
+  for (const unsigned axis : llvm::seq(std::min<unsigned>(code.rank(), kc::abi::max_tile_rank)))
     shape.push_back(code.extent(axis));
   return getCheckedType(marker.getLoc(), shape, static_cast<uint64_t>(code.element()));
 }
@@ -309,7 +310,7 @@ static LogicalResult verifyAccess(simt::AccessOpInterface access) {
   const std::string name =
       "'" + access.getBuffer().getDefiningOp<simt::BufferOpInterface>().getSourceName().str() + "'";
   Operation *body = getEnclosingBody(access);
-  if (type.isReadOnly() ||
+  if (type.isReadOnly() || type.getMemory() == simt::Memory::aliased ||
       (type.getMemory() == simt::Memory::local && (!body || isa<simt::LoadOp>(access))))
     return success();
   if (type.getMemory() == simt::Memory::local) {
@@ -370,7 +371,7 @@ LogicalResult MarkerRaiser::run() {
   if (result.wasInterrupted() || failed(verify(kernel)))
     return failure();
   simt::cleanUp(kernel, simt::populateLoopPatterns);
-  return success();
+  return verifyAliases(kernel);
 }
 
 namespace {

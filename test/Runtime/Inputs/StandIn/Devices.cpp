@@ -219,6 +219,12 @@ int cuFuncGetAttribute(int *value, int attribute, Function *) {
     *value = max_block_threads;
   });
 }
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, Function *, int threads, std::size_t) {
+  return call([&](Model &) {
+    require(threads > 0, invalid_value);
+    *blocks = max_block_threads / threads;
+  });
+}
 int cuFuncSetAttribute(Function *function, int attribute, int value) {
   return call([&](Model &) {
     require(attribute == 8 && value <= function->module->context->max_shared_bytes(),

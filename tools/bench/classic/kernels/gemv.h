@@ -1,4 +1,6 @@
 // A matrix times a vector, with a warp for each row.
+#pragma once
+
 #include "../run.h"
 
 KERNEL(128) void gemv(kc::Slice<float, 2> a, kc::Slice<float> x, kc::DisjointSlice<float> y) {
@@ -14,12 +16,14 @@ KERNEL(128) void gemv(kc::Slice<float, 2> a, kc::Slice<float> x, kc::DisjointSli
     y[row] = sum;
 }
 
-DRIVER(gemv) {
+template <auto Kernel> void drive_matrix_product(Run &run) {
   const Index rows = run.size(10, 8192), cols = run.size(70, 4096);
   const auto a = run.random(0, 1, rows, cols);
   const auto x = run.random(0, 1, cols), y = run.zeros(rows);
-  run.launch<gemv>({{kc::ceil_div(rows, 4)}, {128}}, a, x, y);
+  run.launch<Kernel>({{kc::ceil_div(rows, 4)}, {128}}, a, x, y);
   run.expect(y, 1e-5, [&](Index r) {
     return sum_of(0, cols, [&](Index c) { return a[r * cols + c] * x[c]; });
   });
 }
+
+DRIVER(gemv) { drive_matrix_product<gemv>(run); }

@@ -1,4 +1,6 @@
 // The softmax of each row, with a block for each.
+#pragma once
+
 #include "../run.h"
 
 KERNEL(256) void softmax(kc::Slice<float, 2> in, kc::DisjointSlice<float, 2> out) {
@@ -18,12 +20,14 @@ KERNEL(256) void softmax(kc::Slice<float, 2> in, kc::DisjointSlice<float, 2> out
     out(row, c) = kc::fast::exp(in(row, c) - top) * scale;
 }
 
-DRIVER(softmax) {
+template <auto Kernel> void drive_row_softmax(Run &run) {
   const Index rows = run.size(3, 8192), cols = run.size(600, 4096);
   const auto in = run.random(-20, 20, rows, cols), out = run.zeros(rows, cols);
-  run.launch<softmax>({{rows}, {256}}, in, out);
+  run.launch<Kernel>({{rows}, {256}}, in, out);
   run.expect(out, 1e-6, [&](Index i) {
     const Index first = i - i % cols;
     return 1 / sum_of(first, first + cols, [&](Index j) { return std::exp(in[j] - in[i]); });
   });
 }
+
+DRIVER(softmax) { drive_row_softmax<softmax>(run); }

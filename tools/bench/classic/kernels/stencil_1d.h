@@ -1,4 +1,6 @@
 // The sum of seven neighbours, from a shared window with a halo.
+#pragma once
+
 #include "../run.h"
 
 KERNEL(256) void stencil_1d(kc::Slice<float> in, kc::DisjointSlice<float> out) {
@@ -21,11 +23,13 @@ KERNEL(256) void stencil_1d(kc::Slice<float> in, kc::DisjointSlice<float> out) {
     out[i] = sum;
 }
 
-DRIVER(stencil_1d) {
+template <auto Kernel> void drive_neighbour_sums(Run &run) {
   const Index n = run.size(600, 1 << 25);
   const auto in = run.random(0, 1, n), out = run.zeros(n);
-  run.launch<stencil_1d>({{kc::ceil_div(n, 256)}, {256}}, in, out);
+  run.launch<Kernel>({{kc::ceil_div(n, 256)}, {256}}, in, out);
   run.expect(out, 1e-5, [&](Index i) {
     return sum_of(std::max<Index>(i - 3, 0), std::min(i + 4, n), [&](Index j) { return in[j]; });
   });
 }
+
+DRIVER(stencil_1d) { drive_neighbour_sums<stencil_1d>(run); }

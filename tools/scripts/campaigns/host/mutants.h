@@ -12,7 +12,7 @@ template <class... Params> struct Forward<void (*)(Params...)> {
   static constexpr auto call = [](Params... arguments) { current(arguments...); };
 };
 
-enum class Finding { clean, stopped, divergence, race };
+enum class Finding { clean, stopped, divergence, race, false_claim };
 
 template <class Action> Finding observe(Action action) {
   try {
@@ -20,6 +20,8 @@ template <class Action> Finding observe(Action action) {
     action(stream);
     stream.sync();
   } catch (const kc::Error &error) {
+    if (__builtin_strstr(error.what(), "kernelc is at fault"))
+      return Finding::false_claim;
     if (error.code() == kc::Errc::race)
       return Finding::race;
     if (error.code() == kc::Errc::trap && __builtin_strstr(error.what(), "waits at"))
@@ -31,7 +33,7 @@ template <class Action> Finding observe(Action action) {
 }
 
 inline void print(const char *kernel, Finding finding) {
-  const char *const names[] = {"clean", "stopped", "divergence", "race"};
+  const char *const names[] = {"clean", "stopped", "divergence", "race", "false_claim"};
   std::printf("finding %s %s\n", kernel, names[static_cast<int>(finding)]);
   std::fflush(stdout);
 }

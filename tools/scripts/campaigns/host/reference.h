@@ -81,14 +81,48 @@ template <int Rank> struct Array {
   Index size() const { return Rank == 1 ? extent(0) : extent(0) * extent(1); }
 };
 
-template <class T, int Rank = 1> struct Slice : Array<Rank> {
+/// Neighbours in one row of an `Owner`. It serves as their iterator too.
+template <class Owner> struct Run {
+  Owner owner;
+  Index row, first, count, position = 0;
+
+  static void check(bool is_inside) {
+    if (!is_inside)
+      oracle::stop(oracle::Fault::bounds);
+  }
+  auto operator[](Index index) const {
+    check(position + index >= 0 && position + index < count);
+    return owner(row, first + position + index);
+  }
+  Run sub(Index from, Index to) const {
+    check(0 <= from && from <= to && to <= count);
+    return {owner, row, first + from, to - from};
+  }
+  Index size() const { return count; }
+  Run begin() const { return *this; }
+  Run end() const { return *this + count; }
+  Run operator+(Index distance) const { return {owner, row, first, count, position + distance}; }
+  auto operator*() const { return (*this)[0]; }
+};
+
+template <class Owner, int Rank> struct Viewable : Array<Rank> {
+  Run<Owner> row(Index index) const {
+    Run<Owner>::check(index >= 0 && index < (Rank == 1 ? 1 : this->extent(0)));
+    return {static_cast<const Owner &>(*this), index, 0, this->extent(Rank - 1)};
+  }
+  auto sub(Index from, Index to) const { return row(0).sub(from, to); }
+  auto begin() const { return row(0).begin(); }
+  auto end() const { return row(0).end(); }
+};
+
+template <class T, int Rank = 1> struct Slice : Viewable<Slice<T, Rank>, Rank> {
   T operator()(Index row, Index column) const {
     return static_cast<T>(oracle::read_input(this->number, row, column));
   }
   T operator[](Index index) const { return (*this)(0, index); }
 };
 
-template <class T, int Rank = 1> struct DisjointSlice : Array<Rank> {
+template <class T, int Rank = 1> struct DisjointSlice : Viewable<DisjointSlice<T, Rank>, Rank> {
   Element<T> operator()(Index row, Index column) const {
     return {oracle::locate(this->number, row, column)};
   }
@@ -149,7 +183,7 @@ inline void sync(Site site = {}) { oracle::meet(oracle::Meeting::warp_barrier, s
 template <int Size> struct Group {
   static int lane() { return warp::lane() % Size; }
   static const Index *values(Site site, Index value) {
-    return oracle::meet(oracle::Meeting::warp_exchange, site.number, value) + warp::lane() - lane();
+    return oracle::meet(oracle::Meeting::warp_exchange, site.number, value, Size) + warp::lane() - lane();
   }
 
   template <class T> static T shuffle(T value, int source, Site site = {}) {
@@ -190,6 +224,12 @@ template <int Size> struct Group {
 } // namespace kc
 
 #include "prelude.h"
+
+template <class Array> auto walk(Array &array, i64 from, i64 distance) {
+  if (from < 0 || from >= array.size())
+    oracle::stop(oracle::Fault::bounds);
+  return array[from + distance];
+}
 
 inline void set_byte(kc::Element<u32> element, int byte, u8 value) {
   oracle::write(element.cell, u64{value} << 8 * byte, u64{0xff} << 8 * byte);

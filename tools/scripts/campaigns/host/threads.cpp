@@ -27,7 +27,7 @@ struct Thread {
   State state;
   bool has_started;
   Meeting meeting;
-  int site, iterations;
+  int site, lanes, iterations;
   Phase phase;
 };
 
@@ -97,8 +97,9 @@ void run_block() {
         return;
     }
     moved = release(0, position.threads, true);
-    for (int first = 0; first + warp_size <= position.threads; first += warp_size)
-      moved |= release(first, warp_size, false);
+    for (int first = 0; first < position.threads / warp_size * warp_size; ++first)
+      if (const Thread &leader = block[first]; leader.state == State::waiting && first % leader.lanes == 0)
+        moved |= release(first, leader.lanes, false);
   }
   if (std::ranges::any_of(block, [](const Thread &each) { return each.state != State::finished; }))
     seen.fault = Fault::divergence;
@@ -108,8 +109,7 @@ void run_block() {
 
 Run run(const campaign::Kernel &next, const campaign::Trial &trial) {
   using enum campaign::Tensor;
-  const campaign::Arguments bound = {trial, {in},    {wide},     {plane},
-                                     {out}, {table}, {counters}, {sink}};
+  const campaign::Arguments bound = {trial, {{in}}, {{wide}}, {{plane}}, {{out}}, {{table}}, {counters}, {{sink}}};
   kernel = &next;
   arguments = &bound;
   iterations = 0;
@@ -136,11 +136,12 @@ bool iterate() {
 
 Phase phase() { return threads[position.thread].phase; }
 
-const std::int64_t *meet(Meeting meeting, int site, std::int64_t value) {
+const std::int64_t *meet(Meeting meeting, int site, std::int64_t value, int lanes) {
   Thread &thread = threads[position.thread];
   thread.state = State::waiting;
   thread.meeting = meeting;
   thread.site = site;
+  thread.lanes = lanes;
   offered[position.thread] = value;
   if (_setjmp(thread.suspended) == 0)
     _longjmp(scheduler, 1);

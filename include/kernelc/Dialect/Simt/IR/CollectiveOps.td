@@ -15,7 +15,7 @@ def Simt_BarrierOp : Simt_CollectiveOp<"barrier", [Simt_UnsafeOpInterface]> {
     run of `threads` threads that this one is in. A cluster's barrier may be `relaxed`: it orders no
     access, but shows the cluster the mbarriers that were initialised.
 
-    Masks and the scopes `tile` and `grid` come only from CUDA files, which are checked but not run.
+    Masks and the scope `tile` come only from CUDA files, which are checked but not run.
 
     ```mlir
     simt.barrier block
@@ -45,23 +45,24 @@ def Simt_BarrierCountOp : Simt_CollectiveOp<"barrier_count", [Simt_UnsafeOpInter
   let extraClassDeclaration = "CollectiveScope getScope() { return CollectiveScope::block; }";
 }
 
-def Simt_ShuffleOp : Simt_CollectiveOp<"shuffle", [Simt_UnsafeOpInterface]> {
+def Simt_ShuffleOp : Simt_CollectiveOp<"shuffle", [Simt_UnsafeOpInterface, AllTypesMatch<["value", "result"]>]> {
   let summary = "reads another lane's value";
   let description = [{
     With `n` the low five bits of `distance`, the source is lane `n`, `lane - n`, `lane + n` or
     `lane ^ n`. A lane whose source lies outside the warp keeps its value. Orders no memory.
+    `simt-form-transfers` splits one of 64 bits.
 
     ```mlir
-    %other = simt.shuffle butterfly %mine, %c16
+    %other = simt.shuffle butterfly %mine, %c16 : i32
     ```
   }];
-  let arguments = (ins Simt_ShuffleMode:$mode, I32:$value, I32:$distance,
+  let arguments = (ins Simt_ShuffleMode:$mode, AnyTypeOf<[I32, I64]>:$value, I32:$distance,
                        Optional<I32>:$mask, UnitAttr:$unsafe);
-  let results = (outs I32:$result);
-  let assemblyFormat = "$mode $value `,` $distance (`mask` $mask^)? attr-dict";
+  let results = (outs AnyTypeOf<[I32, I64]>:$result);
+  let assemblyFormat = "$mode $value `,` $distance (`mask` $mask^)? attr-dict `:` type($value)";
   let builders = [
     OpBuilder<(ins "ShuffleMode":$mode, "::mlir::Value":$value, "::mlir::Value":$distance), [{
-      build($_builder, $_state, value.getType(), mode, value, distance, ::mlir::Value());
+      build($_builder, $_state, value.getType(), mode, value, distance, ::mlir::Value(), false);
     }]>
   ];
 }
@@ -78,6 +79,52 @@ def Simt_BallotOp : Simt_CollectiveOp<"ballot", [Simt_UnsafeOpInterface]> {
   let arguments = (ins I1:$predicate, Optional<I32>:$mask, UnitAttr:$unsafe);
   let results = (outs I32:$result);
   let assemblyFormat = "$predicate (`mask` $mask^)? attr-dict";
+}
+
+def Simt_MatchOp : Simt_CollectiveOp<"match"> {
+  let summary = "gives a bit for each lane that has the same key";
+  let description = [{
+    Only the low `bits` of a key may be set. Orders no memory.
+
+    ```mlir
+    %peers = simt.match %digit, 8
+    ```
+  }];
+  let arguments = (ins I64:$key, ConfinedAttr<I32Attr, [IntMinValue<1>, IntMaxValue<64>]>:$bits);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$key `,` $bits attr-dict";
+}
+
+def Simt_ReduceOp : Simt_CollectiveOp<"reduce"> {
+  let summary = "combines the integers of all 32 lanes";
+  let description = [{
+    Orders no memory.
+
+    ```mlir
+    %least = simt.reduce min_signed %mine
+    ```
+  }];
+  let arguments = (ins Simt_Reduction:$kind, I32:$value);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$kind $value attr-dict";
+}
+
+def Simt_PrefixSumOp : Simt_Op<"prefix_sum",
+    [AllTypesMatch<["value", "sum", "result"]>, MemoryEffects<[MemWrite<Simt_FaultResource>]>]> {
+  let summary = "tells the prover that a value is a sum over a group of threads";
+  let description = [{
+    It gives back `sum`, which the collectives before it have made from each thread's `value`. The
+    group is a run of `lanes` lanes, or for 0 the block. The op goes once the kernel is proved.
+
+    ```mlir
+    %rank = simt.prefix_sum exclusive %flag over 32 is %sum : i32
+    ```
+  }];
+  let arguments = (ins Simt_Prefix:$prefix, AnyTypeOf<[I32, I64]>:$value,
+                       ConfinedAttr<I32Attr, [IntMinValue<0>, IntMaxValue<32>]>:$lanes,
+                       AnyTypeOf<[I32, I64]>:$sum);
+  let results = (outs AnyTypeOf<[I32, I64]>:$result);
+  let assemblyFormat = "$prefix $value `over` $lanes `is` $sum attr-dict `:` type($result)";
 }
 
 // The effects keep two of these from being taken for one.

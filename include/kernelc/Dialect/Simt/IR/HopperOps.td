@@ -19,7 +19,7 @@ def Simt_MBarrierInitOp : Simt_MBarrierOp<"mbarrier_init", (ins I32:$count)> {
   let summary = "makes 8 bytes of shared memory a barrier that `count` arrivals complete";
   let description = [{
     A cluster's barrier must come before any other use. The mbarriers of `kc::unsafe::Mbarrier` are
-    `unsafe`, and only a GPU runs them. For those any barrier will do, and lanes may wait apart.
+    `unsafe`, and only a GPU runs them. Those, and the ones of a `kc::Ring`, are `simt.apart`.
 
     ```mlir
     simt.mbarrier_init %barriers[%offset], %count : !simt.buffer<shared, 64 of 1>
@@ -53,6 +53,41 @@ def Simt_MBarrierWaitOp : Simt_MBarrierOp<"mbarrier_wait", (ins I32:$parity)> {
     ```
   }];
   let assemblyFormat = "$buffer `[` $offset `]` `,` $parity attr-dict `:` qualified(type($buffer))";
+}
+
+def Simt_SignalOp : Simt_OrderedOp<"signal"> {
+  let summary = "names the mbarrier at which the `simt.deferred` store before it arrives";
+  let description = [{
+    The two become a `simt.bulk_copy` once the kernel is proved.
+
+    ```mlir
+    simt.signal %barriers[%offset] : !simt.buffer<shared, 2x3 of 8>
+    ```
+  }];
+  let arguments = (ins Simt_Buffer:$buffer, I64:$offset);
+  let assemblyFormat = "$buffer `[` $offset `]` attr-dict `:` qualified(type($buffer))";
+  let hasVerifier = 1;
+}
+
+def Simt_BulkCopyOp : Simt_OrderedOp<"bulk_copy", [Simt_HasRanges]> {
+  let summary = "has the TMA unit copy a run of a slice to shared memory";
+  let description = [{
+    The barrier's current phase waits for these `bytes` too. They and both addresses are multiples
+    of 16.
+
+    ```mlir
+    simt.bulk_copy 1024 from %a[%row, %column] to %ring[%slot] signals %barriers[%full]
+        : !simt.buffer<input, ?x? of 4>, !simt.buffer<shared, 3x256 of 4>, !simt.buffer<shared, 2x3 of 8>
+    ```
+  }];
+  let arguments = (ins I32Attr:$bytes, Simt_Buffer:$source, Variadic<I64>:$indices,
+                       Simt_Buffer:$buffer, I64:$offset, Simt_Buffer:$barriers, I64:$barrier);
+  let assemblyFormat = [{
+    $bytes `from` $source `[` $indices `]` `to` $buffer `[` $offset `]`
+    `signals` $barriers `[` $barrier `]` attr-dict
+    `:` qualified(type($source)) `,` qualified(type($buffer)) `,` qualified(type($barriers))
+  }];
+  let hasVerifier = 1;
 }
 
 class Simt_TensorCopyOp<string mnemonic, dag extra> : Simt_OrderedOp<mnemonic, [Simt_HasRanges]> {

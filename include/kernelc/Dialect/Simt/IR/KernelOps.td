@@ -130,6 +130,17 @@ def Simt_ClaimFunctionOp
   let assemblyFormat = "$number $what ` ` `(` $key `)` `->` `(` $value `)` attr-dict";
 }
 
+def Simt_ForgetClaimOp : Simt_Op<"forget_claim", [MemoryEffects<[MemWrite<Simt_FaultResource>]>]> {
+  let summary = "lets a key of a `simt.claim_function` come with another value from now on";
+  let description = [{
+    ```mlir
+    simt.forget_claim 0 (%cell)
+    ```
+  }];
+  let arguments = (ins I32Attr:$number, I64:$key);
+  let assemblyFormat = "$number ` ` `(` $key `)` attr-dict";
+}
+
 def Simt_MathOp : Simt_Op<"math", [Pure]> {
   let summary = "a function of the C math library";
   let description = [{

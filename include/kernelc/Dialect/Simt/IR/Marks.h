@@ -1,6 +1,7 @@
 // Access to the dialect's discardable attributes, which SimtBase.td declares and describes.
 #pragma once
 
+#include "kc/abi.h"
 #include "kernelc/Dialect/Simt/IR/Simt.h"
 
 namespace kernelc::simt {
@@ -16,6 +17,12 @@ using UncachedMark = SimtDialect::UncachedAttrHelper;
 using DeferredMark = SimtDialect::DeferredAttrHelper;
 using UnfusedMark = SimtDialect::UnfusedAttrHelper;
 using PinnedMark = SimtDialect::PinnedAttrHelper;
+using RingMark = SimtDialect::RingAttrHelper;
+using DistinctMark = SimtDialect::DistinctAttrHelper;
+using OnceMark = SimtDialect::OnceAttrHelper;
+using LanesMark = SimtDialect::LanesAttrHelper;
+using TogetherMark = SimtDialect::TogetherAttrHelper;
+using ApartMark = SimtDialect::ApartAttrHelper;
 
 template <typename Mark> using MarkValue = decltype(std::declval<Mark>().getAttr(nullptr));
 
@@ -35,6 +42,12 @@ template <typename Mark> void setMark(mlir::Operation *op) {
 /// Whether `op` had the mark.
 template <typename Mark> bool removeMark(mlir::Operation *op) {
   return static_cast<bool>(op->removeDiscardableAttr(Mark::getNameStr()));
+}
+
+/// How many lanes execute a warp's collective together.
+inline int getLanes(mlir::Operation *collective) {
+  const mlir::IntegerAttr lanes = getMark<LanesMark>(collective);
+  return lanes ? static_cast<int>(lanes.getInt()) : kc::abi::warp_size;
 }
 
 /// The number of a check's or a collective's site.

@@ -4,10 +4,10 @@
 include "kernelc/Dialect/Simt/IR/CollectiveOps.td"
 
 def Simt_AsyncCopyOp : Simt_Op<"async_copy", [Simt_HasRanges]> {
-  let summary = "starts a copy of 16 bytes from a slice to shared memory";
+  let summary = "starts a copy of 4, 8 or 16 bytes from a slice to shared memory";
   let description = [{
-    Reads `bytes` of them and fills the rest with zeros. Both addresses are multiples of 16. The
-    copy is done once `simt.async_wait` has waited for its group.
+    Reads `bytes` of that `size` and fills the rest with zeros. Both addresses are multiples of the
+    size. The first is `skip` bytes into its element, and `offset` counts bytes. The copy is done once `simt.async_wait` has waited for its group.
 
     ```mlir
     simt.async_copy %bytes from %a[%row, %column] to %stage[%offset]
@@ -15,7 +15,8 @@ def Simt_AsyncCopyOp : Simt_Op<"async_copy", [Simt_HasRanges]> {
     ```
   }];
   let arguments = (ins I32:$bytes, Arg<Simt_Buffer, "", [MemRead]>:$source, Variadic<I64>:$indices,
-                       Arg<Simt_Buffer, "", [MemWrite]>:$target, I64:$offset);
+                       Arg<Simt_Buffer, "", [MemWrite]>:$target, I64:$offset,
+                       DefaultValuedAttr<I32Attr, "16">:$size, DefaultValuedAttr<I32Attr, "0">:$skip);
   let assemblyFormat = [{
     $bytes `from` $source `[` $indices `]` `to` $target `[` $offset `]` attr-dict
     `:` qualified(type($source)) `,` qualified(type($target))
@@ -59,6 +60,22 @@ def Simt_LoadMatrixOp : Simt_CollectiveOp<"load_matrix", [Simt_HasRanges]> {
   let assemblyFormat = [{
     (`transposed` $transposed^)? $buffer `[` $offset `]` attr-dict `:` qualified(type($buffer)) `->` type($words)
   }];
+  let hasVerifier = 1;
+}
+
+def Simt_SpreadRowsOp : Simt_CollectiveOp<"spread_rows"> {
+  let summary = "the exchange that a `simt.load_matrix` makes of the rows which its lanes have read";
+  let description = [{
+    This is how the prover sees that op. `row` comes straight from a `simt.load`, and the two become
+    one once the kernel is proved.
+
+    ```mlir
+    %a:2 = simt.spread_rows %row -> i32, i32
+    ```
+  }];
+  let arguments = (ins I<128>:$row, UnitAttr:$transposed);
+  let results = (outs Variadic<I32>:$words);
+  let assemblyFormat = "(`transposed` $transposed^)? $row attr-dict `->` type($words)";
   let hasVerifier = 1;
 }
 

@@ -21,12 +21,14 @@ class Simt_AllocationOp<string mnemonic, dag extra = (ins), string format = "">
 
 def Simt_SliceOp : Simt_BufferOp<"slice", [Pure],
     (ins I32Attr:$number, I32Attr:$param, I32Attr:$offset, UnitAttr:$dense, UnitAttr:$aligned,
-         OptionalAttr<Simt_SourceShapeAttr>:$source_shape),
+         OptionalAttr<Simt_SourceShapeAttr>:$source_shape,
+         OptionalAttr<Simt_Guarantee>:$guarantee, OptionalAttr<DenseI32ArrayAttr>:$aliases),
     "`number` $number `at` $param `+` $offset (`dense` $dense^)? (`aligned` $aligned^)?"> {
   let summary = "a tensor that the launch passed";
   let description = [{
     The kernel's slice `number`, described by the bytes at `offset` in parameter `param`. No output
-    overlaps itself or another slice. `dense` and `aligned` mark a form of the kernel that is
+    overlaps itself or another slice, but that an `aliased` one may be the very same view as those
+    whose numbers are its `aliases`. `dense` and `aligned` mark a form of the kernel that is
     launched only if the last stride is 1, and if every row starts on a multiple of 16 bytes.
 
     ```mlir
@@ -58,16 +60,18 @@ def Simt_TableOp : Simt_BufferOp<"table", [Pure], (ins DenseI8ArrayAttr:$bytes),
 }
 
 def Simt_SharedOp : Simt_AllocationOp<"shared",
-    (ins UnitAttr:$dynamic, OptionalAttr<Simt_SourceShapeAttr>:$source_shape),
-    "(`dynamic` $dynamic^)?"> {
+    (ins UnitAttr:$dynamic, OptionalAttr<Simt_SourceShapeAttr>:$source_shape, UnitAttr:$distributed,
+         OptionalAttr<I32Attr>:$debug_handle),
+    "(`dynamic` $dynamic^)? (`distributed` $distributed^)?"> {
   let summary = "an array for the whole block";
   let builders = [
     OpBuilder<(ins "::mlir::Type":$type, "::llvm::StringRef":$name, "uint32_t":$alignment), [{
-      build($_builder, $_state, type, name, alignment, false, SourceShapeAttr());
+      build($_builder, $_state, type, name, alignment, false, SourceShapeAttr(), false, nullptr);
     }]>
   ];
   let description = [{
-    A `dynamic` one holds the bytes of `simt.launch_shared`.
+    A `dynamic` one holds the bytes of `simt.launch_shared`. The first index of a `distributed` one
+    picks a block of the cluster. `debug_handle` is what a debugger finds in its C++ variable.
 
     ```mlir
     %tile = simt.shared "tile" align 4 : !simt.buffer<shared, 32x33 of 4>
@@ -208,7 +212,7 @@ def Simt_CopyProgressOp : Simt_Op<"copy_progress", [MemoryEffects<[MemRead, MemW
   let description = [{
     Up to the next such op, the thread has `committed` groups of copies, and has waited for the first
     `completed` of them. A `simt.deferred` access joins the next group, and may take place at any time
-    until that is completed. It comes only from CUDA files, and no device runs it.
+    until that is completed. The op goes once the kernel is proved.
 
     ```mlir
     simt.copy_progress %committed, %completed
@@ -216,6 +220,41 @@ def Simt_CopyProgressOp : Simt_Op<"copy_progress", [MemoryEffects<[MemRead, MemW
   }];
   let arguments = (ins I64:$committed, I64:$completed);
   let assemblyFormat = "$committed `,` $completed attr-dict";
+}
+
+def Simt_RingProgressOp : Simt_Op<"ring_progress", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "says how far this thread has got in a `kc::Ring`";
+  let description = [{
+    Up to the next such op for this `ring`, the `counters` are those of `kc::detail::RingCounter`.
+    The op goes once the kernel is proved.
+
+    ```mlir
+    simt.ring_progress 4 of 3 (%produces, %consumes, %acquired, %committed, %waited, %released, %drained)
+    ```
+  }];
+  let arguments = (ins I32Attr:$ring, ConfinedAttr<I32Attr, [IntPositive]>:$stages, Variadic<I64>:$counters);
+  let assemblyFormat = "$ring `of` $stages ` ` `(` $counters `)` attr-dict";
+  let hasVerifier = 1;
+}
+
+def Simt_IsAlignedRunOp : Simt_Op<"is_aligned_run", [Pure]> {
+  let summary = "whether one instruction can reach the bytes from a place on";
+  let description = [{
+    True only if the address is a multiple of `alignment` and, with `dense`, the elements along the
+    last axis have no gaps.
+
+    ```mlir
+    %wide = simt.is_aligned_run dense %a[%i] + %c0 align 16 : !simt.buffer<input, ? of 4>
+    ```
+  }];
+  let arguments = (ins Simt_Buffer:$buffer, Variadic<I64>:$indices, I64:$offset, I32Attr:$alignment,
+                       UnitAttr:$dense);
+  let results = (outs I1:$result);
+  let assemblyFormat = [{
+    (`dense` $dense^)? $buffer `[` $indices `]` `+` $offset `align` $alignment attr-dict
+    `:` qualified(type($buffer))
+  }];
+  let hasVerifier = 1;
 }
 
 def Simt_FenceOp : Simt_Op<"fence", [MemoryEffects<[MemRead, MemWrite]>]> {

@@ -112,6 +112,18 @@ inline bool isUnsafe(mlir::Operation *op) {
   return marked && marked.getUnsafe();
 }
 
+/// Whether the two may be the very same view. Otherwise they share no byte.
+bool mayAlias(mlir::Value buffer, mlir::Value other);
+/// The outputs that `input` may be.
+llvm::SmallVector<SliceOp, 1> getAliasedOutputs(SliceOp input);
+
+/// A place in a shared array, as the number of bytes from its start.
+mlir::Value createByteOffset(mlir::ImplicitLocOpBuilder &builder, mlir::Value shared, mlir::ValueRange indices,
+                             mlir::Value offset);
+
+/// The shared memory that each block gives the array.
+int64_t getBlockBytes(SharedOp shared);
+
 /// Whether `op` acts on a `kc::unsafe::Mbarrier`. Like inline PTX, it proves and orders nothing.
 inline bool isUsersMBarrierOp(mlir::Operation *op) {
   return llvm::isa<MBarrierInitOp, MBarrierArriveOp, MBarrierWaitOp>(op) && isUnsafe(op);

@@ -11,7 +11,8 @@ class Simt_Attr<string name, string keyword> : AttrDef<Simt_Dialect, name> {
 def Simt_Capability : I32BitEnumAttr<"Capability", "instructions that not every GPU has", [
     I32BitEnumAttrCaseNone<"none">, I32BitEnumAttrCaseBit<"tensor_cores", 0>,
     I32BitEnumAttrCaseBit<"async_copy", 1>, I32BitEnumAttrCaseBit<"tma", 2>,
-    I32BitEnumAttrCaseBit<"clusters", 3>, I32BitEnumAttrCaseBit<"warpgroups", 4>]> {
+    I32BitEnumAttrCaseBit<"clusters", 3>, I32BitEnumAttrCaseBit<"warpgroups", 4>,
+    I32BitEnumAttrCaseBit<"reductions", 5>, I32BitEnumAttrCaseBit<"wide_atomics", 6>]> {
   let cppNamespace = "::kernelc::simt";
   let genSpecializedAttr = 0;
 }
@@ -21,7 +22,8 @@ def Simt_TargetAttr : Simt_Attr<"Target", "target"> {
   let description = [{
     Passes ask this, and never an architecture's number. `tensor_cores` stands for `mma.sync` and
     `ldmatrix`, `async_copy` for `cp.async`, `tma` for tensor copies and mbarriers, and `warpgroups`
-    for `wgmma` and `setmaxnreg`. `shared_bytes` is what a block's pipelines may count on. A module
+    for `wgmma` and `setmaxnreg`, `reductions` for `redux`, and `wide_atomics` for those of 16 bytes.
+    `shared_bytes` is what a block's pipelines may count on. A module
     without a target has that of the CPU device, which runs Hopper's code.
 
     ```mlir

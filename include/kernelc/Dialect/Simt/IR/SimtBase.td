@@ -32,7 +32,13 @@ def Simt_Dialect : Dialect {
     | `simt.wraps` | Integer arithmetic | It is meant to wrap, as a hash does |
     | `simt.compared` | A `simt.store` | The prover traces its value, to see whether two threads store the same |
     | `simt.uncached` | A `simt.load` or `simt.store` | It is `volatile` in a CUDA file, or bypasses the first cache |
-    | `simt.deferred` | A `simt.load` or `simt.store` | It is half of an asynchronous copy in a CUDA file; see `simt.copy_progress` |
+    | `simt.deferred` | A `simt.load` or `simt.store` | It is half of an asynchronous copy; see `simt.copy_progress` |
+    | `simt.ring` | A `simt.deferred` access | It lasts until an item of the ring with this number is complete; see `simt.ring_progress` |
+    | `simt.distinct` | A `simt.atomic_store` | The sanitizer reports it if another such store meets it |
+    | `simt.once` | A `simt.atomic_store` | The prover shows that no other such store has its place in the whole launch |
+    | `simt.lanes` | A warp's collective | Each aligned run of this many lanes acts as a warp of its own |
+    | `simt.together` | Such a collective | All the runs of a warp are proved to execute it together |
+    | `simt.apart` | An op on an mbarrier | Any barrier publishes the mbarrier, and lanes may wait for it apart |
     | `simt.unfused` | A float addition or subtraction | A proof took all threads to round it alike, so it may not become part of an FMA |
     | `simt.pinned` | A `tile.await` | Its `simt.warpgroup_wait` is to be `pinned` |
   }];
@@ -50,7 +56,9 @@ def Simt_Dialect : Dialect {
     "::mlir::UnitAttr":$wraps, "::mlir::UnitAttr":$compared,
     "::mlir::UnitAttr":$uncached,
     "::mlir::UnitAttr":$deferred, "::mlir::UnitAttr":$unfused,
-    "::mlir::UnitAttr":$pinned);
+    "::mlir::UnitAttr":$pinned, "::mlir::IntegerAttr":$ring, "::mlir::UnitAttr":$distinct,
+      "::mlir::UnitAttr":$once, "::mlir::IntegerAttr":$lanes, "::mlir::UnitAttr":$together,
+      "::mlir::UnitAttr":$apart);
 }
 
 class Simt_Op<string mnemonic, list<Trait> traits = []> : Op<Simt_Dialect, mnemonic, traits>;
@@ -60,9 +68,21 @@ class Simt_Enum<string name, string summary, list<string> cases>
   let cppNamespace = "::kernelc::simt";
 }
 
-// The first five are the kinds of slice, in the order of kc::abi::Access.
+// The first five are the kinds of slice, in the order of kc::abi::Access. An `aliased` slice is an
+// input that may be the very same view as an output.
 def Simt_Memory : Simt_Enum<"Memory", "where a buffer lives, and what may be done to it",
-  ["input", "output", "scatter", "atomic", "tile", "shared", "local", "constant", "param"]>;
+  ["input", "output", "scatter", "atomic", "tile", "aliased", "shared", "local", "constant", "param"]>;
+def Simt_Guarantee : Simt_Enum<"Guarantee", "what is true of a slice's elements at the launch",
+    ["rising_signed", "rising_unsigned", "distinct", "zeroed"]>;
+
+// In the order of kc::detail::Reduction.
+def Simt_Reduction : Simt_Enum<"Reduction", "how a warp's integers are combined",
+    ["add", "min_signed", "min_unsigned", "max_signed", "max_unsigned"]>;
+
+// In the order of kc::detail::Prefix.
+def Simt_Prefix : Simt_Enum<"Prefix", "whose values a sum takes in",
+    ["exclusive", "inclusive", "total"]>;
+
 def Simt_Axis : Simt_Enum<"Axis", "an axis of the block or grid", ["x", "y", "z"]>;
 // In the order of kc::abi::Fault.
 def Simt_Fault : Simt_Enum<"Fault", "what a failed check means",
@@ -95,7 +115,7 @@ def Simt_Buffer : TypeDef<Simt_Dialect, "Buffer"> {
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     unsigned getRank() const { return getExtents().size(); }
-    bool isSlice() const { return getMemory() <= Memory::tile; }
+    bool isSlice() const { return getMemory() <= Memory::aliased; }
     bool isReadOnly() const {
       return getMemory() == Memory::input || getMemory() >= Memory::constant;
     }

@@ -35,6 +35,21 @@ def JoinCollectivesPass : Simt_KernelPass<"join-collectives"> {
   let dependentDialects = ["::mlir::ub::UBDialect"];
 }
 
+def FormTransfersPass : Simt_KernelPass<"form-transfers"> {
+  let summary = "Replaces what only the prover was to see by the hardware's instructions";
+  let description = [{
+    The two halves of an asynchronous copy become one op, and so do a load and its
+    `simt.spread_rows`. Such a copy, and a `simt.distinct` store, get a second path word by word for
+    places that are strided or misaligned. That is legal since a copy may land at once. The ops that
+    state progress and sums go.
+
+    ```mlir
+    %row = simt.load %stage[%i] + %c0 ...
+    %a = simt.spread_rows %row -> i32      =>   %a = simt.load_matrix %stage[%offset] ...
+    ```
+  }];
+}
+
 def SettleChecksPass : Simt_KernelPass<"settle-checks"> {
   let summary = "Decides what the proof of a CUDA kernel may assume of its checks";
   let description = [{

@@ -28,6 +28,8 @@ void applyBindings(const prover::Bindings &bindings) {
   }
   for (Operation *sum : bindings.unfused)
     setMark<UnfusedMark>(sum);
+  for (Operation *collective : bindings.together)
+    setMark<TogetherMark>(collective);
   for (Operation *step : bindings.symmetric)
     sortOperands(step);
 }

@@ -8,16 +8,16 @@
 #include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
+#include "ClaimWriter.h"
 
 using namespace mlir;
 using namespace kernelc::prover;
 using Predicate = arith::CmpIPredicate;
 
 namespace kernelc::simt {
-namespace {
 
 /// What holds of a value each time that it is computed.
-struct Belief {
+struct ClaimWriter::Belief {
   /// Null unless it was traced just once.
   Term term = nullptr;
   /// Nothing while it is believed never to be computed.
@@ -25,38 +25,6 @@ struct Belief {
   Level level = Level::Launch;
   bool mayBePoison = false;
 };
-
-class ClaimWriter {
-public:
-  ClaimWriter(KernelOp kernel, const Proof &proof);
-
-  void claimValues();
-  void claimNoOverflow();
-  void claimDistinctTickets(AtomicUpdateOp draw);
-
-private:
-  void moveAfter(Value value);
-  void claim(Value holds, const Twine &what);
-  void claimValue(Value value, const Belief &belief);
-  bool isEmittable(Term term) const;
-  Value widen(Value value);
-  Value number(int64_t value) { return arith::ConstantIntOp::create(builder, value, 64); }
-  Value hash(ArrayRef<Value> parts);
-  Value getIteration(Operation *loop);
-  SmallVector<Value> getGroupIds(Level level);
-  SmallVector<Value> getIterations(function_ref<bool(Operation *)> isWanted);
-
-  KernelOp kernel;
-  const Proof &proof;
-  ImplicitLocOpBuilder builder;
-  /// Structuring hands poison to paths that ignore it, and the prover believes anything of it.
-  DenseSet<Value> mayBePoison;
-  /// By loop, a local variable that counts its iterations.
-  DenseMap<Operation *, Value> counters;
-  uint32_t functionClaims = 0;
-};
-
-} // namespace
 
 static unsigned getWidth(Value value) { return value.getType().getIntOrFloatBitWidth(); }
 
@@ -84,6 +52,11 @@ void ClaimWriter::moveAfter(Value value) {
 
 void ClaimWriter::claim(Value holds, const Twine &what) {
   CheckOp::create(builder, holds, Fault::claim, what.str(), {});
+}
+
+void ClaimWriter::claimFunction(uint32_t number, const Twine &what, ArrayRef<Value> key, ArrayRef<Value> value) {
+  const Value hashedKey = hash(key);
+  ClaimFunctionOp::create(builder, number, what.str(), hashedKey, hash(value));
 }
 
 Value ClaimWriter::getIteration(Operation *loop) {
@@ -117,22 +90,24 @@ SmallVector<Value> ClaimWriter::getIterations(function_ref<bool(Operation *)> is
   return iterations;
 }
 
+Value ClaimWriter::getRank() {
+  Value rank = arith::ConstantIntOp::create(builder, 0, 32);
+  for (const Axis axis : {Axis::z, Axis::y, Axis::x}) {
+    rank = arith::MulIOp::create(builder, rank, BlockDimOp::create(builder, axis));
+    rank = arith::AddIOp::create(builder, rank, ThreadIdOp::create(builder, axis));
+  }
+  return rank;
+}
+
 SmallVector<Value> ClaimWriter::getGroupIds(Level level) {
   SmallVector<Value> ids;
   if (level == Level::Launch)
     return ids;
-  Value rank = arith::ConstantIntOp::create(builder, 0, 32);
-  for (const Axis axis : {Axis::z, Axis::y, Axis::x}) {
+  for (const Axis axis : {Axis::z, Axis::y, Axis::x})
     ids.push_back(BlockIdOp::create(builder, axis));
-    rank = arith::AddIOp::create(
-        builder, arith::MulIOp::create(builder, rank, BlockDimOp::create(builder, axis)),
-        ThreadIdOp::create(builder, axis));
-  }
-  if (level == Level::Warp)
-    rank = arith::DivUIOp::create(builder, rank,
-                                  arith::ConstantIntOp::create(builder, kc::abi::warp_size, 32));
+  const int lanes = level == Level::Warp ? kc::abi::warp_size : level == Level::Group ? proof.groupLanes : 1;
   if (level >= Level::Warp)
-    ids.push_back(rank);
+    ids.push_back(arith::DivUIOp::create(builder, getRank(), arith::ConstantIntOp::create(builder, lanes, 32)));
   return ids;
 }
 
@@ -207,12 +182,8 @@ void ClaimWriter::claimValue(Value value, const Belief &belief) {
   SmallVector<Value> key = getGroupIds(belief.level);
   key.append(getIterations([](Operation *) { return true; }));
   const StringRef group = belief.level == Level::Launch  ? "launch"
-                          : belief.level == Level::Block ? "block"
-                                                         : "warp";
-  ClaimFunctionOp::create(
-      builder, functionClaims++,
-      ("a value is not the same in the whole " + group + ", as the prover took it to be").str(),
-      hash(key), hash(value));
+                          : belief.level == Level::Block ? "block" : belief.level == Level::Warp ? "warp" : "group";
+  claimFunction(functionClaims++, "a value is not the same in the whole " + group + ", as the prover took it to be", key, value);
 }
 
 /// What arithmetic only hands on to more arithmetic is tested through the result.
@@ -272,42 +243,11 @@ void ClaimWriter::claimNoOverflow() {
   }
 }
 
-/// The first and the last number of a range each belong to one run of the addition.
-void ClaimWriter::claimDistinctTickets(AtomicUpdateOp draw) {
-  moveAfter(draw);
-  auto constant = [&](int64_t value) {
-    return arith::ConstantIntOp::create(builder, draw.getType(), value);
-  };
-  const Value isDrawn = arith::CmpIOp::create(builder, Predicate::ne, draw.getValue(), constant(0));
-  builder.setInsertionPoint(scf::IfOp::create(builder, isDrawn).thenYield());
-  const bool isShared = draw.getBuffer().getType().getMemory() == Memory::shared;
-  SmallVector<Value> counter = getGroupIds(isShared ? Level::Block : Level::Launch);
-  llvm::append_range(counter, draw.getIndices());
-  counter.push_back(draw.getOffset());
-  // A plain store starts the counter anew.
-  counter.append(getIterations([&](Operation *loop) {
-    return llvm::any_of(draw.getBuffer().getUsers(), [&](Operation *user) {
-      return isa<StoreOp>(user) && loop->isAncestor(user);
-    });
-  }));
-  SmallVector<Value> run = getGroupIds(Level::Thread);
-  run.append(getIterations([](Operation *) { return true; }));
-  const Value last = arith::AddIOp::create(
-      builder, draw, arith::SubIOp::create(builder, draw.getValue(), constant(1)));
-  for (const Value ticket : {Value(draw), last})
-    ClaimFunctionOp::create(builder, functionClaims,
-                            "a counter gave out a number twice, which the prover ruled out",
-                            hash({hash(counter), ticket}), hash(run));
-  ++functionClaims;
-}
-
 void addClaims(KernelOp kernel, const Proof &proof, ArrayRef<CheckOp> needless) {
   ClaimWriter writer(kernel, proof);
   // Each goes right after its value, so the later ones are tested first.
   writer.claimValues();
-  for (const Fact &fact : proof.facts)
-    if (fact.kind == Fact::Kind::DistinctTickets)
-      writer.claimDistinctTickets(cast<AtomicUpdateOp>(fact.op));
+  writer.claimFacts();
   writer.claimNoOverflow();
   for (CheckOp check : needless) {
     check.setWhat("the prover removed the check of " + describeCheck(check) + ", and it fails");

@@ -16,8 +16,15 @@ StringAttr describeOverflow(Operation *op) {
   return StringAttr::get(op->getContext(),
                          isa<AtomicUpdateOp>(op)
                              ? "a counter that hands out indices overflowed or fell"
-                         : isa<LLVM::FreezeOp>(op) ? "an index computation shifted too far"
+                         : isa<PrefixSumOp>(op) ? "a scan that yields indices overflowed or fell"
+: isa<LLVM::FreezeOp>(op) ? "an index computation shifted too far"
                                                    : "an index computation overflowed");
+}
+
+std::pair<Value, Value> getSumsAround(ImplicitLocOpBuilder &builder, PrefixSumOp scan) {
+  if (scan.getPrefix() == Prefix::exclusive)
+    return {scan, arith::AddIOp::create(builder, scan, scan.getValue())};
+  return {arith::SubIOp::create(builder, scan, scan.getValue()), scan};
 }
 
 Value createNoOverflow(ImplicitLocOpBuilder &builder, Operation *op,
@@ -33,6 +40,15 @@ Value createNoOverflow(ImplicitLocOpBuilder &builder, Operation *op,
                                  constant(amount.getType(), getWidth(amount)));
   }
   const bool isSigned = integers.isSigned(result);
+  if (auto sum = dyn_cast<PrefixSumOp>(op)) {
+    const auto [before, after] = getSumsAround(builder, sum);
+    const Predicate atLeast = isSigned ? Predicate::sge : Predicate::uge;
+    const Value zero = constant(result.getType(), 0);
+    Value grows = arith::CmpIOp::create(builder, atLeast, after, before);
+    for (const Value natural : {before, Value(sum.getValue())})
+      grows = builder.createOrFold<arith::AndIOp>(grows, builder.createOrFold<arith::CmpIOp>(atLeast, natural, zero));
+    return grows;
+  }
   // Twice the bits tell every exact result from every one that fits, even for operands of mixed
   // signs.
   Type wide = builder.getIntegerType(2 * getWidth(op->getOperand(0)));

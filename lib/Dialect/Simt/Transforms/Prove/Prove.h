@@ -12,6 +12,9 @@ void addLaunchConditions(KernelOp kernel, const prover::Proof &proof);
 /// The checks that the kernel has to make, each with the operation whose obligation it meets.
 using KernelChecks = llvm::MapVector<CheckOp, mlir::Operation *>;
 
+/// A scan's sum without the thread's own value, and with it.
+std::pair<mlir::Value, mlir::Value> getSumsAround(mlir::ImplicitLocOpBuilder &builder, PrefixSumOp scan);
+
 /// Whether `op` gave the same as it would have with unlimited bits.
 mlir::Value createNoOverflow(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op,
                              const prover::IntegerModel &integers);

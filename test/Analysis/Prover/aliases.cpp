@@ -1,0 +1,65 @@
+// A kernel is proved for the case that an input is an output too, and through views.
+// RUN: %verify -ferror-limit=0 -Xclang -verify-ignore-unexpected=note %s
+// RUN: %kcc -fsyntax-only -ferror-limit=0 -Xclang -verify=tile -Xclang -verify-ignore-unexpected=note -DTILES %s
+// RUN: %kcc -fsyntax-only -Xclang -verify=host -Xclang -verify-ignore-unexpected=note -DHOST %s
+#include <kc/kc.h>
+
+using In = kc::Slice<float>;
+using Out = kc::DisjointSlice<float>;
+
+#if defined(TILES)
+
+[[kc::tile_kernel]] void next_piece(kc::TileOut<float, 128> y, In x) {
+  kc::may_alias(x, y);
+  y.store(kc::load<128>(x, y.index(0) + 1)); // tile-error {{only its own piece}}
+}
+
+[[kc::tile_kernel]] void gathered(kc::TileOut<float, 128> y, In x) {
+  kc::may_alias(x, y);
+  y.store(kc::gather(x, kc::iota<0, 128>())); // tile-error {{only as a tile}}
+}
+
+[[kc::tile_kernel]] void too_late(kc::TileOut<float, 128> y, In x) {
+  kc::may_alias(x, y);
+  y.store(kc::Tile<float, 128>(1));
+  y.store(kc::load_like(x, y)); // tile-error {{before it stores}}
+}
+
+#elif defined(HOST)
+
+[[kc::kernel]] void add(In a, In b, Out c) {
+  kc::may_alias(a, c);
+  if (float *own = c.get_mut(kc::index_1d()))
+    *own = a[kc::index_1d()] + b[kc::index_1d()];
+}
+
+void launches(kc::Stream &stream) {
+  auto x = stream.zeros<float>(8), y = stream.zeros<float>(8);
+  stream.launch<add>(kc::cover(8), x, y, x);
+  stream.launch<add>(kc::cover(8), y, x, x);                         // host-error {{[kc-alias]}}
+  stream.launch<add>(kc::cover(4), x.slice(1, 5), y, x.slice(0, 4)); // host-error {{[kc-alias]}}
+}
+
+#else
+
+[[kc::kernel, kc::block(64)]] void neighbour(In x, Out y) {
+  kc::may_alias(x, y);
+  y[kc::index_1d()] = x[kc::index_1d() + 1]; // expected-error {{[kc-race]}}
+}
+
+[[kc::kernel, kc::block(64)]] void as_input(Out y) {
+  const In all = y;
+  y[kc::index_1d()] = all[0]; // expected-error {{[kc-race]}}
+}
+
+[[kc::kernel, kc::block(64)]] void views_meet(Out y) {
+  for (float &each : y.sub(2 * kc::index_1d(), 2 * kc::index_1d() + 3))
+    each = 1; // expected-error {{[kc-race]}}
+}
+
+[[kc::kernel, kc::block(64)]] void walks_too_far(Out y) {
+  float *own = &y[2 * kc::index_1d()];
+  own[0] = own[2]; // expected-error {{[kc-race]}}
+}
+
+#endif
