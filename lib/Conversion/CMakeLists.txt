@@ -6,5 +6,5 @@ kernelc_library(KernelcConversion
   SimtToCPU/Matrix.cpp SimtToNVVM/Matrix.cpp
   TileToSimt/Assignment.cpp TileToSimt/Combine.cpp TileToSimt/ControlFlow.cpp TileToSimt/Demand.cpp
   TileToSimt/Global.cpp TileToSimt/Product.cpp TileToSimt/Scalars.cpp TileToSimt/Shared.cpp
-  TileToSimt/Rolled.cpp TileToSimt/TensorStore.cpp TileToSimt/Warpgroup.cpp SimtToCPU/Hopper.cpp SimtToNVVM/Collectives.cpp SimtToNVVM/Hopper.cpp
+  TileToSimt/Rolled.cpp TileToSimt/TensorStore.cpp TileToSimt/Warpgroup.cpp SimtToCPU/Hopper.cpp SimtToNVVM/Collectives.cpp SimtToNVVM/Failures.cpp SimtToNVVM/Hopper.cpp
   MLIR LINK KernelcAnalysis KernelcSimt KernelcSimtTransforms KernelcTileTransforms)

@@ -166,9 +166,11 @@ static bool optsIntoBitwiseCopy(Sema &sema, QualType type, SourceLocation loc) {
   TemplateArgumentListInfo arguments(loc, loc);
   arguments.addArgument({type.getUnqualifiedType(), ast.getTrivialTypeSourceInfo(type.getUnqualifiedType(), loc)});
   const DeclResult found = sema.CheckVarTemplateId(trait, loc, loc, arguments, /*SetWrittenArgs=*/false);
-  auto *instance = found.isUsable() ? cast<VarDecl>(found.get()) : nullptr;
-  if (instance && !instance->hasInit())
+  auto *instance = found.isUsable() ? cast<VarTemplateSpecializationDecl>(found.get()) : nullptr;
+  if (instance && !instance->hasInit() && instance->getSpecializationKind() != TSK_ExplicitSpecialization) {
+    instance->setTemplateSpecializationKind(TSK_ImplicitInstantiation, loc);
     sema.InstantiateVariableDefinition(loc, instance);
+  }
   bool value = false;
   return instance && instance->hasInit() && instance->getInit()->EvaluateAsBooleanCondition(value, ast) && value;
 }

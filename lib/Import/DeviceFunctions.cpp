@@ -46,6 +46,7 @@ static Value *lowerMarker(CallInst &call, Marker marker) {
   case Marker::require:
     builder.SetInsertPoint(SplitBlockAndInsertIfElse(call.getArgOperand(0), &call, /*Unreachable=*/true));
     return builder.CreateIntrinsic(Intrinsic::trap, {});
+  case Marker::max_domain:
   case Marker::text:
     return builder.getInt32(0);
   case Marker::thread_idx:
@@ -78,7 +79,8 @@ static void lowerMarkers(Importer &importer, Function &function) {
     Value *replacement = lowerMarker(*call, marker);
     if (!replacement)
       return importer.unsupported(*call, "a function for nvcc's kernels cannot use slices, shared arrays, tiles, collectives or inline PTX; give it pointers and values");
-    call->replaceAllUsesWith(replacement);
+    if (!call->use_empty())
+      call->replaceAllUsesWith(replacement);
     call->eraseFromParent();
   }
 }

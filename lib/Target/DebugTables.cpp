@@ -93,7 +93,7 @@ void addDebugTables(Module &module, ArrayRef<KernelInfo> kernels, const ImageInf
     for (const EntryInfo &form : forms) {
       Function &function = *module.getFunction(form.symbol);
       const DISubprogram *scope = function.getSubprogram();
-      if (!scope || scope->getUnit()->getEmissionKind() != DICompileUnit::FullDebug)
+      if (kernel.track == kc::abi::Track::tile || !scope || scope->getUnit()->getEmissionKind() != DICompileUnit::FullDebug)
         continue;
       TableWriter writer(function);
       writer.writeIds();

@@ -18,6 +18,8 @@ namespace {
 constexpr uint64_t maxShortTrips = 32;
 constexpr uint64_t maxShortInstructions = 1500;
 
+constexpr uint64_t maxSearchInstructions = 100, searchCopies = 4;
+
 /// For a loop that is unrolled in full, and for what unrolling adds to a kernel.
 constexpr uint64_t maxLoopInstructions = 16384;
 constexpr uint64_t maxKernelGrowth = 32768;
@@ -70,6 +72,21 @@ bool isShort(const Loop &loop, uint64_t trips) {
          trips * size <= maxShortInstructions;
 }
 
+/// ptxas unrolls a loop of unknown length only if it has no branches. In a small search, the counting
+/// would be a third of the work.
+bool isSmallSearch(const Loop &loop, ScalarEvolution &evolution) {
+  uint64_t size = 0;
+  for (const BasicBlock *block : loop.blocks()) {
+    size += block->size();
+    if (any_of(*block, std::mem_fn(&Instruction::mayHaveSideEffects)))
+      return false;
+  }
+  const unsigned mostTrips = evolution.getSmallConstantMaxTripCount(&loop);
+  return loop.isInnermost() && loop.getNumBlocks() > 1 && size <= maxSearchInstructions &&
+         loop.getExitingBlock() != nullptr && evolution.hasLoopInvariantBackedgeTakenCount(&loop) &&
+         (mostTrips == 0 || mostTrips > maxShortTrips);
+}
+
 /// Meets inner loops first, and each before LLVM unrolls it.
 class ChooseUnrollCounts : public PassInfoMixin<ChooseUnrollCounts> {
 public:
@@ -84,6 +101,9 @@ public:
     if (hasUnrollTransformation(&loop) == TM_Unspecified) {
       if (isShort(loop, trips) && trips <= affordable) {
         copies = trips;
+        addStringMetadataToLoop(&loop, countName.data(), copies);
+      } else if (isSmallSearch(loop, analyses.SE) && searchCopies <= affordable) {
+        copies = searchCopies;
         addStringMetadataToLoop(&loop, countName.data(), copies);
       }
     } else if (copies != trips || copies > std::min(maxLoopInstructions / size, affordable)) {

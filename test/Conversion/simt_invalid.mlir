@@ -4,14 +4,6 @@
 
 simt.kernel @k {
   // expected-error @+1 {{has no lowering for this device}}
-  simt.barrier grid
-  simt.return
-}
-
-// -----
-
-simt.kernel @k {
-  // expected-error @+1 {{has no lowering for this device}}
   simt.barrier tile of 64
   simt.return
 }

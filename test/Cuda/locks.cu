@@ -21,7 +21,7 @@ KERNEL(block_fences) { TAKE(0); __threadfence_block(); x[0] += 1; __threadfence_
 KERNEL(after_giving_up) { TAKE(0); FENCE; GIVE(0); x[0] += 1; }                               // racy
 KERNEL(gives_up_twice) { TAKE(0); FENCE; x[0] += 1; FENCE; GIVE(0); GIVE(0); }                // unproved
 KERNEL(gives_up_another) { TAKE(BIN); FENCE; x[BIN] += 1; FENCE; GIVE(3 - BIN); }             // unproved
-KERNEL(one_winner) { if (atomicCAS(locks, 0, 1) == 0) x[0] = threadIdx.x; }                   // unproved
+KERNEL(one_winner) { if (atomicCAS(locks, 0, 1) == 0) x[0] = threadIdx.x; }                   // proved
 KERNEL(by_orders) {                                                                           // proved
   cuda::atomic_ref<int, cuda::thread_scope_device> lock(*locks);
   while (lock.exchange(1, cuda::memory_order_acquire) != 0) {}

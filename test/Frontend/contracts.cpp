@@ -29,7 +29,11 @@ template <class T> [[kc::kernel, kc::block(T::size)]] void sized() {} // expecte
 struct Half { static constexpr double size = 0.5; };
 template void sized<Half>();
 
-struct Large { char bytes[4097]; };
-[[kc::kernel]] void large(Large) {} // expected-error {{the parameters take 4097 bytes}}
+struct Large { char bytes[32001]; };
+[[kc::kernel]] void large(Large) {} // expected-error {{the parameters take 32001 bytes}}
 struct Copied { Copied(const Copied &); };
-[[kc::kernel]] void copied(Copied value) {} // expected-error {{not trivially copyable}}
+[[kc::kernel]] void copied(Copied value) {} // expected-error {{not trivially copyable}} expected-note {{enable_bitwise_copy}}
+template <int N> struct Vector { Vector(const Vector &); float values[N]; };
+template <int N> inline constexpr bool kc::enable_bitwise_copy<Vector<N>> = N < 4;
+[[kc::kernel]] void opted_in(Vector<3> value) {}
+[[kc::kernel]] void opted_out(Vector<4> value) {} // expected-error {{not trivially copyable}} expected-note {{enable_bitwise_copy}}

@@ -68,7 +68,7 @@ int main() {
   // clang-format off
   fails([](auto in, int n) { return in(n, 0); }, 3, Errc::bounds, "index 3 is outside axis 0 of 'in', whose extent is 3");
   fails([](auto in, int n) { return in(0, n); }, -1, Errc::bounds, "index -1 is outside axis 1 of 'in', whose extent is 5");
-  fails([](auto in, int n) { return (&in(0, 0))[n - 1]; }, 2, Errc::bounds, "an access at byte 4 is outside an element of 'in', which has 4 bytes");
+  fails([](auto in, int n) { return (&in(0, 2))[n]; }, 3, Errc::bounds, "index 5 is outside axis 1 of 'in', whose extent is 5");
   fails([](auto, int n) { int row[3] = {n}; return row[n]; }, 3, Errc::bounds, "index 3 is outside 'row', whose extent is 3");
   fails([](auto, int n) { int row[3] = {n}, *p = row; return *(p + n); }, -1, Errc::bounds, "an access at byte -4 is outside 'row', which has 12 bytes");
   fails([](auto, int n) { Pair pair{{n}, {n}}; return pair.first[n]; }, 2, Errc::bounds, "index 2 is outside 'pair', whose extent is 2");

@@ -14,7 +14,9 @@ template <class K, class V> static void check_sort(Index size, double low, doubl
   std::iota(order.begin(), order.end(), V());
   const auto given = stream().upload(keys);
   const auto places = stream().upload(order);
-  std::ranges::stable_sort(order, [&](V a, V b) { return direction == Direction::ascending ? keys[a] < keys[b] : keys[b] < keys[a]; });
+  std::ranges::sort(order, [&](V a, V b) {
+    return keys[a] == keys[b] ? a < b : (keys[a] < keys[b]) == (direction == Direction::ascending);
+  });
   std::vector<K> sorted;
   sorted.reserve(size);
   for (const V place : order)

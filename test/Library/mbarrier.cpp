@@ -21,9 +21,9 @@ struct Stage {
 
 // IR-LABEL: simt.kernel @in_a_struct
 // IR-DAG: %[[AT:.*]] = arith.constant 136 : i64
-// IR: simt.mbarrier_init %{{.*}}[%[[AT]]], {{.*}} {unsafe}
-// IR: simt.mbarrier_arrive %{{.*}}[%[[AT]]] expects {{.*}} {unsafe}
-// IR: simt.mbarrier_wait %{{.*}}[%[[AT]]], {{.*}} {unsafe}
+// IR: simt.mbarrier_init %{{.*}}[%[[AT]]], {{.*}}unsafe}
+// IR: simt.mbarrier_arrive %{{.*}}[%[[AT]]] expects {{.*}}unsafe}
+// IR: simt.mbarrier_wait %{{.*}}[%[[AT]]], {{.*}}unsafe}
 // PTX-LABEL: .entry in_a_struct
 // PTX: mbarrier.init.shared::cta.b64
 // PTX-NEXT: fence.mbarrier_init.release.cluster;

@@ -40,6 +40,11 @@ using Out = kc::DisjointSlice<int>;
 
 [[kc::kernel, kc::block(64)]] void some_groups(Out out) {
   if (kc::thread_idx().x < 8)
+    out[kc::index_1d()] = kc::warp::Group<8>::sum(1);
+}
+
+[[kc::kernel, kc::block(64)]] void part_of_a_group(Out out) {
+  if (kc::thread_idx().x < 12)
     out[kc::index_1d()] = kc::warp::Group<8>::sum(1); // expected-error {{[kc-divergence]}}
 }
 

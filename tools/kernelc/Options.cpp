@@ -197,8 +197,7 @@ Expected<Options> Parser::parse() {
   while (!rest.empty())
     if (Error error = parseArgument(rest.consume_front()))
       return error;
-  if (options.inputs.empty() && options.project.empty() && options.program.empty() &&
-      takesProject() && sys::fs::exists("CMakeLists.txt"))
+  if (options.inputs.empty() && options.cudaFiles.empty() && options.project.empty() && options.program.empty() && takesProject() && sys::fs::exists("CMakeLists.txt"))
     options.project = ".";
   if (Error error = checkCombination())
     return error;
@@ -329,7 +328,8 @@ Error Parser::parseInput(StringRef path) {
     options.program = (path.starts_with("/") ? "" : "./") + path.str();
     return Error::success();
   }
-  if (!kind && runsProgram(options.command) && !isFirst)
+  const bool isCuda = !kind && (path.ends_with(".cu") || path.ends_with(".cuh"));
+  if (!kind && !isCuda && runsProgram(options.command) && !isFirst)
     return createStringError("'" + path +
                              "' is not a C++ file; the program's arguments follow '--'");
   sys::fs::file_status status;
@@ -338,7 +338,7 @@ Error Parser::parseInput(StringRef path) {
   if (sys::fs::is_directory(status))
     return createStringError("'" + path + "' is a folder, " +
                              (takesProject() ? "but has no CMakeLists.txt" : "not a file"));
-  if (!kind && (path.ends_with(".cu") || path.ends_with(".cuh"))) {
+  if (isCuda) {
     if (options.command != Command::Check && path.ends_with(".cuh"))
       return createStringError("'" + path + "' is a header; include it in a .cu file");
     options.cudaFiles.emplace_back(path);

@@ -64,7 +64,7 @@ Expected<Outcome> execute(ArrayRef<std::string> command, Output output) {
   if (output == Output::ToStderr)
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
   pid_t pid = 0;
-  if (const int error = posix_spawn(&pid, argv[0], &actions, nullptr, argv.data(), environ))
+  if (const int error = posix_spawnp(&pid, argv[0], &actions, nullptr, argv.data(), environ))
     return createStringError("cannot start '" + command[0] + "': " + sys::StrError(error));
   child = pid;
   if (const int signal = deferredSignal) // It came while the child was starting.

@@ -20,44 +20,41 @@ inline Fresh look_back_cells(Index tiles) { return fresh(2 * tiles); }
 /// up to it.
 template <int Reach, class T> KC_INLINE T look_back(OnceSlice<T> cells, Index first, Index tile, T total) {
   const int lane = warp::lane();
+  constexpr int window = Reach & 4 ? 16 : 32;
+  const Index half = cells.size() / 2;
+  auto own_cell = [&](Index t) { return Reach & 1 ? t : 2 * t; };
+  auto running_cell = [&](Index t) { return Reach & 1 ? half + t : 2 * t + 1; };
+  if (Reach & 1) expect(tile < half && tile >= 0, "x");
   if (lane == 0)
-    cells.publish(2 * tile, total, Order::relaxed);
+    cells.publish(own_cell(tile), total, Order::relaxed);
   T before = 0;
+  std::optional<T> own, running;
   for (Index nearest = tile - 1;;) {
-    std::optional<T> own[Reach], running[Reach];
-    unrolled<Reach>([&](int i) {
-      running[i] = T();
-      if (const Index other = nearest - lane * Reach - i; other >= first) {
-        own[i] = cells.try_get(2 * other, Order::relaxed);
-        running[i] = cells.try_get(2 * other + 1, Order::relaxed);
-      }
-    });
-    T sum = 0;
-    bool is_finished = false, is_missing = false;
-    unrolled<Reach>([&](int i) {
-      if (is_finished)
-        return;
-      sum += running[i].value_or(own[i].value_or(0));
-      is_missing |= !running[i] && !own[i];
-      is_finished = running[i].has_value();
-    });
-    const std::uint32_t finished = warp::ballot(is_finished);
+    const Index other = nearest - lane;
+    if (lane >= window) { own = T(); }
+    else if (other < first) running = T();
+    else if (Reach & 2 ? !own && !running : true) {
+      if (Reach & 8 ? !own : true) own = cells.try_get(own_cell(other), Order::relaxed);
+      running = cells.try_get(running_cell(other), Order::relaxed);
+    }
+    const std::uint32_t finished = warp::ballot(running.has_value());
     const bool is_needed = (finished & ((1U << lane) - 1)) == 0;
-    if (warp::any(is_needed && is_missing))
+    if (warp::any(is_needed && !own && !running))
       continue;
-    before += warp::sum(is_needed ? sum : T());
+    before += warp::sum(is_needed ? running.value_or(own.value_or(0)) : T());
     if (finished != 0)
       break;
-    nearest -= warp::size * Reach;
+    nearest -= window;
+    own.reset(); running.reset();
   }
   if (lane == 0)
-    cells.publish(2 * tile + 1, before + total, Order::relaxed);
+    cells.publish(running_cell(tile), before + total, Order::relaxed);
   return before;
 }
 
 /// For a whole block. Gives the sum of `warp_total` over all earlier warps, of this tile and of those
 /// from `first` on.
-template <int Threads, class T, int Reach = 1> KC_INLINE T total_before_warp(OnceSlice<T> cells, Index first, Index tile, T warp_total) {
+template <int Threads, class T, int Reach = 0> KC_INLINE T total_before_warp(OnceSlice<T> cells, Index first, Index tile, T warp_total) {
   constexpr int warps = Threads / warp::size;
   Shared<T, warps> totals;
   const int lane = warp::lane(), own_warp = thread_idx().x / warp::size;

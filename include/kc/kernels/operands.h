@@ -65,7 +65,7 @@ template <int Count, class Step> KC_INLINE void unrolled(Step step) {
 }
 
 template <abi::Guarantee Guarantee, class I> Checked<I, Guarantee> sealed(Tensor<I> &&integers) {
-  return Internals::make<Checked<I, Guarantee>>(seal(std::move(Internals::view(integers)), Guarantee));
+  return Internals::make<Checked<I, Guarantee>>(seal(Internals::view(integers).share(), Guarantee));
 }
 
 /// A call of a host function, whose name its errors carry.

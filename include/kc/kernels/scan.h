@@ -35,7 +35,7 @@ template <class R, class T, int Width>
 }
 
 /// Integer sums do not depend on their order, so the blocks of a row can join theirs as they come.
-template <class R, class T, int Threads = 256, int Runs = 8, int Reach = 1> struct SinglePassScan {
+template <class R, class T, int Threads = 256, int Runs = 8, int Reach = 0> struct SinglePassScan {
   using Sum = std::make_unsigned_t<Total<R, T>>;
   static constexpr int run = abi::vector_bytes / (sizeof(R) > sizeof(T) ? sizeof(R) : sizeof(T));
   static constexpr int warp_step = warp::size * run, tile_size = Threads * Runs * run;

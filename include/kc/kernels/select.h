@@ -7,32 +7,33 @@
 namespace kc {
 namespace detail {
 
-template <class T, class Keep, int Threads = 256, int Items = (sizeof(T) <= 4 ? 32 : sizeof(T) <= 16 ? 8 : 1)> struct Selection {
-  static constexpr int tile_size = Threads * Items;
+template <class T, class Keep> struct Selection {
+  static constexpr int threads = 512, items = sizeof(T) <= 4 ? 32 : sizeof(T) <= 16 ? 8 : 1;
+  static constexpr int tile_size = threads * items;
 
-  [[kc::kernel, kc::block(Threads)]] static void kernel(ScatterSlice<T> out, ScatterSlice<Index> count, Slice<T> x, Keep keep, ZeroedSlice<Index> tickets, OnceSlice<std::uint64_t> cells) {
+  [[kc::kernel, kc::block(threads)]] static void kernel(ScatterSlice<T> out, ScatterSlice<Index> count, Slice<T> x, Keep keep, ZeroedSlice<Index> tickets, OnceSlice<std::uint64_t> cells) {
     kc::require(count.size() == 1 && cells.size() == 2 * grid_dim().x);
     const Index tile = take_tile(tickets[0]);
     const int lane = warp::lane();
-    const Index begin = tile * tile_size + thread_idx().x / warp::size * Items * warp::size + lane;
+    const Index begin = tile * tile_size + thread_idx().x / warp::size * items * warp::size + lane;
 
-    T values[Items];
+    T values[items];
     std::uint32_t kept = 0;
     if ((tile + 1) * tile_size <= x.size()) {
-      unrolled<Items>([&](int i) { values[i] = x[begin + i * warp::size]; });
-      unrolled<Items>([&](int i) { kept |= std::uint32_t{keep(values[i]) ? 1U : 0U} << i; });
+      unrolled<items>([&](int i) { values[i] = x[begin + i * warp::size]; });
+      unrolled<items>([&](int i) { kept |= std::uint32_t{keep(values[i]) ? 1U : 0U} << i; });
     } else {
-      unrolled<Items>([&](int i) {
+      unrolled<items>([&](int i) {
         if (const Index at = begin + i * warp::size; at < x.size())
           kept |= std::uint32_t{keep(values[i] = x[at]) ? 1U : 0U} << i;
       });
     }
 
     const unsigned total = warp::sum<unsigned>(__builtin_popcount(kept));
-    const auto before = static_cast<Index>(total_before_warp<Threads, std::uint64_t>(cells, 0, tile, total));
+    const auto before = static_cast<Index>(total_before_warp<threads, std::uint64_t>(cells, 0, tile, total));
     const ScatterSlice<T> own = out.sub(before, before + total);
     unsigned place = 0;
-    unrolled<Items>([&](int i) {
+    unrolled<items>([&](int i) {
       const bool is_kept = (kept >> i & 1) != 0;
       const std::uint32_t keepers = warp::ballot(is_kept);
       // It is always inside, and a guard costs less than a check.
@@ -40,7 +41,7 @@ template <class T, class Keep, int Threads = 256, int Items = (sizeof(T) <= 4 ? 
         store_distinct(own, values[i], at);
       place += __builtin_popcount(keepers);
     });
-    if (tile == grid_dim().x - 1 && thread_idx().x == Threads - 1)
+    if (tile == grid_dim().x - 1 && thread_idx().x == threads - 1)
       store_distinct(count, before + total, 0);
   }
 

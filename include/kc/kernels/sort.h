@@ -5,8 +5,6 @@
 #include <kc/kernels/histogram.h>
 #include <kc/kernels/look_back.h>
 
-
-
 namespace kc {
 namespace kernels {
 enum class Direction : std::uint8_t { ascending, descending };
@@ -99,51 +97,53 @@ template <class V> struct ValueSlices {
   Slice<V> from;
 };
 
+template <class T> inline constexpr int registers_for = (sizeof(T) + 3) / 4;
+
+/// How many registers a thread fills with keys and values. Pairs gain from more, where the GPU has the shared memory for it.
+inline constexpr int key_registers = 20, pair_registers = 32, wide_pair_registers = 48;
+inline constexpr int wide_pair_shared_bytes = 96 * 1024;
+
 /// Moves each key, and its value, to its place by one digit.
-template <class K, class V, int Threads = 384, int Items = (std::is_same_v<V, NoValues> ? 80 : 128) / (sizeof(K) + sizeof(V) < 6 ? 4 : (sizeof(K) + sizeof(V) + 2) / 4 * 4), int Mode = 0, int Blocks = 2>
-struct SortPass {
+template <class K, class V, int Registers> struct SortPass {
   using Code = typename KeyCode<K>::Code;
   static constexpr bool has_values = !std::is_same_v<V, NoValues>;
   using Values = std::conditional_t<has_values, ValueSlices<V>, NoValues>;
-  static constexpr int warps = Threads / warp::size, tile_size = Threads * Items;
+  static constexpr int threads = 384, warps = threads / warp::size;
+  static constexpr int items = Registers / (registers_for<K> + (has_values ? registers_for<V> : 0));
+  static constexpr int tile_size = threads * items;
 
-  [[kc::kernel, kc::block(Threads), kc::launch_bounds(Threads, Blocks)]] static void kernel(ScatterSlice<K> to, Slice<K> from, Values values, KeyCode<K> order, unsigned pass, Slice<std::uint32_t> totals, ZeroedSlice<Index> tickets, ZeroedSlice<std::uint32_t> cells) {
+  [[kc::kernel, kc::block(threads), kc::launch_bounds(threads, 2)]] static void kernel(ScatterSlice<K> to, Slice<K> from, Values values, KeyCode<K> order, unsigned pass, Slice<std::uint32_t> totals, ZeroedSlice<Index> tickets, ZeroedSlice<std::uint32_t> cells) {
     kc::require(to.size() == from.size() && from.size() <= max_sorted && totals.size() == digit_count);
     kc::require(cells.size() == grid_dim().x * digit_count);
     if constexpr (has_values)
       kc::require(values.to.size() == from.size() && values.from.size() == from.size());
     Shared<std::uint32_t, warps, digit_count> places;
-    
     Shared<std::uint32_t, digit_count> shifts;
     Shared<Code, tile_size> sorted_codes;
     Shared<V, has_values ? tile_size : 1> sorted_values;
     const int thread = thread_idx().x, lane = warp::lane(), own_warp = thread / warp::size;
-    unrolled<digit_count / warp::size>([&](int i) { places(own_warp, i * warp::size + lane) = 0; 
-      
-    });
+    unrolled<digit_count / warp::size>([&](int i) { places(own_warp, i * warp::size + lane) = 0; });
     const Index tile = take_tile(tickets[0]), left = from.size() - tile * tile_size;
-    
 
     // The padding has the greatest code, and so stays at the end.
-    const Index first = tile * tile_size + own_warp * Items * warp::size + lane;
-    Code codes[Items];
-    V own_values[Items] = {};
+    const Index first = tile * tile_size + own_warp * items * warp::size + lane;
+    Code codes[items];
+    V own_values[items] = {};
     auto load = [&](int i, bool is_guarded) {
       const Index place = first + i * warp::size;
       codes[i] = KeyCode<K>::all;
       if (is_guarded && place >= from.size())
         return;
       codes[i] = order.encode(from[place]);
-      if constexpr (has_values && Mode == 0)
- own_values[i] = values.from[place];
+      if constexpr (has_values) own_values[i] = values.from[place];
     };
     if (left >= tile_size)
-      unrolled<Items>([&](int i) { load(i, false); });
+      unrolled<items>([&](int i) { load(i, false); });
     else
-      unrolled<Items>([&](int i) { load(i, true); });
+      unrolled<items>([&](int i) { load(i, true); });
 
     // Counting before ranking lets later tiles go on early.
-    unrolled<Items>([&](int i) { atomic(places(own_warp, digit_of(codes[i], pass))).fetch_add(1); });
+    unrolled<items>([&](int i) { atomic(places(own_warp, digit_of(codes[i], pass))).fetch_add(1); });
     sync_threads();
     const bool owns_digit = thread < digit_count;
     const DigitCell<tile_size> cell{cells, tile, thread};
@@ -161,8 +161,7 @@ struct SortPass {
       unrolled<warps>([&](int i) { places(i, thread) = tile_begin + warp_begins[i]; });
     sync_threads();
 
-    std::uint32_t ranks[Items];
-    unrolled<Items>([&](int i) {
+    unrolled<items>([&](int i) {
       const unsigned digit =  digit_again(codes[i], pass);
       const std::uint32_t peers = warp::match_bits<digit_bits>(digit);
       const std::uint32_t lower_peers = peers & ((1U << lane) - 1);
@@ -174,22 +173,9 @@ struct SortPass {
       // A check would be a branch, after which ptxas doubts that the warp is together.
       const std::uint32_t inside = kc::min(place, unsigned{tile_size - 1});
       store_distinct(sorted_codes, codes[i], inside);
-      if constexpr (has_values && Mode == 0)
-        store_distinct(sorted_values, own_values[i], inside);
-      ranks[i] = inside;
+      if constexpr (has_values) store_distinct(sorted_values, own_values[i], inside);
+      
     });
-    auto stage_values = [&] {
-      if constexpr (has_values) {
-      if (left >= tile_size)
-        unrolled<Items>([&](int i) { store_distinct(sorted_values, values.from[first + i * warp::size], ranks[i]); });
-      else
-        unrolled<Items>([&](int i) {
-          if (first + i * warp::size < from.size())
-            store_distinct(sorted_values, values.from[first + i * warp::size], ranks[i]);
-        });
-      }
-    };
-    if constexpr (Mode == 1) stage_values();
 
     std::uint32_t begin = 0;
     if (tile == 0)
@@ -200,7 +186,7 @@ struct SortPass {
       cell.publish_end(begin + count);
       shifts[thread] = begin - tile_begin;
     }
- if constexpr (Mode == 2) stage_values();
+ 
     sync_threads();
 
     auto store = [&](int place) {
@@ -214,9 +200,9 @@ struct SortPass {
         store_distinct(values.to, sorted_values[place], target);
     };
     if (left >= tile_size)
-      unrolled<Items>([&](int i) { store(i * Threads + thread); });
+      unrolled<items>([&](int i) { store(i * threads + thread); });
     else
-      for (int place = thread; place < left; place += Threads)
+      for (int place = thread; place < left; place += threads)
         store(place);
   }
 };
@@ -270,7 +256,7 @@ void sort(Stream &stream, Out &&out, const Keys &keys, Direction direction = Dir
   const detail::Call call("sort");
   call.expect("out", out, detail::extents_of(keys));
   call.limit("keys", keys.size(), detail::max_sorted);
-  detail::radix_sort<detail::SortPass<detail::ElementIn<Keys>, detail::NoValues>>(stream, out, keys, direction, [](int) { return detail::NoValues(); });
+  detail::radix_sort<detail::SortPass<detail::ElementIn<Keys>, detail::NoValues, detail::key_registers>>(stream, out, keys, direction, [](int) { return detail::NoValues(); });
 }
 
 /// Each value goes with its key, and those of equal keys keep their order.
@@ -286,9 +272,11 @@ void sort(Stream &stream, OutKeys &&out_keys, OutValues &&out_values, const Keys
   call.expect("out_values", out_values, detail::extents_of(keys));
   call.limit("keys", keys.size(), detail::max_sorted);
   detail::Turns<V> turns(stream, out_values, values, sizeof(K));
-  detail::radix_sort<detail::SortPass<K, V>>(stream, out_keys, keys, direction, [&](int pass) {
-    return detail::ValueSlices<V>{turns.to(pass), turns.from(pass)};
-  });
+  auto values_of = [&](int pass) { return detail::ValueSlices<V>{turns.to(pass), turns.from(pass)}; };
+  if (stream.device().properties().max_shared_bytes >= detail::wide_pair_shared_bytes)
+    detail::radix_sort<detail::SortPass<K, V, detail::wide_pair_registers>>(stream, out_keys, keys, direction, values_of);
+  else
+    detail::radix_sort<detail::SortPass<K, V, detail::pair_registers>>(stream, out_keys, keys, direction, values_of);
 }
 
 /// The places that the keys come from when they are sorted. They need no check.

@@ -30,6 +30,10 @@ protected:
   virtual std::string getMathFunction(llvm::StringRef name) const { return name.str(); }
   /// Ends the current block. `site` is an i32; the others are i64.
   virtual void createFailure(mlir::Value site, mlir::Value index, mlir::Value extent) = 0;
+  /// The checks that are to fail by `createFailureInPlace`.
+  virtual llvm::DenseSet<mlir::Operation *> findChecksInPlace() { return {}; }
+  /// Like `createFailure`, but the block seems to go on.
+  virtual void createFailureInPlace(mlir::Value site, mlir::Value index, mlir::Value extent) {}
   virtual void createReturn() { mlir::LLVM::ReturnOp::create(builder, loc, mlir::ValueRange()); }
   /// Replaces an id, a collective or any other op that has no common lowering.
   virtual mlir::LogicalResult lowerTargetOp(mlir::Operation *op) = 0;
@@ -79,7 +83,7 @@ private:
   mlir::Value lowerTable(simt::TableOp table);
   mlir::Value lowerAlignmentTest(simt::IsAlignedRunOp test);
   void lowerAccess(simt::AccessOpInterface access);
-  void lowerChecks(llvm::ArrayRef<simt::CheckOp> checks);
+  void lowerChecks(llvm::ArrayRef<simt::CheckOp> checks, bool failsInPlace);
   void lowerAllChecks();
   mlir::LogicalResult lowerOp(mlir::Operation *op);
 

@@ -46,7 +46,7 @@ Value KernelLowering::getGlobal(StringRef name, int64_t bytes, unsigned alignmen
 }
 
 /// One branch serves the whole group. Only on the way to failure is the first culprit picked out.
-void KernelLowering::lowerChecks(ArrayRef<simt::CheckOp> checks) {
+void KernelLowering::lowerChecks(ArrayRef<simt::CheckOp> checks, bool failsInPlace) {
   simt::CheckOp last = checks.back();
   loc = last.getLoc();
   if (!failureBlock) {
@@ -69,7 +69,12 @@ void KernelLowering::lowerChecks(ArrayRef<simt::CheckOp> checks) {
       mine = arith::SelectOp::create(builder, loc, check.getCondition(), later, mine);
     report = own;
   }
-  cf::BranchOp::create(builder, loc, failureBlock, report);
+  if (failsInPlace) {
+    createFailureInPlace(report[0], report[1], report[2]);
+    cf::BranchOp::create(builder, loc, after);
+  } else {
+    cf::BranchOp::create(builder, loc, failureBlock, report);
+  }
 
   builder.setInsertionPointToEnd(before);
   Value all = last.getCondition();
@@ -93,8 +98,9 @@ void KernelLowering::lowerAllChecks() {
       isOpen = check || (isOpen && canSpeculate(&op));
     }
   }
+  const DenseSet<Operation *> inPlace = findChecksInPlace();
   for (const SmallVector<simt::CheckOp> &group : llvm::reverse(groups))
-    lowerChecks(group);
+    lowerChecks(group, inPlace.contains(group.back()));
 }
 
 LogicalResult KernelLowering::lowerOp(Operation *op) {

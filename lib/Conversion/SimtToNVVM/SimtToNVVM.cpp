@@ -73,41 +73,6 @@ Value GPULowering::createAssembly(Type result, StringRef text, StringRef constra
       .getRes();
 }
 
-/// Inline, since a call anywhere in a kernel constrains ptxas everywhere in it. The first thread to
-/// fail fills the record. The others wait for its trap: one of their own could cut it short.
-void GPULowering::createFailure(Value site, Value index, Value extent) {
-  auto zeroed = [&](StringRef name) {
-    return getGlobal(name, 8, 8, globalSpace, [&](LLVM::GlobalOp global) {
-      global.setLinkage(LLVM::Linkage::External);
-      global.setValueAttr(builder.getStringAttr(std::string(8, '\0')));
-    });
-  };
-  static_assert(offsetof(kc::abi::FaultRecord, index) == 8 &&
-                offsetof(kc::abi::FaultRecord, extent) == 16);
-  createAssembly(nullptr, R"({
-	.reg .pred %mine;
-	.reg .b32 %taken;
-	.reg .b64 %record;
-	ld.global.u64 %record, [$0];
-	setp.eq.u64 %mine, %record, 0;
-	@%mine trap;
-	atom.global.exch.b32 %taken, [$1], 1;
-	setp.eq.u32 %mine, %taken, 0;
-	@%mine st.global.u64 [%record+8], $3;
-	@%mine st.global.u64 [%record+16], $4;
-	@%mine st.global.u32 [%record], $2;
-	fence.sc.sys;
-	@%mine trap;
-wait:
-	nanosleep.u32 1000;
-	bra wait;
-	})",
-                 "l,l,r,l,l",
-                 {zeroed(kc::abi::fault_record_symbol), zeroed("kc_fault_taken"),
-                  arith::AddIOp::create(builder, loc, site, constant(1, 32)), index, extent});
-  LLVM::UnreachableOp::create(builder, loc);
-}
-
 template <typename X, typename Y, typename Z>
 void GPULowering::lowerId(Operation *op, simt::Axis axis) {
   Type type = builder.getI32Type();

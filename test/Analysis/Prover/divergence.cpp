@@ -54,9 +54,15 @@ inline int thread() { return kc::thread_idx().x; }
   }
 }
 
-[[kc::kernel, kc::block(64)]] void an_atomic_load_is_not_uniform(kc::AtomicSlice<int> flag) {
+[[kc::kernel, kc::block(64)]] void a_flag_that_nothing_writes(kc::AtomicSlice<int> flag) {
   if (flag[0].load())
-    kc::sync_threads(); // expected-error {{[kc-divergence]}}
+    kc::sync_threads();
+}
+
+[[kc::kernel, kc::block(64)]] void a_flag_that_may_change(kc::AtomicSlice<int> flag) {
+  flag[0].fetch_add(1);
+  if (flag[0].load())
+    kc::sync_threads(); // expected-error {{every thread of the block reaches this barrier}}
 }
 
 [[kc::kernel, kc::block(64)]] void half_a_warp(Out y) {

@@ -24,7 +24,7 @@ inline void publish(kc::Shared<float, 64> &s, float v) { s[kc::thread_idx().x] =
 
 // CHECK: error: data race: thread 0 of block 0 writes 'counts[0]' while thread 0 of block 1 {{reads|writes}} it [kc-race]
 // CHECK: key[0] = 0{{.*}}key[64] = 0
-// CHECK-NEXT: note: for places that depend on data, use a kc::ScatterSlice
+// CHECK-NEXT: note: for places that depend on data, use kc::store_distinct, a kc::ScatterSlice
 [[kc::kernel, kc::block(64)]] void count(kc::Slice<int> key, Out counts) {
   counts[key[kc::index_1d()]] += 1;
 }
@@ -41,11 +41,6 @@ inline void publish(kc::Shared<float, 64> &s, float v) { s[kc::thread_idx().x] =
 // CHECK: error: cannot prove that no other thread writes the element of 'x' that this writes [kc-unproved]
 // CHECK-NEXT: note: an index or a guard depends on a value that the checker does not follow
 [[kc::kernel, kc::block(64)]] void rounded(Out x) { x[kc::Index(float(kc::index_1d()))] = 1; }
-
-// CHECK: error: cannot prove that this pointer stays inside the one element that it was taken from [kc-unproved]
-[[kc::kernel, kc::block(64)]] void row(int n, kc::Slice<float> a, Out x) {
-  x[kc::index_1d()] = (&a[0])[n];
-}
 
 // CHECK: error: index 64 is outside 's', whose extent is 64, in every launch [kc-bounds]
 [[kc::kernel, kc::block(64)]] void off_by_one(Out x) {

@@ -56,16 +56,6 @@ simt.kernel @k {
 // -----
 
 simt.kernel @k {
-  %i = simt.block_id x
-  %words = simt.shared "words" align 4 : !simt.buffer<shared, 16 of 4>
-  // expected-error @+1 {{expected an array of bytes, but got '!simt.buffer<shared, 16 of 4>'}}
-  %w = simt.load_matrix %words[%i] : !simt.buffer<shared, 16 of 4> -> i32
-  simt.return
-}
-
-// -----
-
-simt.kernel @k {
   %t = simt.thread_id x
   %f = arith.constant 1.0 : f32
   // expected-error @+1 {{expected fragments of 4, 2, 4 and 4 words, but got 1, 2, 4 and 4}}

@@ -244,11 +244,20 @@ struct Many : Io {
   float gain = 1;
   std::array<kc::Slice<float>, 2> more;
 };
-[[kc::kernel]] void withIo(Io io);
-[[kc::kernel]] void withMany(Many many, kc::DisjointSlice<float> extra);
+[[kc::kernel]] void withIo(Io io) {}
+[[kc::kernel]] void withMany(Many many, kc::DisjointSlice<float> extra) {}
 template <class F> [[kc::kernel]] void generate(F f, kc::DisjointSlice<float> out) {}
 
 Io connect(const Tensor &in, Tensor &out) { return {in, out}; }
+
+[[kc::kernel]] void elsewhere(kc::Slice<float> in, kc::DisjointSlice<float> out);
+
+// Its body may have a kc::may_alias, so only the launch can refuse the very same view.
+void onlyDeclared(Stream &s) {
+  auto t = s.zeros<float>(16);
+  s.launch<elsewhere>(grid, t, t);
+  s.launch<elsewhere>(grid, t.slice(0, 0, 8), t.slice(0, 4, 12)); // expected-error {{kc-alias}}
+}
 
 void structsOfSlices(Stream &s, Tensor &a, Tensor &b, Tensor &c) {
   s.launch<withIo>(grid, Io{a, b});

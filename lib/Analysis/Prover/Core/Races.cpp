@@ -8,9 +8,9 @@
 #include "Witness/HandOver.h"
 #include "Witness/Witness.h"
 
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "Order/Fences.h"
 #include "Search/Excuses.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 
@@ -65,17 +65,18 @@ Side PairSearch::describeSide(const Item &item, bool isSecond) {
 
 void PairSearch::settle(const Item &a, const Item &b) {
   const Distance distance = conflicts.distance;
-  if (!crossesBlocks(distance) && distance != Distance::SameThread &&
-      !conflicts.target.hasRuns &&
+  if (!crossesBlocks(distance) && distance != Distance::SameThread && !conflicts.target.hasRuns &&
       areDisjointByEnumeration(terms, inquiry.launch, {ArrayRef(a.place).drop_back(), a.premises},
                                {ArrayRef(b.place).drop_back(), b.premises}))
     return;
   if (neverCollide(a, b))
     return;
-  if (isAtomic(a.access->op, distance) && isAtomic(b.access->op, distance) && distance != Distance::SameThread) {
+  if (isAtomic(a.access->op, distance) && isAtomic(b.access->op, distance) &&
+      distance != Distance::SameThread) {
     for (const Item *item : {&a, &b})
       if (item->access->isSettled)
-        races.wrongGuesses.insert({simt::AccessOpInterface(item->access->op).getOperation(), GuessedSettled});
+        races.wrongGuesses.insert(
+            {simt::AccessOpInterface(item->access->op).getOperation(), GuessedSettled});
     return;
   }
   const Term meet = conflicts.collide(a, b);

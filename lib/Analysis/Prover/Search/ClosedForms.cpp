@@ -60,10 +60,15 @@ Term RecurrenceSolver::unwrap(Term term, const Interval &range,
   return terms.sum(std::move(result));
 }
 
-/// `i += step`
+/// `i += step`, perhaps under a condition that the loop does not change.
 Term RecurrenceSolver::solveAdditive(const Recurrence &recurrence) {
   if (!recurrence.range)
     return nullptr;
+  if (const Term next = recurrence.next; next->kind == Kind::Choice && !occursIn(counter, next->operands[0]) && getDependencies(next->operands[0]).empty()) {
+    auto solveBranch = [&](Term branch) { return solveAdditive({recurrence.current, recurrence.first, branch, recurrence.range}); };
+    const Term taken = solveBranch(next->operands[1]), skipped = taken ? solveBranch(next->operands[2]) : nullptr;
+    return skipped ? terms.choice(next->operands[0], taken, skipped) : nullptr;
+  }
   SmallVector<mlir::Operation *> sites;
   const Term step =
       terms.sub(unwrap(recurrence.next, *recurrence.range, sites), recurrence.current);

@@ -200,21 +200,39 @@ Substitution Launch::findElected(Term guards, Term &exists) const {
 }
 
 /// Multiplied out, the square of `block * size + thread` would be lost on the lemmas for products.
+/// If `sum` has `c * a * a`, for an `a` of each thread's own, gives `a` and the `start` for which `c * (a + start)^2` holds
+/// all its products of `a` with what a block shares.
+static std::pair<Term, Term> completeSquare(Terms &terms, Term sum, const Substitution &done) {
+  for (const auto &[monomial, weight] : Polynomial(sum).parts) {
+    const ArrayRef<Term> factors = getFactors(monomial);
+    if (factors.size() != 2 || factors[0] != factors[1] || factors[0]->level <= Level::Block || done.contains(factors[0]))
+      continue;
+    Polynomial start;
+    for (const auto &[other, coefficient] : Polynomial(terms.factorOut(sum, factors[0]).first).parts)
+      if (other->level <= Level::Block && coefficient % (2 * weight) == 0)
+        start.add(other, coefficient / (2 * weight));
+    if (!start.parts.empty())
+      return {factors[0], terms.sum(std::move(start))};
+  }
+  return {};
+}
+
 Term Launch::nameSquaredPositions(Term formula) {
   if (!formula->has(HasProduct))
     return formula;
   Substitution ids;
   SmallVector<Term> parts;
   forEachSubterm(formula, [&](Term term) {
-    const Term id = term->kind == Kind::Product ? term->operands[0] : nullptr;
-    if (!id || !id->is(Role::ThreadId) || id != term->operands[1] || ids.contains(id))
-      return;
-    const unsigned axis = id->symbol->position;
-    const Term start = terms.mul(id != thread[axis] && occursIn(getTwin(block[axis]), formula) ? getTwin(block[axis]) : block[axis], blockSize[axis]);
-    Term &position = positions[id];
-    if (!position)
-      position = terms.variable({Role::Auxiliary, "position", terms.add(start, id)->range, Level::Thread});
-    parts.push_back(terms.eq(id, ids[id] = terms.sub(position, start)));
+    while (term->kind == Kind::Sum && term->has(HasProduct)) {
+      const auto [id, start] = completeSquare(terms, term, ids);
+      if (!id)
+        break;
+      const Term whole = terms.add(start, id);
+      Term &position = positions[whole];
+      if (!position)
+        position = terms.variable({Role::Auxiliary, "position", whole->range, Level::Thread});
+      parts.push_back(terms.eq(id, ids[id] = terms.sub(position, start)));
+    }
   });
   if (ids.empty())
     return formula;

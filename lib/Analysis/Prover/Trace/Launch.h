@@ -30,7 +30,7 @@ public:
   /// The thread that `guards` single out in a block, or else the first one. `exists` gets the
   /// condition that the block has such a thread.
   Substitution findElected(Term guards, Term &exists) const;
-  /// `formula`, in which each square of a thread's id is part of that of its position in the grid.
+  /// `formula`, with a name for each position that is squared in it, such as that of a thread in the grid.
   Term nameSquaredPositions(Term formula);
 
   /// The variable that stands for `variable` in a second thread.

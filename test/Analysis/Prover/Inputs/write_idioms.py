@@ -13,4 +13,4 @@ for idiom, pattern in PATTERNS:
     for seed in range(2):
         print(f'#line 1 "{idiom}"')
         print(write_kernel(f"{idiom}_{seed}", pattern, random.Random(seed), int(kind == "wrong")))
-    print(f"// CHECK-DAG: {{{{^}}}}{idiom}:{{{{.*}}}} error: {{{{.*kc-(race|unproved|divergence)}}}}")
+    print(f"// CHECK-DAG: error: {idiom}:{{{{.*kc-(race|unproved|divergence)}}}}")

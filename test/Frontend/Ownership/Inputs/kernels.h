@@ -1,4 +1,4 @@
-// What the ownership tests launch. The kernels are only declared, so nothing is compiled for them.
+// What the ownership tests launch. The kernels have bodies only to show that they do not use `kc::may_alias`.
 #pragma once
 
 #include <kc/kc.h>
@@ -14,14 +14,14 @@ using kc::Stream;
 
 inline constexpr kc::Grid grid;
 
-[[kc::kernel]] void copy(kc::Slice<float> in, kc::DisjointSlice<float> out);
-[[kc::kernel]] void add(kc::Slice<float> a, kc::Slice<float> b, kc::DisjointSlice<float> c);
-[[kc::kernel]] void bump(kc::DisjointSlice<float> values);
-[[kc::kernel]] void split(kc::ScatterSlice<float> low, kc::AtomicSlice<float> high);
-[[kc::kernel]] void copy2d(kc::Slice<float, 2> in, kc::DisjointSlice<float, 2> out);
-[[kc::kernel]] void flatten(kc::Slice<float, 2> in, kc::DisjointSlice<float> out);
-template <class T> [[kc::kernel]] void scale(T gain, kc::Slice<T> in, kc::DisjointSlice<T> out);
-template <int B> [[kc::tile_kernel]] void tiled(kc::TileOut<float, B> out, kc::Slice<float> in);
+[[kc::kernel]] inline void copy(kc::Slice<float> in, kc::DisjointSlice<float> out) {}
+[[kc::kernel]] inline void add(kc::Slice<float> a, kc::Slice<float> b, kc::DisjointSlice<float> c) {}
+[[kc::kernel]] inline void bump(kc::DisjointSlice<float> values) {}
+[[kc::kernel]] inline void split(kc::ScatterSlice<float> low, kc::AtomicSlice<float> high) {}
+[[kc::kernel]] inline void copy2d(kc::Slice<float, 2> in, kc::DisjointSlice<float, 2> out) {}
+[[kc::kernel]] inline void flatten(kc::Slice<float, 2> in, kc::DisjointSlice<float> out) {}
+template <class T> [[kc::kernel]] void scale(T gain, kc::Slice<T> in, kc::DisjointSlice<T> out) {}
+template <int B> [[kc::tile_kernel]] void tiled(kc::TileOut<float, B> out, kc::Slice<float> in) {}
 
 // Defined in another file.
 void retire(Tensor tensor);
