@@ -327,7 +327,8 @@ void kc_cpu_mma(const void *fragments, std::int32_t lane, std::uint32_t a_format
 
 /// Reads `read` of the `size` bytes, and fills the rest with zeros. `source` is null for an input.
 void kc_cpu_async_copy(kc::abi::Thread *thread, std::uint32_t site, const char *target, void *to,
-                       const char *source, const void *from, std::uint32_t size, std::uint32_t read);
+                       const char *source, const void *from, std::uint32_t size,
+                       std::uint32_t read);
 void kc_cpu_async_commit(kc::abi::Thread *thread);
 void kc_cpu_async_wait(kc::abi::Thread *thread, std::uint32_t pending);
 void kc_cpu_bulk_copy(kc::abi::Thread *thread, std::uint32_t site, const char *target, void *to,

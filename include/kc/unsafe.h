@@ -95,14 +95,20 @@ template <class T>
 concept Number = (std::is_arithmetic_v<T> || std::is_enum_v<T>) && sizeof(T) <= 8;
 
 template <auto Function, class Result, class... Parameters>
-KC_INLINE Result call_cuda(Result (*)(Parameters...), std::type_identity_t<Parameters>... arguments) {
-  static_assert(((Number<Parameters> || std::is_pointer_v<Parameters> || std::is_reference_v<Parameters>) && ...) && (Number<Result> || std::is_void_v<Result>),
-                "kc::unsafe_call passes numbers, pointers and references, and returns a number or nothing");
+KC_INLINE Result call_cuda(Result (*)(Parameters...),
+                           std::type_identity_t<Parameters>... arguments) {
+  static_assert(
+      ((Number<Parameters> || std::is_pointer_v<Parameters> || std::is_reference_v<Parameters>) &&
+       ...) &&
+          (Number<Result> || std::is_void_v<Result>),
+      "kc::unsafe_call passes numbers, pointers and references, and returns a number or nothing");
   using Types = PtxTypes<CallWord<Parameters>...>;
   const char *letters = Types::template letters<>;
   if constexpr (!std::is_void_v<Result>)
     letters = Types::template letters<CallWord<Result>>;
-  [[maybe_unused]] const std::uint64_t ptx = __kc_ptx(__kc_call_text(reinterpret_cast<const void *>(Function)), __kc_text(letters), oldest_arch, to_register(to_call_word<Parameters>(arguments))...);
+  [[maybe_unused]] const std::uint64_t ptx =
+      __kc_ptx(__kc_call_text(reinterpret_cast<const void *>(Function)), __kc_text(letters),
+               oldest_arch, to_register(to_call_word<Parameters>(arguments))...);
   if constexpr (!std::is_void_v<Result>) {
     CallWord<Result> result{};
     from_register(result, __kc_ptx_result(ptx, 0));
@@ -136,7 +142,7 @@ public:
 private:
   using Action = detail::MbarrierAction;
   template <Action A> KC_INLINE void act(int operand) const {
-    __kc_mbarrier(state_, static_cast<int>(A), operand, /*is_of_ring=*/false);
+    __kc_mbarrier(state_, static_cast<int>(A), operand, /*ring=*/false);
   }
 
   std::uint64_t *state_;

@@ -1,10 +1,9 @@
 kernelc_library(KernelcConversion
-  SimtToCPU/SimtToCPU.cpp
-  SimtToLLVM/KernelLowering.cpp SimtToLLVM/Memory.cpp SimtToLLVM/Upstream.cpp
-  SimtToNVVM/SimtToNVVM.cpp SimtToLLVM/Lines.cpp SimtToNVVM/Registers.cpp
-  SimtToCPU/Library.cpp SimtToCPU/Sanitize.cpp SimtToNVVM/Library.cpp
-  SimtToCPU/Matrix.cpp SimtToNVVM/Matrix.cpp
+  SimtToCPU/Hopper.cpp SimtToCPU/Library.cpp SimtToCPU/Matrix.cpp SimtToCPU/Sanitize.cpp
+  SimtToCPU/SimtToCPU.cpp SimtToLLVM/KernelLowering.cpp SimtToLLVM/Lines.cpp SimtToLLVM/Memory.cpp
+  SimtToLLVM/Upstream.cpp SimtToNVVM/Collectives.cpp SimtToNVVM/Failures.cpp SimtToNVVM/Hopper.cpp
+  SimtToNVVM/Library.cpp SimtToNVVM/Matrix.cpp SimtToNVVM/Registers.cpp SimtToNVVM/SimtToNVVM.cpp
   TileToSimt/Assignment.cpp TileToSimt/Combine.cpp TileToSimt/ControlFlow.cpp TileToSimt/Demand.cpp
-  TileToSimt/Global.cpp TileToSimt/Product.cpp TileToSimt/Scalars.cpp TileToSimt/Shared.cpp
-  TileToSimt/Rolled.cpp TileToSimt/TensorStore.cpp TileToSimt/Warpgroup.cpp SimtToCPU/Hopper.cpp SimtToNVVM/Collectives.cpp SimtToNVVM/Failures.cpp SimtToNVVM/Hopper.cpp
+  TileToSimt/Global.cpp TileToSimt/Product.cpp TileToSimt/Rolled.cpp TileToSimt/Scalars.cpp
+  TileToSimt/Shared.cpp TileToSimt/TensorStore.cpp TileToSimt/Warpgroup.cpp
   MLIR LINK KernelcAnalysis KernelcSimt KernelcSimtTransforms KernelcTileTransforms)

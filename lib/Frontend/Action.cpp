@@ -6,14 +6,14 @@
 #include "kernelc/Frontend/Embed.h"
 #include "kernelc/Frontend/Export.h"
 #include "kernelc/Frontend/Extract.h"
+#include "kernelc/Frontend/Finish.h"
 #include "kernelc/Frontend/Ownership.h"
+#include "kernelc/Pipeline/Unit.h"
 #include "clang/AST/ASTConsumer.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
-#include "kernelc/Frontend/Finish.h"
-#include "kernelc/Pipeline/Unit.h"
 
 using namespace clang;
 
@@ -65,7 +65,8 @@ public:
 
 private:
   void compile(std::vector<Kernel> &kernels, bool definesDeviceFunctions);
-  void postpone(const llvm::Module &source, std::vector<Kernel> &kernels, bool definesDeviceFunctions, SourceContext &sources);
+  void postpone(const llvm::Module &source, std::vector<Kernel> &kernels,
+                bool definesDeviceFunctions, SourceContext &sources);
   void addToUnitsFile();
   void adopt();
   void emitDeviceFunctions(ArrayRef<const FunctionDecl *> functions);
@@ -82,7 +83,8 @@ private:
 } // namespace
 
 /// Takes the kernels that call into other files out of `kernels`, and into the file's unit.
-void Consumer::postpone(const llvm::Module &source, std::vector<Kernel> &kernels, bool definesDeviceFunctions, SourceContext &sources) {
+void Consumer::postpone(const llvm::Module &source, std::vector<Kernel> &kernels,
+                        bool definesDeviceFunctions, SourceContext &sources) {
   std::vector<KernelInfo> later;
   SmallVector<size_t> numbers;
   std::vector<Kernel> now;
@@ -96,7 +98,11 @@ void Consumer::postpone(const llvm::Module &source, std::vector<Kernel> &kernels
     numbers.push_back(number);
     llvm::append_range(embedding->foreignCallees, callees);
     if (options.product == Product::Nothing && files.units.empty())
-      sources.report({Diagnostic::Severity::Warning, "'" + kernel.info.name + "' calls into another file, and is not checked until it is linked", {kernel.info.place}, {}});
+      sources.report({Diagnostic::Severity::Warning,
+                      "'" + kernel.info.name +
+                          "' calls into another file, and is not checked until it is linked",
+                      {kernel.info.place},
+                      {}});
   }
   kernels = std::move(now);
   if (later.empty() && !definesDeviceFunctions)
@@ -114,7 +120,8 @@ void Consumer::addToUnitsFile() {
   if (llvm::raw_fd_ostream stream(files.units, error, llvm::sys::fs::OF_Append); !error)
     stream << embedding->unit;
   else
-    reportError(compiler.getASTContext(), {}, "cannot write '" + files.units + "': " + error.message());
+    reportError(compiler.getASTContext(), {},
+                "cannot write '" + files.units + "': " + error.message());
 }
 
 void Consumer::compile(std::vector<Kernel> &kernels, bool definesDeviceFunctions) {
@@ -134,7 +141,8 @@ void Consumer::compile(std::vector<Kernel> &kernels, bool definesDeviceFunctions
     postpone(*source, kernels, definesDeviceFunctions, sources);
   if (kernels.empty())
     return;
-  std::optional<std::string> product = compileKernels(std::move(source), llvm::map_to_vector<0>(kernels, getInfo), options, sources);
+  std::optional<std::string> product =
+      compileKernels(std::move(source), llvm::map_to_vector<0>(kernels, getInfo), options, sources);
   if (!product || compiler.getDiagnostics().hasErrorOccurred())
     return;
   if (writesFile)
@@ -145,7 +153,8 @@ void Consumer::compile(std::vector<Kernel> &kernels, bool definesDeviceFunctions
 
 void Consumer::adopt() {
   llvm::LLVMContext context;
-  if (const std::unique_ptr<llvm::Module> builtIns = extractKernels(compiler, log, {}, /*withVariables=*/false, context))
+  if (const std::unique_ptr<llvm::Module> builtIns =
+          extractKernels(compiler, log, {}, /*withVariables=*/false, context))
     adoptCudaFile(compiler.getASTContext(), files.adopt, *builtIns, options, *embedding);
   addToUnitsFile();
 }
@@ -153,16 +162,20 @@ void Consumer::adopt() {
 void Consumer::emitDeviceFunctions(ArrayRef<const FunctionDecl *> functions) {
   ASTContext &ast = compiler.getASTContext();
   if (functions.empty())
-    return (void)reportError(ast, {}, "this file defines no [[kc::device]] function that is visible to other files, so there is nothing to emit");
+    return (void)reportError(ast, {},
+                             "this file defines no [[kc::device]] function that is visible to "
+                             "other files, so there is nothing to emit");
   llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> source = extractKernels(compiler, log, {}, /*withVariables=*/false, context);
+  std::unique_ptr<llvm::Module> source =
+      extractKernels(compiler, log, {}, /*withVariables=*/false, context);
   if (!source)
     return;
   const std::vector<KernelInfo> declared = declareCudaSignatures(functions, *source);
   if (compiler.getDiagnostics().hasErrorOccurred())
     return;
   ClangSources sources(ast);
-  if (const std::optional<std::string> ptx = compileDeviceFunctions(std::move(source), declared, options, sources))
+  if (const std::optional<std::string> ptx =
+          compileDeviceFunctions(std::move(source), declared, options, sources))
     write(*ptx);
 }
 
@@ -178,11 +191,16 @@ void Consumer::write(StringRef product) {
 /// For a file with errors, in which a name of CUDA's occurs that nothing declares.
 static void suggestSpellings(ASTContext &ast) {
   constexpr std::pair<StringRef, StringRef> spellings[] = {
-      {"threadIdx", "kc::thread_idx()"}, {"blockIdx", "kc::block_idx()"}, {"blockDim", "kc::block_dim()"},
-      {"gridDim", "kc::grid_dim()"}, {"__syncthreads", "kc::sync_threads"}, {"__syncwarp", "kc::warp::sync"},
-      {"__global__", "[[kc::kernel]]"}, {"__shared__", "kc::Shared<T, N>"}, {"atomicAdd", "kc::atomic(x).fetch_add"}};
+      {"threadIdx", "kc::thread_idx()"},       {"blockIdx", "kc::block_idx()"},
+      {"blockDim", "kc::block_dim()"},         {"gridDim", "kc::grid_dim()"},
+      {"__syncthreads", "kc::sync_threads"},   {"__syncwarp", "kc::warp::sync"},
+      {"__global__", "[[kc::kernel]]"},        {"__shared__", "kc::Shared<T, N>"},
+      {"atomicAdd", "kc::atomic(x).fetch_add"}};
+  // A note is dropped if the warning before it was turned off.
+  ast.getDiagnostics().setLastDiagnosticIgnored(false);
   for (const auto &[theirs, ours] : spellings)
-    if (const auto used = ast.Idents.find(theirs); used != ast.Idents.end() && !used->second->hadMacroDefinition() &&
+    if (const auto used = ast.Idents.find(theirs);
+        used != ast.Idents.end() && !used->second->hadMacroDefinition() &&
         ast.getTranslationUnitDecl()->lookup(used->second).empty())
       reportNote(ast, {}, "CUDA's '" + theirs + "' is written '" + ours + "' in kernelc");
 }
@@ -196,8 +214,8 @@ void Consumer::HandleTranslationUnit(ASTContext &ast) {
   if (!files.finish.empty())
     return finishKernels(ast, files.finish, options.product, *embedding);
   if (!files.adopt.empty())
- return adopt();
- const auto decls =
+    return adopt();
+  const auto decls =
       llvm::map_to_vector(log.events, [](const ParserEvent &event) { return event.decl; });
   std::vector<Kernel> kernels = findKernels(compiler.getSema(), decls);
   checkOwnership(ast, decls);
@@ -213,14 +231,15 @@ void Consumer::HandleTranslationUnit(ASTContext &ast) {
   if (engine.hasErrorOccurred() || (kernels.empty() && !writesFile && !hasDeviceFunctions))
     return;
   if (options.product == Product::DeviceFunctions)
- return emitDeviceFunctions(deviceFunctions);
- if (kernels.empty() && writesFile)
+    return emitDeviceFunctions(deviceFunctions);
+  if (kernels.empty() && writesFile)
     return (void)reportError(ast, {},
                              "this file defines no kernel, so there is nothing to emit; a template "
                              "kernel counts once it is instantiated");
   if (options.product == Product::HostModule && compiler.getCodeGenOpts().DisableLLVMPasses)
     return (void)reportError(
-        ast, kernels.empty() ? SourceLocation() : kernels.front().decl->getLocation(), Tag::Unsupported,
+        ast, kernels.empty() ? SourceLocation() : kernels.front().decl->getLocation(),
+        Tag::Unsupported,
         "kernels cannot be compiled with -save-temps or -disable-llvm-passes; use "
         "'kernelc build --emit' to see their code");
 
@@ -249,18 +268,18 @@ static llvm::Error parseArgument(StringRef argument, CompileOptions &options, Ac
                           .Case("llvm", Product::LLVM)
                           .Case("ptx", Product::PTX)
                           .Case("cubin", Product::Cubin)
-.Case("device-functions", Product::DeviceFunctions)
+                          .Case("device-functions", Product::DeviceFunctions)
                           .Default(Product::Nothing);
     if (options.product == Product::Nothing)
-      return llvm::createStringError("'emit' takes tile, simt, llvm, ptx, cubin or device-functions, but has '" +
-                                     value + "'");
+      return llvm::createStringError(
+          "'emit' takes tile, simt, llvm, ptx, cubin or device-functions, but has '" + value + "'");
   } else if (name == "output") {
     files.output = value;
   } else if (name == "units") {
     files.units = value;
   } else if (name == "adopt") {
- files.adopt = value;
-} else if (name == "finish") {
+    files.adopt = value;
+  } else if (name == "finish") {
     files.finish = value;
   } else if (name == "cuda-path") {
     options.cudaPath = value;

@@ -19,7 +19,7 @@ struct Grammar {
 constexpr Grammar grammars[] = {{"kc::kernel", 0, 0},        {"kc::tile_kernel", 0, 0},
                                 {"kc::block", 1, 3},         {"kc::domain", 1, 1},
                                 {"kc::launch_bounds", 1, 2}, {"kc::warps", 1, 1},
-                                {"kc::stages", 1, 1}, {"kc::device", 0, 0}};
+                                {"kc::stages", 1, 1},        {"kc::device", 0, 0}};
 
 } // namespace
 
@@ -43,7 +43,9 @@ bool isKernel(const FunctionDecl &function) {
          !findAttributes(function, Attribute::TileKernel).empty();
 }
 
-bool isDeviceFunction(const FunctionDecl &function) { return !findAttributes(function, Attribute::Device).empty(); }
+bool isDeviceFunction(const FunctionDecl &function) {
+  return !findAttributes(function, Attribute::Device).empty();
+}
 
 // Clang's parser looks a plugin's attribute up without its scope, and else drops its arguments.
 AttributeInfoBase::AttributeInfoBase(Attribute attribute)

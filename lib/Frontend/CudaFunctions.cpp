@@ -13,7 +13,8 @@ using namespace clang;
 
 namespace kernelc {
 
-static llvm::StringSet<> findLibraryFiles(const llvm::Module &builtIns, const llvm::Module &device) {
+static llvm::StringSet<> findLibraryFiles(const llvm::Module &builtIns,
+                                          const llvm::Module &device) {
   llvm::DebugInfoFinder finder;
   finder.processModule(builtIns);
   finder.processModule(device);
@@ -26,11 +27,13 @@ static llvm::StringSet<> findLibraryFiles(const llvm::Module &builtIns, const ll
   return files;
 }
 
-void adoptCudaFile(ASTContext &ast, StringRef path, llvm::Module &builtIns, const CompileOptions &options, Embedding &embedding) {
+void adoptCudaFile(ASTContext &ast, StringRef path, llvm::Module &builtIns,
+                   const CompileOptions &options, Embedding &embedding) {
   auto file = llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(path));
   auto device = file ? llvm::parseBitcodeFile(**file, builtIns.getContext()) : file.takeError();
   if (!device)
-    return (void)reportError(ast, {}, "cannot read '" + path + "': " + toString(device.takeError()));
+    return (void)reportError(ast, {},
+                             "cannot read '" + path + "': " + toString(device.takeError()));
   ClangSources sources(ast, findLibraryFiles(builtIns, **device));
   embedding.cudaFunctions = adoptCudaFunctions(builtIns, std::move(*device));
   embedding.unit = writeUnit(builtIns, {}, options, sources);
@@ -83,40 +86,52 @@ llvm::Type *CudaSignature::getBytes(QualType type) {
 
 void CudaSignature::extend(unsigned index, QualType type) {
   if (type->isIntegralOrEnumerationType() && ast.getTypeSize(type) < 32)
-    attributes = attributes.addAttributeAtIndex(builder.getContext(), index, type->isSignedIntegerOrEnumerationType() ? llvm::Attribute::SExt : llvm::Attribute::ZExt);
+    attributes = attributes.addAttributeAtIndex(
+        builder.getContext(), index,
+        type->isSignedIntegerOrEnumerationType() ? llvm::Attribute::SExt : llvm::Attribute::ZExt);
 }
 
 void CudaSignature::addParameter(QualType type) {
   const RecordDecl *record = type->getAsRecordDecl();
   extend(llvm::AttributeList::FirstArgIndex + parameters.size(), type);
   if (record && record->canPassInRegisters())
-    attributes = attributes.addParamAttributes(builder.getContext(), parameters.size(), llvm::AttrBuilder(builder.getContext()).addByValAttr(getBytes(type)).addAlignmentAttr(ast.getTypeAlign(type) / 8));
+    attributes = attributes.addParamAttributes(builder.getContext(), parameters.size(),
+                                               llvm::AttrBuilder(builder.getContext())
+                                                   .addByValAttr(getBytes(type))
+                                                   .addAlignmentAttr(ast.getTypeAlign(type) / 8));
   parameters.push_back(record ? builder.getPtrTy() : getScalar(type));
 }
 
-llvm::Function *CudaSignature::declare(const FunctionDecl &function, const Twine &name, llvm::Module &module) {
+llvm::Function *CudaSignature::declare(const FunctionDecl &function, const Twine &name,
+                                       llvm::Module &module) {
   const QualType returned = function.getReturnType();
   llvm::Type *result = getScalar(returned);
   extend(llvm::AttributeList::ReturnIndex, returned);
-  if (const RecordDecl *record = returned->getAsRecordDecl(); record && record->canPassInRegisters()) {
+  if (const RecordDecl *record = returned->getAsRecordDecl();
+      record && record->canPassInRegisters()) {
     result = getBytes(returned);
   } else if (record) {
     result = builder.getVoidTy();
     parameters.push_back(builder.getPtrTy());
-    attributes = attributes.addParamAttribute(builder.getContext(), 0, llvm::Attribute::getWithStructRetType(builder.getContext(), getBytes(returned)));
+    attributes = attributes.addParamAttribute(
+        builder.getContext(), 0,
+        llvm::Attribute::getWithStructRetType(builder.getContext(), getBytes(returned)));
   }
-  if (const auto *method = dyn_cast<CXXMethodDecl>(&function); method && method->isImplicitObjectMemberFunction())
+  if (const auto *method = dyn_cast<CXXMethodDecl>(&function);
+      method && method->isImplicitObjectMemberFunction())
     parameters.push_back(builder.getPtrTy());
   for (const ParmVarDecl *parameter : function.parameters())
     addParameter(parameter->getType());
   if (!result || llvm::is_contained(parameters, nullptr))
     return nullptr;
-  auto *declared = llvm::Function::Create(llvm::FunctionType::get(result, parameters, false), llvm::Function::ExternalLinkage, name, module);
+  auto *declared = llvm::Function::Create(llvm::FunctionType::get(result, parameters, false),
+                                          llvm::Function::ExternalLinkage, name, module);
   declared->setAttributes(attributes);
   return declared;
 }
 
-std::vector<KernelInfo> declareCudaSignatures(ArrayRef<const FunctionDecl *> functions, llvm::Module &module) {
+std::vector<KernelInfo> declareCudaSignatures(ArrayRef<const FunctionDecl *> functions,
+                                              llvm::Module &module) {
   std::vector<KernelInfo> declared;
   for (const FunctionDecl *function : functions) {
     ASTContext &ast = function->getASTContext();
@@ -125,8 +140,13 @@ std::vector<KernelInfo> declareCudaSignatures(ArrayRef<const FunctionDecl *> fun
     info.function = ASTNameGenerator(ast).getName(function);
     const PresumedLoc place = ast.getSourceManager().getPresumedLoc(function->getLocation());
     info.place = {place.getFilename(), place.getLine(), place.getColumn(), info.name};
-    if (!module.getFunction(info.function) || !CudaSignature(ast, module.getContext()).declare(*function, getCudaSignatureName(info.function), module))
-      reportError(ast, function->getLocation(), Tag::Unsupported, "CUDA cannot call '" + info.name + "': it must be a function that takes and returns numbers of up to 64 bits, pointers, references and structs");
+    if (!module.getFunction(info.function) ||
+        !CudaSignature(ast, module.getContext())
+             .declare(*function, getCudaSignatureName(info.function), module))
+      reportError(ast, function->getLocation(), Tag::Unsupported,
+                  "CUDA cannot call '" + info.name +
+                      "': it must be a function that takes and returns numbers of up to 64 bits, "
+                      "pointers, references and structs");
   }
   return declared;
 }

@@ -34,14 +34,16 @@ ClangSources::ClangSources(const ASTContext &ast) : ast(ast) {
   }
 }
 
-ClangSources::ClangSources(ASTContext &ast, llvm::StringSet<> libraryFiles) : ast(ast), loader(&ast.getSourceManager()), libraryFiles(std::move(libraryFiles)) {}
+ClangSources::ClangSources(ASTContext &ast, llvm::StringSet<> libraryFiles)
+    : ast(ast), loader(&ast.getSourceManager()), libraryFiles(std::move(libraryFiles)) {}
 
 SourceLocation ClangSources::getLocation(const Frame &frame) const {
   const SourceManager &manager = ast.getSourceManager();
   FileID file = files.lookup(normalise(frame.file));
   if (file.isInvalid()) // It may come from a precompiled header.
     if (const OptionalFileEntryRef entry = manager.getFileManager().getOptionalFileRef(frame.file))
-      file = loader ? loader->getOrCreateFileID(*entry, SrcMgr::C_User) : manager.translateFile(*entry);
+      file = loader ? loader->getOrCreateFileID(*entry, SrcMgr::C_User)
+                    : manager.translateFile(*entry);
   if (file.isInvalid() || frame.line == 0)
     return {};
   const SourceLocation loc = manager.translateLineCol(file, frame.line, std::max(frame.column, 1U));

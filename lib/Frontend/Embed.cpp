@@ -1,14 +1,14 @@
 #include "kernelc/Frontend/Embed.h"
 
-#include "clang/AST/Attr.h"
 #include "kernelc/Support/Linking.h"
-#include "llvm/Transforms/Utils/ModuleUtils.h"
+#include "clang/AST/Attr.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
 
@@ -90,7 +90,9 @@ static void defineAsDeviceOnly(Function &function, GlobalValue::LinkageTypes lin
   function.setLinkage(linkage);
   function.setSubprogram(nullptr);
   IRBuilder<> builder(BasicBlock::Create(function.getContext(), "", &function));
-  builder.CreateCall(function.getParent()->getOrInsertFunction("kc_device_code_called", builder.getVoidTy(), builder.getPtrTy()), builder.CreateGlobalString(function.getName()));
+  builder.CreateCall(function.getParent()->getOrInsertFunction(
+                         "kc_device_code_called", builder.getVoidTy(), builder.getPtrTy()),
+                     builder.CreateGlobalString(function.getName()));
   builder.CreateUnreachable();
 }
 
@@ -111,18 +113,22 @@ static void defineMarkers(Module &module) {
 static void addUnit(Module &module, const Embedding &embedding) {
   LLVMContext &context = module.getContext();
   auto keep = [&](Constant *value, StringRef name) {
-    appendToUsed(module, new GlobalVariable(module, value->getType(), /*isConstant=*/true, GlobalValue::InternalLinkage, value, name));
+    appendToUsed(module, new GlobalVariable(module, value->getType(), /*isConstant=*/true,
+                                            GlobalValue::InternalLinkage, value, name));
   };
   keep(ConstantDataArray::getString(context, embedding.unit, /*AddNull=*/false), "kc.unit");
   // They are weak, since nvcc's object of the same file may define them too.
   for (const std::string &name : embedding.cudaFunctions)
-    defineAsDeviceOnly(*cast<Function>(module.getOrInsertFunction(name, Type::getVoidTy(context)).getCallee()), GlobalValue::WeakAnyLinkage);
+    defineAsDeviceOnly(
+        *cast<Function>(module.getOrInsertFunction(name, Type::getVoidTy(context)).getCallee()),
+        GlobalValue::WeakAnyLinkage);
   if (embedding.foreignCallees.empty())
     return;
   // These make the linker take the functions' objects from their libraries.
   SmallVector<Constant *> needed{module.getOrInsertGlobal(linkGuard, Type::getInt8Ty(context))};
   for (const std::string &name : embedding.foreignCallees)
-    needed.push_back(cast<Constant>(module.getOrInsertFunction(name, Type::getVoidTy(context)).getCallee()));
+    needed.push_back(
+        cast<Constant>(module.getOrInsertFunction(name, Type::getVoidTy(context)).getCallee()));
   keep(ConstantStruct::getAnon(needed), "kc.needed");
 }
 
@@ -134,11 +140,14 @@ static void embed(Module &module, const Embedding &embedding) {
   if (!embedding.unit.empty())
     addUnit(module, embedding);
   for (const auto &[number, kernel] : enumerate(embedding.kernels))
-    if (GlobalValue *descriptor = embedding.finishesOthers ? nullptr : module.getNamedValue(getDescriptorName(number)))
+    if (GlobalValue *descriptor =
+            embedding.finishesOthers ? nullptr : module.getNamedValue(getDescriptorName(number)))
       descriptor->setName(kernel.descriptor);
   for (const std::string &bitcode : embedding.bitcodes)
-    Linker::linkModules(module, cantFail(parseBitcodeFile(MemoryBufferRef(bitcode, "kernels"), module.getContext())),
-                        embedding.finishesOthers ? Linker::None : Linker::LinkOnlyNeeded);
+    Linker::linkModules(
+        module,
+        cantFail(parseBitcodeFile(MemoryBufferRef(bitcode, "kernels"), module.getContext())),
+        embedding.finishesOthers ? Linker::None : Linker::LinkOnlyNeeded);
   for (const KernelInfo &kernel : embedding.kernels) {
     GlobalValue *descriptor = module.getNamedValue(kernel.descriptor);
     if (!descriptor)

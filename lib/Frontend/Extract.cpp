@@ -44,7 +44,8 @@ static void replay(CodeGenerator &generator, Decl *decl) {
     return;
   }
   const auto *function = dyn_cast<FunctionDecl>(decl);
-  if (!isa<FileScopeAsmDecl>(decl) && (!function || function->isUsed() || isKernel(*function) || isDeviceFunction(*function)))
+  if (!isa<FileScopeAsmDecl>(decl) &&
+      (!function || function->isUsed() || isKernel(*function) || isDeviceFunction(*function)))
     generator.HandleTopLevelDecl(DeclGroupRef(decl));
 }
 

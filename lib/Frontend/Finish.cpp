@@ -26,7 +26,8 @@ void finishKernels(clang::ASTContext &ast, StringRef path, Product product, Embe
     if (unit.kernels.empty())
       continue;
     unit.options.product = product;
-    if (std::optional<std::string> bitcode = compileKernels(linkUnit(unit, *units), unit.kernels, unit.options, sources))
+    if (std::optional<std::string> bitcode =
+            compileKernels(linkUnit(unit, *units), unit.kernels, unit.options, sources))
       embedding.bitcodes.push_back(std::move(*bitcode));
     append_range(embedding.kernels, unit.kernels);
   }

@@ -181,7 +181,8 @@ static llvm::SetVector<FunctionDecl *> findAnnotated(ArrayRef<Decl *> decls) {
 std::vector<const FunctionDecl *> findDeviceFunctions(ArrayRef<Decl *> decls) {
   std::vector<const FunctionDecl *> functions;
   for (const FunctionDecl *function : findAnnotated(decls))
-    if (isDeviceFunction(*function) && !isDiscardableGVALinkage(function->getASTContext().GetGVALinkageForFunction(function)))
+    if (isDeviceFunction(*function) &&
+        !isDiscardableGVALinkage(function->getASTContext().GetGVALinkageForFunction(function)))
       functions.push_back(function);
   return functions;
 }

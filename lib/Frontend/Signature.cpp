@@ -159,20 +159,27 @@ bool ParamReader::read(QualType type, const std::string &path, int64_t offset, S
 /// The value of `kc::enable_bitwise_copy<type>`.
 static bool optsIntoBitwiseCopy(Sema &sema, QualType type, SourceLocation loc) {
   ASTContext &ast = sema.Context;
-  const auto *ours = ast.getTranslationUnitDecl()->lookup(&ast.Idents.get("kc")).find_first<NamespaceDecl>();
-  auto *trait = ours ? ours->lookup(&ast.Idents.get("enable_bitwise_copy")).find_first<VarTemplateDecl>() : nullptr;
+  const auto *ours =
+      ast.getTranslationUnitDecl()->lookup(&ast.Idents.get("kc")).find_first<NamespaceDecl>();
+  auto *trait =
+      ours ? ours->lookup(&ast.Idents.get("enable_bitwise_copy")).find_first<VarTemplateDecl>()
+           : nullptr;
   if (!trait)
     return false;
   TemplateArgumentListInfo arguments(loc, loc);
-  arguments.addArgument({type.getUnqualifiedType(), ast.getTrivialTypeSourceInfo(type.getUnqualifiedType(), loc)});
-  const DeclResult found = sema.CheckVarTemplateId(trait, loc, loc, arguments, /*SetWrittenArgs=*/false);
+  arguments.addArgument(
+      {type.getUnqualifiedType(), ast.getTrivialTypeSourceInfo(type.getUnqualifiedType(), loc)});
+  const DeclResult found =
+      sema.CheckVarTemplateId(trait, loc, loc, arguments, /*SetWrittenArgs=*/false);
   auto *instance = found.isUsable() ? cast<VarTemplateSpecializationDecl>(found.get()) : nullptr;
-  if (instance && !instance->hasInit() && instance->getSpecializationKind() != TSK_ExplicitSpecialization) {
+  if (instance && !instance->hasInit() &&
+      instance->getSpecializationKind() != TSK_ExplicitSpecialization) {
     instance->setTemplateSpecializationKind(TSK_ImplicitInstantiation, loc);
     sema.InstantiateVariableDefinition(loc, instance);
   }
   bool value = false;
-  return instance && instance->hasInit() && instance->getInit()->EvaluateAsBooleanCondition(value, ast) && value;
+  return instance && instance->hasInit() &&
+         instance->getInit()->EvaluateAsBooleanCondition(value, ast) && value;
 }
 
 bool readSignature(Sema &sema, const FunctionDecl &kernel, KernelInfo &info) {
@@ -199,12 +206,15 @@ bool readSignature(Sema &sema, const FunctionDecl &kernel, KernelInfo &info) {
     info.params.push_back(param);
     if (!ParamReader(*decl, info).read(type, param.name, 0, decl->getLocation()))
       return false;
-    if ((!type.isTriviallyCopyConstructibleType(ast) || type.isDestructedType()) && !optsIntoBitwiseCopy(sema, type, decl->getLocation())) {
+    if ((!type.isTriviallyCopyConstructibleType(ast) || type.isDestructedType()) &&
+        !optsIntoBitwiseCopy(sema, type, decl->getLocation())) {
       reportError(ast, decl->getLocation(), Tag::Unsupported,
                   "'" + param.name + "' has the type '" +
                       type.getAsString(ast.getPrintingPolicy()) +
                       "', which is not trivially copyable and so cannot go to a GPU");
-      reportNote(ast, decl->getLocation(), "if a copy of its bytes is a copy of it, specialise kc::enable_bitwise_copy as true");
+      reportNote(
+          ast, decl->getLocation(),
+          "if a copy of its bytes is a copy of it, specialise kc::enable_bitwise_copy as true");
       return false;
     }
   }

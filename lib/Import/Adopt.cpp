@@ -1,6 +1,6 @@
 // A CUDA file's `__device__` functions become ordinary code: each built-in and each piece of inline
-// PTX turns into a call of its equivalent in <kc/device/cuda_builtins.h>. A kernel that calls them is
-// then inlined, proved and checked like any other, and runs on both devices.
+// PTX turns into a call of its equivalent in <kc/device/cuda_builtins.h>. A kernel that calls them
+// is then inlined, proved and checked like any other, and runs on both devices.
 
 #include "kernelc/Import/Adopt.h"
 
@@ -40,19 +40,22 @@ static FunctionCallee declareUnknown(Module &module, const Twine &what, Function
 static void replaceBuiltIn(CallInst &call) {
   Module &module = *call.getModule();
   const auto *assembly = dyn_cast<InlineAsm>(call.getCalledOperand());
-  const StringRef spelling = assembly ? assembly->getAsmString().trim() : call.getCalledOperand()->getName();
+  const StringRef spelling =
+      assembly ? assembly->getAsmString().trim() : call.getCalledOperand()->getName();
   StringRef name = spelling;
   const bool isLibrary = !assembly && name.consume_front("__nv_");
   if (!assembly && !isLibrary && !name.consume_front("llvm.nvvm."))
     return;
   call.setAttributes({});
   FunctionType *type = call.getFunctionType();
-  if (Function *equivalent = module.getFunction(getEquivalentName(name)); equivalent && equivalent->getFunctionType() == type)
+  if (Function *equivalent = module.getFunction(getEquivalentName(name));
+      equivalent && equivalent->getFunctionType() == type)
     call.setCalledFunction(equivalent);
   else if (isLibrary && isStandardMath(name, type))
     call.setCalledFunction(module.getOrInsertFunction(name, type));
   else if (assembly)
-    call.setCalledFunction(declareUnknown(module, "the inline PTX '" + spelling.split('\n').first + "'", type));
+    call.setCalledFunction(
+        declareUnknown(module, "the inline PTX '" + spelling.split('\n').first + "'", type));
   else
     call.setCalledFunction(declareUnknown(module, "CUDA's built-in '" + name + "'", type));
 }
@@ -63,7 +66,9 @@ static void removeCast(AddrSpaceCastInst &cast) {
     if (auto *load = dyn_cast<LoadInst>(user))
       load->setOperand(LoadInst::getPointerOperandIndex(), cast.getPointerOperand());
   if (IRBuilder<> builder(&cast); !cast.use_empty())
-    cast.replaceAllUsesWith(builder.CreateCall(declareUnknown(*cast.getModule(), "a conversion between address spaces", FunctionType::get(cast.getType(), false))));
+    cast.replaceAllUsesWith(
+        builder.CreateCall(declareUnknown(*cast.getModule(), "a conversion between address spaces",
+                                          FunctionType::get(cast.getType(), false))));
   cast.eraseFromParent();
 }
 
@@ -81,7 +86,8 @@ static void relax(Instruction &instruction) {
 
 static void translateBody(Function &function) {
   const DISubprogram *source = function.getSubprogram();
-  const bool isClangsWrapper = source && source->getFilename().ends_with("__clang_cuda_device_functions.h");
+  const bool isClangsWrapper =
+      source && source->getFilename().ends_with("__clang_cuda_device_functions.h");
   for (Instruction &instruction : make_early_inc_range(instructions(function))) {
     if (auto *call = dyn_cast<CallInst>(&instruction))
       replaceBuiltIn(*call);
@@ -96,7 +102,9 @@ static void removeAddressSpace(GlobalVariable &global) {
   Module &module = *global.getParent();
   const bool isShared = global.getAddressSpace() == NVPTXAS::ADDRESS_SPACE_SHARED;
   // The host may write a `__constant__` variable, so its initial value says nothing.
-  auto *plain = new GlobalVariable(module, global.getValueType(), global.isConstant() && !global.isExternallyInitialized(), global.getLinkage(), global.hasInitializer() ? global.getInitializer() : nullptr);
+  auto *plain = new GlobalVariable(
+      module, global.getValueType(), global.isConstant() && !global.isExternallyInitialized(),
+      global.getLinkage(), global.hasInitializer() ? global.getInitializer() : nullptr);
   plain->takeName(&global);
   plain->setAlignment(global.getPointerAlignment(module.getDataLayout()));
   if (isShared)
@@ -130,7 +138,8 @@ std::vector<std::string> adoptCudaFunctions(Module &module, std::unique_ptr<Modu
   std::string native;
   raw_string_ostream stream(native);
   WriteBitcodeToFile(*device, stream);
-  module.getOrInsertNamedMetadata(nativeCodeName)->addOperand(MDTuple::get(context, MDString::get(context, native)));
+  module.getOrInsertNamedMetadata(nativeCodeName)
+      ->addOperand(MDTuple::get(context, MDString::get(context, native)));
 
   for (GlobalVariable &global : make_early_inc_range(device->globals()))
     if (global.getAddressSpace() != 0)
@@ -139,7 +148,11 @@ std::vector<std::string> adoptCudaFunctions(Module &module, std::unique_ptr<Modu
   for (Function &function : *device) {
     if (function.isDeclaration())
       continue;
-    function.setMetadata(cudaFunctionKind, MDTuple::get(context, MDString::get(context, function.getFnAttribute("target-cpu").getValueAsString())));
+    function.setMetadata(
+        cudaFunctionKind,
+        MDTuple::get(
+            context,
+            MDString::get(context, function.getFnAttribute("target-cpu").getValueAsString())));
     if (!function.isDiscardableIfUnused())
       visible.push_back(function.getName().str());
   }
@@ -170,15 +183,20 @@ static Value *createSharedArray(IRBuilderBase &builder, GlobalVariable &global) 
     element = element->getArrayElementType();
   const uint64_t bytes = layout.getTypeAllocSize(element);
   Value *signature = builder.getInt64(kc::detail::signature(kc::detail::shared_memory, 1, bytes));
-  SmallVector<Value *> arguments{signature, builder.getInt32(global.getAlign().valueOrOne().value()),
-      builder.getInt32(global.isDeclaration() ? kc::detail::dynamic_extent : layout.getTypeAllocSize(global.getValueType()) / bytes)};
+  SmallVector<Value *> arguments{
+      signature, builder.getInt32(global.getAlign().valueOrOne().value()),
+      builder.getInt32(global.isDeclaration()
+                           ? kc::detail::dynamic_extent
+                           : layout.getTypeAllocSize(global.getValueType()) / bytes)};
   arguments.append(kc::abi::max_rank - 1, builder.getInt32(1));
   arguments.push_back(builder.getFalse());
   CallInst *array = createMarker(builder, Marker::shared, builder.getInt64Ty(), arguments);
   LLVMContext &context = builder.getContext();
   const std::string name = describeVariable(global, "a shared array");
   const StringRef local = StringRef(name).rsplit(")::").second;
-  array->setMetadata(sharedNameKind, MDNode::get(context, MDString::get(context, local.empty() ? name : "'" + local.str())));
+  array->setMetadata(
+      sharedNameKind,
+      MDNode::get(context, MDString::get(context, local.empty() ? name : "'" + local.str())));
 
   arguments.assign({array, signature});
   arguments.append(kc::abi::max_rank, builder.getInt64(0));

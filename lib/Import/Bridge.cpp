@@ -1,6 +1,6 @@
-// CUDA passes each struct as one `byval` pointer and returns it as one value. The host spreads a small
-// struct over scalars, eight bytes to each, and returns a large one through `sret`. A bridge has one
-// convention and calls a function that has the other.
+// CUDA passes each struct as one `byval` pointer and returns it as one value. The host spreads a
+// small struct over scalars, eight bytes to each, and returns a large one through `sret`. A bridge
+// has one convention and calls a function that has the other.
 
 #include "kernelc/Import/Adopt.h"
 
@@ -88,8 +88,10 @@ bool Bridge::pass(Argument &parameter, unsigned &next) {
 
 bool Bridge::define(const DebugLoc &loc) {
   builder.SetCurrentDebugLocation(loc);
-  Value *result = bridge.hasStructRetAttr() ? bridge.getArg(0)
-                      : createSlot({bridge.getReturnType(), target.getReturnType(), target.getParamStructRetType(0)});
+  Value *result = bridge.hasStructRetAttr()
+                      ? bridge.getArg(0)
+                      : createSlot({bridge.getReturnType(), target.getReturnType(),
+                                    target.getParamStructRetType(0)});
   if (target.hasStructRetAttr())
     arguments.push_back(result);
   unsigned next = host.hasStructRetAttr() ? 1 : 0;
@@ -106,11 +108,14 @@ bool Bridge::define(const DebugLoc &loc) {
   if (bridge.getReturnType()->isVoidTy())
     builder.CreateRetVoid();
   else
-    builder.CreateRet(call->getType() == bridge.getReturnType() ? cast<Value>(call) : builder.CreateAlignedLoad(bridge.getReturnType(), result, Align(1)));
+    builder.CreateRet(call->getType() == bridge.getReturnType()
+                          ? cast<Value>(call)
+                          : builder.CreateAlignedLoad(bridge.getReturnType(), result, Align(1)));
   return true;
 }
 
-bool import::defineBridge(Function &bridge, Function &target, bool targetIsCuda, const DebugLoc &loc) {
+bool import::defineBridge(Function &bridge, Function &target, bool targetIsCuda,
+                          const DebugLoc &loc) {
   if (Bridge(bridge, target, targetIsCuda).define(loc))
     return true;
   bridge.deleteBody();
@@ -118,13 +123,15 @@ bool import::defineBridge(Function &bridge, Function &target, bool targetIsCuda,
 }
 
 std::string import::describeUnbridged(StringRef function) {
-  return "the parameters of '" + demangle(function) + "' cannot pass between CUDA and C++; pass an empty or over-aligned struct by reference";
+  return "the parameters of '" + demangle(function) +
+         "' cannot pass between CUDA and C++; pass an empty or over-aligned struct by reference";
 }
 
 static bool needsBridge(const CallBase &call, const Function &callee) {
   return call.getFunctionType() != callee.getFunctionType() ||
          any_of(callee.args(), [&](const Argument &parameter) {
-           return parameter.hasByValAttr() != call.getAttributes().hasParamAttr(parameter.getArgNo(), Attribute::ByVal);
+           return parameter.hasByValAttr() !=
+                  call.getAttributes().hasParamAttr(parameter.getArgNo(), Attribute::ByVal);
          });
 }
 
@@ -134,11 +141,14 @@ void bridgeCalls(Module &module) {
     for (Instruction &instruction : instructions(function))
       if (auto *call = dyn_cast<CallBase>(&instruction))
         if (const auto *callee = dyn_cast<Function>(call->getCalledOperand());
-            callee && !callee->isDeclaration() && callee->hasMetadata(cudaFunctionKind) != function.hasMetadata(cudaFunctionKind) && needsBridge(*call, *callee))
+            callee && !callee->isDeclaration() &&
+            callee->hasMetadata(cudaFunctionKind) != function.hasMetadata(cudaFunctionKind) &&
+            needsBridge(*call, *callee))
           calls.push_back(call);
   for (CallBase *call : calls) {
     auto &callee = *cast<Function>(call->getCalledOperand());
-    Function *bridge = Function::Create(call->getFunctionType(), Function::InternalLinkage, "kc.bridge", module);
+    Function *bridge =
+        Function::Create(call->getFunctionType(), Function::InternalLinkage, "kc.bridge", module);
     bridge->setAttributes(call->getAttributes().removeFnAttributes(module.getContext()));
     if (!defineBridge(*bridge, callee, callee.hasMetadata(cudaFunctionKind), {}))
       bridge->setName(unbridgedPrefix + callee.getName() + ".");

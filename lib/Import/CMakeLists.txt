@@ -8,11 +8,12 @@ add_custom_command(OUTPUT DeviceLibrary.inc
   DEPENDS DeviceLibrary/Library.cpp DeviceLibrary/Complex.h DeviceLibrary/Strings.h VERBATIM)
 
 kernelc_library(KernelcImport
-  Adopt.cpp Bridge.cpp Copies.cpp DeviceFunctions.cpp DeviceLibrary.cpp DeviceLibrary.inc Entry.cpp Finish.cpp Handles.cpp Import.cpp
-  Importer.cpp Inline.cpp Markers.cpp Math.cpp Objects.cpp Places.cpp Pointers.cpp Prepare.cpp
-  Progress.cpp Qualifiers.cpp Raise.cpp RaiseArithmetic.cpp RaiseCollectives.cpp RaiseLibrary.cpp RaiseTransfers.cpp
-  Requirements.cpp Simplify.cpp StandardLibrary.cpp Texts.cpp Tiles.cpp Traps.cpp Unroll.cpp
-  Unsupported.cpp Vectors.cpp Veils.cpp Views.cpp
+  Adopt.cpp Bridge.cpp Copies.cpp DeviceFunctions.cpp DeviceLibrary.cpp DeviceLibrary.inc Entry.cpp
+  Finish.cpp Handles.cpp Import.cpp Importer.cpp Inline.cpp Markers.cpp Math.cpp Objects.cpp
+  Places.cpp Pointers.cpp Prepare.cpp Progress.cpp Qualifiers.cpp Raise.cpp RaiseArithmetic.cpp
+  RaiseCollectives.cpp RaiseLibrary.cpp RaiseTransfers.cpp Requirements.cpp Simplify.cpp
+  StandardLibrary.cpp Texts.cpp Tiles.cpp Traps.cpp Unroll.cpp Unsupported.cpp Vectors.cpp
+  Veils.cpp Views.cpp
   MLIR LINK KernelcSimt KernelcTile)
 kernelc_library(KernelcCudaImport
   Cuda/Aliases.cpp Cuda/Arrays.cpp Cuda/Assumption.cpp Cuda/Calls.cpp Cuda/Cases.cpp

@@ -1,5 +1,5 @@
-// `[[kc::device]]` functions for the kernels of nvcc. There is no kernel to prove, so they stay LLVM
-// IR, with the pointers that their callers pass.
+// `[[kc::device]]` functions for the kernels of nvcc. There is no kernel to prove, so they stay
+// LLVM IR, with the pointers that their callers pass.
 
 #include "kernelc/Import/Adopt.h"
 
@@ -21,18 +21,25 @@ using namespace import;
 static Value *readRegister(IRBuilderBase &builder, CallInst &call, StringRef name) {
   SmallVector<unsigned> axes{0, 1, 2};
   return selectByObject(builder, call.getArgOperand(0), axes, [&](unsigned axis) {
-    const Intrinsic::ID id = Intrinsic::lookupIntrinsicID(("llvm.nvvm.read.ptx.sreg." + name + "." + Twine("xyz"[axis])).str());
+    const Intrinsic::ID id = Intrinsic::lookupIntrinsicID(
+        ("llvm.nvvm.read.ptx.sreg." + name + "." + Twine("xyz"[axis])).str());
     return builder.CreateZExt(builder.CreateIntrinsic(id, {}), call.getType());
   });
 }
 
 static Value *approximate(IRBuilderBase &builder, CallInst &call) {
   // In the order of kc::detail::Approximation.
-  constexpr StringLiteral instructions[] = {"ex2.approx.ftz", "lg2.approx.ftz", "sin.approx.ftz", "cos.approx.ftz", "tanh.approx", "sqrt.approx.ftz", "rsqrt.approx.ftz", "rcp.approx.ftz"};
+  constexpr StringLiteral instructions[] = {"ex2.approx.ftz",   "lg2.approx.ftz", "sin.approx.ftz",
+                                            "cos.approx.ftz",   "tanh.approx",    "sqrt.approx.ftz",
+                                            "rsqrt.approx.ftz", "rcp.approx.ftz"};
   const std::optional<uint64_t> function = getConstantArgument(call, 0);
   if (!function || *function >= std::size(instructions))
     return nullptr;
-  CallInst *result = builder.CreateCall(InlineAsm::get(FunctionType::get(call.getType(), call.getType(), false), (instructions[*function] + ".f32 $0, $1;").str(), "=f,f", /*hasSideEffects=*/false), call.getArgOperand(1));
+  CallInst *result =
+      builder.CreateCall(InlineAsm::get(FunctionType::get(call.getType(), call.getType(), false),
+                                        (instructions[*function] + ".f32 $0, $1;").str(), "=f,f",
+                                        /*hasSideEffects=*/false),
+                         call.getArgOperand(1));
   result->setDoesNotAccessMemory();
   return result;
 }
@@ -44,7 +51,8 @@ static Value *lowerMarker(CallInst &call, Marker marker) {
   case Marker::check:
   case Marker::expect:
   case Marker::require:
-    builder.SetInsertPoint(SplitBlockAndInsertIfElse(call.getArgOperand(0), &call, /*Unreachable=*/true));
+    builder.SetInsertPoint(
+        SplitBlockAndInsertIfElse(call.getArgOperand(0), &call, /*Unreachable=*/true));
     return builder.CreateIntrinsic(Intrinsic::trap, {});
   case Marker::max_domain:
   case Marker::text:
@@ -72,13 +80,19 @@ static void lowerMarkers(Importer &importer, Function &function) {
     if (const std::optional<Marker> marker = getMarker(&instruction))
       markers.emplace_back(cast<CallInst>(&instruction), *marker);
     for (const Value *operand : instruction.operand_values())
-      if (const auto *global = dyn_cast<GlobalVariable>(getUnderlyingObject(operand)); global && !(global->isConstant() && global->hasDefinitiveInitializer()))
-        return importer.unsupported(instruction, "a device function cannot use the global variable " + describeVariable(*global, "") + ", unless it is a constant of this file");
+      if (const auto *global = dyn_cast<GlobalVariable>(getUnderlyingObject(operand));
+          global && !(global->isConstant() && global->hasDefinitiveInitializer()))
+        return importer.unsupported(instruction,
+                                    "a device function cannot use the global variable " +
+                                        describeVariable(*global, "") +
+                                        ", unless it is a constant of this file");
   }
   for (const auto &[call, marker] : markers) {
     Value *replacement = lowerMarker(*call, marker);
     if (!replacement)
-      return importer.unsupported(*call, "a function for nvcc's kernels cannot use slices, shared arrays, tiles, collectives or inline PTX; give it pointers and values");
+      return importer.unsupported(*call,
+                                  "a function for nvcc's kernels cannot use slices, shared arrays, "
+                                  "tiles, collectives or inline PTX; give it pointers and values");
     if (!call->use_empty())
       call->replaceAllUsesWith(replacement);
     call->eraseFromParent();
@@ -96,7 +110,9 @@ static Function &defineForCuda(Importer &importer, Inliner &inliner, const Kerne
   if (!defineBridge(exported, source, /*targetIsCuda=*/false, createScope(exported, source)))
     importer.unsupported(source.front().front(), describeUnbridged(info.function));
   else if (!inliner.flatten(exported))
-    importer.unsupported(source.front().front(), "'" + info.name + "' has more than " + Twine(maxInstructions) + " instructions once its calls are inlined");
+    importer.unsupported(source.front().front(), "'" + info.name + "' has more than " +
+                                                     Twine(maxInstructions) +
+                                                     " instructions once its calls are inlined");
   else
     rejectUnsupported(importer, exported);
   if (importer.getErrorCount() == errors)
@@ -109,7 +125,8 @@ bool exportDeviceFunctions(Module &module, ArrayRef<KernelInfo> functions, Sourc
   linkDeviceLibrary(module);
   Importer importer(module, sources);
   Inliner inliner(importer);
-  const auto exported = map_to_vector(functions, [&](const KernelInfo &info) { return &defineForCuda(importer, inliner, info); });
+  const auto exported = map_to_vector(
+      functions, [&](const KernelInfo &info) { return &defineForCuda(importer, inliner, info); });
   if (importer.getErrorCount() > 0)
     return false;
 

@@ -104,14 +104,16 @@ static void checkDomain(Importer &importer, CallInst &call) {
 static void noteAlias(Importer &importer, CallInst &call, ObjectTable &objects) {
   auto getSlice = [&](unsigned argument) {
     const uint64_t number = getConstantArgument(call, argument).value_or(0);
-    return number < objects.size() && objects[number].kind == Object::Kind::Slice ? &objects[number] : nullptr;
+    return number < objects.size() && objects[number].kind == Object::Kind::Slice ? &objects[number]
+                                                                                  : nullptr;
   };
   Object *input = getSlice(0), *output = getSlice(1);
   if (!input || !output || !input->readOnly || output->readOnly || input->rank != output->rank ||
       input->elementBytes != output->elementBytes ||
       importer.kernel->slices[input->position].guarantee != kc::abi::Guarantee::none)
-    return importer.error(call, Tag::Contract,
-                          "'kc::may_alias' takes an input and an output that are parameters of the kernel");
+    return importer.error(
+        call, Tag::Contract,
+        "'kc::may_alias' takes an input and an output that are parameters of the kernel");
   if (output->position >= 64)
     return importer.unsupported(call, "only the first 64 slices of a kernel may be aliased");
   input->aliases.push_back(static_cast<int32_t>(output->position));

@@ -25,14 +25,14 @@ static Function *normaliseKernel(Importer &importer, Inliner &inliner, ObjectTab
     return nullptr;
   }
   placeCudaShared(entry);
- resolveTexts(importer, entry);
+  resolveTexts(importer, entry);
   rejectUnsupported(importer, entry);
   checkTrack(importer, entry);
   if (failed())
     return nullptr;
   foldTraps(importer, entry);
-  for (auto step : {resolveTiles, resolveHandles, stateProgress, expandCopies, resolveQualifiers, resolvePointers,
-                    finishEntry}) {
+  for (auto step : {resolveTiles, resolveHandles, stateProgress, expandCopies, resolveQualifiers,
+                    resolvePointers, finishEntry}) {
     step(importer, entry, objects);
     if (failed())
       return nullptr;
@@ -109,7 +109,9 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernels(std::unique_ptr<Module> source,
                                                 mlir::MLIRContext &context) {
   linkDeviceLibrary(*source);
   Importer importer(*source, sources);
-  importer.hasVariables = any_of(source->debug_compile_units(), [](const DICompileUnit *unit) { return unit->getEmissionKind() == DICompileUnit::FullDebug; });
+  importer.hasVariables = any_of(source->debug_compile_units(), [](const DICompileUnit *unit) {
+    return unit->getEmissionKind() == DICompileUnit::FullDebug;
+  });
   Inliner inliner(importer);
   std::deque<ObjectTable> objects;
   SmallVector<Function *> entries;

@@ -21,9 +21,10 @@ inline constexpr llvm::StringLiteral sharedNameKind = "kc.name";
 /// A function whose calls keep a value alive. Unlike `llvm.fake.use`, they survive inlining.
 inline constexpr llvm::StringLiteral keepName = "kc.keep";
 
-/// A declaration with the first prefix stands for what the rest of its name describes, which an adopted
-/// function uses. One with the second stands for a function that no bridge can call.
-inline constexpr llvm::StringLiteral unknownCudaPrefix = "kc.unknown.", unbridgedPrefix = "kc.unbridged.";
+/// A declaration with the first prefix stands for what the rest of its name describes, which an
+/// adopted function uses. One with the second stands for a function that no bridge can call.
+inline constexpr llvm::StringLiteral unknownCudaPrefix = "kc.unknown.",
+                                     unbridgedPrefix = "kc.unbridged.";
 
 /// The sync scopes that stand for `kc::Scope`'s values until `raiseKernel`.
 inline constexpr llvm::StringLiteral scopeNames[] = {"block", "device", "system"};
@@ -106,9 +107,10 @@ bool isMathFunction(const llvm::Function &function);
 /// Whether `normaliseMath` knows a function of this name and type.
 bool isStandardMath(llvm::StringRef name, llvm::FunctionType *type);
 
-/// Gives `bridge` a body at `loc` that calls `target`. One of them has CUDA's calling convention, and
-/// one the host's. False if their parameters cannot be matched.
-bool defineBridge(llvm::Function &bridge, llvm::Function &target, bool targetIsCuda, const llvm::DebugLoc &loc);
+/// Gives `bridge` a body at `loc` that calls `target`. One of them has CUDA's calling convention,
+/// and one the host's. False if their parameters cannot be matched.
+bool defineBridge(llvm::Function &bridge, llvm::Function &target, bool targetIsCuda,
+                  const llvm::DebugLoc &loc);
 std::string describeUnbridged(llvm::StringRef function);
 
 /// Gives each lane of a reduction or of a math function on vectors a scalar call. False if `call`
@@ -196,7 +198,8 @@ void resolveHandles(Importer &importer, llvm::Function &entry, ObjectTable &obje
 /// Rewrites each use of a view in terms of the array that it is a part of.
 void resolveViews(Importer &importer, llvm::Function &entry, ObjectTable &objects);
 
-/// Makes variables of the `counter` markers, and states their values ahead of each access and barrier.
+/// Makes variables of the `counter` markers, and states their values ahead of each access and
+/// barrier.
 void stateProgress(Importer &importer, llvm::Function &entry, ObjectTable &objects);
 
 /// The objects that the handle of a marker may name, checked at run time if need be. Empty after

@@ -10,10 +10,10 @@ namespace kernelc::import {
 static constexpr StringLiteral markerNames[] = {
 #define KC_MARKER(name, ...) ("__kc_" #name),
 #include "kc/device/markers.def"
-    "__kc_.check", "__kc_.element_of_view", "__kc_.copy_progress", "__kc_.ring_progress", "__kc_.object",
-    "__kc_.object_extent", "__kc_.forged", "__kc_.print", "__kc_.unroll", "__kc_.subblock_barrier",
-    "__kc_.masked_barrier", "__kc_.masked_shuffle", "__kc_.masked_ballot", "__kc_.active_lanes",
-    "__kc_.any_value"};
+    "__kc_.check",         "__kc_.element_of_view",  "__kc_.copy_progress",  "__kc_.ring_progress",
+    "__kc_.object",        "__kc_.object_extent",    "__kc_.forged",         "__kc_.print",
+    "__kc_.unroll",        "__kc_.subblock_barrier", "__kc_.masked_barrier", "__kc_.masked_shuffle",
+    "__kc_.masked_ballot", "__kc_.active_lanes",     "__kc_.any_value"};
 
 StringRef getMarkerName(Marker marker) { return markerNames[static_cast<size_t>(marker)]; }
 
@@ -36,7 +36,8 @@ unsigned countAccessedPointers(const Value *value) {
   const std::optional<Marker> marker = getMarker(value);
   if (marker == Marker::copy_async || marker == Marker::copy_bulk)
     return 2;
-  return marker == Marker::mbarrier || marker == Marker::store || marker == Marker::load_matrix ? 1 : 0;
+  return marker == Marker::mbarrier || marker == Marker::store || marker == Marker::load_matrix ? 1
+                                                                                                : 0;
 }
 
 void setMarkerAttributes(Function &function, Marker marker) {
@@ -53,7 +54,7 @@ void setMarkerAttributes(Function &function, Marker marker) {
   case Marker::shared:
   case Marker::element_or_null:
   case Marker::element_of_view:
-  
+
   case Marker::object:
   case Marker::object_extent:
   case Marker::forged:

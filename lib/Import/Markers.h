@@ -35,7 +35,6 @@ enum class Marker : std::uint8_t {
 
   // For CUDA files. A mask of all ones is no mask.
 
-  
   /// `void (i32 threads)`
   subblock_barrier,
   /// Like `warp_barrier`, `shuffle` and `ballot`, with an `i32 mask` last.
@@ -57,8 +56,8 @@ inline llvm::CallInst *asMarker(llvm::Value *value, Marker marker) {
   return getMarker(value) == marker ? llvm::cast<llvm::CallInst>(value) : nullptr;
 }
 
-/// How many of its first arguments are pointers through which `value` accesses memory, if it is such
-/// a marker; else 0.
+/// How many of its first arguments are pointers through which `value` accesses memory, if it is
+/// such a marker; else 0.
 unsigned countAccessedPointers(const llvm::Value *value);
 
 llvm::CallInst *createMarker(llvm::IRBuilderBase &builder, Marker marker, llvm::Type *result,

@@ -46,7 +46,8 @@ static Intrinsic::ID getInstruction(StringRef name) {
 
 /// The floating-point type that a function works on, and its name without the suffix for that.
 static std::pair<Type *, StringRef> splitName(StringRef name, const FunctionType *function) {
-  const auto *type = find_if(function->params(), [](Type *param) { return param->isFloatingPointTy(); });
+  const auto *type =
+      find_if(function->params(), [](Type *param) { return param->isFloatingPointTy(); });
   if (type == function->param_end() ||
       !((*type)->isDoubleTy() || ((*type)->isFloatTy() && name.consume_back("f"))))
     return {nullptr, ""};
@@ -71,7 +72,8 @@ bool isMathFunction(const Function &function) {
 }
 
 bool isStandardMath(StringRef name, FunctionType *type) {
-  return isLibraryMath(name, type) || getInstruction(splitName(name, type).second) != Intrinsic::not_intrinsic;
+  return isLibraryMath(name, type) ||
+         getInstruction(splitName(name, type).second) != Intrinsic::not_intrinsic;
 }
 
 /// Calls the version of `name` for the type of `real`, through float if that is narrower.

@@ -93,9 +93,9 @@ SmallVector<unsigned> ObjectTable::getCandidates(Value *handle, uint64_t signatu
       unknown = true;
   }
   auto fits = [&](const Object &object) {
-    return object.signature != 0 &&
-           (object.signature == signature ||
-            kc::detail::signature(anyMemory, static_cast<int>(object.rank), object.elementBytes) == signature);
+    return object.signature != 0 && (object.signature == signature ||
+                                     kc::detail::signature(anyMemory, static_cast<int>(object.rank),
+                                                           object.elementBytes) == signature);
   };
   SmallVector<unsigned> candidates;
   for (auto [number, object] : enumerate(objects))

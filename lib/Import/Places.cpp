@@ -85,7 +85,8 @@ uint64_t Places::getElementsPerStep(GetElementPtrInst &step, const Targets &from
   const bool areAlike = all_of(real, [&](unsigned number) {
     return objects[number].rank == first.rank && objects[number].elementBytes == first.elementBytes;
   });
-  return areAlike && first.rank > 0 && size % first.elementBytes == 0 ? size / first.elementBytes : 0;
+  return areAlike && first.rank > 0 && size % first.elementBytes == 0 ? size / first.elementBytes
+                                                                      : 0;
 }
 
 Targets Places::computeTargets(Instruction &pointer) {
@@ -116,8 +117,8 @@ Targets Places::computeTargets(Instruction &pointer) {
       result.walks |= moves && getElementsPerStep(*step, result) != 0;
       result.strays |= (moves && getElementsPerStep(*step, result) == 0) ||
                        (step->getNumIndices() > 1 && any_of(result.getReal(), [&](unsigned number) {
-                         return size > objects[number].elementBytes;
-                       }));
+                          return size > objects[number].elementBytes;
+                        }));
     }
   } else {
     result.objects = escaping;
@@ -245,11 +246,13 @@ Place Places::placeStep(IRBuilderBase &builder, GetElementPtrInst &step) {
   const std::unique_ptr<Instruction, ValueDeleter> inner(step.clone());
   if (const uint64_t elements = getElementsPerStep(step, getTargets(step.getPointerOperand()))) {
     Value *distance = builder.CreateSExtOrTrunc(step.getOperand(1), builder.getInt64Ty());
-    place.indices.back() = builder.CreateAdd(place.indices.back(), builder.CreateMul(distance, builder.getInt64(elements)));
+    place.indices.back() = builder.CreateAdd(
+        place.indices.back(), builder.CreateMul(distance, builder.getInt64(elements)));
     inner->setOperand(1, Constant::getNullValue(step.getOperand(1)->getType()));
   }
-  place.offset = builder.CreateAdd(
-      place.offset, emitGEPOffset(&builder, step.getDataLayout(), inner.get(), /*NoAssumptions=*/true));
+  place.offset =
+      builder.CreateAdd(place.offset, emitGEPOffset(&builder, step.getDataLayout(), inner.get(),
+                                                    /*NoAssumptions=*/true));
   return place;
 }
 

@@ -50,8 +50,8 @@ private:
   void addEscapingConstants(llvm::Constant &constant);
   unsigned getRank(llvm::Value *pointer);
 
-  /// The elements that `step` goes for each unit of its first index, if that is the same whole number
-  /// in all its targets; else 0.
+  /// The elements that `step` goes for each unit of its first index, if that is the same whole
+  /// number in all its targets; else 0.
   uint64_t getElementsPerStep(llvm::GetElementPtrInst &step, const Targets &from) const;
   Place placeStep(llvm::IRBuilderBase &builder, llvm::GetElementPtrInst &step);
   Place computePlace(llvm::Instruction &pointer);

@@ -13,6 +13,8 @@
 #include "llvm/Support/KnownBits.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace llvm;
 using kc::abi::Fault;
 
@@ -37,11 +39,13 @@ private:
   /// Rewrites the pointer that is `operand`, and gives the copies of a marker that take its place.
   SmallVector<Instruction *> rewriteAccess(Instruction &access, unsigned operand);
   Place settle(Place place, const Targets &targets, unsigned number, uint64_t bytes);
-  Instruction *createMarkerAccess(CallInst &call, unsigned operand, const Place &place, unsigned number);
+  Instruction *createMarkerAccess(CallInst &call, unsigned operand, const Place &place,
+                                  unsigned number);
   Instruction *createRun(Instruction &access, Place place, unsigned number);
   Value *rewriteAddress(CallInst &call);
   SmallVector<unsigned> getMarkerTargets(CallInst &call, unsigned operand, const Targets &targets);
-  SmallVector<unsigned> getLegalTargets(Instruction &access, unsigned operand, const Targets &targets);
+  SmallVector<unsigned> getLegalTargets(Instruction &access, unsigned operand,
+                                        const Targets &targets);
   bool readTable(Instruction &access, Object &object);
   void copyConstant(Constant &constant, MutableArrayRef<int8_t> bytes);
   Instruction *createAccess(Instruction &access, const Place &place, unsigned number);
@@ -58,23 +62,27 @@ private:
 } // namespace
 
 /// For two pointers into one row of one object, their distances in bytes from some place in it.
-std::optional<std::pair<Value *, Value *>> PointerRewriter::getPositions(Value *left, Value *right) {
+std::optional<std::pair<Value *, Value *>> PointerRewriter::getPositions(Value *left,
+                                                                         Value *right) {
   const Place a = places.getPlace(left), b = places.getPlace(right);
   const Targets targets = places.getTargets(left);
   const SmallVector<unsigned> real = targets.getReal();
-  if (a.object != b.object && (targets.objects.count() != 1 || targets.objects != places.getTargets(right).objects))
+  if (a.object != b.object &&
+      (targets.objects.count() != 1 || targets.objects != places.getTargets(right).objects))
     return std::nullopt;
   if (a.indices == b.indices)
     return std::pair<Value *, Value *>(a.offset, b.offset);
-  if (real.empty() || a.indices.size() != b.indices.size() || !equal(drop_end(a.indices), drop_end(b.indices)) ||
-      any_of(real, [&](unsigned number) {
+  if (real.empty() || a.indices.size() != b.indices.size() ||
+      !equal(drop_end(a.indices), drop_end(b.indices)) || any_of(real, [&](unsigned number) {
         return objects[number].rank != a.indices.size() ||
                objects[number].elementBytes != objects[real.front()].elementBytes;
       }))
     return std::nullopt;
   auto getPosition = [&](const Place &place) {
     return builder.CreateNSWAdd(
-        builder.CreateNSWMul(place.indices.back(), builder.getInt64(objects[real.front()].elementBytes)), place.offset);
+        builder.CreateNSWMul(place.indices.back(),
+                             builder.getInt64(objects[real.front()].elementBytes)),
+        place.offset);
   };
   return std::pair(getPosition(a), getPosition(b));
 }
@@ -93,7 +101,8 @@ Value *PointerRewriter::rewriteComparison(ICmpInst &comparison) {
   }
   if (const auto positions = getPositions(left, right)) {
     const bool isByIndex = a.offset == b.offset && !a.indices.empty();
-    return builder.CreateICmp(comparison.getSignedPredicate(), isByIndex ? &*a.indices.back() : positions->first,
+    return builder.CreateICmp(comparison.getSignedPredicate(),
+                              isByIndex ? &*a.indices.back() : positions->first,
                               isByIndex ? &*b.indices.back() : positions->second);
   }
   return builder.CreateICmp(comparison.getPredicate(), places.encode(builder, left),
@@ -147,6 +156,10 @@ bool PointerRewriter::readTable(Instruction &access, Object &object) {
       importer.unsupported(access, "a kernel cannot use " + object.description + ", " + why);
     return false;
   };
+  if (global && global->isDeclaration() &&
+      is_contained({"threadIdx", "blockIdx", "blockDim", "gridDim"}, global->getName()))
+    return refuse("which is CUDA's; write kc::" + convertToSnakeFromCamelCase(global->getName()) +
+                  "()");
   if (!global || !global->isConstant())
     return refuse(
         "a variable that lives on the host; pass it as an argument, or make it 'constexpr'");
@@ -162,7 +175,8 @@ bool PointerRewriter::readTable(Instruction &access, Object &object) {
   return true;
 }
 
-SmallVector<unsigned> PointerRewriter::getMarkerTargets(CallInst &call, unsigned operand, const Targets &targets) {
+SmallVector<unsigned> PointerRewriter::getMarkerTargets(CallInst &call, unsigned operand,
+                                                        const Targets &targets) {
   const std::optional<Marker> marker = getMarker(&call);
   const bool isStore = marker == Marker::store;
   const SmallVector<unsigned> legal = filter_to_vector(targets.getReal(), [&](unsigned number) {
@@ -175,16 +189,18 @@ SmallVector<unsigned> PointerRewriter::getMarkerTargets(CallInst &call, unsigned
     return object.rank > 0 && (isStore ? !object.readOnly : isShared);
   });
   if (legal.empty() || (!targets.decoded && legal.size() < targets.getReal().size()))
-    importer.unsupported(call, marker == Marker::mbarrier ? "the state of an mbarrier must be in shared memory"
-                               : operand == 1 ? "an asynchronous copy must read a slice"
-                               : isStore      ? "this must store to an output or a shared array"
-                                              : "this needs an element of a 'kc::Shared' or a 'kc::DynamicShared'");
+    importer.unsupported(
+        call, marker == Marker::mbarrier ? "the state of an mbarrier must be in shared memory"
+              : operand == 1             ? "an asynchronous copy must read a slice"
+              : isStore                  ? "this must store to an output or a shared array"
+                        : "this needs an element of a 'kc::Shared' or a 'kc::DynamicShared'");
   return legal;
 }
 
 /// The objects that `access` may reach. Among those of a decoded pointer, the ones that it must not
 /// reach are left to fail at run time.
-SmallVector<unsigned> PointerRewriter::getLegalTargets(Instruction &access, unsigned operand, const Targets &targets) {
+SmallVector<unsigned> PointerRewriter::getLegalTargets(Instruction &access, unsigned operand,
+                                                       const Targets &targets) {
   if (auto *call = dyn_cast<CallInst>(&access))
     return getMarkerTargets(*call, operand, targets);
   const bool writes = !isa<LoadInst>(access) || access.isAtomic();
@@ -231,13 +247,15 @@ template <typename Action> static auto visitAccess(Instruction &access, Action a
 
 /// Moves an offset that has left its element into the last index, and checks that the `bytes` from
 /// there on lie in the row.
-Place PointerRewriter::settle(Place place, const Targets &targets, unsigned number, uint64_t bytes) {
+Place PointerRewriter::settle(Place place, const Targets &targets, unsigned number,
+                              uint64_t bytes) {
   const Object &object = objects[number];
   if (object.rank == 0)
     return place;
   Value *size = builder.getInt64(object.elementBytes);
   auto check = [&](Value *index, unsigned axis) {
-    importer.createIndexCheck(builder, index, objects.createExtent(builder, number, axis), object.describeAxis(axis));
+    importer.createIndexCheck(builder, index, objects.createExtent(builder, number, axis),
+                              object.describeAxis(axis));
   };
   if (targets.decoded)
     check(place.indices[0], 0);
@@ -250,7 +268,8 @@ Place PointerRewriter::settle(Place place, const Targets &targets, unsigned numb
       place.offset = builder.CreateAnd(place.offset, object.elementBytes - 1);
     } else {
       Value *isBehind = builder.CreateIsNeg(builder.CreateSRem(place.offset, size));
-      steps = builder.CreateAdd(builder.CreateSDiv(place.offset, size), builder.CreateSExt(isBehind, size->getType()));
+      steps = builder.CreateAdd(builder.CreateSDiv(place.offset, size),
+                                builder.CreateSExt(isBehind, size->getType()));
       place.offset = builder.CreateSub(place.offset, builder.CreateMul(steps, size));
     }
     last = builder.CreateAdd(last, steps);
@@ -258,22 +277,26 @@ Place PointerRewriter::settle(Place place, const Targets &targets, unsigned numb
   if (targets.walks || last != before)
     check(last, object.rank - 1);
   if (bytes > 0) {
-    Value *further = builder.CreateUDiv(builder.CreateAdd(place.offset, builder.getInt64(bytes - 1)), size);
+    Value *further =
+        builder.CreateUDiv(builder.CreateAdd(place.offset, builder.getInt64(bytes - 1)), size);
     if (further != builder.getInt64(0))
       check(builder.CreateAdd(last, further), object.rank - 1);
   }
   return place;
 }
 
-Instruction *PointerRewriter::createMarkerAccess(CallInst &call, unsigned operand, const Place &place, unsigned number) {
+Instruction *PointerRewriter::createMarkerAccess(CallInst &call, unsigned operand,
+                                                 const Place &place, unsigned number) {
   const Object &object = objects[number];
   if (object.rank > 0)
-    importer.createCheck(builder, builder.CreateICmpULT(place.offset, builder.getInt64(object.elementBytes)),
+    importer.createCheck(builder,
+                         builder.CreateICmpULT(place.offset, builder.getInt64(object.elementBytes)),
                          Fault::pointer, "an element of " + object.description, place.offset,
                          builder.getInt64(object.elementBytes));
   Instruction *copy = call.clone();
   copy->setOperand(operand,
-                   builder.CreatePtrAdd(objects.createAddress(builder, number, place.getIndices()), place.offset));
+                   builder.CreatePtrAdd(objects.createAddress(builder, number, place.getIndices()),
+                                        place.offset));
   return builder.Insert(copy);
 }
 
@@ -283,14 +306,16 @@ Instruction *PointerRewriter::createRun(Instruction &access, Place place, unsign
   const uint64_t bytes = entry.getDataLayout().getTypeStoreSize(access.getAccessType());
   Type *whole = builder.getIntNTy(8 * bytes), *word = builder.getIntNTy(8 * size);
   auto *store = dyn_cast<StoreInst>(&access);
-  Value *bits = store ? builder.CreateBitCast(store->getValueOperand(), whole) : ConstantInt::get(whole, 0);
+  Value *bits =
+      store ? builder.CreateBitCast(store->getValueOperand(), whole) : ConstantInt::get(whole, 0);
   Instruction *piece = nullptr;
   for (uint64_t start = 0; start < bytes; start += size) {
     const Align alignment = commonAlignment(getLoadStoreAlignment(&access), size);
     Value *nowhere = PoisonValue::get(builder.getPtrTy());
     const std::unique_ptr<Instruction, ValueDeleter> model(
-        store ? static_cast<Instruction *>(new StoreInst(builder.CreateTrunc(builder.CreateLShr(bits, 8 * start), word),
-                                                        nowhere, access.isVolatile(), alignment))
+        store ? static_cast<Instruction *>(
+                    new StoreInst(builder.CreateTrunc(builder.CreateLShr(bits, 8 * start), word),
+                                  nowhere, access.isVolatile(), alignment))
               : new LoadInst(word, nowhere, "", access.isVolatile(), alignment));
     piece = createAccess(*model, place, number);
     if (!store)
@@ -301,7 +326,8 @@ Instruction *PointerRewriter::createRun(Instruction &access, Place place, unsign
   return store ? piece : cast<Instruction>(builder.CreateBitCast(bits, access.getType()));
 }
 
-Instruction *PointerRewriter::createAccess(Instruction &access, const Place &place, unsigned number) {
+Instruction *PointerRewriter::createAccess(Instruction &access, const Place &place,
+                                           unsigned number) {
   Object &object = objects[number];
   const DataLayout &layout = entry.getDataLayout();
   if (object.rawViewOf != 0) {
@@ -352,10 +378,12 @@ SmallVector<Instruction *> PointerRewriter::rewriteAccess(Instruction &access, u
   SmallVector<Instruction *> copies;
   auto create = [&](unsigned number) {
     if (auto *call = dyn_cast<CallInst>(&access)) {
-      const uint64_t bytes = getMarker(call) == Marker::mbarrier
-                                 ? sizeof(uint64_t)
-                                 : getConstantArgument(*call, countAccessedPointers(call)).value_or(0);
-      return copies.emplace_back(createMarkerAccess(*call, operand, settle(place, targets, number, bytes), number));
+      const uint64_t bytes =
+          getMarker(call) == Marker::mbarrier
+              ? sizeof(uint64_t)
+              : getConstantArgument(*call, countAccessedPointers(call)).value_or(0);
+      return copies.emplace_back(
+          createMarkerAccess(*call, operand, settle(place, targets, number, bytes), number));
     }
     const Object &object = objects[number];
     const TypeSize bits = entry.getDataLayout().getTypeSizeInBits(access.getAccessType());
@@ -387,8 +415,7 @@ SmallVector<Instruction *> PointerRewriter::rewriteAccess(Instruction &access, u
     SplitBlockAndInsertIfThenElse(isThis, builder.GetInsertPoint(), &thenEnd, &elseEnd);
     builder.SetInsertPoint(thenEnd->getParent(), thenEnd->getIterator());
     builder.SetCurrentDebugLocation(access.getDebugLoc());
-    taken.emplace_back(create(number),
-                       thenEnd->getSuccessor(0));
+    taken.emplace_back(create(number), thenEnd->getSuccessor(0));
     builder.SetInsertPoint(elseEnd->getParent(), elseEnd->getIterator());
     builder.SetCurrentDebugLocation(access.getDebugLoc());
   }

@@ -1,13 +1,13 @@
-// The counters of a thread's asynchronous copies and rings. They become variables that no pointer of
-// the user's can reach, and the prover is told their values wherever it may need them.
+// The counters of a thread's asynchronous copies and rings. They become variables that no pointer
+// of the user's can reach, and the prover is told their values wherever it may need them.
 #include "Importer.h"
 
+#include "kc/device/markers.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SCCIterator.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
-#include "kc/device/markers.h"
 
 using namespace llvm;
 
@@ -34,14 +34,16 @@ static bool isInCycle(BasicBlock *block) {
 }
 
 static bool isRing(const ObjectTable &objects, uint64_t number) {
-  return number < objects.size() && objects[number].kind == Object::Kind::Shared && objects[number].rank == 2;
+  return number < objects.size() && objects[number].kind == Object::Kind::Shared &&
+         objects[number].rank == 2;
 }
 
 static bool needsProgress(Instruction &instruction) {
   if (const std::optional<Marker> marker = getMarker(&instruction))
     return countAccessedPointers(&instruction) > 0 ||
-           is_contained({Marker::barrier, Marker::barrier_count, Marker::warp_barrier, Marker::grid_barrier,
-                         Marker::cluster_barrier, Marker::subblock_barrier, Marker::masked_barrier},
+           is_contained({Marker::barrier, Marker::barrier_count, Marker::warp_barrier,
+                         Marker::grid_barrier, Marker::cluster_barrier, Marker::subblock_barrier,
+                         Marker::masked_barrier},
                         *marker);
   // A copy of a struct has yet to become loads and stores.
   if (isa<MemIntrinsic, AtomicRMWInst, AtomicCmpXchgInst>(instruction))
@@ -52,10 +54,12 @@ static bool needsProgress(Instruction &instruction) {
   return object && !isa<AllocaInst>(object) && !(global && global->isConstant());
 }
 
-static void state(BasicBlock &block, uint64_t ring, ArrayRef<AllocaInst *> counters, const ObjectTable &objects) {
+static void state(BasicBlock &block, uint64_t ring, ArrayRef<AllocaInst *> counters,
+                  const ObjectTable &objects) {
   bool isStated = false;
   for (Instruction &instruction : block) {
-    if (isa<StoreInst>(instruction) && is_contained(counters, getLoadStorePointerOperand(&instruction)))
+    if (isa<StoreInst>(instruction) &&
+        is_contained(counters, getLoadStorePointerOperand(&instruction)))
       isStated = false;
     if (!needsProgress(instruction) || std::exchange(isStated, true))
       continue;
@@ -65,7 +69,8 @@ static void state(BasicBlock &block, uint64_t ring, ArrayRef<AllocaInst *> count
       arguments = {builder.getInt32(ring), builder.getInt32(objects[ring].extents[1])};
     for (AllocaInst *counter : counters)
       arguments.push_back(builder.CreateLoad(builder.getInt64Ty(), counter));
-    createMarker(builder, ring == 0 ? Marker::copy_progress : Marker::ring_progress, builder.getVoidTy(), arguments);
+    createMarker(builder, ring == 0 ? Marker::copy_progress : Marker::ring_progress,
+                 builder.getVoidTy(), arguments);
   }
 }
 
@@ -77,7 +82,8 @@ void stateProgress(Importer &importer, Function &entry, ObjectTable &objects) {
     CallInst *call = asMarker(&instruction, Marker::counter);
     if (!call)
       continue;
-    const std::optional<uint64_t> ring = getConstantArgument(*call, 0), which = getConstantArgument(*call, 1);
+    const std::optional<uint64_t> ring = getConstantArgument(*call, 0),
+                                  which = getConstantArgument(*call, 1);
     if (!ring || !which || (*ring != 0 && !isRing(objects, *ring)) ||
         *which >= getCounters(counters, *ring, entry).size())
       return importer.unsupported(*call, "a kernel cannot choose between rings at run time");

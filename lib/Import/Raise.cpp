@@ -31,7 +31,7 @@ private:
   void raiseAccess(Operation *op);
   LogicalResult raiseCall(LLVM::CallOp call);
   LogicalResult raiseMarker(LLVM::CallOp call, Marker marker);
-  
+
   Value createLane(Location loc);
 
   simt::KernelOp kernel;
@@ -49,15 +49,17 @@ static simt::GuaranteeAttr describeGuarantee(Builder &builder, const SliceInfo &
   using enum kc::abi::Guarantee;
   if (slice.guarantee == none)
     return nullptr;
-  const bool isSigned = slice.elementType >= kc::abi::Scalar::i8 && slice.elementType <= kc::abi::Scalar::i64;
-  return simt::GuaranteeAttr::get(builder.getContext(), slice.guarantee == zeroed     ? simt::Guarantee::zeroed
-                                              : slice.guarantee == distinct ? simt::Guarantee::distinct
-                                              : isSigned ? simt::Guarantee::rising_signed
-                                                         : simt::Guarantee::rising_unsigned);
+  const bool isSigned =
+      slice.elementType >= kc::abi::Scalar::i8 && slice.elementType <= kc::abi::Scalar::i64;
+  return simt::GuaranteeAttr::get(builder.getContext(),
+                                  slice.guarantee == zeroed     ? simt::Guarantee::zeroed
+                                  : slice.guarantee == distinct ? simt::Guarantee::distinct
+                                  : isSigned                    ? simt::Guarantee::rising_signed
+                                                                : simt::Guarantee::rising_unsigned);
 }
 
 Value Raiser::createBuffer(unsigned number) {
- const Object &object = objects[number];
+  const Object &object = objects[number];
   const Location loc = kernel.getLoc();
   const StringRef name = StringRef(object.description).trim('\'');
   const auto alignment = static_cast<uint32_t>(object.alignment.value());
@@ -70,19 +72,24 @@ Value Raiser::createBuffer(unsigned number) {
     const SliceInfo &slice = info.slices[object.position];
     const SmallVector<int64_t> extents(slice.rank, ShapedType::kDynamic);
     const bool isAliased = !object.aliases.empty();
-    return simt::SliceOp::create(rewriter, loc,
-        typeIn(isAliased ? simt::Memory::aliased : static_cast<simt::Memory>(slice.access), extents), name,
-                                 alignment, object.position, slice.param, slice.offset,
-                                 /*dense=*/false, /*aligned=*/false, simt::SourceShapeAttr(), describeGuarantee(rewriter, slice),
- isAliased ? rewriter.getDenseI32ArrayAttr(object.aliases) : nullptr);
+    return simt::SliceOp::create(
+        rewriter, loc,
+        typeIn(isAliased ? simt::Memory::aliased : static_cast<simt::Memory>(slice.access),
+               extents),
+        name, alignment, object.position, slice.param, slice.offset,
+        /*dense=*/false, /*aligned=*/false, simt::SourceShapeAttr(),
+        describeGuarantee(rewriter, slice),
+        isAliased ? rewriter.getDenseI32ArrayAttr(object.aliases) : nullptr);
   }
   case Object::Kind::Param:
     return simt::ParamOp::create(
         rewriter, loc, typeIn(simt::Memory::param), name, alignment, object.position,
         info.params[object.position].type == kc::abi::Scalar::other, /*fields=*/ArrayAttr());
   case Object::Kind::Shared:
-    return simt::SharedOp::create(rewriter, loc, typeIn(simt::Memory::shared, object.extents), name,
-                                  alignment, object.isDynamic, simt::SourceShapeAttr(), object.isDistributed, importer.hasVariables ? rewriter.getI32IntegerAttr(static_cast<int32_t>(number)) : nullptr);
+    return simt::SharedOp::create(
+        rewriter, loc, typeIn(simt::Memory::shared, object.extents), name, alignment,
+        object.isDynamic, simt::SourceShapeAttr(), object.isDistributed,
+        importer.hasVariables ? rewriter.getI32IntegerAttr(static_cast<int32_t>(number)) : nullptr);
   case Object::Kind::Global: {
     std::vector<int8_t> bytes = object.bytes;
     bytes.resize(std::max<size_t>(bytes.size(), 1));

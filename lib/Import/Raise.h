@@ -36,11 +36,13 @@ struct Address {
 
 /// Replaces a marker that accesses memory through a pointer. Fails, and says nothing, unless it is
 /// well formed.
-mlir::LogicalResult raiseTransfer(mlir::RewriterBase &rewriter, mlir::LLVM::CallOp call, Marker marker,
+mlir::LogicalResult raiseTransfer(mlir::RewriterBase &rewriter, mlir::LLVM::CallOp call,
+                                  Marker marker,
                                   llvm::function_ref<mlir::Value(unsigned)> getBuffer);
 
 /// The words of a `kc::detail::Words`, and the reverse.
-llvm::SmallVector<mlir::Value> splitWords(mlir::OpBuilder &builder, mlir::Value words, unsigned count);
+llvm::SmallVector<mlir::Value> splitWords(mlir::OpBuilder &builder, mlir::Value words,
+                                          unsigned count);
 mlir::Value joinWords(mlir::OpBuilder &builder, mlir::ValueRange words);
 
 /// Replaces `op` by its equal in `arith` or `cf`, if there is one.

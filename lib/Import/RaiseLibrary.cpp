@@ -150,7 +150,8 @@ std::optional<LogicalResult> raiseLibraryMarker(RewriterBase &rewriter, LLVM::Ca
     rewriter.replaceOpWithNewOp<simt::CopyProgressOp>(call, arguments[0], arguments[1]);
     return success();
   case Marker::ring_progress:
-    rewriter.replaceOpWithNewOp<simt::RingProgressOp>(call, getNumber(call, 0), getNumber(call, 1), arguments.drop_front(2));
+    rewriter.replaceOpWithNewOp<simt::RingProgressOp>(call, getNumber(call, 0), getNumber(call, 1),
+                                                      arguments.drop_front(2));
     return success();
   case Marker::launch_shared:
     rewriter.replaceOpWithNewOp<simt::LaunchSharedOp>(call);

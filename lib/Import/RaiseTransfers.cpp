@@ -1,11 +1,11 @@
-// The markers that access memory. Each becomes the loads and stores that the prover is to see, which
-// `simt-form-transfers` turns into the hardware's instructions.
+// The markers that access memory. Each becomes the loads and stores that the prover is to see,
+// which `simt-form-transfers` turns into the hardware's instructions.
 #include "Raise.h"
 
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "kc/device/markers.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 
@@ -15,7 +15,8 @@ Address::Address(OpBuilder &builder, Value pointer) {
   if (auto step = pointer.getDefiningOp<LLVM::GEPOp>()) {
     auto index = step.getIndices()[0];
     offset = isa<Value>(index) ? cast<Value>(index)
-                               : arith::ConstantIntOp::create(builder, step.getLoc(), cast<IntegerAttr>(index).getInt(), 64);
+                               : arith::ConstantIntOp::create(
+                                     builder, step.getLoc(), cast<IntegerAttr>(index).getInt(), 64);
     pointer = step.getBase();
   }
   auto start = pointer.getDefiningOp<simt::AddressOp>();
@@ -40,9 +41,10 @@ Value joinWords(OpBuilder &builder, ValueRange words) {
   const Location loc = words.front().getLoc();
   Value joined = LLVM::ZeroOp::create(builder, loc, VectorType::get(4, builder.getI32Type()));
   for (const auto [number, word] : llvm::enumerate(words))
-    joined = LLVM::InsertElementOp::create(builder, loc, joined,
-                                           builder.createOrFold<arith::BitcastOp>(loc, builder.getI32Type(), word),
-                                           arith::ConstantIntOp::create(builder, loc, static_cast<int64_t>(number), 32));
+    joined = LLVM::InsertElementOp::create(
+        builder, loc, joined,
+        builder.createOrFold<arith::BitcastOp>(loc, builder.getI32Type(), word),
+        arith::ConstantIntOp::create(builder, loc, static_cast<int64_t>(number), 32));
   return joined;
 }
 
@@ -80,22 +82,26 @@ static LogicalResult raiseStore(ImplicitLocOpBuilder &builder, OperandRange argu
   if (bytes < 8) {
     value = arith::TruncIOp::create(builder, type, value);
   } else if (bytes > 8) {
-    const Value high = arith::ShLIOp::create(builder, arith::ExtUIOp::create(builder, type, arguments[4]),
-                                             arith::ConstantIntOp::create(builder, type, 64));
+    const Value high =
+        arith::ShLIOp::create(builder, arith::ExtUIOp::create(builder, type, arguments[4]),
+                              arith::ConstantIntOp::create(builder, type, 64));
     value = arith::OrIOp::create(builder, high, arith::ExtUIOp::create(builder, type, value));
   }
   const Address at(builder, arguments[0]);
   auto store = simt::AtomicStoreOp::create(
       builder, value, at.buffer, at.indices, at.offset, kind == distinct ? 1 : bytes,
-      kind == once_releasing ? LLVM::AtomicOrdering::release : LLVM::AtomicOrdering::monotonic, at.getScope());
-  kind == distinct ? simt::setMark<simt::DistinctMark>(store) : simt::setMark<simt::OnceMark>(store);
+      kind == once_releasing ? LLVM::AtomicOrdering::release : LLVM::AtomicOrdering::monotonic,
+      at.getScope());
+  kind == distinct ? simt::setMark<simt::DistinctMark>(store)
+                   : simt::setMark<simt::OnceMark>(store);
   return success();
 }
 
-static std::array<Operation *, 2> raiseCopy(ImplicitLocOpBuilder &builder, OperandRange arguments, int64_t bytes) {
+static std::array<Operation *, 2> raiseCopy(ImplicitLocOpBuilder &builder, OperandRange arguments,
+                                            int64_t bytes) {
   const Address to(builder, arguments[0]), from(builder, arguments[1]);
-  auto load = simt::LoadOp::create(builder, VectorType::get(bytes, builder.getI8Type()), from.buffer, from.indices,
-                                   from.offset, 1);
+  auto load = simt::LoadOp::create(builder, VectorType::get(bytes, builder.getI8Type()),
+                                   from.buffer, from.indices, from.offset, 1);
   auto store = simt::StoreOp::create(builder, load, to.buffer, to.indices, to.offset, 1);
   simt::setMark<simt::DeferredMark>(load);
   simt::setMark<simt::DeferredMark>(store);
@@ -106,14 +112,16 @@ static Value raiseMatrixLoad(ImplicitLocOpBuilder &builder, OperandRange argumen
   const Address at(builder, arguments[0]);
   constexpr uint32_t bytes = kc::abi::vector_bytes;
   const Value offset = simt::createByteOffset(builder, at.buffer, at.indices, at.offset);
-  const Value excess = arith::AndIOp::create(builder, offset, arith::ConstantIntOp::create(builder, bytes - 1, 64));
-  simt::CheckOp::create(
-      builder,
-      arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, excess, arith::ConstantIntOp::create(builder, 0, 64)),
-      simt::Fault::trap, "a row of a matrix is not aligned to 16 bytes", {});
-  const Value row = simt::LoadOp::create(builder, builder.getIntegerType(8 * bytes), at.buffer, at.indices, at.offset, bytes);
-  auto spread = simt::SpreadRowsOp::create(builder, SmallVector<Type>(count, builder.getI32Type()), row,
-                                           !isZeroInteger(arguments[3]));
+  const Value excess =
+      arith::AndIOp::create(builder, offset, arith::ConstantIntOp::create(builder, bytes - 1, 64));
+  simt::CheckOp::create(builder,
+                        arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, excess,
+                                              arith::ConstantIntOp::create(builder, 0, 64)),
+                        simt::Fault::trap, "a row of a matrix is not aligned to 16 bytes", {});
+  const Value row = simt::LoadOp::create(builder, builder.getIntegerType(8 * bytes), at.buffer,
+                                         at.indices, at.offset, bytes);
+  auto spread = simt::SpreadRowsOp::create(builder, SmallVector<Type>(count, builder.getI32Type()),
+                                           row, !isZeroInteger(arguments[3]));
   return joinWords(builder, spread.getWords());
 }
 
@@ -123,7 +131,8 @@ LogicalResult raiseTransfer(RewriterBase &rewriter, LLVM::CallOp call, Marker ma
   const OperandRange arguments = call.getArgOperands();
   const int64_t number = getConstantIntValue(arguments[2]).value_or(0);
   if (marker == Marker::mbarrier || marker == Marker::store) {
-    if (failed(marker == Marker::store ? raiseStore(builder, arguments) : raiseMBarrier(builder, arguments)))
+    if (failed(marker == Marker::store ? raiseStore(builder, arguments)
+                                       : raiseMBarrier(builder, arguments)))
       return failure();
   } else if (number <= 0) {
     return failure();
@@ -135,8 +144,8 @@ LogicalResult raiseTransfer(RewriterBase &rewriter, LLVM::CallOp call, Marker ma
     const std::optional<int64_t> ring = getConstantIntValue(arguments[3]);
     if (!ring)
       return failure();
-    const Value offset =
-        arith::MulIOp::create(builder, arguments[4], arith::ConstantIntOp::create(builder, sizeof(uint64_t), 64));
+    const Value offset = arith::MulIOp::create(
+        builder, arguments[4], arith::ConstantIntOp::create(builder, sizeof(uint64_t), 64));
     for (Operation *half : raiseCopy(builder, arguments, number))
       simt::setMark<simt::RingMark>(half, builder.getI64IntegerAttr(*ring));
     simt::SignalOp::create(builder, getBuffer(*ring), offset);

@@ -149,10 +149,12 @@ static Value *createCallText(Importer &importer, CallInst &call) {
   const auto *function = dyn_cast<Function>(call.getArgOperand(0));
   const MDNode *origin = function ? function->getMetadata(cudaFunctionKind) : nullptr;
   if (!origin) {
-    importer.unsupported(call, "kc::unsafe_call takes a __device__ function of a CUDA file in this program, declared here with [[kc::device]]");
+    importer.unsupported(call, "kc::unsafe_call takes a __device__ function of a CUDA file in this "
+                               "program, declared here with [[kc::device]]");
     return importer.addText("");
   }
-  const Architecture needed = cantFail(Architecture::parse(cast<MDString>(origin->getOperand(0))->getString()));
+  const Architecture needed =
+      cantFail(Architecture::parse(cast<MDString>(origin->getOperand(0))->getString()));
   for (User *user : call.users())
     if (CallInst *ptx = asMarker(user, Marker::ptx))
       ptx->setArgOperand(2, ConstantInt::get(call.getType(), needed.number));

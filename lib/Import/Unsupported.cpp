@@ -78,7 +78,9 @@ static std::optional<std::string> findProblem(const CallInst &call) {
   if (isMathFunction(*callee))
     return std::nullopt;
   if (StringRef what = callee->getName(); what.consume_front(unknownCudaPrefix))
-    return ("kernelc cannot prove a kernel with " + what + "; call the CUDA function through kc::unsafe_call").str();
+    return ("kernelc cannot prove a kernel with " + what +
+            "; call the CUDA function through kc::unsafe_call")
+        .str();
   if (StringRef name = callee->getName(); name.consume_front(unbridgedPrefix))
     return describeUnbridged(name.split('.').first);
   if (Inliner::isRecursive(call))
@@ -91,7 +93,9 @@ static std::optional<std::string> findProblem(const CallInst &call) {
     return "a kernel cannot use 'dynamic_cast'";
   if (!callee->isDeclaration())
     return "a kernel cannot call the variadic function " + describeFunction(*callee);
-  return "a kernel cannot call " + describeFunction(*callee) + ", which has no body here; a function of another file needs [[kc::device]] where it is declared, and must be compiled by kernelc into the same program or library";
+  return "a kernel cannot call " + describeFunction(*callee) +
+         ", which has no body here; a function of another file needs [[kc::device]] where it is "
+         "declared, and must be compiled by kernelc into the same program or library";
 }
 
 static bool isTooWide(const Value *value) {
@@ -117,6 +121,16 @@ static std::optional<std::string> findProblem(const Instruction &instruction) {
   return std::nullopt;
 }
 
+/// Eigen is the one library whose host-only paths most programs meet without asking for them.
+static StringRef getCure(const CallChain &chain) {
+  const StringRef file = chain.front().file;
+  if (!file.contains("/Eigen/src/"))
+    return "";
+  return file.contains("/arch/")
+             ? "; define EIGEN_DONT_VECTORIZE before Eigen's headers"
+             : "; with Eigen, use fixed sizes, and solve for one column at a time";
+}
+
 /// One mistake shows in many instructions. So each kind of problem and each line is reported once,
 /// and of the problems inside libraries, such as all those of a std::string, only the chief one.
 void rejectUnsupported(Importer &importer, Function &entry) {
@@ -128,7 +142,7 @@ void rejectUnsupported(Importer &importer, Function &entry) {
     });
     if (reported.insert(problem).second &&
         reported.insert(frame->file + ":" + std::to_string(frame->line)).second)
-      importer.unsupported(instruction, problem);
+      importer.unsupported(instruction, problem + getCure(chain));
   };
   const Instruction *inLibrary = nullptr;
   std::string libraryProblem;

@@ -1,3 +1,4 @@
-kernelc_library(KernelcPipeline Backend.cpp Compile.cpp DeviceFunctions.cpp Passes.cpp Unit.cpp UnitFacts.cpp Usage.cpp
+kernelc_library(KernelcPipeline
+  Backend.cpp Compile.cpp DeviceFunctions.cpp Passes.cpp Unit.cpp UnitFacts.cpp Usage.cpp
   MLIR LINK KernelcConversion KernelcImport KernelcSimtTransforms KernelcTarget)
 kernelc_library(KernelcCudaPipeline Cuda.cpp MLIR LINK KernelcCudaImport KernelcPipeline)

@@ -10,10 +10,10 @@
 #include "kernelc/Dialect/Tile/IR/Hopper.h"
 #include "kernelc/Import/Adopt.h"
 #include "kernelc/Import/Import.h"
-#include "kernelc/Target/CudaCalls.h"
 #include "kernelc/Pipeline/Passes.h"
 #include "kernelc/Support/TaggedDiagnostic.h"
 #include "kernelc/Support/Toolkit.h"
+#include "kernelc/Target/CudaCalls.h"
 #include "kernelc/Target/Descriptors.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/DLTI/DLTI.h"
@@ -87,7 +87,7 @@ private:
   OwningOpRef<ModuleOp> checked;
   std::vector<ImageInfo> images;
   /// The bitcode of the CUDA files whose functions the kernels call.
- std::vector<std::string> cudaFiles;
+  std::vector<std::string> cudaFiles;
   bool lacksLibdevice = false;
   PTXOptions ptxOptions;
   std::deque<GPUImages> started;
@@ -195,7 +195,10 @@ static EntryInfo describeEntry(simt::KernelOp form) {
   entry.waitsForGrid = resources.hasGridBarriers;
   for (simt::SharedOp array : form.getOps<simt::SharedOp>())
     if (const std::optional<uint32_t> handle = array.getDebugHandle())
-      entry.sharedArrays.push_back({*handle, resources.sharedOffsets.lookup(array), array.getType().getElementBytes(), llvm::to_vector<2>(array.getType().getExtents().drop_front(array.getDynamic() ? 1 : 0))});
+      entry.sharedArrays.push_back(
+          {*handle, resources.sharedOffsets.lookup(array), array.getType().getElementBytes(),
+           llvm::to_vector<2>(
+               array.getType().getExtents().drop_front(array.getDynamic() ? 1 : 0))});
   return entry;
 }
 
@@ -242,7 +245,8 @@ SmallVector<GPUTarget> Compilation::getTargets() const {
     return {};
   if (options.architectures.empty()) {
     auto gainsFromAmpere = [](Operation *op) {
-      return WalkResult(failure(isa<tile::MmaOp, simt::MmaOp, simt::LoadMatrixOp, simt::AsyncCopyOp>(op)));
+      return WalkResult(
+          failure(isa<tile::MmaOp, simt::MmaOp, simt::LoadMatrixOp, simt::AsyncCopyOp>(op)));
     };
     if ((*checked).walk(gainsFromAmpere).wasInterrupted())
       return {{oldestArchitecture, false}, {firstWithTensorCores, false}, {hopper, true}};
@@ -266,8 +270,9 @@ template <typename Printable> static std::string print(Printable &&object) {
 /// Leaves out the kernels that the target cannot run. For inline PTX, the CPU counts as 0.
 static void dropNewerKernels(ModuleOp module, unsigned architecture) {
   for (simt::KernelOp form : llvm::make_early_inc_range(module.getOps<simt::KernelOp>()))
-    if (const KernelResources resources(form); !form.getLaunchCheck() &&
- (resources.ptxArchitecture > architecture || !simt::getTarget(module).has(resources.capabilities)))
+    if (const KernelResources resources(form);
+        !form.getLaunchCheck() && (resources.ptxArchitecture > architecture ||
+                                   !simt::getTarget(module).has(resources.capabilities)))
       form.erase();
 }
 
@@ -414,7 +419,7 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
   if (triple.isX86())
     allowWideAtomics(*module);
   pinDebugVariables(*module, kernels);
- addDebugTables(*module, kernels, forCPU);
+  addDebugTables(*module, kernels, forCPU);
   addDescriptors(*module, kernels, facts, images, describeSites());
 
   std::string bitcode;
@@ -427,7 +432,7 @@ std::optional<std::string> Compilation::run(std::unique_ptr<llvm::Module> source
   const llvm::Triple triple = source->getTargetTriple();
   const llvm::DataLayout layout = source->getDataLayout();
   cudaFiles = takeNativeCode(*source);
- checked = importKernels(std::move(source), kernels, sources, context);
+  checked = importKernels(std::move(source), kernels, sources, context);
   if (!checked || failed(runPasses(*checked, [&](OpPassManager &passes) {
         buildCheckPipeline(passes, options);
       })))

@@ -24,7 +24,8 @@ using namespace llvm;
 
 namespace kernelc {
 
-static constexpr StringLiteral factsName = "kernelc.unit", annotationsName = "llvm.global.annotations";
+static constexpr StringLiteral factsName = "kernelc.unit",
+                               annotationsName = "llvm.global.annotations";
 
 static StringSet<> findDeviceFunctions(const Module &module) {
   StringSet<> names;
@@ -33,7 +34,8 @@ static StringSet<> findDeviceFunctions(const Module &module) {
       names.insert(function.getName());
   if (const GlobalVariable *annotations = module.getGlobalVariable(annotationsName))
     for (const Value *entry : annotations->getInitializer()->operand_values())
-      if (StringRef text; getConstantStringInfo(cast<Constant>(entry)->getOperand(1), text) && text == "kc::device")
+      if (StringRef text;
+          getConstantStringInfo(cast<Constant>(entry)->getOperand(1), text) && text == "kc::device")
         names.insert(cast<Constant>(entry)->getOperand(0)->getName());
   return names;
 }
@@ -44,7 +46,9 @@ std::vector<std::string> findForeignCallees(const Module &module, const KernelIn
   SetVector<const Value *> reached;
   if (!device.empty())
     reached.insert(module.getFunction(kernel.function));
-  auto follow = [&](const User &user) { reached.insert_range(make_filter_range(user.operand_values(), IsaPred<Constant>)); };
+  auto follow = [&](const User &user) {
+    reached.insert_range(make_filter_range(user.operand_values(), IsaPred<Constant>));
+  };
   for (size_t next = 0; next < reached.size(); ++next) {
     const auto *function = dyn_cast<Function>(reached[next]);
     if (!function)
@@ -71,8 +75,11 @@ static void keepOnly(Module &module, const StringSet<> &visible) {
     else if (auto *object = dyn_cast<GlobalObject>(&global))
       object->setComdat(nullptr);
   }
+  // The linker may replace a weak definition, so a kernel must not count on it.
+  for (Function &function : module)
+    if (function.isInterposable())
+      function.deleteBody();
   for (GlobalValue &global : module.global_values()) {
-    // The linker may replace a weak definition.
     if (global.isDeclaration() || global.isInterposable())
       continue;
     if (!visible.contains(global.getName()))
@@ -84,7 +91,8 @@ static void keepOnly(Module &module, const StringSet<> &visible) {
   GlobalDCEPass().run(module, unused);
 }
 
-std::string writeUnit(const Module &module, MutableArrayRef<KernelInfo> kernels, const CompileOptions &options, SourceContext &sources) {
+std::string writeUnit(const Module &module, MutableArrayRef<KernelInfo> kernels,
+                      const CompileOptions &options, SourceContext &sources) {
   Unit unit{CloneModule(module), std::vector(kernels.begin(), kernels.end()), options, {}};
   Module &code = *unit.code;
   StringSet<> visible;
@@ -113,7 +121,8 @@ std::string writeUnit(const Module &module, MutableArrayRef<KernelInfo> kernels,
     file->replaceOperandWith(0, MDString::get(code.getContext(), path));
   }
 
-  code.getOrInsertNamedMetadata(factsName)->addOperand(MDTuple::get(code.getContext(), MDString::get(code.getContext(), printUnitFacts(unit))));
+  code.getOrInsertNamedMetadata(factsName)->addOperand(
+      MDTuple::get(code.getContext(), MDString::get(code.getContext(), printUnitFacts(unit))));
   std::string bitcode;
   raw_string_ostream stream(bitcode);
   WriteBitcodeToFile(code, stream);
@@ -122,7 +131,9 @@ std::string writeUnit(const Module &module, MutableArrayRef<KernelInfo> kernels,
     kernel.descriptor += "." + digest;
   char size[8];
   support::endian::write64le(size, bitcode.size());
-  return (unitMagic + (kernels.empty() ? finishedMark : unfinishedMark) + StringRef(size, sizeof size) + bitcode).str();
+  return (unitMagic + (kernels.empty() ? finishedMark : unfinishedMark) +
+          StringRef(size, sizeof size) + bitcode)
+      .str();
 }
 
 static Expected<Unit> readUnit(StringRef bitcode, LLVMContext &context) {
@@ -131,8 +142,10 @@ static Expected<Unit> readUnit(StringRef bitcode, LLVMContext &context) {
   if (Error error = parseBitcodeFile(*aligned, context).moveInto(unit.code))
     return error;
   NamedMDNode *facts = unit.code->getNamedMetadata(factsName);
-  if (!facts || !parseUnitFacts(cast<MDString>(facts->getOperand(0)->getOperand(0))->getString(), unit))
-    return createStringError("'" + unit.code->getSourceFileName() + "' was compiled by another release of kernelc; compile it again");
+  if (!facts ||
+      !parseUnitFacts(cast<MDString>(facts->getOperand(0)->getOperand(0))->getString(), unit))
+    return createStringError("'" + unit.code->getSourceFileName() +
+                             "' was compiled by another release of kernelc; compile it again");
   facts->eraseFromParent();
   for (KernelInfo &kernel : unit.kernels)
     kernel.descriptor += "." + toHex(MD5::hash(arrayRefFromStringRef(bitcode)));
@@ -143,7 +156,8 @@ Expected<std::vector<Unit>> readUnits(StringRef file, LLVMContext &context) {
   std::vector<Unit> units;
   StringSet<> seen;
   constexpr size_t headerBytes = 1 + 8;
-  for (StringRef rest = file.split(unitMagic).second; rest.size() > headerBytes; rest = rest.split(unitMagic).second) {
+  for (StringRef rest = file.split(unitMagic).second; rest.size() > headerBytes;
+       rest = rest.split(unitMagic).second) {
     const StringRef bitcode = rest.substr(headerBytes, support::endian::read64le(rest.data() + 1));
     rest = rest.drop_front(headerBytes + bitcode.size());
     if (!seen.insert(bitcode).second)
@@ -159,15 +173,16 @@ std::unique_ptr<Module> linkUnit(const Unit &unit, ArrayRef<Unit> units) {
   auto supplies = [&](const Unit &other) {
     return any_of(*other.code, [&](const Function &function) {
       const Function *wanted = linked->getFunction(function.getName());
-      return !function.isDeclaration() && function.hasWeakODRLinkage() && wanted && wanted->isDeclaration();
+      return !function.isDeclaration() && function.hasWeakODRLinkage() && wanted &&
+             wanted->isDeclaration();
     });
   };
   while (true) {
     const Unit *other = find_if(units, supplies);
     if (other == units.end()) {
- bridgeCalls(*linked);
- return linked;
-}
+      bridgeCalls(*linked);
+      return linked;
+    }
     std::unique_ptr<Module> code = CloneModule(*other->code);
     // Files may differ in these, and the importer reads none.
     if (NamedMDNode *flags = code->getModuleFlagsMetadata())

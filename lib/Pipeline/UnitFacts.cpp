@@ -21,12 +21,16 @@ auto getFields(SliceInfo &of) {
   return std::tie(name, param, offset, rank, size, alignment, type, access, guarantee, tile);
 }
 auto getFields(KernelInfo &of) {
-  auto &[name, function, symbol, descriptor, place, track, block, domain, threads, blocks, warps, stages, params, slices] = of;
-  return std::tie(name, function, symbol, descriptor, place, track, block, domain, threads, blocks, warps, stages, params, slices);
+  auto &[name, function, symbol, descriptor, place, track, block, domain, threads, blocks, warps,
+         stages, params, slices] = of;
+  return std::tie(name, function, symbol, descriptor, place, track, block, domain, threads, blocks,
+                  warps, stages, params, slices);
 }
 auto getFields(CompileOptions &of) {
-  auto &[product, architectures, cpu, gpu, cuda, debug, lines, contract, sanitize, prove, report, forbid] = of;
-  return std::tie(product, architectures, cpu, gpu, cuda, debug, lines, contract, sanitize, prove, report, forbid);
+  auto &[product, architectures, cpu, gpu, cuda, debug, lines, contract, sanitize, prove, report,
+         forbid] = of;
+  return std::tie(product, architectures, cpu, gpu, cuda, debug, lines, contract, sanitize, prove,
+                  report, forbid);
 }
 auto getFields(Unit &of) { return std::tie(of.kernels, of.options, of.libraryFiles); }
 

@@ -22,8 +22,6 @@ namespace {
        slice.name);
 }
 
-
-
 /// "a of extents [3, 4], n = 5"
 std::string arguments_text(const abi::Kernel &kernel, const void *arguments) {
   std::string result;
@@ -95,11 +93,13 @@ void CheckedArguments::check_slice(const DeviceState &device, std::size_t index)
          param.name);
 
   const bool writes = param.access != abi::Access::read;
-  const bool is_checked = param.guarantee == abi::Guarantee::rising || param.guarantee == abi::Guarantee::distinct;
+  const bool is_checked =
+      param.guarantee == abi::Guarantee::rising || param.guarantee == abi::Guarantee::distinct;
   if (storage && (is_checked ? storage->guarantee != param.guarantee || slice.strides[0] != 1
                              : writes && storage->guarantee != abi::Guarantee::none)) [[unlikely]]
-    fail(Errc::contract, is_checked ? "kernel '%s': the integers for '%s' have not been checked"
-                                    : "kernel '%s': '%s' is an output, but checked integers cannot change",
+    fail(Errc::contract,
+         is_checked ? "kernel '%s': the integers for '%s' have not been checked"
+                    : "kernel '%s': '%s' is an output, but checked integers cannot change",
          kernel_.name, param.name);
   operands_[index] = {storage, writes};
   ranges_[index] = {begin, begin + bytes};
@@ -147,7 +147,8 @@ CheckedArguments::CheckedArguments(const DeviceState &device, const abi::Kernel 
 void CheckedArguments::check_disjoint(std::size_t first, std::size_t second) const {
   if (!operands_[first].writes)
     std::swap(first, second);
-  const Layout output = slice_layout(kernel_.slices[first], arguments_), other = slice_layout(kernel_.slices[second], arguments_);
+  const Layout output = slice_layout(kernel_.slices[first], arguments_),
+               other = slice_layout(kernel_.slices[second], arguments_);
   const bool may_alias = first < 64 && (kernel_.slices[second].may_alias >> first & 1) != 0;
   if (may_alias && is_same_view(output, other))
     return;

@@ -14,8 +14,8 @@ namespace {
 
 template <class I> void check_rising(const std::vector<I> &values) {
   if (const auto fall = std::ranges::is_sorted_until(values); fall != values.end())
-    fail(Errc::contract, "offsets must not fall, but element %td is %s, after %s", fall - values.begin(),
-         std::to_string(fall[0]).c_str(), std::to_string(fall[-1]).c_str());
+    fail(Errc::contract, "offsets must not fall, but element %td is %s, after %s",
+         fall - values.begin(), std::to_string(fall[0]).c_str(), std::to_string(fall[-1]).c_str());
 }
 
 /// May reorder the values.
@@ -23,7 +23,9 @@ template <class I> std::optional<I> find_repeat(std::vector<I> &values) {
   if (values.empty())
     return std::nullopt;
   const auto [least, greatest] = std::ranges::minmax(values);
-  auto distance = [&](I value) { return static_cast<std::uint64_t>(value) - static_cast<std::uint64_t>(least); };
+  auto distance = [&](I value) {
+    return static_cast<std::uint64_t>(value) - static_cast<std::uint64_t>(least);
+  };
   if (distance(greatest) / 64 > values.size()) {
     std::ranges::sort(values);
     const auto repeat = std::ranges::adjacent_find(values);
@@ -44,7 +46,8 @@ template <class I> void check(StreamState *stream, const View &view, abi::Guaran
   if (guarantee == abi::Guarantee::rising)
     check_rising(values);
   else if (const std::optional<I> repeat = find_repeat(values))
-    fail(Errc::contract, "indices must be distinct, but %s occurs twice", std::to_string(*repeat).c_str());
+    fail(Errc::contract, "indices must be distinct, but %s occurs twice",
+         std::to_string(*repeat).c_str());
 }
 
 } // namespace

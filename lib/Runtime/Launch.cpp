@@ -36,11 +36,12 @@ void prepare_plan(Plan &plan, const abi::Kernel &kernel) {
   plan.kernel = &kernel;
 }
 
-/// The memory for a launch's `kc::fresh` arguments, and the arguments with it filled in. One storage
-/// serves them all, so that one fill clears them.
+/// The memory for a launch's `kc::fresh` arguments, and the arguments with it filled in. One
+/// storage serves them all, so that one fill clears them.
 class FreshSlices {
 public:
-  FreshSlices(StreamState &stream, const abi::Kernel &kernel, const void *arguments) : arguments_(arguments) {
+  FreshSlices(StreamState &stream, const abi::Kernel &kernel, const void *arguments)
+      : arguments_(arguments) {
     if (std::ranges::any_of(kernel.slices, is_fresh)) [[unlikely]]
       allocate(stream, kernel);
   }
@@ -52,11 +53,14 @@ public:
   void clear(StreamState &stream) const {
     const Operand operands[] = {{storage(), true}};
     if (storage() && memory_.layout.bytes() > 0)
-      stream.enqueue(operands, Fill{memory_.layout.data, static_cast<std::size_t>(memory_.layout.bytes()), 0, 4});
+      stream.enqueue(operands, Fill{memory_.layout.data,
+                                    static_cast<std::size_t>(memory_.layout.bytes()), 0, 4});
   }
 
 private:
-  static bool is_fresh(const abi::SliceParam &slice) { return slice.guarantee == abi::Guarantee::zeroed; }
+  static bool is_fresh(const abi::SliceParam &slice) {
+    return slice.guarantee == abi::Guarantee::zeroed;
+  }
 
   void allocate(StreamState &stream, const abi::Kernel &kernel) {
     constexpr Index alignment = allocation_alignment;
@@ -67,15 +71,20 @@ private:
         continue;
       const Index count = slice_layout(slice, arguments_).extents[0];
       if (count < 0 || count > (abi::max_extent - bytes) / slice.element_size)
-        fail(Errc::contract, "kernel '%s': '%s' cannot have %ld fresh elements", kernel.name, slice.name, count);
+        fail(Errc::contract, "kernel '%s': '%s' cannot have %ld fresh elements", kernel.name,
+             slice.name, count);
       starts.emplace_back(&slice, bytes);
       bytes += (count * slice.element_size + alignment - 1) / alignment * alignment;
     }
-    memory_ = allocate_view(stream.device, Place::device, dense_layout<char>(bytes), stream.queue.get());
+    memory_ =
+        allocate_view(stream.device, Place::device, dense_layout<char>(bytes), stream.queue.get());
     copy_ = std::make_unique<Buffer>();
     std::memcpy(copy_->bytes, arguments_, kernel.argument_bytes);
     for (const auto &[slice, start] : starts) {
-      const abi::SliceData<1> data{memory_.layout.data + start, {slice_layout(*slice, arguments_).extents[0]}, {1}, memory_.handle};
+      const abi::SliceData<1> data{memory_.layout.data + start,
+                                   {slice_layout(*slice, arguments_).extents[0]},
+                                   {1},
+                                   memory_.handle};
       std::memcpy(copy_->bytes + slice->offset, &data, sizeof data);
     }
     arguments_ = copy_->bytes;

@@ -78,7 +78,8 @@ void Call::expect(const char *name, const View &view, const Extents &extents) co
 
 void Call::limit(const char *name, Index size, Index most) const {
   if (size > most)
-    fail(Errc::contract, "%s: '%s' has %ld elements, but may have at most %ld", function_, name, size, most);
+    fail(Errc::contract, "%s: '%s' has %ld elements, but may have at most %ld", function_, name,
+         size, most);
 }
 
 Extents extents_of(const View &view) {

@@ -142,7 +142,8 @@ Overlap self_overlap(const Layout &layout) {
 
 bool is_same_view(const Layout &a, const Layout &b) {
   for (int axis = 0; axis < a.rank; ++axis)
-    if (a.extents[axis] != b.extents[axis] || (a.extents[axis] > 1 && a.strides[axis] != b.strides[axis]))
+    if (a.extents[axis] != b.extents[axis] ||
+        (a.extents[axis] > 1 && a.strides[axis] != b.strides[axis]))
       return false;
   return a.data == b.data;
 }

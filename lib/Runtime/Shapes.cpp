@@ -141,12 +141,14 @@ abi::Shape resolve_shape(const DeviceState &device, const abi::Kernel &kernel,
     if (const Index most = count_resident_blocks(device, loaded, shape);
         grid[0] * grid[1] > most || grid[0] * grid[1] * grid[2] > most)
       fail(Errc::contract,
-           "kernel '%s' has a barrier for its grid, which is %s, but %s holds only %ld such blocks at once",
+           "kernel '%s' has a barrier for its grid, which is %s, but %s holds only %ld such blocks "
+           "at once",
            kernel.name, counts_text(grid).c_str(), device.name.c_str(), most);
   return shape;
 }
 
-Index count_resident_blocks(const DeviceState &device, const LoadedKernel &loaded, const abi::Shape &shape) {
+Index count_resident_blocks(const DeviceState &device, const LoadedKernel &loaded,
+                            const abi::Shape &shape) {
   Index least = INT64_MAX;
   for (const Form &form : loaded.forms)
     least = std::min(least, device.backend->count_resident_blocks(form, shape));

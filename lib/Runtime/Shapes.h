@@ -22,7 +22,8 @@ abi::Shape partition_grid(const DeviceState &device, const abi::Kernel &kernel,
                           const void *arguments);
 
 /// How many blocks of this shape the device holds at once, whichever form of the kernel runs.
-Index count_resident_blocks(const DeviceState &device, const LoadedKernel &loaded, const abi::Shape &shape);
+Index count_resident_blocks(const DeviceState &device, const LoadedKernel &loaded,
+                            const abi::Shape &shape);
 
 /// Shrinks a grid with a block for each piece to as many blocks as the device runs at once.
 void make_persistent(const DeviceState &device, KernelCall &call);

@@ -16,7 +16,8 @@ using namespace llvm;
 namespace kernelc {
 
 static std::unique_ptr<Module> readFile(StringRef bitcode, Module &into) {
-  std::unique_ptr<Module> file = cantFail(parseBitcodeFile(MemoryBufferRef(bitcode, "CUDA file"), into.getContext()));
+  std::unique_ptr<Module> file =
+      cantFail(parseBitcodeFile(MemoryBufferRef(bitcode, "CUDA file"), into.getContext()));
   StripDebugInfo(*file);
   file->setTargetTriple(into.getTargetTriple());
   file->setDataLayout(into.getDataLayout());
@@ -40,10 +41,16 @@ static Error checkGlobal(const GlobalValue &global) {
   const std::string name = "'" + demangle(global.getName()) + "'";
   // Another module would have its own copy, and so would not see this one's writes.
   if (const auto *variable = dyn_cast<GlobalVariable>(&global);
-      variable && !variable->hasExternalWeakLinkage() && variable->getAddressSpace() != NVPTXAS::ADDRESS_SPACE_SHARED && (!variable->isConstant() || !variable->hasDefinitiveInitializer()))
-    return createStringError("a function for kc::unsafe_call cannot use the global variable " + name + "; pass it a pointer");
-  if (isa<Function>(global) && global.isDeclaration() && !global.getName().starts_with("llvm.") && !global.getName().starts_with("__nv") && !is_contained({"vprintf", "malloc", "free", "__assertfail"}, global.getName()))
-    return createStringError("a function for kc::unsafe_call calls " + name + ", which no CUDA file of this program defines");
+      variable && !variable->hasExternalWeakLinkage() &&
+      variable->getAddressSpace() != NVPTXAS::ADDRESS_SPACE_SHARED &&
+      (!variable->isConstant() || !variable->hasDefinitiveInitializer()))
+    return createStringError("a function for kc::unsafe_call cannot use the global variable " +
+                             name + "; pass it a pointer");
+  if (isa<Function>(global) && global.isDeclaration() && !global.getName().starts_with("llvm.") &&
+      !global.getName().starts_with("__nv") &&
+      !is_contained({"vprintf", "malloc", "free", "__assertfail"}, global.getName()))
+    return createStringError("a function for kc::unsafe_call calls " + name +
+                             ", which no CUDA file of this program defines");
   return Error::success();
 }
 
@@ -52,7 +59,8 @@ Error linkCudaCalls(Module &module, ArrayRef<std::string> files) {
   for (Function &function : module)
     for (Instruction &instruction : instructions(function))
       if (auto *call = dyn_cast<CallInst>(&instruction); call && call->isInlineAsm())
-        if (StringRef name = cast<InlineAsm>(call->getCalledOperand())->getAsmString(); name.consume_front(cudaCallPrefix))
+        if (StringRef name = cast<InlineAsm>(call->getCalledOperand())->getAsmString();
+            name.consume_front(cudaCallPrefix))
           calls.emplace_back(call, name);
   if (calls.empty())
     return Error::success();

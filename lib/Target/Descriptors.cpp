@@ -71,8 +71,11 @@ Constant *TableBuilder::describeEntry(const EntryInfo &entry, bool onHost) {
                  word(entry.dynamicSharedBytes), word(entry.localBytes), word(entry.cooperative),
                  word(entry.takesShared), word(entry.sanitized), word(entry.persistent),
                  word(entry.pairedAxis),
-                 array(entry.tensorMaps, [&](const kc::abi::TensorMap &map) {
-                   return record({word(map.slice), words(std::to_array(map.box))}); }), word(entry.clusterBlocks), word(entry.waitsForGrid)});
+                 array(entry.tensorMaps,
+                       [&](const kc::abi::TensorMap &map) {
+                         return record({word(map.slice), words(std::to_array(map.box))});
+                       }),
+                 word(entry.clusterBlocks), word(entry.waitsForGrid)});
 }
 
 Constant *TableBuilder::describeImage(const ImageInfo &image) {
@@ -108,7 +111,7 @@ Constant *TableBuilder::describeKernel(const KernelInfo &kernel, size_t number,
     return record({string(slice.name), word(kernel.params[slice.param].offset + slice.offset),
                    word(slice.rank), word(slice.elementSize), word(slice.elementType),
                    word(slice.access), words(slice.tile), word(slice.guarantee),
- builder.getInt64(facts.aliases.lookup(&slice - kernel.slices.data()))});
+                   builder.getInt64(facts.aliases.lookup(&slice - kernel.slices.data()))});
   });
   return record({word(kc::abi::release), word(number), string(kernel.name), file, params, slices,
                  facts.launchCheck.empty() ? null() : module.getFunction(facts.launchCheck),

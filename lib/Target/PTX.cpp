@@ -1,5 +1,6 @@
 #include "kernelc/Target/PTX.h"
 
+#include "kc/abi.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/DiagnosticInfo.h"
@@ -15,7 +16,6 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Transforms/IPO/Internalize.h"
-#include "kc/abi.h"
 
 using namespace llvm;
 
@@ -53,7 +53,8 @@ PTXTarget::PTXTarget(Architecture architecture, unsigned ptxVersion, bool contra
 
 bool hasWideAtomics(const Function &function) {
   return any_of(instructions(function), [](const Instruction &instruction) {
-    return instruction.isAtomic() && instruction.getAccessType() && instruction.getAccessType()->isIntegerTy(128);
+    return instruction.isAtomic() && instruction.getAccessType() &&
+           instruction.getAccessType()->isIntegerTy(128);
   });
 }
 
@@ -61,14 +62,18 @@ static bool hasLargeParams(const Function &function) {
   uint64_t bytes = 0;
   for (const Argument &argument : function.args()) {
     Type *type = argument.hasByValAttr() ? argument.getParamByValType() : argument.getType();
-    bytes = alignTo(bytes, argument.getParamAlign().value_or(function.getDataLayout().getABITypeAlign(type))) + function.getDataLayout().getTypeAllocSize(type);
+    bytes =
+        alignTo(bytes,
+                argument.getParamAlign().value_or(function.getDataLayout().getABITypeAlign(type))) +
+        function.getDataLayout().getTypeAllocSize(type);
   }
-  return function.getCallingConv() == CallingConv::PTX_Kernel && bytes > kc::abi::portable_param_bytes;
+  return function.getCallingConv() == CallingConv::PTX_Kernel &&
+         bytes > kc::abi::portable_param_bytes;
 }
 
 unsigned PTXTarget::neededVersion(const Module &module, Architecture architecture) {
-  // fence.proxy.tensormap, the tensormap instructions and 16-byte atomics. Files without them stay fit for
-  // CUDA 12.0.
+  // fence.proxy.tensormap, the tensormap instructions and 16-byte atomics. Files without them stay
+  // fit for CUDA 12.0.
   constexpr unsigned firstWithTensorMapFences = 83;
   if (any_of(module, hasWideAtomics))
     return std::max(architecture.ptxVersion(), firstWithTensorMapFences);
@@ -79,7 +84,8 @@ unsigned PTXTarget::neededVersion(const Module &module, Architecture architectur
             text && text->getAsmString().contains("tensormap"))
           return std::max(architecture.ptxVersion(), firstWithTensorMapFences);
   constexpr unsigned firstWithLargeParams = 81;
-  return std::max(architecture.ptxVersion(), any_of(module, hasLargeParams) ? firstWithLargeParams : 0);
+  return std::max(architecture.ptxVersion(),
+                  any_of(module, hasLargeParams) ? firstWithLargeParams : 0);
 }
 
 bool PTXTarget::needsLibdevice(const Module &module) {

@@ -72,8 +72,8 @@ bool isShort(const Loop &loop, uint64_t trips) {
          trips * size <= maxShortInstructions;
 }
 
-/// ptxas unrolls a loop of unknown length only if it has no branches. In a small search, the counting
-/// would be a third of the work.
+/// ptxas unrolls a loop of unknown length only if it has no branches. In a small search, the
+/// counting would be a third of the work.
 bool isSmallSearch(const Loop &loop, ScalarEvolution &evolution) {
   uint64_t size = 0;
   for (const BasicBlock *block : loop.blocks()) {

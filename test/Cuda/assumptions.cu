@@ -1,4 +1,5 @@
-// An assumption that the file's own launch contradicts is a finding. Each fault has a twin without it.
+// An assumption that the file's own launch contradicts is a finding. Each fault has a twin without
+// it.
 // RUN: %verdicts %s
 // clang-format off
 #include <cooperative_groups.h>

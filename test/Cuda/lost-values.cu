@@ -1,4 +1,5 @@
-// A witness that rests on a value which was lost in the host code, or on a negative size, is no race.
+// A witness that rests on a value which was lost in the host code, or on a negative size, is no
+// race.
 // RUN: %verdicts %s
 // RUN: %kernelc check %s --kernel=lost_pitch --allow-unproved 2>&1 | FileCheck %s
 // clang-format off

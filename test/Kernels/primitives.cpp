@@ -8,7 +8,8 @@ using namespace kc::kernels;
 // Around the edges of tiles, and enough of those for a look-back to pass a whole warp's worth.
 constexpr Index sizes[] = {0, 1, 33, 7680, 8193, 300'001};
 
-template <class K, class V> static void check_sort(Index size, double low, double high, Direction direction) {
+template <class K, class V>
+static void check_sort(Index size, double low, double high, Direction direction) {
   const std::vector<K> keys = test::random<K>(size, low, high);
   std::vector<V> order(size);
   std::iota(order.begin(), order.end(), V());
@@ -69,8 +70,10 @@ static void check_scans() {
   scan(stream(), ones, ones);
   test::check_equal(stream().download(ones).back(), 50'000);
 
-  const kc::Offsets<Index> offsets = offsets_of(stream(), stream().upload(std::vector{2U, 0U, ~0U, 1U}));
-  test::check_equal(stream().download(offsets.view()), std::vector<Index>{0, 2, 2, 0x1'0000'0001, 0x1'0000'0002});
+  const kc::Offsets<Index> offsets =
+      offsets_of(stream(), stream().upload(std::vector{2U, 0U, ~0U, 1U}));
+  test::check_equal(stream().download(offsets.view()),
+                    std::vector<Index>{0, 2, 2, 0x1'0000'0001, 0x1'0000'0002});
 }
 
 static void check_select() {
@@ -100,7 +103,8 @@ static void check_histogram() {
     test::check_equal(stream().download(counts), expected);
   }
   auto signs = poisoned<Index>(2);
-  histogram(stream(), signs, stream().upload(std::vector{-1.5F, 2.0F, 3.0F}), [](float x) { return x > 0 ? 1 : 0; });
+  histogram(stream(), signs, stream().upload(std::vector{-1.5F, 2.0F, 3.0F}),
+            [](float x) { return x > 0 ? 1 : 0; });
   test::check_equal(stream().download(signs), std::vector<Index>{1, 2});
   histogram(stream(), signs, stream().zeros<int>(0));
   test::check_equal(stream().download(signs), std::vector<Index>{0, 0});

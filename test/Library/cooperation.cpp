@@ -59,7 +59,8 @@ static void check_hopper(kc::Stream &stream) {
   test::check_throws(kc::Errc::contract, "", [&] { stream.launch<pass_on>(kc::Grid{6}, out); });
 }
 
-[[kc::kernel, kc::block(32)]] void chain(kc::DisjointSlice<int> out, kc::ZeroedSlice<int> tickets, kc::OnceSlice<bool> done) {
+[[kc::kernel, kc::block(32)]] void chain(kc::DisjointSlice<int> out, kc::ZeroedSlice<int> tickets,
+                                         kc::OnceSlice<bool> done) {
   const Index tile = kc::block_broadcast(kc::thread_idx().x == 0 ? tickets[0].fetch_add(1) : 0);
   const int t = kc::thread_idx().x;
   if (tile > 0)
@@ -83,7 +84,8 @@ static void check_published(kc::Stream &stream) {
   }
 }
 
-[[kc::kernel, kc::block(32)]] void spread(kc::OffsetSlice<int> starts, kc::DistinctSlice<int> places, kc::DisjointSlice<int> out) {
+[[kc::kernel, kc::block(32)]] void
+spread(kc::OffsetSlice<int> starts, kc::DistinctSlice<int> places, kc::DisjointSlice<int> out) {
   if (const Index row = kc::index_1d(); row + 1 < starts.size())
     for (int k = starts[row]; k < starts[row + 1]; ++k)
       out[places[k]] = static_cast<int>(row);
@@ -101,24 +103,30 @@ static void check_indices(kc::Stream &stream) {
   const kc::Offsets<int> offsets = stream.checked_offsets(starts);
   stream.fill(starts, 9);
   auto out = stream.full(-1, 4);
-  stream.launch<spread>(kc::Grid{1}, offsets, stream.checked_distinct(stream.upload(std::vector{3, 0, 1})), out);
+  stream.launch<spread>(kc::Grid{1}, offsets,
+                        stream.checked_distinct(stream.upload(std::vector{3, 0, 1})), out);
   test::check_equal(stream.download(out), std::vector{0, 2, -1, 0});
-  test::check_throws(kc::Errc::contract, "element 2 is 1, after 5", [&] { stream.checked_offsets(stream.upload(std::vector{0, 5, 1})); });
-  test::check_throws(kc::Errc::contract, "9 occurs twice", [&] { stream.checked_distinct(starts); });
+  test::check_throws(kc::Errc::contract, "element 2 is 1, after 5",
+                     [&] { stream.checked_offsets(stream.upload(std::vector{0, 5, 1})); });
+  test::check_throws(kc::Errc::contract, "9 occurs twice",
+                     [&] { stream.checked_distinct(starts); });
 
   std::vector<int> values = test::random<int>(96);
   auto x = stream.upload(values);
   stream.launch<reverse_all>(kc::Grid{3}, x);
   test::check_equal(stream.download(x), std::vector(values.rbegin(), values.rend()));
   auto huge = stream.allocate<int>(32 << 16);
-  test::check_throws(kc::Errc::contract, "at once", [&] { stream.launch<reverse_all>(kc::Grid{1 << 16}, huge); });
+  test::check_throws(kc::Errc::contract, "at once",
+                     [&] { stream.launch<reverse_all>(kc::Grid{1 << 16}, huge); });
 }
 
 struct alignas(16) Pair {
   Index count, sum;
 };
 
-[[kc::kernel, kc::block(64)]] void count_all(kc::AtomicSlice<std::uint8_t> bytes, kc::AtomicSlice<std::int16_t> shorts, kc::AtomicSlice<Pair> pair) {
+[[kc::kernel, kc::block(64)]] void count_all(kc::AtomicSlice<std::uint8_t> bytes,
+                                             kc::AtomicSlice<std::int16_t> shorts,
+                                             kc::AtomicSlice<Pair> pair) {
   const int t = kc::thread_idx().x;
   bytes[t % 3].fetch_add(5);
   shorts[t % 2].fetch_min(static_cast<std::int16_t>(-t));
@@ -150,7 +158,8 @@ static void check_lanes(kc::Stream &stream) {
   auto shorts = stream.zeros<std::int16_t>(2);
   auto pair = stream.upload(std::vector{Pair{0, 0}});
   stream.launch<count_all>(kc::Grid{3}, bytes, shorts, pair);
-  test::check_equal(stream.download(bytes), std::vector<std::uint8_t>{66 * 5 % 256, 63 * 5 % 256, 63 * 5 % 256});
+  test::check_equal(stream.download(bytes),
+                    std::vector<std::uint8_t>{66 * 5 % 256, 63 * 5 % 256, 63 * 5 % 256});
   test::check_equal(stream.download(shorts), std::vector<std::int16_t>{-62, -63});
   test::check_equal(stream.download(pair)[0].count, Index{192});
   test::check_equal(stream.download(pair)[0].sum, Index{3} * 2016);

@@ -13,9 +13,12 @@ static float total(const float *first, int count) {
     sum += *at;
   return sum;
 }
-static float largest(kc::Slice<float> values) { return *std::max_element(values.begin(), values.end()); }
+static float largest(kc::Slice<float> values) {
+  return *std::max_element(values.begin(), values.end());
+}
 
-[[kc::kernel, kc::block(32)]] void rows(kc::Slice<float, 2> x, kc::DisjointSlice<float, 2> out, int count) {
+[[kc::kernel, kc::block(32)]] void rows(kc::Slice<float, 2> x, kc::DisjointSlice<float, 2> out,
+                                        int count) {
   const Index i = kc::index_1d();
   if (i >= out.extent(0))
     return;
@@ -34,7 +37,8 @@ static void check_rows(kc::Stream &stream) {
   test::check_equal(stream.download(out), std::vector<float>{6, 5, 6, 2, 15, 9, 15, 6});
   auto columns = stream.zeros<float>(3, 4);
   stream.launch<rows>(kc::Grid{1}, x.permute(1, 0), columns, 2);
-  test::check_equal(stream.download(columns), std::vector<float>{7, 6, 7, 6, 7, 5, 7, 5, 7, 4, 7, 4});
+  test::check_equal(stream.download(columns),
+                    std::vector<float>{7, 6, 7, 6, 7, 5, 7, 5, 7, 4, 7, 4});
   if (!stream.device().is_gpu())
     test::check_throws(kc::Errc::bounds, "'x'", [&] {
       stream.launch<rows>(kc::Grid{1}, x, out, 4);
@@ -96,8 +100,25 @@ static void check_in_place(kc::Stream &stream) {
     values[i] -= values[i / 256 * 256];
   test::check_equal(stream.download(matrix), values);
   test::check_throws(kc::Errc::alias, "not the very same view", [&] {
-    stream.launch<less_first>(matrix.slice(0, 6).partition<4, 256>(), matrix.slice(test::opaque(1), 7));
+    stream.launch<less_first>(matrix.slice(0, 6).partition<4, 256>(),
+                              matrix.slice(test::opaque(1), 7));
   });
+}
+
+[[kc::kernel, kc::block(1)]] void mix_iterators(kc::Slice<int> all,
+                                                kc::DisjointSlice<kc::Index> out) {
+  kc::require(kc::grid_dim().x == 1);
+  const kc::Slice<int> tail = all.sub(1, all.size());
+  out[0] = tail.begin() - all.begin();
+  out[1] = std::accumulate(tail.begin(), all.end() - 1, 0);
+  out[2] = tail.end() == all.end() ? 1 : 0;
+  out[3] = *std::ranges::max_element(all.sub(0, 2));
+}
+
+static void check_mixed_iterators(kc::Stream &stream) {
+  auto out = stream.zeros<Index>(4);
+  stream.launch<mix_iterators>(kc::Grid{1}, stream.upload(std::vector{3, 5, 6, 7}), out);
+  test::check_equal(stream.download(out), std::vector<Index>{1, 11, 1, 5});
 }
 
 struct Point {
@@ -132,6 +153,7 @@ int main() {
   check_shared_and_ranks(stream);
   check_in_place(stream);
   check_types(stream);
+  check_mixed_iterators(stream);
   check_rows(stream);
   return test::finish();
 }

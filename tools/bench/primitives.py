@@ -42,4 +42,6 @@ for power in POWERS:
         )
         speeds[function].append(timings["CUB"].median / timings["kernelc"].median)
 for function, each in speeds.items():
-    print(f"{function}: geometric mean {statistics.geometric_mean(each):.3f}x, least {min(each):.3f}x")
+    print(
+        f"{function}: geometric mean {statistics.geometric_mean(each):.3f}x, least {min(each):.3f}x"
+    )

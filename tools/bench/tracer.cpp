@@ -9,5 +9,7 @@
 extern "C" void draw(bench::Buffer picture, std::int64_t paths) {
   static const Scene scene = make_scene();
   static const auto *spheres = new auto(bench::stream().upload(scene.spheres));
-  bench::stream().launch<render>(kc::cover(picture.extents[1], picture.extents[0]), bench::tensor<optics::Colour, 2>(picture), *spheres, scene.camera, static_cast<int>(paths));
+  bench::stream().launch<render>(kc::cover(picture.extents[1], picture.extents[0]),
+                                 bench::tensor<optics::Colour, 2>(picture), *spheres, scene.camera,
+                                 static_cast<int>(paths));
 }

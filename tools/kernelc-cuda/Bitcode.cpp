@@ -20,7 +20,8 @@ Error writeBitcode(const Unit &unit, const Settings &settings, const BitcodeFile
   LLVMContext context;
   Expected<Compiled> compiled = compile(unit, settings, context, /*withHost=*/false);
   if (!compiled)
-    return createStringError("'" + unit.path + "' does not compile:\n" + toString(compiled.takeError()));
+    return createStringError("'" + unit.path + "' does not compile:\n" +
+                             toString(compiled.takeError()));
   NamedMDNode *userFiles = compiled->device->getOrInsertNamedMetadata(userFilesName);
   for (const std::string &path : compiled->userFiles)
     for (const std::string &spelling : {path, "./" + path})

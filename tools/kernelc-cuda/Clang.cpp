@@ -205,8 +205,9 @@ Expected<Compiled> Compiler::run(bool withHost) {
   return compiled;
 }
 
-Expected<Compiled> compile(const Unit &unit, const Settings &settings, LLVMContext &context, bool withHost) {
- return Compiler(unit, settings, context).run(withHost);
+Expected<Compiled> compile(const Unit &unit, const Settings &settings, LLVMContext &context,
+                           bool withHost) {
+  return Compiler(unit, settings, context).run(withHost);
 }
 
 } // namespace kernelc::cuda

@@ -28,7 +28,7 @@ struct Request {
   std::optional<Baseline> baseline;
   bool updatesBaseline = false;
   /// If it names a file, that is written and nothing is checked.
- BitcodeFiles outputs;
+  BitcodeFiles outputs;
 };
 
 } // namespace
@@ -106,11 +106,16 @@ static Expected<Request> parseRequest(ArrayRef<const char *> arguments) {
   settings.jobs = hardware_concurrency().compute_thread_count();
   std::string database, baseline;
   std::vector<std::string> files, words;
-  const StringMap<std::string *> texts{
-      {"clang", &settings.clang},     {"includes", &settings.includes},
-      {"scratch", &settings.scratch}, {"cuda-path", &request.cudaPath},
-      {"sarif", &request.sarif},      {"database", &database},
-      {"baseline", &baseline}, {"bitcode", &request.outputs.bitcode}, {"depfile", &request.outputs.depfile}, {"target", &request.outputs.target}};
+  const StringMap<std::string *> texts{{"clang", &settings.clang},
+                                       {"includes", &settings.includes},
+                                       {"scratch", &settings.scratch},
+                                       {"cuda-path", &request.cudaPath},
+                                       {"sarif", &request.sarif},
+                                       {"database", &database},
+                                       {"baseline", &baseline},
+                                       {"bitcode", &request.outputs.bitcode},
+                                       {"depfile", &request.outputs.depfile},
+                                       {"target", &request.outputs.target}};
   Unit own;
   for (const StringRef argument : arguments) {
     auto [name, value] = argument.split('=');

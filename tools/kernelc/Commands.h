@@ -39,9 +39,11 @@ std::vector<std::string> clangCommand(const Options &options, const Installation
 /// the plugin does not see, such as the linker's.
 llvm::Expected<int> buildAndReportDependencies(Options options);
 /// Runs a command that checks files, and then checks the kernels that call from one into another.
-llvm::Expected<int> checkTogether(std::vector<std::string> command, const Options &options, const Installation &parts);
+llvm::Expected<int> checkTogether(std::vector<std::string> command, const Options &options,
+                                  const Installation &parts);
 /// Has Clang, with `flags` added, compile the `__device__` functions of a CUDA file into a unit.
-llvm::Expected<int> adoptCuda(const Options &options, llvm::StringRef file, llvm::ArrayRef<std::string> flags);
+llvm::Expected<int> adoptCuda(const Options &options, llvm::StringRef file,
+                              llvm::ArrayRef<std::string> flags);
 llvm::Error createTemporary(llvm::StringRef suffix, llvm::SmallString<128> &path);
 /// Gives `ExitFine` or `ExitRejected`.
 llvm::Expected<int> runTool(llvm::ArrayRef<std::string> command, llvm::StringRef name);

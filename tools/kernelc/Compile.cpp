@@ -88,7 +88,8 @@ static Expected<int> compile(const Options &options, StringRef output) {
       return error;
     objects.emplace_back(object);
     command.emplace_back(object);
-    if (Expected<int> status = adoptCuda(options, file, {"-c", "-o", command.back()}); !status || *status != ExitFine)
+    if (Expected<int> status = adoptCuda(options, file, {"-c", "-o", command.back()});
+        !status || *status != ExitFine)
       return status;
   }
   return options.links() ? link(command, parts) : runTool(command, "Clang");

@@ -41,7 +41,9 @@ static Expected<int> runCudaTool(const Options &options, ArrayRef<std::string> a
 }
 
 Expected<int> checkCuda(const Options &options) {
-  return runCudaTool(options, map_to_vector(options.cudaFiles, [](const std::string &file) { return "file=" + file; }));
+  return runCudaTool(options, map_to_vector(options.cudaFiles, [](const std::string &file) {
+                       return "file=" + file;
+                     }));
 }
 
 Expected<int> adoptCuda(const Options &options, StringRef file, ArrayRef<std::string> flags) {
@@ -50,12 +52,23 @@ Expected<int> adoptCuda(const Options &options, StringRef file, ArrayRef<std::st
     return error;
   const FileRemover remover(bitcode);
   std::vector<std::string> arguments{("file=" + file).str(), ("bitcode=" + bitcode).str()};
-  if (const auto flag = find(options.clangArguments, "-MF"); !options.links() && flag != options.clangArguments.end())
+  if (const auto flag = find(options.clangArguments, "-MF");
+      !options.links() && flag != options.clangArguments.end())
     append_values(arguments, "depfile=" + *std::next(flag), "target=" + options.output);
   if (Expected<int> status = runCudaTool(options, arguments); !status || *status != ExitFine)
     return status;
   const Installation parts = Installation::find();
-  std::vector<std::string> command{parts.clang, "-std=c++20", "-O1", "-fPIC", "-fplugin=" + parts.plugin, ("-fplugin-arg-kernelc-adopt=" + bitcode).str(), "-I" + parts.includes, "-include", "kc/device/cuda_builtins.h", "-xc++", "/dev/null"};
+  std::vector<std::string> command{parts.clang,
+                                   "-std=c++20",
+                                   "-O1",
+                                   "-fPIC",
+                                   "-fplugin=" + parts.plugin,
+                                   ("-fplugin-arg-kernelc-adopt=" + bitcode).str(),
+                                   "-I" + parts.includes,
+                                   "-include",
+                                   "kc/device/cuda_builtins.h",
+                                   "-xc++",
+                                   "/dev/null"};
   append_range(command, flags);
   return runTool(command, "Clang");
 }

@@ -167,7 +167,9 @@ Expected<int> debug(const Options &options) {
   return withProgram(withClangFlag(options, "-g"), [&](const std::string &program) {
     if (requestedDevice().starts_with("gpu"))
       return runProgram(command.followedBy({"-q", "--args", program}), options);
-    return runProgram(command.followedBy({"-q", "-ix", Installation::find().debuggerScript, "--args", program}), options);
+    return runProgram(
+        command.followedBy({"-q", "-ix", Installation::find().debuggerScript, "--args", program}),
+        options);
   });
 }
 

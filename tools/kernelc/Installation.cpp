@@ -36,7 +36,7 @@ Installation Installation::find() {
           .includes = realFolder(prefix + "/include/kc"),
           .package = prefix + "/lib/cmake/Kernelc",
           .cudaChecker = prefix + "/lib/kernelc-cuda",
- .debuggerScript = prefix + "/lib/kernelc-gdb.py"};
+          .debuggerScript = prefix + "/lib/kernelc-gdb.py"};
 }
 
 } // namespace kernelc

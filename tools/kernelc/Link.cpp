@@ -30,8 +30,11 @@ static bool hasUnfinishedKernels(StringRef path) {
   return file && (*file)->getBuffer().contains((unitMagic + unfinishedMark).str());
 }
 
-static Expected<int> finish(const Installation &parts, StringRef units, ArrayRef<std::string> flags) {
-  std::vector<std::string> command{parts.clang, "-fplugin=" + parts.plugin, ("-fplugin-arg-kernelc-finish=" + units).str(), "-xc++", "/dev/null"};
+static Expected<int> finish(const Installation &parts, StringRef units,
+                            ArrayRef<std::string> flags) {
+  std::vector<std::string> command{parts.clang, "-fplugin=" + parts.plugin,
+                                   ("-fplugin-arg-kernelc-finish=" + units).str(), "-xc++",
+                                   "/dev/null"};
   append_range(command, flags);
   return runTool(command, "Clang");
 }
@@ -42,18 +45,20 @@ Error createTemporary(StringRef suffix, SmallString<128> &path) {
   return Error::success();
 }
 
-Expected<int> checkTogether(std::vector<std::string> command, const Options &options, const Installation &parts) {
+Expected<int> checkTogether(std::vector<std::string> command, const Options &options,
+                            const Installation &parts) {
   SmallString<128> units;
   if (Error error = createTemporary("units", units))
     return error;
   const FileRemover remover(units);
   const std::string collect = ("-fplugin-arg-kernelc-units=" + units).str();
- command.push_back(collect);
+  command.push_back(collect);
   Expected<int> status = runTool(command, "Clang");
   if (!status || *status != ExitFine || !hasUnfinishedKernels(units))
     return status;
   for (const std::string &file : options.cudaFiles)
-    if (Expected<int> adopted = adoptCuda(options, file, {"-fsyntax-only", collect}); !adopted || *adopted != ExitFine)
+    if (Expected<int> adopted = adoptCuda(options, file, {"-fsyntax-only", collect});
+        !adopted || *adopted != ExitFine)
       return adopted;
   return finish(parts, units, {"-fsyntax-only"});
 }
@@ -78,10 +83,13 @@ Expected<int> link(std::vector<std::string> command, const Installation &parts) 
   if (Error error = createTemporary("o", object))
     return error;
   const FileRemover remover(object);
-  if (Expected<int> finished = finish(parts, output, {"-O2", "-fPIC", "-c", "-o", object.str().str()}); !finished || *finished != ExitFine)
+  if (Expected<int> finished =
+          finish(parts, output, {"-O2", "-fPIC", "-c", "-o", object.str().str()});
+      !finished || *finished != ExitFine)
     return finished;
   // What the command compiles has given its warnings.
-  append_values(command, "-w", "-Xlinker", object.str().str(), "-Xlinker", parts.runtime, "-lpthread", "-ldl");
+  append_values(command, "-w", "-Xlinker", object.str().str(), "-Xlinker", parts.runtime,
+                "-lpthread", "-ldl");
   Expected<int> relinked = runTool(command, "the linker");
   if (relinked && *relinked == ExitFine)
     unfinished.releaseFile();

@@ -25,7 +25,8 @@ static Error checkArchitectures(StringRef list) {
 static Error checkStage(StringRef stage) {
   if (is_contained({"tile", "simt", "llvm", "ptx", "cubin", "device-functions"}, stage))
     return Error::success();
-  return createStringError("cannot emit '" + stage + "'; choose from tile, simt, llvm, ptx, cubin, device-functions");
+  return createStringError("cannot emit '" + stage +
+                           "'; choose from tile, simt, llvm, ptx, cubin, device-functions");
 }
 
 static Error checkFolder(StringRef path) {
@@ -48,7 +49,8 @@ constexpr CommandInfo commands[] = {
     {"build", Command::Build, "FILE... -o OUT",
      "Build a program, an object (-c) or a library (-shared)"},
     {"check", Command::Check, "FILE...", "Give every diagnostic, and make no code"},
-    {"link", Command::Link, "-- COMMAND...", "Run your own link command, for kernels that call other files"},
+    {"link", Command::Link, "-- COMMAND...",
+     "Run your own link command, for kernels that call other files"},
     {"new", Command::New, "DIR", "Write a CMake project"},
     {"flags", Command::Flags, "", "Print what Clang needs in your own build"},
     {"explain", Command::Explain, "[TAG]",
@@ -162,7 +164,7 @@ private:
   Expected<StringRef> takeValue(StringRef flag);
   Error checkCombination() const;
   Error checkCudaFiles() const;
- Error checkProject() const;
+  Error checkProject() const;
   Error checkNewFolder() const;
   Error checkEmit() const;
   Error namePythonModule();
@@ -189,7 +191,8 @@ Expected<Options> Parser::parse() {
 
   if (options.command == Command::Link) {
     if (rest.size() < 2 || StringRef(rest.front()) != "--")
-      return createStringError("'link' takes '--' and then a command, as in 'kernelc link -- c++ a.o b.o -o app'");
+      return createStringError(
+          "'link' takes '--' and then a command, as in 'kernelc link -- c++ a.o b.o -o app'");
     options.programArguments.assign(rest.begin() + 1, rest.end());
     return options;
   }
@@ -197,7 +200,8 @@ Expected<Options> Parser::parse() {
   while (!rest.empty())
     if (Error error = parseArgument(rest.consume_front()))
       return error;
-  if (options.inputs.empty() && options.cudaFiles.empty() && options.project.empty() && options.program.empty() && takesProject() && sys::fs::exists("CMakeLists.txt"))
+  if (options.inputs.empty() && options.cudaFiles.empty() && options.project.empty() &&
+      options.program.empty() && takesProject() && sys::fs::exists("CMakeLists.txt"))
     options.project = ".";
   if (Error error = checkCombination())
     return error;
@@ -404,10 +408,13 @@ Error Parser::checkCudaFiles() const {
   if (options.hasSetting("emit"))
     return createStringError(name + ", which does not go with --emit");
   if (options.hasSetting("python"))
-    return createStringError(name + "; make an object of it with 'kernelc build -c', and give that");
+    return createStringError(name +
+                             "; make an object of it with 'kernelc build -c', and give that");
   if (options.links() && options.inputs.empty())
-    return createStringError(name + ", of which kernelc builds only the __device__ functions; add the C++ files that call them");
-  if (!options.links() && (!options.hasClangFlag("-c") || options.output.empty() || options.cudaFiles.size() + options.inputs.size() > 1))
+    return createStringError(name + ", of which kernelc builds only the __device__ functions; add "
+                                    "the C++ files that call them");
+  if (!options.links() && (!options.hasClangFlag("-c") || options.output.empty() ||
+                           options.cudaFiles.size() + options.inputs.size() > 1))
     return createStringError(name + "; without linking, give it alone, with -c and -o");
   return Error::success();
 }
@@ -422,8 +429,8 @@ Error Parser::checkProject() const {
   };
   if (!options.inputs.empty())
     return refuse(options.inputs.front().path);
- if (!options.cudaFiles.empty())
- return refuse(options.cudaFiles.front());
+  if (!options.cudaFiles.empty())
+    return refuse(options.cudaFiles.front());
   if (options.command == Command::Build && !options.output.empty())
     return refuse("-o");
   for (const Setting &setting : options.settings)

@@ -120,7 +120,8 @@ class ArrayMethod(gdb.xmethod.XMethodWorker):
         is_count = self._name in ("size", "extent")
         return gdb.lookup_type("long") if is_count else self._base.template_argument(0)
 
-    def __call__(self, this: gdb.Value, *arguments: gdb.Value) -> gdb.Value:
+    def __call__(self, *values: gdb.Value) -> gdb.Value:
+        this, *arguments = values
         array = find_array(this.dereference())
         if not array:
             raise gdb.GdbError("gdb cannot index a view; index the array that it is a part of")

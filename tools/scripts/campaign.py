@@ -72,10 +72,22 @@ def main() -> int:
         summary = Summary(options.keep or Path(f"{temporary}-misses"), bool(options.keep))
         if options.kernels == "expert":
             expert = ExpertCampaign(options.kernelc, options.timeout)
-            run(expert.judge, RandomCampaign.batches(options.seed, options.count), summary, options.jobs)
+            run(
+                expert.judge,
+                RandomCampaign.batches(options.seed, options.count),
+                summary,
+                options.jobs,
+            )
         elif options.kernels != "mutants":
             modes = list(MODES) if options.mode == "alternate" else [options.mode]
-            random = RandomCampaign(options.kernelc, modes, options.timeout, scratch, kept, uses_views=options.kernels == "views")
+            random = RandomCampaign(
+                options.kernelc,
+                modes,
+                options.timeout,
+                scratch,
+                kept,
+                uses_views=options.kernels == "views",
+            )
             run(random.judge, random.batches(options.seed, options.count), summary, options.jobs)
         else:
             mutants = MutantCampaign(options.kernelc, options.timeout, kept)

@@ -14,7 +14,8 @@ bool write_picture(const char *path, const std::vector<optics::Colour> &pixels) 
   file << "P6\n" << width << ' ' << height << "\n255\n";
   for (const optics::Colour &pixel : pixels)
     for (const float light : pixel)
-      file.put(static_cast<char>(static_cast<unsigned char>(255 * std::sqrt(kc::clamp(light, 0.0F, 1.0F)))));
+      file.put(static_cast<char>(
+          static_cast<unsigned char>(255 * std::sqrt(kc::clamp(light, 0.0F, 1.0F)))));
   return file.flush().good();
 }
 
@@ -22,7 +23,9 @@ bool write_picture(const char *path, const std::vector<optics::Colour> &pixels) 
 float difference_from_host(const Scene &scene, const std::vector<optics::Colour> &pixels, int y) {
   float sum = 0;
   for (int x = 0; x < width; ++x) {
-    const optics::Colour expected = optics::shade(scene.camera, scene.spheres.data(), std::ssize(scene.spheres), {x, y}, {width, height}, paths);
+    const optics::Colour expected =
+        optics::shade(scene.camera, scene.spheres.data(), std::ssize(scene.spheres), {x, y},
+                      {width, height}, paths);
     sum += (pixels[y * width + x] - expected).abs().mean();
   }
   return sum / width;
@@ -34,10 +37,12 @@ int main() {
   const Scene scene = make_scene();
   kc::Stream stream = kc::Device::open().new_stream();
   auto picture = stream.allocate<optics::Colour>(height, width);
-  stream.launch<render>(kc::cover(width, height), picture, stream.upload(scene.spheres), scene.camera, paths);
+  stream.launch<render>(kc::cover(width, height), picture, stream.upload(scene.spheres),
+                        scene.camera, paths);
   const std::vector<optics::Colour> pixels = stream.download(picture);
 
-  const bool passed = write_picture("tracer.ppm", pixels) && difference_from_host(scene, pixels, height / 2) < 2e-3F;
+  const bool passed = write_picture("tracer.ppm", pixels) &&
+                      difference_from_host(scene, pixels, height / 2) < 2e-3F;
   std::puts(passed ? "PASSED: wrote tracer.ppm" : "FAILED");
   return passed ? 0 : 1;
 }

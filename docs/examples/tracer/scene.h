@@ -21,14 +21,18 @@ inline Scene make_scene() {
   Random random(1);
   constexpr int beads = 44;
   for (int i = 0; i < beads; ++i) {
-    const Vector place = Eigen::AngleAxisf(6.2831853F * static_cast<float>(i) / beads, Vector::UnitY()) * Vector(3.6F + random.number(), 0, 0);
-    spheres.push_back({place + Vector(0, 0.16F, 0), 0.2F, random.direction().array().abs(), static_cast<Surface>(i % 3)});
+    const Vector place =
+        Eigen::AngleAxisf(6.2831853F * static_cast<float>(i) / beads, Vector::UnitY()) *
+        Vector(3.6F + random.number(), 0, 0);
+    spheres.push_back({place + Vector(0, 0.16F, 0), 0.2F, random.direction().array().abs(),
+                       static_cast<Surface>(i % 3)});
   }
 
   Camera camera{{3, 3, 10}, {}, 0.08F, 0};
   const Vector ahead = (Vector(0, 0.6F, 0) - camera.eye).normalized();
   const Vector right = ahead.cross(Vector::UnitY()).normalized();
   camera.axes << right, right.cross(ahead), ahead;
-  camera.focus_distance = nearest_hit({camera.eye, ahead}, spheres.data(), std::ssize(spheres)).distance;
+  camera.focus_distance =
+      nearest_hit({camera.eye, ahead}, spheres.data(), std::ssize(spheres)).distance;
   return {spheres, camera};
 }

@@ -57,9 +57,8 @@ private:
 } // namespace detail
 
 template <class T>
-concept AtomicValue =
-    !std::is_const_v<T> && std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> &&
-    sizeof(T) <= 16 && alignof(T) == sizeof(T);
+concept AtomicValue = !std::is_const_v<T> && std::is_trivially_copyable_v<T> &&
+                      !std::is_pointer_v<T> && sizeof(T) <= 16 && alignof(T) == sizeof(T);
 
 namespace detail {
 
@@ -67,7 +66,8 @@ namespace detail {
 template <class T>
 concept AtomicInteger = std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8;
 template <class T>
-concept AtomicNumber = AtomicInteger<T> || AnyHalf<T> || std::is_same_v<T, float> || std::is_same_v<T, double>;
+concept AtomicNumber =
+    AtomicInteger<T> || AnyHalf<T> || std::is_same_v<T, float> || std::is_same_v<T, double>;
 
 template <unsigned Bytes> struct AtomicBits {
   using type = Bits<Bytes>;

@@ -47,7 +47,8 @@ template <class T, class Combine> KC_INLINE T block_reduce(T value, Combine comb
   return detail::combine_warps(warp::reduce(value, combine), combine);
 }
 template <class T> KC_INLINE T block_sum(T value) {
-  return detail::known_as<detail::Prefix::total, 0>(detail::combine_warps(warp::sum(value), detail::Add()), value);
+  return detail::known_as<detail::Prefix::total, 0>(
+      detail::combine_warps(warp::sum(value), detail::Add()), value);
 }
 template <class T> KC_INLINE T block_min(T value) {
   return detail::combine_warps(warp::min(value), detail::Min());

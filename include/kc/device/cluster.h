@@ -26,13 +26,15 @@ public:
 };
 
 /// A shared array in each block of a cluster, with the block's rank for its first index. Its
-/// declaration and its end are barriers of the cluster, so that each block is there while it is used.
+/// declaration and its end are barriers of the cluster, so that each block is there while it is
+/// used.
 template <class T, int Size, int... Extents>
 class ClusterShared : public detail::SizedShared<T, Size, Extents...> {
-  static_assert(sizeof...(Extents) > 0, "the extents of a block's own array follow the cluster's size");
+  static_assert(sizeof...(Extents) > 0,
+                "the extents of a block's own array follow the cluster's size");
 
 public:
-  KC_INLINE ClusterShared() : detail::SizedShared<T, Size, Extents...>(/*is_distributed=*/true) {
+  KC_INLINE ClusterShared() : detail::SizedShared<T, Size, Extents...>(/*distributed=*/true) {
     cluster_.sync();
   }
   KC_INLINE ~ClusterShared() { cluster_.sync(); }

@@ -17,8 +17,8 @@ constexpr int copy_piece(int bytes) { return static_cast<int>(vector_alignment(b
 } // namespace detail
 
 /// Starts to copy `N` neighbours on the last axis of `slice` to those from `to` on, which is an
-/// element of a shared array. The copy may land at any time until `wait_copies` has covered it. It is
-/// fastest in multiples of 16 bytes that are aligned on both sides.
+/// element of a shared array. The copy may land at any time until `wait_copies` has covered it. It
+/// is fastest in multiples of 16 bytes that are aligned on both sides.
 template <int N, class T, class Array, detail::Subscript... I>
   requires std::is_same_v<T, typename Array::value_type> && (N >= 1 && sizeof...(I) == Array::rank)
 KC_INLINE void copy_async(T &to, const Array &slice, I... indices) {
@@ -26,7 +26,8 @@ KC_INLINE void copy_async(T &to, const Array &slice, I... indices) {
   const T &from = slice(indices...);
   [&]<int... Piece>(std::integer_sequence<int, Piece...>) {
     (__kc_copy_async(reinterpret_cast<char *>(__builtin_addressof(to)) + Piece * piece,
-                     reinterpret_cast<const char *>(__builtin_addressof(from)) + Piece * piece, piece),
+                     reinterpret_cast<const char *>(__builtin_addressof(from)) + Piece * piece,
+                     piece),
      ...);
   }(std::make_integer_sequence<int, bytes / piece>());
 }
@@ -46,10 +47,10 @@ template <int Pending = 0> KC_INLINE void wait_copies() {
       detail::counter(0, detail::CopyCounter::committed) - Pending;
 }
 
-/// Hands items from a block's producing threads to its consuming ones, with up to `Stages` under way,
-/// by a pair of mbarriers for each stage. Each thread numbers the items from 0 by its own calls. The
-/// checker knows what each call orders, and proves the accesses by that. It needs sm_90 or the CPU
-/// device.
+/// Hands items from a block's producing threads to its consuming ones, with up to `Stages` under
+/// way, by a pair of mbarriers for each stage. Each thread numbers the items from 0 by its own
+/// calls. The checker knows what each call orders, and proves the accesses by that. It needs sm_90
+/// or the CPU device.
 template <int Stages> class Ring {
   static_assert(Stages >= 1, "a ring has at least one stage");
   using enum detail::RingCounter;
@@ -60,7 +61,8 @@ public:
 
   /// A barrier for the block. A thread may have either role, both or none.
   KC_INLINE Ring(bool is_producer, bool is_consumer) {
-    const int producers = sync_threads_count(is_producer), consumers = sync_threads_count(is_consumer);
+    const int producers = sync_threads_count(is_producer),
+              consumers = sync_threads_count(is_consumer);
     detail::expect(producers > 0 && consumers > 0, "a ring has no producer or no consumer");
     count(produces) = is_producer;
     count(consumes) = is_consumer;
@@ -88,14 +90,16 @@ public:
   template <int N, class T, int Rank, detail::Subscript... I>
     requires(N >= 1 && sizeof...(I) == Rank)
   KC_INLINE void copy(T &to, const Slice<T, Rank> &slice, I... indices) {
-    detail::expect(count(committed) < count(acquired), "a copy was started before its stage was acquired");
+    detail::expect(count(committed) < count(acquired),
+                   "a copy was started before its stage was acquired");
     __kc_copy_bulk(__builtin_addressof(to), __builtin_addressof(slice(indices...)), N * sizeof(T),
                    handle(), stage_of(count(committed)));
   }
 
   /// Ends this producer's part of an item.
   KC_INLINE void commit() {
-    detail::expect(count(committed) < count(acquired), "a stage was committed before it was acquired");
+    detail::expect(count(committed) < count(acquired),
+                   "a stage was committed before it was acquired");
     act<Action::arrive>(full, count(committed)++);
   }
 
@@ -111,7 +115,8 @@ public:
 
   /// Ends this consumer's use of the oldest item that it holds.
   KC_INLINE void release() {
-    detail::expect(count(released) < count(waited), "a stage was released before it was waited for");
+    detail::expect(count(released) < count(waited),
+                   "a stage was released before it was waited for");
     act<Action::arrive>(empty, count(released)++);
   }
 
@@ -137,7 +142,8 @@ private:
   KC_INLINE std::uint64_t handle() const { return detail::SliceAccess::shared_handle(barriers_); }
   KC_INLINE Index &count(detail::RingCounter which) { return detail::counter(handle(), which); }
   template <Action A> KC_INLINE void act(int side, Index item, int operand = 0) {
-    __kc_mbarrier(&barriers_(side, stage_of(item)), static_cast<int>(A), operand, /*is_of_ring=*/true);
+    __kc_mbarrier(&barriers_(side, stage_of(item)), static_cast<int>(A), operand,
+                  /*ring=*/true);
   }
 
   Shared<std::uint64_t, 2, Stages> barriers_;

@@ -1,8 +1,8 @@
-// What CUDA's built-ins mean in kernelc's terms. The `__device__` functions of a CUDA file call these in
-// their place, and so can be proved, and can run on the CPU device. Not for users.
+// What CUDA's built-ins mean in kernelc's terms. The `__device__` functions of a CUDA file call
+// these in their place, and so can be proved, and can run on the CPU device. Not for users.
 //
-// A name is `kc_cuda_` and then the words of an NVVM intrinsic, of a function of libdevice or of a piece
-// of inline PTX, in which `r1` is the operand `%1`. The types must be the same too.
+// A name is `kc_cuda_` and then the words of an NVVM intrinsic, of a function of libdevice or of a
+// piece of inline PTX, in which `r1` is the operand `%1`. The types must be the same too.
 #pragma once
 
 #include <kc/device.h>
@@ -18,10 +18,10 @@ using U32 = std::uint32_t;
 using U64 = std::uint64_t;
 using I64 = std::int64_t;
 
-#define KC_AXIS(axis) \
-  KC_CUDA(int, read_ptx_sreg_tid_##axis)() { return thread_idx().axis; } \
-  KC_CUDA(int, read_ptx_sreg_ntid_##axis)() { return block_dim().axis; } \
-  KC_CUDA(int, read_ptx_sreg_ctaid_##axis)() { return static_cast<int>(block_idx().axis); } \
+#define KC_AXIS(axis)                                                                              \
+  KC_CUDA(int, read_ptx_sreg_tid_##axis)() { return thread_idx().axis; }                           \
+  KC_CUDA(int, read_ptx_sreg_ntid_##axis)() { return block_dim().axis; }                           \
+  KC_CUDA(int, read_ptx_sreg_ctaid_##axis)() { return static_cast<int>(block_idx().axis); }        \
   KC_CUDA(int, read_ptx_sreg_nctaid_##axis)() { return static_cast<int>(grid_dim().axis); }
 KC_AXIS(x)
 KC_AXIS(y)
@@ -45,10 +45,10 @@ KC_CUDA(void, barrier_cta_sync_aligned_all)(int number) {
   expect_first_barrier(number);
   sync_threads();
 }
-#define KC_BARRIER(Result, name, function) \
-  KC_CUDA(Result, barrier_cta_red_##name##_aligned_all)(int number, bool predicate) { \
-    expect_first_barrier(number); \
-    return function(predicate); \
+#define KC_BARRIER(Result, name, function)                                                         \
+  KC_CUDA(Result, barrier_cta_red_##name##_aligned_all)(int number, bool predicate) {              \
+    expect_first_barrier(number);                                                                  \
+    return function(predicate);                                                                    \
   }
 KC_BARRIER(int, popc, sync_threads_count)
 KC_BARRIER(bool, and, sync_threads_and)
@@ -61,20 +61,20 @@ KC_CUDA(void, bar_warp_sync)(U32 mask) {
   expect_all_lanes(mask);
   warp::sync();
 }
-#define KC_WARP(Result, name, Operand, function) \
-  KC_CUDA(Result, name)(U32 mask, Operand operand) { \
-    expect_all_lanes(mask); \
-    return function(operand); \
+#define KC_WARP(Result, name, Operand, function)                                                   \
+  KC_CUDA(Result, name)(U32 mask, Operand operand) {                                               \
+    expect_all_lanes(mask);                                                                        \
+    return function(operand);                                                                      \
   }
 KC_WARP(U32, vote_ballot_sync, bool, warp::ballot)
 KC_WARP(bool, vote_any_sync, bool, warp::any)
 KC_WARP(bool, vote_all_sync, bool, warp::all)
 KC_WARP(U32, match_any_sync_i32, U32, warp::match)
 KC_WARP(U32, match_any_sync_i64, U64, warp::match)
-#define KC_REDUX(name, T, function) \
-  KC_CUDA(T, redux_sync_##name)(T value, U32 mask) { \
-    expect_all_lanes(mask); \
-    return function(value); \
+#define KC_REDUX(name, T, function)                                                                \
+  KC_CUDA(T, redux_sync_##name)(T value, U32 mask) {                                               \
+    expect_all_lanes(mask);                                                                        \
+    return function(value);                                                                        \
   }
 KC_REDUX(add, U32, warp::sum)
 KC_REDUX(min, int, warp::min)
@@ -90,28 +90,37 @@ template <Shuffle Mode, class T> KC_INLINE T shuffle(U32 mask, T value, int oper
     return detail::shuffle<Mode, warp::size>(value, operand);
   const int lane = warp::lane(), segments = control >> 8 & (warp::size - 1);
   const int first = lane & segments, limit = first | (control & ~segments & (warp::size - 1));
-  const int sources[] = {first | (operand & ~segments), lane - operand, lane + operand, lane ^ operand};
+  const int sources[] = {first | (operand & ~segments), lane - operand, lane + operand,
+                         lane ^ operand};
   const int source = sources[static_cast<int>(Mode)];
-  return warp::shuffle(value, (Mode == Shuffle::up ? source >= limit : source <= limit) ? source : lane);
+  return warp::shuffle(value,
+                       (Mode == Shuffle::up ? source >= limit : source <= limit) ? source : lane);
 }
-#define KC_SHUFFLE(name, mode) \
-  KC_CUDA(int, shfl_sync_##name##_i32)(U32 mask, int value, int operand, int control) { \
-    return shuffle<Shuffle::mode>(mask, value, operand, control); \
-  } \
-  KC_CUDA(float, shfl_sync_##name##_f32)(U32 mask, float value, int operand, int control) { \
-    return shuffle<Shuffle::mode>(mask, value, operand, control); \
+#define KC_SHUFFLE(name, mode)                                                                     \
+  KC_CUDA(int, shfl_sync_##name##_i32)(U32 mask, int value, int operand, int control) {            \
+    return shuffle<Shuffle::mode>(mask, value, operand, control);                                  \
+  }                                                                                                \
+  KC_CUDA(float, shfl_sync_##name##_f32)(U32 mask, float value, int operand, int control) {        \
+    return shuffle<Shuffle::mode>(mask, value, operand, control);                                  \
   }
 KC_SHUFFLE(idx, index)
 KC_SHUFFLE(up, up)
 KC_SHUFFLE(down, down)
 KC_SHUFFLE(bfly, butterfly)
 
-KC_CUDA(U32, atomic_add_gen_i_cta_i32_p0)(U32 *place, U32 value) { return atomic(*place).fetch_add(value, Order::relaxed, Scope::block); }
-KC_CUDA(float, atomic_add_gen_f_cta_f32_p0)(float *place, float value) { return atomic(*place).fetch_add(value, Order::relaxed, Scope::block); }
+KC_CUDA(U32, atomic_add_gen_i_cta_i32_p0)(U32 *place, U32 value) {
+  return atomic(*place).fetch_add(value, Order::relaxed, Scope::block);
+}
+KC_CUDA(float, atomic_add_gen_f_cta_f32_p0)(float *place, float value) {
+  return atomic(*place).fetch_add(value, Order::relaxed, Scope::block);
+}
 
-#define KC_UNARY(Result, name, T, expression) KC_CUDA(Result, name)(T x) { return expression; }
-#define KC_BINARY(T, name, expression) KC_CUDA(T, name)(T x, T y) { return expression; }
-#define KC_EXTREMES(prefix, T) KC_BINARY(T, prefix##min, kc::min(x, y)) KC_BINARY(T, prefix##max, kc::max(x, y))
+#define KC_UNARY(Result, name, T, expression)                                                      \
+  KC_CUDA(Result, name)(T x) { return expression; }
+#define KC_BINARY(T, name, expression)                                                             \
+  KC_CUDA(T, name)(T x, T y) { return expression; }
+#define KC_EXTREMES(prefix, T)                                                                     \
+  KC_BINARY(T, prefix##min, kc::min(x, y)) KC_BINARY(T, prefix##max, kc::max(x, y))
 // clang-format off
 KC_EXTREMES(, int)
 KC_EXTREMES(u, U32)
@@ -173,26 +182,34 @@ KC_UNARY(float, tanh_approx_f32_r0_r1, float, fast::tanh(x))
 
 KC_CUDA(float, fmaf_rn)(float x, float y, float z) { return __fmaf_rn(x, y, z); }
 KC_CUDA(void, fast_sincosf)(float x, float *sine, float *cosine) { __sincosf(x, sine, cosine); }
-#define KC_PAIRED_MATH(Real, f) \
-  KC_CUDA(void, sincos##f)(Real x, Real *sine, Real *cosine) { \
-    *sine = __builtin_sin##f(x); \
-    *cosine = __builtin_cos##f(x); \
-  } \
-  KC_CUDA(Real, frexp##f)(Real x, int *exponent) { return __builtin_frexp##f(x, exponent); } \
-  KC_CUDA(Real, modf##f)(Real x, Real *whole) { return __builtin_modf##f(x, whole); }
+#define KC_PAIRED_MATH(Real, f)                                                                    \
+  KC_CUDA(void, sincos##f)(Real x, Real * sine, Real * cosine) {                                   \
+    *sine = __builtin_sin##f(x);                                                                   \
+    *cosine = __builtin_cos##f(x);                                                                 \
+  }                                                                                                \
+  KC_CUDA(Real, frexp##f)(Real x, int *exponent) { return __builtin_frexp##f(x, exponent); }       \
+  KC_CUDA(Real, modf##f)(Real x, Real * whole) { return __builtin_modf##f(x, whole); }
 KC_PAIRED_MATH(float, f)
 KC_PAIRED_MATH(double, )
 
-template <class Half> KC_INLINE float widen(U32 bits) { return static_cast<float>(__builtin_bit_cast(Half, static_cast<U16>(bits))); }
-template <class Half, class Real> KC_INLINE U16 narrow(Real value) { return __builtin_bit_cast(U16, Half(value)); }
+template <class Half> KC_INLINE float widen(U32 bits) {
+  return static_cast<float>(__builtin_bit_cast(Half, static_cast<U16>(bits)));
+}
+template <class Half, class Real> KC_INLINE U16 narrow(Real value) {
+  return __builtin_bit_cast(U16, Half(value));
+}
 KC_INLINE U32 pack(U32 low, U32 high) { return low | high << 16; }
 
-// A float has over twice the digits of either 16-bit type, so rounding through it is exact for these.
-#define KC_HALF_OPERATOR(T, name, sign) \
-  KC_BINARY(U16, name##_##T##_r0_r1_r2, narrow<T>(widen<T>(x) sign widen<T>(y))) \
-  KC_BINARY(U32, name##_##T##x2_r0_r1_r2, pack(narrow<T>(widen<T>(x) sign widen<T>(y)), narrow<T>(widen<T>(x >> 16) sign widen<T>(y >> 16))))
-#define KC_HALF_TEST(T, name, sign) \
-  KC_BINARY(U16, reg_pred_rrtemp3_setp_##name##_##T##_rrtemp3_r1_r2_selp_u16_r0_1_0_rrtemp3, widen<T>(x) sign widen<T>(y))
+// A float has over twice the digits of either 16-bit type, so rounding through it is exact for
+// these.
+#define KC_HALF_OPERATOR(T, name, sign)                                                            \
+  KC_BINARY(U16, name##_##T##_r0_r1_r2, narrow<T>(widen<T>(x) sign widen<T>(y)))                   \
+  KC_BINARY(U32, name##_##T##x2_r0_r1_r2,                                                          \
+            pack(narrow<T>(widen<T>(x) sign widen<T>(y)),                                          \
+                 narrow<T>(widen<T>(x >> 16) sign widen<T>(y >> 16))))
+#define KC_HALF_TEST(T, name, sign)                                                                \
+  KC_BINARY(U16, reg_pred_rrtemp3_setp_##name##_##T##_rrtemp3_r1_r2_selp_u16_r0_1_0_rrtemp3,       \
+            widen<T>(x) sign widen<T>(y))
 // clang-format off
 #define KC_HALF(T)                                                                                 \
   KC_UNARY(float, cvt_f32_##T##_r0_r1, U16, widen<T>(x))                                           \

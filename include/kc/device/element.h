@@ -12,7 +12,8 @@ template <class I>
 concept Subscript = std::is_convertible_v<I, Index> && !std::is_floating_point_v<I>;
 
 KC_INLINE void *element(std::uint64_t handle, std::uint64_t signature, Index index0,
-                        Index index1 = 0, Index index2 = 0, Index index3 = 0, Index index4 = 0, Index index5 = 0) {
+                        Index index1 = 0, Index index2 = 0, Index index3 = 0, Index index4 = 0,
+                        Index index5 = 0) {
   return __kc_element(handle, signature, index0, index1, index2, index3, index4, index5);
 }
 
@@ -28,10 +29,12 @@ template <class T, class Bits> KC_INLINE T from_bits(const Bits &bits) {
 }
 
 /// Stores `value` from `element` on, in pieces that are as wide as its size allows.
-template <unsigned Offset = 0, class T> KC_INLINE void store_distinct(void *element, const T &value) {
+template <unsigned Offset = 0, class T>
+KC_INLINE void store_distinct(void *element, const T &value) {
   constexpr unsigned sizes = sizeof(T) | abi::vector_bytes, piece = sizes & -sizes;
   std::uint64_t words[2] = {};
-  __builtin_memcpy(words, reinterpret_cast<const char *>(__builtin_addressof(value)) + Offset, piece);
+  __builtin_memcpy(words, reinterpret_cast<const char *>(__builtin_addressof(value)) + Offset,
+                   piece);
   __kc_store(static_cast<char *>(element) + Offset, piece, static_cast<int>(StoreKind::distinct),
              words[0], words[1]);
   if constexpr (Offset + piece < sizeof(T))

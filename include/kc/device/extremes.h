@@ -8,8 +8,9 @@ namespace detail {
 
 /// A negative number would come out as a large one.
 template <class A, class B>
-concept Comparable = std::is_arithmetic_v<A> && std::is_arithmetic_v<B> &&
-                     (std::is_signed_v<A> == std::is_signed_v<B> || std::is_signed_v<std::common_type_t<A, B>>);
+concept Comparable =
+    std::is_arithmetic_v<A> && std::is_arithmetic_v<B> &&
+    (std::is_signed_v<A> == std::is_signed_v<B> || std::is_signed_v<std::common_type_t<A, B>>);
 
 } // namespace detail
 
@@ -20,7 +21,8 @@ template <class A, detail::Comparable<A> B> KC_INLINE auto min(A a, B b) {
 template <class A, detail::Comparable<A> B> KC_INLINE auto max(A a, B b) {
   return detail::Max().operator()<std::common_type_t<A, B>>(a, b);
 }
-template <class T, detail::Comparable<T> Low, detail::Comparable<T> High> KC_INLINE auto clamp(T value, Low low, High high) {
+template <class T, detail::Comparable<T> Low, detail::Comparable<T> High>
+KC_INLINE auto clamp(T value, Low low, High high) {
   return kc::min(kc::max(value, low), high);
 }
 

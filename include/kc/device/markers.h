@@ -24,11 +24,13 @@ namespace kc {
 using Index = std::int64_t;
 
 /// Specialise this as true for a type that may be copied as bytes although it is not trivially
-/// copyable, such as a matrix of Eigen with fixed extents. It can then be an element or a parameter.
+/// copyable, such as a matrix of Eigen with fixed extents. It can then be an element or a
+/// parameter.
 template <class T> inline constexpr bool enable_bitwise_copy = false;
 
 template <class T>
-concept BitwiseCopyable = std::is_trivially_copyable_v<T> || enable_bitwise_copy<std::remove_cv_t<T>>;
+concept BitwiseCopyable =
+    std::is_trivially_copyable_v<T> || enable_bitwise_copy<std::remove_cv_t<T>>;
 
 namespace detail {
 
@@ -60,7 +62,13 @@ enum class CopyCounter : std::uint8_t { committed, completed };
 /// The first two are 0 or 1. The next four count the calls of their names, and `drained` is what
 /// `committed` was at the last `drain`.
 enum class RingCounter : std::uint8_t {
-  produces, consumes, acquired, committed, waited, released, drained
+  produces,
+  consumes,
+  acquired,
+  committed,
+  waited,
+  released,
+  drained
 };
 
 using Words = std::uint32_t __attribute__((vector_size(16)));

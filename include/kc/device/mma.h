@@ -35,23 +35,25 @@ template <class T> KC_INLINE T from_words(Words words) {
 
 namespace kc::warp {
 
-/// `sum` plus the product of a matrix of 16 rows and one of 8 columns, whose inner axis has 32 bytes.
-/// Each lane passes and gets its fragments of PTX's `mma.sync.m16n8k*.row.col`. The hardware reads a
-/// `float` operand as tf32, by dropping its low bits.
+/// `sum` plus the product of a matrix of 16 rows and one of 8 columns, whose inner axis has 32
+/// bytes. Each lane passes and gets its fragments of PTX's `mma.sync.m16n8k*.row.col`. The hardware
+/// reads a `float` operand as tf32, by dropping its low bits.
 template <class A, class B, class Sum>
   requires detail::Multipliable<A, B, Sum>
 KC_INLINE Vec<Sum, 4> mma(const Vec<A, static_cast<int>(16 / sizeof(A))> &a,
-                          const Vec<B, static_cast<int>(8 / sizeof(B))> &b, const Vec<Sum, 4> &sum) {
-  return detail::from_words<Vec<Sum, 4>>(
-      __kc_mma(static_cast<int>(detail::matrix_format<A>), static_cast<int>(detail::matrix_format<B>),
-               detail::to_words(a), detail::to_words(b), detail::to_words(sum)));
+                          const Vec<B, static_cast<int>(8 / sizeof(B))> &b,
+                          const Vec<Sum, 4> &sum) {
+  return detail::from_words<Vec<Sum, 4>>(__kc_mma(
+      static_cast<int>(detail::matrix_format<A>), static_cast<int>(detail::matrix_format<B>),
+      detail::to_words(a), detail::to_words(b), detail::to_words(sum)));
 }
 
 /// PTX's `ldmatrix`: reads `Count` matrices of 8 rows of 16 bytes from shared memory. Lane 8m + r
-/// names the start of row r of matrix m, which must be aligned to 16 bytes; the other lanes name any
-/// such row. Of each matrix, lane 4r + c gets word c of row r, or of column r if `Transposed`.
+/// names the start of row r of matrix m, which must be aligned to 16 bytes; the other lanes name
+/// any such row. Of each matrix, lane 4r + c gets word c of row r, or of column r if `Transposed`.
 template <int Count, bool Transposed = false, class T>
-  requires((Count == 1 || Count == 2 || Count == 4) && (Transposed ? sizeof(T) == 2 : 4 % sizeof(T) == 0))
+  requires((Count == 1 || Count == 2 || Count == 4) &&
+           (Transposed ? sizeof(T) == 2 : 4 % sizeof(T) == 0))
 KC_INLINE Vec<T, 4 * Count / sizeof(T)> load_matrix(const T &row) {
   return detail::from_words<Vec<T, 4 * Count / sizeof(T)>>(
       __kc_load_matrix(__builtin_addressof(row), abi::vector_bytes, Count, Transposed));

@@ -38,7 +38,8 @@ public:
     auto store_first = [&](detail::StoreKind kind) {
       __kc_store(words, sizeof *words, static_cast<int>(kind), written | parts[0], 0);
     };
-    store_first(order == Order::relaxed ? detail::StoreKind::once : detail::StoreKind::once_releasing);
+    store_first(order == Order::relaxed ? detail::StoreKind::once
+                                        : detail::StoreKind::once_releasing);
   }
 
   /// Nothing while the cell is empty.

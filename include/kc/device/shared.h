@@ -10,8 +10,10 @@ namespace kc {
 namespace detail {
 
 KC_INLINE std::uint64_t allocate_shared(std::uint64_t signature, int alignment, bool is_distributed,
-    int extent0, int extent1 = 1, int extent2 = 1, int extent3 = 1, int extent4 = 1, int extent5 = 1) {
-  return __kc_shared(signature, alignment, extent0, extent1, extent2, extent3, extent4, extent5, is_distributed);
+                                        int extent0, int extent1 = 1, int extent2 = 1,
+                                        int extent3 = 1, int extent4 = 1, int extent5 = 1) {
+  return __kc_shared(signature, alignment, extent0, extent1, extent2, extent3, extent4, extent5,
+                     is_distributed);
 }
 
 /// The views and iterators of a shared array, whose extents after the first are `Inner`.
@@ -26,15 +28,28 @@ public:
   SharedBase(const SharedBase &) = delete;
   SharedBase &operator=(const SharedBase &) = delete;
 
-  template <Subscript... I> KC_INLINE T &operator()(I... indices) requires(sizeof...(I) == rank) {
+  template <Subscript... I>
+  KC_INLINE T &operator()(I... indices)
+    requires(sizeof...(I) == rank)
+  {
     return at(indices...);
   }
   template <Subscript... I>
-  KC_INLINE const T &operator()(I... indices) const requires(sizeof...(I) == rank) {
+  KC_INLINE const T &operator()(I... indices) const
+    requires(sizeof...(I) == rank)
+  {
     return at(indices...);
   }
-  template <Subscript I> KC_INLINE T &operator[](I index) requires(rank == 1) { return at(index); }
-  template <Subscript I> KC_INLINE const T &operator[](I index) const requires(rank == 1) {
+  template <Subscript I>
+  KC_INLINE T &operator[](I index)
+    requires(rank == 1)
+  {
+    return at(index);
+  }
+  template <Subscript I>
+  KC_INLINE const T &operator[](I index) const
+    requires(rank == 1)
+  {
     return at(index);
   }
 
@@ -47,15 +62,42 @@ public:
   template <Subscript... I> KC_INLINE auto sub(I... range) const {
     return whole<Slice<T, rank>>().sub(range...);
   }
-  KC_INLINE auto row(Index index) requires(rank > 1) { return whole<DisjointSlice<T, rank>>().row(index); }
-  KC_INLINE auto row(Index index) const requires(rank > 1) { return whole<Slice<T, rank>>().row(index); }
-  KC_INLINE auto begin() requires(rank == 1) { return Iterator<T, signature_>(handle_, 0); }
-  KC_INLINE auto begin() const requires(rank == 1) { return Iterator<const T, signature_>(handle_, 0); }
-  KC_INLINE auto end() requires(rank == 1) { return begin() + first_extent(); }
-  KC_INLINE auto end() const requires(rank == 1) { return begin() + first_extent(); }
+  KC_INLINE auto row(Index index)
+    requires(rank > 1)
+  {
+    return whole<DisjointSlice<T, rank>>().row(index);
+  }
+  KC_INLINE auto row(Index index) const
+    requires(rank > 1)
+  {
+    return whole<Slice<T, rank>>().row(index);
+  }
+  KC_INLINE auto begin()
+    requires(rank == 1)
+  {
+    return Iterator<T, signature_>(handle_, 0);
+  }
+  KC_INLINE auto begin() const
+    requires(rank == 1)
+  {
+    return Iterator<const T, signature_>(handle_, 0);
+  }
+  KC_INLINE auto end()
+    requires(rank == 1)
+  {
+    return begin() + first_extent();
+  }
+  KC_INLINE auto end() const
+    requires(rank == 1)
+  {
+    return begin() + first_extent();
+  }
 
   /// Checked against the extents, but not for races.
-  template <Subscript... I> KC_INLINE T &unsafe_at(I... indices) requires(sizeof...(I) == rank) {
+  template <Subscript... I>
+  KC_INLINE T &unsafe_at(I... indices)
+    requires(sizeof...(I) == rank)
+  {
     return unproved(at(indices...));
   }
 
@@ -96,7 +138,8 @@ public:
   }
 
 protected:
-  KC_INLINE explicit SizedShared(bool is_distributed) : SharedBase<T, Inner...>(First, is_distributed) {}
+  KC_INLINE explicit SizedShared(bool is_distributed)
+      : SharedBase<T, Inner...>(First, is_distributed) {}
 };
 
 } // namespace detail
@@ -105,7 +148,7 @@ protected:
 /// Its elements start out with no defined value.
 template <class T, int... Extents> class Shared : public detail::SizedShared<T, Extents...> {
 public:
-  KC_INLINE Shared() : detail::SizedShared<T, Extents...>(/*is_distributed=*/false) {}
+  KC_INLINE Shared() : detail::SizedShared<T, Extents...>(/*distributed=*/false) {}
 };
 
 /// A shared array that fills the launch's `Config::shared_bytes`. A kernel may have one.

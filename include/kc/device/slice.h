@@ -9,6 +9,8 @@
 
 #include <type_traits>
 
+#include <span>
+
 namespace kc {
 namespace detail {
 
@@ -16,7 +18,8 @@ struct TileAccess;
 struct SliceAccess;
 
 /// What all kinds of slice share. The compiler recognises slices by this base.
-template <class T, int Rank, abi::Access Access, abi::Guarantee Guarantee = abi::Guarantee::none> class SliceBase {
+template <class T, int Rank, abi::Access Access, abi::Guarantee Guarantee = abi::Guarantee::none>
+class SliceBase {
   static_assert(Rank >= 1 && Rank <= abi::max_rank, "a slice has rank 1 to 6");
   static_assert(BitwiseCopyable<T>, "a slice's elements must be trivially copyable");
 
@@ -57,7 +60,8 @@ protected:
     return static_cast<T *>(__kc_element_or_null(data_.handle, signature_, index0, index1));
   }
   template <class Element> KC_INLINE auto iterator_at(Index position) const {
-    return Iterator<Element, signature(static_cast<std::uint32_t>(Access), 1, sizeof(T))>(data_.handle, position);
+    return Iterator<Element, signature(static_cast<std::uint32_t>(Access), 1, sizeof(T))>(
+        data_.handle, position);
   }
 
 private:
@@ -71,9 +75,13 @@ private:
 
 /// The way in for the rest of the device API.
 struct SliceAccess {
-  template <class S> KC_INLINE static std::uint64_t handle(const S &slice) { return slice.data_.handle; }
+  template <class S> KC_INLINE static std::uint64_t handle(const S &slice) {
+    return slice.data_.handle;
+  }
 
-  template <class S> KC_INLINE static std::uint64_t shared_handle(const S &array) { return array.handle_; }
+  template <class S> KC_INLINE static std::uint64_t shared_handle(const S &array) {
+    return array.handle_;
+  }
 
   template <class T, int Rank, class... I>
   KC_INLINE static T &at(const SliceBase<T, Rank, abi::Access::scatter> &slice, I... indices) {
@@ -82,8 +90,8 @@ struct SliceAccess {
 
   /// As `__kc_view`, of an array whose strides end before `strides_end`.
   template <class View>
-  KC_INLINE static View view(std::uint64_t handle, std::uint64_t signature, const Index *strides_end,
-                             int axis, Index begin, Index end) {
+  KC_INLINE static View view(std::uint64_t handle, std::uint64_t signature,
+                             const Index *strides_end, int axis, Index begin, Index end) {
     abi::SliceData<View::rank> data{};
     __builtin_memcpy(data.strides, strides_end - View::rank, sizeof data.strides);
     data.handle = __kc_view(handle, signature, View::signature_, axis, begin, end);
@@ -91,19 +99,22 @@ struct SliceAccess {
   }
   template <class View, class S>
   KC_INLINE static View view(const S &slice, int axis, Index begin = 0, Index end = 0) {
-    return view<View>(slice.data_.handle, S::signature_, slice.data_.strides + S::rank, axis, begin, end);
+    return view<View>(slice.data_.handle, S::signature_, slice.data_.strides + S::rank, axis, begin,
+                      end);
   }
 };
 
 /// The views of a `kind` of slice: the positions from `begin` up to `end` along the first axis or
 /// along `axis`, and the slice of one rank less at a position on the first axis. All are checked.
-#define KC_VIEWS(kind) \
-  KC_INLINE kind sub(Index begin, Index end) const { return sub(0, begin, end); } \
-  KC_INLINE kind sub(int axis, Index begin, Index end) const { \
-    return detail::SliceAccess::view<kind>(*this, axis, begin, end); \
-  } \
-  KC_INLINE auto row(Index index) const requires(Rank > 1) { \
-    return detail::SliceAccess::view<kind<T, Rank - 1>>(*this, 0, index); \
+#define KC_VIEWS(kind)                                                                             \
+  KC_INLINE kind sub(Index begin, Index end) const { return sub(0, begin, end); }                  \
+  KC_INLINE kind sub(int axis, Index begin, Index end) const {                                     \
+    return detail::SliceAccess::view<kind>(*this, axis, begin, end);                               \
+  }                                                                                                \
+  KC_INLINE auto row(Index index) const                                                            \
+    requires(Rank > 1)                                                                             \
+  {                                                                                                \
+    return detail::SliceAccess::view<kind<T, Rank - 1>>(*this, 0, index);                          \
   }
 
 } // namespace detail
@@ -128,8 +139,16 @@ public:
   }
 
   KC_VIEWS(Slice)
-  KC_INLINE auto begin() const requires(Rank == 1) { return this->template iterator_at<const T>(0); }
-  KC_INLINE auto end() const requires(Rank == 1) { return begin() + this->size(); }
+  KC_INLINE auto begin() const
+    requires(Rank == 1)
+  {
+    return this->template iterator_at<const T>(0);
+  }
+  KC_INLINE auto end() const
+    requires(Rank == 1)
+  {
+    return begin() + this->size();
+  }
 
   /// The first element, as a pointer that is never checked.
   KC_INLINE const T *unsafe_data() const { return this->raw(); }
@@ -167,8 +186,16 @@ public:
   }
 
   KC_VIEWS(DisjointSlice)
-  KC_INLINE auto begin() const requires(Rank == 1) { return this->template iterator_at<T>(0); }
-  KC_INLINE auto end() const requires(Rank == 1) { return begin() + this->size(); }
+  KC_INLINE auto begin() const
+    requires(Rank == 1)
+  {
+    return this->template iterator_at<T>(0);
+  }
+  KC_INLINE auto end() const
+    requires(Rank == 1)
+  {
+    return begin() + this->size();
+  }
   /// Inside a kernel, for a function that only reads.
   KC_INLINE operator Slice<T, Rank>() const {
     return detail::SliceAccess::view<Slice<T, Rank>>(*this, -1);
@@ -250,7 +277,8 @@ template <class I> using OffsetSlice = detail::CheckedSlice<I, abi::Guarantee::r
 /// Integers that all differ, as the checker knows. It takes a `Stream::checked_distinct`.
 template <class I> using DistinctSlice = detail::CheckedSlice<I, abi::Guarantee::distinct>;
 
-/// Like an `AtomicSlice`, but the checker knows that it starts out as zeros. It takes a `kc::fresh`.
+/// Like an `AtomicSlice`, but the checker knows that it starts out as zeros. It takes a
+/// `kc::fresh`.
 template <class T>
 class ZeroedSlice : public detail::SliceBase<T, 1, abi::Access::atomic, abi::Guarantee::zeroed> {
 public:
@@ -264,14 +292,16 @@ public:
 /// Lets a launch pass the very same view for both, and has the kernel proved for that case too.
 template <class T, class U, int Rank, abi::Access Access>
   requires(Access == abi::Access::disjoint || Access == abi::Access::tile)
-KC_INLINE void may_alias(const Slice<T, Rank> &input, const detail::SliceBase<U, Rank, Access> &output) {
+KC_INLINE void may_alias(const Slice<T, Rank> &input,
+                         const detail::SliceBase<U, Rank, Access> &output) {
   if constexpr (sizeof(T) == sizeof(U))
     __kc_may_alias(detail::SliceAccess::handle(input), detail::SliceAccess::handle(output));
 }
 
 namespace detail {
 
-template <class T, class Element> inline constexpr bool is_run_of = std::is_convertible_v<T, Element>;
+template <class T, class Element>
+inline constexpr bool is_run_of = std::is_convertible_v<T, Element>;
 template <class Element, int N> inline constexpr bool is_run_of<Vec<Element, N>, Element> = true;
 
 template <class Element, class T> KC_INLINE void store_run(Element &first, const T &value) {
@@ -297,3 +327,8 @@ KC_INLINE void store_distinct(Array &&array, const T &value, I... indices) {
 }
 
 } // namespace kc
+
+// An iterator stays valid after the view that gave it.
+template <class T> inline constexpr bool std::ranges::enable_borrowed_range<kc::Slice<T>> = true;
+template <class T>
+inline constexpr bool std::ranges::enable_borrowed_range<kc::DisjointSlice<T>> = true;

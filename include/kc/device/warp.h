@@ -8,7 +8,8 @@
 namespace kc::detail {
 
 /// Shuffles the bytes of `value` from `Offset` on, a word at a time.
-template <Shuffle Mode, int Lanes, unsigned Offset = 0, class T> KC_INLINE T shuffle(T value, int operand) {
+template <Shuffle Mode, int Lanes, unsigned Offset = 0, class T>
+KC_INLINE T shuffle(T value, int operand) {
   static_assert(BitwiseCopyable<T>, "a shuffled value must be trivially copyable");
   // The checker follows an integer only as a whole.
   if constexpr (std::is_integral_v<T> && sizeof(T) == 8)
@@ -30,11 +31,13 @@ struct Add {
 };
 /// Whether the checker knows what sums of these are.
 template <class T, class Combine = Add>
-concept IntegerSum = std::is_same_v<Combine, Add> && std::is_integral_v<T> && (sizeof(T) == 4 || sizeof(T) == 8);
+concept IntegerSum =
+    std::is_same_v<Combine, Add> && std::is_integral_v<T> && (sizeof(T) == 4 || sizeof(T) == 8);
 
 /// Gives back `sum`, and tells the checker that it is that sum of the values of `Lanes` lanes, or
 /// for 0 of the block.
-template <Prefix Which, int Lanes, class Combine = Add, class T> KC_INLINE T known_as(T sum, T value) {
+template <Prefix Which, int Lanes, class Combine = Add, class T>
+KC_INLINE T known_as(T sum, T value) {
   if constexpr (!IntegerSum<T, Combine>)
     return sum;
   else if constexpr (sizeof(T) == 4)
@@ -108,9 +111,7 @@ template <int Size> struct Group {
   }
 
   /// Bit i is lane i's `predicate`.
-  KC_INLINE static std::uint32_t ballot(bool predicate) {
-    return __kc_ballot(predicate, Size);
-  }
+  KC_INLINE static std::uint32_t ballot(bool predicate) { return __kc_ballot(predicate, Size); }
   KC_INLINE static bool any(bool predicate) { return ballot(predicate) != 0; }
   KC_INLINE static bool all(bool predicate) { return ballot(predicate) == everyone; }
   KC_INLINE static int count(bool predicate) { return __builtin_popcount(ballot(predicate)); }
@@ -137,19 +138,23 @@ template <int Size> struct Group {
     return reduce_from<1, false>(value, combine);
   }
   template <class T> KC_INLINE static T sum(T value) {
-    return detail::known_as<detail::Prefix::total, Size>(reduce_numbers(value, detail::Add(), Reduction::add), value);
+    return detail::known_as<detail::Prefix::total, Size>(
+        reduce_numbers(value, detail::Add(), Reduction::add), value);
   }
   template <class T> KC_INLINE static T min(T value) {
-    return reduce_numbers(value, detail::Min(), std::is_signed_v<T> ? Reduction::min_signed : Reduction::min_unsigned);
+    return reduce_numbers(value, detail::Min(),
+                          std::is_signed_v<T> ? Reduction::min_signed : Reduction::min_unsigned);
   }
   template <class T> KC_INLINE static T max(T value) {
-    return reduce_numbers(value, detail::Max(), std::is_signed_v<T> ? Reduction::max_signed : Reduction::max_unsigned);
+    return reduce_numbers(value, detail::Max(),
+                          std::is_signed_v<T> ? Reduction::max_signed : Reduction::max_unsigned);
   }
 
   /// The values of the lanes up to this one, combined.
   template <class T, class Combine = detail::Add>
   KC_INLINE static T inclusive_scan(T value, Combine combine = {}) {
-    return detail::known_as<detail::Prefix::inclusive, Size, Combine>(scan_from<1>(value, combine), value);
+    return detail::known_as<detail::Prefix::inclusive, Size, Combine>(scan_from<1>(value, combine),
+                                                                      value);
   }
   /// `initial` and the values of the lanes before this one, combined.
   template <class T, class Combine = detail::Add>
@@ -157,7 +162,8 @@ template <int Size> struct Group {
                                     Combine combine = {}) {
     const T inclusive = scan_from<1>(value, combine);
     if constexpr (detail::IntegerSum<T, Combine>) {
-      return initial + detail::known_as<detail::Prefix::exclusive, Size>(T(inclusive - value), value);
+      return initial +
+             detail::known_as<detail::Prefix::exclusive, Size>(T(inclusive - value), value);
     } else {
       const T before = detail::shuffle<detail::Shuffle::up, Size>(inclusive, 1);
       return lane() == 0 ? initial : combine(initial, before);
@@ -171,7 +177,8 @@ private:
 
   KC_INLINE static bool is_within(int distance) { return static_cast<unsigned>(distance) < Size; }
 
-  template <class T, class Combine> KC_INLINE static T reduce_numbers(T value, Combine combine, Reduction kind) {
+  template <class T, class Combine>
+  KC_INLINE static T reduce_numbers(T value, Combine combine, Reduction kind) {
     if constexpr (Size == warp::size && std::is_integral_v<T> && sizeof(T) == 4)
       return static_cast<T>(__kc_reduce(static_cast<int>(kind), value));
     else

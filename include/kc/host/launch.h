@@ -34,8 +34,10 @@ struct WritableTensor : Slice<T, Rank>,
         AtomicSlice<T, Rank>(data) {}
 };
 
-template <class I, abi::Guarantee Guarantee> struct CheckedTensor : CheckedSlice<I, Guarantee>, Slice<I> {
-  explicit CheckedTensor(const abi::SliceData<1> &data) : CheckedSlice<I, Guarantee>(data), Slice<I>(data) {}
+template <class I, abi::Guarantee Guarantee>
+struct CheckedTensor : CheckedSlice<I, Guarantee>, Slice<I> {
+  explicit CheckedTensor(const abi::SliceData<1> &data)
+      : CheckedSlice<I, Guarantee>(data), Slice<I>(data) {}
 };
 
 /// How a launch passes an argument of type `A`, which may be const.
@@ -87,8 +89,9 @@ template <int Position, class Parameter, class Argument> constexpr void explain_
   } else if constexpr (guarantee_of<Parameter> == abi::Guarantee::zeroed) {
     static_assert(Position < 0, "a OnceSlice or a ZeroedSlice takes kc::fresh(count)");
   } else if constexpr (guarantee_of<Parameter> != abi::Guarantee::none) {
-    static_assert(Position < 0, "an OffsetSlice takes what checked_offsets gives, and a DistinctSlice "
-                                "what checked_distinct gives, with the same type of integers");
+    static_assert(Position < 0,
+                  "an OffsetSlice takes what checked_offsets gives, and a DistinctSlice "
+                  "what checked_distinct gives, with the same type of integers");
   } else if constexpr (!requires { Given::rank; }) {
     static_assert(Position < 0, "the argument for a slice must be a tensor");
   } else {
@@ -159,7 +162,7 @@ public:
     plan_ = detail::make_plan(device, shape, detail::Action(call));
   }
 
-/// How many blocks of this shape the device can hold at once, as `kc::sync_grid` needs.
+  /// How many blocks of this shape the device can hold at once, as `kc::sync_grid` needs.
   Index resident_blocks() const { return detail::count_resident_blocks(plan_); }
 
 private:

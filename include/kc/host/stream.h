@@ -238,7 +238,8 @@ private:
   template <abi::Guarantee Guarantee, class I> auto checked(const Tensor<I> &integers) {
     static_assert(std::is_integral_v<I> && sizeof(I) <= 8, "only integers can be checked");
     return detail::Internals::make<detail::Checked<std::remove_const_t<I>, Guarantee>>(
-        detail::checked_copy(state(), detail::Internals::view(integers), std::is_signed_v<I>, Guarantee));
+        detail::checked_copy(state(), detail::Internals::view(integers), std::is_signed_v<I>,
+                             Guarantee));
   }
 
   template <auto K, class... A> void enqueue(const detail::Plan &plan, A &&...arguments) {

@@ -61,7 +61,9 @@ template <Input T> auto as_words(T &tensor) {
 
 /// Calls `step` with each number below `Count`, in straight code.
 template <int Count, class Step> KC_INLINE void unrolled(Step step) {
-  [&]<int... I>(std::integer_sequence<int, I...>) { (step(I), ...); }(std::make_integer_sequence<int, Count>());
+  [&]<int... I>(std::integer_sequence<int, I...>) {
+    (step(I), ...);
+  }(std::make_integer_sequence<int, Count>());
 }
 
 template <abi::Guarantee Guarantee, class I> Checked<I, Guarantee> sealed(Tensor<I> &&integers) {

@@ -40,14 +40,16 @@ template <class R, class T, int Threads = 256, int Runs = 8, int Reach = 0> stru
   static constexpr int run = abi::vector_bytes / (sizeof(R) > sizeof(T) ? sizeof(R) : sizeof(T));
   static constexpr int warp_step = warp::size * run, tile_size = Threads * Runs * run;
 
-  [[kc::kernel, kc::block(Threads), kc::domain(2)]] static void kernel(DisjointSlice<R, 2> out, Slice<T, 2> x, ZeroedSlice<Index> tickets, OnceSlice<Sum> cells) {
+  [[kc::kernel, kc::block(Threads), kc::domain(2)]] static void
+  kernel(DisjointSlice<R, 2> out, Slice<T, 2> x, ZeroedSlice<Index> tickets, OnceSlice<Sum> cells) {
     const Index row = block_idx().y, tiles = grid_dim().x, size = x.extent(1);
     kc::require(out.extent(0) == x.extent(0) && out.extent(1) == size);
     kc::require(grid_dim().y == x.extent(0));
     kc::may_alias(x, out);
     const Index tile = take_tile(tickets[row]);
-    
-    const Index begin = tile * tile_size + thread_idx().x / warp::size * Runs * warp_step + warp::lane() * run;
+
+    const Index begin =
+        tile * tile_size + thread_idx().x / warp::size * Runs * warp_step + warp::lane() * run;
     const bool is_whole = (tile + 1) * tile_size <= size;
 
     Vec<T, run> values[Runs] = {};
@@ -66,10 +68,12 @@ template <class R, class T, int Threads = 256, int Runs = 8, int Reach = 0> stru
       unrolled<run>([&](int j) { own += static_cast<Sum>(values[i][j]); });
       const Sum inclusive = warp::inclusive_scan(own);
       Sum running = total + inclusive - own;
-      unrolled<run>([&](int j) { sums[i][j] = static_cast<R>(running += static_cast<Sum>(values[i][j])); });
+      unrolled<run>(
+          [&](int j) { sums[i][j] = static_cast<R>(running += static_cast<Sum>(values[i][j])); });
       total += warp::shuffle(inclusive, warp::size - 1);
     });
-    const Sum before = total_before_warp<Threads, Sum, Reach>(cells, row * tiles, row * tiles + tile, total);
+    const Sum before =
+        total_before_warp<Threads, Sum, Reach>(cells, row * tiles, row * tiles + tile, total);
     unrolled<Runs * run>([&](int i) {
       R &sum = sums[i / run][i % run];
       sum = static_cast<R>(before + static_cast<Sum>(sum));
@@ -117,11 +121,11 @@ void scan(Stream &stream, Out &&out, const X &x) {
   if constexpr (std::is_integral_v<R> && std::is_integral_v<T>) {
     detail::SinglePassScan<R, T>::launch(stream, to, from);
   } else {
-  auto totals = stream.allocate<Total>(rows, chunks), ends = stream.allocate<Total>(rows, chunks);
-  stream.launch<sum_kernel<chunk, Total, T, 1>>(kc::partition<1, 1>(totals), from);
-  stream.launch<scan_kernel<chunk, Total, Total, 1>>(kc::partition<1, whole>(ends), totals);
-  stream.launch<detail::scan_from<R, T, chunk>>(kc::partition<1, chunk>(to), from, ends);
-}
+    auto totals = stream.allocate<Total>(rows, chunks), ends = stream.allocate<Total>(rows, chunks);
+    stream.launch<sum_kernel<chunk, Total, T, 1>>(kc::partition<1, 1>(totals), from);
+    stream.launch<scan_kernel<chunk, Total, Total, 1>>(kc::partition<1, whole>(ends), totals);
+    stream.launch<detail::scan_from<R, T, chunk>>(kc::partition<1, chunk>(to), from, ends);
+  }
 }
 
 /// The offsets of groups with these `counts`: 0, and then the running sums. They cannot fall or

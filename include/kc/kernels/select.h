@@ -11,7 +11,10 @@ template <class T, class Keep> struct Selection {
   static constexpr int threads = 512, items = sizeof(T) <= 4 ? 32 : sizeof(T) <= 16 ? 8 : 1;
   static constexpr int tile_size = threads * items;
 
-  [[kc::kernel, kc::block(threads)]] static void kernel(ScatterSlice<T> out, ScatterSlice<Index> count, Slice<T> x, Keep keep, ZeroedSlice<Index> tickets, OnceSlice<std::uint64_t> cells) {
+  [[kc::kernel, kc::block(threads)]] static void kernel(ScatterSlice<T> out,
+                                                        ScatterSlice<Index> count, Slice<T> x,
+                                                        Keep keep, ZeroedSlice<Index> tickets,
+                                                        OnceSlice<std::uint64_t> cells) {
     kc::require(count.size() == 1 && cells.size() == 2 * grid_dim().x);
     const Index tile = take_tile(tickets[0]);
     const int lane = warp::lane();
@@ -30,14 +33,16 @@ template <class T, class Keep> struct Selection {
     }
 
     const unsigned total = warp::sum<unsigned>(__builtin_popcount(kept));
-    const auto before = static_cast<Index>(total_before_warp<threads, std::uint64_t>(cells, 0, tile, total));
+    const auto before =
+        static_cast<Index>(total_before_warp<threads, std::uint64_t>(cells, 0, tile, total));
     const ScatterSlice<T> own = out.sub(before, before + total);
     unsigned place = 0;
     unrolled<items>([&](int i) {
       const bool is_kept = (kept >> i & 1) != 0;
       const std::uint32_t keepers = warp::ballot(is_kept);
       // It is always inside, and a guard costs less than a check.
-      if (const unsigned at = place + __builtin_popcount(keepers & ((1U << lane) - 1)); is_kept && at < total)
+      if (const unsigned at = place + __builtin_popcount(keepers & ((1U << lane) - 1));
+          is_kept && at < total)
         store_distinct(own, values[i], at);
       place += __builtin_popcount(keepers);
     });

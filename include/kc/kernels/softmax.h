@@ -24,8 +24,7 @@ template <class T, int Rows, int Width>
   using Real = detail::Computed<T>;
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == x.extent(1) && x.extent(1) <= Width);
   kc::may_alias(x, out);
-  const auto values =
-      kc::cast<Real>(kc::load_like(x, out, kc::pad(detail::least<Real>)));
+  const auto values = kc::cast<Real>(kc::load_like(x, out, kc::pad(detail::least<Real>)));
   const auto powers = detail::powers_below(kc::reduce_max<1>(values), values);
   out.store(kc::cast<T>(detail::shares_of(kc::reduce_sum<1>(powers), powers)));
 }

@@ -53,12 +53,14 @@ template <class Code> KC_INLINE unsigned digit_again(Code code, unsigned pass) {
 }
 
 template <class K>
-[[kc::kernel, kc::block(counting_threads)]] void count_digits(AtomicSlice<std::uint32_t> counts, Slice<K> keys, KeyCode<K> order) {
+[[kc::kernel, kc::block(counting_threads)]] void count_digits(AtomicSlice<std::uint32_t> counts,
+                                                              Slice<K> keys, KeyCode<K> order) {
   constexpr int bins = sizeof(K) * digit_count;
   kc::require(counts.size() == bins);
   count_into<bins>(counts, [&](auto add) {
     visit_all(keys, [&](K key) {
-      unrolled<sizeof(K)>([&](int pass) { add(pass * digit_count + digit_of(order.encode(key), pass)); });
+      unrolled<sizeof(K)>(
+          [&](int pass) { add(pass * digit_count + digit_of(order.encode(key), pass)); });
     });
   });
 }
@@ -99,7 +101,8 @@ template <class V> struct ValueSlices {
 
 template <class T> inline constexpr int registers_for = (sizeof(T) + 3) / 4;
 
-/// How many registers a thread fills with keys and values. Pairs gain from more, where the GPU has the shared memory for it.
+/// How many registers a thread fills with keys and values. Pairs gain from more, where the GPU has
+/// the shared memory for it.
 inline constexpr int key_registers = 20, pair_registers = 32, wide_pair_registers = 48;
 inline constexpr int wide_pair_shared_bytes = 96 * 1024;
 
@@ -112,8 +115,12 @@ template <class K, class V, int Registers> struct SortPass {
   static constexpr int items = Registers / (registers_for<K> + (has_values ? registers_for<V> : 0));
   static constexpr int tile_size = threads * items;
 
-  [[kc::kernel, kc::block(threads), kc::launch_bounds(threads, 2)]] static void kernel(ScatterSlice<K> to, Slice<K> from, Values values, KeyCode<K> order, unsigned pass, Slice<std::uint32_t> totals, ZeroedSlice<Index> tickets, ZeroedSlice<std::uint32_t> cells) {
-    kc::require(to.size() == from.size() && from.size() <= max_sorted && totals.size() == digit_count);
+  [[kc::kernel, kc::block(threads), kc::launch_bounds(threads, 2)]] static void
+  kernel(ScatterSlice<K> to, Slice<K> from, Values values, KeyCode<K> order, unsigned pass,
+         Slice<std::uint32_t> totals, ZeroedSlice<Index> tickets,
+         ZeroedSlice<std::uint32_t> cells) {
+    kc::require(to.size() == from.size() && from.size() <= max_sorted &&
+                totals.size() == digit_count);
     kc::require(cells.size() == grid_dim().x * digit_count);
     if constexpr (has_values)
       kc::require(values.to.size() == from.size() && values.from.size() == from.size());
@@ -135,7 +142,8 @@ template <class K, class V, int Registers> struct SortPass {
       if (is_guarded && place >= from.size())
         return;
       codes[i] = order.encode(from[place]);
-      if constexpr (has_values) own_values[i] = values.from[place];
+      if constexpr (has_values)
+        own_values[i] = values.from[place];
     };
     if (left >= tile_size)
       unrolled<items>([&](int i) { load(i, false); });
@@ -143,7 +151,8 @@ template <class K, class V, int Registers> struct SortPass {
       unrolled<items>([&](int i) { load(i, true); });
 
     // Counting before ranking lets later tiles go on early.
-    unrolled<items>([&](int i) { atomic(places(own_warp, digit_of(codes[i], pass))).fetch_add(1); });
+    unrolled<items>(
+        [&](int i) { atomic(places(own_warp, digit_of(codes[i], pass))).fetch_add(1); });
     sync_threads();
     const bool owns_digit = thread < digit_count;
     const DigitCell<tile_size> cell{cells, tile, thread};
@@ -162,7 +171,7 @@ template <class K, class V, int Registers> struct SortPass {
     sync_threads();
 
     unrolled<items>([&](int i) {
-      const unsigned digit =  digit_again(codes[i], pass);
+      const unsigned digit = digit_again(codes[i], pass);
       const std::uint32_t peers = warp::match_bits<digit_bits>(digit);
       const std::uint32_t lower_peers = peers & ((1U << lane) - 1);
       const std::uint32_t place = places(own_warp, digit) + __builtin_popcount(lower_peers);
@@ -173,8 +182,8 @@ template <class K, class V, int Registers> struct SortPass {
       // A check would be a branch, after which ptxas doubts that the warp is together.
       const std::uint32_t inside = kc::min(place, unsigned{tile_size - 1});
       store_distinct(sorted_codes, codes[i], inside);
-      if constexpr (has_values) store_distinct(sorted_values, own_values[i], inside);
-      
+      if constexpr (has_values)
+        store_distinct(sorted_values, own_values[i], inside);
     });
 
     std::uint32_t begin = 0;
@@ -186,7 +195,7 @@ template <class K, class V, int Registers> struct SortPass {
       cell.publish_end(begin + count);
       shifts[thread] = begin - tile_begin;
     }
- 
+
     sync_threads();
 
     auto store = [&](int place) {
@@ -212,10 +221,13 @@ template <class T> class Turns {
 public:
   template <class In>
   Turns(Stream &stream, Tensor<T> &out, const In &in, int passes)
-      : out_(out), in_(in.view()), spare_(stream.allocate<T>(passes > 1 ? in.size() : 0)), passes_(passes) {}
+      : out_(out), in_(in.view()), spare_(stream.allocate<T>(passes > 1 ? in.size() : 0)),
+        passes_(passes) {}
 
   Tensor<T> &to(int pass) { return (passes_ - pass) % 2 == 1 ? out_ : spare_; }
-  Tensor<const T> from(int pass) { return pass == 0 ? std::as_const(in_).view() : std::as_const(to(pass - 1)).view(); }
+  Tensor<const T> from(int pass) {
+    return pass == 0 ? std::as_const(in_).view() : std::as_const(to(pass - 1)).view();
+  }
 
 private:
   Tensor<T> &out_;
@@ -226,17 +238,21 @@ private:
 
 /// `values_of` gives the `Pass::Values` of a pass.
 template <class Pass, class K, class Keys, class ValuesOf>
-void radix_sort(Stream &stream, Tensor<K> &out, const Keys &keys, kernels::Direction direction, ValuesOf values_of) {
+void radix_sort(Stream &stream, Tensor<K> &out, const Keys &keys, kernels::Direction direction,
+                ValuesOf values_of) {
   if (keys.size() == 0)
     return;
-  const KeyCode<K> order{direction == kernels::Direction::descending ? KeyCode<K>::all : typename KeyCode<K>::Code()};
+  const KeyCode<K> order{direction == kernels::Direction::descending ? KeyCode<K>::all
+                                                                     : typename KeyCode<K>::Code()};
   auto totals = stream.zeros<std::uint32_t>(sizeof(K) * digit_count);
   stream.launch<count_digits<K>>(counting_grid(stream, keys.size()), totals, keys, order);
   Turns<K> turns(stream, out, keys, sizeof(K));
   const Index tiles = ceil_div(keys.size(), Pass::tile_size);
   for (unsigned pass = 0; pass < sizeof(K); ++pass)
-    stream.launch<Pass::kernel>(Grid{tiles}, turns.to(pass), turns.from(pass), values_of(pass), order, pass,
-        totals.slice(0, pass * digit_count, (pass + 1) * digit_count), fresh(1), fresh(tiles * digit_count));
+    stream.launch<Pass::kernel>(Grid{tiles}, turns.to(pass), turns.from(pass), values_of(pass),
+                                order, pass,
+                                totals.slice(0, pass * digit_count, (pass + 1) * digit_count),
+                                fresh(1), fresh(tiles * digit_count));
 }
 
 template <class K> [[kc::kernel, kc::block(256)]] void number_elements(DisjointSlice<K> out) {
@@ -248,22 +264,26 @@ template <class K> [[kc::kernel, kc::block(256)]] void number_elements(DisjointS
 
 namespace kernels {
 
-/// Floating-point keys are in IEEE 754's total order: -0 is below +0, and a NaN is at the end that its
-/// sign says.
+/// Floating-point keys are in IEEE 754's total order: -0 is below +0, and a NaN is at the end that
+/// its sign says.
 template <detail::Output<1> Out, detail::Input<1> Keys>
   requires detail::SameElements<Out, Keys> && detail::SortKey<detail::ElementIn<Keys>>
 void sort(Stream &stream, Out &&out, const Keys &keys, Direction direction = Direction::ascending) {
   const detail::Call call("sort");
   call.expect("out", out, detail::extents_of(keys));
   call.limit("keys", keys.size(), detail::max_sorted);
-  detail::radix_sort<detail::SortPass<detail::ElementIn<Keys>, detail::NoValues, detail::key_registers>>(stream, out, keys, direction, [](int) { return detail::NoValues(); });
+  detail::radix_sort<
+      detail::SortPass<detail::ElementIn<Keys>, detail::NoValues, detail::key_registers>>(
+      stream, out, keys, direction, [](int) { return detail::NoValues(); });
 }
 
 /// Each value goes with its key, and those of equal keys keep their order.
-template <detail::Output<1> OutKeys, detail::Output<1> OutValues, detail::Input<1> Keys, detail::Input<1> Values>
+template <detail::Output<1> OutKeys, detail::Output<1> OutValues, detail::Input<1> Keys,
+          detail::Input<1> Values>
   requires detail::SameElements<OutKeys, Keys> && detail::SameElements<OutValues, Values> &&
            detail::SortKey<detail::ElementIn<Keys>> && (sizeof(detail::ElementIn<Values>) <= 64)
-void sort(Stream &stream, OutKeys &&out_keys, OutValues &&out_values, const Keys &keys, const Values &values, Direction direction = Direction::ascending) {
+void sort(Stream &stream, OutKeys &&out_keys, OutValues &&out_values, const Keys &keys,
+          const Values &values, Direction direction = Direction::ascending) {
   using K = detail::ElementIn<Keys>;
   using V = detail::ElementIn<Values>;
   const detail::Call call("sort");
@@ -272,21 +292,27 @@ void sort(Stream &stream, OutKeys &&out_keys, OutValues &&out_values, const Keys
   call.expect("out_values", out_values, detail::extents_of(keys));
   call.limit("keys", keys.size(), detail::max_sorted);
   detail::Turns<V> turns(stream, out_values, values, sizeof(K));
-  auto values_of = [&](int pass) { return detail::ValueSlices<V>{turns.to(pass), turns.from(pass)}; };
+  auto values_of = [&](int pass) {
+    return detail::ValueSlices<V>{turns.to(pass), turns.from(pass)};
+  };
   if (stream.device().properties().max_shared_bytes >= detail::wide_pair_shared_bytes)
-    detail::radix_sort<detail::SortPass<K, V, detail::wide_pair_registers>>(stream, out_keys, keys, direction, values_of);
+    detail::radix_sort<detail::SortPass<K, V, detail::wide_pair_registers>>(stream, out_keys, keys,
+                                                                            direction, values_of);
   else
-    detail::radix_sort<detail::SortPass<K, V, detail::pair_registers>>(stream, out_keys, keys, direction, values_of);
+    detail::radix_sort<detail::SortPass<K, V, detail::pair_registers>>(stream, out_keys, keys,
+                                                                       direction, values_of);
 }
 
 /// The places that the keys come from when they are sorted. They need no check.
 template <class I = Index, detail::Input<1> Keys>
   requires std::is_integral_v<I> && detail::SortKey<detail::ElementIn<Keys>>
 Distinct<I> argsort(Stream &stream, const Keys &keys, Direction direction = Direction::ascending) {
-  detail::Call("argsort").limit("keys", keys.size(), sizeof(I) <= 4 ? std::numeric_limits<I>::max() : detail::max_sorted);
+  detail::Call("argsort").limit(
+      "keys", keys.size(), sizeof(I) <= 4 ? std::numeric_limits<I>::max() : detail::max_sorted);
   auto places = stream.allocate<I>(keys.size()), sorted_places = stream.allocate<I>(keys.size());
   stream.launch<detail::number_elements<I>>(Grid{ceil_div(keys.size(), 256)}, places);
-  sort(stream, stream.allocate<detail::ElementIn<Keys>>(keys.size()), sorted_places, keys, places, direction);
+  sort(stream, stream.allocate<detail::ElementIn<Keys>>(keys.size()), sorted_places, keys, places,
+       direction);
   return detail::sealed<abi::Guarantee::distinct>(std::move(sorted_places));
 }
 

@@ -6,11 +6,13 @@
 
 namespace kernelc {
 
-/// Gives `embedding` a unit with the `__device__` functions in the bitcode file `path`. `builtIns` is the
-/// code of <kc/device/cuda_builtins.h>.
-void adoptCudaFile(clang::ASTContext &ast, llvm::StringRef path, llvm::Module &builtIns, const CompileOptions &options, Embedding &embedding);
+/// Gives `embedding` a unit with the `__device__` functions in the bitcode file `path`. `builtIns`
+/// is the code of <kc/device/cuda_builtins.h>.
+void adoptCudaFile(clang::ASTContext &ast, llvm::StringRef path, llvm::Module &builtIns,
+                   const CompileOptions &options, Embedding &embedding);
 
 /// Declares the signature that each of `functions` has in CUDA, beside its definition in `module`.
-std::vector<KernelInfo> declareCudaSignatures(llvm::ArrayRef<const clang::FunctionDecl *> functions, llvm::Module &module);
+std::vector<KernelInfo> declareCudaSignatures(llvm::ArrayRef<const clang::FunctionDecl *> functions,
+                                              llvm::Module &module);
 
 } // namespace kernelc

@@ -15,8 +15,8 @@ struct Embedding {
   /// The functions of other files that its kernels call.
   std::vector<std::string> foreignCallees;
   /// The `__device__` functions in its unit, for which the host needs stubs.
- std::vector<std::string> cudaFunctions;
-/// Whether `kernels` are those of other objects, whose stubs are there.
+  std::vector<std::string> cudaFunctions;
+  /// Whether `kernels` are those of other objects, whose stubs are there.
   bool finishesOthers = false;
 };
 

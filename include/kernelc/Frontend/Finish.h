@@ -7,6 +7,7 @@
 namespace kernelc {
 
 /// Takes the units in the file at `path`. The `product` is a host module or nothing.
-void finishKernels(clang::ASTContext &ast, llvm::StringRef path, Product product, Embedding &embedding);
+void finishKernels(clang::ASTContext &ast, llvm::StringRef path, Product product,
+                   Embedding &embedding);
 
 } // namespace kernelc

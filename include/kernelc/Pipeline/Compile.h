@@ -56,6 +56,9 @@ std::optional<std::string> compileKernels(std::unique_ptr<llvm::Module> source,
                                           const CompileOptions &options, SourceContext &sources);
 
 /// Gives `Product::DeviceFunctions`. `source` declares each function's CUDA signature.
-std::optional<std::string> compileDeviceFunctions(std::unique_ptr<llvm::Module> source, llvm::ArrayRef<KernelInfo> functions, const CompileOptions &options, SourceContext &sources);
+std::optional<std::string> compileDeviceFunctions(std::unique_ptr<llvm::Module> source,
+                                                  llvm::ArrayRef<KernelInfo> functions,
+                                                  const CompileOptions &options,
+                                                  SourceContext &sources);
 
 } // namespace kernelc

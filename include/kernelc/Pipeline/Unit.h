@@ -24,7 +24,8 @@ struct Unit {
 std::vector<std::string> findForeignCallees(const llvm::Module &module, const KernelInfo &kernel);
 
 /// Gives the unit as bytes, and names its kernels' descriptors after it.
-std::string writeUnit(const llvm::Module &module, llvm::MutableArrayRef<KernelInfo> kernels, const CompileOptions &options, SourceContext &sources);
+std::string writeUnit(const llvm::Module &module, llvm::MutableArrayRef<KernelInfo> kernels,
+                      const CompileOptions &options, SourceContext &sources);
 
 /// All the units in a file of any format.
 llvm::Expected<std::vector<Unit>> readUnits(llvm::StringRef file, llvm::LLVMContext &context);

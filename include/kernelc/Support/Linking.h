@@ -5,9 +5,10 @@
 
 namespace kernelc {
 
-/// It is followed by one of the marks, a size in 8 bytes, and a unit's bitcode. The linker chooses the objects, and
-/// so what it writes holds just the units of the program.
-inline constexpr llvm::StringLiteral unitMagic = "\177kernelc unit\177", unfinishedMark = "!", finishedMark = ".";
+/// It is followed by one of the marks, a size in 8 bytes, and a unit's bitcode. The linker chooses
+/// the objects, and so what it writes holds just the units of the program.
+inline constexpr llvm::StringLiteral unitMagic = "\177kernelc unit\177", unfinishedMark = "!",
+                                     finishedMark = ".";
 
 /// An object with unfinished kernels refers to this, so that only `kernelc link` can link it.
 inline constexpr llvm::StringLiteral linkGuard = "kernels_that_call_other_files_need_kernelc_link";

@@ -70,6 +70,7 @@ std::string describeLaunches(llvm::ArrayRef<KernelInfo> kernels, const ImageInfo
 void pinDebugVariables(llvm::Module &module, llvm::ArrayRef<KernelInfo> kernels);
 
 /// Adds the variables from which gdb's script learns the thread, the block and what a handle names.
-void addDebugTables(llvm::Module &module, llvm::ArrayRef<KernelInfo> kernels, const ImageInfo &image);
+void addDebugTables(llvm::Module &module, llvm::ArrayRef<KernelInfo> kernels,
+                    const ImageInfo &image);
 
 } // namespace kernelc

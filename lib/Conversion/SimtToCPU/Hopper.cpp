@@ -115,7 +115,8 @@ LogicalResult CPULowering::lowerHopperOp(Operation *op) {
       })
       .Case([&](simt::BulkCopyOp copy) {
         replaceWithCall("bulk_copy", {getSite(op), getName(copy.getBuffer()), getPlace(copy),
-                                      getAddress(copy.getSource(), copy.getIndices(), constant(0)), word(copy.getBytes()),
+                                      getAddress(copy.getSource(), copy.getIndices(), constant(0)),
+                                      word(copy.getBytes()),
                                       getAddress(copy.getBarriers(), {}, copy.getBarrier())});
       })
       .Case([&](simt::TensorLoadOp load) {

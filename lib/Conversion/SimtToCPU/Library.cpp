@@ -52,7 +52,9 @@ LogicalResult CPULowering::lowerLibraryOp(Operation *op) {
         builder.eraseOp(op);
       })
       .Case([&](simt::ForgetClaimOp forget) {
-        builder.replaceOp(op, call("kc_cpu_sanitize_forget", nullptr, {getThread(), constant(forget.getNumber(), 32), forget.getKey()}));
+        builder.replaceOp(op,
+                          call("kc_cpu_sanitize_forget", nullptr,
+                               {getThread(), constant(forget.getNumber(), 32), forget.getKey()}));
       })
       .Case([&](simt::LaunchSharedOp bytes) {
         builder.replaceOpWithNewOp<arith::ExtUIOp>(

@@ -1,4 +1,4 @@
-// Asynchronous copies and the tensor cores' instructions. 
+// Asynchronous copies and the tensor cores' instructions.
 
 #include "CPULowering.h"
 
@@ -64,15 +64,22 @@ LogicalResult CPULowering::lowerMatrixOp(Operation *op) {
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](simt::AsyncCopyOp copy) {
-        const Value source = copy.getSource().getType().isReadOnly() ? LLVM::ZeroOp::create(builder, loc, getPointerType())
-                                                                     : getName(copy.getSource());
-        builder.replaceOp(op, call("kc_cpu_async_copy", nullptr,
-             {getThread(), getSite(op), getName(copy.getTarget()), getAddress(copy.getTarget(), {}, copy.getOffset()), source,
-              getAddress(copy.getSource(), copy.getIndices(), constant(copy.getSkip())), constant(copy.getSize(), 32), copy.getBytes()}));
+        const Value source = copy.getSource().getType().isReadOnly()
+                                 ? LLVM::ZeroOp::create(builder, loc, getPointerType())
+                                 : getName(copy.getSource());
+        builder.replaceOp(
+            op, call("kc_cpu_async_copy", nullptr,
+                     {getThread(), getSite(op), getName(copy.getTarget()),
+                      getAddress(copy.getTarget(), {}, copy.getOffset()), source,
+                      getAddress(copy.getSource(), copy.getIndices(), constant(copy.getSkip())),
+                      constant(copy.getSize(), 32), copy.getBytes()}));
       })
-      .Case([&](simt::AsyncCommitOp) { builder.replaceOp(op, call("kc_cpu_async_commit", nullptr, getThread())); })
+      .Case([&](simt::AsyncCommitOp) {
+        builder.replaceOp(op, call("kc_cpu_async_commit", nullptr, getThread()));
+      })
       .Case([&](simt::AsyncWaitOp wait) {
-        builder.replaceOp(op, call("kc_cpu_async_wait", nullptr, {getThread(), constant(wait.getPending(), 32)}));
+        builder.replaceOp(
+            op, call("kc_cpu_async_wait", nullptr, {getThread(), constant(wait.getPending(), 32)}));
       })
       .Case([&](simt::LoadMatrixOp load) { lowerLoadMatrix(load); })
       .Case([&](simt::MmaOp mma) { lowerMma(mma); })

@@ -3,9 +3,9 @@
 #include "CPULowering.h"
 
 #include "kc/abi.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/IR/Target.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 namespace touch = kc::abi::touch;
@@ -20,13 +20,8 @@ void CPULowering::reportAccess(Operation *op, Value buffer, Value address, int64
     return;
   if (type.getMemory() == simt::Memory::shared)
     flags |= touch::shared;
-  SmallVector<Value> arguments{
-      getThread(),
-      getSite(op),
-      getName(buffer),
-      address,
-      constant(bytes, 32),
-      constant(flags, 32)};
+  SmallVector<Value> arguments{getThread(), getSite(op),         getName(buffer),
+                               address,     constant(bytes, 32), constant(flags, 32)};
   for (const size_t axis : llvm::seq<size_t>(kc::abi::max_rank))
     arguments.push_back(axis < indices.size() ? indices[axis] : constant(-1));
   call("kc_cpu_sanitize_access", nullptr, arguments);
@@ -40,7 +35,8 @@ static uint32_t describeOrder(LLVM::AtomicOrdering ordering, simt::Scope scope) 
 }
 
 static uint32_t describeAccess(Operation *access, const simt::MemoryRange &range) {
-  return (range.reads ? touch::reads : 0) | (range.writes ? touch::writes : 0) | (simt::hasMark<simt::DistinctMark>(access) ? touch::distinct : 0) |
+  return (range.reads ? touch::reads : 0) | (range.writes ? touch::writes : 0) |
+         (simt::hasMark<simt::DistinctMark>(access) ? touch::distinct : 0) |
          llvm::TypeSwitch<Operation *, uint32_t>(access)
              .Case<simt::AtomicLoadOp, simt::AtomicStoreOp, simt::AtomicUpdateOp,
                    simt::AtomicCasOp>([](auto op) {
@@ -71,11 +67,12 @@ void CPULowering::instrument(Operation *op) {
          {getThread(), constant(describeOrder(fence.getOrdering(), fence.getScope()), 32)});
   } else if (isa<simt::BarrierOp, simt::BarrierCountOp>(op)) {
     const simt::CollectiveScope scope = cast<simt::CollectiveOpInterface>(op).getScope();
-    const int lanes = scope == simt::CollectiveScope::warp ? simt::getLanes(op) : scope == simt::CollectiveScope::block ? 0 : -1;
+    const int lanes = scope == simt::CollectiveScope::warp    ? simt::getLanes(op)
+                      : scope == simt::CollectiveScope::block ? 0
+                                                              : -1;
     const OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointAfter(op);
-    call("kc_cpu_sanitize_barrier", nullptr,
-         {getThread(), constant(lanes, 32)});
+    call("kc_cpu_sanitize_barrier", nullptr, {getThread(), constant(lanes, 32)});
   }
 }
 

@@ -68,8 +68,8 @@ Value CPULowering::getInBlock(Value address, Value rank) {
 
 void CPULowering::createWideStore(simt::AtomicStoreOp store, Value address) {
   for (const auto [number, half] : llvm::enumerate(splitHalves(store.getValue())))
-    LLVM::StoreOp::create(builder, loc, half, offsetBy(address, static_cast<int64_t>(8 * number)), 8, false, false,
-                          false, store.getOrdering());
+    LLVM::StoreOp::create(builder, loc, half, offsetBy(address, static_cast<int64_t>(8 * number)),
+                          8, false, false, false, store.getOrdering());
 }
 
 Value CPULowering::getName(Value buffer) {
@@ -112,7 +112,9 @@ Value CPULowering::gather(Operation *op, ValueRange values) {
   }
   if (simt::hasMark<simt::LanesMark>(op))
     return call("kc_cpu_group_gather", getPointerType(),
-                {getThread(), getSite(op), gatherBuffer, constant(bytes, 32), constant(simt::getLanes(op), 32)}).getResult();
+                {getThread(), getSite(op), gatherBuffer, constant(bytes, 32),
+                 constant(simt::getLanes(op), 32)})
+        .getResult();
   return call("kc_cpu_warp_gather", getPointerType(),
               {getThread(), getSite(op), gatherBuffer, constant(bytes, 32)})
       .getResult();
@@ -129,8 +131,10 @@ Value CPULowering::lowerShuffle(simt::ShuffleOp shuffle) {
     source = arith::AddIOp::create(builder, loc, lane, source);
   else if (shuffle.getMode() == simt::ShuffleMode::butterfly)
     source = arith::XOrIOp::create(builder, loc, lane, source);
-  const Value inside = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::ult, source, constant(lanes, 32));
-  source = arith::AddIOp::create(builder, loc, arith::SelectOp::create(builder, loc, inside, source, lane),
+  const Value inside =
+      arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::ult, source, constant(lanes, 32));
+  source = arith::AddIOp::create(builder, loc,
+                                 arith::SelectOp::create(builder, loc, inside, source, lane),
                                  arith::SubIOp::create(builder, loc, getLane(), lane));
   const Value offset = arith::MulIOp::create(builder, loc, source, constant(4, 32));
   return load(shuffle.getType(), offsetBy(gather(shuffle, shuffle.getValue()), offset), 0);
@@ -138,9 +142,11 @@ Value CPULowering::lowerShuffle(simt::ShuffleOp shuffle) {
 
 Value CPULowering::gatherRun(Operation *op, Value value) {
   const int lanes = simt::getLanes(op);
-  const Value first = arith::MulIOp::create(builder, loc, arith::AndIOp::create(builder, loc, getLane(), constant(-lanes, 32)),
-                                            constant(simt::getStoredBytes(value.getType()), 32));
-  return LLVM::LoadOp::create(builder, loc, VectorType::get(lanes, value.getType()), offsetBy(gather(op, value), first),
+  const Value first = arith::MulIOp::create(
+      builder, loc, arith::AndIOp::create(builder, loc, getLane(), constant(-lanes, 32)),
+      constant(simt::getStoredBytes(value.getType()), 32));
+  return LLVM::LoadOp::create(builder, loc, VectorType::get(lanes, value.getType()),
+                              offsetBy(gather(op, value), first),
                               /*alignment=*/1);
 }
 
@@ -152,23 +158,32 @@ static Value packBits(OpBuilder &builder, Location loc, Value booleans) {
 }
 
 Value CPULowering::lowerBallot(simt::BallotOp ballot) {
-  const Value votes = gatherRun(ballot, arith::ExtUIOp::create(builder, loc, builder.getI8Type(), ballot.getPredicate()));
-  return packBits(builder, loc,
-                  arith::TruncIOp::create(builder, loc, VectorType::get(simt::getLanes(ballot), builder.getI1Type()), votes));
+  const Value votes = gatherRun(
+      ballot, arith::ExtUIOp::create(builder, loc, builder.getI8Type(), ballot.getPredicate()));
+  return packBits(
+      builder, loc,
+      arith::TruncIOp::create(builder, loc,
+                              VectorType::get(simt::getLanes(ballot), builder.getI1Type()), votes));
 }
 
 Value CPULowering::lowerMatch(simt::MatchOp match) {
   const Value keys = gatherRun(match, match.getKey());
-  const Value own = LLVM::InsertElementOp::create(builder, loc, keys, match.getKey(), constant(0, 32));
-  const Value repeated = LLVM::ShuffleVectorOp::create(builder, loc, own, own, SmallVector<int32_t>(simt::getLanes(match), 0));
-  return packBits(builder, loc, arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, keys, repeated));
+  const Value own =
+      LLVM::InsertElementOp::create(builder, loc, keys, match.getKey(), constant(0, 32));
+  const Value repeated = LLVM::ShuffleVectorOp::create(
+      builder, loc, own, own, SmallVector<int32_t>(simt::getLanes(match), 0));
+  return packBits(builder, loc,
+                  arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, keys, repeated));
 }
 
 Value CPULowering::lowerReduction(simt::ReduceOp reduce) {
   // In the order of simt::Reduction.
   constexpr StringLiteral names[] = {"add", "smin", "umin", "smax", "umax"};
-  const StringAttr name = builder.getStringAttr("llvm.vector.reduce." + names[static_cast<size_t>(reduce.getKind())]);
-  return LLVM::CallIntrinsicOp::create(builder, loc, reduce.getType(), name, gatherRun(reduce, reduce.getValue())).getResult(0);
+  const StringAttr name =
+      builder.getStringAttr("llvm.vector.reduce." + names[static_cast<size_t>(reduce.getKind())]);
+  return LLVM::CallIntrinsicOp::create(builder, loc, reduce.getType(), name,
+                                       gatherRun(reduce, reduce.getValue()))
+      .getResult(0);
 }
 
 LogicalResult CPULowering::lowerTargetOp(Operation *op) {

@@ -108,7 +108,7 @@ LogicalResult KernelLowering::lowerOp(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](simt::AccessOpInterface access) { lowerAccess(access); })
       .Case([&](simt::IsAlignedRunOp test) { builder.replaceOp(op, lowerAlignmentTest(test)); })
-.Case([&](simt::ExtentOp extent) {
+      .Case([&](simt::ExtentOp extent) {
         builder.replaceOp(op, buffers[extent.getBuffer()].extents[extent.getAxis()]);
       })
       .Case([&](simt::AddressOp address) {

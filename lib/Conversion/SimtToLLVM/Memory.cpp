@@ -2,12 +2,12 @@
 
 #include "kernelc/Conversion/SimtToLLVM.h"
 
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Support/KernelInfo.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/xxhash.h"
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 
@@ -124,7 +124,8 @@ Value KernelLowering::getAddress(Value buffer, ValueRange indices, Value offset)
     sum = nullptr;
   auto shared = buffer.getDefiningOp<simt::SharedOp>();
   const bool isRemote = shared && shared.getDistributed();
-  for (auto [index, stride] : llvm::drop_begin(llvm::zip(indices.drop_back(sum ? 1 : 0), lowered.strides), isRemote ? 1 : 0))
+  for (auto [index, stride] : llvm::drop_begin(
+           llvm::zip(indices.drop_back(sum ? 1 : 0), lowered.strides), isRemote ? 1 : 0))
     address = offsetBy(address, arith::MulIOp::create(builder, loc, index, stride, noWrap));
   // Neighbours in a strided row share the first term's address, and so need no index each. That
   // address may lie outside.
@@ -134,7 +135,8 @@ Value KernelLowering::getAddress(Value buffer, ValueRange indices, Value offset)
           builder, loc, address.getType(), builder.getI8Type(), address,
           ValueRange(arith::MulIOp::create(builder, loc, term, lowered.strides.back())));
   address = offsetBy(address, offset);
-  return isRemote ? getInBlock(address, arith::TruncIOp::create(builder, loc, builder.getI32Type(), indices.front()))
+  return isRemote ? getInBlock(address, arith::TruncIOp::create(builder, loc, builder.getI32Type(),
+                                                                indices.front()))
                   : address;
 }
 
@@ -146,14 +148,19 @@ Value KernelLowering::lowerAlignmentTest(simt::IsAlignedRunOp test) {
   const bool isEachAligned = !slice || (slice.getAlignment() >= test.getAlignment());
   Value bits = test.getOffset();
   if (!isEachAligned && !slice.getAligned())
-    bits = arith::AddIOp::create(builder, loc, bits, LLVM::PtrToIntOp::create(builder, loc, builder.getI64Type(), lowered.start));
+    bits = arith::AddIOp::create(
+        builder, loc, bits,
+        LLVM::PtrToIntOp::create(builder, loc, builder.getI64Type(), lowered.start));
   for (auto [index, stride] : llvm::zip(test.getIndices(), lowered.strides))
-    bits = arith::AddIOp::create(builder, loc, bits, arith::MulIOp::create(builder, loc, index, stride));
+    bits = arith::AddIOp::create(builder, loc, bits,
+                                 arith::MulIOp::create(builder, loc, index, stride));
   auto isEqual = [&](Value value, int64_t expected) -> Value {
     return arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, value, constant(expected));
   };
-  const Value isAligned = isEqual(arith::AndIOp::create(builder, loc, bits, constant(test.getAlignment() - 1)), 0);
-  return test.getDense() ? arith::AndIOp::create(builder, loc, isAligned, isEqual(lowered.strides.back(), elementBytes))
+  const Value isAligned =
+      isEqual(arith::AndIOp::create(builder, loc, bits, constant(test.getAlignment() - 1)), 0);
+  return test.getDense() ? arith::AndIOp::create(builder, loc, isAligned,
+                                                 isEqual(lowered.strides.back(), elementBytes))
                          : isAligned;
 }
 

@@ -12,10 +12,13 @@ using namespace mlir;
 
 namespace kernelc {
 
-static int64_t getRunMask(Operation *collective) { return (int64_t{1} << simt::getLanes(collective)) - 1; }
+static int64_t getRunMask(Operation *collective) {
+  return (int64_t{1} << simt::getLanes(collective)) - 1;
+}
 
 Value GPULowering::getFirstLane(Operation *collective) {
-  return arith::AndIOp::create(builder, loc, NVVM::LaneIdOp::create(builder, loc, builder.getI32Type()),
+  return arith::AndIOp::create(builder, loc,
+                               NVVM::LaneIdOp::create(builder, loc, builder.getI32Type()),
                                constant(-simt::getLanes(collective), 32));
 }
 
@@ -24,18 +27,21 @@ Value GPULowering::getLanes(simt::CollectiveOpInterface collective) {
     return collective.getMask();
   if (!simt::hasMark<simt::LanesMark>(collective) || simt::hasMark<simt::TogetherMark>(collective))
     return constant(-1, 32);
-  return arith::ShLIOp::create(builder, loc, constant(getRunMask(collective), 32), getFirstLane(collective));
+  return arith::ShLIOp::create(builder, loc, constant(getRunMask(collective), 32),
+                               getFirstLane(collective));
 }
 
 Value GPULowering::keepOwnRun(Operation *collective, Value bits) {
   if (!simt::hasMark<simt::LanesMark>(collective))
     return bits;
-  return arith::AndIOp::create(builder, loc, arith::ShRUIOp::create(builder, loc, bits, getFirstLane(collective)),
+  return arith::AndIOp::create(builder, loc,
+                               arith::ShRUIOp::create(builder, loc, bits, getFirstLane(collective)),
                                constant(getRunMask(collective), 32));
 }
 
-/// For a cooperative launch, the driver passes the address of a counter in two environment registers.
-/// The blocks' additions come to 2^31, so its top bit flips when the last of them arrives.
+/// For a cooperative launch, the driver passes the address of a counter in two environment
+/// registers. The blocks' additions come to 2^31, so its top bit flips when the last of them
+/// arrives.
 void GPULowering::createGridBarrier() {
   NVVM::Barrier0Op::create(builder, loc);
   createAssembly(nullptr, R"({
@@ -70,7 +76,8 @@ poll:
 	setp.ge.s32 %skips, %x, 0;
 	@%skips bra poll;
 passed:
-	})", "~{memory}", {});
+	})",
+                 "~{memory}", {});
   NVVM::Barrier0Op::create(builder, loc);
 }
 
@@ -107,7 +114,8 @@ void GPULowering::lowerShuffle(simt::ShuffleOp shuffle) {
   const int runBits = (kc::abi::warp_size - simt::getLanes(shuffle)) << 8;
   builder.replaceOpWithNewOp<NVVM::ShflOp>(
       shuffle, shuffle.getType(), getLanes(shuffle), shuffle.getValue(), shuffle.getDistance(),
-      constant(runBits | lastSource, 32), kinds[static_cast<unsigned>(shuffle.getMode())], UnitAttr());
+      constant(runBits | lastSource, 32), kinds[static_cast<unsigned>(shuffle.getMode())],
+      UnitAttr());
 }
 
 /// `match.any` takes longer the more keys differ, so a few bits are matched by a vote on each.
@@ -118,12 +126,15 @@ Value GPULowering::lowerMatch(simt::MatchOp match) {
   if (match.getBits() <= 32)
     key = arith::TruncIOp::create(builder, loc, builder.getI32Type(), key);
   if (match.getBits() > maxVotes)
-    return NVVM::MatchSyncOp::create(builder, loc, match.getType(), lanes, key, NVVM::MatchSyncKind::any);
+    return NVVM::MatchSyncOp::create(builder, loc, match.getType(), lanes, key,
+                                     NVVM::MatchSyncKind::any);
   // ptxas keeps this form short, but would not join two votes in one instruction by itself.
   std::string text = "{\n\t.reg .pred %set;\n\t.reg .b32 %votes<2>;\n\tmov.b32 $0, -1;";
   for (const unsigned bit : llvm::seq(match.getBits())) {
-    text += llvm::formatv("\n\tand.b32 %votes{1}, $1, {0};\n\tsetp.ne.u32 %set, %votes{1}, 0;"
-                          "\n\tvote.sync.ballot.b32 %votes{1}, %set, $2;\n\t@!%set not.b32 %votes{1}, %votes{1};", 1U << bit, bit % 2);
+    text += llvm::formatv(
+        "\n\tand.b32 %votes{1}, $1, {0};\n\tsetp.ne.u32 %set, %votes{1}, 0;"
+        "\n\tvote.sync.ballot.b32 %votes{1}, %set, $2;\n\t@!%set not.b32 %votes{1}, %votes{1};",
+        1U << bit, bit % 2);
     if (bit % 2 == 1)
       text += "\n\tlop3.b32 $0, $0, %votes0, %votes1, 0x80;";
   }
@@ -135,19 +146,26 @@ Value GPULowering::lowerMatch(simt::MatchOp match) {
 Value GPULowering::lowerReduction(simt::ReduceOp reduce) {
   // Both are in the order of simt::Reduction.
   constexpr StringLiteral instructions[] = {"add", "min", "umin", "max", "umax"};
-  constexpr StringLiteral steps[] = {arith::AddIOp::getOperationName(), arith::MinSIOp::getOperationName(),
-                                     arith::MinUIOp::getOperationName(), arith::MaxSIOp::getOperationName(),
-                                     arith::MaxUIOp::getOperationName()};
+  constexpr StringLiteral steps[] = {
+      arith::AddIOp::getOperationName(), arith::MinSIOp::getOperationName(),
+      arith::MinUIOp::getOperationName(), arith::MaxSIOp::getOperationName(),
+      arith::MaxUIOp::getOperationName()};
   const auto kind = static_cast<size_t>(reduce.getKind());
   const Value lanes = getLanes(reduce);
   Value value = reduce.getValue();
   if (simt::getTarget(module).has(simt::Capability::reductions))
-    return LLVM::CallIntrinsicOp::create(builder, loc, value.getType(),
-        builder.getStringAttr("llvm.nvvm.redux.sync." + instructions[kind]), ValueRange{value, lanes}).getResult(0);
+    return LLVM::CallIntrinsicOp::create(
+               builder, loc, value.getType(),
+               builder.getStringAttr("llvm.nvvm.redux.sync." + instructions[kind]),
+               ValueRange{value, lanes})
+        .getResult(0);
   for (int bit = 1; bit < kc::abi::warp_size; bit *= 2) {
-    const Value other = NVVM::ShflOp::create(builder, loc, value.getType(), lanes, value, constant(bit, 32),
-                                             constant(kc::abi::warp_size - 1, 32), NVVM::ShflKind::bfly, UnitAttr());
-    value = builder.create(loc, builder.getStringAttr(steps[kind]), {value, other}, value.getType())->getResult(0);
+    const Value other = NVVM::ShflOp::create(
+        builder, loc, value.getType(), lanes, value, constant(bit, 32),
+        constant(kc::abi::warp_size - 1, 32), NVVM::ShflKind::bfly, UnitAttr());
+    value =
+        builder.create(loc, builder.getStringAttr(steps[kind]), {value, other}, value.getType())
+            ->getResult(0);
   }
   return value;
 }
@@ -158,13 +176,15 @@ LogicalResult GPULowering::lowerCollective(Operation *op) {
       .Case([&](simt::BarrierOp barrier) { known = succeeded(lowerBarrier(barrier)); })
       .Case([&](simt::BarrierCountOp barrier) {
         builder.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
-            op, barrier.getType(), builder.getStringAttr("llvm.nvvm.barrier.cta.red.popc.aligned.all"),
+            op, barrier.getType(),
+            builder.getStringAttr("llvm.nvvm.barrier.cta.red.popc.aligned.all"),
             ValueRange{constant(0, 32), barrier.getPredicate()});
       })
       .Case([&](simt::ShuffleOp shuffle) { lowerShuffle(shuffle); })
       .Case([&](simt::BallotOp ballot) {
-        const Value votes = NVVM::VoteSyncOp::create(builder, loc, ballot.getType(), getLanes(ballot),
-                                                     ballot.getPredicate(), NVVM::VoteSyncKind::ballot);
+        const Value votes =
+            NVVM::VoteSyncOp::create(builder, loc, ballot.getType(), getLanes(ballot),
+                                     ballot.getPredicate(), NVVM::VoteSyncKind::ballot);
         builder.replaceOp(op, keepOwnRun(op, votes));
       })
       .Case([&](simt::MatchOp match) { builder.replaceOp(op, keepOwnRun(op, lowerMatch(match))); })

@@ -11,7 +11,8 @@ using namespace mlir;
 namespace kernelc {
 
 /// Inline, since a call anywhere in a kernel constrains ptxas everywhere in it. The first thread to
-/// fail fills the record. In `ending`, `%waits` holds for the others: a trap of their own could cut it short.
+/// fail fills the record. In `ending`, `%waits` holds for the others: a trap of their own could cut
+/// it short.
 void GPULowering::createReport(Value site, Value index, Value extent, StringRef ending) {
   auto zeroed = [&](StringRef name) {
     return getGlobal(name, 8, 8, globalSpace, [&](LLVM::GlobalOp global) {
@@ -55,14 +56,15 @@ static bool staysBehindFence(simt::AccessOpInterface access) {
   return type.getMemory() == simt::Memory::shared || (type.isSlice() && !type.isReadOnly());
 }
 
-/// ptxas takes a loop for a spin lock if an exit depends on an atomic, and then lets its lanes drift
-/// apart. So a check after an atomic must not be an exit. That is legal only if nothing that the check
-/// guards can run ahead of it.
+/// ptxas takes a loop for a spin lock if an exit depends on an atomic, and then lets its lanes
+/// drift apart. So a check after an atomic must not be an exit. That is legal only if nothing that
+/// the check guards can run ahead of it.
 DenseSet<Operation *> GPULowering::findChecksInPlace() {
   Region &body = function.getBody();
   SmallVector<Operation *> atomics, loose;
   for (simt::AccessOpInterface access : body.getOps<simt::AccessOpInterface>()) {
-    if (isa<simt::AtomicUpdateOp, simt::AtomicCasOp, simt::AtomicLoadOp>(access) && !access->use_empty())
+    if (isa<simt::AtomicUpdateOp, simt::AtomicCasOp, simt::AtomicLoadOp>(access) &&
+        !access->use_empty())
       atomics.push_back(access);
     if (!staysBehindFence(access))
       loose.push_back(access);
@@ -75,9 +77,12 @@ DenseSet<Operation *> GPULowering::findChecksInPlace() {
   for (const simt::CheckOp check : body.getOps<simt::CheckOp>()) {
     const CFGLoop *loop = loops.getLoopFor(check->getBlock());
     auto precedes = [&](Operation *atomic) {
-      return loop->getOutermostLoop()->contains(atomic->getBlock()) && dominance.dominates(atomic, check.operator->());
+      return loop->getOutermostLoop()->contains(atomic->getBlock()) &&
+             dominance.dominates(atomic, check.operator->());
     };
-    auto follows = [&](Operation *access) { return dominance.dominates(check.operator->(), access); };
+    auto follows = [&](Operation *access) {
+      return dominance.dominates(check.operator->(), access);
+    };
     if (loop && llvm::any_of(atomics, precedes) && llvm::none_of(loose, follows))
       checks.insert(check);
   }

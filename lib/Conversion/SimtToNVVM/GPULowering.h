@@ -26,7 +26,8 @@ private:
   void createFailure(mlir::Value site, mlir::Value index, mlir::Value extent) override;
   llvm::DenseSet<mlir::Operation *> findChecksInPlace() override;
   void createFailureInPlace(mlir::Value site, mlir::Value index, mlir::Value extent) override;
-  void createReport(mlir::Value site, mlir::Value index, mlir::Value extent, llvm::StringRef ending);
+  void createReport(mlir::Value site, mlir::Value index, mlir::Value extent,
+                    llvm::StringRef ending);
   mlir::LogicalResult lowerTargetOp(mlir::Operation *op) override;
   mlir::LogicalResult lowerLibraryOp(mlir::Operation *op) override;
 

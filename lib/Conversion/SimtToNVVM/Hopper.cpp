@@ -4,11 +4,11 @@
 #include "GPULowering.h"
 
 #include "kernelc/Dialect/Simt/IR/Hopper.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 using llvm::formatv;
@@ -106,7 +106,8 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
       .Case([&](simt::MBarrierInitOp init) {
         // For a user's barrier, no relaxed barrier of the cluster follows to publish it.
         emit(Twine("mbarrier.init.shared::cta.b64 [$0], $1;") +
-                 (simt::hasMark<simt::ApartMark>(op) ? "\n\tfence.mbarrier_init.release.cluster;\n\tfence.proxy.async;"
+                 (simt::hasMark<simt::ApartMark>(op)
+                      ? "\n\tfence.mbarrier_init.release.cluster;\n\tfence.proxy.async;"
                       : ""),
              {getPlace(init), init.getCount()});
       })
@@ -135,8 +136,10 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
       })
       .Case([&](simt::BulkCopyOp copy) {
         // The fence orders the copy after whatever threads did to those bytes before.
-        emit(formatv("fence.proxy.async.shared::cta;\n\tmbarrier.expect_tx.relaxed.cta.shared::cta.b64 [$2], {0};"
-                     "\n\tcp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1], {0}, [$2];",
+        emit(formatv("fence.proxy.async.shared::cta;\n\tmbarrier.expect_tx.relaxed.cta.shared::cta."
+                     "b64 [$2], {0};"
+                     "\n\tcp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [$0], "
+                     "[$1], {0}, [$2];",
                      copy.getBytes()),
              {getPlace(copy), getAddress(copy.getSource(), copy.getIndices(), constant(0)),
               getSharedAddress(copy.getBarriers(), copy.getBarrier())});

@@ -2,8 +2,8 @@
 
 #include "GPULowering.h"
 
-#include "llvm/ADT/TypeSwitch.h"
 #include "kernelc/Dialect/Simt/IR/Target.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -41,22 +41,26 @@ void GPULowering::lowerAsyncCopy(simt::AsyncCopyOp copy) {
   const Value from = getAddress(copy.getSource(), copy.getIndices(), constant(copy.getSkip()));
   const uint32_t size = copy.getSize();
   if (simt::getTarget(module).has(simt::Capability::async_copy))
-    return replaceWithIntrinsic(copy, Twine("cp.async.") + (size == kc::abi::vector_bytes ? "cg" : "ca") +
-                                          ".shared.global." + Twine(size) + ".s", {to, from, copy.getBytes()});
+    return replaceWithIntrinsic(copy,
+                                Twine("cp.async.") + (size == kc::abi::vector_bytes ? "cg" : "ca") +
+                                    ".shared.global." + Twine(size) + ".s",
+                                {to, from, copy.getBytes()});
   // Only SIMT kernels have copies for such a target, and theirs read all the bytes.
-  const Value words = LLVM::LoadOp::create(builder, loc, VectorType::get(size / 4, builder.getI32Type()), from, size);
+  const Value words = LLVM::LoadOp::create(
+      builder, loc, VectorType::get(size / 4, builder.getI32Type()), from, size);
   builder.replaceOpWithNewOp<LLVM::StoreOp>(copy, words, to, size);
 }
 
 LogicalResult GPULowering::lowerMatrixOp(Operation *op) {
-  if (isa<simt::AsyncCommitOp, simt::AsyncWaitOp>(op) && !simt::getTarget(module).has(simt::Capability::async_copy)) {
+  if (isa<simt::AsyncCommitOp, simt::AsyncWaitOp>(op) &&
+      !simt::getTarget(module).has(simt::Capability::async_copy)) {
     builder.eraseOp(op);
     return success();
   }
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](simt::AsyncCopyOp copy) { lowerAsyncCopy(copy); })
-.Case([&](simt::AsyncCommitOp) { replaceWithIntrinsic(op, "cp.async.commit.group", {}); })
+      .Case([&](simt::AsyncCommitOp) { replaceWithIntrinsic(op, "cp.async.commit.group", {}); })
       .Case([&](simt::AsyncWaitOp wait) {
         replaceWithIntrinsic(op, "cp.async.wait.group", constant(wait.getPending(), 32));
       })

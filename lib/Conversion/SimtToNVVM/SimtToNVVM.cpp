@@ -89,17 +89,26 @@ void GPULowering::lowerId(Operation *op, simt::Axis axis) {
 }
 
 Value GPULowering::getInBlock(Value address, Value rank) {
-  return LLVM::CallIntrinsicOp::create(builder, loc, getPointerType(), builder.getStringAttr("llvm.nvvm.mapa"),
-      ValueRange{LLVM::AddrSpaceCastOp::create(builder, loc, getPointerType(), address), rank}).getResult(0);
+  return LLVM::CallIntrinsicOp::create(
+             builder, loc, getPointerType(), builder.getStringAttr("llvm.nvvm.mapa"),
+             ValueRange{LLVM::AddrSpaceCastOp::create(builder, loc, getPointerType(), address),
+                        rank})
+      .getResult(0);
 }
 
 void GPULowering::createWideStore(simt::AtomicStoreOp store, Value address) {
   const unsigned space = cast<LLVM::LLVMPointerType>(address.getType()).getAddressSpace();
   const auto [low, high] = splitHalves(store.getValue());
   const std::string text = std::string("st.relaxed.") +
-      (space == sharedSpace ? "cta.shared" : space == globalSpace ? "gpu.global" : "gpu") + ".v2.b64 [$0], {$1, $2};";
-  createAssembly(nullptr, text, space == sharedSpace ? "r,l,l,~{memory}" : "l,l,l,~{memory}",
-                 {LLVM::PtrToIntOp::create(builder, loc, builder.getIntegerType(space == sharedSpace ? 32 : 64), address), low, high});
+                           (space == sharedSpace   ? "cta.shared"
+                            : space == globalSpace ? "gpu.global"
+                                                   : "gpu") +
+                           ".v2.b64 [$0], {$1, $2};";
+  createAssembly(
+      nullptr, text, space == sharedSpace ? "r,l,l,~{memory}" : "l,l,l,~{memory}",
+      {LLVM::PtrToIntOp::create(builder, loc,
+                                builder.getIntegerType(space == sharedSpace ? 32 : 64), address),
+       low, high});
 }
 
 LogicalResult GPULowering::lowerTargetOp(Operation *op) {
@@ -177,6 +186,21 @@ static void lowerUnfused(Operation *op) {
   rewriter.replaceOp(op, createUnfusedSum(rewriter, op->getLoc(), op->getOperand(0), addend));
 }
 
+/// A pointer may outlive a distributed array's closing barrier, so no block may exit before the
+/// others.
+static void outlastCluster(simt::KernelOp kernel) {
+  bool isDistributed = false;
+  kernel.walk([&](simt::SharedOp shared) { isDistributed |= shared.getDistributed(); });
+  if (!isDistributed)
+    return;
+  kernel.walk([](simt::ReturnOp end) {
+    OpBuilder builder(end);
+    auto last = dyn_cast_or_null<simt::BarrierOp>(end->getPrevNode());
+    if (!last || last.getScope() != simt::CollectiveScope::cluster)
+      simt::BarrierOp::create(builder, end.getLoc(), simt::CollectiveScope::cluster);
+  });
+}
+
 namespace {
 
 struct SimtToNVVMPass : impl::SimtToNVVMPassBase<SimtToNVVMPass> {
@@ -196,6 +220,7 @@ struct SimtToNVVMPass : impl::SimtToNVVMPassBase<SimtToNVVMPass> {
               arith::FastMathFlagsAttr::get(op.getContext(), arith::FastMathFlags::contract));
       });
     module.walk(fenceInRuns);
+    module.walk(outlastCluster);
     module.walk(freeRegisters);
     if (failed(lowerToBranches(module)))
       return signalPassFailure();

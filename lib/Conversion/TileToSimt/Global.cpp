@@ -265,7 +265,8 @@ void groupLoads(simt::KernelOp kernel) {
       const int64_t own =
           load.getType().getSize() * std::max<int64_t>(load.getType().getElementBytes(), least);
       FailureOr<SmallVector<Operation *>> needed = failure();
-      if (last && bytes + own <= mostBytes && (!passesStore || load.getBuffer().getType().isReadOnly()))
+      if (last && bytes + own <= mostBytes &&
+          (!passesStore || load.getBuffer().getType().isReadOnly()))
         needed = getOpsToHoist(op.getOperands(), last);
       if (succeeded(needed)) {
         for (Operation *scalar : *needed)
@@ -288,7 +289,8 @@ Fragment TileLowering::lowerLoad(LoadOp load, const Layout &layout, Value shift)
   const TileType type = load.getType();
   if (load.getBuffer().getType().getMemory() == simt::Memory::tile)
     touch(load.getBuffer(), /*writes=*/false, type, layout);
-  for (const simt::SliceOp output : simt::getAliasedOutputs(load.getBuffer().getDefiningOp<simt::SliceOp>())) {
+  for (const simt::SliceOp output :
+       simt::getAliasedOutputs(load.getBuffer().getDefiningOp<simt::SliceOp>())) {
     if (load.getByElement())
       TouchOp::create(builder, output->getResult(0), /*writes=*/false, /*pattern=*/0);
     else

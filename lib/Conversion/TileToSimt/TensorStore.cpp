@@ -23,7 +23,10 @@ static bool isOnlyAccess(StoreOp store, simt::KernelOp kernel) {
       int64_t{std::max(getPiece(output).back(), 0)} * store.getValue().getType().getElementBytes();
   return pieceBytes % kc::abi::vector_bytes == 0 &&
          llvm::count_if(output.getUsers(), llvm::IsaPred<LoadOp, StoreOp>) == 1 &&
-         llvm::all_of(kernel.getOps<simt::SliceOp>(), [&](simt::SliceOp other) { return other.getResult() == output || !simt::mayAlias(other, output); }) &&
+         llvm::all_of(kernel.getOps<simt::SliceOp>(),
+                      [&](simt::SliceOp other) {
+                        return other.getResult() == output || !simt::mayAlias(other, output);
+                      }) &&
          getLoopDepth(store) == (kernel->hasAttr(persistentAttrName) ? 1 : 0) &&
          llvm::all_of(store.getIndices(),
                       [](Value index) { return matchPattern(index, m_Zero()); }) &&

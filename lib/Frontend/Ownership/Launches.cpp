@@ -119,12 +119,15 @@ void Evaluator::collectSlices(QualType type, Subject subject, const SliceParam &
 
 static bool mentions(const Stmt *code, const ParmVarDecl *param) {
   const auto *reference = dyn_cast_or_null<DeclRefExpr>(code);
-  return reference ? reference->getDecl() == param : code && llvm::any_of(code->children(), [&](const Stmt *part) { return mentions(part, param); });
+  return reference ? reference->getDecl() == param
+                   : code && llvm::any_of(code->children(),
+                                          [&](const Stmt *part) { return mentions(part, param); });
 }
 
 /// Whether `code` may name the two in a `kc::may_alias`. Only the launch knows for sure if they get
 /// there by other names.
-static bool mayNameAliases(const Stmt *code, const SliceParam &input, const SliceParam &output, llvm::SmallPtrSetImpl<const Decl *> &seen) {
+static bool mayNameAliases(const Stmt *code, const SliceParam &input, const SliceParam &output,
+                           llvm::SmallPtrSetImpl<const Decl *> &seen) {
   if (!code)
     return false;
   const auto *call = dyn_cast<CallExpr>(code);
@@ -132,19 +135,27 @@ static bool mayNameAliases(const Stmt *code, const SliceParam &input, const Slic
   const std::string name = callee ? callee->getQualifiedNameAsString() : "";
   if (name == "kc::may_alias" && call->getNumArgs() == 2) {
     auto mayBe = [](const Expr *argument, const SliceParam &slice) {
-      return llvm::none_of(slice.kernel->parameters(), [&](const ParmVarDecl *other) { return other != slice.param && mentions(argument, other); }) || mentions(argument, slice.param);
+      return llvm::none_of(slice.kernel->parameters(),
+                           [&](const ParmVarDecl *other) {
+                             return other != slice.param && mentions(argument, other);
+                           }) ||
+             mentions(argument, slice.param);
     };
     return mayBe(call->getArg(0), input) && mayBe(call->getArg(1), output);
   }
-  if (callee && !StringRef(name).starts_with("kc::") && !callee->isInStdNamespace() && seen.insert(callee).second && mayNameAliases(callee->getBody(), input, output, seen))
+  if (callee && !StringRef(name).starts_with("kc::") && !callee->isInStdNamespace() &&
+      seen.insert(callee).second && mayNameAliases(callee->getBody(), input, output, seen))
     return true;
-  return llvm::any_of(code->children(), [&](const Stmt *part) { return mayNameAliases(part, input, output, seen); });
+  return llvm::any_of(code->children(),
+                      [&](const Stmt *part) { return mayNameAliases(part, input, output, seen); });
 }
 
 static Obligation::Rule getRule(const SliceParam &output, const SliceParam &other) {
   llvm::SmallPtrSet<const Decl *, 8> seen;
   const Stmt *body = output.kernel->getBody();
-  return !other.writes && (!body || mayNameAliases(body, other, output, seen)) ? Obligation::Rule::ApartOrSame : Obligation::Rule::Apart;
+  return !other.writes && (!body || mayNameAliases(body, other, output, seen))
+             ? Obligation::Rule::ApartOrSame
+             : Obligation::Rule::Apart;
 }
 
 void Evaluator::launch(const Call &call, ArrayRef<const Expr *> arguments, ArrayRef<Value> values) {

@@ -84,9 +84,11 @@ std::vector<Obligation> Checker::settle(ArrayRef<Obligation> obligations, bool i
       if (reportIfMoved(*this, obligation, applies))
         continue;
     } else {
-      const Overlap overlap = obligation.rule == Rule::ApartOrSame && !areSurelyTwoViews(first, second) ? Overlap::Unproved
- : second ? findOverlap(terms, first, second, applies)
-                                     : findSelfOverlap(terms, first, applies);
+      const Overlap overlap =
+          obligation.rule == Rule::ApartOrSame && !areSurelyTwoViews(first, second)
+              ? Overlap::Unproved
+          : second ? findOverlap(terms, first, second, applies)
+                   : findSelfOverlap(terms, first, applies);
       // A lambda's caller knows better whether its slices are empty, and whether it is in a `try`.
       const bool isStrict = isLambda || obligation.isCaught;
       if (overlap >= (isStrict ? Overlap::Certain : Overlap::Symbolic) && isPossible(applies)) {

@@ -35,10 +35,10 @@ struct Subject {
 
 struct Obligation {
   enum class Rule : std::uint8_t {
-    Owned,      ///< `first` was not given away.
-    Apart,      ///< The output `first` does not overlap `second`.
+    Owned,       ///< `first` was not given away.
+    Apart,       ///< The output `first` does not overlap `second`.
     ApartOrSame, ///< That, or the two are the very same view.
-    Unrepeated, ///< The output `first` does not overlap itself.
+    Unrepeated,  ///< The output `first` does not overlap itself.
   };
 
   Rule rule;

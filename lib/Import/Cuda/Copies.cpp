@@ -9,8 +9,9 @@ using kernelc::import::Marker;
 namespace kernelc::cuda {
 
 static Value *getCounter(IRBuilderBase &builder, CopyCounter which) {
-  return import::createMarker(builder, Marker::counter, builder.getPtrTy(),
-                              {builder.getInt64(0), builder.getInt32(static_cast<uint32_t>(which))});
+  return import::createMarker(
+      builder, Marker::counter, builder.getPtrTy(),
+      {builder.getInt64(0), builder.getInt32(static_cast<uint32_t>(which))});
 }
 
 void Machine::startCopy(Value *target, Value *source, unsigned bytes, Value *isRead) {
@@ -33,7 +34,8 @@ void Machine::commitCopies() {
 
 void Machine::waitForCopies(Value *pending) {
   Value *committed = CreateLoad(getInt64Ty(), getCounter(*this, CopyCounter::committed));
-  CreateStore(CreateNSWSub(committed, CreateZExt(pending, getInt64Ty())), getCounter(*this, CopyCounter::completed));
+  CreateStore(CreateNSWSub(committed, CreateZExt(pending, getInt64Ty())),
+              getCounter(*this, CopyCounter::completed));
 }
 
 } // namespace kernelc::cuda

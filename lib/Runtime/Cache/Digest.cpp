@@ -26,7 +26,8 @@ constexpr std::uint64_t schedules[] = {0x0123456789abcdef, 0xea489fd61c02b753, 0
                                        0xa2847615fb9e3cd0};
 
 /// Of the eight steps of a round, four mix the state's columns and four its diagonals.
-template <int Step> [[gnu::always_inline]] inline void mix(BlockWords &state, const BlockWords &block) {
+template <int Step>
+[[gnu::always_inline]] inline void mix(BlockWords &state, const BlockWords &block) {
   constexpr int column = Step % 4, slant = Step / 4 % 2;
   constexpr std::uint64_t pair = schedules[Step / 8 % 10] >> (56 - 8 * (Step % 8));
   std::uint64_t &a = state[column], &b = state[4 + (column + slant) % 4],

@@ -74,7 +74,8 @@ void BlockRunner::run_blocks(Index begin, Index end) {
   for (Index number = begin * blocks; number < end * blocks; number += blocks) {
     for (Thread &thread : threads_) {
       const Index own = number + thread.rank;
-      std::ranges::copy(std::array{own % grid[0], own / grid[0] % grid[1], own / grid[0] / grid[1]}, thread.block_idx);
+      std::ranges::copy(std::array{own % grid[0], own / grid[0] % grid[1], own / grid[0] / grid[1]},
+                        thread.block_idx);
     }
     // Reading shared memory before writing it then gives NaN or -1, whichever block ran before.
     for (int rank = 0; rank < blocks; ++rank)
@@ -178,7 +179,8 @@ bool BlockRunner::release_lanes(std::span<Thread> warp) {
   bool has_released = false;
   for (std::size_t first = 0; first < warp.size(); ++first) {
     const Thread &leader = warp[first];
-    if (leader.state != State::at_collective || leader.lanes == abi::warp_size || first % leader.lanes != 0)
+    if (leader.state != State::at_collective || leader.lanes == abi::warp_size ||
+        first % leader.lanes != 0)
       continue;
     const std::span<Thread> run = warp.subspan(first, leader.lanes);
     if (std::ranges::all_of(run, [&](const Thread &thread) {
@@ -269,8 +271,9 @@ const void *BlockRunner::group_gather(abi::Thread &caller, std::uint32_t site, c
   const std::size_t lane = thread.number % abi::warp_size;
   thread.group_buffers ^= lanes;
   thread.lanes = static_cast<int>(lanes);
-  char *gathered = thread.runner->memory_[thread.rank]->grouped[thread.number / abi::warp_size]
-      [(abi::warp_size + lane) / lanes][(thread.group_buffers & lanes) != 0 ? 1 : 0];
+  char *gathered = thread.runner->memory_[thread.rank]
+                       ->grouped[thread.number / abi::warp_size][(abi::warp_size + lane) / lanes]
+                                [(thread.group_buffers & lanes) != 0 ? 1 : 0];
   std::copy_n(static_cast<const char *>(bytes), size, gathered + lane * size);
   thread.runner->suspend(thread, State::at_collective, site);
   return gathered;
@@ -351,8 +354,10 @@ void *kc_cpu_in_block(kc::abi::Thread *thread, void *address, std::int32_t rank)
   const auto &own = static_cast<BlockRunner::Thread &>(*thread);
   // With a barrier for the grid, all its clusters run together.
   const auto size = static_cast<int>(own.runner->call().form->entry->cluster_blocks);
-  const int first = own.runner->call().form->entry->persistent != 0 ? 0 : own.rank - own.rank % size;
-  return own.runner->shared_memory(first + rank) + (static_cast<char *>(address) - static_cast<char *>(own.shared));
+  const int first =
+      own.runner->call().form->entry->persistent != 0 ? 0 : own.rank - own.rank % size;
+  return own.runner->shared_memory(first + rank) +
+         (static_cast<char *>(address) - static_cast<char *>(own.shared));
 }
 
 void kc_cpu_cluster_barrier(kc::abi::Thread *thread, std::uint32_t site) {

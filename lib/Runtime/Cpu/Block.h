@@ -96,7 +96,7 @@ private:
   std::vector<Thread> threads_;
   Stacks stacks_;
   Fiber scheduler_;
-  
+
   ClusterUnits units_;
   bool has_changed_ = false;
 

@@ -7,7 +7,8 @@
 namespace kc::detail {
 
 static void report(BlockRunner::Thread &thread, const RunCopy &copy, std::uint32_t flags) {
-  sanitize_copy(thread, copy.site, copy.target, copy.to, copy.size, flags | abi::touch::writes | abi::touch::shared);
+  sanitize_copy(thread, copy.site, copy.target, copy.to, copy.size,
+                flags | abi::touch::writes | abi::touch::shared);
   if (copy.source)
     sanitize_copy(thread, copy.site, copy.source, copy.from, copy.read, flags | abi::touch::reads);
 }
@@ -28,13 +29,17 @@ void land_copy(BlockRunner::Thread &thread, const RunCopy &copy) {
 using Thread = kc::detail::BlockRunner::Thread;
 
 void kc_cpu_async_copy(kc::abi::Thread *caller, std::uint32_t site, const char *target, void *to,
-                       const char *source, const void *from, std::uint32_t size, std::uint32_t read) {
+                       const char *source, const void *from, std::uint32_t size,
+                       std::uint32_t read) {
   auto &thread = static_cast<Thread &>(*caller);
-  thread.units.copies.push_back({target, source, to, from, size, read, site, nullptr, thread.units.committed_groups});
+  thread.units.copies.push_back(
+      {target, source, to, from, size, read, site, nullptr, thread.units.committed_groups});
   start_copy(thread, thread.units.copies.back());
 }
 
-void kc_cpu_async_commit(kc::abi::Thread *thread) { ++static_cast<Thread *>(thread)->units.committed_groups; }
+void kc_cpu_async_commit(kc::abi::Thread *thread) {
+  ++static_cast<Thread *>(thread)->units.committed_groups;
+}
 
 void kc_cpu_async_wait(kc::abi::Thread *caller, std::uint32_t pending) {
   auto &thread = static_cast<Thread &>(*caller);

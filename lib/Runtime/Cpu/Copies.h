@@ -1,5 +1,5 @@
-// Asynchronous copies of neighbouring bytes. Each spoils its target at once and lands only when it is
-// waited for, so that a missing or early wait gives wrong results.
+// Asynchronous copies of neighbouring bytes. Each spoils its target at once and lands only when it
+// is waited for, so that a missing or early wait gives wrong results.
 #pragma once
 
 #include "Block.h"

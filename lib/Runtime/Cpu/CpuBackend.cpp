@@ -200,7 +200,8 @@ public:
         continue;
       if (image.entries[kernel.number].size == 0)
         fail(Errc::device,
-             "kernel '%s' has inline PTX or something from kc::unsafe, which the CPU device cannot run",
+             "kernel '%s' has inline PTX or something from kc::unsafe, which the CPU device cannot "
+             "run",
              kernel.name);
       LoadedKernel loaded{{}, abi::max_block_threads};
       for (const abi::Entry &entry : image.entries[kernel.number]) {
@@ -215,7 +216,8 @@ public:
   /// Each thread is a fiber. There is room for a block on each multiprocessor of an H100, at least.
   Index count_resident_blocks(const Form &, const abi::Shape &shape) override {
     constexpr Index fibers = 32768, least = 132, most = 528;
-    return std::clamp(fibers / (Index{shape.block[0]} * shape.block[1] * shape.block[2]), least, most);
+    return std::clamp(fibers / (Index{shape.block[0]} * shape.block[1] * shape.block[2]), least,
+                      most);
   }
 
   std::unique_ptr<Replayable> instantiate(const std::vector<StoredCommand> &commands) override {

@@ -32,7 +32,7 @@ struct RunCopy {
   /// The bytes that it writes, and those of them that it reads.
   std::uint32_t size, read;
   std::uint32_t site;
-  
+
   /// Of a bulk copy, its mbarrier; of any other, how many groups its thread had committed.
   void *barrier;
   std::uint64_t group;

@@ -44,8 +44,10 @@ void HappensBefore::begin_cluster(Index first_block, int blocks, int threads) {
 
 void HappensBefore::passed_barrier(int thread, int lanes) {
   const int first = lanes > 0 ? thread - thread % lanes : 0;
-  Group &group = lanes < 0 ? cluster_ : lanes == 0 ? *block_
-                 : lanes == abi::warp_size ? block_->warps[thread / abi::warp_size] : block_->runs[{lanes, first}];
+  Group &group = lanes < 0                 ? cluster_
+                 : lanes == 0              ? *block_
+                 : lanes == abi::warp_size ? block_->warps[thread / abi::warp_size]
+                                           : block_->runs[{lanes, first}];
   // The first thread through finds all the others still waiting.
   const int passed = ++block_->threads[thread].barriers[lanes];
   if (passed <= group.barriers)
@@ -80,7 +82,8 @@ HappensBefore::Acquired HappensBefore::all_acquired(int thread) const {
 }
 
 HappensBefore::View HappensBefore::take_view(int thread) {
-  return {++now_, block_->warps[thread / abi::warp_size].last_barrier, block_->last_barrier, cluster_.last_barrier, all_acquired(thread)};
+  return {++now_, block_->warps[thread / abi::warp_size].last_barrier, block_->last_barrier,
+          cluster_.last_barrier, all_acquired(thread)};
 }
 
 void HappensBefore::publish(Channel &channel, int thread, const View &view) {
@@ -142,7 +145,8 @@ bool HappensBefore::follows_in_block(const Event &event, int thread) const {
     return false;
   for (int lanes = 2; lanes < abi::warp_size && !block_->runs.empty(); lanes *= 2)
     if (const auto run = block_->runs.find({lanes, thread - thread % lanes});
-        run != block_->runs.end() && event.thread / lanes == thread / lanes && event.time < run->second.last_barrier)
+        run != block_->runs.end() && event.thread / lanes == thread / lanes &&
+        event.time < run->second.last_barrier)
       return true;
   return event.time < block_->warps[thread / abi::warp_size].last_barrier;
 }
@@ -156,8 +160,11 @@ bool HappensBefore::follows(const Event &event, int thread) const {
     const auto [channel, read_at] = work[next];
     if (read_at <= event.time)
       continue;
-    for (const int group : {event.thread, warp_group(event.thread), whole_block_group, whole_cluster_group})
-      if (const auto found = channel->groups.find({event.block - (group == whole_cluster_group ? event.block % std::ssize(blocks_) : 0), group});
+    for (const int group :
+         {event.thread, warp_group(event.thread), whole_block_group, whole_cluster_group})
+      if (const auto found = channel->groups.find(
+              {event.block - (group == whole_cluster_group ? event.block % std::ssize(blocks_) : 0),
+               group});
           found != channel->groups.end() && event.time < found->second.at(read_at))
         return true;
     for (const auto &[source, history] : channel->upstream)

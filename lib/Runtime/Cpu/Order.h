@@ -96,7 +96,9 @@ private:
     std::unordered_map<const void *, Channel *> open;
   };
 
-  std::unordered_map<const void *, Channel *> &open(int scope) { return scope == 0 ? block_->open : open_; }
+  std::unordered_map<const void *, Channel *> &open(int scope) {
+    return scope == 0 ? block_->open : open_;
+  }
   static void merge(Acquired &into, const Acquired &from);
   Acquired all_acquired(int thread) const;
   View take_view(int thread);

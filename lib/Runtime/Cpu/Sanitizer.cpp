@@ -26,7 +26,8 @@ struct Access {
 
   bool is(std::uint32_t flag) const { return (flags & flag) != 0; }
   std::uint32_t kind() const {
-    return flags & (touch::writes | touch::atomic | touch::block_scope | touch::distinct | touch::pending);
+    return flags &
+           (touch::writes | touch::atomic | touch::block_scope | touch::distinct | touch::pending);
   }
 };
 
@@ -69,7 +70,8 @@ struct Element {
 bool conflict(const Access &a, const Access &b) {
   if ((a.bytes & b.bytes) == 0 || !(a.is(touch::writes) || b.is(touch::writes)))
     return false;
-  if (!a.is(touch::atomic) || !b.is(touch::atomic) || (a.is(touch::distinct) && b.is(touch::distinct)))
+  if (!a.is(touch::atomic) || !b.is(touch::atomic) ||
+      (a.is(touch::distinct) && b.is(touch::distinct)))
     return true;
   return a.event.block != b.event.block && (a.is(touch::block_scope) || b.is(touch::block_scope));
 }
@@ -112,12 +114,12 @@ private:
 
 thread_local Sanitizer *active = nullptr;
 
-void Sanitizer::land(std::uintptr_t address, std::uint32_t bytes, std::uint32_t site, bool is_shared) {
+void Sanitizer::land(std::uintptr_t address, std::uint32_t bytes, std::uint32_t site,
+                     bool is_shared) {
   for (std::uintptr_t word = address / word_bytes; word * word_bytes < address + bytes; ++word) {
     std::vector<Access> &accesses = (is_shared ? shared_ : global_)[word].accesses;
-    const auto own = std::ranges::find_if(accesses, [&](const Access &old) {
-      return old.is(touch::pending) && old.site == site;
-    });
+    const auto own = std::ranges::find_if(
+        accesses, [&](const Access &old) { return old.is(touch::pending) && old.site == site; });
     if (own != accesses.end())
       accesses.erase(own);
   }
@@ -180,11 +182,14 @@ void Sanitizer::access(Access access, std::uintptr_t address, std::uint32_t byte
     access.bytes = static_cast<std::uint8_t>(((1U << count) - 1) << at % word_bytes);
     at += count;
     for (const Access &old : word.accesses)
-      if (race_.empty() && conflict(old, access) && (old.is(touch::pending) || !order.follows(old.event, access.event.thread)))
+      if (race_.empty() && conflict(old, access) &&
+          (old.is(touch::pending) || !order.follows(old.event, access.event.thread)))
         race_ = text("%s: kernel '%s': a race on %s: it is %s here, and %s at %s%s",
                      place(access).c_str(), call_.kernel->name, element.describe().c_str(),
                      describe(access).c_str(), describe(old).c_str(), place(old).c_str(),
-                     was_proved(access) && !(old.is(touch::distinct) && access.is(touch::distinct)) ? our_fault : "");
+                     was_proved(access) && !(old.is(touch::distinct) && access.is(touch::distinct))
+                         ? our_fault
+                         : "");
     remember(word, access);
     any_written |= (word.written & access.bytes) != 0;
     if (access.is(touch::writes))
@@ -201,7 +206,8 @@ void Sanitizer::run() {
   thread_local BlockRunner runner;
   const Index blocks = shape.grid[0] * shape.grid[1] * shape.grid[2];
   for (Index cluster = 0; cluster < blocks / call_.cluster_blocks && race_.empty(); ++cluster) {
-    order.begin_cluster(cluster * call_.cluster_blocks, call_.cluster_blocks, shape.block[0] * shape.block[1] * shape.block[2]);
+    order.begin_cluster(cluster * call_.cluster_blocks, call_.cluster_blocks,
+                        shape.block[0] * shape.block[1] * shape.block[2]);
     shared_.forget();
     try {
       runner.run(call_, cluster, cluster + 1);
@@ -234,7 +240,8 @@ void sanitize_shared(abi::Thread &thread, std::uint32_t site, const void *addres
                      std::size_t bytes, std::uint32_t flags) {
   if (is_sanitized(thread))
     kc_cpu_sanitize_access(&thread, site, "a tile in shared memory", address,
-                           static_cast<std::uint32_t>(bytes), flags | touch::shared, -1, -1, -1, -1, -1, -1);
+                           static_cast<std::uint32_t>(bytes), flags | touch::shared, -1, -1, -1, -1,
+                           -1, -1);
 }
 
 void sanitize_copy(abi::Thread &thread, std::uint32_t site, const char *array, const void *address,
@@ -243,7 +250,8 @@ void sanitize_copy(abi::Thread &thread, std::uint32_t site, const char *array, c
     return;
   const auto size = static_cast<std::uint32_t>(bytes);
   if ((flags & touch::pending) == 0)
-    active->land(reinterpret_cast<std::uintptr_t>(address), size, site, (flags & touch::shared) != 0);
+    active->land(reinterpret_cast<std::uintptr_t>(address), size, site,
+                 (flags & touch::shared) != 0);
   kc_cpu_sanitize_access(&thread, site, array, address, size, flags, -1, -1, -1, -1, -1, -1);
 }
 

@@ -5,9 +5,9 @@
 
 #include "../Arguments.h"
 #include "Block.h"
+#include "Copies.h"
 #include "Formats.h"
 #include "Sanitizer.h"
-#include "Copies.h"
 
 #include <algorithm>
 #include <cstring>
@@ -116,7 +116,8 @@ void carry_out_store(Thread &thread, const BoxCopy &copy) {
       return;
     if (call.form->entry->sanitized != 0)
       kc_cpu_sanitize_access(&thread, copy.site, call.kernel->slices[copy.map->slice].name, to,
-                             static_cast<std::uint32_t>(size), abi::touch::writes, -1, -1, -1, -1, -1, -1);
+                             static_cast<std::uint32_t>(size), abi::touch::writes, -1, -1, -1, -1,
+                             -1, -1);
     std::memcpy(to, from, size);
   });
 }
@@ -134,7 +135,8 @@ void kc_cpu_mbarrier_init(kc::abi::Thread *, void *barrier, std::int32_t count) 
 void kc_cpu_mbarrier_arrive(kc::abi::Thread *caller, void *address, std::int32_t rank,
                             std::int32_t bytes) {
   auto &thread = static_cast<Thread &>(*caller);
-  auto &barrier = *static_cast<MBarrier *>(rank < 0 ? address : kc_cpu_in_block(&thread, address, rank));
+  auto &barrier =
+      *static_cast<MBarrier *>(rank < 0 ? address : kc_cpu_in_block(&thread, address, rank));
   sanitize_release(thread, &barrier);
   barrier.bytes += bytes;
   if (--barrier.missing == 0)

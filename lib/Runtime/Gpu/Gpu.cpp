@@ -105,7 +105,8 @@ Index Gpu::count_resident_blocks(const Form &form, const abi::Shape &shape) {
   const RelaxedScope scope(context_);
   int blocks = 0;
   check(driver.occupancy(&blocks, static_cast<Function *>(form.function),
-                         shape.block[0] * shape.block[1] * shape.block[2], dynamic_shared_bytes(*form.entry, shape)),
+                         shape.block[0] * shape.block[1] * shape.block[2],
+                         dynamic_shared_bytes(*form.entry, shape)),
         "tell how many blocks it holds");
   return Index{blocks} * properties_.processors;
 }
@@ -147,7 +148,8 @@ Result Gpu::issue_call(const KernelCall &call, cuda::Stream *stream) {
     const LaunchAttribute cooperative{LaunchAttribute::cooperative, {1}};
     config.attributes = &cooperative;
     config.attribute_count = 1;
-    return driver.launch_configured(&config, static_cast<Function *>(call.form->function), pointers.data(), nullptr);
+    return driver.launch_configured(&config, static_cast<Function *>(call.form->function),
+                                    pointers.data(), nullptr);
   }
   return driver.launch(static_cast<Function *>(call.form->function), config.grid[0], config.grid[1],
                        config.grid[2], config.block[0], config.block[1], config.block[2],

@@ -25,6 +25,15 @@ using Out = kc::DisjointSlice<float>;
   y.store(kc::load_like(x, y)); // tile-error {{before it stores}}
 }
 
+template <int Ahead>
+[[kc::tile_kernel]] void along_rows(kc::TileOut<float, 1, kc::whole> y, kc::Slice<float, 2> x) {
+  kc::may_alias(x, y);
+  for (kc::Index i = 0; i < x.extent(1) / 128; ++i)
+    y.store(kc::load<1, 128>(x, y.index(0), i + Ahead), i); // tile-error {{before it stores}}
+}
+template void along_rows<1>(kc::TileOut<float, 1, kc::whole>, kc::Slice<float, 2>);
+template void along_rows<-1>(kc::TileOut<float, 1, kc::whole>, kc::Slice<float, 2>);
+
 #elif defined(HOST)
 
 [[kc::kernel]] void add(In a, In b, Out c) {

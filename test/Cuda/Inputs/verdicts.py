@@ -21,7 +21,8 @@ print(done.stderr)
 run = json.loads(done.stdout)["runs"][0]
 lines = dict(enumerate(Path(source).read_text().splitlines(), 1))
 pattern = re.compile(
-    r"// (proved|ignored|unproved|possibly racy|faulty|aliased|divergent|racy)(, same value)?(?:: (.*))?$"
+    r"// (proved|ignored|unproved|possibly racy|faulty|aliased|divergent|racy)"
+    r"(, same value)?(?:: (.*))?$"
 )
 expected = {number: found for number, line in lines.items() if (found := pattern.search(line))}
 faults = []

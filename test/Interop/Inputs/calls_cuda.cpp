@@ -14,11 +14,13 @@ struct Result {
   float norm, total;
 };
 
-[[kc::kernel, kc::block(64)]] void call_all(kc::Slice<float> x, kc::DisjointSlice<Result> out, kc::DisjointSlice<int> odd) {
+[[kc::kernel, kc::block(64)]] void call_all(kc::Slice<float> x, kc::DisjointSlice<Result> out,
+                                            kc::DisjointSlice<int> odd) {
   kc::require(kc::grid_dim().x <= 1000);
   const int i = global_thread();
   const auto own = static_cast<float>(i);
-  out[i] = {swapped({static_cast<short>(i), 7}), scaled({1, 2, own}, 2), reversed({{1, 2, 3, 4, own}}, -1), norm_of(&x[0], 2), block_total(own)};
+  out[i] = {swapped({static_cast<short>(i), 7}), scaled({1, 2, own}, 2),
+            reversed({{1, 2, 3, 4, own}}, -1), norm_of(&x[0], 2), block_total(own)};
   count_odd(&odd[kc::block_idx().x], i);
 }
 
@@ -34,7 +36,8 @@ int main() {
   stream.launch<call_all>(kc::Grid{2}, stream.upload(std::vector<float>{3, 4}), out, odd);
   const Result result = stream.download(out)[70];
   test::check(result.small.low == 7 && result.small.high == 70, "a struct in one register");
-  test::check(result.point.x == 2 && result.point.y == 4 && result.point.z == 140, "a struct in two");
+  test::check(result.point.x == 2 && result.point.y == 4 && result.point.z == 140,
+              "a struct in two");
   test::check(result.large.weights[0] == 69 && result.large.weights[4] == 0, "a struct in memory");
   test::check(std::abs(result.norm - 5) < 1e-5F, "a pointer and the math library");
   test::check(result.total == 32 * (64 + 127), "shuffles and shared memory");

@@ -151,7 +151,10 @@ void extremes(kc::Stream &stream, kc::Tensor<double> &out, int first = 1,
 
 void takes_text(kc::Stream &, const char *) {}
 
-[[kc::kernel, kc::block(32)]] void number_rows(kc::OffsetSlice<int> starts, kc::DistinctSlice<int> places, kc::DisjointSlice<int> out, kc::OnceSlice<int> first) {
+[[kc::kernel, kc::block(32)]] void number_rows(kc::OffsetSlice<int> starts,
+                                               kc::DistinctSlice<int> places,
+                                               kc::DisjointSlice<int> out,
+                                               kc::OnceSlice<int> first) {
   const kc::Index row = kc::index_1d();
   if (row == 0)
     first.publish(0, 10);
@@ -161,7 +164,8 @@ void takes_text(kc::Stream &, const char *) {}
       out[places[k]] = base + static_cast<int>(row);
 }
 
-template <class I> [[kc::kernel]] void invert(kc::DistinctSlice<I> places, kc::DisjointSlice<I> out) {
+template <class I>
+[[kc::kernel]] void invert(kc::DistinctSlice<I> places, kc::DisjointSlice<I> out) {
   if (const kc::Index i = kc::index_1d(); i < places.size())
     out[places[i]] = static_cast<I>(i);
 }

@@ -35,5 +35,6 @@ extern "C" void release() { current.reset(); }
 /// Separated by spaces, with the classic kernels on a line of their own.
 extern "C" void list_names(char *names, std::int64_t size) {
   for (const Classic &classic : classics)
-    std::snprintf(names + std::strlen(names), size - std::strlen(names), "%s%c", classic.name, &classic == &classics[classic_count - 1] ? '\n' : ' ');
+    std::snprintf(names + std::strlen(names), size - std::strlen(names), "%s%c", classic.name,
+                  &classic == &classics[classic_count - 1] ? '\n' : ' ');
 }

@@ -1,4 +1,5 @@
-// Classic kernels, written again with views and iterators. Their peer is nvcc's build of the original.
+// Classic kernels, written again with views and iterators. Their peer is nvcc's build of the
+// original.
 #pragma once
 
 #include "views/gemv.h"

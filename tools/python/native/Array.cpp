@@ -93,7 +93,8 @@ Array::Array(const Parameter &parameter, PyObject *argument)
     object_ = PyTuple_GetItem(object_, 0);
   }
   if (Py_TYPE(object_) == package().checked) [[unlikely]] {
-    guarantee_ = static_cast<abi::Guarantee>(to_integer(Ref(PyObject_GetAttrString(object_, "_guarantee")).get()));
+    guarantee_ = static_cast<abi::Guarantee>(
+        to_integer(Ref(PyObject_GetAttrString(object_, "_guarantee")).get()));
     object_ = Ref(PyObject_GetAttrString(object_, "_array")).get();
   }
   producer_ = Producer::of(object_);
@@ -292,8 +293,10 @@ void Array::read_layout() {
 void Array::check() {
   const Parameter &wanted = *parameter_;
   if (guarantee_ != wanted.guarantee) [[unlikely]]
-    wanted.refuse(wanted.guarantee == abi::Guarantee::none ? "takes a plain array, not checked integers"
-                  : wanted.guarantee == abi::Guarantee::rising ? "takes a kernelc.checked_offsets" : "takes a kernelc.checked_distinct");
+    wanted.refuse(
+        wanted.guarantee == abi::Guarantee::none     ? "takes a plain array, not checked integers"
+        : wanted.guarantee == abi::Guarantee::rising ? "takes a kernelc.checked_offsets"
+                                                     : "takes a kernelc.checked_distinct");
   read_layout();
   if (wanted.writes && !forced_writable_ && (read_only_ || producer_->immutable))
     wanted.refuse("is an output, but was given a read-only array", Errc::alias);

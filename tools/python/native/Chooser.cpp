@@ -21,8 +21,8 @@ private:
 };
 
 bool is_array(PyObject *argument) {
-  return Py_TYPE(argument) == package().partition || Py_TYPE(argument) == package().writable || Py_TYPE(argument) == package().checked ||
-         Producer::of(argument);
+  return Py_TYPE(argument) == package().partition || Py_TYPE(argument) == package().writable ||
+         Py_TYPE(argument) == package().checked || Producer::of(argument);
 }
 
 Array open_array(PyObject *argument) {

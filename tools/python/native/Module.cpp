@@ -200,7 +200,7 @@ void add_core(PyObject *core) {
                                   method<specialize>("specialize"),
                                   method<classify_arguments>("classify"),
                                   method<check_integers>("check_integers"),
- method<speed_up_cover>("remember_covers"),
+                                  method<speed_up_cover>("remember_covers"),
                                   method<bench_work>("bench"),
                                   method<find_default_place>("default_place"),
                                   method<synchronize_devices>("synchronize"),

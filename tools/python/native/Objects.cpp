@@ -14,7 +14,8 @@ const Package &package() {
       return Ref(PyObject_GetAttrString(module.get(), name)).release();
     };
     const auto type = [&](const char *name) { return reinterpret_cast<PyTypeObject *>(get(name)); };
-    known = {get("Error"), type("Shape"), type("Partition"), type("Writable"), type("Fresh"), type("Checked"), get("producer_of")};
+    known = {get("Error"),  type("Shape"),   type("Partition"), type("Writable"),
+             type("Fresh"), type("Checked"), get("producer_of")};
   }
   return known;
 }

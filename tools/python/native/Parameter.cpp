@@ -143,7 +143,8 @@ void Parameter::store(PyObject *value, char *buffer) const {
     if (!count || !PyLong_Check(count))
       refuse("takes a kernelc.fresh, but was given an object of type " + type_name(value));
     // The launch refuses the -1 that an overflow gives.
-    const abi::SliceData<1> cells{nullptr, {PyLong_AsLongLongAndOverflow(count, &overflows)}, {1}, 0};
+    const abi::SliceData<1> cells{
+        nullptr, {PyLong_AsLongLongAndOverflow(count, &overflows)}, {1}, 0};
     std::memcpy(buffer + offset, &cells, sizeof cells);
     return;
   }

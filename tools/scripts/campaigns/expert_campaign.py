@@ -1,4 +1,4 @@
-"""Sets the prover against the sanitizer, on random kernels that rest on ranks, winners and orders."""
+"""Sets the prover against the sanitizer, on random kernels with ranks, winners and orders."""
 
 import re
 from dataclasses import dataclass
@@ -24,11 +24,15 @@ class ExpertCampaign:
         def program(names: list[str]) -> str:
             sources = "".join(f'#line 1 "{name}"\n{kernels[name]}' for name in names)
             trials = "".join(f'  print("{name}", try_out({name}));\n' for name in names)
-            return f'#include "{HOST}/expert.h"\n{sources}#line 1 "host"\nint main() {{\n{trials}}}\n'
+            return (
+                f'#include "{HOST}/expert.h"\n{sources}#line 1 "host"\nint main() {{\n{trials}}}\n'
+            )
 
         def sanitize(names: list[str], *flags: str) -> dict[str, str]:
             file.write_text(program(names))
-            output = output_of("runs", [self.kernelc, "run", "-w", "-O0", "--sanitize", *flags, file])
+            output = output_of(
+                "runs", [self.kernelc, "run", "-w", "-O0", "--sanitize", *flags, file]
+            )
             seen = dict(re.findall(r"^finding (\w+) (\w+)$", output, re.M))
             if list(seen) != names:
                 raise CampaignError(f"the batch from {names[0]} on did not run")
@@ -43,11 +47,29 @@ class ExpertCampaign:
             saved = program([name])
             if failure := verdicts.failed.get(name):
                 kind = f"compiler-{failure.partition(':')[0]}"
-                findings.append(Finding(name, "stopped", "none", kind, failure, programs={"miss": saved}))
+                findings.append(
+                    Finding(name, "stopped", "none", kind, failure, programs={"miss": saved})
+                )
             elif tag := verdicts.refused.get(name):
-                findings.append(Finding(name, seen[name], tag, programs={tag: saved} if seen[name] == "clean" else {}))
+                findings.append(
+                    Finding(
+                        name,
+                        seen[name],
+                        tag,
+                        programs={tag: saved} if seen[name] == "clean" else {},
+                    )
+                )
             elif seen[name] in FINE:
                 findings.append(Finding(name, seen[name], "accepted"))
             else:
-                findings.append(Finding(name, "race", "accepted", seen[name], f"the sanitizer saw: {seen[name]}", programs={"miss": saved}))
+                findings.append(
+                    Finding(
+                        name,
+                        "race",
+                        "accepted",
+                        seen[name],
+                        f"the sanitizer saw: {seen[name]}",
+                        programs={"miss": saved},
+                    )
+                )
         return findings

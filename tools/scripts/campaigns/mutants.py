@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-BARRIER = re.compile(r"kc::(?:sync_threads|warp::sync|sync_grid|commit_copies|wait_copies<.*>)\(\);")
+BARRIER = re.compile(
+    r"kc::(?:sync_threads|warp::sync|sync_grid|commit_copies|wait_copies<.*>)\(\);"
+)
 WRITABLE = re.compile(r"kc::(?:Shared|DynamicShared|DisjointSlice)<[^>]*> (\w+)")
 # Comparisons with the thread's position, and the strides of loops.
 BOUND = re.compile(r"\bt(?:\.[xy])?(?: % \d+)? (<|==|>=) ")

@@ -58,7 +58,14 @@ def judge_runs(kernel: Kernel, seen: str, runs: list[tuple[Trial, str]], mode: s
 
 class RandomCampaign:
     def __init__(
-        self, kernelc: Path, modes: list[str], timeout: int, scratch: Path, kept: Path, *, uses_views: bool
+        self,
+        kernelc: Path,
+        modes: list[str],
+        timeout: int,
+        scratch: Path,
+        kept: Path,
+        *,
+        uses_views: bool,
     ) -> None:
         clang = output_of("setup", [kernelc, "flags", "--compiler"]).strip()
         self.oracle = Oracle(clang, scratch, kept / "oracle")

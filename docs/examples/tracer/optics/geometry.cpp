@@ -11,11 +11,13 @@ OPTICS_FUNCTION Hit nearest_hit(const Ray &ray, const Sphere *spheres, std::int6
   for (const Sphere *sphere = spheres; sphere != spheres + count; ++sphere) {
     const Vector to_centre = sphere->centre - ray.origin;
     const float middle = to_centre.dot(ray.direction);
-    const float square = middle * middle - to_centre.squaredNorm() + sphere->radius * sphere->radius;
+    const float square =
+        middle * middle - to_centre.squaredNorm() + sphere->radius * sphere->radius;
     if (square <= 0)
       continue;
     const float half_chord = std::sqrt(square);
-    const float distance = middle - half_chord > least_distance ? middle - half_chord : middle + half_chord;
+    const float distance =
+        middle - half_chord > least_distance ? middle - half_chord : middle + half_chord;
     if (distance > least_distance && distance < nearest.distance)
       nearest = {sphere, distance};
   }

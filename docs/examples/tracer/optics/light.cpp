@@ -18,7 +18,8 @@ OPTICS_FUNCTION Vector Random::direction() {
   return {radius * std::cos(angle), radius * std::sin(angle), height};
 }
 
-OPTICS_FUNCTION Vector scatter(Surface surface, const Vector &incoming, const Vector &normal, Random &random) {
+OPTICS_FUNCTION Vector scatter(Surface surface, const Vector &incoming, const Vector &normal,
+                               Random &random) {
   if (surface == Surface::matte)
     return (normal + 0.999F * random.direction()).normalized();
   const float along = incoming.dot(normal);
@@ -29,7 +30,9 @@ OPTICS_FUNCTION Vector scatter(Surface surface, const Vector &incoming, const Ve
     const float slant = 1 - std::abs(along);
     const float reflected = 0.04F + 0.96F * slant * slant * slant * slant * slant;
     if (square > 0 && random.number() >= reflected)
-      return (ratio * (incoming - along * normal) + std::copysign(std::sqrt(square), along) * normal).normalized();
+      return (ratio * (incoming - along * normal) +
+              std::copysign(std::sqrt(square), along) * normal)
+          .normalized();
   }
   return (incoming - 2 * along * normal).normalized();
 }
@@ -49,13 +52,16 @@ OPTICS_FUNCTION Colour trace(Ray ray, const Sphere *spheres, std::int64_t count,
   return Colour::Zero();
 }
 
-OPTICS_FUNCTION Colour shade(const Camera &camera, const Sphere *spheres, std::int64_t count, const Eigen::Vector2i &pixel, const Eigen::Vector2i &size, int paths) {
-  Random random(static_cast<std::uint32_t>(pixel.y()) << 16 | static_cast<std::uint32_t>(pixel.x()));
+OPTICS_FUNCTION Colour shade(const Camera &camera, const Sphere *spheres, std::int64_t count,
+                             const Eigen::Vector2i &pixel, const Eigen::Vector2i &size, int paths) {
+  Random random(static_cast<std::uint32_t>(pixel.y()) << 16 |
+                static_cast<std::uint32_t>(pixel.x()));
   const Eigen::Vector2f corner = pixel.cast<float>() - size.cast<float>() / 2;
   const float step = 1 / static_cast<float>(size.y());
   Colour sum = Colour::Zero();
   for (int path = 0; path < paths; ++path) {
-    const float right = step * (corner.x() + random.number()), up = -step * (corner.y() + random.number());
+    const float right = step * (corner.x() + random.number()),
+                up = -step * (corner.y() + random.number());
     sum += trace(ray_through(camera, right, up, random), spheres, count, random);
   }
   return sum / static_cast<float>(paths);

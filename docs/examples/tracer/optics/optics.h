@@ -57,16 +57,19 @@ private:
 
 OPTICS_FUNCTION Hit nearest_hit(const Ray &ray, const Sphere *spheres, std::int64_t count);
 
-/// The ray through a point that is `right` and `up` of the picture's centre, in heights of the picture.
+/// The ray through a point that is `right` and `up` of the picture's centre, in heights of the
+/// picture.
 OPTICS_FUNCTION Ray ray_through(const Camera &camera, float right, float up, Random &random);
 
 /// Where a ray along `incoming` goes on from a surface whose outward normal is `normal`.
-OPTICS_FUNCTION Vector scatter(Surface surface, const Vector &incoming, const Vector &normal, Random &random);
+OPTICS_FUNCTION Vector scatter(Surface surface, const Vector &incoming, const Vector &normal,
+                               Random &random);
 
 /// The light that arrives along one random path.
 OPTICS_FUNCTION Colour trace(Ray ray, const Sphere *spheres, std::int64_t count, Random &random);
 
 /// The mean of `paths` paths through a pixel.
-OPTICS_FUNCTION Colour shade(const Camera &camera, const Sphere *spheres, std::int64_t count, const Eigen::Vector2i &pixel, const Eigen::Vector2i &size, int paths);
+OPTICS_FUNCTION Colour shade(const Camera &camera, const Sphere *spheres, std::int64_t count,
+                             const Eigen::Vector2i &pixel, const Eigen::Vector2i &size, int paths);
 
 } // namespace optics

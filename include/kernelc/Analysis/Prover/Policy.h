@@ -41,7 +41,7 @@ struct Policy {
   bool excusesExitedThreads;
   /// Two stores of the same value may meet.
   bool excusesSameValue;
-  
+
   /// Each buffer has one axis, and each access covers whole elements.
   bool hasFlatBuffers;
   /// Kernels seldom state a contract, so look for a race at round sizes before trying a proof.

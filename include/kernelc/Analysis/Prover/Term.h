@@ -72,7 +72,8 @@ struct Symbol {
     Opaque,
     /// What an atomic addition returned.
     Ticket,
-    /// A step of a hash or of a bit trick, on unsigned operands. It is evaluated exactly, but only the
+    /// A step of a hash or of a bit trick, on unsigned operands. It is evaluated exactly, but only
+    /// the
     /// solver for bit-vectors looks inside.
     Scrambled,
   };
@@ -331,7 +332,8 @@ private:
   int groupLanes = 0;
 };
 
-/// The value of a term whose operands have the values `operands`. Of symbols, only for scrambled ones.
+/// The value of a term whose operands have the values `operands`. Of symbols, only for scrambled
+/// ones.
 Number evaluate(const Node &node, ArrayRef<Number> operands);
 
 /// Concrete values of symbols, with which any term can be evaluated exactly.

@@ -30,7 +30,9 @@ static bool verify(Inquiry &inquiry, const Obligation &obligation, Term conjunct
                    const CheckProposal &proposal) {
   Terms &terms = inquiry.terms;
   if (!proposal.stronger)
-    return isValid(terms, inquiry.solver, inquiry.nameComputedData(getContext(terms, obligation.path, conjunct)), inquiry.nameComputedData(conjunct));
+    return isValid(terms, inquiry.solver,
+                   inquiry.nameComputedData(getContext(terms, obligation.path, conjunct)),
+                   inquiry.nameComputedData(conjunct));
   SmallVector<Term> premises = getConditions(obligation.path.guards);
   for (const LaunchCondition &condition : proposal.launchConditions) {
     if (!isComputableAtLaunch(condition.holds) ||

@@ -14,18 +14,19 @@ namespace kernelc::prover {
 
 static Use getUse(const Access &access, Distance distance) {
   // A thread's own plain accesses get along as atomics do.
-  const bool getsAlong =
-      distance == Distance::SameThread ? !isDeferred(access) : isAtomic(access.op, distance) && !access.isSettled;
+  const bool getsAlong = distance == Distance::SameThread
+                             ? !isDeferred(access)
+                             : isAtomic(access.op, distance) && !access.isSettled;
   return isWrite(access.op) ? (getsAlong ? AtomicWrite : Write) : (getsAlong ? AtomicRead : Read);
 }
 
 Target::Target(Value buffer, const Policy &policy)
     : buffer(buffer), type(cast<simt::BufferType>(buffer.getType())) {
   for (const Value alias : getAliases(buffer))
-  for (Operation *user : alias.getUsers())
-    if (auto access = dyn_cast<simt::AccessOpInterface>(user); access && type.getRank() > 0)
-      hasRuns |= !policy.hasFlatBuffers &&
-                 simt::getStoredBytes(access.getAccessedType()) > type.getElementBytes();
+    for (Operation *user : alias.getUsers())
+      if (auto access = dyn_cast<simt::AccessOpInterface>(user); access && type.getRank() > 0)
+        hasRuns |= !policy.hasFlatBuffers &&
+                   simt::getStoredBytes(access.getAccessedType()) > type.getElementBytes();
 }
 
 Conflicts::Conflicts(Inquiry &inquiry, const Order &order, Target target, Distance distance,
@@ -70,7 +71,8 @@ std::optional<Item> Conflicts::makeItem(const Access &access, const Phase &phase
   premises.push_back(phase.condition);
   // An input meets an output only if it is the very same view.
   for (const unsigned axis : llvm::seq(op.getBuffer() == target.buffer ? 0 : type.getRank()))
-    premises.push_back(terms.eq(launch.getExtent(op.getBuffer(), axis), launch.getExtent(target.buffer, axis)));
+    premises.push_back(
+        terms.eq(launch.getExtent(op.getBuffer(), axis), launch.getExtent(target.buffer, axis)));
   item.premises = terms.all({rename(item, terms.all(premises)), terms.all(equations)});
   for (Term &coordinate : item.place)
     coordinate = restate(terms, {rename(item, coordinate), item.premises});

@@ -74,15 +74,21 @@ Divergences findDivergences(Inquiry &inquiry) {
     const Level group = getWidestGroup(fork.collective);
     const bool isCluster = simt::isBarrier(fork.collective, simt::CollectiveScope::cluster);
     const bool isTile = simt::isBarrier(fork.collective, simt::CollectiveScope::tile);
-    const Term team = isCluster ? launch.cluster : isTile ? launch.tile : group == Level::Warp ? launch.warp : nullptr;
+    const Term team = isCluster              ? launch.cluster
+                      : isTile               ? launch.tile
+                      : group == Level::Warp ? launch.warp
+                                             : nullptr;
     const bool isNarrowest = simt::getLanes(fork.collective) == launch.groupLanes;
-    if (fork.condition->level <= (isTile ? Level::Block : isNarrowest ? Level::Group : group) || reported.contains(fork.op) ||
-        reported.contains(fork.collective))
+    if (fork.condition->level <= (isTile        ? Level::Block
+                                  : isNarrowest ? Level::Group
+                                                : group) ||
+        reported.contains(fork.op) || reported.contains(fork.collective))
       continue;
     auto inSecond = [&](Term term) {
       return launch.inOtherThread(term, [&](Term variable) {
         return !variable->is(Symbol::Role::ThreadId) &&
-               (isCluster ? variable != launch.block[0] : group != Level::Launch || !variable->is(Symbol::Role::BlockId));
+               (isCluster ? variable != launch.block[0]
+                          : group != Level::Launch || !variable->is(Symbol::Role::BlockId));
       });
     };
     const Term isNamed =

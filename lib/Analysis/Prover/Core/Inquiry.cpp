@@ -25,7 +25,9 @@ Term Inquiry::nameComputedData(Term formula) {
     if (!hasInput || hasFacts || Interval::of(0, 1).contains(term->range))
       return nullptr;
     Term &name = names[term];
-    return name ? name : name = terms.variable({Symbol::Role::Derived, "computed", term->range, Level::Thread});
+    return name ? name
+                : name = terms.variable(
+                      {Symbol::Role::Derived, "computed", term->range, Level::Thread});
   });
 }
 

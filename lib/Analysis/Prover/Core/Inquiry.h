@@ -20,8 +20,8 @@ public:
   /// Tries all means. `checks` gives the checks that the threads have passed.
   Finding settle(Term formula, llvm::function_ref<Term()> checks);
   void assume(Assumption assumption);
-  /// Puts a variable for each long computation on data, of which mostly only the result matters. Each
-  /// solution of `formula` gives one of the new formula.
+  /// Puts a variable for each long computation on data, of which mostly only the result matters.
+  /// Each solution of `formula` gives one of the new formula.
   Term nameComputedData(Term formula);
 
   simt::KernelOp kernel;
@@ -39,7 +39,6 @@ public:
 
 private:
   Term complete(Term formula);
-  
 
   llvm::DenseMap<Term, Term> names;
 };

@@ -72,7 +72,8 @@ static std::optional<Proof> finishProof(Attempt &attempt, const IntegerModel &in
   proof.bindings = std::move(trace.bindings);
   for (const Collective &collective : trace.collectives)
     if (simt::hasMark<simt::LanesMark>(collective.op) &&
-        llvm::none_of(trace.forks, [&](const Fork &fork) { return fork.op->isAncestor(collective.op); }))
+        llvm::none_of(trace.forks,
+                      [&](const Fork &fork) { return fork.op->isAncestor(collective.op); }))
       proof.bindings.together.insert(collective.op);
   for (const Access &access : trace.accesses)
     if (access.isSettled)

@@ -9,8 +9,8 @@ namespace kernelc::prover {
 /// if they cannot be shown to.
 Term areRivals(Terms &terms, const Trace &trace, Term a, Term b);
 
-/// The writes that may change the cell of `drawn` between two such runs. Nothing if one is `unsafe`,
-/// or has another type.
+/// The writes that may change the cell of `drawn` between two such runs. Nothing if one is
+/// `unsafe`, or has another type.
 std::optional<SmallVector<const Access *>> findRivalWrites(const Trace &trace, const Access &drawn);
 
 } // namespace kernelc::prover

@@ -1,5 +1,6 @@
-// Invariant: each of these functions rises with one operand while its others stay, or never repeats a
-// value. Sums.cpp says why for scans and ranks, and the host has checked offsets and distinct indices.
+// Invariant: each of these functions rises with one operand while its others stay, or never repeats
+// a value. Sums.cpp says why for scans and ranks, and the host has checked offsets and distinct
+// indices.
 #include "Facts/FactStore.h"
 
 namespace kernelc::prover {
@@ -18,10 +19,12 @@ public:
     const Term i = a->operands[operand], j = b->operands[operand];
     if (fact.kind == Fact::Kind::DistinctIndices)
       return Instance{terms.implies(terms.eq(a, b), terms.eq(i, j)), fact, isDischarged};
-    const Term areOfOne = terms.eq(ArrayRef(a->operands).take_front(operand), ArrayRef(b->operands).take_front(operand));
-    return Instance{terms.implies(areOfOne, terms.all({terms.implies(terms.le(i, j), terms.le(a, b)),
-                                                       terms.implies(terms.le(j, i), terms.le(b, a))})),
-                    fact, isDischarged};
+    const Term areOfOne = terms.eq(ArrayRef(a->operands).take_front(operand),
+                                   ArrayRef(b->operands).take_front(operand));
+    return Instance{
+        terms.implies(areOfOne, terms.all({terms.implies(terms.le(i, j), terms.le(a, b)),
+                                           terms.implies(terms.le(j, i), terms.le(b, a))})),
+        fact, isDischarged};
   }
 
 private:

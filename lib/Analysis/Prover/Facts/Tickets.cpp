@@ -1,8 +1,8 @@
 // Invariant: while a counter only grows and does not overflow, the ranges that its additions have
 // stepped over are disjoint. An obligation on each addition discharges both conditions.
 
-#include "Facts/FactStore.h"
 #include "Facts/Draws.h"
+#include "Facts/FactStore.h"
 
 using namespace mlir;
 
@@ -37,10 +37,13 @@ static Counter describeCounter(const Trace &trace, const Access &drawn) {
   const std::optional<SmallVector<const Access *>> writes = findRivalWrites(trace, drawn);
   counter.onlyGrows = writes.has_value();
   for (const Access *access : writes.value_or(SmallVector<const Access *>())) {
-    const bool overwrites = !isa<simt::StoreOp, simt::AtomicCasOp>(access->op) && getStoredValue(access->op);
-    if (isAtomicAddition(access->op) && access->operandIsNatural && access->isSigned == drawn.isSigned)
+    const bool overwrites =
+        !isa<simt::StoreOp, simt::AtomicCasOp>(access->op) && getStoredValue(access->op);
+    if (isAtomicAddition(access->op) && access->operandIsNatural &&
+        access->isSigned == drawn.isSigned)
       counter.additions.push_back(access);
-    else if (overwrites && access->operand && access->operand->isConstant() && access->operandIsNatural)
+    else if (overwrites && access->operand && access->operand->isConstant() &&
+             access->operandIsNatural)
       counter.resets.push_back(access->operand->constant);
     else
       counter.onlyGrows = false;

@@ -17,7 +17,8 @@ static unsigned getWidth(Term term) {
 
 BitProblem::BitProblem(Terms &terms, Z3Context &z3, Term formula)
     : terms(terms), z3(z3), context(z3.context),
-      solver(z3.limit(Z3_mk_solver_for_logic(context, Z3_mk_string_symbol(context, "QF_BV")), workLimit)),
+      solver(z3.limit(Z3_mk_solver_for_logic(context, Z3_mk_string_symbol(context, "QF_BV")),
+                      workLimit)),
       formula(formula) {
   forEachSubterm(formula, [&](Term term) { isTooWide |= getWidth(term) > maxWidth; });
   if (isTooWide)
@@ -30,14 +31,16 @@ BitProblem::BitProblem(Terms &terms, Z3Context &z3, Term formula)
 BitProblem::~BitProblem() { Z3_solver_dec_ref(context, solver); }
 
 Z3_ast BitProblem::number(const Number &value, unsigned width) {
-  return Z3_mk_numeral(context, toString(mod(value, powerOfTwo(width))).c_str(), Z3_mk_bv_sort(context, width));
+  return Z3_mk_numeral(context, toString(mod(value, powerOfTwo(width))).c_str(),
+                       Z3_mk_bv_sort(context, width));
 }
 
 /// The low bits of the term's two's complement.
 Z3_ast BitProblem::translate(Term term, unsigned width) {
   Z3_ast bits = translate(term);
   const unsigned own = Z3_get_bv_sort_size(context, Z3_get_sort(context, bits));
-  return width <= own ? Z3_mk_extract(context, width - 1, 0, bits) : Z3_mk_sign_ext(context, width - own, bits);
+  return width <= own ? Z3_mk_extract(context, width - 1, 0, bits)
+                      : Z3_mk_sign_ext(context, width - own, bits);
 }
 
 Z3_ast BitProblem::areEqual(Term a, Term b) {
@@ -60,17 +63,20 @@ Z3_ast BitProblem::makeSymbol(Term term) {
     SmallVector<Z3_ast> same{Z3_mk_true(context)};
     for (auto [mine, theirs] : zip(term->operands, other->operands))
       same.push_back(areEqual(mine, theirs));
-    require(Z3_mk_implies(context, Z3_mk_and(context, same.size(), same.data()), areEqual(term, other)));
+    require(Z3_mk_implies(context, Z3_mk_and(context, same.size(), same.data()),
+                          areEqual(term, other)));
   }
   applications[term->symbol].push_back(term);
   return bits;
 }
 
 Z3_ast BitProblem::translateExponent(Term power, unsigned width) {
-  const unsigned wide = std::max({width, getWidth(power->operands[0]), getWidth(power->operands[1])});
+  const unsigned wide =
+      std::max({width, getWidth(power->operands[0]), getWidth(power->operands[1])});
   Z3_ast zero = number(Number(0), wide), given = translate(power->operands[0], wide),
          most = translate(power->operands[1], wide);
-  return Z3_mk_extract(context, width - 1, 0,
+  return Z3_mk_extract(
+      context, width - 1, 0,
       Z3_mk_ite(context, Z3_mk_bvslt(context, given, zero), zero,
                 Z3_mk_ite(context, Z3_mk_bvslt(context, most, given), most, given)));
 }
@@ -78,7 +84,8 @@ Z3_ast BitProblem::translateExponent(Term power, unsigned width) {
 /// By a power of two it is a shift or a mask. Any other is a variable that its lemmas define.
 Z3_ast BitProblem::translateDivision(Term term) {
   const Term a = term->operands[0], b = term->operands[1];
-  const std::optional<unsigned> shift = b->isConstant() && b->constant > 0 ? exactLog2(b->constant) : std::nullopt;
+  const std::optional<unsigned> shift =
+      b->isConstant() && b->constant > 0 ? exactLog2(b->constant) : std::nullopt;
   if (term->kind > Kind::Mod || (!shift && b->kind != Kind::Power)) {
     Lemma::defineAtom(terms, term, definitions);
     return makeFree(term);
@@ -86,17 +93,22 @@ Z3_ast BitProblem::translateDivision(Term term) {
   // Enough bits for any exponent too.
   const unsigned width = std::max({getWidth(a), getWidth(b), 16U});
   if (term->kind == Kind::Mod)
-    return Z3_mk_bvand(context, translate(a, width), Z3_mk_bvsub(context, translate(b, width), number(Number(1), width)));
-  return Z3_mk_bvashr(context, translate(a, width), shift ? number(Number(*shift), width) : translateExponent(b, width));
+    return Z3_mk_bvand(context, translate(a, width),
+                       Z3_mk_bvsub(context, translate(b, width), number(Number(1), width)));
+  return Z3_mk_bvashr(context, translate(a, width),
+                      shift ? number(Number(*shift), width) : translateExponent(b, width));
 }
 
 Z3_ast BitProblem::translateScramble(Term term) {
   mlir::Operation *op = term->symbol->definition;
   const unsigned width = op->getResult(0).getType().getIntOrFloatBitWidth();
-  Z3_ast a = translate(term->operands.front(), width), b = translate(term->operands.back(), width), result = nullptr;
+  Z3_ast a = translate(term->operands.front(), width), b = translate(term->operands.back(), width),
+         result = nullptr;
   if (term->operands.size() == 2) {
-    result = (isa<mlir::arith::MulIOp>(op) ? Z3_mk_bvmul : isa<mlir::arith::AndIOp>(op) ? Z3_mk_bvand
-              : isa<mlir::arith::XOrIOp>(op) ? Z3_mk_bvxor : Z3_mk_bvor)(context, a, b);
+    result = (isa<mlir::arith::MulIOp>(op)   ? Z3_mk_bvmul
+              : isa<mlir::arith::AndIOp>(op) ? Z3_mk_bvand
+              : isa<mlir::arith::XOrIOp>(op) ? Z3_mk_bvxor
+                                             : Z3_mk_bvor)(context, a, b);
   } else {
     result = Z3_mk_extract(context, 0, 0, a);
     for (const unsigned bit : seq(1U, width))
@@ -115,13 +127,15 @@ Z3_ast BitProblem::translateUncached(Term term) {
     result = number(term->constant, width);
     for (auto [operand, coefficient] : zip(operands, term->coefficients))
       result = (coefficient < 0 ? Z3_mk_bvsub : Z3_mk_bvadd)(
-          context, result, Z3_mk_bvmul(context, number(abs(coefficient), width), translate(operand, width)));
+          context, result,
+          Z3_mk_bvmul(context, number(abs(coefficient), width), translate(operand, width)));
     return result;
   case Kind::Product:
     if (width > maxProductWidth)
       return makeFree(term);
     for (const Term operand : operands)
-      result = result ? Z3_mk_bvmul(context, result, translate(operand, width)) : translate(operand, width);
+      result = result ? Z3_mk_bvmul(context, result, translate(operand, width))
+                      : translate(operand, width);
     return result;
   case Kind::Symbol:
     return term->is(Symbol::Role::Scrambled) ? translateScramble(term) : makeSymbol(term);
@@ -132,16 +146,18 @@ Z3_ast BitProblem::translateUncached(Term term) {
     return translateDivision(term);
   case Kind::BitAnd:
   case Kind::BitXor:
-    return (term->kind == Kind::BitAnd ? Z3_mk_bvand : Z3_mk_bvxor)(context, translate(operands[0], width),
-                                                                    translate(operands[1], width));
+    return (term->kind == Kind::BitAnd ? Z3_mk_bvand : Z3_mk_bvxor)(
+        context, translate(operands[0], width), translate(operands[1], width));
   case Kind::Power:
     return Z3_mk_bvshl(context, number(Number(1), width), translateExponent(term, width));
   case Kind::Choice:
-    return Z3_mk_ite(context, translate(operands[0]), translate(operands[1], width), translate(operands[2], width));
+    return Z3_mk_ite(context, translate(operands[0]), translate(operands[1], width),
+                     translate(operands[2], width));
   case Kind::Wrapping:
     return translate(operands[1]);
   case Kind::AtMostZero:
-    return Z3_mk_bvsle(context, translate(operands[0], getWidth(operands[0])), number(Number(0), getWidth(operands[0])));
+    return Z3_mk_bvsle(context, translate(operands[0], getWidth(operands[0])),
+                       number(Number(0), getWidth(operands[0])));
   case Kind::IsZero:
     return areEqual(operands[0], terms.number(0));
   case Kind::NonZero:

@@ -1,5 +1,5 @@
-// A formula as bit-vectors, for the hashes and bit tricks on which linear arithmetic is lost. Each term
-// gets as many bits as its range needs, so nothing wraps. Large products are left free.
+// A formula as bit-vectors, for the hashes and bit tricks on which linear arithmetic is lost. Each
+// term gets as many bits as its range needs, so nothing wraps. Large products are left free.
 #pragma once
 
 #include "Logic/LinearProblem.h"

@@ -2,8 +2,8 @@
 
 #include "kernelc/Analysis/Prover/Term.h"
 
-#include "llvm/ADT/STLExtras.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/ADT/STLExtras.h"
 
 using namespace llvm;
 
@@ -21,7 +21,8 @@ static Number evaluateAnd(const Number &a, const Number &b) {
 
 static Number evaluateScramble(mlir::Operation *op, ArrayRef<Number> operands) {
   const unsigned width = op->getResult(0).getType().getIntOrFloatBitWidth();
-  const Number a = mod(operands.front(), powerOfTwo(width)), b = mod(operands.back(), powerOfTwo(width));
+  const Number a = mod(operands.front(), powerOfTwo(width)),
+               b = mod(operands.back(), powerOfTwo(width));
   if (isa<mlir::arith::MulIOp>(op))
     return mod(a * b, powerOfTwo(width));
   if (isa<mlir::arith::AndIOp>(op))

@@ -111,7 +111,8 @@ Z3_solver Z3Context::limit(Z3_solver solver, unsigned units, std::optional<Proce
   Z3_params_set_uint(context, params, Z3_mk_string_symbol(context, "timeout"), 1000 * maxSeconds);
   Z3_params_set_bool(context, params, Z3_mk_string_symbol(context, "ctrl_c"), false);
   if (procedure)
-    Z3_params_set_uint(context, params, Z3_mk_string_symbol(context, "arith.solver"), static_cast<unsigned>(*procedure));
+    Z3_params_set_uint(context, params, Z3_mk_string_symbol(context, "arith.solver"),
+                       static_cast<unsigned>(*procedure));
   Z3_solver_set_params(context, solver, params);
   Z3_params_dec_ref(context, params);
   return solver;
@@ -133,11 +134,13 @@ void Z3Context::chargeWork(Z3_solver solver, double seconds, Budget &budget) {
   budget.spend(static_cast<int64_t>(timed > maxSlowdown * steps ? timed : steps));
 }
 
-std::optional<bool> Z3Context::check(Z3_solver solver, ArrayRef<Z3_ast> assumptions, Budget &budget) {
+std::optional<bool> Z3Context::check(Z3_solver solver, ArrayRef<Z3_ast> assumptions,
+                                     Budget &budget) {
   if (budget.isSpent())
     return std::nullopt;
   const double start = getCpuSeconds();
-  const Z3_lbool result = Z3_solver_check_assumptions(context, solver, assumptions.size(), assumptions.data());
+  const Z3_lbool result =
+      Z3_solver_check_assumptions(context, solver, assumptions.size(), assumptions.data());
   const bool failed = Z3_get_error_code(context) != Z3_OK;
   const double seconds = getCpuSeconds() - start;
   // Z3's clock runs on while a busy machine makes it wait.

@@ -68,7 +68,6 @@ public:
 private:
   void assertAll(SmallVector<Term> pending);
   void discover(Term term, SmallVector<Term> &pending);
-  
 
   Terms &terms;
   Z3Context &z3;

@@ -2,9 +2,9 @@
 
 #include "Search/Refinement.h"
 
+#include "Logic/BitProblem.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVectorExtras.h"
-#include "Logic/BitProblem.h"
 
 using namespace llvm;
 
@@ -78,7 +78,9 @@ Answer Solver::askAsBits(Term formula) {
 
 static bool hasBitOperations(Term formula) {
   bool found = false;
-  forEachSubterm(formula, [&](Term term) { found |= term->kind == Kind::BitAnd || term->kind == Kind::BitXor; });
+  forEachSubterm(formula, [&](Term term) {
+    found |= term->kind == Kind::BitAnd || term->kind == Kind::BitXor;
+  });
   return found;
 }
 

@@ -122,7 +122,8 @@ bool Terms::isSameInRun(const Node &node, int lanes, Level level) const {
       node.operands[1]->constant % lanes != 0)
     return false;
   const Polynomial dividend(node.operands[0]);
-  return dividend.constant % lanes == 0 && all_of(dividend.parts, [&](const Polynomial::Part &part) {
+  return dividend.constant % lanes == 0 &&
+         all_of(dividend.parts, [&](const Polynomial::Part &part) {
            return part.monomial == laneVariable
                       ? part.coefficient == 1
                       : part.monomial->level <= level && part.coefficient % lanes == 0;
@@ -153,7 +154,8 @@ Term Terms::intern(Node node) {
   }
   if (node.level > Level::Warp && isSameInRun(node, 32, Level::Warp))
     node.level = Level::Warp;
-  else if (node.level == Level::Thread && groupLanes > 0 && isSameInRun(node, groupLanes, Level::Group))
+  else if (node.level == Level::Thread && groupLanes > 0 &&
+           isSameInRun(node, groupLanes, Level::Group))
     node.level = Level::Group;
   node.range = computeRange(node, [](Term operand) { return operand->range; });
   node.id = nodes.size();

@@ -13,11 +13,14 @@ Level getGroup(Operation *collective) {
 }
 
 Level getWidestGroup(Operation *collective) {
-  return simt::isBarrier(collective, simt::CollectiveScope::cluster) ? Level::Launch : getGroup(collective);
+  return simt::isBarrier(collective, simt::CollectiveScope::cluster) ? Level::Launch
+                                                                     : getGroup(collective);
 }
 
 Level getGroup(Reach reach) {
-  return reach == InGrid ? Level::Launch : reach == InBlock || reach == InCluster ? Level::Block : Level::Warp;
+  return reach == InGrid                          ? Level::Launch
+         : reach == InBlock || reach == InCluster ? Level::Block
+                                                  : Level::Warp;
 }
 
 bool orders(Operation *op, Reach reach) {

@@ -21,14 +21,14 @@ struct Phase {
 using Phases = SmallVector<Phase, 1>;
 
 /// The pairs of threads that a barrier may order: those in different warps of a block, the lanes of
-/// a warp, those in different clusters, those in different warps of a tile, and those in different blocks
-/// of a cluster.
+/// a warp, those in different clusters, those in different warps of a tile, and those in different
+/// blocks of a cluster.
 enum Reach : uint8_t { InBlock, InWarp, InGrid, InTile, InCluster };
 inline constexpr std::array<Reach, 5> allReaches{InBlock, InWarp, InGrid, InTile, InCluster};
 using PhasesByReach = std::array<Phases, allReaches.size()>;
 
-/// The threads that must execute a collective together. For a tile or a cluster, that is a warp or a
-/// block, and more.
+/// The threads that must execute a collective together. For a tile or a cluster, that is a warp or
+/// a block, and more.
 Level getGroup(mlir::Operation *collective);
 /// The same, but for a cluster the whole launch: what agrees at this level cannot part its threads.
 Level getWidestGroup(mlir::Operation *collective);

@@ -31,8 +31,7 @@ static Ordering getOrdering(Operation *op, Distance distance) {
   return llvm::TypeSwitch<Operation *, Ordering>(op)
       .Case<simt::FenceOp, simt::AtomicLoadOp, simt::AtomicStoreOp, simt::AtomicUpdateOp,
             simt::AtomicCasOp>([&](auto atomic) {
-        const bool reaches =
-            !crossesBlocks(distance) || atomic.getScope() != simt::Scope::block;
+        const bool reaches = !crossesBlocks(distance) || atomic.getScope() != simt::Scope::block;
         return reaches ? atomic.getOrdering() : Ordering::not_atomic;
       })
       .Default(Ordering::not_atomic);
@@ -52,7 +51,8 @@ bool isAtomic(Operation *op, Distance distance) {
   return !isa<simt::FenceOp>(op) && getOrdering(op, distance) != Ordering::not_atomic;
 }
 
-Operation *findFenceAfter(Operation *access, bool (*accepts)(Operation *, Distance), Distance distance) {
+Operation *findFenceAfter(Operation *access, bool (*accepts)(Operation *, Distance),
+                          Distance distance) {
   for (Operation *outer = access; !isa<simt::KernelOp>(outer); outer = outer->getParentOp())
     for (Operation *op = outer->getNextNode(); op; op = op->getNextNode())
       if (isa<simt::FenceOp>(op) && accepts(op, distance))

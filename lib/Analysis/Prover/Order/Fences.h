@@ -19,7 +19,8 @@ bool acquires(mlir::Operation *op, Distance distance);
 bool isAtomic(mlir::Operation *op, Distance distance);
 
 /// The first fence that `accepts` and that every thread reaches once it has run `access`, or null.
-mlir::Operation *findFenceAfter(mlir::Operation *access, bool (*accepts)(mlir::Operation *, Distance),
+mlir::Operation *findFenceAfter(mlir::Operation *access,
+                                bool (*accepts)(mlir::Operation *, Distance),
                                 Distance distance = Distance::OtherBlock);
 
 /// One execution of an op.

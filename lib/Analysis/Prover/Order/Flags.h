@@ -1,6 +1,6 @@
-// Release and acquire. Invariant: an atomic that finds another value than its cell began with has read
-// some write of this launch. If each write that it may have read is a release that follows one access,
-// then that access happens before whatever follows the acquire.
+// Release and acquire. Invariant: an atomic that finds another value than its cell began with has
+// read some write of this launch. If each write that it may have read is a release that follows one
+// access, then that access happens before whatever follows the acquire.
 #pragma once
 
 #include "Order/Order.h"

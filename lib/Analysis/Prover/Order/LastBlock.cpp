@@ -1,8 +1,8 @@
 #include "Order/LastBlock.h"
 
 #include "Order/Fences.h"
-#include "Order/Lingering.h"
 #include "Order/Flags.h"
+#include "Order/Lingering.h"
 
 using namespace mlir;
 using Role = kernelc::prover::Symbol::Role;
@@ -149,7 +149,8 @@ Term LastBlock::isReleased(const Access &access) const {
     return terms.truth(false);
   Operation *own = findFenceAfter(access.op, releases);
   // CUDA's custom is for each thread to fence before the barrier, which PTX's model does not count.
-  if (&access == &draw || (!inquiry.policy.enforcesChecks && isBefore(own, barrier)) || isBefore(access.op, barrierBeforeFence))
+  if (&access == &draw || (!inquiry.policy.enforcesChecks && isBefore(own, barrier)) ||
+      isBefore(access.op, barrierBeforeFence))
     return terms.truth(true);
   // Without a barrier, only the thread that draws has waited for its own accesses.
   return isBefore(own, draw.op) || isBefore(access.op, fence) ? isDrawer : terms.truth(false);
@@ -169,21 +170,30 @@ Term LastBlock::isFenced(const Access &access) const {
                                                            : findFenceAfter(draw.op, acquires);
   // A fence that all threads run counts for the one that draws, and so for those that wait for it.
   SmallVector<Term> cases{follows(access, own)};
-  bool hasFence = false;
+  bool hasFence = false, hasBarrier = false;
   for (Operation *op : getDominators(access.op)) {
     if (!isBefore(draw.op, op))
       break;
     hasFence |= isa<simt::FenceOp>(op) && acquires(op, Distance::OtherBlock);
     if (hasFence)
-      cases.push_back(prover::orders(op, InBlock) && !inquiry.policy.enforcesChecks ? terms.truth(true) : isDrawer);
+      cases.push_back(hasBarrier || (prover::orders(op, InBlock) && !inquiry.policy.enforcesChecks)
+                          ? terms.truth(true)
+                          : isDrawer);
+    else
+      hasBarrier |= prover::orders(op, InBlock);
   }
   return terms.any(cases);
 }
 
 Term LastBlock::isAcquired(const Access &access) const {
   // Only a plain read can be served from a stale line of the block's own cache.
-  const bool isCounter = simt::AccessOpInterface(access.op).getBuffer() == simt::AccessOpInterface(draw.op).getBuffer() && isStrong(access.op);
-  return isCounter || (!inquiry.policy.enforcesChecks && (isWrite(access.op) || isStrong(access.op))) ? follows(access, draw.op) : isFenced(access);
+  const bool isCounter = simt::AccessOpInterface(access.op).getBuffer() ==
+                             simt::AccessOpInterface(draw.op).getBuffer() &&
+                         isStrong(access.op);
+  return isCounter ||
+                 (!inquiry.policy.enforcesChecks && (isWrite(access.op) || isStrong(access.op)))
+             ? follows(access, draw.op)
+             : isFenced(access);
 }
 
 Term LastBlock::isLast(Term premises) const {
@@ -200,7 +210,8 @@ Term LastBlock::isLast(Term premises) const {
 void addLastBlockRules(Inquiry &inquiry, OrderRules &rules) {
   for (const Access &access : inquiry.trace.accesses) {
     auto update = dyn_cast<simt::AtomicUpdateOp>(*simt::AccessOpInterface(access.op));
-    if (!update || !access.result || !access.operand || !startsAtZero(inquiry.policy, update.getBuffer()) ||
+    if (!update || !access.result || !access.operand ||
+        !startsAtZero(inquiry.policy, update.getBuffer()) ||
         !isAtomic(update, Distance::OtherBlock) || update->getParentOfType<LoopLikeOpInterface>() ||
         access.address[0]->level > Level::Block || access.address[0]->has(HasUnknown))
       continue;

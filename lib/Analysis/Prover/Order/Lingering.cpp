@@ -1,8 +1,8 @@
 #include "Order/Lingering.h"
 
-#include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "Order/Fences.h"
 #include "Order/Rings.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 
@@ -24,7 +24,8 @@ struct AnyIteration {
 } // namespace
 
 /// That `copy` may still be under way when its thread has made the progress `now`.
-static Term mayBeUnderWay(Terms &terms, const Access &copy, Move moveCopy, const Progress &now, Move moveNow) {
+static Term mayBeUnderWay(Terms &terms, const Access &copy, Move moveCopy, const Progress &now,
+                          Move moveNow) {
   if (const mlir::IntegerAttr ring = simt::getMark<simt::RingMark>(copy.op))
     return terms.negate(isComplete(terms, moveCopy(copy.progress.rings.at(ring.getInt()).committed),
                                    now.rings.at(ring.getInt()), moveNow));
@@ -45,7 +46,8 @@ Phases findPhasesOfCopy(Inquiry &inquiry, const Access &copy, Reach reach) {
     const Term isUnderWay = terms.all(
         {isEarlier(terms, Moment::of(copy, asItIs), Moment::of(barrier, atBarrier)),
          mayBeUnderWay(terms, copy, asItIs, barrier.progress, atBarrier),
-         atBarrier(terms.all(getPremises(barrier.path, mayBeUnderWay(terms, copy, asItIs, barrier.progress, asItIs))))});
+         atBarrier(terms.all(getPremises(
+             barrier.path, mayBeUnderWay(terms, copy, asItIs, barrier.progress, asItIs))))});
     const Term started = terms.all(getPremises(copy.path, isUnderWay));
     if (!inquiry.solver.isImpossible(terms.all({started, isUnderWay})))
       phases.push_back({barrier.barrier, passed.values, isUnderWay});
@@ -118,8 +120,10 @@ private:
   Term overtakes(Occurrence other, Occurrence copy) const {
     if (!isDeferred(*copy.access))
       return terms.truth(false);
-    return terms.all({isEarlier(terms, Moment::of(*copy.access, copy.move), Moment::of(*other.access, other.move)),
-                      mayBeUnderWay(terms, *copy.access, copy.move, other.access->progress, other.move)});
+    return terms.all(
+        {isEarlier(terms, Moment::of(*copy.access, copy.move),
+                   Moment::of(*other.access, other.move)),
+         mayBeUnderWay(terms, *copy.access, copy.move, other.access->progress, other.move)});
   }
 
   Terms &terms;

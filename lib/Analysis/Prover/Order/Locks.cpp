@@ -19,17 +19,47 @@ struct Section {
   bool isForBlock() const { return last != giveUp->op; }
 };
 
+/// Whether what the holder before `section` has released reaches the holder after it.
+bool passesOn(const Section &section, Distance distance) {
+  simt::AccessOpInterface take = section.take->op, giveUp = section.giveUp->op;
+  // Between two holders of one block there may be one of another.
+  auto shared = take.getBuffer().getDefiningOp<simt::SharedOp>();
+  if ((!shared || shared.getDistributed()) && isAtomic(take, Distance::OtherBlock))
+    distance = Distance::OtherBlock;
+  if (!isAtomic(take, distance) || !isAtomic(giveUp, distance))
+    return false;
+  // An update continues the release sequence, and a store ends it.
+  if (giveUp->getNumResults() > 0)
+    return true;
+  bool hasAcquired = acquires(take, distance);
+  auto releasesWithin = [&](Operation *from) {
+    for (Operation *op = from; op; op = op->getNextNode()) {
+      if (op == giveUp)
+        return hasAcquired && releases(op, distance);
+      hasAcquired |= isa<simt::FenceOp>(op) && acquires(op, distance);
+      if (hasAcquired && isa<simt::FenceOp>(op) && releases(op, distance))
+        return true;
+    }
+    return false;
+  };
+  return releasesWithin(section.first) ||
+         (section.isForBlock() && releasesWithin(&giveUp->getBlock()->front()));
+}
+
 class Lock final : public OrderRule {
 public:
-  Lock(Inquiry &inquiry, std::vector<Section> sections) : terms(inquiry.terms), launch(inquiry.launch), sections(std::move(sections)) {}
+  Lock(Inquiry &inquiry, std::vector<Section> sections)
+      : terms(inquiry.terms), launch(inquiry.launch), sections(std::move(sections)) {}
 
   Term orders(Distance distance, Occurrence first, Occurrence second) const override {
     const Section *mine = findSection(*first.access, distance),
                   *theirs = findSection(*second.access, distance);
-    if (!mine || !theirs || distance == Distance::SameThread)
+    if (!mine || !theirs || distance == Distance::SameThread ||
+        !llvm::all_of(sections, [&](const Section &each) { return passesOn(each, distance); }))
       return terms.truth(false);
     SmallVector<Term> parts;
-    const SmallVector<Term> cell = getCell(*mine, first.move, parts), other = getCell(*theirs, second.move, parts);
+    const SmallVector<Term> cell = getCell(*mine, first.move, parts),
+                            other = getCell(*theirs, second.move, parts);
     parts.push_back(terms.eq(cell, other));
     return terms.all(parts);
   }
@@ -42,7 +72,8 @@ public:
 private:
   const Section *findSection(const Access &access, Distance distance) const;
   /// The address of the lock that covers a thread. Adds to `conditions` that it is held.
-  SmallVector<Term> getCell(const Section &section, Move move, SmallVector<Term> &conditions) const {
+  SmallVector<Term> getCell(const Section &section, Move move,
+                            SmallVector<Term> &conditions) const {
     Substitution holder;
     if (section.isForBlock()) {
       Term exists = nullptr;
@@ -50,7 +81,8 @@ private:
       holder = launch.findElected(guard->condition, exists);
       conditions.push_back(move(terms.all({exists, terms.substitute(guard->condition, holder)})));
     }
-    return llvm::map_to_vector(section.take->address, [&](Term term) { return move(terms.substitute(term, holder)); });
+    return llvm::map_to_vector(section.take->address,
+                               [&](Term term) { return move(terms.substitute(term, holder)); });
   }
 
   Terms &terms;
@@ -66,7 +98,8 @@ const Section *Lock::findSection(const Access &access, Distance distance) const 
     if (&access < section.take || &access > section.giveUp || isDeferred(access))
       continue;
     simt::AccessOpInterface take = section.take->op, giveUp = section.giveUp->op;
-    Operation *inside = section.last->getBlock()->findAncestorOpInBlock(*static_cast<Operation *>(access.op));
+    Operation *inside =
+        section.last->getBlock()->findAncestorOpInBlock(*static_cast<Operation *>(access.op));
     if (!inside || isBefore(inside, section.first) || !isAtomic(take, distance) ||
         !isAtomic(giveUp, distance) ||
         (crossesBlocks(distance) && !take.getBuffer().getType().isSlice()))
@@ -78,12 +111,13 @@ const Section *Lock::findSection(const Access &access, Distance distance) const 
     };
     if (section.isForBlock()) {
       auto hasBarrier = [](Operation *from, Operation *to) {
-        return std::any_of(from->getIterator(), to->getIterator(), [](Operation &op) { return prover::orders(&op, InBlock); });
+        return std::any_of(from->getIterator(), to->getIterator(),
+                           [](Operation &op) { return prover::orders(&op, InBlock); });
       };
       Block *taken = section.first->getBlock();
       const bool isCovered =
-          crossesBlocks(distance) && inside != taken->getParentOp() && hasBarrier(taken->getParentOp(), inside) &&
-          hasBarrier(inside, section.last) &&
+          crossesBlocks(distance) && inside != taken->getParentOp() &&
+          hasBarrier(taken->getParentOp(), inside) && hasBarrier(inside, section.last) &&
           (acquires(take, distance) || hasFence(section.first, taken->getTerminator(), acquires)) &&
           (releases(giveUp, distance) || hasFence(&giveUp->getBlock()->front(), giveUp, releases));
       return isCovered ? &section : nullptr;
@@ -143,10 +177,12 @@ static Operation *findFirstHeld(Operation *take) {
 static Operation *findLastHeld(Operation *first, Operation *giveUp) {
   if (giveUp->getBlock() == first->getBlock())
     return giveUp->isBeforeInBlock(first) ? nullptr : giveUp;
-  auto taking = dyn_cast<scf::IfOp>(first->getParentOp()), giving = dyn_cast<scf::IfOp>(giveUp->getParentOp());
-  const bool arePaired = taking && giving && taking.getCondition() == giving.getCondition() &&
-                         first->getBlock() == taking.thenBlock() && giveUp->getBlock() == giving.thenBlock() &&
-                         taking->getBlock() == giving->getBlock() && taking->isBeforeInBlock(giving);
+  auto taking = dyn_cast<scf::IfOp>(first->getParentOp()),
+       giving = dyn_cast<scf::IfOp>(giveUp->getParentOp());
+  const bool arePaired =
+      taking && giving && taking.getCondition() == giving.getCondition() &&
+      first->getBlock() == taking.thenBlock() && giveUp->getBlock() == giving.thenBlock() &&
+      taking->getBlock() == giving->getBlock() && taking->isBeforeInBlock(giving);
   return arePaired ? giving : nullptr;
 }
 
@@ -163,7 +199,8 @@ static std::vector<Section> findSections(ArrayRef<const Access *> writes) {
     const Value left = getOverwritten(giveUp);
     const int64_t bytes = take.getBuffer().getType().getElementBytes();
     Operation *last = findLastHeld(first, giveUp);
-    if (!left || !matchPattern(left, m_Zero()) || !last || writes[next]->address != writes[next + 1]->address ||
+    if (!left || !matchPattern(left, m_Zero()) || !last ||
+        writes[next]->address != writes[next + 1]->address ||
         llvm::any_of(std::array{take, giveUp}, [&](simt::AccessOpInterface op) {
           return simt::getStoredBytes(op.getAccessedType()) != bytes;
         }))

@@ -1,9 +1,9 @@
 #include "Order/Order.h"
 
+#include "Order/Flags.h"
 #include "Order/LastBlock.h"
 #include "Order/Lingering.h"
 #include "Order/Locks.h"
-#include "Order/Flags.h"
 #include "Order/Rings.h"
 #include "Search/Excuses.h"
 
@@ -15,7 +15,7 @@ Order::Order(Inquiry &inquiry, ArrayRef<const Fork *> exits)
     : inquiry(inquiry), exits(exits), hasCopies(llvm::any_of(inquiry.trace.accesses, isDeferred)) {
   if (hasCopies)
     rules.push_back(createProgramOrder(inquiry.terms));
-  
+
   addLastBlockRules(inquiry, rules);
   addLockRules(inquiry, rules);
   addFlagRules(inquiry, rules);
@@ -100,14 +100,16 @@ Order::groupByBarrier(ArrayRef<const Access *> accesses, Distance distance) cons
   return groups;
 }
 
-const OrderRule *Order::findRule(Term conflict, Distance distance, Occurrence first, Occurrence second) const {
+const OrderRule *Order::findRule(Term conflict, Distance distance, Occurrence first,
+                                 Occurrence second) const {
   Terms &terms = inquiry.terms;
   for (const std::unique_ptr<OrderRule> &rule : rules) {
     const Term ordered = rule->orders(distance, first, second);
     if (ordered->isFalse())
       continue;
     if (const Term escapes = terms.all({conflict, terms.negate(ordered)});
-        !inquiry.isImpossible(escapes) && !excuseTickets(inquiry, escapes) && inquiry.solver.decide(escapes) != Answer::Impossible)
+        !inquiry.isImpossible(escapes) && !excuseTickets(inquiry, escapes) &&
+        inquiry.solver.decide(escapes) != Answer::Impossible)
       continue;
     rule->assume(first, second);
     return rule.get();

@@ -5,9 +5,16 @@
 
 namespace kernelc::prover {
 
-/// Where two threads stand to each other. A kernel has clusters, tiles and warps only if it has barriers for
-/// them. A thread can race with itself only by an asynchronous copy.
-enum class Distance : uint8_t { OtherBlock, SameCluster, SameBlock, SameTile, SameWarp, SameThread };
+/// Where two threads stand to each other. A kernel has clusters, tiles and warps only if it has
+/// barriers for them. A thread can race with itself only by an asynchronous copy.
+enum class Distance : uint8_t {
+  OtherBlock,
+  SameCluster,
+  SameBlock,
+  SameTile,
+  SameWarp,
+  SameThread
+};
 
 inline bool crossesBlocks(Distance distance) { return distance < Distance::SameBlock; }
 
@@ -59,7 +66,8 @@ public:
                                                             Distance distance) const;
 
   /// Another rule that orders the two whenever `conflict` holds, or null.
-  const OrderRule *findRule(Term conflict, Distance distance, Occurrence first, Occurrence second) const;
+  const OrderRule *findRule(Term conflict, Distance distance, Occurrence first,
+                            Occurrence second) const;
   /// That the thread has not waited for its copy, which a witness must meet too. True for two
   /// threads.
   Term areUnordered(Distance distance, Occurrence first, Occurrence second) const;

@@ -26,22 +26,27 @@ public:
 
 private:
   Term follows(Occurrence late, Occurrence early) const {
-    const RingProgress &then = early.access->progress.rings.at(ring), &now = late.access->progress.rings.at(ring);
+    const RingProgress &then = early.access->progress.rings.at(ring),
+                       &now = late.access->progress.rings.at(ring);
     const mlir::IntegerAttr own = simt::getMark<simt::RingMark>(early.access->op);
     if (isDeferred(*early.access) && (!own || own.getInt() != ring))
       return terms.truth(false);
     const Term reused = terms.add(early.move(then.released), then.stages);
-    const Term isReleased = terms.any({terms.lt(reused, late.move(now.acquired)), terms.lt(reused, late.move(now.waited))});
-    const Term ordered = terms.any(
-        {terms.all({early.move(then.produces), isComplete(terms, early.move(then.committed), now, late.move)}),
-         terms.all({terms.truth(!own), early.move(then.consumes), isReleased})});
+    const Term isReleased = terms.any(
+        {terms.lt(reused, late.move(now.acquired)), terms.lt(reused, late.move(now.waited))});
+    const Term ordered =
+        terms.any({terms.all({early.move(then.produces),
+                              isComplete(terms, early.move(then.committed), now, late.move)}),
+                   terms.all({terms.truth(!own), early.move(then.consumes), isReleased})});
     return terms.implies(terms.all({describe(late, now), describe(early, then)}), ordered);
   }
 
   /// What is known of the counters, some of which may have no closed form.
   Term describe(Occurrence each, const RingProgress &progress) const {
-    return each.move(terms.all(getPremises(each.access->path, {progress.produces, progress.consumes, progress.acquired,
-        progress.committed, progress.waited, progress.released, progress.drained})));
+    return each.move(terms.all(
+        getPremises(each.access->path,
+                    {progress.produces, progress.consumes, progress.acquired, progress.committed,
+                     progress.waited, progress.released, progress.drained})));
   }
 
   Terms &terms;

@@ -1,7 +1,7 @@
 // Rings of producers and consumers. Invariant: a consumer's wait for an item ends only once all
 // producers have committed it and its copies have landed, and a producer acquires an item only once
-// all consumers have released the one that had its stage before. <kc/device/copy.h> makes that true:
-// it keeps each thread's counters, and checks the order of its calls.
+// all consumers have released the one that had its stage before. <kc/device/copy.h> makes that
+// true: it keeps each thread's counters, and checks the order of its calls.
 #pragma once
 
 #include "Order/Order.h"

@@ -37,7 +37,7 @@ static LogicalResult reportAlwaysOutside(Inquiry &inquiry, const Proof &proof) {
   bool isClean = true;
   for (const auto &[op, obligation] : failing) {
     if (obligation && !obligation->report.empty() &&
-               proof.placements.lookup(op) != Placement::Proved) {
+        proof.placements.lookup(op) != Placement::Proved) {
       const Term context = getContext(inquiry.terms, obligation->path, obligation->condition);
       std::optional<Valuation> witness =
           context->has(HasOpaque) ? std::nullopt : inquiry.solver.findWitness(context);

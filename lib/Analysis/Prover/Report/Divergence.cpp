@@ -4,8 +4,8 @@
 #include "Witness/LostValues.h"
 #include "Witness/Witness.h"
 
-#include "kernelc/Support/TaggedDiagnostic.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 
 using namespace mlir;
 
@@ -16,9 +16,12 @@ static void reportDivergence(Inquiry &inquiry, const Divergence &divergence) {
   const bool isBlock = simt::spansWarps(fork.collective);
   const bool isGrid = getWidestGroup(fork.collective) == Level::Launch;
   const StringRef what = isBlock ? "barrier" : "warp collective",
-                  group = isBlock ? simt::stringifyCollectiveScope(cast<simt::CollectiveOpInterface>(fork.collective).getScope())
- : simt::hasMark<simt::LanesMark>(fork.collective) ? "group" : fork.members->isTrue()                                        ? "warp"
-                                                                                          : "mask";
+                  group = isBlock
+                              ? simt::stringifyCollectiveScope(
+                                    cast<simt::CollectiveOpInterface>(fork.collective).getScope())
+                          : simt::hasMark<simt::LanesMark>(fork.collective) ? "group"
+                          : fork.members->isTrue()                          ? "warp"
+                                                                            : "mask";
   const bool isBranch = isa<scf::IfOp>(fork.op);
   std::optional<Valuation> witness = findWitness(inquiry, divergence);
   const SmallVector<Term> doubtful =

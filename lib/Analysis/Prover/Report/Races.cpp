@@ -90,7 +90,9 @@ static int compareInTime(Valuation &witness, const Race &race) {
 }
 
 static StringRef getDataCure(const Race &race, const Vocabulary &words) {
-  return simt::AccessOpInterface(race.sides[0].access->op).getBuffer().getType().isSlice() ? words.dataCure : words.sharedDataCure;
+  return simt::AccessOpInterface(race.sides[0].access->op).getBuffer().getType().isSlice()
+             ? words.dataCure
+             : words.sharedDataCure;
 }
 
 static void suggestCure(InFlightDiagnostic &error, Valuation &witness, const Race &race,
@@ -99,12 +101,15 @@ static void suggestCure(InFlightDiagnostic &error, Valuation &witness, const Rac
   Operation *earlier = race.sides[order > 0].access->op, *later = race.sides[order <= 0].access->op;
   const Location nowhere = UnknownLoc::get(later->getContext());
   const bool isSameAccess = race.sides[0].access == race.sides[1].access;
-  const StringRef barrier = race.distance == Distance::SameWarp ? words.warpBarrier : race.distance == Distance::SameCluster ? "barrier of the cluster" : words.barrier;
+  const StringRef barrier = race.distance == Distance::SameWarp      ? words.warpBarrier
+                            : race.distance == Distance::SameCluster ? "barrier of the cluster"
+                                                                     : words.barrier;
   if (llvm::any_of(race.sides, [](const Side &side) { return isDeferred(*side.access); }) &&
       !isSameAccess)
     error.attachNote(nowhere)
         << "an asynchronous copy is ordered only by a barrier after the wait for it";
-  else if (simt::AccessOpInterface(race.sides[0].access->op).getBuffer() != simt::AccessOpInterface(race.sides[1].access->op).getBuffer())
+  else if (simt::AccessOpInterface(race.sides[0].access->op).getBuffer() !=
+           simt::AccessOpInterface(race.sides[1].access->op).getBuffer())
     error.attachNote(nowhere) << "kc::may_alias lets the two be the very same view";
   else if (dependsOnData(race) && isWrite(earlier) && isWrite(later))
     error.attachNote(nowhere) << getDataCure(race, words);
@@ -143,7 +148,8 @@ static void reportDoubt(const Race &race, const Side &first, const Side &second,
   };
   if (race.mayBeFenced) {
     explain("no barrier orders them, and the checker does not follow an order that is made of "
-            "fences and atomics", words.flagCure);
+            "fences and atomics",
+            words.flagCure);
   } else if (dependsOnData(race)) {
     setReason(error, "the place depends on data");
     help << getDataCure(race, words);
@@ -151,7 +157,8 @@ static void reportDoubt(const Race &race, const Side &first, const Side &second,
     explain("an index or a guard depends on a value that the checker does not follow",
             "compute it from the thread's position and loop counters with integer arithmetic");
   } else {
-    explain("the arithmetic was too hard", op->getParentOfType<simt::KernelOp>().getBlock() ? words.sizeCure : words.hardCure);
+    explain("the arithmetic was too hard",
+            op->getParentOfType<simt::KernelOp>().getBlock() ? words.sizeCure : words.hardCure);
   }
   if (op.getBuffer().getType().getMemory() == simt::Memory::output)
     help << words.escape;
@@ -176,11 +183,14 @@ static void reportEarlyAccess(Inquiry &inquiry, const Race &race, Valuation &wit
 static void reportRepeat(Inquiry &inquiry, const Race &race) {
   const auto &[a, b] = race.sides;
   std::optional<Valuation> witness = findWitness(inquiry, race);
-  InFlightDiagnostic error = emitUserError(b.access->op->getLoc(), witness ? Tag::Race : Tag::Unproved);
+  InFlightDiagnostic error =
+      emitUserError(b.access->op->getLoc(), witness ? Tag::Race : Tag::Unproved);
   if (witness)
-    error << "a cell is published twice: '" << getName(simt::AccessOpInterface(a.access->op).getBuffer()) << "["
-          << toString(witness->evaluate(a.address[0])) << "]' by " << describeThread(inquiry.launch, *witness, false, true)
-          << describeIteration(*witness, a) << ", and by " << describeThread(inquiry.launch, *witness, true, true)
+    error << "a cell is published twice: '"
+          << getName(simt::AccessOpInterface(a.access->op).getBuffer()) << "["
+          << toString(witness->evaluate(a.address[0])) << "]' by "
+          << describeThread(inquiry.launch, *witness, false, true) << describeIteration(*witness, a)
+          << ", and by " << describeThread(inquiry.launch, *witness, true, true)
           << describeIteration(*witness, b);
   else
     error << "cannot prove that this cell is published only once";

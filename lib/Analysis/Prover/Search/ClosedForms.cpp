@@ -20,6 +20,7 @@ private:
   SmallVector<size_t> getDependencies(Term term) const;
   Term unwrap(Term term, const Interval &range, SmallVector<mlir::Operation *> &sites);
   Term solveAdditive(const Recurrence &recurrence);
+  Term solveEnding(const Recurrence &recurrence);
   Term solvePeriodic(size_t number);
   Term solveDelayed(const Recurrence &recurrence);
 
@@ -64,9 +65,14 @@ Term RecurrenceSolver::unwrap(Term term, const Interval &range,
 Term RecurrenceSolver::solveAdditive(const Recurrence &recurrence) {
   if (!recurrence.range)
     return nullptr;
-  if (const Term next = recurrence.next; next->kind == Kind::Choice && !occursIn(counter, next->operands[0]) && getDependencies(next->operands[0]).empty()) {
-    auto solveBranch = [&](Term branch) { return solveAdditive({recurrence.current, recurrence.first, branch, recurrence.range}); };
-    const Term taken = solveBranch(next->operands[1]), skipped = taken ? solveBranch(next->operands[2]) : nullptr;
+  if (const Term next = recurrence.next; next->kind == Kind::Choice &&
+                                         !occursIn(counter, next->operands[0]) &&
+                                         getDependencies(next->operands[0]).empty()) {
+    auto solveBranch = [&](Term branch) {
+      return solveAdditive({recurrence.current, recurrence.first, branch, recurrence.range});
+    };
+    const Term taken = solveBranch(next->operands[1]),
+               skipped = taken ? solveBranch(next->operands[2]) : nullptr;
     return skipped ? terms.choice(next->operands[0], taken, skipped) : nullptr;
   }
   SmallVector<mlir::Operation *> sites;
@@ -80,6 +86,28 @@ Term RecurrenceSolver::solveAdditive(const Recurrence &recurrence) {
   for (mlir::Operation *site : sites)
     form = terms.wrapping(site, form, actual);
   return form;
+}
+
+/// `if (i + 1 < n) ++started`
+Term RecurrenceSolver::solveEnding(const Recurrence &recurrence) {
+  if (recurrence.next->kind != Kind::Choice || !recurrence.range)
+    return nullptr;
+  Substitution known;
+  for (const size_t number : getDependencies(recurrence.next->operands[0]))
+    if (!(known[recurrences[number].current] = forms[number]))
+      return nullptr;
+  const Term condition = terms.substitute(recurrence.next->operands[0], known);
+  for (const unsigned early : {1, 2}) {
+    const Term trips =
+        findTripCount(terms, early == 1 ? condition : terms.negate(condition), counter);
+    const Term form = trips && recurrence.next->operands[3 - early] == recurrence.current
+                          ? solveAdditive({recurrence.current, recurrence.first,
+                                           recurrence.next->operands[early], recurrence.range})
+                          : nullptr;
+    if (form)
+      return terms.substitute(form, {{counter, terms.min(counter, trips)}});
+  }
+  return nullptr;
 }
 
 /// `side ^= 1`, `stage = (stage + 1) % 3`, `swap(from, to)`
@@ -145,6 +173,9 @@ SmallVector<Term> RecurrenceSolver::run() {
     if (!forms[number])
       forms[number] = solvePeriodic(number);
   }
+  for (auto [form, recurrence] : zip(forms, recurrences))
+    if (!form && recurrence.first && recurrence.next)
+      form = solveEnding(recurrence);
   for (auto [form, recurrence] : zip(forms, recurrences))
     if (!form && recurrence.next)
       form = solveDelayed(recurrence);

@@ -24,7 +24,8 @@ bool excuseTickets(Inquiry &inquiry, Term formula) {
     return false;
   llvm::SetVector<Operation *> counters, arithmetic;
   forEachSubterm(formula, [&](Term term) {
-    if (!term->site || inquiry.excused.contains(term->site) || inquiry.integers.isRuledOut(term->site))
+    if (!term->site || inquiry.excused.contains(term->site) ||
+        inquiry.integers.isRuledOut(term->site))
       return;
     bool hasTicket = false;
     forEachSubterm(term, [&](Term inner) { hasTicket |= inner->is(Role::Ticket); });
@@ -33,8 +34,10 @@ bool excuseTickets(Inquiry &inquiry, Term formula) {
     else if (hasTicket && isSignedArithmetic(term->site) && !isHashing(term->site))
       arithmetic.insert(term->site);
   });
-  auto suffices = [&] { return inquiry.isImpossible(supposeNoOverflow(inquiry, formula, arithmetic.getArrayRef())); };
-  if (counters.empty()  || suffices())
+  auto suffices = [&] {
+    return inquiry.isImpossible(supposeNoOverflow(inquiry, formula, arithmetic.getArrayRef()));
+  };
+  if (counters.empty() || suffices())
     return false;
   arithmetic.insert_range(counters);
   if (!suffices())
@@ -48,7 +51,8 @@ static Term limitToSmallLaunches(Inquiry &inquiry, Term formula) {
   SmallVector<Term> limits{formula};
   forEachSubterm(formula, [&](Term term) {
     if (term->is(Role::Param) ||
-        (term->kind == Kind::Symbol && term->symbol->role >= Role::Counter && !term->is(Role::Scrambled)))
+        (term->kind == Kind::Symbol && term->symbol->role >= Role::Counter &&
+         !term->is(Role::Scrambled)))
       limits.push_back(terms.within(term, Interval::of(-8, 8)));
   });
   for (const Term size : inquiry.launch.gridSize)
@@ -78,8 +82,8 @@ std::optional<Objection> objectOrExcuse(Inquiry &inquiry, Term formula, Term che
   });
   SmallVector<Operation *> sites = found.takeVector();
   // No witness may rest on what these give after an overflow, which is not known.
-  const Term defined =
-      suppose(llvm::filter_to_vector(sites, llvm::IsaPred<simt::AtomicUpdateOp, simt::PrefixSumOp, LLVM::FreezeOp>));
+  const Term defined = suppose(llvm::filter_to_vector(
+      sites, llvm::IsaPred<simt::AtomicUpdateOp, simt::PrefixSumOp, LLVM::FreezeOp>));
   if (inquiry.policy.expectsPlainRaces) {
     if (const Term guessed = hasHash ? findByTrial(terms, solver, defined) : nullptr)
       return Objection{guessed, true};

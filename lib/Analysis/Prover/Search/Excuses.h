@@ -8,8 +8,8 @@ namespace kernelc::prover {
 /// `formula` as it would be if neither `sites` nor the inquiry's excused operations overflowed.
 Term supposeNoOverflow(Inquiry &inquiry, Term formula, ArrayRef<mlir::Operation *> sites);
 
-/// Excuses the overflows of the counters in `formula`, and of signed arithmetic, if that alone makes it
-/// impossible. It spares the solver a search among wrapped tickets.
+/// Excuses the overflows of the counters in `formula`, and of signed arithmetic, if that alone
+/// makes it impossible. It spares the solver a search among wrapped tickets.
 bool excuseTickets(Inquiry &inquiry, Term formula);
 
 struct Objection {

@@ -60,12 +60,15 @@ static void findUnsignedValues(simt::KernelOp kernel, IntegerModel &integers) {
     if (isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::AndIOp, arith::OrIOp,
                         arith::XOrIOp>(op))
       llvm::append_range(sources, op->getOperands());
-    else if (isa_and_nonnull<arith::ShLIOp, arith::ShRUIOp, arith::DivUIOp, simt::ShuffleOp, simt::PrefixSumOp>(op))
+    else if (isa_and_nonnull<arith::ShLIOp, arith::ShRUIOp, arith::DivUIOp, simt::ShuffleOp,
+                             simt::PrefixSumOp>(op))
       sources.push_back(op->getOperand(0));
     // A shared array hands values from one thread to another, as a shuffle does.
-    if (auto load = dyn_cast_or_null<simt::LoadOp>(op); load && load.getBuffer().getType().getMemory() == simt::Memory::shared)
+    if (auto load = dyn_cast_or_null<simt::LoadOp>(op);
+        load && load.getBuffer().getType().getMemory() == simt::Memory::shared)
       for (Operation *user : load.getBuffer().getUsers())
-        if (auto store = dyn_cast<simt::StoreOp>(user); store && store.getValue().getType() == value.getType() && value.getType().isInteger())
+        if (auto store = dyn_cast<simt::StoreOp>(user);
+            store && store.getValue().getType() == value.getType() && value.getType().isInteger())
           sources.push_back(store.getValue());
     // A counter has one point at which it overflows, so all its additions are read alike.
     if (op && isAtomicAddition(op))

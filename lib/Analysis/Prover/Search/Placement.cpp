@@ -23,14 +23,14 @@ static bool hasFreeDatum(Term sum, Term context) {
     return hasFreeDatum(sum->operands[0], context);
   if (sum->kind == Kind::Sum || sum->kind == Kind::AtMostZero)
     return llvm::any_of(sum->operands, [&](Term part) { return hasFreeDatum(part, context); });
-  return (sum->is(Symbol::Role::Data) || sum->is(Symbol::Role::Derived)) && sum->range.high - sum->range.low >= powerOfTwo(31) &&
-         !occursIn(sum, context);
+  return (sum->is(Symbol::Role::Data) || sum->is(Symbol::Role::Derived)) &&
+         sum->range.high - sum->range.low >= powerOfTwo(31) && !occursIn(sum, context);
 }
 
 static bool mayMoveToLaunch(const Obligation &obligation) {
   // A failed assertion is the user's own business, and stays where it was written.
   if (auto check = dyn_cast<simt::CheckOp>(obligation.op))
-    if (check.getFault() == simt::Fault::trap )
+    if (check.getFault() == simt::Fault::trap)
       return false;
   for (const Step *guard = obligation.path.guards; guard; guard = guard->previous)
     if (!guard->isExact)
@@ -45,7 +45,9 @@ static std::optional<CheckProposal> propose(Inquiry &inquiry, const Obligation &
     const Term context = getContext(terms, obligation.path, condition);
     // A large extent may still hold every value, which is cheap to see of a plain index.
     const bool isHopeless = hasFreeDatum(condition, context) && condition->depth > 3;
-    return !isHopeless && inquiry.solver.isImpossible(terms.all({inquiry.nameComputedData(context), terms.negate(inquiry.nameComputedData(condition))}));
+    return !isHopeless && inquiry.solver.isImpossible(
+                              terms.all({inquiry.nameComputedData(context),
+                                         terms.negate(inquiry.nameComputedData(condition))}));
   };
   std::optional<std::vector<Failure>> failures;
   if (mayMoveToLaunch(obligation) && inquiry.nameComputedData(condition) == condition) {

@@ -132,12 +132,12 @@ void ProductLemmas::comparePairs(Search &search, int weight) {
 void ProductLemmas::relateSquares(ArrayRef<Term> subterms, SmallVector<Lemma> &lemmas) {
   SmallVector<Term> roots, bounds;
   for (const Term term : subterms) {
-    if (term->kind == Kind::Product && term->operands.size() == 2 && term->operands[0] == term->operands[1] &&
-        !term->isKnownAtLaunch())
+    if (term->kind == Kind::Product && term->operands.size() == 2 &&
+        term->operands[0] == term->operands[1] && !term->isKnownAtLaunch())
       roots.push_back(term->operands[0]);
     constexpr size_t maxBounds = 16;
-    if (term->kind == Kind::AtMostZero && !term->isKnownAtLaunch() && term->depth <= 2 && !term->has(HasProduct) &&
-        bounds.size() < maxBounds)
+    if (term->kind == Kind::AtMostZero && !term->isKnownAtLaunch() && term->depth <= 2 &&
+        !term->has(HasProduct) && bounds.size() < maxBounds)
       bounds.push_back(terms.neg(term->operands[0]));
   }
   if (roots.size() != 2)
@@ -155,7 +155,8 @@ void ProductLemmas::shareFactors(Search &search) {
   for (const auto &[number, entry] : enumerate(multiples)) {
     const auto &[factor, list] = entry;
     for (const Term earlier : make_first_range(multiples.getArrayRef().take_front(number)))
-      if (factor->kind == earlier->kind && factor->kind > Kind::Symbol && search.valueOf(factor) == search.valueOf(earlier))
+      if (factor->kind == earlier->kind && factor->kind > Kind::Symbol &&
+          search.valueOf(factor) == search.valueOf(earlier))
         for (const Multiple &multiple : list)
           search.lemmas.push_back(Lemma::pinOperand(terms, multiple.product, factor, earlier));
   }

@@ -16,11 +16,12 @@ public:
   /// Notes the products in the operands of `term`, and gives the few lemmas that nearly always
   /// help.
   void add(Term term, SmallVector<Lemma> &lemmas);
-  /// For the squares of two values, multiplies their difference by each linear bound among `subterms`.
+  /// For the squares of two values, multiplies their difference by each linear bound among
+  /// `subterms`.
   void relateSquares(ArrayRef<Term> subterms, SmallVector<Lemma> &lemmas);
   void findBroken(llvm::function_ref<Number(Term)> valueOf, SmallVector<Lemma> &lemmas);
 
-/// Whether the last lemmas have products that need lemmas of their own.
+  /// Whether the last lemmas have products that need lemmas of their own.
   bool hasNewProducts = false;
 
 private:

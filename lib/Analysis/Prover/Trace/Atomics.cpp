@@ -10,22 +10,24 @@ using Role = kernelc::prover::Symbol::Role;
 
 namespace kernelc::prover {
 
-/// A load that meets no write gives its whole block one value, and a store that meets nothing resets a
-/// counter. The search for races tests the guess, as it would for plain accesses.
+/// A load that meets no write gives its whole block one value, and a store that meets nothing
+/// resets a counter. The search for races tests the guess, as it would for plain accesses.
 bool Tracer::isSettled(simt::AccessOpInterface op) {
   if (!isa<simt::AtomicLoadOp, simt::AtomicStoreOp>(op) || !hasBarriers || simt::isUnsafe(op) ||
       !isSteady(op.getBuffer()) || rejected.contains({op.getOperation(), GuessedSettled}))
     return false;
   if (isa<simt::AtomicLoadOp>(op))
     // In CUDA, the host or another kernel may change what is polled.
-    return relevant.contains(op->getResult(0)) && (policy.enforcesChecks || !op.getBuffer().getType().isSlice());
+    return relevant.contains(op->getResult(0)) &&
+           (policy.enforcesChecks || !op.getBuffer().getType().isSlice());
   return llvm::any_of(op.getBuffer().getUsers(), [&](Operation *user) {
-    return isa<simt::AtomicUpdateOp, simt::AtomicCasOp>(user) && relevant.contains(user->getResult(0));
+    return isa<simt::AtomicUpdateOp, simt::AtomicCasOp>(user) &&
+           relevant.contains(user->getResult(0));
   });
 }
 
-/// Such a store cannot race with an atomic, so it does not come between two unless the program puts it
-/// there.
+/// Such a store cannot race with an atomic, so it does not come between two unless the program puts
+/// it there.
 bool Tracer::startsEpoch(Operation *op) {
   auto access = dyn_cast<simt::AccessOpInterface>(op);
   return isa<simt::StoreOp, simt::AtomicStoreOp>(op) && isSteady(access.getBuffer()) &&
@@ -37,15 +39,18 @@ Term Tracer::traceDraw(Role role, const std::string &name) {
   simt::AccessOpInterface op = access.op;
   const Value buffer = op.getBuffer(), result = op->getResult(0);
   auto exchange = dyn_cast<simt::AtomicCasOp>(*op);
-  const Term operand = exchange ? read(exchange.getExpected(), integers.isSigned(result)) : access.operand;
+  const Term operand =
+      exchange ? read(exchange.getExpected(), integers.isSigned(result)) : access.operand;
   SmallVector<Term> operands{terms.number(1), operand ? operand : terms.number(0)};
   if (isWrite(op))
     operands[0] = terms.indicator(terms.all(getConditions(state.path.guards)));
   llvm::append_range(operands, access.address);
   if (op.getBuffer().getType().getMemory() == simt::Memory::shared)
     llvm::append_range(operands, launch.getIds(Level::Block));
-  llvm::append_range(operands, getWritingCounters(buffer, [&](Operation *user) { return startsEpoch(user); }));
-  if (isWrite(op) && llvm::any_of(buffer.getUsers(), [&](Operation *user) { return startsEpoch(user); }))
+  llvm::append_range(
+      operands, getWritingCounters(buffer, [&](Operation *user) { return startsEpoch(user); }));
+  if (isWrite(op) &&
+      llvm::any_of(buffer.getUsers(), [&](Operation *user) { return startsEpoch(user); }))
     trace.steadyBuffers.insert(buffer);
   const Term found = makeUnknown(role, name, getTypeRange(result), Level::Thread, operands);
   trace.draws[found->symbol] = {trace.accesses.size() - 1, epochs[buffer],
@@ -58,8 +63,9 @@ Term Tracer::traceTicket(simt::AtomicUpdateOp update) {
   if (!integers.isRuledOut(update))
     return terms.wrapping(update, ticket, makeUnknown(update, Role::Derived, Level::Thread));
   trace.accesses.back().isChecked = true;
-  addObligation(update, terms.all({terms.le(terms.number(0), amount),
-                                   terms.le(terms.add(ticket, amount), terms.number(ticket->range.high))}));
+  addObligation(update,
+                terms.all({terms.le(terms.number(0), amount),
+                           terms.le(terms.add(ticket, amount), terms.number(ticket->range.high))}));
   return ticket;
 }
 
@@ -69,7 +75,9 @@ Term Tracer::traceAtomic(simt::AccessOpInterface op) {
   auto update = dyn_cast<simt::AtomicUpdateOp>(*op);
   const bool isData = llvm::none_of(op.getBuffer().getUsers(), isWrite) ||
                       (update && update.getKind() == LLVM::AtomicBinOp::uinc_wrap);
-  const Term given = isAtomicAddition(op) ? traceTicket(update) : traceDraw(isData ? Role::Derived : Role::Opaque, "value");
+  const Term given = isAtomicAddition(op)
+                         ? traceTicket(update)
+                         : traceDraw(isData ? Role::Derived : Role::Opaque, "value");
   return trace.accesses.back().result = given;
 }
 
@@ -86,13 +94,16 @@ void Tracer::traceHeldBit(Operation *op) {
     Value found = op->getOperand(side);
     const Value mask = op->getOperand(1 - side);
     Operation *shift = stripFreeze(found).getDefiningOp();
-    const bool isShifted = isa_and_nonnull<arith::ShRUIOp, arith::ShRSIOp>(shift) && matchPattern(mask, m_One());
+    const bool isShifted =
+        isa_and_nonnull<arith::ShRUIOp, arith::ShRSIOp>(shift) && matchPattern(mask, m_One());
     auto update = (isShifted ? shift->getOperand(0) : found).getDefiningOp<simt::AtomicUpdateOp>();
-    if (!update || update.getKind() != LLVM::AtomicBinOp::_or || !get(update) || !trace.draws.contains(get(update)->symbol))
+    if (!update || update.getKind() != LLVM::AtomicBinOp::_or || !get(update) ||
+        !trace.draws.contains(get(update)->symbol))
       continue;
     auto bit = stripFreeze(update.getValue()).getDefiningOp<arith::ShLIOp>();
     const Interval shifts = Interval::of(0, update.getType().getIntOrFloatBitWidth() - 1);
-    if (isShifted ? !bit || !matchPattern(bit.getLhs(), m_One()) || bit.getRhs() != shift->getOperand(1) ||
+    if (isShifted ? !bit || !matchPattern(bit.getLhs(), m_One()) ||
+                        bit.getRhs() != shift->getOperand(1) ||
                         !shifts.contains(terms.getRange(read(bit.getRhs())))
                   : update.getValue() != mask)
       continue;

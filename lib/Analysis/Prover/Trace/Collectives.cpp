@@ -50,7 +50,8 @@ static bool hasTicket(Term value) {
 }
 
 Term Tracer::traceShuffle(simt::ShuffleOp op) {
-  const Term value = read(op.getValue(), integers.isSigned(op)), size = terms.number(simt::getLanes(op));
+  const Term value = read(op.getValue(), integers.isSigned(op)),
+             size = terms.number(simt::getLanes(op));
   if (value->level <= Level::Warp)
     return value;
   const Term distance = terms.mod(read(op.getDistance()), terms.number(kc::abi::warp_size)),
@@ -59,15 +60,21 @@ Term Tracer::traceShuffle(simt::ShuffleOp op) {
   if (op.getMode() == simt::ShuffleMode::butterfly)
     source = terms.bitXor(lane, distance);
   else if (op.getMode() != simt::ShuffleMode::index)
-    source = op.getMode() == simt::ShuffleMode::up ? terms.sub(lane, distance) : terms.add(lane, distance);
-  if (op.getMode() == simt::ShuffleMode::up || op.getMode() == simt::ShuffleMode::down || simt::hasMark<simt::LanesMark>(op))
+    source = op.getMode() == simt::ShuffleMode::up ? terms.sub(lane, distance)
+                                                   : terms.add(lane, distance);
+  if (op.getMode() == simt::ShuffleMode::up || op.getMode() == simt::ShuffleMode::down ||
+      simt::hasMark<simt::LanesMark>(op))
     source = terms.choice(terms.within(source, {Number(0), size->constant - 1}), source, lane);
   // Each step of a reduction would double the term.
   constexpr unsigned maxFollowedDepth = 8;
-  const bool isFollowed = value->has(HasDerived) ? hasTicket(value) || (source->level < Level::Thread && policy.enforcesChecks)
-                                                 : value->depth <= maxFollowedDepth || source->level < Level::Thread;
+  const bool isFollowed =
+      value->has(HasDerived)
+          ? hasTicket(value) || (source->level < Level::Thread && policy.enforcesChecks)
+          : value->depth <= maxFollowedDepth || source->level < Level::Thread;
   if (launch.rowsAreWarps && isFollowed)
-    return terms.substitute(value, {{launch.thread[0], terms.add(terms.mul(terms.div(launch.thread[0], size), size), source)}});
+    return terms.substitute(
+        value, {{launch.thread[0],
+                 terms.add(terms.mul(terms.div(launch.thread[0], size), size), source)}});
   SmallVector<Term> operands(getRun(op));
   operands.push_back(source);
   return makeUnknown(value->has(HasData) ? Role::Derived : Role::Opaque, "shuffled",
@@ -77,13 +84,15 @@ Term Tracer::traceShuffle(simt::ShuffleOp op) {
 Term Tracer::traceReduction(simt::ReduceOp op) {
   using enum simt::Reduction;
   const simt::Reduction kind = op.getKind();
-  const bool isSigned = kind == add ? integers.isSigned(op) : kind == min_signed || kind == max_signed;
+  const bool isSigned =
+      kind == add ? integers.isSigned(op) : kind == min_signed || kind == max_signed;
   const Term value = read(op.getValue(), isSigned);
   const Interval type = Interval::ofType(32, isSigned);
   const Term result = makeUnknown(value->has(HasData) ? Role::Derived : Role::Opaque, "reduced",
                                   kind == add ? type : value->range.meet(type), Level::Warp);
   if (kind != add)
-    addInvariant(kind <= min_unsigned ? terms.le(result, value) : terms.le(value, result), result->symbol);
+    addInvariant(kind <= min_unsigned ? terms.le(result, value) : terms.le(value, result),
+                 result->symbol);
   return convert(result, op.getType(), isSigned, integers.isSigned(op));
 }
 
@@ -136,8 +145,10 @@ void Tracer::traceButterfly(Operation *op) {
     if ((~ignored & (simt::getLanes(shuffle) - 1)) != 0)
       ignoredLaneBits[after] = ignored;
     else
-      redefine(result, asValue(makeUnknown(after->has(HasData) ? Role::Derived : Role::Opaque, "value",
-                                           getTypeRange(result), Level::Warp, getRun(shuffle)), result.getType()));
+      redefine(result,
+               asValue(makeUnknown(after->has(HasData) ? Role::Derived : Role::Opaque, "value",
+                                   getTypeRange(result), Level::Warp, getRun(shuffle)),
+                       result.getType()));
   }
 }
 

@@ -8,8 +8,10 @@ namespace kernelc::prover {
 
 bool dependsOnlyOnThread(Term term) {
   bool holds = true;
-  forEachSubterm(term,
-                 [&](Term inner) { holds &= !inner->symbol || inner->is(Symbol::Role::ThreadId) || inner->is(Symbol::Role::Scrambled); });
+  forEachSubterm(term, [&](Term inner) {
+    holds &=
+        !inner->symbol || inner->is(Symbol::Role::ThreadId) || inner->is(Symbol::Role::Scrambled);
+  });
   return holds;
 }
 

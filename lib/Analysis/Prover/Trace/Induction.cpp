@@ -60,9 +60,11 @@ Term Loop::guessPassed(Term test, const Path &atTest, bool isBeforeTest, bool &i
   const Guess guess{op, GuessedGuard};
   const Term last = isBeforeTest ? terms.add(counter, -1) : counter;
   // What a loop that polls saw in its earlier iterations is dear, and proves nothing.
-  const bool polls = tracer.policy.enforcesChecks && op->walk([](Operation *inner) {
-    return WalkResult(failure(isa<simt::AtomicLoadOp>(inner)));
-  }).wasInterrupted() && test->has(HasData | HasOpaque);
+  const bool polls = tracer.policy.enforcesChecks &&
+                     op->walk([](Operation *inner) {
+                         return WalkResult(failure(isa<simt::AtomicLoadOp>(inner)));
+                       }).wasInterrupted() &&
+                     test->has(HasData | HasOpaque);
   if (polls || tracer.rejected.contains(guess)) {
     isExact = false;
     return isBeforeTest ? terms.substitute(test, {{counter, last}}) : test;

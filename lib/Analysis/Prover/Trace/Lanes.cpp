@@ -111,7 +111,8 @@ Term Tracer::traceBallot(simt::BallotOp op, Term members) {
   const Term predicate = read(op.getPredicate());
   const Role role = predicate->has(HasData) ? Role::Derived : Role::Opaque;
   if (simt::hasMark<simt::LanesMark>(op)) {
-    const Term ballot = makeUnknown(role, "ballot", {Number(0), powerOfTwo(simt::getLanes(op)) - 1}, Level::Warp, getRun(op));
+    const Term ballot = makeUnknown(role, "ballot", {Number(0), powerOfTwo(simt::getLanes(op)) - 1},
+                                    Level::Warp, getRun(op));
     defineLaneSet(op, ballot, predicate, nullptr);
     return ballot;
   }

@@ -3,8 +3,8 @@
 #include "kc/abi.h"
 #include "kernelc/Analysis/Resources.h"
 
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using Role = kernelc::prover::Symbol::Role;
@@ -70,7 +70,8 @@ Launch::Launch(Terms &terms, simt::KernelOp kernel, const Policy &policy)
   sharedBytes = terms.variable(
       {Role::SharedBytes, "shared_bytes", Interval::of(0, kc::abi::max_shared_bytes)});
   kernel.walk([&](simt::CollectiveOpInterface collective) {
-    if (const int lanes = simt::getLanes(collective); lanes < (groupLanes > 0 ? groupLanes : kc::abi::warp_size))
+    if (const int lanes = simt::getLanes(collective);
+        lanes < (groupLanes > 0 ? groupLanes : kc::abi::warp_size))
       groupLanes = lanes;
   });
   if (rowsAreWarps)
@@ -84,7 +85,8 @@ Launch::Launch(Terms &terms, simt::KernelOp kernel, const Policy &policy)
     if (auto size = barrier.getThreadsAttr())
       tile = terms.div(rank, terms.number(size.getInt()));
     if (barrier.getScope() == simt::CollectiveScope::cluster)
-      cluster = terms.div(block[0], terms.number(kernel.getClusterAttr() ? kernel.getClusterAttr()[0] : 1));
+      cluster = terms.div(block[0],
+                          terms.number(kernel.getClusterAttr() ? kernel.getClusterAttr()[0] : 1));
   });
   auto findMask = [](simt::CollectiveOpInterface collective) {
     return collective.getMask() ? WalkResult::interrupt() : WalkResult::advance();
@@ -200,15 +202,17 @@ Substitution Launch::findElected(Term guards, Term &exists) const {
 }
 
 /// Multiplied out, the square of `block * size + thread` would be lost on the lemmas for products.
-/// If `sum` has `c * a * a`, for an `a` of each thread's own, gives `a` and the `start` for which `c * (a + start)^2` holds
-/// all its products of `a` with what a block shares.
+/// If `sum` has `c * a * a`, for an `a` of each thread's own, gives `a` and the `start` for which
+/// `c * (a + start)^2` holds all its products of `a` with what a block shares.
 static std::pair<Term, Term> completeSquare(Terms &terms, Term sum, const Substitution &done) {
   for (const auto &[monomial, weight] : Polynomial(sum).parts) {
     const ArrayRef<Term> factors = getFactors(monomial);
-    if (factors.size() != 2 || factors[0] != factors[1] || factors[0]->level <= Level::Block || done.contains(factors[0]))
+    if (factors.size() != 2 || factors[0] != factors[1] || factors[0]->level <= Level::Block ||
+        done.contains(factors[0]))
       continue;
     Polynomial start;
-    for (const auto &[other, coefficient] : Polynomial(terms.factorOut(sum, factors[0]).first).parts)
+    for (const auto &[other, coefficient] :
+         Polynomial(terms.factorOut(sum, factors[0]).first).parts)
       if (other->level <= Level::Block && coefficient % (2 * weight) == 0)
         start.add(other, coefficient / (2 * weight));
     if (!start.parts.empty())

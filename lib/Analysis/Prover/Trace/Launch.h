@@ -30,7 +30,8 @@ public:
   /// The thread that `guards` single out in a block, or else the first one. `exists` gets the
   /// condition that the block has such a thread.
   Substitution findElected(Term guards, Term &exists) const;
-  /// `formula`, with a name for each position that is squared in it, such as that of a thread in the grid.
+  /// `formula`, with a name for each position that is squared in it, such as that of a thread in
+  /// the grid.
   Term nameSquaredPositions(Term formula);
 
   /// The variable that stands for `variable` in a second thread.

@@ -49,7 +49,8 @@ private:
     Tracer &tracer;
     Tracer::State state;
     SmallVector<Tracer::Broadcast> broadcasts;
-    size_t accesses, forks, obligations, inductionSteps, ranges, definitions, requirements, collectives, fences, laneCounts;
+    size_t accesses, forks, obligations, inductionSteps, ranges, definitions, requirements,
+        collectives, fences, laneCounts;
   };
 
   // Trace/Loops.cpp

@@ -17,7 +17,8 @@ Loop::Checkpoint::Checkpoint(Tracer &tracer)
       obligations(tracer.trace.obligations.size()),
       inductionSteps(tracer.trace.inductionSteps.size()), ranges(tracer.trace.ranges.size()),
       definitions(tracer.trace.definitions.size()), requirements(tracer.trace.requirements.size()),
-      collectives(tracer.trace.collectives.size()), fences(tracer.trace.fences.size()), laneCounts(tracer.trace.laneCounts.size()) {}
+      collectives(tracer.trace.collectives.size()), fences(tracer.trace.fences.size()),
+      laneCounts(tracer.trace.laneCounts.size()) {}
 
 void Loop::Checkpoint::restore() {
   tracer.state = state;
@@ -253,8 +254,9 @@ void Loop::leave(const Pass &pass, ArrayRef<Hypothesis> hypotheses, size_t first
   // from its having ended.
   const bool hasCollectives = tracer.trace.collectives.size() > firstCollective;
   const bool polls = op->walk([](simt::AccessOpInterface access) {
-    return WalkResult(success(isa<simt::LoadOp, simt::StoreOp>(access) || access->use_empty()));
-  }).wasInterrupted();
+                         return WalkResult(success(isa<simt::LoadOp, simt::StoreOp>(access) ||
+                                                   access->use_empty()));
+                       }).wasInterrupted();
   if (!hasCollectives && !polls && !llvm::is_contained(hasBarriers, true) &&
       llvm::all_of(pass.results, [](Term result) { return !result; }))
     return defineResults(pass.results);

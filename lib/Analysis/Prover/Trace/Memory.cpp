@@ -24,11 +24,17 @@ static Number readTable(ArrayRef<int8_t> bytes, bool isSigned) {
 Term Tracer::traceCheckedLoad(simt::SliceOp slice, Value result, Term index) {
   const bool isSigned = slice.getGuarantee() != simt::Guarantee::rising_unsigned;
   const Symbol *contents = launch.getFunction(slice, 0, [&] {
-    return Symbol{Role::Data, getName(slice), Interval::ofType(result.getType().getIntOrFloatBitWidth(), isSigned), Level::Launch, slice};
+    return Symbol{Role::Data, getName(slice),
+                  Interval::ofType(result.getType().getIntOrFloatBitWidth(), isSigned),
+                  Level::Launch, slice};
   });
   const bool isDistinct = slice.getGuarantee() == simt::Guarantee::distinct;
-  trace.sequences[contents] = {{isDistinct ? Fact::Kind::DistinctIndices : Fact::Kind::RisingOffsets, result.getDefiningOp()}, 0};
-  return convert(terms.apply(contents, {index, terms.number(0)}), result.getType(), isSigned, integers.isSigned(result));
+  trace.sequences[contents] = {
+      {isDistinct ? Fact::Kind::DistinctIndices : Fact::Kind::RisingOffsets,
+       result.getDefiningOp()},
+      0};
+  return convert(terms.apply(contents, {index, terms.number(0)}), result.getType(), isSigned,
+                 integers.isSigned(result));
 }
 
 /// From memory that no thread writes, so equal addresses give equal values.
@@ -90,7 +96,9 @@ SmallVector<Term> Tracer::getWritingCounters(Value buffer,
   SmallVector<Term> found;
   for (auto [loop, counter] : llvm::zip(countedLoops, counters))
     if (llvm::any_of(getAliases(buffer), [&](Value alias) {
-          return llvm::any_of(alias.getUsers(), [&](Operation *user) { return writes(user) && loop->isAncestor(user); });
+          return llvm::any_of(alias.getUsers(), [&](Operation *user) {
+            return writes(user) && loop->isAncestor(user);
+          });
         }))
       found.push_back(counter);
   return found;
@@ -189,15 +197,20 @@ void Tracer::traceAccess(simt::AccessOpInterface op) {
     access.address.push_back(read(index, true));
   access.address.push_back(read(op.getOffset(), true));
   if (isa<simt::AtomicStoreOp, simt::AtomicUpdateOp>(op) && relevant.contains(op->getOperand(0))) {
-    access.operand = read(op->getOperand(0), integers.isSigned(op->getNumResults() > 0 ? op->getResult(0) : op->getOperand(0)));
+    access.operand =
+        read(op->getOperand(0),
+             integers.isSigned(op->getNumResults() > 0 ? op->getResult(0) : op->getOperand(0)));
     // The sign of an amount that comes from data is checked along with the overflow.
     const Term amount = read(op->getOperand(0));
-    const bool isLoaded = isAtomicAddition(op) && (amount->kind == Kind::Symbol || amount->kind == Kind::Wrapping ||
-        (amount->kind == Kind::Sum && amount->has(HasData) && amount->operands.size() > 1));
+    const bool isLoaded =
+        isAtomicAddition(op) &&
+        (amount->kind == Kind::Symbol || amount->kind == Kind::Wrapping ||
+         (amount->kind == Kind::Sum && amount->has(HasData) && amount->operands.size() > 1));
     access.isSigned = op->getNumResults() > 0 && integers.isSigned(op->getResult(0));
     access.operandIsNatural = isLoaded || terms.isNatural(read(op->getOperand(0), true));
   }
-  if (const Value stored = getStoredValue(op); stored && stored.getType().isInteger() && relevant.contains(stored) && get(stored))
+  if (const Value stored = getStoredValue(op);
+      stored && stored.getType().isInteger() && relevant.contains(stored) && get(stored))
     access.stored = asNumber(read(stored));
   if (simt::hasMark<simt::ComparedMark>(op))
     access.operand = asNumber(read(op->getOperand(0), true));

@@ -22,13 +22,14 @@ static bool isMoved(Value value, Value source) {
 /// A factor that spreads bits, and a mask that picks several runs of them.
 static bool isScattered(Value value) {
   APInt bits;
-  return matchPattern(value, m_ConstantInt(&bits)) && !bits.isShiftedMask() && !(~bits).isShiftedMask() && !bits.isZero();
+  return matchPattern(value, m_ConstantInt(&bits)) && !bits.isShiftedMask() &&
+         !(~bits).isShiftedMask() && !bits.isZero();
 }
 
 bool Tracer::traceScramble(Operation *op) {
   const Value result = op->getResult(0);
-  if (!isa<arith::XOrIOp, arith::OrIOp, arith::AndIOp, arith::MulIOp, LLVM::BitReverseOp>(op) || isContract ||
-      !result.getType().isInteger() || result.getType().getIntOrFloatBitWidth() > 64)
+  if (!isa<arith::XOrIOp, arith::OrIOp, arith::AndIOp, arith::MulIOp, LLVM::BitReverseOp>(op) ||
+      isContract || !result.getType().isInteger() || result.getType().getIntOrFloatBitWidth() > 64)
     return false;
   const Value a = op->getOperands().front(), b = op->getOperands().back();
   if (get(a)->isKnownAtLaunch() && get(b)->isKnownAtLaunch())
@@ -45,20 +46,27 @@ bool Tracer::traceScramble(Operation *op) {
   if (!scrambles)
     return false;
 
-  const SmallVector<Term> operands = llvm::map_to_vector(op->getOperands(), [&](Value value) { return read(value, false); });
+  const SmallVector<Term> operands =
+      llvm::map_to_vector(op->getOperands(), [&](Value value) { return read(value, false); });
   Interval range = Interval::ofType(result.getType().getIntOrFloatBitWidth(), /*isSigned=*/false);
   if (isa<arith::AndIOp>(op))
     range.high = operands[1]->constant;
   // One function for all like ops, so that equal keys have equal hashes.
-  const Symbol *&function = scrambleFunctions[{op->getName(), result.getType(), isa<arith::AndIOp>(op) ? operands[1] : nullptr}];
+  const Symbol *&function = scrambleFunctions[{op->getName(), result.getType(),
+                                               isa<arith::AndIOp>(op) ? operands[1] : nullptr}];
   if (!function)
-    function = terms.declare({.role = Symbol::Role::Scrambled, .name = op->getName().stripDialect().str(),
-                              .range = range, .definition = op});
+    function = terms.declare({.role = Symbol::Role::Scrambled,
+                              .name = op->getName().stripDialect().str(),
+                              .range = range,
+                              .definition = op});
   const Term term = terms.apply(function, operands);
   if (isa<arith::XOrIOp, arith::OrIOp>(op)) {
-    const Number most = std::max(terms.getRange(operands[0]).high, terms.getRange(operands[1]).high);
+    const Number most =
+        std::max(terms.getRange(operands[0]).high, terms.getRange(operands[1]).high);
     if (most < range.high / 2)
-      addInvariant(terms.lt(term, terms.number(powerOfTwo(getSignedWidth(std::max(most, Number(1))) - 1))), function);
+      addInvariant(
+          terms.lt(term, terms.number(powerOfTwo(getSignedWidth(std::max(most, Number(1))) - 1))),
+          function);
   }
   define(result, term, /*isSigned=*/false);
   return true;

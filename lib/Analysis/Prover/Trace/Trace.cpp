@@ -45,12 +45,15 @@ Value getStoredValue(Operation *op) {
   auto update = dyn_cast<simt::AtomicUpdateOp>(op);
   if (auto exchange = dyn_cast<simt::AtomicCasOp>(op))
     return exchange.getValue();
-  return isa<simt::StoreOp, simt::AtomicStoreOp>(op) || (update && update.getKind() == LLVM::AtomicBinOp::xchg)
-             ? op->getOperand(0) : nullptr;
+  return isa<simt::StoreOp, simt::AtomicStoreOp>(op) ||
+                 (update && update.getKind() == LLVM::AtomicBinOp::xchg)
+             ? op->getOperand(0)
+             : nullptr;
 }
 
 Term haveSameBits(Terms &terms, simt::AccessOpInterface op, Term a, Term b) {
-  const Term gap = terms.sub(a, b), size = terms.number(powerOfTwo(op.getAccessedType().getIntOrFloatBitWidth()));
+  const Term gap = terms.sub(a, b),
+             size = terms.number(powerOfTwo(op.getAccessedType().getIntOrFloatBitWidth()));
   return terms.any({terms.isZero(gap), terms.eq(gap, size), terms.eq(terms.neg(gap), size)});
 }
 
@@ -71,9 +74,11 @@ Operation *findUnknownOp(simt::KernelOp kernel) {
             simt::StoreOp, simt::AtomicLoadOp, simt::AtomicStoreOp, simt::AtomicUpdateOp,
             simt::AtomicCasOp, simt::FenceOp, simt::CheckOp, simt::RequireOp, simt::BarrierOp,
             simt::BarrierCountOp, simt::ShuffleOp, simt::BallotOp, simt::PrintOp, simt::PTXOp,
-            simt::UnrollHintOp, simt::AnyValueOp, simt::ActiveLanesOp, simt::CopyProgressOp, simt::RingProgressOp, simt::AsyncCommitOp, simt::AsyncWaitOp,
- simt::SignalOp, simt::MatchOp, simt::ReduceOp, simt::PrefixSumOp, simt::SpreadRowsOp, simt::MmaOp>(op) ||
- simt::hasMark<simt::ApartMark>(op) || simt::isUsersMBarrierOp(op) || simt::isDebugOp(op) ||
+            simt::UnrollHintOp, simt::AnyValueOp, simt::ActiveLanesOp, simt::CopyProgressOp,
+            simt::RingProgressOp, simt::AsyncCommitOp, simt::AsyncWaitOp, simt::SignalOp,
+            simt::MatchOp, simt::ReduceOp, simt::PrefixSumOp, simt::SpreadRowsOp, simt::MmaOp>(
+            op) ||
+        simt::hasMark<simt::ApartMark>(op) || simt::isUsersMBarrierOp(op) || simt::isDebugOp(op) ||
         (op->getNumRegions() == 0 && op->getNumSuccessors() == 0 && isMemoryEffectFree(op));
     auto loop = dyn_cast<scf::ForOp>(op);
     // Reasoning about such numbers would cost more than the budget knows.
@@ -81,8 +86,8 @@ Operation *findUnknownOp(simt::KernelOp kernel) {
     const bool isTooWide = llvm::any_of(op->getResultTypes(), [](Type type) {
       return type.isInteger() && type.getIntOrFloatBitWidth() > maxWidth;
     });
-    if (!unknown && (!isKnown || isTooWide || 
-                     (loop && !loop.getInductionVar().getType().isInteger())))
+    if (!unknown &&
+        (!isKnown || isTooWide || (loop && !loop.getInductionVar().getType().isInteger())))
       unknown = op;
   });
   return unknown;
@@ -92,7 +97,8 @@ DependenceClosure findRelevantValues(simt::KernelOp kernel, const Policy &policy
   DependenceClosure relevant;
   kernel.walk([&](Operation *op) {
     auto access = dyn_cast<simt::AccessOpInterface>(op);
-    if (isa<simt::CheckOp, simt::CopyProgressOp, simt::RingProgressOp>(op) || simt::hasMark<simt::ComparedMark>(op))
+    if (isa<simt::CheckOp, simt::CopyProgressOp, simt::RingProgressOp>(op) ||
+        simt::hasMark<simt::ComparedMark>(op))
       relevant.add(op);
     if (access ? !policy.enforcesChecks && access.getBuffer().getType().isReadOnly()
                : !simt::isCollective(op))
@@ -117,12 +123,14 @@ DependenceClosure findRelevantValues(simt::KernelOp kernel, const Policy &policy
         isa<simt::LoadOp>(access) &&
         access.getBuffer().getType().getMemory() == simt::Memory::shared &&
         llvm::all_of(access.getIndices(), [](Value v) { return matchPattern(v, m_Constant()); });
-    if ((!isBroadcast && isa<simt::LoadOp, simt::StoreOp, simt::AtomicStoreOp>(access)) || !buffers.insert(access.getBuffer()).second)
+    if ((!isBroadcast && isa<simt::LoadOp, simt::StoreOp, simt::AtomicStoreOp>(access)) ||
+        !buffers.insert(access.getBuffer()).second)
       continue;
     for (Operation *user : access.getBuffer().getUsers()) {
       if (isAtomicAddition(user))
         relevant.add(user->getResult(0));
-      else if (isa<simt::StoreOp, simt::AtomicStoreOp, simt::AtomicUpdateOp, simt::AtomicCasOp>(user) &&
+      else if (isa<simt::StoreOp, simt::AtomicStoreOp, simt::AtomicUpdateOp, simt::AtomicCasOp>(
+                   user) &&
                user->getOperand(0).getType().isInteger())
         relevant.add(user);
     }

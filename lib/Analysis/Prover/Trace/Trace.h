@@ -129,8 +129,8 @@ struct Obligation {
 };
 
 /// The function that an atomic gives. Its operands are: whether it was run; the amount, or what a
-/// compare-exchange expects; `cellSize` terms that start with the address, and agree only for the same
-/// cell between the same plain stores; and the thread's ids and iterations.
+/// compare-exchange expects; `cellSize` terms that start with the address, and agree only for the
+/// same cell between the same plain stores; and the thread's ids and iterations.
 struct Draw {
   static constexpr unsigned cellStart = 2;
 

@@ -60,7 +60,8 @@ void Tracer::addForks(Operation *op, const Path &path, Term condition, size_t fi
     if (!members)
       continue;
     const Level group = getWidestGroup(collective);
-    const unsigned kind = 8 * static_cast<unsigned>(group) + 4 * simt::isBarrier(collective, simt::CollectiveScope::cluster) +
+    const unsigned kind = 8 * static_cast<unsigned>(group) +
+                          4 * simt::isBarrier(collective, simt::CollectiveScope::cluster) +
                           2 * simt::isBarrier(collective, simt::CollectiveScope::tile) +
                           (policy.excusesExitedThreads && isa<simt::ShuffleOp>(collective));
     if (condition->level > std::min(group, Level::Block) && !simt::isUnsafe(collective) &&
@@ -164,9 +165,12 @@ void Tracer::traceOp(Operation *op) {
     return;
   }
   if (auto ring = dyn_cast<simt::RingProgressOp>(op)) {
-    const auto counts = llvm::map_to_vector(ring.getCounters(), [&](Value counter) { return read(counter); });
+    const auto counts =
+        llvm::map_to_vector(ring.getCounters(), [&](Value counter) { return read(counter); });
     auto isSet = [&](Term flag) { return terms.ne(flag, terms.number(0)); };
-    progress.rings[ring.getRing()] = {ring.getStages(), isSet(counts[0]), isSet(counts[1]), counts[2], counts[3], counts[4], counts[5], counts[6]};
+    progress.rings[ring.getRing()] = {ring.getStages(), isSet(counts[0]), isSet(counts[1]),
+                                      counts[2],        counts[3],        counts[4],
+                                      counts[5],        counts[6]};
     return;
   }
   if (isa<simt::FenceOp>(op))

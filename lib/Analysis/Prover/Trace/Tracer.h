@@ -78,11 +78,12 @@ private:
   /// Fills in `members` and `isStray`.
   void traceMembers(Collective &collective);
   Term traceBallot(simt::BallotOp op, Term members);
-  
+
   // Sums.cpp
-  /// The sums of `value` over the first threads of each run of `lanes` lanes, or for 0 of the block.
-  /// With a `key`, over those that have the same key.
-  Sums getSums(mlir::Operation *op, Term value, unsigned lanes, const Interval &range, Term key = nullptr);
+  /// The sums of `value` over the first threads of each run of `lanes` lanes, or for 0 of the
+  /// block. With a `key`, over those that have the same key.
+  Sums getSums(mlir::Operation *op, Term value, unsigned lanes, const Interval &range,
+               Term key = nullptr);
   Term getSum(const Sums &sums, Term end);
   /// The range of the sums that are known neither to fall nor to overflow.
   static Interval getNaturalRange() { return {Number(0), powerOfTwo(62)}; }
@@ -141,13 +142,15 @@ private:
   SmallVector<Term> getWritingCounters(mlir::Value buffer,
                                        llvm::function_ref<bool(mlir::Operation *)> writes) const;
   Term traceLoad(simt::AccessOpInterface load, ArrayRef<Term> address);
-  
+
   void noteWrite(simt::AccessOpInterface access, ArrayRef<Term> address);
   /// Forgets what was in the buffers that `loop` writes.
   void crossLoopBoundary(mlir::Operation *loop);
 
   // Atomics.cpp
-  bool isSteady(mlir::Value buffer) const { return !rejected.contains({buffer.getAsOpaquePointer(), GuessedSteady}); }
+  bool isSteady(mlir::Value buffer) const {
+    return !rejected.contains({buffer.getAsOpaquePointer(), GuessedSteady});
+  }
   bool isSettled(simt::AccessOpInterface op);
   bool startsEpoch(mlir::Operation *op);
   /// For the latest access.
@@ -179,7 +182,8 @@ private:
   /// By the value, the innermost counter, the lanes and the range's size in bits.
   llvm::DenseMap<std::tuple<Term, Term, unsigned, unsigned>, const Symbol *> sumFunctions;
   llvm::DenseMap<mlir::Value, LaneSet> laneSets;
-  llvm::DenseMap<std::tuple<mlir::OperationName, mlir::Type, Term>, const Symbol *> scrambleFunctions;
+  llvm::DenseMap<std::tuple<mlir::OperationName, mlir::Type, Term>, const Symbol *>
+      scrambleFunctions;
   bool hasBarriers = false, hasPrefixSums = false;
   SmallVector<Broadcast> broadcasts;
   /// By buffer and type, what loads have seen since the last write, and whether that is signed.

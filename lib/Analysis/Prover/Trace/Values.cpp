@@ -312,7 +312,8 @@ void Tracer::defineWrapping(Operation *op, Term ideal, const Interval &range) {
   define(result, terms.wrapping(op, ideal, terms.reduce(ideal, type)));
   if (!policy.enforcesChecks && ideal->has(HasOpaque))
     return;
-  state.path.checks = &trace.steps.emplace_back(Step{supposeUnlessOverflow(op, terms.within(ideal, type)), state.path.checks});
+  state.path.checks = &trace.steps.emplace_back(
+      Step{supposeUnlessOverflow(op, terms.within(ideal, type)), state.path.checks});
 }
 
 Term Tracer::supposeUnlessOverflow(Operation *op, Term holds) {
@@ -383,13 +384,14 @@ bool Tracer::traceIntrinsic(Operation *op) {
     if (const Term fitted =
             isa<LLVM::CtPopOp>(op) && width == 32 ? fitToLanes(terms, launch, a, count) : nullptr)
       define(result, fitted, false);
-    
+
     else if (isa<LLVM::CtPopOp>(op) && a->isKnownAtLaunch())
       tracePopulation(op, a);
     else
       traceOpaque(op, Interval::of(0, width));
     if (!isa<LLVM::CtPopOp>(op) && !a->isKnownAtLaunch())
-      addInvariant(terms.eq(terms.isZero(a), terms.eq(read(result, false), terms.number(width))), get(result)->symbol);
+      addInvariant(terms.eq(terms.isZero(a), terms.eq(read(result, false), terms.number(width))),
+                   get(result)->symbol);
     return true;
   }
   Term total = terms.number(isa<LLVM::BitReverseOp, LLVM::CtPopOp>(op) ? 0 : width);

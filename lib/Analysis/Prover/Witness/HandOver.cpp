@@ -94,9 +94,15 @@ static bool dependOnOneDraw(const Trace &trace, const Access &first, const Acces
 
 Term mayHandOver(Inquiry &inquiry, Distance distance, Occurrence first, Occurrence second) {
   Terms &terms = inquiry.terms;
-  if ( distance == Distance::SameThread)
+  if (distance == Distance::SameThread)
     return terms.truth(false);
   if (dependOnOneDraw(inquiry.trace, *first.access, *second.access))
+    return terms.truth(true);
+  // A barrier may pass on what another thread has waited for in a ring.
+  if (!first.access->progress.rings.empty() &&
+      llvm::any_of(inquiry.trace.collectives, [](const Collective &each) {
+        return each.barrier != 0 && (!each.counters.empty() || !simt::spansWarps(each.op));
+      }))
     return terms.truth(true);
   const HandOver handOver(inquiry, distance);
   // The two may be the volatile flag itself.

@@ -80,17 +80,20 @@ LogicalResult SimtDialect::verifyOperationAttribute(Operation *op, NamedAttribut
   if (name == UncachedMark::getNameStr() || name == DeferredMark::getNameStr())
     return expectUnit(isa<LoadOp, StoreOp>(op), "a load or a store");
   if (name == RingMark::getNameStr())
-    return expect(hasMark<DeferredMark>(op), "a deferred access", isa<IntegerAttr>(value), "an integer");
+    return expect(hasMark<DeferredMark>(op), "a deferred access", isa<IntegerAttr>(value),
+                  "an integer");
   if (name == DistinctMark::getNameStr() || name == OnceMark::getNameStr())
     return expectUnit(isa<AtomicStoreOp>(op), "an atomic store");
   if (name == LanesMark::getNameStr())
-    return expect(isa<BarrierOp, ShuffleOp, BallotOp, MatchOp>(op) && isWarpCollective(op), "a warp's collective",
+    return expect(isa<BarrierOp, ShuffleOp, BallotOp, MatchOp>(op) && isWarpCollective(op),
+                  "a warp's collective",
                   isa<IntegerAttr>(value) && llvm::is_contained({1, 2, 4, 8, 16}, getLanes(op)),
                   "a power of two below 32");
   if (name == TogetherMark::getNameStr())
     return expectUnit(hasMark<LanesMark>(op), "a collective with 'simt.lanes'");
   if (name == ApartMark::getNameStr())
-    return expectUnit(isa<MBarrierInitOp, MBarrierArriveOp, MBarrierWaitOp>(op), "an op on an mbarrier");
+    return expectUnit(isa<MBarrierInitOp, MBarrierArriveOp, MBarrierWaitOp>(op),
+                      "an op on an mbarrier");
   if (name == UnfusedMark::getNameStr())
     return expectUnit(isa<arith::AddFOp, arith::SubFOp>(op), "a float sum or difference");
   if (name == PinnedMark::getNameStr())

@@ -48,13 +48,15 @@ LogicalResult BulkCopyOp::verify() {
   if (getBytes() == 0 || getBytes() % kc::abi::vector_bytes != 0)
     return emitOpError("expected a multiple of 16 bytes, but got ") << getBytes();
   return success(succeeded(verifyIndices(*this, getSource().getType(), getIndices().size())) &&
-                 succeeded(verifyShared(*this, getBuffer())) && succeeded(verifyShared(*this, getBarriers())));
+                 succeeded(verifyShared(*this, getBuffer())) &&
+                 succeeded(verifyShared(*this, getBarriers())));
 }
 
 MemoryRanges BulkCopyOp::getRanges() {
-  MemoryRanges ranges{{.buffer = getSource(), .indices = getIndices(), .bytes = getBytes(), .reads = true},
-                      {.buffer = getBuffer(), .offset = getOffset(), .bytes = getBytes(), .writes = true},
-                      getMBarrierRange(getBarriers(), getBarrier(), /*writes=*/true)};
+  MemoryRanges ranges{
+      {.buffer = getSource(), .indices = getIndices(), .bytes = getBytes(), .reads = true},
+      {.buffer = getBuffer(), .offset = getOffset(), .bytes = getBytes(), .writes = true},
+      getMBarrierRange(getBarriers(), getBarrier(), /*writes=*/true)};
   for (MemoryRange &range : ranges)
     range.completion = Completion::MBarrier;
   return ranges;

@@ -21,11 +21,13 @@ LogicalResult AsyncCopyOp::verify() {
 MemoryRanges AsyncCopyOp::getRanges() {
   constexpr auto completion = MemoryRange::Completion::CopyGroup;
   return {{.buffer = getSource(),
-           .indices = getIndices(), .bytes = getSkip() + getSize(),
+           .indices = getIndices(),
+           .bytes = getSkip() + getSize(),
            .reads = true,
            .completion = completion},
           {.buffer = getTarget(),
-           .offset = getOffset(), .bytes = getSize(),
+           .offset = getOffset(),
+           .bytes = getSize(),
            .writes = true,
            .completion = completion}};
 }

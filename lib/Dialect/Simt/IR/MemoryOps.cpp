@@ -58,22 +58,26 @@ LogicalResult TableOp::verify() {
 
 LogicalResult SharedOp::verify() {
   if (getDistributed() && getType().getRank() < 2)
-    return emitOpError("expected a distributed array to have rank 2 or more, but got ") << getType().getRank();
+    return emitOpError("expected a distributed array to have rank 2 or more, but got ")
+           << getType().getRank();
   return verifyBuffer(*this, Memory::shared);
 }
 
-Value kernelc::simt::createByteOffset(ImplicitLocOpBuilder &builder, Value shared, ValueRange indices, Value offset) {
+Value kernelc::simt::createByteOffset(ImplicitLocOpBuilder &builder, Value shared,
+                                      ValueRange indices, Value offset) {
   const auto type = cast<BufferType>(shared.getType());
   int64_t stride = type.getBytes();
   for (const auto [index, extent] : llvm::zip(indices, type.getExtents())) {
     const Value bytes = arith::ConstantIntOp::create(builder, stride /= extent, 64);
-    offset = builder.createOrFold<arith::AddIOp>(builder.createOrFold<arith::MulIOp>(index, bytes), offset);
+    offset = builder.createOrFold<arith::AddIOp>(builder.createOrFold<arith::MulIOp>(index, bytes),
+                                                 offset);
   }
   return offset;
 }
 
 int64_t kernelc::simt::getBlockBytes(SharedOp shared) {
-  return shared.getType().getBytes() / (shared.getDistributed() ? shared.getType().getExtents()[0] : 1);
+  return shared.getType().getBytes() /
+         (shared.getDistributed() ? shared.getType().getExtents()[0] : 1);
 }
 
 bool kernelc::simt::mayAlias(Value buffer, Value other) {
@@ -88,7 +92,9 @@ bool kernelc::simt::mayAlias(Value buffer, Value other) {
 SmallVector<SliceOp, 1> kernelc::simt::getAliasedOutputs(SliceOp input) {
   if (!input.getAliases())
     return {};
-  return llvm::filter_to_vector<1>(input->getBlock()->getOps<SliceOp>(), [&](SliceOp other) { return other != input && mayAlias(input, other); });
+  return llvm::filter_to_vector<1>(input->getBlock()->getOps<SliceOp>(), [&](SliceOp other) {
+    return other != input && mayAlias(input, other);
+  });
 }
 
 LogicalResult RingProgressOp::verify() {
@@ -159,7 +165,9 @@ LogicalResult kernelc::simt::verifyRanges(Operation *op) {
   for (const MemoryRange &range : cast<MemoryRangeOpInterface>(op).getRanges()) {
     if (!range.buffer.getDefiningOp<BufferOpInterface>())
       return op->emitOpError("expected a buffer straight from its definition");
-    if ((range.buffer.getType().isReadOnly() || range.buffer.getType().getMemory() == Memory::aliased) && (range.writes || range.isAtomic))
+    if ((range.buffer.getType().isReadOnly() ||
+         range.buffer.getType().getMemory() == Memory::aliased) &&
+        (range.writes || range.isAtomic))
       return op->emitOpError("expected writable memory, but got ")
              << stringifyMemory(range.buffer.getType().getMemory());
   }

@@ -33,7 +33,8 @@ Capability getNeededCapabilities(Operation *op) {
   if (isa<MmaOp, LoadMatrixOp>(op))
     return Capability::tensor_cores;
   if (auto atomic = dyn_cast<AccessOpInterface>(op); atomic && !isa<LoadOp, StoreOp>(op) &&
-      !hasMark<DistinctMark>(op) && atomic.getAccessedType().isInteger(128))
+                                                     !hasMark<DistinctMark>(op) &&
+                                                     atomic.getAccessedType().isInteger(128))
     return Capability::wide_atomics;
   if (isa<WarpgroupMmaOp, WarpgroupWaitOp, SetRegistersOp>(op))
     return Capability::warpgroups;

@@ -84,7 +84,8 @@ static std::optional<std::pair<uint64_t, uint64_t>> getBytesInElement(AccessOpIn
 /// Whether `access`, which is to a slice, may change places with the plain op `other`.
 static bool commutes(AccessOpInterface access, Operation *other) {
   const WalkResult result = other->walk([&](AccessOpInterface inner) {
-    if (!mayAlias(inner.getBuffer(), access.getBuffer()) || (isa<LoadOp>(inner) && isa<LoadOp>(access)))
+    if (!mayAlias(inner.getBuffer(), access.getBuffer()) ||
+        (isa<LoadOp>(inner) && isa<LoadOp>(access)))
       return WalkResult::advance();
     const auto a = getBytesInElement(access);
     const auto b = getBytesInElement(inner);

@@ -147,7 +147,8 @@ bool Interleaver::run() {
   loop.body->walk([&](Operation *op) {
     ++ops;
     // A round that waits for an atomic's answer gains nothing, and its copies would part the warp.
-    const bool waits = isa<AtomicUpdateOp, AtomicCasOp>(op) && !op->use_empty() && cast<AccessOpInterface>(op).getBuffer().getType().isSlice();
+    const bool waits = isa<AtomicUpdateOp, AtomicCasOp>(op) && !op->use_empty() &&
+                       cast<AccessOpInterface>(op).getBuffer().getType().isSlice();
     isPlain = isPlain && !waits && canOvertake(op) && !isa<LoopLikeOpInterface>(op);
   });
   findEarlyOps();

@@ -16,7 +16,6 @@ namespace kernelc::simt {
 static LogicalResult verifyCapabilities(KernelOp kernel) {
   const TargetAttr target = getTarget(kernel);
   const WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
-    
     const Capability needed = getNeededCapabilities(op);
     if (target.has(needed))
       return success();

@@ -58,7 +58,9 @@ static LogicalResult verifyTransfer(Operation *op, TypedValue<simt::BufferType> 
         "expected a slice of the tile's elements, and an index for each of its axes");
   const bool isPiece =
       type.getMemory() == simt::Memory::tile && getPiece(buffer).size() == type.getRank();
-  if (!isPiece && (isa<StoreOp>(op) || !llvm::is_contained({simt::Memory::input, simt::Memory::aliased}, type.getMemory())))
+  if (!isPiece &&
+      (isa<StoreOp>(op) ||
+       !llvm::is_contained({simt::Memory::input, simt::Memory::aliased}, type.getMemory())))
     return op->emitOpError("cannot be used on ") << type;
   if (getTileType(tile).getRank() != type.getRank())
     return refuse(op, "'" + slice.getSourceName() + "' has rank " + Twine(type.getRank()) +

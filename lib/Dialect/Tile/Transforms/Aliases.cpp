@@ -22,19 +22,23 @@ static std::optional<Position> getPosition(Value value, unsigned axis) {
   if (const std::optional<int64_t> constant = getConstantIntValue(value))
     return isSmall(*constant) ? std::optional(Position{0, *constant, *constant}) : std::nullopt;
   if (scf::ForOp loop = scf::getForInductionVarOwner(value)) {
-    const std::optional<int64_t> low = getConstantIntValue(loop.getLowerBound()), end = getConstantIntValue(loop.getUpperBound());
-    return low && end && isSmall(*low) && isSmall(*end) ? std::optional(Position{0, *low, *end - 1}) : std::nullopt;
+    const std::optional<int64_t> low = getConstantIntValue(loop.getLowerBound()),
+                                 end = getConstantIntValue(loop.getUpperBound());
+    return low && end && isSmall(*low) && isSmall(*end) ? std::optional(Position{0, *low, *end - 1})
+                                                        : std::nullopt;
   }
   Operation *op = value.getDefiningOp();
   if (auto index = dyn_cast_or_null<IndexOp>(op))
     return index.getAxis() == axis ? std::optional(Position{1, 0, 0}) : std::nullopt;
-  if (isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(op) && op->getOperand(0).getType().isInteger(32)) {
+  if (isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(op) &&
+      op->getOperand(0).getType().isInteger(32)) {
     const std::optional<Position> narrow = getPosition(op->getOperand(0), axis);
     return narrow && narrow->scale == 0 ? narrow : std::nullopt;
   }
   if (!isa_and_nonnull<arith::AddIOp, arith::MulIOp, arith::ShLIOp>(op))
     return std::nullopt;
-  const std::optional<Position> a = getPosition(op->getOperand(0), axis), b = a ? getPosition(op->getOperand(1), axis) : a;
+  const std::optional<Position> a = getPosition(op->getOperand(0), axis),
+                                b = a ? getPosition(op->getOperand(1), axis) : a;
   if (!b)
     return std::nullopt;
   Position result{a->scale + b->scale, a->low + b->low, a->high + b->high};
@@ -49,7 +53,8 @@ static std::optional<Position> getPosition(Value value, unsigned axis) {
 
 /// Where `load` starts in the piece of `output`, in elements. Nothing if it may leave the piece.
 static std::optional<Position> getStartInPiece(LoadOp load, Value output, unsigned axis) {
-  const int64_t piece = std::max(getPiece(output)[axis], 0), extent = load.getType().getShape()[axis];
+  const int64_t piece = std::max(getPiece(output)[axis], 0),
+                extent = load.getType().getShape()[axis];
   const int64_t unit = load.getByElement() ? 1 : extent;
   const std::optional<Position> at = getPosition(load.getIndices()[axis], axis);
   if (!at || at->scale * unit != piece || (piece != 0 && at->high * unit + extent > piece))
@@ -57,10 +62,27 @@ static std::optional<Position> getStartInPiece(LoadOp load, Value output, unsign
   return Position{0, at->low * unit, at->high * unit};
 }
 
-/// Whether `load` is sure to read an element that `store` has written, if both run. Barriers keep any
-/// other order of the two free of races.
+/// Whether each iteration of `loop`, which runs once, stores a later tile than the one before, and
+/// loads that or a later one.
+static bool walksForwards(Operation *loop, Value loaded, Value stored) {
+  if (auto ahead = loaded.getDefiningOp<arith::AddIOp>();
+      ahead && isSmall(getConstantIntValue(ahead.getRhs()).value_or(-1)))
+    loaded = ahead.getLhs();
+  auto getCounter = [](Value index) {
+    return isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(index.getDefiningOp())
+               ? index.getDefiningOp()->getOperand(0)
+               : index;
+  };
+  return getCounter(loaded) == getCounter(stored) &&
+         scf::getForInductionVarOwner(getCounter(stored)).getOperation() == loop &&
+         !loop->getParentOfType<LoopLikeOpInterface>();
+}
+
+/// Whether `load` reads an element that `store` has written: for certain, or along a `whole` axis
+/// perhaps. Barriers keep any other order of the two free of races.
 static bool readsWhatIsStored(LoadOp load, StoreOp store) {
-  const ArrayRef<int64_t> loaded = load.getType().getShape(), stored = getTileType(store.getValue()).getShape();
+  const ArrayRef<int64_t> loaded = load.getType().getShape(),
+                          stored = getTileType(store.getValue()).getShape();
   Operation *loop = nullptr;
   Operation *outer = store;
   while (!outer->getParentOp()->isAncestor(load))
@@ -70,27 +92,36 @@ static bool readsWhatIsStored(LoadOp load, StoreOp store) {
   Operation *beside = outer->getBlock()->findAncestorOpInBlock(*load);
   const bool precedes = beside && outer->isBeforeInBlock(beside);
   return (precedes || loop) && llvm::all_of(llvm::seq<unsigned>(loaded.size()), [&](unsigned axis) {
-    const Value index = store.getIndices()[axis];
-    if (stored[axis] == getPiece(store.getBuffer())[axis])
-      return true;
-    const std::optional<Position> from = getStartInPiece(load, store.getBuffer(), axis), to = getPosition(index, axis);
-    if (from && to && from->low == from->high && to->low == to->high && to->scale == 0)
-      return from->low < (to->low + 1) * stored[axis] && to->low * stored[axis] < from->low + loaded[axis];
-    return precedes && index == load.getIndices()[axis] && loaded[axis] == stored[axis] && !load.getByElement();
-  });
+           const Value index = store.getIndices()[axis];
+           if (stored[axis] == getPiece(store.getBuffer())[axis])
+             return true;
+           const std::optional<Position> from = getStartInPiece(load, store.getBuffer(), axis),
+                                         to = getPosition(index, axis);
+           if (from && to && from->low == from->high && to->low == to->high && to->scale == 0)
+             return from->low < (to->low + 1) * stored[axis] &&
+                    to->low * stored[axis] < from->low + loaded[axis];
+           if (getPiece(store.getBuffer())[axis] == kc::abi::whole_axis)
+             return precedes || loaded[axis] != stored[axis] || load.getByElement() ||
+                    !walksForwards(loop, load.getIndices()[axis], index);
+           return precedes && index == load.getIndices()[axis] && loaded[axis] == stored[axis] &&
+                  !load.getByElement();
+         });
 }
 
 static LogicalResult verifyRead(Operation *read, simt::SliceOp input, simt::SliceOp output) {
   auto refuseRead = [&] {
-    return emitUserError(read->getLoc(), Tag::Alias) << "'" << input.getSourceName() << "' may be '"
-        << output.getSourceName() << "', so a run may read only its own piece of it, ";
+    return emitUserError(read->getLoc(), Tag::Alias)
+           << "'" << input.getSourceName() << "' may be '" << output.getSourceName()
+           << "', so a run may read only its own piece of it, ";
   };
   auto load = dyn_cast<LoadOp>(read);
   if (!load || output.getType().getMemory() != simt::Memory::tile)
     return refuseRead() << "and only as a tile";
   for (const auto [axis, piece] : llvm::enumerate(getPiece(output)))
     if (piece != kc::abi::whole_axis && !getStartInPiece(load, output, axis))
-      return refuseRead() << "but along axis " << axis << " this may leave that; use kc::load_like, or the output's index(" << axis << ")";
+      return refuseRead() << "but along axis " << axis
+                          << " this may leave that; use kc::load_like, or the output's index("
+                          << axis << ")";
   for (Operation *user : output->getUsers())
     if (auto store = dyn_cast<StoreOp>(user); store && readsWhatIsStored(load, store)) {
       InFlightDiagnostic error = refuseRead() << "before it stores that";

@@ -1,5 +1,5 @@
-#include "kernelc/Analysis/Dependence.h"
 #include "Aliases.h"
+#include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 #include "kernelc/Support/TaggedDiagnostic.h"

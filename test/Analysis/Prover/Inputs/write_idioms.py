@@ -6,7 +6,7 @@ import sys
 root, kind = sys.argv[1:]
 sys.path.insert(0, f"{root}/tools/scripts")
 
-from campaigns.expert_kernels import PATTERNS, write_kernel
+from campaigns.expert_kernels import PATTERNS, write_kernel  # noqa: E402
 
 print(f'#include "{root}/tools/scripts/campaigns/host/expert.h"')
 for idiom, pattern in PATTERNS:

@@ -1,4 +1,5 @@
-// What the ownership tests launch. The kernels have bodies only to show that they do not use `kc::may_alias`.
+// What the ownership tests launch. The kernels have bodies only to show that they do not use
+// `kc::may_alias`.
 #pragma once
 
 #include <kc/kc.h>
@@ -15,7 +16,8 @@ using kc::Stream;
 inline constexpr kc::Grid grid;
 
 [[kc::kernel]] inline void copy(kc::Slice<float> in, kc::DisjointSlice<float> out) {}
-[[kc::kernel]] inline void add(kc::Slice<float> a, kc::Slice<float> b, kc::DisjointSlice<float> c) {}
+[[kc::kernel]] inline void add(kc::Slice<float> a, kc::Slice<float> b, kc::DisjointSlice<float> c) {
+}
 [[kc::kernel]] inline void bump(kc::DisjointSlice<float> values) {}
 [[kc::kernel]] inline void split(kc::ScatterSlice<float> low, kc::AtomicSlice<float> high) {}
 [[kc::kernel]] inline void copy2d(kc::Slice<float, 2> in, kc::DisjointSlice<float, 2> out) {}

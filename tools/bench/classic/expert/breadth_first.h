@@ -1,10 +1,12 @@
-// One level of a breadth-first search. The thread that sets a vertex's bit gives it its depth, and a
-// place in the next frontier.
+// One level of a breadth-first search. The thread that sets a vertex's bit gives it its depth, and
+// a place in the next frontier.
 #include "../run.h"
 
 KERNEL(256)
-void breadth_first(kc::Slice<int> starts, kc::Slice<int> neighbours, kc::Slice<int> frontier, kc::Slice<int> frontier_size,
-                   kc::AtomicSlice<unsigned> seen, kc::DisjointSlice<int> depths, kc::DisjointSlice<int> next, kc::AtomicSlice<int> next_size, int depth) {
+void breadth_first(kc::Slice<int> starts, kc::Slice<int> neighbours, kc::Slice<int> frontier,
+                   kc::Slice<int> frontier_size, kc::AtomicSlice<unsigned> seen,
+                   kc::DisjointSlice<int> depths, kc::DisjointSlice<int> next,
+                   kc::AtomicSlice<int> next_size, int depth) {
   kc::require(frontier_size.size() == 1 && next_size.size() == 1);
   auto visit = [&](unsigned vertex) {
     const unsigned bit = 1U << vertex % 32;
@@ -15,7 +17,8 @@ void breadth_first(kc::Slice<int> starts, kc::Slice<int> neighbours, kc::Slice<i
   };
   for (Index i = kc::index_1d() / 8; i < frontier_size[0]; i += kc::grid_dim().x * 32) {
     const int vertex = frontier[i];
-    for (Index k = Index{starts[vertex]} + kc::thread_idx().x % 8, end = starts[Index{vertex} + 1]; k < end; k += 8)
+    for (Index k = Index{starts[vertex]} + kc::thread_idx().x % 8, end = starts[Index{vertex} + 1];
+         k < end; k += 8)
       visit(neighbours[k]);
   }
 }
@@ -38,7 +41,8 @@ DRIVER(breadth_first) {
       }
     }
   }
-  const auto device_starts = run.upload(starts, size + 1), device_neighbours = run.upload(neighbours, Index{starts.back()});
+  const auto device_starts = run.upload(starts, size + 1),
+             device_neighbours = run.upload(neighbours, Index{starts.back()});
   const auto seen = run.zeros<unsigned>(kc::ceil_div(size, 32));
   const auto depths = run.zeros<int>(size);
   const Array<int, 1> frontiers[] = {run.zeros<int>(size), run.zeros<int>(size)};
@@ -47,7 +51,9 @@ DRIVER(breadth_first) {
   for (int depth = 1; depth <= expected[queue.back()]; ++depth) {
     const auto next_size = run.zeros<int>(Index{1});
     run.clear(next_size);
-    run.launch<breadth_first>({{run.size(2, 1024)}, {256}}, device_starts, device_neighbours, frontier, frontier_size, seen, depths, frontiers[depth % 2], next_size, depth);
+    run.launch<breadth_first>({{run.size(2, 1024)}, {256}}, device_starts, device_neighbours,
+                              frontier, frontier_size, seen, depths, frontiers[depth % 2],
+                              next_size, depth);
     frontier = frontiers[depth % 2];
     frontier_size = next_size;
   }

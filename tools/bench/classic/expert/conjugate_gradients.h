@@ -2,9 +2,10 @@
 #include "../run.h"
 
 KERNEL(256)
-void conjugate_gradients(kc::Slice<int> starts, kc::Slice<int> columns, kc::Slice<float> values, kc::DisjointSlice<float> x,
-    kc::DisjointSlice<float> residual, kc::DisjointSlice<float> direction, kc::DisjointSlice<float> image,
-    kc::DisjointSlice<float, 2> parts, kc::Slice<float> b, int steps) {
+void conjugate_gradients(kc::Slice<int> starts, kc::Slice<int> columns, kc::Slice<float> values,
+                         kc::DisjointSlice<float> x, kc::DisjointSlice<float> residual,
+                         kc::DisjointSlice<float> direction, kc::DisjointSlice<float> image,
+                         kc::DisjointSlice<float, 2> parts, kc::Slice<float> b, int steps) {
   const Index size = x.size(), blocks = kc::grid_dim().x, threads = blocks * 256;
   kc::require(starts.size() == size + 1 && columns.size() == values.size() && b.size() == size);
   kc::require(residual.size() == size && direction.size() == size && image.size() == size);
@@ -70,10 +71,13 @@ DRIVER(conjugate_gradients) {
   }
   const Index entries = starts.back();
   const auto x = run.zeros(size), b = run.random(-1, 1, size);
-  run.launch<conjugate_gradients>({{blocks}, {256}}, run.upload(starts, size + 1), run.upload(columns, entries), run.upload(values, entries), x,
-      run.zeros(size), run.zeros(size), run.zeros(size), run.zeros(Index{2}, blocks), b, 14);
+  run.launch<conjugate_gradients>({{blocks}, {256}}, run.upload(starts, size + 1),
+                                  run.upload(columns, entries), run.upload(values, entries), x,
+                                  run.zeros(size), run.zeros(size), run.zeros(size),
+                                  run.zeros(Index{2}, blocks), b, 14);
   const std::vector<float> solution = run.download(x);
   run.expect(*b.host, 1e-4, [&](Index i) {
-    return sum_of(starts[i], starts[i + 1], [&](Index k) { return values[k] * solution[columns[k]]; });
+    return sum_of(starts[i], starts[i + 1],
+                  [&](Index k) { return values[k] * solution[columns[k]]; });
   });
 }

@@ -21,8 +21,10 @@ void gemm_ring(kc::Slice<kc::bf16, 2> a, kc::Slice<kc::bf16, 2> b, kc::DisjointS
 #pragma unroll
       for (unsigned half = 0; half < 2; ++half) {
         const unsigned row = half * 64 + thread / 4, column = thread % 4;
-        kc::copy_async<chunk>(near_a(step % stages, row, turned(row, column)), a, top + row, step * depth + column * chunk);
-        kc::copy_async<chunk>(near_b(step % stages, row, turned(row, column)), b, left + row, step * depth + column * chunk);
+        kc::copy_async<chunk>(near_a(step % stages, row, turned(row, column)), a, top + row,
+                              step * depth + column * chunk);
+        kc::copy_async<chunk>(near_b(step % stages, row, turned(row, column)), b, left + row,
+                              step * depth + column * chunk);
       }
     }
     kc::commit_copies();
@@ -41,10 +43,12 @@ void gemm_ring(kc::Slice<kc::bf16, 2> a, kc::Slice<kc::bf16, 2> b, kc::DisjointS
       kc::Vec<kc::bf16, 4> columns[4];
 #pragma unroll
       for (unsigned j = 0; j < 4; ++j)
-        columns[j] = kc::warp::load_matrix<2>(near_b(step % stages, warp_column + j * 8 + lane % 8, turned(lane, k + lane / 8 % 2)));
+        columns[j] = kc::warp::load_matrix<2>(
+            near_b(step % stages, warp_column + j * 8 + lane % 8, turned(lane, k + lane / 8 % 2)));
 #pragma unroll
       for (unsigned i = 0; i < 4; ++i) {
-        const auto rows = kc::warp::load_matrix<4>(near_a(step % stages, warp_row + i * 16 + lane % 16, turned(lane, k + lane / 16)));
+        const auto rows = kc::warp::load_matrix<4>(
+            near_a(step % stages, warp_row + i * 16 + lane % 16, turned(lane, k + lane / 16)));
 #pragma unroll
         for (unsigned j = 0; j < 4; ++j)
           sums[i][j] = kc::warp::mma(rows, columns[j], sums[i][j]);
@@ -65,6 +69,7 @@ DRIVER(gemm_ring) {
   const auto c = run.zeros(m, n);
   run.launch<gemm_ring>({{n / 128, m / 128}, {256}}, a, b, c);
   run.expect(c, 1e-3, [&](Index at) {
-    return sum_of(0, k, [&](Index i) { return float(a[at / n * k + i]) * float(b[at % n * k + i]); });
+    return sum_of(0, k,
+                  [&](Index i) { return float(a[at / n * k + i]) * float(b[at % n * k + i]); });
   });
 }

@@ -8,7 +8,8 @@ KERNEL(128) void gemv_views(kc::Slice<float, 2> a, kc::Slice<float> x, kc::Disjo
     return;
   const kc::Slice<float> weights = a.row(row);
   float sum = 0;
-  for (auto weight = weights.begin() + kc::warp::lane(), value = x.begin() + kc::warp::lane(); weight < weights.end(); weight += 32, value += 32)
+  for (auto weight = weights.begin() + kc::warp::lane(), value = x.begin() + kc::warp::lane();
+       weight < weights.end(); weight += 32, value += 32)
     sum += *weight * *value;
   sum = kc::warp::sum(sum);
   if (kc::warp::lane() == 0)

@@ -31,17 +31,22 @@ inline Finding try_out(void (*kernel)(Memory, int)) {
   for (const int pattern : {0, 1, 2}) {
     std::vector<int> values(size), offsets(size), places(size);
     for (int i = 0; i < size; ++i) {
-      values[i] = pattern == 0 ? 1 : static_cast<int>(i * 2654435761U >> 13) % (pattern == 1 ? 4 : 40);
+      values[i] =
+          pattern == 0 ? 1 : static_cast<int>(i * 2654435761U >> 13) % (pattern == 1 ? 4 : 40);
       offsets[i] = i == 0 ? 0 : offsets[i - 1] + values[i] % 3;
       places[i] = i * (2 * pattern + 1) % size;
     }
     worst = std::max(worst, observe([&](kc::Stream &stream) {
-      auto in = stream.upload(values), out = stream.zeros<int>(16 * size), sink = stream.zeros<int>(size);
-      auto counters = stream.zeros<unsigned>(size);
-      const auto rising = stream.checked_offsets(stream.upload(offsets));
-      const auto distinct = stream.checked_distinct(stream.upload(places));
-      stream.launch<Launch::call>(kc::Grid{pattern == 0 ? 2 : 4}, Memory{in, out, sink, counters, kc::fresh(size), kc::fresh(size), rising, distinct}, 2 + 2 * pattern);
-    }));
+                       auto in = stream.upload(values), out = stream.zeros<int>(16 * size),
+                            sink = stream.zeros<int>(size);
+                       auto counters = stream.zeros<unsigned>(size);
+                       const auto rising = stream.checked_offsets(stream.upload(offsets));
+                       const auto distinct = stream.checked_distinct(stream.upload(places));
+                       stream.launch<Launch::call>(kc::Grid{pattern == 0 ? 2 : 4},
+                                                   Memory{in, out, sink, counters, kc::fresh(size),
+                                                          kc::fresh(size), rising, distinct},
+                                                   2 + 2 * pattern);
+                     }));
   }
   return worst;
 }

@@ -73,7 +73,8 @@ struct Phase {
 };
 Phase phase();
 
-/// Waits for the block, or for a run of `lanes`. Gives the values of the block's or the warp's threads.
+/// Waits for the block, or for a run of `lanes`. Gives the values of the block's or the warp's
+/// threads.
 const std::int64_t *meet(Meeting meeting, int site, std::int64_t value, int lanes = 32);
 std::int64_t combine(Update operation, const std::int64_t *values, int count);
 

@@ -183,7 +183,8 @@ inline void sync(Site site = {}) { oracle::meet(oracle::Meeting::warp_barrier, s
 template <int Size> struct Group {
   static int lane() { return warp::lane() % Size; }
   static const Index *values(Site site, Index value) {
-    return oracle::meet(oracle::Meeting::warp_exchange, site.number, value, Size) + warp::lane() - lane();
+    return oracle::meet(oracle::Meeting::warp_exchange, site.number, value, Size) + warp::lane() -
+           lane();
   }
 
   template <class T> static T shuffle(T value, int source, Site site = {}) {

@@ -98,7 +98,8 @@ void run_block() {
     }
     moved = release(0, position.threads, true);
     for (int first = 0; first < position.threads / warp_size * warp_size; ++first)
-      if (const Thread &leader = block[first]; leader.state == State::waiting && first % leader.lanes == 0)
+      if (const Thread &leader = block[first];
+          leader.state == State::waiting && first % leader.lanes == 0)
         moved |= release(first, leader.lanes, false);
   }
   if (std::ranges::any_of(block, [](const Thread &each) { return each.state != State::finished; }))
@@ -109,7 +110,8 @@ void run_block() {
 
 Run run(const campaign::Kernel &next, const campaign::Trial &trial) {
   using enum campaign::Tensor;
-  const campaign::Arguments bound = {trial, {{in}}, {{wide}}, {{plane}}, {{out}}, {{table}}, {counters}, {{sink}}};
+  const campaign::Arguments bound = {trial,   {{in}},    {{wide}},   {{plane}},
+                                     {{out}}, {{table}}, {counters}, {{sink}}};
   kernel = &next;
   arguments = &bound;
   iterations = 0;

@@ -45,7 +45,8 @@ def Simt_BarrierCountOp : Simt_CollectiveOp<"barrier_count", [Simt_UnsafeOpInter
   let extraClassDeclaration = "CollectiveScope getScope() { return CollectiveScope::block; }";
 }
 
-def Simt_ShuffleOp : Simt_CollectiveOp<"shuffle", [Simt_UnsafeOpInterface, AllTypesMatch<["value", "result"]>]> {
+def Simt_ShuffleOp : Simt_CollectiveOp<"shuffle",
+    [Simt_UnsafeOpInterface, AllTypesMatch<["value", "result"]>]> {
   let summary = "reads another lane's value";
   let description = [{
     With `n` the low five bits of `distance`, the source is lane `n`, `lane - n`, `lane + n` or

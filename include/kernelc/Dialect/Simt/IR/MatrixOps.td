@@ -7,7 +7,8 @@ def Simt_AsyncCopyOp : Simt_Op<"async_copy", [Simt_HasRanges]> {
   let summary = "starts a copy of 4, 8 or 16 bytes from a slice to shared memory";
   let description = [{
     Reads `bytes` of that `size` and fills the rest with zeros. Both addresses are multiples of the
-    size. The first is `skip` bytes into its element, and `offset` counts bytes. The copy is done once `simt.async_wait` has waited for its group.
+    size. The first is `skip` bytes into its element, and `offset` counts bytes.
+    The copy is done once `simt.async_wait` has waited for its group.
 
     ```mlir
     simt.async_copy %bytes from %a[%row, %column] to %stage[%offset]

@@ -232,7 +232,8 @@ def Simt_RingProgressOp : Simt_Op<"ring_progress", [MemoryEffects<[MemRead, MemW
     simt.ring_progress 4 of 3 (%produces, %consumes, %acquired, %committed, %waited, %released, %drained)
     ```
   }];
-  let arguments = (ins I32Attr:$ring, ConfinedAttr<I32Attr, [IntPositive]>:$stages, Variadic<I64>:$counters);
+  let arguments = (ins I32Attr:$ring, ConfinedAttr<I32Attr, [IntPositive]>:$stages,
+                       Variadic<I64>:$counters);
   let assemblyFormat = "$ring `of` $stages ` ` `(` $counters `)` attr-dict";
   let hasVerifier = 1;
 }

@@ -118,8 +118,8 @@ bool mayAlias(mlir::Value buffer, mlir::Value other);
 llvm::SmallVector<SliceOp, 1> getAliasedOutputs(SliceOp input);
 
 /// A place in a shared array, as the number of bytes from its start.
-mlir::Value createByteOffset(mlir::ImplicitLocOpBuilder &builder, mlir::Value shared, mlir::ValueRange indices,
-                             mlir::Value offset);
+mlir::Value createByteOffset(mlir::ImplicitLocOpBuilder &builder, mlir::Value shared,
+                             mlir::ValueRange indices, mlir::Value offset);
 
 /// The shared memory that each block gives the array.
 int64_t getBlockBytes(SharedOp shared);

@@ -71,7 +71,8 @@ class Simt_Enum<string name, string summary, list<string> cases>
 // The first five are the kinds of slice, in the order of kc::abi::Access. An `aliased` slice is an
 // input that may be the very same view as an output.
 def Simt_Memory : Simt_Enum<"Memory", "where a buffer lives, and what may be done to it",
-  ["input", "output", "scatter", "atomic", "tile", "aliased", "shared", "local", "constant", "param"]>;
+  ["input", "output", "scatter", "atomic", "tile", "aliased",
+   "shared", "local", "constant", "param"]>;
 def Simt_Guarantee : Simt_Enum<"Guarantee", "what is true of a slice's elements at the launch",
     ["rising_signed", "rising_unsigned", "distinct", "zeroed"]>;
 

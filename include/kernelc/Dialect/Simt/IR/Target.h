@@ -15,8 +15,8 @@ TargetAttr describeTarget(mlir::MLIRContext *context, Architecture architecture)
 /// That of the module which `op` is, or is in.
 TargetAttr getTarget(mlir::Operation *op);
 
-/// What a target must have for `op` itself. Asynchronous copies and reductions need nothing: without
-/// their instructions they become plain copies and shuffles.
+/// What a target must have for `op` itself. Asynchronous copies and reductions need nothing:
+/// without their instructions they become plain copies and shuffles.
 Capability getNeededCapabilities(mlir::Operation *op);
 
 } // namespace kernelc::simt

@@ -18,7 +18,8 @@ Value ClaimWriter::hashCell(AccessOpInterface atomic) {
   cell.push_back(atomic.getOffset());
   cell.append(getIterations([&](Operation *loop) {
     return llvm::any_of(atomic.getBuffer().getUsers(), [&](Operation *user) {
-      return (isa<StoreOp>(user) || (isa<AtomicStoreOp>(user) && proof.settled.contains(user))) && loop->isAncestor(user);
+      return (isa<StoreOp>(user) || (isa<AtomicStoreOp>(user) && proof.settled.contains(user))) &&
+             loop->isAncestor(user);
     });
   }));
   return hash(cell);
@@ -33,21 +34,27 @@ SmallVector<Value> ClaimWriter::getRun() {
 /// The first and the last number of a range each belong to one run of the addition.
 void ClaimWriter::claimDistinctTickets(AtomicUpdateOp draw) {
   moveAfter(draw);
-  auto constant = [&](int64_t value) { return arith::ConstantIntOp::create(builder, draw.getType(), value); };
+  auto constant = [&](int64_t value) {
+    return arith::ConstantIntOp::create(builder, draw.getType(), value);
+  };
   const Value isDrawn = arith::CmpIOp::create(builder, Predicate::ne, draw.getValue(), constant(0));
   builder.setInsertionPoint(scf::IfOp::create(builder, isDrawn).thenYield());
   const Value cell = hashCell(draw);
-  const Value last = arith::AddIOp::create(builder, draw, arith::SubIOp::create(builder, draw.getValue(), constant(1)));
+  const Value last = arith::AddIOp::create(
+      builder, draw, arith::SubIOp::create(builder, draw.getValue(), constant(1)));
   for (const Value ticket : {Value(draw), last})
-    claimFunction(functionClaims, "a counter gave out a number twice, which the prover ruled out", {cell, ticket}, getRun());
+    claimFunction(functionClaims, "a counter gave out a number twice, which the prover ruled out",
+                  {cell, ticket}, getRun());
   ++functionClaims;
 }
 
-/// What a store or an update leaves in a cell in which it has found `old`. Null if that is not known.
+/// What a store or an update leaves in a cell in which it has found `old`. Null if that is not
+/// known.
 static Value createNewValue(ImplicitLocOpBuilder &builder, Operation *write, Value old) {
   if (auto exchange = dyn_cast<AtomicCasOp>(write))
-    return arith::SelectOp::create(builder, arith::CmpIOp::create(builder, Predicate::eq, old, exchange.getExpected()),
-                                   exchange.getValue(), old);
+    return arith::SelectOp::create(
+        builder, arith::CmpIOp::create(builder, Predicate::eq, old, exchange.getExpected()),
+        exchange.getValue(), old);
   auto update = dyn_cast<AtomicUpdateOp>(write);
   const Value operand = write->getOperand(0);
   switch (update ? update.getKind() : LLVM::AtomicBinOp::xchg) {
@@ -78,7 +85,8 @@ void ClaimWriter::claimOneWinner(AccessOpInterface update) {
     else if (write && !isa<LoadOp, AtomicLoadOp>(user))
       writes.push_back(write);
   auto hashPlace = [&](AccessOpInterface access) {
-    SmallVector<Value> place = getGroupIds(access.getBuffer().getType().isSlice() ? Level::Launch : Level::Block);
+    SmallVector<Value> place =
+        getGroupIds(access.getBuffer().getType().isSlice() ? Level::Launch : Level::Block);
     llvm::append_range(place, access.getIndices());
     place.push_back(access.getOffset());
     return hash(place);
@@ -87,35 +95,47 @@ void ClaimWriter::claimOneWinner(AccessOpInterface update) {
     builder.setInsertionPointAfter(write);
     builder.setLoc(write.getLoc());
     const Value old = write->getNumResults() > 0 ? write->getResult(0) : nullptr;
-    const Value left = write.getAccessedType() == update.getAccessedType() ? createNewValue(builder, write, old) : nullptr;
+    const Value left = write.getAccessedType() == update.getAccessedType()
+                           ? createNewValue(builder, write, old)
+                           : nullptr;
     if (!left)
       return;
     if (old)
-      builder.setInsertionPoint(scf::IfOp::create(builder, arith::CmpIOp::create(builder, Predicate::ne, old, left)).thenYield());
+      builder.setInsertionPoint(
+          scf::IfOp::create(builder, arith::CmpIOp::create(builder, Predicate::ne, old, left))
+              .thenYield());
     ForgetClaimOp::create(builder, functionClaims, hash({hashPlace(write), left}));
   }
   const Value old = update->getResult(0);
   moveAfter(old);
-  const Value changes = arith::CmpIOp::create(builder, Predicate::ne, old, createNewValue(builder, update, old));
+  const Value changes =
+      arith::CmpIOp::create(builder, Predicate::ne, old, createNewValue(builder, update, old));
   builder.setInsertionPoint(scf::IfOp::create(builder, changes).thenYield());
-  claimFunction(functionClaims++, "two updates replaced one value, which the prover ruled out", {hashPlace(update), old}, getRun());
+  claimFunction(functionClaims++, "two updates replaced one value, which the prover ruled out",
+                {hashPlace(update), old}, getRun());
 }
 
 /// The sum before a thread is 0 or that after its neighbour, and a total is the last of those.
 void ClaimWriter::claimSums(PrefixSumOp op) {
   moveAfter(op);
-  auto word = [&](int64_t value) -> Value { return arith::ConstantIntOp::create(builder, value, 32); };
-  const Value rank = getRank(), size = word(op.getLanes() != 0 ? op.getLanes() : kc::abi::max_block_threads);
+  auto word = [&](int64_t value) -> Value {
+    return arith::ConstantIntOp::create(builder, value, 32);
+  };
+  const Value rank = getRank(),
+              size = word(op.getLanes() != 0 ? op.getLanes() : kc::abi::max_block_threads);
   const Value position = arith::RemUIOp::create(builder, rank, size);
   SmallVector<Value> key = getGroupIds(Level::Block);
   key.push_back(arith::DivUIOp::create(builder, rank, size));
   key.append(getIterations([](Operation *) { return true; }));
   const Value group = hash(key);
-  constexpr StringLiteral what = "a scan does not step by each thread's value, as the prover took it to";
+  constexpr StringLiteral what =
+      "a scan does not step by each thread's value, as the prover took it to";
   const auto [before, after] = getSumsAround(builder, op);
-  claimFunction(functionClaims, what, {group, word(0)}, {arith::ConstantIntOp::create(builder, op.getType(), 0)});
+  claimFunction(functionClaims, what, {group, word(0)},
+                {arith::ConstantIntOp::create(builder, op.getType(), 0)});
   claimFunction(functionClaims, what, {group, position}, before);
-  claimFunction(functionClaims++, what, {group, arith::AddIOp::create(builder, position, word(1))}, after);
+  claimFunction(functionClaims++, what, {group, arith::AddIOp::create(builder, position, word(1))},
+                after);
 }
 
 void ClaimWriter::claimLaneCount(const LaneCount &count) {
@@ -123,12 +143,16 @@ void ClaimWriter::claimLaneCount(const LaneCount &count) {
   moveAfter(result);
   TermEmitter emitter(builder);
   auto getBelow = [&](Term end) -> Value {
-    return arith::SubIOp::create(builder, arith::ShLIOp::create(builder, number(1), emitter.resize(emitter.emit(end), 64)), number(1));
+    return arith::SubIOp::create(
+        builder, arith::ShLIOp::create(builder, number(1), emitter.resize(emitter.emit(end), 64)),
+        number(1));
   };
   const Value run = arith::SubIOp::create(builder, getBelow(count.high), getBelow(count.low));
   const Value bits = arith::AndIOp::create(builder, count.lanes, emitter.resize(run, 32));
-  const Value expected = LLVM::CtPopOp::create(builder, bits), actual = LLVM::CtPopOp::create(builder, count.op->getOperand(0));
-  claim(arith::CmpIOp::create(builder, Predicate::eq, expected, actual), "a mask has other lanes than the prover took it to have");
+  const Value expected = LLVM::CtPopOp::create(builder, bits),
+              actual = LLVM::CtPopOp::create(builder, count.op->getOperand(0));
+  claim(arith::CmpIOp::create(builder, Predicate::eq, expected, actual),
+        "a mask has other lanes than the prover took it to have");
 }
 
 void ClaimWriter::claimChecked(LoadOp load, bool isDistinct) {
@@ -136,10 +160,14 @@ void ClaimWriter::claimChecked(LoadOp load, bool isDistinct) {
   const Value index = load.getIndices().front();
   if (isDistinct)
     return claimFunction(functionClaims++, "distinct indices repeat a value", {load}, index);
-  const Value previous = arith::SubIOp::create(builder, arith::MaxSIOp::create(builder, index, number(1)), number(1));
-  const Value before = LoadOp::create(builder, load.getType(), load.getBuffer(), previous, load.getOffset(), load.getAlignment());
-  const bool isSigned = load.getBuffer().getDefiningOp<SliceOp>().getGuarantee() == Guarantee::rising_signed;
-  claim(arith::CmpIOp::create(builder, isSigned ? Predicate::sle : Predicate::ule, before, load), "checked offsets fall");
+  const Value previous =
+      arith::SubIOp::create(builder, arith::MaxSIOp::create(builder, index, number(1)), number(1));
+  const Value before = LoadOp::create(builder, load.getType(), load.getBuffer(), previous,
+                                      load.getOffset(), load.getAlignment());
+  const bool isSigned =
+      load.getBuffer().getDefiningOp<SliceOp>().getGuarantee() == Guarantee::rising_signed;
+  claim(arith::CmpIOp::create(builder, isSigned ? Predicate::sle : Predicate::ule, before, load),
+        "checked offsets fall");
 }
 
 void ClaimWriter::claimFacts() {
@@ -161,7 +189,8 @@ void ClaimWriter::claimFacts() {
   // An unrolled loop may count other lanes each time.
   for (const LaneCount &count : proof.laneCounts)
     if (llvm::all_of(proof.laneCounts, [&](const LaneCount &other) {
-          return other.op != count.op || (&other >= &count && other.low == count.low && other.high == count.high);
+          return other.op != count.op ||
+                 (&other >= &count && other.low == count.low && other.high == count.high);
         }))
       claimLaneCount(count);
 }

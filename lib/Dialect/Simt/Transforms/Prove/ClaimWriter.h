@@ -19,7 +19,8 @@ private:
   void moveAfter(mlir::Value value);
   void claim(mlir::Value holds, const llvm::Twine &what);
   void claimValue(mlir::Value value, const Belief &belief);
-  void claimFunction(uint32_t number, const llvm::Twine &what, llvm::ArrayRef<mlir::Value> key, llvm::ArrayRef<mlir::Value> value);
+  void claimFunction(uint32_t number, const llvm::Twine &what, llvm::ArrayRef<mlir::Value> key,
+                     llvm::ArrayRef<mlir::Value> value);
 
   // ClaimFacts.cpp
   mlir::Value hashCell(AccessOpInterface atomic);
@@ -32,12 +33,15 @@ private:
 
   bool isEmittable(prover::Term term) const;
   mlir::Value widen(mlir::Value value);
-  mlir::Value number(int64_t value) { return mlir::arith::ConstantIntOp::create(builder, value, 64); }
+  mlir::Value number(int64_t value) {
+    return mlir::arith::ConstantIntOp::create(builder, value, 64);
+  }
   mlir::Value hash(llvm::ArrayRef<mlir::Value> parts);
   mlir::Value getIteration(mlir::Operation *loop);
   llvm::SmallVector<mlir::Value> getGroupIds(prover::Level level);
   mlir::Value getRank();
-  llvm::SmallVector<mlir::Value> getIterations(llvm::function_ref<bool(mlir::Operation *)> isWanted);
+  llvm::SmallVector<mlir::Value>
+  getIterations(llvm::function_ref<bool(mlir::Operation *)> isWanted);
 
   KernelOp kernel;
   const prover::Proof &proof;

@@ -4,11 +4,11 @@
 #include "Prove.h"
 #include "TermEmitter.h"
 
+#include "ClaimWriter.h"
 #include "kc/abi.h"
 #include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
-#include "ClaimWriter.h"
 
 using namespace mlir;
 using namespace kernelc::prover;
@@ -54,7 +54,8 @@ void ClaimWriter::claim(Value holds, const Twine &what) {
   CheckOp::create(builder, holds, Fault::claim, what.str(), {});
 }
 
-void ClaimWriter::claimFunction(uint32_t number, const Twine &what, ArrayRef<Value> key, ArrayRef<Value> value) {
+void ClaimWriter::claimFunction(uint32_t number, const Twine &what, ArrayRef<Value> key,
+                                ArrayRef<Value> value) {
   const Value hashedKey = hash(key);
   ClaimFunctionOp::create(builder, number, what.str(), hashedKey, hash(value));
 }
@@ -105,9 +106,12 @@ SmallVector<Value> ClaimWriter::getGroupIds(Level level) {
     return ids;
   for (const Axis axis : {Axis::z, Axis::y, Axis::x})
     ids.push_back(BlockIdOp::create(builder, axis));
-  const int lanes = level == Level::Warp ? kc::abi::warp_size : level == Level::Group ? proof.groupLanes : 1;
+  const int lanes = level == Level::Warp    ? kc::abi::warp_size
+                    : level == Level::Group ? proof.groupLanes
+                                            : 1;
   if (level >= Level::Warp)
-    ids.push_back(arith::DivUIOp::create(builder, getRank(), arith::ConstantIntOp::create(builder, lanes, 32)));
+    ids.push_back(arith::DivUIOp::create(builder, getRank(),
+                                         arith::ConstantIntOp::create(builder, lanes, 32)));
   return ids;
 }
 
@@ -182,8 +186,12 @@ void ClaimWriter::claimValue(Value value, const Belief &belief) {
   SmallVector<Value> key = getGroupIds(belief.level);
   key.append(getIterations([](Operation *) { return true; }));
   const StringRef group = belief.level == Level::Launch  ? "launch"
-                          : belief.level == Level::Block ? "block" : belief.level == Level::Warp ? "warp" : "group";
-  claimFunction(functionClaims++, "a value is not the same in the whole " + group + ", as the prover took it to be", key, value);
+                          : belief.level == Level::Block ? "block"
+                          : belief.level == Level::Warp  ? "warp"
+                                                         : "group";
+  claimFunction(functionClaims++,
+                "a value is not the same in the whole " + group + ", as the prover took it to be",
+                key, value);
 }
 
 /// What arithmetic only hands on to more arithmetic is tested through the result.

@@ -16,8 +16,8 @@ StringAttr describeOverflow(Operation *op) {
   return StringAttr::get(op->getContext(),
                          isa<AtomicUpdateOp>(op)
                              ? "a counter that hands out indices overflowed or fell"
-                         : isa<PrefixSumOp>(op) ? "a scan that yields indices overflowed or fell"
-: isa<LLVM::FreezeOp>(op) ? "an index computation shifted too far"
+                         : isa<PrefixSumOp>(op)    ? "a scan that yields indices overflowed or fell"
+                         : isa<LLVM::FreezeOp>(op) ? "an index computation shifted too far"
                                                    : "an index computation overflowed");
 }
 
@@ -46,7 +46,8 @@ Value createNoOverflow(ImplicitLocOpBuilder &builder, Operation *op,
     const Value zero = constant(result.getType(), 0);
     Value grows = arith::CmpIOp::create(builder, atLeast, after, before);
     for (const Value natural : {before, Value(sum.getValue())})
-      grows = builder.createOrFold<arith::AndIOp>(grows, builder.createOrFold<arith::CmpIOp>(atLeast, natural, zero));
+      grows = builder.createOrFold<arith::AndIOp>(
+          grows, builder.createOrFold<arith::CmpIOp>(atLeast, natural, zero));
     return grows;
   }
   // Twice the bits tell every exact result from every one that fits, even for operands of mixed

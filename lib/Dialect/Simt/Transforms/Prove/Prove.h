@@ -13,7 +13,8 @@ void addLaunchConditions(KernelOp kernel, const prover::Proof &proof);
 using KernelChecks = llvm::MapVector<CheckOp, mlir::Operation *>;
 
 /// A scan's sum without the thread's own value, and with it.
-std::pair<mlir::Value, mlir::Value> getSumsAround(mlir::ImplicitLocOpBuilder &builder, PrefixSumOp scan);
+std::pair<mlir::Value, mlir::Value> getSumsAround(mlir::ImplicitLocOpBuilder &builder,
+                                                  PrefixSumOp scan);
 
 /// Whether `op` gave the same as it would have with unlimited bits.
 mlir::Value createNoOverflow(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op,
