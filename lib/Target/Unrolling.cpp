@@ -5,6 +5,7 @@
 #include "kernelc/Target/PTX.h"
 
 #include "llvm/Analysis/ScalarEvolution.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/NVPTXAddrSpace.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
@@ -78,7 +79,9 @@ bool isSmallSearch(const Loop &loop, ScalarEvolution &evolution) {
   uint64_t size = 0;
   for (const BasicBlock *block : loop.blocks()) {
     size += block->size();
-    if (any_of(*block, std::mem_fn(&Instruction::mayHaveSideEffects)))
+    if (any_of(*block, [](const Instruction &each) {
+          return each.mayHaveSideEffects() && !isAssumeLikeIntrinsic(&each);
+        }))
       return false;
   }
   const unsigned mostTrips = evolution.getSmallConstantMaxTripCount(&loop);

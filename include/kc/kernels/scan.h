@@ -35,13 +35,17 @@ template <class R, class T, int Width>
 }
 
 /// Integer sums do not depend on their order, so the blocks of a row can join theirs as they come.
-template <class R, class T, int Threads = 256, int Runs = 8, int Reach = 0> struct SinglePassScan {
+template <class R, class T> struct SinglePassScan {
   using Sum = std::make_unsigned_t<Total<R, T>>;
   static constexpr int run = abi::vector_bytes / (sizeof(R) > sizeof(T) ? sizeof(R) : sizeof(T));
-  static constexpr int warp_step = warp::size * run, tile_size = Threads * Runs * run;
+  static constexpr int warp_step = warp::size * run, tile_size = run == 2 ? 4096 : 8192;
+  /// A few tiles are done sooner by more threads each, and many by more registers.
+  static constexpr int wide_block = 256, narrow_block = 128, wide_blocks_resident = 3;
 
-  [[kc::kernel, kc::block(Threads), kc::domain(2)]] static void
+  template <int Threads, int Blocks>
+  [[kc::kernel, kc::block(Threads), kc::domain(2), kc::launch_bounds(Threads, Blocks)]] static void
   kernel(DisjointSlice<R, 2> out, Slice<T, 2> x, ZeroedSlice<Index> tickets, OnceSlice<Sum> cells) {
+    constexpr int runs = tile_size / (Threads * run);
     const Index row = block_idx().y, tiles = grid_dim().x, size = x.extent(1);
     kc::require(out.extent(0) == x.extent(0) && out.extent(1) == size);
     kc::require(grid_dim().y == x.extent(0));
@@ -49,40 +53,44 @@ template <class R, class T, int Threads = 256, int Runs = 8, int Reach = 0> stru
     const Index tile = take_tile(tickets[row]);
 
     const Index begin =
-        tile * tile_size + thread_idx().x / warp::size * Runs * warp_step + warp::lane() * run;
+        tile * tile_size + thread_idx().x / warp::size * runs * warp_step + warp::lane() * run;
     const bool is_whole = (tile + 1) * tile_size <= size;
 
-    Vec<T, run> values[Runs] = {};
+    Vec<T, run> values[runs] = {};
     if (is_whole)
-      unrolled<Runs>([&](int i) { values[i] = load_vec<run>(x, row, begin + i * warp_step); });
+      unrolled<runs>([&](int i) { values[i] = load_vec<run>(x, row, begin + i * warp_step); });
     else
-      unrolled<Runs * run>([&](int i) {
+      unrolled<runs * run>([&](int i) {
         if (const Index at = begin + i / run * warp_step + i % run; at < size)
           values[i / run][i % run] = x(row, at);
       });
 
-    Vec<R, run> sums[Runs];
-    Sum total = 0;
-    unrolled<Runs>([&](int i) {
-      Sum own = 0;
-      unrolled<run>([&](int j) { own += static_cast<Sum>(values[i][j]); });
-      const Sum inclusive = warp::inclusive_scan(own);
-      Sum running = total + inclusive - own;
-      unrolled<run>(
-          [&](int j) { sums[i][j] = static_cast<R>(running += static_cast<Sum>(values[i][j])); });
-      total += warp::shuffle(inclusive, warp::size - 1);
-    });
-    const Sum before =
-        total_before_warp<Threads, Sum, Reach>(cells, row * tiles, row * tiles + tile, total);
-    unrolled<Runs * run>([&](int i) {
+    Vec<R, run> sums[runs];
+    Sum total = 0, thread_total = 0;
+    auto scan_runs = [&] {
+      unrolled<runs>([&](int i) {
+        Sum own = 0;
+        unrolled<run>([&](int j) { own += static_cast<Sum>(values[i][j]); });
+        const Sum inclusive = warp::inclusive_scan(own);
+        Sum running = total + inclusive - own;
+        unrolled<run>(
+            [&](int j) { sums[i][j] = static_cast<R>(running += static_cast<Sum>(values[i][j])); });
+        total += warp::shuffle(inclusive, warp::size - 1);
+      });
+    };
+    unrolled<runs * run>(
+        [&](int i) { thread_total += static_cast<Sum>(values[i / run][i % run]); });
+    const Sum before = total_before_warp<Threads>(cells, row * tiles, row * tiles + tile,
+                                                  warp::sum(thread_total), scan_runs);
+    unrolled<runs * run>([&](int i) {
       R &sum = sums[i / run][i % run];
       sum = static_cast<R>(before + static_cast<Sum>(sum));
     });
 
     if (is_whole)
-      unrolled<Runs>([&](int i) { store_vec(out, sums[i], row, begin + i * warp_step); });
+      unrolled<runs>([&](int i) { store_vec(out, sums[i], row, begin + i * warp_step); });
     else
-      unrolled<Runs * run>([&](int i) {
+      unrolled<runs * run>([&](int i) {
         if (const Index at = begin + i / run * warp_step + i % run; at < size)
           out(row, at) = sums[i / run][i % run];
       });
@@ -90,7 +98,12 @@ template <class R, class T, int Threads = 256, int Runs = 8, int Reach = 0> stru
 
   template <class Out, class X> static void launch(Stream &stream, Out &out, const X &x) {
     const Index rows = x.extent(0), tiles = ceil_div(x.extent(1), tile_size);
-    stream.launch<kernel>(Grid{tiles, rows}, out, x, fresh(rows), look_back_cells(rows * tiles));
+    const Fresh tickets = fresh(rows), cells = look_back_cells(rows * tiles);
+    if (rows * tiles <= Index{wide_blocks_resident} * stream.device().properties().processors)
+      stream.launch<kernel<wide_block, wide_blocks_resident>>(Grid{tiles, rows}, out, x, tickets,
+                                                              cells);
+    else
+      stream.launch<kernel<narrow_block, 4>>(Grid{tiles, rows}, out, x, tickets, cells);
   }
 };
 

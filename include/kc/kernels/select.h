@@ -34,7 +34,7 @@ template <class T, class Keep> struct Selection {
 
     const unsigned total = warp::sum<unsigned>(__builtin_popcount(kept));
     const auto before =
-        static_cast<Index>(total_before_warp<threads, std::uint64_t>(cells, 0, tile, total));
+        static_cast<Index>(total_before_warp<threads, std::uint64_t>(cells, 0, tile, total, [] {}));
     const ScatterSlice<T> own = out.sub(before, before + total);
     unsigned place = 0;
     unrolled<items>([&](int i) {

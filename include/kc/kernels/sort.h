@@ -112,7 +112,9 @@ template <class K, class V, int Registers> struct SortPass {
   static constexpr bool has_values = !std::is_same_v<V, NoValues>;
   using Values = std::conditional_t<has_values, ValueSlices<V>, NoValues>;
   static constexpr int threads = 384, warps = threads / warp::size;
-  static constexpr int items = Registers / (registers_for<K> + (has_values ? registers_for<V> : 0));
+  // A key that is narrower than a register needs more of them on the way.
+  static constexpr int items = (sizeof(K) < 4 ? Registers * 5 / 6 : Registers) /
+                               (registers_for<K> + (has_values ? registers_for<V> : 0));
   static constexpr int tile_size = threads * items;
 
   [[kc::kernel, kc::block(threads), kc::launch_bounds(threads, 2)]] static void
@@ -170,7 +172,9 @@ template <class K, class V, int Registers> struct SortPass {
       unrolled<warps>([&](int i) { places(i, thread) = tile_begin + warp_begins[i]; });
     sync_threads();
 
-    unrolled<items>([&](int i) {
+    // A loop, so that it is proved once.
+#pragma unroll
+    for (int i = 0; i < items; ++i) {
       const unsigned digit = digit_again(codes[i], pass);
       const std::uint32_t peers = warp::match_bits<digit_bits>(digit);
       const std::uint32_t lower_peers = peers & ((1U << lane) - 1);
@@ -184,7 +188,7 @@ template <class K, class V, int Registers> struct SortPass {
       store_distinct(sorted_codes, codes[i], inside);
       if constexpr (has_values)
         store_distinct(sorted_values, own_values[i], inside);
-    });
+    }
 
     std::uint32_t begin = 0;
     if (tile == 0)

@@ -49,7 +49,7 @@ Value KernelLowering::getGlobal(StringRef name, int64_t bytes, unsigned alignmen
 void KernelLowering::lowerChecks(ArrayRef<simt::CheckOp> checks, bool failsInPlace) {
   simt::CheckOp last = checks.back();
   loc = last.getLoc();
-  if (!failureBlock) {
+  if (!failureBlock && !failsInPlace) {
     const SmallVector<Type> types{builder.getI32Type(), builder.getI64Type(), builder.getI64Type()};
     failureBlock =
         builder.createBlock(&function.getBody(), function.getBody().end(), types, {loc, loc, loc});
@@ -59,7 +59,7 @@ void KernelLowering::lowerChecks(ArrayRef<simt::CheckOp> checks, bool failsInPla
   Block *before = last->getBlock();
   Block *after = builder.splitBlock(before, last->getIterator());
 
-  Block *diagnosis = builder.createBlock(failureBlock);
+  Block *diagnosis = builder.createBlock(failsInPlace ? after : failureBlock);
   SmallVector<Value> report;
   for (simt::CheckOp check : llvm::reverse(checks)) {
     SmallVector<Value> own{constant(simt::getSiteNumber(check), 32)};

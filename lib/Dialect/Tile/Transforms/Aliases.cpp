@@ -1,5 +1,6 @@
 #include "Aliases.h"
 #include "kc/abi.h"
+#include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Support/TaggedDiagnostic.h"
 #include "mlir/IR/Matchers.h"
 
@@ -62,20 +63,53 @@ static std::optional<Position> getStartInPiece(LoadOp load, Value output, unsign
   return Position{0, at->low * unit, at->high * unit};
 }
 
-/// Whether each iteration of `loop`, which runs once, stores a later tile than the one before, and
-/// loads that or a later one.
-static bool walksForwards(Operation *loop, Value loaded, Value stored) {
-  if (auto ahead = loaded.getDefiningOp<arith::AddIOp>();
-      ahead && isSmall(getConstantIntValue(ahead.getRhs()).value_or(-1)))
-    loaded = ahead.getLhs();
-  auto getCounter = [](Value index) {
-    return isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(index.getDefiningOp())
-               ? index.getDefiningOp()->getOperand(0)
-               : index;
+/// Takes a constant off `value`, and gives it.
+static int64_t stripOffset(Value &value) {
+  auto sum = value.getDefiningOp<arith::AddIOp>();
+  const std::optional<int64_t> offset = sum ? getConstantIntValue(sum.getRhs()) : std::nullopt;
+  if (!offset || *offset != static_cast<int16_t>(*offset))
+    return 0;
+  value = sum.getLhs();
+  return *offset;
+}
+
+/// Positive if `counter` rises in each iteration of `loop`, negative if it falls, and otherwise 0.
+static int64_t getDirection(Value counter, Operation *loop) {
+  if (scf::getForInductionVarOwner(counter).getOperation() == loop)
+    return 1;
+  if (auto difference = counter.getDefiningOp<arith::SubIOp>();
+      difference && !loop->isAncestor(difference.getLhs().getParentRegion()->getParentOp()))
+    return -getDirection(difference.getRhs(), loop);
+  auto isCarried = [&](Value value) {
+    return isa<BlockArgument>(value) && value.getParentRegion()->getParentOp() == loop;
   };
-  return getCounter(loaded) == getCounter(stored) &&
-         scf::getForInductionVarOwner(getCounter(stored)).getOperation() == loop &&
-         !loop->getParentOfType<LoopLikeOpInterface>();
+  // Follows the counter back once around the loop, through both regions of a `while`.
+  int64_t step = 0;
+  Value value = counter;
+  for (unsigned region = 0; region < loop->getNumRegions() && isCarried(value); ++region) {
+    const auto sources = llvm::filter_to_vector(getIncoming(value), [&](Value source) {
+      return loop->isAncestor(source.getParentRegion()->getParentOp());
+    });
+    if (sources.size() != 1)
+      return 0;
+    value = sources.front();
+    step += stripOffset(value);
+  }
+  return value == counter ? step : 0;
+}
+
+/// Whether `loop`, which runs once, moves along the tiles, and loads the one that it is about to
+/// store or one further on.
+static bool loadsAhead(Operation *loop, Value loaded, Value stored) {
+  auto stripCounter = [](Value &index) {
+    const int64_t offset = stripOffset(index);
+    if (isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(index.getDefiningOp()))
+      index = index.getDefiningOp()->getOperand(0);
+    return offset + stripOffset(index);
+  };
+  const int64_t lead = stripCounter(loaded) - stripCounter(stored);
+  const int64_t direction = loaded == stored ? getDirection(stored, loop) : 0;
+  return direction != 0 && lead * direction >= 0 && !loop->getParentOfType<LoopLikeOpInterface>();
 }
 
 /// Whether `load` reads an element that `store` has written: for certain, or along a `whole` axis
@@ -102,7 +136,7 @@ static bool readsWhatIsStored(LoadOp load, StoreOp store) {
                     to->low * stored[axis] < from->low + loaded[axis];
            if (getPiece(store.getBuffer())[axis] == kc::abi::whole_axis)
              return precedes || loaded[axis] != stored[axis] || load.getByElement() ||
-                    !walksForwards(loop, load.getIndices()[axis], index);
+                    !loadsAhead(loop, load.getIndices()[axis], index);
            return precedes && index == load.getIndices()[axis] && loaded[axis] == stored[axis] &&
                   !load.getByElement();
          });
