@@ -112,7 +112,7 @@ static void check_in_place(kc::Stream &stream) {
   out[0] = tail.begin() - all.begin();
   out[1] = std::accumulate(tail.begin(), all.end() - 1, 0);
   out[2] = tail.end() == all.end() ? 1 : 0;
-  out[3] = *std::ranges::max_element(all.sub(0, 2));
+  out[3] = std::ranges::max(all.sub(0, 2));
 }
 
 static void check_mixed_iterators(kc::Stream &stream) {

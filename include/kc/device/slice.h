@@ -9,8 +9,6 @@
 
 #include <type_traits>
 
-#include <span>
-
 namespace kc {
 namespace detail {
 
@@ -327,8 +325,3 @@ KC_INLINE void store_distinct(Array &&array, const T &value, I... indices) {
 }
 
 } // namespace kc
-
-// An iterator stays valid after the view that gave it.
-template <class T> inline constexpr bool std::ranges::enable_borrowed_range<kc::Slice<T>> = true;
-template <class T>
-inline constexpr bool std::ranges::enable_borrowed_range<kc::DisjointSlice<T>> = true;

@@ -257,3 +257,8 @@ struct Pair {
   swizzled[thread() ^ thread() >> 3] = 1;
   scattered(thread() * 5 % 128 / 32, thread() * 5 % 32) = 1;
 }
+
+[[kc::kernel, kc::block(16, 16)]] void packed_triangle(kc::DisjointSlice<float> packed) {
+  if (const auto at = kc::index_2d(); at.x <= at.y)
+    packed[at.y * (at.y + 1) / 2 + at.x] = 1;
+}

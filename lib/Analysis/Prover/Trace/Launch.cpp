@@ -226,16 +226,28 @@ Term Launch::nameSquaredPositions(Term formula) {
     return formula;
   Substitution ids;
   SmallVector<Term> parts;
+  auto name = [&](Term id, Term start) {
+    const Term whole = terms.add(start, id);
+    Term &position = positions[whole];
+    if (!position)
+      position = terms.variable({Role::Auxiliary, "position", whole->range, Level::Thread});
+    parts.push_back(terms.eq(id, ids[id] = terms.sub(position, start)));
+  };
+  // Division moves the products with the block's id away from the square of a thread's.
+  forEachSubterm(formula, [&](Term term) {
+    const Term id = term->kind == Kind::Product ? term->operands[0] : nullptr;
+    if (!id || !id->is(Role::ThreadId) || id != term->operands[1] || ids.contains(id))
+      return;
+    const unsigned axis = id->symbol->position;
+    const bool isInOtherBlock = id != thread[axis] && occursIn(getTwin(block[axis]), formula);
+    name(id, terms.mul(isInOtherBlock ? getTwin(block[axis]) : block[axis], blockSize[axis]));
+  });
   forEachSubterm(formula, [&](Term term) {
     while (term->kind == Kind::Sum && term->has(HasProduct)) {
       const auto [id, start] = completeSquare(terms, term, ids);
       if (!id)
         break;
-      const Term whole = terms.add(start, id);
-      Term &position = positions[whole];
-      if (!position)
-        position = terms.variable({Role::Auxiliary, "position", whole->range, Level::Thread});
-      parts.push_back(terms.eq(id, ids[id] = terms.sub(position, start)));
+      name(id, start);
     }
   });
   if (ids.empty())
