@@ -43,7 +43,7 @@ def main() -> None:
         source = Path(folder, "kernel.cpp")
         check = [arguments.kernelc, "build", "-fsyntax-only", source]
         for file in sorted((BENCH / "classic" / arguments.folder).glob("*.h")):
-            kernel = re.sub(r"#include.*", "", DRIVER.split(file.read_text())[0])
+            kernel = re.sub(r"#(include|pragma once).*", "", DRIVER.split(file.read_text())[0])
             source.write_text(PROLOGUE + kernel)
             times[file.stem] = statistics.median(
                 cpu_milliseconds(*check) - cpu_milliseconds(*check, "--unsafe-skip-proof")

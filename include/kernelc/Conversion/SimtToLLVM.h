@@ -103,4 +103,9 @@ mlir::LogicalResult finishLowering(mlir::ModuleOp module);
 /// Removes lines and variables from `op` and all in it.
 void dropDebugInfo(mlir::Operation *op);
 
+/// In SIMT kernels, makes each conversion of a float to an integer saturate. The prover takes it
+/// for a function of its operand, which LLVM's poison is not. `forGPU` picks the hardware's own
+/// instruction where there is one.
+void saturateConversions(mlir::ModuleOp module, bool forGPU);
+
 } // namespace kernelc

@@ -246,6 +246,7 @@ struct SimtToCPUPass : impl::SimtToCPUPassBase<SimtToCPUPass> {
     });
     // The CPU device never fuses.
     module.walk([](Operation *op) { simt::removeMark<simt::UnfusedMark>(op); });
+    saturateConversions(module, /*forGPU=*/false);
     if (failed(lowerToBranches(module)))
       return signalPassFailure();
     LineTable table(LLVM::DIEmissionKind::Full);

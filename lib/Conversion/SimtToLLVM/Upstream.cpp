@@ -10,6 +10,7 @@
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 using namespace mlir;
@@ -20,6 +21,32 @@ static ConversionConfig withoutRollback() {
   ConversionConfig config;
   config.allowPatternRollback = false;
   return config;
+}
+
+static std::string getSaturatingIntrinsic(Operation *conversion, bool forGPU) {
+  const Type from = conversion->getOperand(0).getType(), to = conversion->getResult(0).getType();
+  const bool isSigned = isa<arith::FPToSIOp>(conversion);
+  if (forGPU && (from.isF32() || from.isF64()) && (to.isInteger(32) || to.isInteger(64)))
+    return std::string("llvm.nvvm.") + (from.isF32() ? "f2" : "d2") + (isSigned ? "" : "u") +
+           (to.isInteger(32) ? "i" : "ll") + ".rz";
+  return isSigned ? "llvm.fptosi.sat" : "llvm.fptoui.sat";
+}
+
+void saturateConversions(ModuleOp module, bool forGPU) {
+  for (simt::KernelOp kernel : module.getOps<simt::KernelOp>()) {
+    if (kernel.getTile())
+      continue;
+    kernel.walk([&](Operation *op) {
+      // LLVM cannot saturate to wider integers.
+      if (!isa<arith::FPToSIOp, arith::FPToUIOp>(op) ||
+          getElementTypeOrSelf(op->getResult(0)).getIntOrFloatBitWidth() > (forGPU ? 64 : 128))
+        return;
+      IRRewriter rewriter(op);
+      rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
+          op, op->getResult(0).getType(),
+          rewriter.getStringAttr(getSaturatingIntrinsic(op, forGPU)), op->getOperands());
+    });
+  }
 }
 
 LogicalResult lowerToBranches(ModuleOp module) {

@@ -222,6 +222,7 @@ struct SimtToNVVMPass : impl::SimtToNVVMPassBase<SimtToNVVMPass> {
     module.walk(fenceInRuns);
     module.walk(outlastCluster);
     module.walk(freeRegisters);
+    saturateConversions(module, /*forGPU=*/true);
     if (failed(lowerToBranches(module)))
       return signalPassFailure();
     for (const simt::KernelOp kernel : llvm::to_vector(module.getOps<simt::KernelOp>()))
