@@ -75,9 +75,7 @@ public:
 
 private:
   template <class F> KC_INLINE static void for_later_words(F visit) {
-    [&]<int... Word>(std::integer_sequence<int, Word...>) {
-      (visit(Word + 1), ...);
-    }(std::make_integer_sequence<int, count - 1>());
+    detail::unrolled<count - 1>([&](int word) { visit(word + 1); });
   }
 };
 

@@ -15,6 +15,13 @@ namespace detail {
 struct TileAccess;
 struct SliceAccess;
 
+/// Calls `step` with each number below `Count`, in straight code.
+template <int Count, class Step> KC_INLINE void unrolled(Step step) {
+  [&]<int... I>(std::integer_sequence<int, I...>) {
+    (step(I), ...);
+  }(std::make_integer_sequence<int, Count>());
+}
+
 /// What all kinds of slice share. The compiler recognises slices by this base.
 template <class T, int Rank, abi::Access Access, abi::Guarantee Guarantee = abi::Guarantee::none>
 class SliceBase {

@@ -59,13 +59,6 @@ template <Input T> auto as_words(T &tensor) {
   return Internals::make<Tensor<Word, rank_of<T>>>(as_words(Internals::view(tensor)));
 }
 
-/// Calls `step` with each number below `Count`, in straight code.
-template <int Count, class Step> KC_INLINE void unrolled(Step step) {
-  [&]<int... I>(std::integer_sequence<int, I...>) {
-    (step(I), ...);
-  }(std::make_integer_sequence<int, Count>());
-}
-
 template <abi::Guarantee Guarantee, class I> Checked<I, Guarantee> sealed(Tensor<I> &&integers) {
   return Internals::make<Checked<I, Guarantee>>(seal(Internals::view(integers).share(), Guarantee));
 }
