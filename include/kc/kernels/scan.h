@@ -50,7 +50,8 @@ template <class R, class T> struct SinglePassScan {
     kc::require(out.extent(0) == x.extent(0) && out.extent(1) == size);
     kc::require(grid_dim().y == x.extent(0));
     kc::may_alias(x, out);
-    const Index tile = take_tile(tickets[row]);
+    // The wide blocks all fit on the GPU at once, so none can wait for one that cannot start.
+    const Index tile = Threads == wide_block ? block_idx().x : take_tile(tickets[row]);
 
     const Index begin =
         tile * tile_size + thread_idx().x / warp::size * runs * warp_step + warp::lane() * run;

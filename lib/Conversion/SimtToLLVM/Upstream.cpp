@@ -12,6 +12,7 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/DialectConversion.h"
+#include "llvm/ADT/APSInt.h"
 
 using namespace mlir;
 
@@ -32,15 +33,48 @@ static std::string getSaturatingIntrinsic(Operation *conversion, bool forGPU) {
   return isSigned ? "llvm.fptosi.sat" : "llvm.fptoui.sat";
 }
 
+/// LLVM's intrinsics do not reach integers of over 64 bits on every target.
+static void saturateBySelecting(Operation *conversion) {
+  const Value real = conversion->getOperand(0), converted = conversion->getResult(0);
+  const auto uses = llvm::to_vector(llvm::make_pointer_range(converted.getUses()));
+  ImplicitLocOpBuilder builder(conversion->getLoc(), conversion->getNextNode());
+  const bool isSigned = isa<arith::FPToSIOp>(conversion);
+  const unsigned width = getElementTypeOrSelf(converted).getIntOrFloatBitWidth();
+  auto constant = [&](Type type, TypedAttr element) -> Value {
+    auto vector = dyn_cast<VectorType>(type);
+    return arith::ConstantOp::create(builder,
+                                     vector ? SplatElementsAttr::get(vector, element) : element);
+  };
+  Value result = converted;
+  auto replaceWhere = [&](arith::CmpFPredicate predicate, const APInt &limit) {
+    const auto realType = cast<FloatType>(getElementTypeOrSelf(real));
+    // The first float at or past the limit, which may be an infinity.
+    APFloat bound(realType.getFloatSemantics());
+    bound.convertFromAPInt(limit, isSigned,
+                           isSigned && limit.isNegative() ? APFloat::rmTowardNegative
+                                                          : APFloat::rmTowardPositive);
+    const Value applies = arith::CmpFOp::create(
+        builder, predicate, real, constant(real.getType(), FloatAttr::get(realType, bound)));
+    const Value saturated =
+        constant(converted.getType(), IntegerAttr::get(getElementTypeOrSelf(converted), limit));
+    result = arith::SelectOp::create(builder, applies, saturated, result);
+  };
+  replaceWhere(arith::CmpFPredicate::OLE, llvm::APSInt::getMinValue(width, !isSigned));
+  replaceWhere(arith::CmpFPredicate::OGE, llvm::APSInt::getMaxValue(width, !isSigned));
+  replaceWhere(arith::CmpFPredicate::UNO, APInt::getZero(width));
+  for (OpOperand *use : uses)
+    use->set(result);
+}
+
 void saturateConversions(ModuleOp module, bool forGPU) {
   for (simt::KernelOp kernel : module.getOps<simt::KernelOp>()) {
     if (kernel.getTile())
       continue;
     kernel.walk([&](Operation *op) {
-      // LLVM cannot saturate to wider integers.
-      if (!isa<arith::FPToSIOp, arith::FPToUIOp>(op) ||
-          getElementTypeOrSelf(op->getResult(0)).getIntOrFloatBitWidth() > (forGPU ? 64 : 128))
+      if (!isa<arith::FPToSIOp, arith::FPToUIOp>(op))
         return;
+      if (getElementTypeOrSelf(op->getResult(0)).getIntOrFloatBitWidth() > 64)
+        return saturateBySelecting(op);
       IRRewriter rewriter(op);
       rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
           op, op->getResult(0).getType(),

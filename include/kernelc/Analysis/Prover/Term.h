@@ -73,8 +73,7 @@ struct Symbol {
     /// What an atomic addition returned.
     Ticket,
     /// A step of a hash or of a bit trick, on unsigned operands. It is evaluated exactly, but only
-    /// the
-    /// solver for bit-vectors looks inside.
+    /// the solver for bit-vectors looks inside.
     Scrambled,
   };
 

@@ -7,7 +7,6 @@ Policy Policy::forKernelc() {
       .enforcesChecks = true,
       .excusesExitedThreads = false,
       .excusesSameValue = false,
-
       .hasFlatBuffers = false,
       .expectsPlainRaces = false,
       .firstProcedure = Procedure::LinearReal,

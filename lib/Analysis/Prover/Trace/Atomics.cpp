@@ -81,7 +81,7 @@ Term Tracer::traceAtomic(simt::AccessOpInterface op) {
   return trace.accesses.back().result = given;
 }
 
-static Value stripFreeze(Value value) {
+Value stripFreeze(Value value) {
   auto freeze = value.getDefiningOp<LLVM::FreezeOp>();
   return freeze ? freeze.getVal() : value;
 }

@@ -170,8 +170,7 @@ std::optional<Tracer::LaneSet> Tracer::narrowLaneSet(Operation *op) {
 }
 
 static bool isRightShift(Value value) {
-  auto freeze = value.getDefiningOp<LLVM::FreezeOp>();
-  return (freeze ? freeze.getVal() : value).getDefiningOp<arith::ShRUIOp>() != nullptr;
+  return stripFreeze(value).getDefiningOp<arith::ShRUIOp>() != nullptr;
 }
 
 void Tracer::traceLaneSet(Operation *op) {

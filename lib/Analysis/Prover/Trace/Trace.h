@@ -207,6 +207,9 @@ bool isWrite(mlir::Operation *op);
 /// What `op` puts into its cell if it changes it, for a store or an exchange; else null.
 mlir::Value getStoredValue(mlir::Operation *op);
 
+/// Looks through a freeze.
+mlir::Value stripFreeze(mlir::Value value);
+
 /// Whether two integers of `op`'s width have the same bits, however each is read.
 Term haveSameBits(Terms &terms, simt::AccessOpInterface op, Term a, Term b);
 
