@@ -155,12 +155,17 @@ struct TensorMap {
   /// An index into `Kernel::slices`.
   std::uint32_t slice;
   std::int32_t box[max_tile_rank];
+  /// The type of the numbers, if boxes are added to the slice and do not overwrite it.
+  Scalar summed = Scalar::other;
 
   bool operator==(const TensorMap &) const = default;
 };
 inline constexpr int tensor_map_bytes = 128, tensor_map_alignment = 64;
 /// A slice with a tensor map has extents from 1 to this, so that 32 bits hold any coordinate.
 inline constexpr std::int64_t max_mapped_extent = std::int64_t{1} << 30;
+
+/// The kinds of compiled form, slowest first.
+enum class Form : std::uint32_t { general, unaligned, dense, tma };
 
 /// One compiled form of a kernel.
 struct Entry {
@@ -195,6 +200,10 @@ struct Entry {
   std::uint32_t cluster_blocks = 1;
   /// Nonzero if it has a barrier for the grid, whose blocks must therefore all be resident.
   std::uint32_t waits_for_grid = 0;
+  Form form = Form::general;
+  /// Nonzero if it is persistent without a partition. It then takes the extents of the grid that
+  /// was asked for, as three 32-bit integers after the tensor maps.
+  std::uint32_t takes_grid = 0;
 };
 
 enum class Format : std::uint32_t { cpu, ptx, cubin };
@@ -252,6 +261,8 @@ inline constexpr std::uint32_t reads = 1, writes = 2, atomic = 4, acquires = 8, 
                                block_scope = 32, shared = 64;
 /// A store that its kernel says no other meets; and half of a copy that is still under way.
 inline constexpr std::uint32_t distinct = 128, pending = 256;
+/// By the TMA unit or the tensor cores.
+inline constexpr std::uint32_t by_unit = 512;
 } // namespace touch
 
 /// One `wgmma` of a thread of the CPU device.
@@ -330,6 +341,9 @@ void kc_cpu_async_copy(kc::abi::Thread *thread, std::uint32_t site, const char *
                        const char *source, const void *from, std::uint32_t size,
                        std::uint32_t read);
 void kc_cpu_async_commit(kc::abi::Thread *thread);
+/// Arrives at the mbarrier, whose phase also waits for the thread's copies so far.
+void kc_cpu_async_arrive(kc::abi::Thread *thread, void *barrier);
+void kc_cpu_proxy_fence(kc::abi::Thread *thread);
 void kc_cpu_async_wait(kc::abi::Thread *thread, std::uint32_t pending);
 void kc_cpu_bulk_copy(kc::abi::Thread *thread, std::uint32_t site, const char *target, void *to,
                       const void *from, std::uint32_t size, void *barrier);
@@ -359,6 +373,7 @@ void kc_cpu_cluster_barrier(kc::abi::Thread *thread, std::uint32_t site);
 /// Where block `rank` of the cluster has what this block has at `address` in its shared memory.
 void *kc_cpu_in_block(kc::abi::Thread *thread, void *address, std::int32_t rank);
 std::int32_t kc_cpu_cluster_size(kc::abi::Thread *thread);
+std::int32_t kc_cpu_work_dim(kc::abi::Thread *thread, std::int32_t axis);
 
 /// Ends the launch with a fault.
 [[noreturn]] void kc_cpu_fail(kc::abi::Thread *thread, std::uint32_t site, std::int64_t index,

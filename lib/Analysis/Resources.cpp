@@ -8,10 +8,23 @@ using namespace mlir;
 
 namespace kernelc {
 
+static kc::abi::Scalar describeSummed(Type type) {
+  using enum kc::abi::Scalar;
+  if (!type)
+    return other;
+  if (type.isInteger())
+    return u32;
+  if (type.isF32())
+    return f32;
+  return type.isF16() ? f16 : bf16;
+}
+
 KernelResources::KernelResources(simt::KernelOp kernel) {
   simt::SharedOp dynamic;
-  auto addTensorMap = [&](auto copy) {
-    kc::abi::TensorMap map{copy.getSlice().template getDefiningOp<simt::SliceOp>().getNumber(), {}};
+  auto addTensorMap = [&](auto copy, Type summed) {
+    kc::abi::TensorMap map{copy.getSlice().template getDefiningOp<simt::SliceOp>().getNumber(),
+                           {},
+                           describeSummed(summed)};
     llvm::copy(copy.getBox(), map.box);
     if (!llvm::is_contained(tensorMaps, map))
       tensorMaps.push_back(map);
@@ -28,12 +41,13 @@ KernelResources::KernelResources(simt::KernelOp kernel) {
     } else if (auto local = dyn_cast<simt::LocalOp>(op)) {
       localBytes += local.getType().getBytes() + local.getAlignment();
     } else if (auto load = dyn_cast<simt::TensorLoadOp>(op)) {
-      addTensorMap(load);
+      addTensorMap(load, nullptr);
     } else if (auto store = dyn_cast<simt::TensorStoreOp>(op)) {
-      addTensorMap(store);
+      addTensorMap(store, store.getAdds().value_or(nullptr));
     }
     hasBlockCollectives |= simt::spansWarps(op);
     hasWarpCollectives |= simt::isWarpCollective(op);
+    takesGrid |= isa<simt::WorkDimOp>(op);
     hasGridBarriers |= simt::isBarrier(op, simt::CollectiveScope::grid);
     capabilities |= simt::getNeededCapabilities(op);
     takesShared |= dynamic || isa<simt::LaunchSharedOp>(op);

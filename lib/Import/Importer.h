@@ -188,6 +188,8 @@ void rejectUnsupported(Importer &importer, llvm::Function &entry);
 /// Reports what belongs to the other track.
 void checkTrack(Importer &importer, llvm::Function &entry);
 bool isTileMarker(Marker marker);
+/// Whether its first argument is the handle of a slice.
+bool isTileTransfer(Marker marker);
 
 /// Leaves only the tile markers that become ops, with constant slices.
 void resolveTiles(Importer &importer, llvm::Function &entry, ObjectTable &objects);

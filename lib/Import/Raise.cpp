@@ -248,7 +248,7 @@ LogicalResult Raiser::raiseMarker(LLVM::CallOp call, Marker marker) {
     if (!isTileMarker(marker))
       return failure();
     SmallVector<Value> operands(arguments);
-    if (marker == Marker::tile_load || marker == Marker::tile_store)
+    if (isTileTransfer(marker))
       operands[0] = getBuffer(first.value_or(0));
     rewriter.replaceOpWithNewOp<tile::MarkerOp>(
         call, call.getResultTypes(), getMarkerName(marker).drop_front(strlen("__kc_tile_")),
@@ -293,8 +293,8 @@ LogicalResult Raiser::run() {
   for (auto [number, slice] : llvm::enumerate(info.slices)) {
     Operation *definition = getBuffer(ObjectTable::getSlice(number)).getDefiningOp();
     if (slice.access == kc::abi::Access::tile)
-      definition->setAttr(tile::pieceAttrName, rewriter.getDenseI32ArrayAttr(
-                                                   ArrayRef(slice.tile).take_front(slice.rank)));
+      simt::setMark<tile::PieceMark>(
+          definition, rewriter.getDenseI32ArrayAttr(ArrayRef(slice.tile).take_front(slice.rank)));
   }
   for (Block &block : kernel.getBody()) {
     for (auto call : llvm::make_early_inc_range(block.getOps<LLVM::CallOp>())) {
@@ -337,9 +337,9 @@ LogicalResult raiseKernel(LLVM::LLVMFuncOp entry, const KernelInfo &info,
   kernel.setMinBlocks(info.minBlocks);
   kernel.setTile(info.track == kc::abi::Track::tile);
   if (info.warps)
-    kernel->setAttr(tile::warpsAttrName, builder.getI32IntegerAttr(*info.warps));
+    simt::setMark<tile::WarpsMark>(kernel, builder.getI32IntegerAttr(*info.warps));
   if (info.stages)
-    kernel->setAttr(tile::stagesAttrName, builder.getI32IntegerAttr(*info.stages));
+    simt::setMark<tile::StagesMark>(kernel, builder.getI32IntegerAttr(*info.stages));
   kernel.getBody().takeBody(entry.getBody());
   entry.erase();
   return Raiser(kernel, info, objects, importer).run();

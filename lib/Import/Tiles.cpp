@@ -17,6 +17,10 @@ bool isTileMarker(Marker marker) {
   return marker >= Marker::tile_index && marker <= Marker::tile_end;
 }
 
+bool isTileTransfer(Marker marker) {
+  return marker >= Marker::tile_load && marker <= Marker::tile_scatter;
+}
+
 /// What a marker is to the user, if it speaks of single threads.
 static StringRef describeSimtMarker(Marker marker) {
   switch (marker) {
@@ -215,7 +219,7 @@ void resolveTiles(Importer &importer, Function &entry, ObjectTable &objects) {
       resolveGrid(importer, *cast<CallInst>(instruction), objects);
     else if (marker == Marker::tile_fits)
       resolveFit(importer, *cast<CallInst>(instruction));
-    else if (marker == Marker::tile_load || marker == Marker::tile_store)
+    else if (marker && isTileTransfer(*marker))
       resolveTransfer(importer, *cast<CallInst>(instruction), objects);
   }
 }

@@ -7,7 +7,7 @@
 #include "kernelc/Conversion/Passes.h"
 #include "kernelc/Dialect/Simt/IR/Locations.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
-#include "kernelc/Dialect/Tile/IR/Hopper.h"
+#include "kernelc/Dialect/Tile/IR/Tile.h"
 #include "kernelc/Import/Adopt.h"
 #include "kernelc/Import/Import.h"
 #include "kernelc/Pipeline/Passes.h"
@@ -185,10 +185,12 @@ static EntryInfo describeEntry(simt::KernelOp form) {
       resources.hasBlockCollectives || resources.hasWarpCollectives || !findPolls(form).empty();
   entry.takesShared = resources.takesShared;
   entry.sanitized = form.getSanitized();
-  if (const auto blocks = form->getAttrOfType<IntegerAttr>(tile::persistentAttrName))
-    entry.persistent = blocks.getInt();
-  if (const auto axis = form->getAttrOfType<IntegerAttr>(tile::pairedAxisAttrName))
+  if (const IntegerAttr axis = simt::getMark<tile::PersistentMark>(form)) {
+    entry.persistent = form.getMinBlocks().value_or(1);
     entry.pairedAxis = static_cast<int32_t>(axis.getInt());
+  }
+  entry.form = static_cast<kc::abi::Form>(tile::getForm(form));
+  entry.takesGrid = resources.takesGrid;
   entry.tensorMaps = resources.tensorMaps;
   if (const std::optional<ArrayRef<int32_t>> cluster = form.getCluster())
     entry.clusterBlocks = cluster->front();
@@ -326,8 +328,9 @@ LogicalResult Compilation::finishGPUImages() {
       images.push_back({Format::cubin, job.architecture, std::move(job.cubin->bytes), own.entries});
       for (FormUsage &usage : own.usages)
         usage.readLog(job.cubin->log);
-      FormUsage::warn(sources, own.usages, job.architecture);
     }
+    if (job.wantsCubin)
+      FormUsage::warn(sources, own.usages, job.architecture);
     if (options.report && (job.wantsCubin || started.size() == 1))
       FormUsage::print(llvm::outs(), own.usages, job.architecture);
   }

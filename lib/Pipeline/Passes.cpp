@@ -48,18 +48,26 @@ static void addOptimizations(OpPassManager &passes) {
   kernels.addPass(simt::createGroupChecksPass());
 }
 
-void buildTilePipeline(OpPassManager &passes, StringRef architecture) {
+void buildTilePipeline(OpPassManager &passes, StringRef architecture, bool forGPU) {
   passes.addPass(simt::createAttachTargetPass({architecture.str()}));
   passes.addPass(tile::createUnifyScalarsPass());
-  passes.addPass(tile::createSpecializePass());
-  passes.addPass(tile::createAddHopperFormPass());
-  passes.addPass(tile::createOverlapProductsPass());
+  passes.addPass(tile::createCountLoopsPass());
+  passes.addPass(tile::createJoinReadsPass());
+  passes.addPass(tile::createFindRunsPass());
+  passes.addPass(tile::createSpecializePass({/*unaligned=*/forGPU}));
+  passes.addPass(tile::createAddTMAFormPass());
+  passes.addPass(tile::createChooseCopiesPass());
+  passes.addPass(tile::createGroupLoadsPass());
+  passes.addPass(tile::createAssignLayoutsPass());
+  passes.addPass(tile::createSchedulePass());
   passes.addPass(tile::createPersistPass());
+  passes.addPass(tile::createPlanMemoryPass());
+  passes.addPass(tile::createValidatePass());
   passes.addPass(tile::createSplitRolesPass());
   passes.addPass(tile::createPipelinePass());
   passes.addPass(createTileToSimtPass());
   passes.addPass(tile::createInsertBarriersPass());
-  passes.addPass(tile::createLowerRingsPass());
+  passes.addPass(tile::createLowerRolesPass());
   passes.addPass(simt::createVerifyLimitsPass());
 }
 
@@ -74,7 +82,7 @@ void buildCPUPipeline(OpPassManager &passes, const CompileOptions &options) {
   // The CPU gains little from these, but then tests without a GPU run what a GPU would.
   if (!options.debugInfo)
     addOptimizations(passes);
-  buildTilePipeline(passes, hopper.name());
+  buildTilePipeline(passes, hopper.name(), /*forGPU=*/false);
   passes.addPass(simt::createNumberSitesPass());
 }
 

@@ -2,7 +2,7 @@
 
 #include "kernelc/Analysis/Resources.h"
 #include "kernelc/Dialect/Simt/IR/Locations.h"
-#include "kernelc/Dialect/Tile/IR/Hopper.h"
+#include "kernelc/Dialect/Tile/IR/Tile.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -28,6 +28,11 @@ static std::string describePath(simt::KernelOp form) {
   return llvm::join(instructions, ", ");
 }
 
+static std::string describeForm(tile::Form form) {
+  return form == tile::Form::tma ? "the form with TMA"
+                                 : ("the " + stringifyForm(form) + " form").str();
+}
+
 static bool isFirstForm(simt::KernelOp form) {
   auto previous = dyn_cast_or_null<simt::KernelOp>(form->getPrevNode());
   return !previous || previous.getFormOf() != form.getFormOf().value_or(form.getSymName());
@@ -46,15 +51,17 @@ static unsigned getRegisterLimit(simt::KernelOp form) {
 
 FormUsage::FormUsage(simt::KernelOp op)
     : symbol(op.getSymName()), kernel(op.getSourceName()), isFastest(isFirstForm(op)),
-      place(simt::getUserFrame(op)), form(op.getFormOf() ? "the dense form" : "the general form"),
+      place(simt::getUserFrame(op)), form(describeForm(tile::getForm(op))),
       threads(op.getBlockThreads()), sharedBytes(KernelResources(op).sharedBytes),
       isTiled(tile::isTileKernel(op)), registerLimit(getRegisterLimit(op)) {
-  if (tile::isHopperForm(op))
-    form = "the form for Hopper";
+
   if (const std::string path = describePath(op); !path.empty())
     notes.push_back("path: " + path);
-  for (const StringRef note : tile::getNotes(op))
-    notes.push_back(note.str());
+  for (const tile::NoteAttr note : tile::getNotes(op)) {
+    notes.push_back(note.getText().str());
+    if (note.getPlace())
+      warnings.emplace_back(simt::getCallChain(note.getPlace()), notes.back());
+  }
 }
 
 /// The number before `unit`.
@@ -80,15 +87,18 @@ void FormUsage::readLog(StringRef log) {
 
 void FormUsage::warn(SourceContext &sources, ArrayRef<FormUsage> forms, Architecture architecture) {
   for (const FormUsage &usage : forms) {
-    if (!usage.isFastest)
-      continue;
-    auto say = [&](const Twine &what) {
+    auto sayAt = [&](const CallChain &where, const Twine &what) {
       sources.report({Diagnostic::Severity::Warning,
                       ("for " + architecture.name() + ", '" + usage.kernel + "' " + what).str(),
-                      {usage.place},
+                      where,
                       {},
                       Tag::Slow});
     };
+    auto say = [&](const Twine &what) { sayAt({usage.place}, what); };
+    for (const auto &[where, what] : usage.warnings)
+      sayAt(where, what);
+    if (!usage.isFastest)
+      continue;
     // With registers to spare, ptxas spills a few only where it expects more blocks to pay for
     // that.
     if (usage.spilledBytes > 0 &&

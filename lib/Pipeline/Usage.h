@@ -16,7 +16,7 @@ public:
 
   // For both, the forms of a kernel are neighbours, fastest first.
 
-  /// Of spills and of products that cannot overlap, in the fastest forms.
+  /// Of what the passes found slow, and of spills and serialised products in the fastest forms.
   static void warn(SourceContext &sources, llvm::ArrayRef<FormUsage> forms,
                    Architecture architecture);
   static void print(llvm::raw_ostream &out, llvm::ArrayRef<FormUsage> forms,
@@ -26,10 +26,11 @@ private:
   std::string symbol, kernel;
   bool isFastest;
   Frame place;
-  llvm::StringRef form;
+  std::string form;
   std::optional<int64_t> threads;
   int64_t sharedBytes;
   std::vector<std::string> notes;
+  std::vector<std::pair<CallChain, std::string>> warnings;
   bool isTiled;
   unsigned registerLimit;
 

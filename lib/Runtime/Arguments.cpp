@@ -171,32 +171,6 @@ std::string CheckedArguments::describe(std::size_t index) const {
               extents_text(layout).c_str(), list_text(layout.strides, layout.rank).c_str(), first);
 }
 
-bool CheckedArguments::suits_tensor_maps(const abi::Entry &entry) const {
-  constexpr Index stride_limit = Index{1} << 40;
-  for (const abi::TensorMap &map : entry.tensor_maps) {
-    const Layout layout = slice_layout(kernel_.slices[map.slice], arguments_);
-    // A store goes on to the end of the 16 bytes in which a row ends.
-    if (kernel_.slices[map.slice].access != abi::Access::read &&
-        layout.extents[layout.rank - 1] * layout.element_size % abi::vector_bytes != 0)
-      return false;
-    for (int axis = 0; axis < layout.rank; ++axis) {
-      const Index extent = layout.extents[axis], stride = layout.strides[axis];
-      if (extent == 0 || extent > abi::max_mapped_extent ||
-          (extent > 1 && (stride == 0 || stride * layout.element_size >= stride_limit)))
-        return false;
-    }
-  }
-  return true;
-}
-
-const Form &CheckedArguments::choose(const LoadedKernel &loaded) const {
-  for (const Form &form : loaded.forms)
-    if ((form.entry->dense & ~dense_) == 0 && (form.entry->aligned & ~aligned_) == 0 &&
-        (form.entry->tensor_maps.size == 0 || suits_tensor_maps(*form.entry)))
-      return form;
-  fail(Errc::contract, "kernel '%s' was not compiled for slices with these strides", kernel_.name);
-}
-
 void check_requirements(const abi::Kernel &kernel, const void *arguments, const abi::Shape &shape) {
   abi::FaultRecord failure{};
   if (!kernel.check || kernel.check(arguments, &shape, &failure))

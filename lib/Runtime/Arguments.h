@@ -50,6 +50,10 @@ public:
   }
   /// The fastest form that these slices allow.
   const Form &choose(const LoadedKernel &loaded) const;
+  /// Why `chosen` may be several times slower than `fastest`. Empty if it is not, or the problem is
+  /// small.
+  std::string explain_slowness(const abi::Entry &chosen, const abi::Entry &fastest,
+                               bool on_gpu) const;
 
 private:
   /// The addresses from a slice's first byte to just past its last.
@@ -60,7 +64,13 @@ private:
 
   template <int Rank> void check_slice(const DeviceState &device, std::size_t index);
   void check_disjoint(std::size_t first, std::size_t second) const;
-  bool suits_tensor_maps(const abi::Entry &entry) const;
+  /// What keeps a slice from a form.
+  struct Obstacle {
+    std::size_t slice = 0;
+    /// Null if nothing does.
+    const char *reason = nullptr;
+  };
+  Obstacle find_obstacle(const abi::Entry &entry) const;
   std::string describe(std::size_t index) const;
 
   const abi::Kernel &kernel_;

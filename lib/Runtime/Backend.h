@@ -37,6 +37,8 @@ struct KernelCall {
   const void *arguments;
   /// How many consecutive blocks run together: a cluster, or a whole grid that has a barrier.
   int cluster_blocks = 1;
+  /// For `abi::Entry::takes_grid`.
+  std::int32_t work[3] = {};
 };
 
 /// Between any two places that the device can reach.

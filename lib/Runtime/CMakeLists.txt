@@ -1,6 +1,6 @@
 # What users' programs link. It depends on neither LLVM nor the CUDA Toolkit.
 add_library(KernelcRuntime STATIC
-  Approximate.cpp Arguments.cpp
+  Approximate.cpp Arguments.cpp Forms.cpp
   Autotune.cpp
   Backend.cpp
   Bench.cpp

@@ -8,6 +8,8 @@
 #include "State.h"
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <cstdio>
 #include <cstring>
 
 #include <kc/host/launch.h>
@@ -20,7 +22,18 @@ namespace {
 struct KernelState {
   /// Each is guarded by its device's lock.
   std::unique_ptr<LoadedKernel> by_device[2 * max_devices];
+  std::atomic<bool> was_called_slow = false;
 };
+
+thread_local abi::Form latest_form = abi::Form::general;
+
+void report_if_slow(const abi::Kernel &kernel, const std::string &cause) {
+  if (!cause.empty() && !descriptor_state<KernelState>(kernel.state).was_called_slow.exchange(true))
+    std::fprintf(stderr,
+                 "kernelc: kernel '%s' takes its general form, which can be several times slower, "
+                 "because %s [kc-slow]\n",
+                 kernel.name, cause.c_str());
+}
 
 const LoadedKernel &load(DeviceState &device, const abi::Kernel &kernel) {
   auto &loaded = descriptor_state<KernelState>(kernel.state).by_device[device.index];
@@ -114,6 +127,10 @@ void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &ke
       plan.kernel == &kernel ? plan.shape : resolve_shape(device, kernel, loaded, plan.requested);
   const CheckedArguments checked(device, kernel, arguments, ownership);
   const Form &form = checked.choose(loaded);
+  latest_form = form.entry->form;
+  if (&form != &loaded.forms.front())
+    report_if_slow(kernel, checked.explain_slowness(*form.entry, *loaded.forms.front().entry,
+                                                    Device(&device).is_gpu()));
 
   const bool tiled = kernel.track == abi::Track::tile;
   const bool partitioned = tiled && plan.requested.kind == AnyShape::Kind::none;
@@ -213,6 +230,8 @@ void launch_on_foreign_memory(StreamState &stream, const AnyShape &shape, const 
 }
 
 } // namespace kc::detail
+
+kc::abi::Form kc::last_form() { return detail::latest_form; }
 
 void kc_kernel_called(const kc::abi::Kernel *kernel, void *arguments) {
   kc::detail::Request::kernel_called(*kernel, arguments);

@@ -164,6 +164,12 @@ void make_persistent(const DeviceState &device, KernelCall &call) {
         slice.tile[axis] != abi::whole_axis &&
         divide_up(slice_layout(slice, call.arguments).extents[axis], slice.tile[axis]) % 2 == 0)
       call.cluster_blocks = 2;
+  if (entry.takes_grid != 0) {
+    std::ranges::copy(call.shape.grid, call.work);
+    call.cluster_blocks = axis == 0 && call.work[0] % 2 == 0 ? 2 : 1;
+    call.shape.grid[0] *=
+        std::exchange(call.shape.grid[1], 1) * std::exchange(call.shape.grid[2], 1);
+  }
   const Index clusters =
       Index{device.properties.processors} * entry.persistent / call.cluster_blocks;
   call.shape.grid[0] =

@@ -71,21 +71,29 @@ static bool hasLargeParams(const Function &function) {
          bytes > kc::abi::portable_param_bytes;
 }
 
+static bool hasAssemblyWith(const Module &module, StringRef part) {
+  for (const Function &function : module)
+    for (const Instruction &instruction : instructions(function))
+      if (const auto *call = dyn_cast<CallInst>(&instruction))
+        if (const auto *text = dyn_cast<InlineAsm>(call->getCalledOperand());
+            text && text->getAsmString().contains(part))
+          return true;
+  return false;
+}
+
 unsigned PTXTarget::neededVersion(const Module &module, Architecture architecture) {
   // fence.proxy.tensormap, the tensormap instructions and 16-byte atomics. Files without them stay
   // fit for CUDA 12.0.
   constexpr unsigned firstWithTensorMapFences = 83;
   if (any_of(module, hasWideAtomics))
     return std::max(architecture.ptxVersion(), firstWithTensorMapFences);
-  for (const Function &function : module)
-    for (const Instruction &instruction : instructions(function))
-      if (const auto *call = dyn_cast<CallInst>(&instruction))
-        if (const auto *text = dyn_cast<InlineAsm>(call->getCalledOperand());
-            text && text->getAsmString().contains("tensormap"))
-          return std::max(architecture.ptxVersion(), firstWithTensorMapFences);
-  constexpr unsigned firstWithLargeParams = 81;
-  return std::max(architecture.ptxVersion(),
-                  any_of(module, hasLargeParams) ? firstWithLargeParams : 0);
+  if (hasAssemblyWith(module, "tensormap"))
+    return std::max(architecture.ptxVersion(), firstWithTensorMapFences);
+  const bool addsVectors = hasAssemblyWith(module, "red.relaxed.gpu.global.add");
+  constexpr unsigned firstWithLargeParamsAndVectorSums = 81;
+  return std::max(architecture.ptxVersion(), any_of(module, hasLargeParams) || addsVectors
+                                                 ? firstWithLargeParamsAndVectorSums
+                                                 : 0);
 }
 
 bool PTXTarget::needsLibdevice(const Module &module) {

@@ -93,6 +93,13 @@ class Arrays(Test):
         ops.affine(kernelc.partition(out, 8, 32), x, 4, 0)
         assert_array_equal(out, x * 4)
 
+    def test_last_form(self):
+        x, out = floats(16, 32), floats(16, 32)
+        ops.affine(out, x)
+        self.assertEqual(kernelc.last_form(), "dense")
+        ops.affine(out, np.asfortranarray(x))
+        self.assertEqual(kernelc.last_form(), "general")
+
     def test_empty(self):
         ops.vecadd(cover(0), self.a[:0], self.a[:0][::-1], self.a[:0])
         ops.vecadd(cover(1), self.a[:1][::-1], self.b, self.c[:1])

@@ -17,7 +17,8 @@ struct Arguments {
   int mode;
 };
 
-template <Body Function> void kernel(Slice<float> in, DisjointSlice<float> out, int mode) {
+template <Body Function, bool Sanitized>
+void kernel(Slice<float> in, DisjointSlice<float> out, int mode) {
   KC_STUB(.name = "kernel", .params = {"in", "out", "mode"},
           .cpu = {{.symbol = nullptr,
                    .run = Function,
@@ -28,18 +29,29 @@ template <Body Function> void kernel(Slice<float> in, DisjointSlice<float> out, 
                    .dynamic_shared_bytes = 0,
                    .local_bytes = 0,
                    .cooperative = 1,
-                   .tensor_maps = {maps, 2}}},
+                   .sanitized = Sanitized,
+                   .tensor_maps = {maps, 2},
+                   .form = abi::Form::tma}},
           .sites = {{"kernel", "k.cpp", "", 10, abi::Fault::divergence}});
   stub(in, out, mode);
 }
 
-enum Fault : std::uint8_t { none, no_wait, early_wait, too_many_bytes, reuse, misaligned };
+enum Fault : std::uint8_t {
+  none,
+  no_wait,
+  early_wait,
+  too_many_bytes,
+  reuse,
+  misaligned,
+  no_fence
+};
 
 struct HopperModel : testing::Test {
-  template <Body Function> std::vector<float> run(int threads, Fault fault) {
+  template <Body Function, bool Sanitized = false>
+  std::vector<float> run(int threads, Fault fault) {
     auto out = stream.full(-1.0F, width);
-    stream.launch<kernel<Function>>(Config{{1}, {threads}},
-                                    stream.upload(counting<float>(width - 4)), out, fault);
+    stream.launch<kernel<Function, Sanitized>>(
+        Config{{1}, {threads}}, stream.upload(counting<float>(width - 4)), out, fault);
     return stream.download(out);
   }
 
@@ -89,6 +101,22 @@ TEST_F(HopperModel, AStoreReadsAtItsWait) {
   EXPECT_EQ(run<store>(1, none), std::vector(width, 5.0F));
   EXPECT_EQ(run<store>(1, reuse), std::vector(width, 6.0F));
   EXPECT_EQ(run<store>(1, early_wait), std::vector(width, -1.0F));
+}
+
+void store_watched(const void *erased, abi::Thread *thread) {
+  auto *box = static_cast<float *>(thread->shared);
+  std::fill_n(box, width, 5);
+  kc_cpu_sanitize_access(thread, 0, "box", box, sizeof(float) * width,
+                         abi::touch::writes | abi::touch::shared, 0, 0, 0, 0, 0, 0);
+  if (static_cast<const Arguments *>(erased)->mode != no_fence)
+    kc_cpu_proxy_fence(thread);
+  kc_cpu_tensor_store(thread, 0, 1, origin, box, 1);
+  kc_cpu_tensor_wait(thread, 0);
+}
+
+TEST_F(HopperModel, TheSanitizerWantsAProxyFence) {
+  EXPECT_EQ((run<store_watched, true>(1, none)), std::vector(width, 5.0F));
+  EXPECT_ERROR(race, "with no proxy fence between", (run<store_watched, true>(1, no_fence)));
 }
 
 TEST_F(HopperModel, ACopyMustBeAligned) {

@@ -183,6 +183,11 @@ template <auto K> Index resident_blocks(Device device) {
   return prepare<K>(device, Grid{1}).resident_blocks();
 }
 
+using abi::Form;
+
+/// The form of its kernel that this thread's latest launch took.
+Form last_form();
+
 template <class Selector, class... V> class Specialized;
 
 namespace detail {

@@ -56,6 +56,20 @@ KC_INLINE Tile<T, Extents...> load(const Slice<T, Rank> &slice, bool by_element,
 template <int Rank, class... I>
 concept Indices = sizeof...(I) == Rank && (std::is_integral_v<ElementOf<I>> && ...);
 
+template <class I> KC_INLINE std::uint64_t index_handle(const I &index) {
+  if constexpr (AnyTile<I>)
+    return TileAccess::handle(index);
+  else
+    return TileAccess::handle(Tile<Index, 1>(static_cast<Index>(index)));
+}
+
+template <class S, class V, class... I>
+KC_INLINE auto scatter(const S &slice, const V &values, const I &...indices) {
+  return TileAccess::scatter(
+      slice, map_to<shape_of<V, I...>>(Identity(), coerce<typename S::value_type>(values)),
+      index_handle(indices)...);
+}
+
 template <class S, class... I> KC_INLINE bool contains(const S &slice, I... indices) {
   int axis = 0;
   bool inside = true;
@@ -86,23 +100,20 @@ template <TileElement T, int Rank, class... I>
   requires detail::Position<Rank, I...> && (detail::AnyTile<I> || ...)
 KC_INLINE auto gather(const Slice<T, Rank> &slice, const I &...indices_and_pad) {
   const T outside = detail::find_pad<T>(indices_and_pad...);
-  auto read = [&](detail::Subscript auto... at) {
-    return detail::contains(slice, at...) ? T(slice(at...)) : T(outside);
+  auto read = [&]<class... At>(const At &...at)
+    requires(detail::Subscript<detail::ElementOf<At>> && ...)
+  {
+    return detail::TileAccess::gather<detail::shape_of<At...>>(slice, outside,
+                                                               detail::index_handle(at)...);
   };
-  return detail::with_first<Rank>([&](const auto &...indices) { return kc::map(read, indices...); },
-                                  indices_and_pad...);
+  return detail::with_first<Rank>(read, indices_and_pad...);
 }
 
 /// Stores `values` at these indices, which broadcast with them. Those outside are dropped.
 template <TileElement T, int Rank, class V, class... I>
   requires detail::Indices<Rank, I...> && detail::Operands<V, I...>
 KC_INLINE void scatter(const ScatterSlice<T, Rank> &slice, const V &values, const I &...indices) {
-  kc::map(
-      [&](T value, auto... at) {
-        if (detail::contains(slice, at...))
-          slice.store(value, at...);
-      },
-      detail::coerce<T>(values), indices...);
+  detail::scatter(slice, values, indices...);
 }
 
 /// Calls `update(reference, value)` for the element at each of these indices, which broadcast with
@@ -118,7 +129,13 @@ KC_INLINE auto atomic_update(const AtomicSlice<T, Rank> &slice, F update, const 
       detail::coerce<T>(values), indices...);
 }
 
-/// Each gives the values that were there before.
+/// This and those below give the values that were there before.
+template <TileElement T, int Rank, class V, class... I>
+  requires detail::Indices<Rank, I...> && detail::Operands<V, I...> && detail::AtomicNumber<T>
+KC_INLINE auto atomic_add(const AtomicSlice<T, Rank> &slice, const V &values, const I &...indices) {
+  return detail::scatter(slice, values, indices...);
+}
+
 #define KC_TILE_ATOMIC(name, member)                                                               \
   template <TileElement T, int Rank, class V, class... I>                                          \
     requires detail::Indices<Rank, I...> && detail::Operands<V, I...>                              \
@@ -126,7 +143,6 @@ KC_INLINE auto atomic_update(const AtomicSlice<T, Rank> &slice, F update, const 
     return kc::atomic_update(                                                                      \
         slice, [](auto element, T value) { return element.member(value); }, values, indices...);   \
   }
-KC_TILE_ATOMIC(atomic_add, fetch_add)
 KC_TILE_ATOMIC(atomic_min, fetch_min)
 KC_TILE_ATOMIC(atomic_max, fetch_max)
 KC_TILE_ATOMIC(atomic_and, fetch_and)

@@ -25,8 +25,11 @@ KC_INLINE Sum multiply(const A &a, const B &b, const Sum &sum, bool relaxed = fa
 template <class... T>
 concept Float8Tiles = ((is_real<ElementOf<T>> && sizeof(ElementOf<T>) == 1) && ...);
 
-/// f16 holds every 8-bit float exactly.
-template <class T> using Multiplied = std::conditional_t<is_real<T> && sizeof(T) == 1, f16, T>;
+/// Either 16-bit float holds every 8-bit one exactly.
+template <class T, class Other>
+using Multiplied =
+    std::conditional_t<is_real<T> && sizeof(T) == 1,
+                       std::conditional_t<std::is_same_v<Other, bf16>, bf16, f16>, T>;
 
 template <class T>
 inline constexpr bool is_byte = scalar_of<T> == abi::Scalar::i8 || scalar_of<T> == abi::Scalar::u8;
@@ -44,8 +47,8 @@ KC_INLINE float round_to_tf32(float value) {
 /// type of `sum`.
 template <detail::AnyTile A, detail::AnyTile B, class T, int... Extents>
 KC_INLINE Tile<T, Extents...> mma(const A &a, const B &b, const Tile<T, Extents...> &sum) {
-  using X = detail::Multiplied<detail::ElementOf<A>>;
-  using Y = detail::Multiplied<detail::ElementOf<B>>;
+  using X = detail::Multiplied<detail::ElementOf<A>, detail::ElementOf<B>>;
+  using Y = detail::Multiplied<detail::ElementOf<B>, detail::ElementOf<A>>;
   using Wide = std::conditional_t<std::is_same_v<T, bool>, int, detail::Computed<T>>;
   if constexpr (std::is_same_v<Wide, float> && detail::Float8Tiles<A, B>)
     return kc::cast<T>(detail::multiply(a, b, kc::cast<Wide>(sum)));

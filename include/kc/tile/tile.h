@@ -84,6 +84,8 @@ concept Operands = (AnyTile<T> || ...) && (TileElement<ElementOf<T>> && ...);
 
 /// The library's way into tiles and slices.
 struct TileAccess {
+  using Handle = std::uint64_t;
+
   template <class Made> KC_INLINE static Made wrap(std::uint64_t handle) {
     return Made(TileAccess(), handle);
   }
@@ -108,6 +110,24 @@ struct TileAccess {
     return wrap<TileOf<T, Shape>>(__kc_tile_load(slice.data_.handle, slice.signature_, index0,
                                                  index1, index2, index3, tile_code<T, Shape>,
                                                  by_element, to_bits(pad)));
+  }
+
+  template <TileShape Shape, class T, int Rank>
+  KC_INLINE static TileOf<T, Shape> gather(const Slice<T, Rank> &slice, T pad, Handle at0,
+                                           Handle at1 = 0, Handle at2 = 0, Handle at3 = 0,
+                                           Handle at4 = 0, Handle at5 = 0) {
+    return wrap<TileOf<T, Shape>>(__kc_tile_gather(slice.data_.handle, slice.signature_, at0, at1,
+                                                   at2, at3, at4, at5, tile_code<T, Shape>,
+                                                   to_bits(pad)));
+  }
+
+  /// To an `AtomicSlice` it adds, and gives what was there.
+  template <class T, int Rank, abi::Access Access, AnyTile Value>
+  KC_INLINE static Value scatter(const SliceBase<T, Rank, Access> &slice, const Value &value,
+                                 Handle at0, Handle at1 = 0, Handle at2 = 0, Handle at3 = 0,
+                                 Handle at4 = 0, Handle at5 = 0) {
+    return wrap<Value>(__kc_tile_scatter(slice.data_.handle, slice.signature_, at0, at1, at2, at3,
+                                         at4, at5, value.handle_, Access == abi::Access::atomic));
   }
 
   template <class T, int Rank, AnyTile Value>

@@ -22,6 +22,8 @@ struct KernelResources {
   bool hasBlockCollectives = false;
   bool hasWarpCollectives = false;
   bool hasGridBarriers = false;
+  /// Whether it has a `simt.work_dim`.
+  bool takesGrid = false;
   /// What a target must have to run it.
   simt::Capability capabilities = simt::Capability::none;
   /// The oldest GPU that can run the kernel's inline PTX; 0 if it has none.

@@ -6,9 +6,8 @@ include "mlir/Pass/PassBase.td"
 def TileToSimtPass : Pass<"tile-to-simt", "::mlir::ModuleOp"> {
   let summary = "Spreads each tile over its kernel's threads";
   let description = [{
-    Chooses layouts, and moves tiles between them through shared memory. It leaves a `tile.touch`
-    wherever threads may meet, for `tile-insert-barriers`. Products use the tensor cores if the target
-    has them.
+    It carries out what the types and the attributes say, op by op, and chooses nothing. It leaves a
+    `tile.touch` wherever threads may meet, for `tile-insert-barriers`.
 
     ```mlir
     %sum = tile.reduce 0 (%t) ...   =>   %other = simt.shuffle butterfly %mine, %c1

@@ -20,7 +20,8 @@ void registerPasses();
 void buildCheckPipeline(mlir::OpPassManager &passes, const CompileOptions &options);
 
 /// From tile kernels to `simt` alone. `architecture` is a name such as "sm_80".
-void buildTilePipeline(mlir::OpPassManager &passes, llvm::StringRef architecture);
+void buildTilePipeline(mlir::OpPassManager &passes, llvm::StringRef architecture,
+                       bool forGPU = true);
 
 /// From checked kernels to the forms that a device runs, still in `simt`.
 void buildGPUPipeline(mlir::OpPassManager &passes, llvm::StringRef architecture);

@@ -32,6 +32,8 @@ struct EntryInfo {
   llvm::SmallVector<kc::abi::TensorMap, 4> tensorMaps;
   uint32_t clusterBlocks = 1;
   bool waitsForGrid = false;
+  kc::abi::Form form = kc::abi::Form::general;
+  bool takesGrid = false;
   std::vector<SharedArrayInfo> sharedArrays;
 };
 

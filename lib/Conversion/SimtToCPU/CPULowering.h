@@ -5,6 +5,9 @@
 
 namespace kernelc {
 
+/// Replaces each `simt.pair` and `simt.atomic_run` by ops on its elements.
+void expandVectorOps(mlir::ModuleOp module);
+
 class CPULowering final : public KernelLowering {
 public:
   /// Before each of the atomics in `polls`, other threads may need a turn.

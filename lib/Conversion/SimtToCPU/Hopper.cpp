@@ -71,21 +71,32 @@ void CPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp op) {
   replaceWithPassed(op);
 }
 
-/// Lane 4r + c writes its word of each matrix to place c of row r.
+/// Lane 4r + c writes its word of each matrix to place c of row r. Transposed, its halves go to
+/// half r of rows 2c and 2c + 1.
 void CPULowering::lowerStoreMatrix(simt::StoreMatrixOp op) {
   const Value rows = gather(op, op.getOffset());
   const Value lane = arith::ExtUIOp::create(builder, loc, builder.getI64Type(), getLane());
-  const Value firstRow =
-      offsetBy(rows, arith::ShLIOp::create(builder, loc,
-                                           arith::AndIOp::create(builder, loc, lane, constant(28)),
-                                           constant(1)));
-  const Value inRow = arith::ShLIOp::create(
-      builder, loc, arith::AndIOp::create(builder, loc, lane, constant(3)), constant(2));
+  auto times = [&](Value value, int64_t factor) -> Value {
+    return arith::MulIOp::create(builder, loc, value, constant(factor));
+  };
+  const Value r = arith::ShRUIOp::create(builder, loc, lane, constant(2));
+  const Value c = arith::AndIOp::create(builder, loc, lane, constant(3));
+  constexpr int64_t perRow = sizeof(int64_t);
+  const bool transposed = op.getTransposed();
+  const Value firstRow = offsetBy(rows, transposed ? times(c, 2 * perRow) : times(r, perRow));
+  const Value inRow = transposed ? times(r, 2) : times(c, 4);
   for (auto [matrix, word] : llvm::enumerate(op.getWords())) {
-    const Value row = load(builder.getI64Type(), firstRow, static_cast<int64_t>(matrix) * 8 * 8);
-    const Value address = getAddress(op.getBuffer(), row, inRow);
-    reportAccess(op, op.getBuffer(), address, 4, kc::abi::touch::writes);
-    LLVM::StoreOp::create(builder, loc, word, address);
+    for (const int64_t half : llvm::seq<int64_t>(transposed ? 2 : 1)) {
+      const Value row =
+          load(builder.getI64Type(), firstRow, (static_cast<int64_t>(matrix) * 8 + half) * perRow);
+      const Value address = getAddress(op.getBuffer(), row, inRow);
+      reportAccess(op, op.getBuffer(), address, transposed ? 2 : 4, kc::abi::touch::writes);
+      const Value part = builder.createOrFold<arith::ShRUIOp>(loc, word, constant(16 * half, 32));
+      LLVM::StoreOp::create(
+          builder, loc,
+          transposed ? arith::TruncIOp::create(builder, loc, builder.getI16Type(), part) : part,
+          address);
+    }
   }
   builder.eraseOp(op);
 }
@@ -133,7 +144,12 @@ LogicalResult CPULowering::lowerHopperOp(Operation *op) {
       })
       .Case(
           [&](simt::TensorWaitOp wait) { replaceWithCall("tensor_wait", word(wait.getPending())); })
-      .Case<simt::ProxyFenceOp, simt::SetRegistersOp>([&](Operation *) { builder.eraseOp(op); })
+      .Case([&](simt::AsyncArriveOp arrive) { replaceWithCall("async_arrive", getPlace(arrive)); })
+      .Case([&](simt::ProxyFenceOp) { replaceWithCall("proxy_fence", {}); })
+      .Case([&](simt::SetRegistersOp) { builder.eraseOp(op); })
+      .Case([&](simt::WorkDimOp extent) {
+        replaceWithCall("work_dim", word(static_cast<int64_t>(extent.getAxis())));
+      })
       .Case([&](simt::MatrixAddressOp address) {
         const Value bytes = arith::SubIOp::create(
             builder, loc,

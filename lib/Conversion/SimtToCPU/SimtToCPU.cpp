@@ -236,6 +236,7 @@ struct SimtToCPUPass : impl::SimtToCPUPassBase<SimtToCPUPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    expandVectorOps(module);
     DenseSet<Operation *> polls;
     for (const simt::KernelOp kernel : module.getOps<simt::KernelOp>())
       polls.insert_range(findPolls(kernel));

@@ -5,6 +5,9 @@
 
 namespace kernelc {
 
+/// "{$4, $5, $6}"
+std::string listOperands(size_t first, size_t count);
+
 class GPULowering final : public KernelLowering {
 public:
   using KernelLowering::KernelLowering;
@@ -48,6 +51,8 @@ private:
   void replaceWithIntrinsic(mlir::Operation *op, const llvm::Twine &name,
                             mlir::ValueRange arguments);
   void lowerAsyncCopy(simt::AsyncCopyOp copy);
+  void lowerPair(simt::PairOp pair);
+  void lowerAtomicRun(simt::AtomicRunOp run);
 
   // Collectives.cpp
   mlir::LogicalResult lowerCollective(mlir::Operation *op);

@@ -15,8 +15,7 @@ using llvm::formatv;
 
 namespace kernelc {
 
-/// "{$4, $5, $6}"
-static std::string listOperands(size_t first, size_t count) {
+std::string listOperands(size_t first, size_t count) {
   return "{" +
          llvm::join(llvm::map_range(llvm::seq(first, first + count),
                                     [](size_t number) { return "$" + std::to_string(number); }),
@@ -134,6 +133,9 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
                  Twine(simt::hasMark<simt::ApartMark>(op) ? "bra" : "bra.uni") + " again;\n\t}",
              {getPlace(wait), wait.getParity()});
       })
+      .Case([&](simt::AsyncArriveOp arrive) {
+        emit("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$0];", getPlace(arrive));
+      })
       .Case([&](simt::BulkCopyOp copy) {
         // The fence orders the copy after whatever threads did to those bytes before.
         emit(formatv("fence.proxy.async.shared::cta;\n\tmbarrier.expect_tx.relaxed.cta.shared::cta."
@@ -156,10 +158,12 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
       })
       .Case([&](simt::TensorStoreOp store) {
         const size_t rank = store.getStart().size();
-        emit(formatv("cp.async.bulk.tensor.{0}d.global.shared::cta.bulk_group [$1, {1}], [$0];{2}",
-                     rank, listOperands(2, rank),
-                     store.getCommit() ? "\n\tcp.async.bulk.commit_group;" : ""),
-             getCopyOperands(store));
+        emit(
+            formatv(
+                "cp{0}.async.bulk.tensor.{1}d.global.shared::cta{2}.bulk_group [$1, {3}], [$0];{4}",
+                store.getAdds() ? ".reduce" : "", rank, store.getAdds() ? ".add" : "",
+                listOperands(2, rank), store.getCommit() ? "\n\tcp.async.bulk.commit_group;" : ""),
+            getCopyOperands(store));
       })
       .Case([&](simt::TensorWaitOp wait) {
         emit("cp.async.bulk.wait_group.read " + Twine(wait.getPending()) + ";");
@@ -190,8 +194,9 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
       .Case([&](simt::StoreMatrixOp store) {
         SmallVector<Value> operands{getPlace(store)};
         llvm::append_range(operands, store.getWords());
-        emit(formatv("stmatrix.sync.aligned.m8n8.x{0}.shared.b16 [$0], {1};",
-                     store.getWords().size(), listOperands(1, store.getWords().size())),
+        emit(formatv("stmatrix.sync.aligned.m8n8.x{0}{1}.shared.b16 [$0], {2};",
+                     store.getWords().size(), store.getTransposed() ? ".trans" : "",
+                     listOperands(1, store.getWords().size())),
              operands);
       })
       .Case([&](simt::NamedBarrierOp barrier) {
@@ -201,6 +206,12 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
       })
       .Case([&](simt::ClusterSizeOp) {
         replaceWithIntrinsic(op, "read.ptx.sreg.cluster.nctarank", {});
+      })
+      .Case([&](simt::WorkDimOp extent) {
+        const Value extents =
+            getParamAddress(kernel.getParamSizes().size() + resources.tensorMaps.size());
+        builder.replaceOp(
+            op, load(extent.getType(), extents, 4 * static_cast<int64_t>(extent.getAxis())));
       })
       .Case([&](simt::SetRegistersOp set) {
         emit(formatv("setmaxnreg.{0}.sync.aligned.u32 {1};", set.getGrow() ? "inc" : "dec",

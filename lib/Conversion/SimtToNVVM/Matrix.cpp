@@ -60,6 +60,8 @@ LogicalResult GPULowering::lowerMatrixOp(Operation *op) {
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](simt::AsyncCopyOp copy) { lowerAsyncCopy(copy); })
+      .Case([&](simt::PairOp pair) { lowerPair(pair); })
+      .Case([&](simt::AtomicRunOp run) { lowerAtomicRun(run); })
       .Case([&](simt::AsyncCommitOp) { replaceWithIntrinsic(op, "cp.async.commit.group", {}); })
       .Case([&](simt::AsyncWaitOp wait) {
         replaceWithIntrinsic(op, "cp.async.wait.group", constant(wait.getPending(), 32));

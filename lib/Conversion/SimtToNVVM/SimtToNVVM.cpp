@@ -16,8 +16,8 @@ namespace kernelc {
 #include "kernelc/Conversion/Passes.h.inc"
 
 LLVM::LLVMFuncOp GPULowering::createFunction() {
-  const SmallVector<Type> params(kernel.getParamSizes().size() + resources.tensorMaps.size(),
-                                 getPointerType());
+  const size_t endOfMaps = kernel.getParamSizes().size() + resources.tensorMaps.size();
+  const SmallVector<Type> params(endOfMaps + (resources.takesGrid ? 1 : 0), getPointerType());
   auto entry = LLVM::LLVMFuncOp::create(
       builder, loc, kernel.getSymName(),
       LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), params));
@@ -26,10 +26,12 @@ LLVM::LLVMFuncOp GPULowering::createFunction() {
   entry.setNoUnwind(true);
   SmallVector<int32_t> sizes(kernel.getParamSizes()), alignments(kernel.getParamAlignments());
   // Without this, a tensor map would be copied to local memory, where the TMA unit cannot see it.
-  for (const size_t map : llvm::seq(sizes.size(), params.size()))
+  for (const size_t map : llvm::seq(sizes.size(), endOfMaps))
     entry.setArgAttr(map, NVVM::NVVMDialect::getGridConstantAttrName(), builder.getUnitAttr());
-  sizes.resize(params.size(), kc::abi::tensor_map_bytes);
-  alignments.resize(params.size(), kc::abi::tensor_map_alignment);
+  sizes.resize(endOfMaps, kc::abi::tensor_map_bytes);
+  alignments.resize(endOfMaps, kc::abi::tensor_map_alignment);
+  sizes.resize(params.size(), 3 * sizeof(int32_t));
+  alignments.resize(params.size(), sizeof(int32_t));
   for (auto [param, size, alignment] : llvm::enumerate(sizes, alignments)) {
     entry.setArgAttr(param, LLVM::LLVMDialect::getByValAttrName(),
                      TypeAttr::get(LLVM::LLVMArrayType::get(builder.getI8Type(), size)));

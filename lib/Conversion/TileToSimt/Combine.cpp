@@ -8,7 +8,7 @@ using namespace mlir;
 namespace kernelc::tile {
 
 /// One element of each of the tiles that are combined together.
-static SmallVector<Value> getElements(ArrayRef<Fragment> parts, uint32_t index) {
+static SmallVector<Value> pick(ArrayRef<Fragment> parts, uint32_t index) {
   return SmallVector<Value>(
       llvm::map_range(parts, [&](const Fragment &part) { return part.at(index); }));
 }
@@ -33,16 +33,15 @@ TileLowering::Values TileLowering::combine(Operation *op, Values earlier, ValueR
 }
 
 TileLowering::Fragments TileLowering::getOperands(Operation *op) {
-  const Layout layout = layouts.getWorkingLayout(op, getTileType(op->getOperand(0)));
-  Fragments parts(
-      llvm::map_range(op->getOperands(), [&](Value tile) { return get(tile, layout); }));
-  rebuild(parts, layout, [&](uint32_t index) { return getElements(parts, index); });
+  const Layout layout = getLayout(op->getOperand(0));
+  Fragments parts(llvm::map_range(op->getOperands(), [&](Value tile) { return get(tile); }));
+  rebuild(parts, layout, [&](uint32_t index) { return pick(parts, index); });
   return parts;
 }
 
 void TileLowering::foldRegisters(Operation *op, Fragments &parts, uint32_t bit) {
   rebuild(parts, without(parts.front().layout, bit), [&](uint32_t index) {
-    return combine(op, getElements(parts, index), getElements(parts, index | bit));
+    return combine(op, pick(parts, index), pick(parts, index | bit));
   });
 }
 
@@ -54,7 +53,7 @@ void TileLowering::foldWithinWarps(ReduceOp reduce, Fragments &parts, uint32_t m
     if (bit == 0)
       continue;
     rebuild(parts, without(parts.front().layout, bit), [&](uint32_t index) {
-      const Values own = getElements(parts, index);
+      const Values own = pick(parts, index);
       return combine(reduce, own, Values(llvm::map_range(own, [&](Value value) {
                        return shuffle(value, 1U << lane);
                      })));
@@ -100,8 +99,8 @@ void TileLowering::lowerScan(ScanOp scan) {
     const auto *holder = llvm::find(layout.threads, bit);
     if (holder == layout.threads.end()) {
       rebuild(prefixes, layout, [&](uint32_t index) {
-        const Values own = getElements(prefixes, index);
-        return (index & bit) == 0 ? own : combine(scan, getElements(totals, index ^ bit), own);
+        const Values own = pick(prefixes, index);
+        return (index & bit) == 0 ? own : combine(scan, pick(totals, index ^ bit), own);
       });
       if (bit != bits.back())
         foldRegisters(scan, totals, bit);
@@ -126,8 +125,8 @@ void TileLowering::lowerScan(ScanOp scan) {
       return ifEarlier;
     };
     rebuild(prefixes, layout, [&](uint32_t index) {
-      const Values own = getElements(prefixes, index);
-      auto extend = [&] { return combine(scan, getElements(partners, index), own); };
+      const Values own = pick(prefixes, index);
+      auto extend = [&] { return combine(scan, pick(partners, index), own); };
       // In the earlier thread the operands are in the wrong order, which a check must not see.
       return canFail(scan) ? either(
                                  isEarlier, [&] { return Values(own); }, extend)
@@ -135,8 +134,8 @@ void TileLowering::lowerScan(ScanOp scan) {
     });
     if (bit != bits.back())
       rebuild(totals, without(current, bit), [&](uint32_t index) {
-        const Values own = getElements(totals, index);
-        const Values other = getElements(partners, index);
+        const Values own = pick(totals, index);
+        const Values other = pick(partners, index);
         const Values earlier = choose(own, other);
         return combine(scan, earlier, choose(other, own));
       });

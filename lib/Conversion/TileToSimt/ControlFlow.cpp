@@ -4,7 +4,7 @@
 
 #include "kc/abi.h"
 #include "kernelc/Conversion/Passes.h"
-#include "kernelc/Dialect/Simt/IR/Target.h"
+
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -17,40 +17,45 @@ namespace kernelc {
 
 namespace tile {
 
-static bool isTile(Value value) { return isa<TileType>(value.getType()); }
-
-TileLowering::TileLowering(simt::KernelOp kernel, bool hasTensorCores)
-    : kernel(kernel), layouts(kernel, hasTensorCores),
-      builder(ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &kernel.getBody().front())),
-      thread(simt::ThreadIdOp::create(builder, simt::Axis::x)), prologue(thread.getDefiningOp()) {}
+TileLowering::TileLowering(simt::KernelOp kernel)
+    : kernel(kernel),
+      builder(ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &kernel.getBody().front())) {
+  if (const IntegerAttr bytes = getMark<SharedBytesMark>(kernel); bytes && bytes.getInt() > 0)
+    array = simt::SharedOp::create(
+        builder, builder.getType<simt::BufferType>(simt::Memory::shared, bytes.getInt(), 1),
+        "scratch", getForm(kernel) == Form::tma ? simt::swizzlePeriod : 128);
+  thread = simt::ThreadIdOp::create(builder, simt::Axis::x);
+  prologue = thread.getDefiningOp();
+}
 
 /// Whether control flow carries the tile's elements two to a word, as the tensor cores take them.
-static bool travelsInPairs(Value tile, const Layout &layout) {
-  return getTileType(tile).getElementBytes() == 2 && !layout.registers.empty() &&
-         layout.registers.front() == 1;
+static bool travelsInPairs(Value tile) {
+  return getTileType(tile).getElementBytes() == 2 && !getLayout(tile).registers.empty();
 }
 
-static SmallVector<Type> getFlatTypes(Value value, const Layout &layout) {
-  if (!isTile(value))
-    return {value.getType()};
-  if (travelsInPairs(value, layout))
-    return SmallVector<Type>(layout.getRegisterCount() / 2,
-                             IntegerType::get(value.getContext(), 32));
-  return SmallVector<Type>(layout.getRegisterCount(), getTileType(value).getScalarType());
+static SmallVector<Type> getFlatTypes(ValueRange values) {
+  SmallVector<Type> types;
+  for (const Value value : values) {
+    const Type word = IntegerType::get(value.getContext(), 32);
+    if (!isTile(value) || isShared(value))
+      types.push_back(isTile(value) ? word : value.getType());
+    else if (travelsInPairs(value))
+      types.append(getLayout(value).getRegisterCount() / 2, word);
+    else
+      types.append(getLayout(value).getRegisterCount(), getTileType(value).getScalarType());
+  }
+  return types;
 }
 
-/// `wanted` has a layout for each of the last values; a scalar's is ignored.
-TileLowering::Values TileLowering::flatten(ValueRange values, ArrayRef<Layout> wanted) {
-  Values flat(values.drop_back(wanted.size()));
-  for (auto [value, layout] : llvm::zip(values.take_back(wanted.size()), wanted)) {
-    if (!isTile(value)) {
-      flat.push_back(value);
+TileLowering::Values TileLowering::flatten(ValueRange values) {
+  Values flat;
+  for (const Value value : values) {
+    if (!isTile(value) || isShared(value)) {
+      flat.push_back(isTile(value) ? starts.lookup(value) : value);
       continue;
     }
-    const Fragment source = get(value, layout);
-    const Values own =
-        Fragment::build(layout, [&](uint32_t index) { return source.at(index); }).values;
-    if (!travelsInPairs(value, layout))
+    const Values own = getElements(value);
+    if (!travelsInPairs(value))
       llvm::append_range(flat, own);
     else
       for (size_t reg = 0; reg < own.size(); reg += 2)
@@ -59,71 +64,57 @@ TileLowering::Values TileLowering::flatten(ValueRange values, ArrayRef<Layout> w
   return flat;
 }
 
-/// Replaces `old` by the first of `scalars`, and takes those off. A cast stands for a tile.
-void TileLowering::unflatten(Value old, const Layout &layout, ValueRange &scalars) {
-  const ValueRange own = scalars.take_front(getFlatTypes(old, layout).size());
-  scalars = scalars.drop_front(own.size());
-  Value replacement = own.front();
-  if (isTile(old)) {
-    Fragment fragment{layout, {}};
-    for (const Value value : own)
-      llvm::append_range(fragment.values,
-                         travelsInPairs(old, layout)
-                             ? unpack(bitcast(value, VectorType::get(2, builder.getI16Type())))
-                             : Values{value});
-    replacement =
-        UnrealizedConversionCastOp::create(builder, old.getType(), ValueRange()).getResult(0);
-    layouts.transfer(old, replacement);
-    define(replacement, std::move(fragment));
+/// Replaces `old` by `scalars`. A cast stands for a tile.
+void TileLowering::unflatten(ValueRange old, ValueRange scalars) {
+  for (Value value : old) {
+    const ValueRange own = scalars.take_front(getFlatTypes(value).size());
+    scalars = scalars.drop_front(own.size());
+    const Value replacement =
+        isTile(value) ? UnrealizedConversionCastOp::create(builder, value.getType(), ValueRange())
+                            .getResult(0)
+                      : own.front();
+    value.replaceAllUsesWith(replacement);
+    if (isShared(value)) {
+      starts[replacement] = own.front();
+    } else if (isTile(value)) {
+      Fragment fragment{getLayout(value), {}};
+      for (const Value part : own)
+        llvm::append_range(fragment.values,
+                           travelsInPairs(value)
+                               ? unpack(bitcast(part, VectorType::get(2, builder.getI16Type())))
+                               : Values{part});
+      define(replacement, std::move(fragment));
+    }
   }
-  old.replaceAllUsesWith(replacement);
 }
 
 void TileLowering::lowerControlFlow(Operation *op) {
-  auto layoutsOf = [&](ValueRange values) {
-    return llvm::map_to_vector(
-        values, [&](Value value) { return isTile(value) ? layouts.get(value) : Layout(); });
-  };
-  auto flatTypes = [&](ValueRange values) {
-    SmallVector<Type> types;
-    for (auto [value, layout] : llvm::zip(values, layoutsOf(values)))
-      types.append(getFlatTypes(value, layout));
-    return types;
-  };
-  auto replace = [&](ValueRange old, ValueRange scalars) {
-    for (auto [value, layout] : llvm::zip(old, layoutsOf(old)))
-      unflatten(value, layout, scalars);
-  };
-
-  // Only a while loop starts its turns with other values than it ends with.
-  auto tested = dyn_cast<scf::WhileOp>(op);
-  const auto atEnd = layoutsOf(op->getResults());
-  const auto atStart = tested ? layoutsOf(tested.getBeforeArguments()) : atEnd;
-  OperationState state(
-      op->getLoc(), op->getName(),
-      flatten(op->getOperands(), isa<scf::IfOp>(op) ? ArrayRef<Layout>() : atStart),
-      flatTypes(op->getResults()), op->getAttrs());
+  OperationState state(op->getLoc(), op->getName(), flatten(op->getOperands()),
+                       getFlatTypes(op->getResults()), op->getAttrs());
   for (Region &region : op->getRegions())
     state.addRegion()->takeBody(region);
   Operation *lowered = builder.create(state);
-  replace(op->getResults(), lowered->getResults());
+  unflatten(op->getResults(), lowered->getResults());
 
   for (Region &region : lowered->getRegions()) {
     if (region.empty())
       continue;
     Block &block = region.front();
+    const auto work = llvm::to_vector(llvm::make_pointer_range(block.without_terminator()));
     const Values old(block.getArguments());
-    const SmallVector<Type> types = flatTypes(old);
+    const SmallVector<Type> types = getFlatTypes(old);
     block.addArguments(types, SmallVector<Location>(types.size(), op->getLoc()));
     builder.setInsertionPointToStart(&block);
-    replace(old, block.getArguments().drop_front(old.size()));
+    unflatten(old, block.getArguments().drop_front(old.size()));
     block.eraseArguments(0, old.size());
 
-    lowerBlock(block);
+    for (Operation *inner : work)
+      lowerOp(inner);
+    if (hasRefused)
+      break;
     Operation *terminator = block.getTerminator();
     builder.setInsertionPoint(terminator);
-    terminator->setOperands(
-        flatten(terminator->getOperands(), isa<scf::ConditionOp>(terminator) ? atEnd : atStart));
+    terminator->setOperands(flatten(terminator->getOperands()));
   }
   op->erase();
 }
@@ -182,77 +173,89 @@ void TileLowering::refuse(Operation *op) {
 }
 
 /// Later passes lower these.
-static bool outlivesLowering(Operation *op) {
-  return isa<TouchOp, RolesOp, TurnOp, ReserveOp, FetchOp, AcquireOp, ReleaseOp>(op);
+static bool outlivesLowering(Operation *op) { return isa<TouchOp, RolesOp, TurnOp>(op); }
+
+static bool lacksLayout(Type type) {
+  auto tile = dyn_cast<TileType>(type);
+  return tile && !tile.getLayout();
 }
 
-/// Whether `op` is lowered along with those that use its result, or with the op around it.
-static bool isLoweredOnDemand(Operation *op) {
-  return isView(op) || isa<IotaOp, StagedOp, ub::PoisonOp, UnrealizedConversionCastOp, scf::YieldOp,
-                           scf::ConditionOp>(op);
+void TileLowering::lowerOp(Operation *op) {
+  if (llvm::any_of(op->getResultTypes(), lacksLayout))
+    refuse(op);
+  if (hasRefused)
+    return;
+  builder.setInsertionPoint(op);
+  builder.setLoc(op->getLoc());
+  scratch = getMark<ScratchMark>(op);
+  takenScratch = 0;
+  llvm::TypeSwitch<Operation *>(op)
+      .Case<scf::IfOp, scf::ForOp, scf::WhileOp>([&](Operation *) { lowerControlFlow(op); })
+      .Case([&](RolesOp roles) { lowerRoles(roles); })
+      .Case<ReserveOp, CommitOp, AcquireOp, ReleaseOp>(
+          [&](auto user) { lowerChannelOp(op, getChannel(user.getChannel())); })
+      .Case([&](FetchOp fetch) {
+        fetch.getFetcher().isTMA() ? asLeader([&] { fetchByTMA(fetch); }) : fetchByThreads(fetch);
+      })
+      .Case([&](StagedOp staged) {
+        starts[staged] =
+            getSlotStart(getChannel(staged.getChannel()), staged.getSlot(), staged.getOffset());
+      })
+      .Case([&](LoadOp load) {
+        if (isShared(load))
+          stage(load, [&](const SharedTile &to) { loadInLoop(load, to); });
+        else
+          define(load, lowerLoad(load, getLayout(load)));
+      })
+      .Case([&](StoreOp store) { lowerStore(store); })
+      .Case([&](GatherOp gather) { lowerGather(gather); })
+      .Case([&](ScatterOp scatter) { lowerScatter(scatter); })
+      .Case([&](ConvertOp convert) { lowerConvert(convert); })
+      .Case<ReshapeOp, PermuteOp>([&](Operation *) { lowerView(op); })
+      .Case([&](IotaOp iota) { lowerIota(iota); })
+      .Case([&](MapOp map) { lowerMap(map); })
+      .Case([&](ReduceOp reduce) { lowerReduce(reduce); })
+      .Case([&](ScanOp scan) { lowerScan(scan); })
+      .Case([&](MmaOp mma) { lowerProduct(mma); })
+      .Case([&](AwaitOp await) { lowerAwait(await); })
+
+      .Case([&](PlaceOp place) {
+        for (simt::SliceOp slice : kernel.getOps<simt::SliceOp>())
+          pieceIndices[slice] = place.getIndices();
+      })
+      .Case([&](IndexOp index) {
+        index.replaceAllUsesWith(lowerIndex(index.getOutput(), index.getAxis()));
+      })
+      .Case([&](ItemOp item) {
+        // Through memory, so that all threads steer by the very same bits.
+        item.replaceAllUsesWith(exchange(get(item.getTile()), getLayout(item.getTile())).at(0));
+      })
+      .Default([&](Operation *) {
+        const Value tile =
+            op->getNumResults() == 1 && isTile(op->getResult(0)) ? op->getResult(0) : Value();
+        if (auto choice = dyn_cast<arith::SelectOp>(op); choice && tile)
+          return define(tile, Fragment::build(getLayout(tile), [&](uint32_t index) {
+                          return select(choice.getCondition(), get(choice.getTrueValue()).at(index),
+                                        get(choice.getFalseValue()).at(index));
+                        }));
+        // Poison is on a path that never uses the tile.
+        if (isa<ub::PoisonOp>(op) && tile && isShared(tile))
+          starts[tile] = constant(0);
+        else if (isa<ub::PoisonOp>(op) && tile)
+          define(tile, {getLayout(tile), Values(getLayout(tile).getRegisterCount(),
+                                                zero(getTileType(tile).getScalarType()))});
+        // Nothing inside a region would be lowered.
+        else if (!outlivesLowering(op) && !isa<ChannelOp>(op) &&
+                 (isa_and_nonnull<TileDialect>(op->getDialect()) || op->getNumRegions() > 0 ||
+                  llvm::any_of(op->getOperands(), isTile) ||
+                  llvm::any_of(op->getResults(), isTile)))
+          refuse(op);
+      });
 }
 
 void TileLowering::lowerBlock(Block &block) {
-  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
-    const At at(*this, op);
-    llvm::TypeSwitch<Operation *>(op)
-        .Case<scf::IfOp, scf::ForOp, scf::WhileOp>([&](Operation *) { lowerControlFlow(op); })
-        .Case([&](StoreOp store) { lowerStore(store); })
-        .Case([&](PrefetchOp prefetch) { lowerPrefetch(prefetch); })
-        .Case([&](AwaitOp await) { lowerAwait(await); })
-        .Case([&](RolesOp roles) {
-          for (Region &region : roles->getRegions())
-            lowerBlock(region.front());
-        })
-        .Case([&](PlaceOp place) {
-          for (simt::SliceOp slice : kernel.getOps<simt::SliceOp>())
-            pieceIndices[slice] = place.getIndices();
-        })
-        .Case([&](IndexOp index) {
-          index.replaceAllUsesWith(lowerIndex(index.getOutput(), index.getAxis()));
-        })
-        .Case([&](ItemOp item) {
-          // Through memory, so that all threads steer by the very same bits.
-          const Layout layout = layouts.get(item.getTile());
-          item.replaceAllUsesWith(exchange(get(item.getTile(), layout), layout).at(0));
-        })
-        .Case([&](MapOp map) {
-          if (!map.getWrittenSlices().empty())
-            emitMap(map, layouts.getWorkingLayout(map, getDomain(map)));
-          else
-            emitAnchored(map);
-        })
-        .Case<LoadOp, MmaOp, ReduceOp, ScanOp, arith::SelectOp>(
-            [&](Operation *) { emitAnchored(op); })
-        .Default([&](Operation *) {
-          const bool usesTiles = isa_and_nonnull<TileDialect>(op->getDialect()) ||
-                                 llvm::any_of(op->getOperands(), isTile) ||
-                                 llvm::any_of(op->getResults(), isTile);
-          // Nothing inside a region would be lowered.
-          if ((usesTiles || op->getNumRegions() > 0) && !outlivesLowering(op) &&
-              !isLoweredOnDemand(op))
-            refuse(op);
-        });
-  }
-}
-
-void TileLowering::emitAnchored(Operation *op) {
-  for (const Value result : op->getResults())
-    if (layouts.getAnchor(result))
-      get(result, layouts.get(result));
-}
-
-/// A map that can fail runs even if nothing wants its result. The last goes first, since it may ask
-/// for earlier ones.
-void TileLowering::emitUnusedChecks() {
-  SmallVector<MapOp> maps;
-  kernel.walk([&](MapOp map) { maps.push_back(map); });
-  for (const MapOp map : llvm::reverse(maps)) {
-    if (emittedMaps.contains(map) || !canFail(map))
-      continue;
-    const At at(*this, map);
-    emitMap(map, layouts.getWorkingLayout(map, getDomain(map)));
-  }
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
+    lowerOp(op);
 }
 
 LogicalResult TileLowering::run() {
@@ -261,10 +264,9 @@ LogicalResult TileLowering::run() {
   for (simt::SliceOp slice : kernel.getOps<simt::SliceOp>())
     if (!getPiece(slice).empty())
       ranks.insert(getPiece(slice).size());
-  kernel.walk([&](MmaOp) { hasProducts = true; });
-  usesBands = hasProducts && ranks.size() == 1;
+  usesBands = contains<MmaOp>(kernel) && ranks.size() == 1;
   lowerBlock(kernel.getBody().front());
-  emitUnusedChecks();
+
   if (hasRefused)
     return failure();
 
@@ -287,14 +289,14 @@ namespace {
 
 struct TileToSimtPass : impl::TileToSimtPassBase<TileToSimtPass> {
   void runOnOperation() override {
-    const bool tensorCores = simt::getTarget(getOperation()).has(simt::Capability::tensor_cores);
+
     for (simt::KernelOp kernel : tile::getTileKernels(getOperation())) {
       if (!kernel.getBlock()) {
         kernel.emitOpError("expected a block, which tile-specialize chooses");
         return signalPassFailure();
       }
-      tile::groupLoads(kernel);
-      if (failed(tile::TileLowering(kernel, tensorCores).run()))
+
+      if (failed(tile::TileLowering(kernel).run()))
         return signalPassFailure();
     }
   }

@@ -1,11 +1,9 @@
 // Lowers one tile kernel to what each of its threads does.
-//
-// An anchored tile is emitted in program order. A flexible one is emitted on demand, where its op
-// stands, once for every layout in which it is wanted. Neither recurses along a chain of ops.
+// The passes before it have made every choice, so it takes the ops one by one.
 #pragma once
 
-#include "Assignment.h"
-#include "kernelc/Dialect/Tile/IR/Hopper.h"
+#include "kernelc/Dialect/Tile/IR/Products.h"
+#include "kernelc/Dialect/Tile/IR/Transfers.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 
 namespace kernelc::tile {
@@ -22,65 +20,35 @@ struct Fragment {
   static Fragment build(const Layout &layout, llvm::function_ref<mlir::Value(uint32_t)> element);
 };
 
-/// A tile in shared memory.
+/// A tile in the shared array.
 struct SharedTile {
-  mlir::Value buffer;
   SharedLayout layout;
   mlir::Type scalar;
-  /// An i32 that is added to every offset, or null.
-  mlir::Value start = nullptr;
+  /// An i32 that is added to every offset.
+  mlir::Value start;
   /// An i32 that every offset is XORed with first, or null. It selects index bits at run time.
   mlir::Value selector = nullptr;
   /// The bits that `selector` may have.
   uint32_t selectorMask = 0;
 };
 
-/// Gives a `simt.shared` to the hardware that reads whole swizzled rows.
-inline void alignToSwizzle(mlir::Value array) {
-  array.getDefiningOp<simt::SharedOp>().setAlignment(simt::swizzlePeriod);
-}
-
-/// Whether the body of a map, a reduction or a scan has a check.
-inline bool canFail(mlir::Operation *op) {
-  return op->walk([](simt::CheckOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
-}
-
-/// Whether each access of a warp covers runs of at least `bytes`, or whole rows.
-bool coalesces(const Layout &layout, TileType type, uint32_t bytes);
-
-/// Moves loads of inputs ahead of the work on earlier ones, as far as registers allow.
-void groupLoads(simt::KernelOp kernel);
+/// The type in which an element is added.
+mlir::Type getNumberType(TileType type);
 
 class TileLowering {
 public:
-  TileLowering(simt::KernelOp kernel, bool hasTensorCores);
+  explicit TileLowering(simt::KernelOp kernel);
   mlir::LogicalResult run();
 
 private:
   /// Reports an op that the lowering does not know, and makes `run` fail.
   void refuse(mlir::Operation *op);
 
-  /// Emits code before `op`, with its location, for as long as it lives.
-  class At {
-  public:
-    At(TileLowering &lowering, mlir::Operation *op)
-        : builder(lowering.builder), guard(builder), previous(builder.getLoc()) {
-      builder.setInsertionPoint(op);
-      builder.setLoc(op->getLoc());
-    }
-    At(const At &) = delete;
-    At &operator=(const At &) = delete;
-    ~At() { builder.setLoc(previous); }
-
-  private:
-    mlir::ImplicitLocOpBuilder &builder;
-    mlir::OpBuilder::InsertionGuard guard;
-    mlir::Location previous;
-  };
   using Values = llvm::SmallVector<mlir::Value>;
   class BoxWriter;
+  class Channel;
+  class Places;
   class Window;
-  struct Factor;
 
   // Scalars.cpp
   mlir::Value constant(int64_t value, unsigned width = 32);
@@ -108,37 +76,65 @@ private:
   Values unpack(mlir::Value packed);
   mlir::Value shuffle(mlir::Value scalar, uint32_t laneMask);
   Values inlineBody(mlir::Operation *op, mlir::ValueRange arguments);
+  /// Calls `body` with the places of `count` neighbours from `first` on, and what the call before
+  /// it gave. It is a loop, to spare registers and code where no tensor has such tails.
+  mlir::Value walkTail(mlir::ValueRange first, mlir::Value count, bool backwards,
+                       mlir::Value initial,
+                       llvm::function_ref<mlir::Value(mlir::ValueRange, mlir::Value)> body);
 
-  // Demand.cpp
-  /// A fragment that covers `layout`.
-  Fragment get(mlir::Value tile, const Layout &layout);
-  struct Demand {
-    mlir::Value tile;
-    Layout layout;
-  };
-  /// What has been emitted to meet `demand`, or null.
-  const Fragment *find(const Demand &demand);
-  /// The layout in which the tile is computed, before it is moved to the one that is wanted.
-  Layout chooseSource(const Demand &demand);
-  /// What must be met before `demand` can be.
-  llvm::SmallVector<Demand> getPrerequisites(const Demand &demand);
-  void meet(const Demand &demand);
-  void emit(mlir::Operation *op, const Layout &layout);
-  void emitMap(MapOp map, const Layout &layout);
-  void define(mlir::Value tile, Fragment fragment) {
-    fragments[tile].push_back(std::move(fragment));
-  }
+  // Elementwise.cpp
+  const Fragment &get(mlir::Value tile) const { return fragments.at(tile); }
+  /// In the order of the registers of its type.
+  Values getElements(mlir::Value tile) const;
+  void define(mlir::Value tile, Fragment fragment) { fragments[tile] = std::move(fragment); }
+  void lowerView(mlir::Operation *view);
+  void lowerIota(IotaOp iota);
+  /// False unless the map is one operation on 16-bit floats, which pairs of elements can share.
+  bool lowerInPairs(MapOp map);
+  void lowerMap(MapOp map);
+  /// Runs `body` in one of each set of threads that hold copies, and defines `op`'s results in all.
+  /// The body gives the results for each register in turn.
+  void runOnce(mlir::Operation *op, const Layout &layout, llvm::function_ref<Values()> body);
 
   // ControlFlow.cpp
   void lowerBlock(mlir::Block &block);
-  void emitAnchored(mlir::Operation *op);
-  void emitUnusedChecks();
+  void lowerOp(mlir::Operation *op);
   void lowerControlFlow(mlir::Operation *op);
-  Values flatten(mlir::ValueRange values, llvm::ArrayRef<Layout> wanted);
-  void unflatten(mlir::Value old, const Layout &layout, mlir::ValueRange &scalars);
+  Values flatten(mlir::ValueRange values);
+  void unflatten(mlir::ValueRange old, mlir::ValueRange scalars);
   mlir::Value lowerIndex(mlir::Value output, unsigned axis);
 
+  // Channels.cpp
+  void lowerRoles(RolesOp roles);
+  void lowerChannelOp(mlir::Operation *op, ChannelOp channel);
+  /// Where a slot starts in the shared array, plus `offset`.
+  mlir::Value getSlotStart(ChannelOp channel, mlir::Value slot, int64_t offset);
+  mlir::Value getBarrier(ChannelOp channel, mlir::Value slot, bool isFull);
+  /// Runs `body` in one thread of the present role.
+  void asLeader(llvm::function_ref<void()> body);
+
+  // Fetch.cpp
+  void fetchByTMA(FetchOp fetch);
+  void fetchByThreads(FetchOp fetch);
+
+  // Indexed.cpp
+  void lowerGather(GatherOp gather);
+  mlir::Value scatterElement(ScatterOp scatter, mlir::Value element, mlir::ValueRange indices);
+  void scatterRuns(ScatterOp scatter, const Places &places);
+  void lowerScatter(ScatterOp scatter);
+
   // Shared.cpp
+  SharedTile getShared(mlir::Value tile) const;
+  /// Some of the present op's `tile.scratch`. What was taken before is reused once that runs out.
+  RangeAttr takeScratch(int64_t bytes);
+  void touch(RangeAttr range, bool writes, uint32_t pattern = 0);
+  /// Announces a read of `tile`, unless it is in a channel, which keeps order itself.
+  void touchStaged(mlir::Value tile);
+  /// Defines `tile` as the whole of the present op's scratch, which `fill` writes.
+  void stage(mlir::Value tile, llvm::function_ref<void(const SharedTile &)> fill);
+  void lowerConvert(ConvertOp convert);
+  mlir::Value getOffset(const SharedTile &tile, mlir::Value threadPart, uint32_t threadMask,
+                        uint32_t fixed);
   void write(const SharedTile &to, const Fragment &from);
   /// False if `simt.store_matrix` does not fit.
   bool writeMatrices(const SharedTile &to, const Fragment &from);
@@ -147,27 +143,20 @@ private:
                                        uint32_t firstIndex);
   struct MatrixPlan;
   std::optional<MatrixPlan> planMatrices(const SharedTile &tile, const Layout &layout);
-  mlir::Value getOffset(const SharedTile &tile, mlir::Value threadPart, uint32_t threadMask,
-                        uint32_t fixed);
   /// Moves a tile through shared memory. Each element of the result is read at its index XOR
   /// `flip`.
   Fragment exchange(const Fragment &from, const Layout &to, uint32_t flip = 0);
-  /// Puts a tile where the tensor cores can read it, once.
-  SharedTile stage(mlir::Value tile);
-  /// Writes `tile` to a new array, where it is defined.
-  SharedTile spill(mlir::Value tile, const Layout &from, const SharedLayout &to);
 
   // Rolled.cpp
-  /// Each is false if the tile is better off with straight code.
-  bool stageInLoop(mlir::Value tile, const SharedTile &to);
-  bool storeInLoop(StoreOp store);
+  void loadInLoop(LoadOp load, const SharedTile &to);
+  void storeInLoop(StoreOp store);
   /// Calls `body` with each value of the index bits `walked`, and the place that has those set.
   void walk(llvm::ArrayRef<uint32_t> walked, const SharedTile &tile,
             llvm::function_ref<void(mlir::Value, const SharedTile &)> body);
 
   // TensorStore.cpp
-  /// False if the TMA unit cannot do the store.
-  bool lowerTensorStore(StoreOp store);
+  /// For a store or a scatter.
+  void lowerBoxes(mlir::Operation *op, mlir::Value buffer, BoxesAttr boxes);
 
   // Global.cpp
   // Where these have a `shift`, it is an i32 with further bits of each element's index.
@@ -175,7 +164,10 @@ private:
   void storeFragment(StoreOp store, const Fragment &source, const Layout &layout,
                      mlir::Value shift = nullptr);
   void lowerStore(StoreOp store);
-  void lowerPrefetch(PrefetchOp prefetch);
+  /// Gives the vector whose first elements are the `count` from `first` on, and then `pad`.
+  mlir::Value loadTail(mlir::Value buffer, mlir::ValueRange first, mlir::Value count,
+                       mlir::Value pad, uint32_t vector);
+  mlir::Value loadAt(mlir::Value buffer, mlir::ValueRange indices, mlir::Type type);
   void touch(mlir::Value slice, bool writes, TileType type, const Layout &layout);
 
   // Combine.cpp
@@ -188,7 +180,7 @@ private:
   void lowerScan(ScanOp scan);
 
   // Product.cpp
-  void awaitStaged(mlir::Value tile);
+  void lowerProduct(MmaOp mma);
   /// The two f16 that equal the second and the fourth byte of `word`.
   mlir::Value widenFloat8(mlir::Value word, Element format);
   /// The elements from `first` on along the inner axis that fill an i32.
@@ -198,25 +190,34 @@ private:
   mlir::Value widen(mlir::Value scalar, Element from, mlir::Type to);
 
   // Warpgroup.cpp
-  SharedTile stageForWarpgroups(const Factor &factor);
+
   Fragment lowerOnWarpgroups(MmaOp mma, Fragment sum);
   void lowerAwait(AwaitOp await);
-  Values awaitProducts(uint32_t pending, mlir::ValueRange sums);
+  Values awaitProducts(uint32_t pending, mlir::ValueRange sums, bool pinned = false);
 
   simt::KernelOp kernel;
-  LayoutAssignment layouts;
+
   mlir::ImplicitLocOpBuilder builder;
-  bool usesBands = false, hasProducts = false;
+  bool usesBands = false;
   bool hasRefused = false;
   mlir::Value thread, firstOfWarp;
   /// Constants go before this.
   mlir::Operation *prologue;
   llvm::DenseMap<mlir::TypedAttr, mlir::Value> constants;
-  llvm::DenseMap<mlir::Value, llvm::SmallVector<Fragment, 1>> fragments;
-  llvm::DenseSet<mlir::Operation *> emittedMaps;
-  llvm::DenseMap<mlir::Value, SharedTile> staged;
+  llvm::DenseMap<mlir::Value, Fragment> fragments;
+  /// For each tile in shared memory, its `SharedTile::start`.
+  llvm::DenseMap<mlir::Value, mlir::Value> starts;
+  /// The shared array, and that of the channels' mbarriers.
+  mlir::Value array, barriers;
+  /// The present op's, and how much of it has been taken.
+  RangeAttr scratch;
+  int64_t takenScratch = 0;
+  /// For each channel with roles: a thread's variables, and where its mbarriers start.
+  llvm::DenseMap<mlir::Operation *, std::pair<mlir::Value, int64_t>> channels;
+  int32_t roleThreads = 0;
+  uint32_t lastPattern = 0;
   llvm::DenseMap<mlir::Value, Values> pieceIndices;
-  llvm::SmallVector<std::pair<TileType, Layout>> patterns;
+  llvm::SmallVector<std::tuple<TileType, Layout, uint32_t>> patterns;
 };
 
 } // namespace kernelc::tile

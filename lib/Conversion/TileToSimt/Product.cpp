@@ -1,15 +1,18 @@
 // Matrix products: on the tensor cores, or as fused multiply-adds.
 
-#include "Factor.h"
+#include "Lowering.h"
 
 using namespace mlir;
 
 namespace kernelc::tile {
 
-void TileLowering::awaitStaged(Value tile) {
-  // A pipeline has its own barrier.
-  if (!getViewSource(tile).getDefiningOp<StagedOp>())
-    TouchOp::create(builder, stage(tile).buffer, /*writes=*/false);
+void TileLowering::lowerProduct(MmaOp mma) {
+  touchStaged(mma.getA());
+  touchStaged(mma.getB());
+  const Fragment sum{getLayout(mma), getElements(mma.getSum())};
+  if (mma.getWarpgroups())
+    return define(mma, lowerOnWarpgroups(mma, sum));
+  define(mma, usesTensorCores(mma) ? lowerOnTensorCores(mma, sum) : lowerAsScalars(mma, sum));
 }
 
 Value TileLowering::widenFloat8(Value word, Element format) {
@@ -48,16 +51,11 @@ Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
   std::array<SharedTile, 2> shared;
   for (auto [factor, layout, fragment, place] : llvm::zip(factors, stepLayouts, held, shared)) {
     layout = factor.getStepLayout(sum.layout);
-    // An earlier product's result may already be where this one wants it.
-    const Layout whole = factor.getWholeLayout(sum.layout);
-    if (const Layout *anchor = layouts.getAnchor(factor.tile); anchor && anchor->covers(whole))
-      fragment = get(factor.tile, whole);
+    if (isShared(factor.tile))
+      place = getShared(factor.tile);
     else
-      place = stage(factor.tile);
+      fragment = get(factor.tile);
   }
-  for (auto [factor, fragment] : llvm::zip(factors, held))
-    if (!fragment)
-      awaitStaged(factor.tile);
 
   const SmallVector<Type> types(4, result.getScalarType());
   for (uint32_t k = 0; k < factors[0].getDepth(); k += step) {
@@ -136,9 +134,7 @@ Value TileLowering::widen(Value scalar, Element from, Type to) {
 
 Fragment TileLowering::lowerAsScalars(MmaOp mma, const Fragment &sum) {
   const std::array<Factor, 2> factors{Factor(mma, true), Factor(mma, false)};
-  const std::array<SharedTile, 2> shared{stage(mma.getA()), stage(mma.getB())};
-  for (const Factor &factor : factors)
-    awaitStaged(factor.tile);
+  const std::array<SharedTile, 2> shared{getShared(mma.getA()), getShared(mma.getB())};
   const Type scalar = mma.getType().getScalarType();
   const uint32_t step = std::min(factors[0].getDepth(), 4U);
 

@@ -3,7 +3,7 @@
 #include "Lowering.h"
 
 #include "kc/abi.h"
-#include "kernelc/Dialect/Tile/Transforms/Passes.h"
+#include "kernelc/Dialect/Simt/IR/Target.h"
 
 using namespace mlir;
 
@@ -50,12 +50,13 @@ Value TileLowering::getOffset(const SharedTile &tile, Value threadPart, uint32_t
     threadMask |= tile.selectorMask;
   }
   Value offset = make<arith::XOrIOp>(threadPart, constant(fixed & threadMask));
-  if (tile.start)
-    offset = make<arith::AddIOp>(offset, tile.start);
+  offset = make<arith::AddIOp>(offset, tile.start);
   return make<arith::AddIOp>(resize(offset, 64), constant(fixed & ~threadMask, 64));
 }
 
 void TileLowering::write(const SharedTile &to, const Fragment &from) {
+  if (to.scalar.isInteger(16) && !to.selector && writeMatrices(to, from))
+    return;
   const Bases vector = findVector(to, from.layout, vectorBytes);
   const Layout order = startingWith(from.layout, vector);
   const Bases threads = getOffsets(to, order.threads);
@@ -67,7 +68,7 @@ void TileLowering::write(const SharedTile &to, const Fragment &from) {
     for (uint32_t reg = 0; reg < values.size(); reg += count) {
       const Value value = pack(ArrayRef(values).slice(reg, count));
       simt::StoreOp::create(
-          builder, value, to.buffer,
+          builder, value, array,
           getOffset(to, threadPart, getUnion(threads), to.layout.getOffset(order.getIndex(reg))),
           constant(0, 64), simt::getStoredBytes(value.getType()));
     }
@@ -85,7 +86,7 @@ Fragment TileLowering::read(const SharedTile &from, const Layout &layout, uint32
   for (uint32_t reg = 0; reg < layout.getRegisterCount(); reg += count) {
     const uint32_t fixed = from.layout.getOffset(fragment.layout.getIndex(reg) ^ firstIndex);
     llvm::append_range(fragment.values, unpack(simt::LoadOp::create(
-                                            builder, type, from.buffer,
+                                            builder, type, array,
                                             getOffset(from, threadPart, getUnion(threads), fixed),
                                             constant(0, 64), simt::getStoredBytes(type))));
   }
@@ -118,6 +119,11 @@ std::optional<TileLowering::MatrixPlan> TileLowering::planMatrices(const SharedT
     threads = {tile.layout.getOffset(word.front()), lanes[0], lanes[1]};
   }
   const Layout order = startingWith(layout, word);
+  // Each row of a matrix is 16 bytes that no other bit of the index disturbs.
+  if (llvm::count_if(tile.layout.offsets, [](uint32_t offset) {
+        return offset % vectorBytes != 0;
+      }) != llvm::Log2_32(vectorBytes / elementBytes))
+    return std::nullopt;
   const ArrayRef<uint32_t> matrices =
       ArrayRef(order.registers).drop_front(word.size()).take_front(2);
   llvm::append_range(threads, getOffsets(tile, matrices));
@@ -129,7 +135,7 @@ std::optional<TileLowering::MatrixPlan> TileLowering::planMatrices(const SharedT
 std::optional<Fragment> TileLowering::readMatrices(const SharedTile &from, const Layout &layout,
                                                    uint32_t firstIndex) {
   const std::optional<MatrixPlan> plan = planMatrices(from, layout);
-  if (!plan)
+  if (!plan || !simt::getTarget(kernel).has(simt::Capability::tensor_cores))
     return std::nullopt;
   Fragment fragment{plan->order, {}};
   const Value threadPart = combineAtRunTime(plan->threads, thread);
@@ -139,7 +145,7 @@ std::optional<Fragment> TileLowering::readMatrices(const SharedTile &from, const
   for (uint32_t reg = 0; reg < layout.getRegisterCount(); reg += plan->words * plan->perWord) {
     const uint32_t fixed = from.layout.getOffset(plan->order.getIndex(reg) ^ firstIndex);
     auto load = simt::LoadMatrixOp::create(
-        builder, types, from.buffer, getOffset(from, threadPart, getUnion(plan->threads), fixed),
+        builder, types, array, getOffset(from, threadPart, getUnion(plan->threads), fixed),
         plan->transposed);
     for (const Value result : load.getResults())
       llvm::append_range(fragment.values, unpack(bitcast(result, wordType)));
@@ -149,7 +155,8 @@ std::optional<Fragment> TileLowering::readMatrices(const SharedTile &from, const
 
 bool TileLowering::writeMatrices(const SharedTile &to, const Fragment &from) {
   const std::optional<MatrixPlan> plan = planMatrices(to, from.layout);
-  if (!plan || plan->transposed)
+  if (!plan || from.layout.getCopyMask() != 0 ||
+      !simt::getTarget(kernel).has(simt::Capability::tma))
     return false;
   const Value threadPart = combineAtRunTime(plan->threads, thread);
   const Values values =
@@ -160,34 +167,71 @@ bool TileLowering::writeMatrices(const SharedTile &to, const Fragment &from) {
       words.push_back(
           bitcast(pack(ArrayRef(values).slice(reg + word * plan->perWord, plan->perWord)),
                   builder.getI32Type()));
-    simt::StoreMatrixOp::create(builder, words, to.buffer,
+    simt::StoreMatrixOp::create(builder, words, array,
                                 getOffset(to, threadPart, getUnion(plan->threads),
-                                          to.layout.getOffset(plan->order.getIndex(reg))));
+                                          to.layout.getOffset(plan->order.getIndex(reg))),
+                                plan->transposed);
   }
   return true;
+}
+
+SharedTile TileLowering::getShared(Value tile) const {
+  return {getSharedLayout(tile), getTileType(tile).getScalarType(), starts.lookup(tile)};
+}
+
+RangeAttr TileLowering::takeScratch(int64_t bytes) {
+  if (!scratch || bytes > scratch.getBytes()) {
+    refuse(&*builder.getInsertionPoint());
+    return RangeAttr::get(builder.getContext(), 0, bytes);
+  }
+  takenScratch = static_cast<int64_t>(llvm::alignTo<vectorBytes>(takenScratch));
+  if (takenScratch + bytes > scratch.getBytes())
+    takenScratch = 0;
+  return RangeAttr::get(builder.getContext(),
+                        scratch.getBegin() + std::exchange(takenScratch, takenScratch + bytes),
+                        bytes);
+}
+
+void TileLowering::touch(RangeAttr range, bool writes, uint32_t pattern) {
+  TouchOp::create(builder, nullptr, range, writes, pattern);
+}
+
+void TileLowering::touchStaged(Value tile) {
+  if (!isShared(tile))
+    return;
+  if (const RangeAttr range = getMark<ScratchMark>(getViewSource(tile).getDefiningOp()))
+    touch(range, /*writes=*/false);
 }
 
 Fragment TileLowering::exchange(const Fragment &from, const Layout &to, uint32_t flip) {
   const Type scalar = from.values.front().getType();
   const auto elementBytes = static_cast<unsigned>(simt::getStoredBytes(scalar));
   // A large tile goes in rounds, one for each value of some register bits that both layouts have.
-  constexpr uint32_t mostBytes = 32 * 1024;
   uint32_t mask = getUnion(from.layout.registers) | getUnion(from.layout.threads);
   Bases common = splitBits(getUnion(from.layout.registers) & getUnion(to.registers));
   Bases rounds;
-  while ((elementBytes << llvm::popcount(mask)) > mostBytes && !common.empty())
+  while (scratch && (elementBytes << llvm::popcount(mask)) > scratch.getBytes() && !common.empty())
     mask &= ~rounds.emplace_back(common.pop_back_val());
   auto inRound = [&](uint32_t index) { return index & mask; };
 
-  SharedTile tile{{}, SharedLayout::getExchange(from.layout, to, mask, elementBytes), scalar};
-  tile.buffer = createScratch(kernel, tile.layout.bytes);
+  const SharedLayout layout = SharedLayout::getExchange(from.layout, to, mask, elementBytes);
+  const RangeAttr range = takeScratch(layout.bytes);
+  if (hasRefused)
+    return {to, Values(to.getRegisterCount(), from.values.front())};
+  const SharedTile tile{layout, scalar, constant(range.getBegin())};
+  const uint32_t pattern = flip == 0 && staysInWarps(from.layout, to) ? ++lastPattern : 0;
+  auto announce = [&](bool writes) {
+    touch(range, writes, pattern);
+    if (pattern != 0)
+      simt::BarrierOp::create(builder, simt::CollectiveScope::warp);
+  };
   SmallVector<Fragment> parts;
   for (const uint32_t round : llvm::seq(1U << rounds.size())) {
-    TouchOp::create(builder, tile.buffer, /*writes=*/true);
+    announce(/*writes=*/true);
     write(tile, Fragment::build(from.layout.transform(inRound), [&](uint32_t index) {
             return from.at(index | combineBases(rounds, round));
           }));
-    TouchOp::create(builder, tile.buffer, /*writes=*/false);
+    announce(/*writes=*/false);
     parts.push_back(read(tile, to.transform(inRound), flip));
   }
   const Layout byRound{rounds, {}};
@@ -195,35 +239,32 @@ Fragment TileLowering::exchange(const Fragment &from, const Layout &to, uint32_t
       to, [&](uint32_t index) { return parts[byRound.getRegister(index)].at(index); });
 }
 
-SharedTile TileLowering::spill(Value tile, const Layout &from, const SharedLayout &to) {
-  const At at(*this, tile.getDefiningOp());
-  SharedTile result{createScratch(kernel, to.bytes), to, getTileType(tile).getScalarType()};
-  if (!stageInLoop(tile, result)) {
-    const Fragment source = get(tile, from);
-    TouchOp::create(builder, result.buffer, /*writes=*/true);
-    write(result, source);
-  }
-  if (isHopperForm(kernel)) {
-    alignToSwizzle(result.buffer);
+void TileLowering::stage(Value tile, function_ref<void(const SharedTile &)> fill) {
+  const RangeAttr range = takeScratch(getTileType(tile).getBytes());
+  if (hasRefused)
+    return;
+  starts[tile] = constant(range.getBegin());
+  touch(range, /*writes=*/true);
+  fill(getShared(tile));
+  if (getForm(kernel) == Form::tma && simt::getTarget(kernel).has(simt::Capability::warpgroups))
     simt::ProxyFenceOp::create(builder);
-  }
-  return result;
 }
 
-SharedTile TileLowering::stage(Value tile) {
-  const Value source = getViewSource(tile);
-  SharedTile result{{}, {}, getTileType(tile).getScalarType()};
-  if (auto prefetched = source.getDefiningOp<StagedOp>()) {
-    result.buffer = prefetched.getBuffer();
-    result.start = prefetched.getOffset();
-  } else if (const auto known = staged.find(source); known != staged.end()) {
-    result = known->second;
-  } else {
-    result = spill(source, layouts.get(source), SharedLayout::getStaged(getTileType(source)));
-    staged[source] = result;
+void TileLowering::lowerConvert(ConvertOp convert) {
+  const Value source = convert.getSource();
+  if (isShared(convert))
+    return isShared(source) ? refuse(convert)
+                            : stage(convert, [&](const SharedTile &to) { write(to, get(source)); });
+  const Layout layout = getLayout(convert);
+  if (isShared(source)) {
+    touchStaged(source);
+    const std::optional<Fragment> matrices = readMatrices(getShared(source), layout, 0);
+    return define(convert, matrices ? *matrices : read(getShared(source), layout));
   }
-  result.layout = SharedLayout::getStagedView(tile);
-  return result;
+  const Fragment from{getLayout(source), getElements(source)};
+  define(convert, from.layout.covers(layout)
+                      ? Fragment::build(layout, [&](uint32_t index) { return from.at(index); })
+                      : exchange(from, layout));
 }
 
 } // namespace kernelc::tile

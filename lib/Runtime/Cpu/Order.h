@@ -29,6 +29,9 @@ public:
   void enter_block(int rank) { block_ = &blocks_[rank]; }
   Event now(int thread) const { return {block_->number, now_, thread}; }
 
+  /// Tells what happens from now on apart from what has happened.
+  void tick() { ++now_; }
+
   /// As for `kc_cpu_sanitize_barrier`.
   void passed_barrier(int thread, int lanes);
   /// Here and below, `flags` are from `abi::touch`.

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 namespace kc::detail {
 namespace {
@@ -94,12 +95,16 @@ public:
   void land(std::uintptr_t address, std::uint32_t bytes, std::uint32_t site, bool is_shared);
   void access(Access access, std::uintptr_t address, std::uint32_t bytes, const Element &element);
 
+  /// Shows the units all that is ordered before this thread.
+  void proxy_fence(int thread);
+
   HappensBefore order;
   /// For each of the prover's claims, the value that each key has come with.
   std::unordered_map<std::uint32_t, std::unordered_map<std::int64_t, std::int64_t>> claims;
 
 private:
   void remember(Word &word, const Access &access) const;
+  void check_proxies(const Word &word, const Access &access);
   bool was_proved(const Access &access) const {
     return call_.kernel->module->sites[access.site].fault == abi::Fault::claim;
   }
@@ -108,6 +113,8 @@ private:
 
   const KernelCall &call_;
   Shadow global_, shared_;
+  /// By which thread, and when, shared memory was written that no proxy fence has followed.
+  std::set<std::pair<int, HappensBefore::Time>> unfenced_;
   /// The first of each. A race goes first, since a read that comes too early is both.
   std::string race_, unwritten_;
 };
@@ -172,6 +179,32 @@ void Sanitizer::remember(Word &word, const Access &access) const {
   word.accesses.push_back(access);
 }
 
+void Sanitizer::proxy_fence(int thread) {
+  const Index block = order.now(thread).block;
+  // If a write is not ordered before the fence, nor are its thread's later ones.
+  for (auto write = unfenced_.begin(); write != unfenced_.end();)
+    write = order.follows({block, write->second, write->first}, thread)
+                ? unfenced_.erase(write)
+                : unfenced_.lower_bound({write->first + 1, 0});
+  order.tick();
+}
+
+void Sanitizer::check_proxies(const Word &word, const Access &access) {
+  if (!access.is(touch::by_unit)) {
+    if (access.is(touch::writes))
+      unfenced_.emplace(access.event.thread, access.event.time);
+    return;
+  }
+  for (const Access &old : word.accesses)
+    if (race_.empty() && old.is(touch::writes) && !old.is(touch::by_unit) &&
+        access.is(touch::reads) && unfenced_.contains({old.event.thread, old.event.time}))
+      race_ =
+          text("%s: kernel '%s': the TMA unit or the tensor cores read shared memory that was %s "
+               "at %s, with no proxy fence between%s",
+               place(access).c_str(), call_.kernel->name, describe(old).c_str(), place(old).c_str(),
+               our_fault);
+}
+
 void Sanitizer::access(Access access, std::uintptr_t address, std::uint32_t bytes,
                        const Element &element) {
   const std::uintptr_t end = address + bytes;
@@ -190,6 +223,8 @@ void Sanitizer::access(Access access, std::uintptr_t address, std::uint32_t byte
                      was_proved(access) && !(old.is(touch::distinct) && access.is(touch::distinct))
                          ? our_fault
                          : "");
+    if (access.is(touch::shared) && call_.form->entry->form == abi::Form::tma)
+      check_proxies(word, access);
     remember(word, access);
     any_written |= (word.written & access.bytes) != 0;
     if (access.is(touch::writes))
@@ -209,6 +244,7 @@ void Sanitizer::run() {
     order.begin_cluster(cluster * call_.cluster_blocks, call_.cluster_blocks,
                         shape.block[0] * shape.block[1] * shape.block[2]);
     shared_.forget();
+    unfenced_.clear();
     try {
       runner.run(call_, cluster, cluster + 1);
     } catch (const Error &error) {
@@ -236,12 +272,12 @@ static bool is_sanitized(abi::Thread &thread) {
   return static_cast<BlockRunner::Thread &>(thread).runner->call().form->entry->sanitized != 0;
 }
 
-void sanitize_shared(abi::Thread &thread, std::uint32_t site, const void *address,
-                     std::size_t bytes, std::uint32_t flags) {
+void sanitize_unit_access(abi::Thread &thread, std::uint32_t site, const void *address,
+                          std::size_t bytes, std::uint32_t flags) {
   if (is_sanitized(thread))
     kc_cpu_sanitize_access(&thread, site, "a tile in shared memory", address,
-                           static_cast<std::uint32_t>(bytes), flags | touch::shared, -1, -1, -1, -1,
-                           -1, -1);
+                           static_cast<std::uint32_t>(bytes),
+                           flags | touch::shared | touch::by_unit, -1, -1, -1, -1, -1, -1);
 }
 
 void sanitize_copy(abi::Thread &thread, std::uint32_t site, const char *array, const void *address,
@@ -284,6 +320,11 @@ void kc_cpu_sanitize_access(kc::abi::Thread *thread, std::uint32_t site, const c
                  {array, {index0, index1, index2, index3, index4, index5}});
   if ((flags & kc::abi::touch::atomic) != 0 && (flags & kc::abi::touch::writes) != 0)
     active->order.atomic_access(number, address, flags);
+}
+
+void kc_cpu_proxy_fence(kc::abi::Thread *thread) {
+  if (kc::detail::is_sanitized(*thread))
+    active->proxy_fence(active->enter(*thread));
 }
 
 void kc_cpu_sanitize_barrier(kc::abi::Thread *thread, std::int32_t lanes) {

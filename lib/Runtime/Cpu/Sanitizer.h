@@ -10,8 +10,9 @@ void run_sanitized(const KernelCall &call);
 
 // For the runtime's own models of hardware. Each does nothing unless the kernel is sanitized.
 
-void sanitize_shared(abi::Thread &thread, std::uint32_t site, const void *address,
-                     std::size_t bytes, std::uint32_t flags);
+/// By the TMA unit or the tensor cores, to shared memory.
+void sanitize_unit_access(abi::Thread &thread, std::uint32_t site, const void *address,
+                          std::size_t bytes, std::uint32_t flags);
 /// With `touch::pending` a copy starts, and any access races with it until it lands without.
 void sanitize_copy(abi::Thread &thread, std::uint32_t site, const char *array, const void *address,
                    std::size_t bytes, std::uint32_t flags);

@@ -9,7 +9,10 @@
 #include "Formats.h"
 #include "Sanitizer.h"
 
+#include <kc/device/half.h>
+
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 namespace kc::detail {
@@ -46,6 +49,9 @@ BoxCopy make_copy(Thread &thread, std::uint32_t site, std::uint32_t map, const s
   if (Index{start[slice.rank - 1]} * slice.element_size % abi::vector_bytes != 0 ||
       copy.offset % box_alignment != 0)
     BlockRunner::refuse(thread, site, "starts a copy that is not aligned as the TMA unit needs");
+  if (slice.access != abi::Access::read && slice.access != abi::Access::tile &&
+      std::ranges::min(copy.start) < 0)
+    BlockRunner::refuse(thread, site, "has the TMA unit write from a negative coordinate on");
   return copy;
 }
 
@@ -107,18 +113,42 @@ void deliver_loads(Thread &thread, MBarrier &barrier) {
   });
 }
 
+template <class T> void add_atomically(char *to, const char *from) {
+  T addend;
+  std::memcpy(&addend, from, sizeof addend);
+  std::atomic_ref total(*reinterpret_cast<T *>(to));
+  for (T old = total.load(); !total.compare_exchange_weak(old, old + addend);)
+    ;
+}
+
+void add_atomically(char *to, const char *from, abi::Scalar type) {
+  if (type == abi::Scalar::f16)
+    add_atomically<f16>(to, from);
+  else if (type == abi::Scalar::bf16)
+    add_atomically<bf16>(to, from);
+  else if (type == abi::Scalar::f32)
+    add_atomically<float>(to, from);
+  else
+    add_atomically<std::uint32_t>(to, from);
+}
+
 void carry_out_store(Thread &thread, const BoxCopy &copy) {
   const KernelCall &call = thread.runner->call();
-  sanitize_shared(thread, copy.site, copy.shared + copy.offset, count_bytes(call, *copy.map),
-                  abi::touch::reads);
+  const bool adds = copy.map->summed != abi::Scalar::other;
+  sanitize_unit_access(thread, copy.site, copy.shared + copy.offset, count_bytes(call, *copy.map),
+                       abi::touch::reads);
   for_each_element(call, copy, [&](const char *from, char *to, std::size_t size) {
     if (!to)
       return;
     if (call.form->entry->sanitized != 0)
       kc_cpu_sanitize_access(&thread, copy.site, call.kernel->slices[copy.map->slice].name, to,
-                             static_cast<std::uint32_t>(size), abi::touch::writes, -1, -1, -1, -1,
+                             static_cast<std::uint32_t>(size),
+                             abi::touch::writes | (adds ? abi::touch::atomic : 0), -1, -1, -1, -1,
                              -1, -1);
-    std::memcpy(to, from, size);
+    if (adds)
+      add_atomically(to, from, copy.map->summed);
+    else
+      std::memcpy(to, from, size);
   });
 }
 
@@ -169,6 +199,18 @@ void kc_cpu_bulk_copy(kc::abi::Thread *caller, std::uint32_t site, const char *t
   thread.runner->units().bulk_copies.push_back(copy);
 }
 
+void kc_cpu_async_arrive(kc::abi::Thread *caller, void *address) {
+  auto &thread = static_cast<Thread &>(*caller);
+  auto &barrier = *static_cast<MBarrier *>(address);
+  for (RunCopy &copy : thread.units.copies) {
+    copy.barrier = address;
+    barrier.bytes += static_cast<std::int32_t>(copy.size);
+    thread.runner->units().bulk_copies.push_back(copy);
+  }
+  thread.units.copies.clear();
+  kc_cpu_mbarrier_arrive(caller, address, /*rank=*/-1, /*bytes=*/0);
+}
+
 void kc_cpu_tensor_load(kc::abi::Thread *caller, std::uint32_t site, std::uint32_t map,
                         const std::int32_t *start, void *box, void *barrier,
                         std::uint32_t multicast) {
@@ -176,7 +218,7 @@ void kc_cpu_tensor_load(kc::abi::Thread *caller, std::uint32_t site, std::uint32
   BlockRunner &runner = *thread.runner;
   BoxCopy copy = make_copy(thread, site, map, start, box);
   const std::size_t bytes = count_bytes(runner.call(), *copy.map);
-  sanitize_shared(thread, site, box, bytes, kc::abi::touch::writes);
+  sanitize_unit_access(thread, site, box, bytes, kc::abi::touch::writes);
   sanitize_release(thread, barrier);
   for (int rank = 0; rank < runner.call().cluster_blocks; ++rank) {
     if (multicast == 0 && rank != thread.rank)
@@ -218,6 +260,10 @@ void kc_cpu_named_barrier(kc::abi::Thread *caller, std::uint32_t site, std::int3
   while (barrier.generation == generation)
     BlockRunner::await_change(thread, site);
   sanitize_acquire(thread, &barrier);
+}
+
+std::int32_t kc_cpu_work_dim(kc::abi::Thread *thread, std::int32_t axis) {
+  return static_cast<Thread *>(thread)->runner->call().work[axis];
 }
 
 std::int32_t kc_cpu_cluster_size(kc::abi::Thread *thread) {

@@ -84,7 +84,7 @@ template <class Sum> void carry_out(Thread &thread, const ProductInFlight &work)
   const auto read = [&](const Matrix &matrix, std::size_t line, bool reports) {
     if (sanitized && reports)
       matrix.for_each_run(line, [&](const char *from, std::size_t bytes) {
-        sanitize_shared(thread, work.site, from, bytes, abi::touch::reads);
+        sanitize_unit_access(thread, work.site, from, bytes, abi::touch::reads);
       });
     return matrix.read(line);
   };

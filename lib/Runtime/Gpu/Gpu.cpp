@@ -111,7 +111,7 @@ Index Gpu::count_resident_blocks(const Form &form, const abi::Shape &shape) {
   return Index{blocks} * properties_.processors;
 }
 
-/// `pointers` has room for the maps after the kernel's own parameters.
+/// `pointers` has room for the maps and the grid after the kernel's own parameters.
 Result Gpu::issue_with_maps(const KernelCall &call, LaunchConfig config, void **pointers) {
   const abi::Array<abi::TensorMap> &maps = call.form->entry->tensor_maps;
   const Scratch<TensorMaps::Encoded, 8> encoded(maps.size);
@@ -121,6 +121,7 @@ Result Gpu::issue_with_maps(const KernelCall &call, LaunchConfig config, void **
       return result;
     pointers[call.kernel->params.size + i] = &encoded[i];
   }
+  pointers[call.kernel->params.size + maps.size] = const_cast<std::int32_t *>(call.work);
   const LaunchAttribute cluster{LaunchAttribute::cluster_extents,
                                 {static_cast<unsigned>(call.cluster_blocks), 1, 1}};
   config.attributes = &cluster;
@@ -132,7 +133,7 @@ Result Gpu::issue_with_maps(const KernelCall &call, LaunchConfig config, void **
 Result Gpu::issue_call(const KernelCall &call, cuda::Stream *stream) {
   const abi::Entry &entry = *call.form->entry;
   const abi::Array<abi::Param> &params = call.kernel->params;
-  const Scratch<void *, 64> pointers(params.size + entry.tensor_maps.size);
+  const Scratch<void *, 64> pointers(params.size + entry.tensor_maps.size + 1);
   for (std::size_t i = 0; i < params.size; ++i)
     pointers[i] = const_cast<char *>(static_cast<const char *>(call.arguments)) + params[i].offset;
   LaunchConfig config{};
@@ -142,7 +143,7 @@ Result Gpu::issue_call(const KernelCall &call, cuda::Stream *stream) {
   }
   config.shared_bytes = dynamic_shared_bytes(entry, call.shape);
   config.stream = stream;
-  if (entry.tensor_maps.size > 0)
+  if (entry.form == abi::Form::tma)
     return issue_with_maps(call, config, pointers.data());
   if (entry.waits_for_grid != 0) {
     const LaunchAttribute cooperative{LaunchAttribute::cooperative, {1}};

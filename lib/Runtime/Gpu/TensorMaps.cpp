@@ -8,10 +8,25 @@ namespace kc::detail {
 
 using namespace cuda;
 
+/// A CUtensorMapDataType. Where the unit only moves bytes, it is told of unsigned integers.
+static int choose_type(const abi::TensorMap &map, const Layout &layout) {
+  constexpr int integers[] = {0, 1, 2, 4}, f16 = 6, f32 = 7, bf16 = 9;
+  switch (map.summed) {
+  case abi::Scalar::f16:
+    return f16;
+  case abi::Scalar::bf16:
+    return bf16;
+  case abi::Scalar::f32:
+    return f32;
+  default:
+    return integers[std::countr_zero(static_cast<unsigned>(layout.element_size))];
+  }
+}
+
 Result TensorMaps::get(const KernelCall &call, const abi::TensorMap &map, Encoded &encoded) {
   const Layout layout = slice_layout(call.kernel->slices[map.slice], call.arguments);
   Key key{layout.data, static_cast<std::uint32_t>(layout.element_size),
-          static_cast<std::uint32_t>(layout.rank)};
+          static_cast<std::uint32_t>(layout.rank), choose_type(map, layout)};
   auto hash = reinterpret_cast<std::uint64_t>(layout.data);
   for (int position = 0; position < layout.rank; ++position) {
     const int axis = layout.rank - 1 - position;
@@ -24,16 +39,15 @@ Result TensorMaps::get(const KernelCall &call, const abi::TensorMap &map, Encode
   }
   Slot &slot = slots_[hash >> (64 - slot_bits)];
   if (slot.key != key) {
-    // The unit only moves bytes, so it is told of unsigned integers.
-    constexpr int types[] = {0, 1, 2, 4}, no_interleave = 0, fill_zeros = 0;
+    constexpr int no_interleave = 0, fill_zeros = 0;
     constexpr int l2_lines_of_128 = 2;
     constexpr std::uint32_t every_element[abi::max_tile_rank] = {1, 1, 1, 1};
     const int swizzle = std::countr_zero(key.box[0] * key.element_size / abi::vector_bytes);
     slot.key = {};
-    const Result result = driver.tensor_map_encode(
-        &slot.encoded, types[std::countr_zero(key.element_size)], key.rank, key.data,
-        key.extents.data(), key.byte_strides.data() + 1, key.box.data(), every_element,
-        no_interleave, swizzle, l2_lines_of_128, fill_zeros);
+    const Result result =
+        driver.tensor_map_encode(&slot.encoded, key.type, key.rank, key.data, key.extents.data(),
+                                 key.byte_strides.data() + 1, key.box.data(), every_element,
+                                 no_interleave, swizzle, l2_lines_of_128, fill_zeros);
     if (result != Result::success)
       return result;
     slot.key = key;

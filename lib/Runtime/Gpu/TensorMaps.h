@@ -24,6 +24,7 @@ private:
   struct Key {
     void *data = nullptr;
     std::uint32_t element_size = 0, rank = 0;
+    int type = 0;
     std::array<std::uint64_t, abi::max_tile_rank> extents = {}, byte_strides = {};
     std::array<std::uint32_t, abi::max_tile_rank> box = {};
 

@@ -7,20 +7,13 @@
 
 using kc::bf16, kc::f16, kc::Slice, kc::Tile, kc::TileOut;
 
-// Threads read the bias themselves, and must have finished before its slot is refilled.
-// PTX-LABEL: .entry _Z5gated{{.*}}$hopper
-// PTX: ldmatrix
-// PTX-NOT: mbarrier.arrive
-// PTX: fence.proxy.async
-// PTX: mbarrier.arrive
-
 // CHECK-LABEL: kernel 'gated' for sm_90a
-// CHECK-NEXT: the form for Hopper: 384 threads
-// CHECK-NEXT: path: wgmma, TMA
+// CHECK-NEXT: the form with TMA: 384 threads
+// CHECK-NEXT: path: wgmma, cp.async, TMA
 // CHECK-NEXT: products stay in flight
 // CHECK-NEXT: multicast when the pieces along axis 0 are even
+// CHECK-NEXT: stages: 3 from 'a', 2 from 'bias'
 // CHECK-NEXT: TMA stores 'c'
-// CHECK-NEXT: stages: 3 from 'a', 3 from 'gate', 2 from 'bias'
 // CHECK-NEXT: the general form: 128 threads
 [[kc::tile_kernel, kc::stages(3)]] void gated(TileOut<f16, 128, 64> c, Slice<f16, 2> a,
                                               Slice<f16, 2> b, Slice<f16, 2> gate,
@@ -34,11 +27,19 @@ using kc::bf16, kc::f16, kc::Slice, kc::Tile, kc::TileOut;
   c.store(kc::cast<f16>(sum * gates + kc::cast<float>(kc::load<64>(bias, c.index(1)))));
 }
 
+// Threads read the operands themselves, and must have finished before a slot is refilled.
+// PTX-LABEL: .entry _Z10triangular{{.*}}$tma
+// PTX: ldmatrix
+// PTX-NOT: mbarrier.arrive
+// PTX: fence.proxy.async
+// PTX: mbarrier.arrive
+
 // Work on both operands, an uneven loop, and a transposed result.
 // CHECK-LABEL: kernel 'triangular' for sm_90a
-// CHECK-NEXT: the form for Hopper: 256 threads
+// CHECK-NEXT: the form with TMA: 256 threads
 // CHECK-NEXT: path: wgmma, TMA
-// CHECK-NEXT: pair long pieces with short ones along axis 1
+// CHECK-NEXT: persistent blocks, without multicast
+// CHECK-NEXT: long pieces are paired with short ones along axis 1
 [[kc::tile_kernel]] void triangular(TileOut<float, 32, 64> c, Slice<bf16, 2> a,
                                     Slice<std::int8_t, 2> b) {
   Tile<float, 64, 32> sum;
@@ -50,7 +51,8 @@ using kc::bf16, kc::f16, kc::Slice, kc::Tile, kc::TileOut;
 
 // CHECK-LABEL: kernel 'narrow' for sm_90a
 // CHECK: products stay in flight
-// CHECK-NEXT: no persistent blocks: no output is partitioned
+// CHECK-NEXT: no persistent blocks: their loops differ in length
+// CHECK: TMA adds to 'c'
 [[kc::tile_kernel]] void narrow(kc::AtomicSlice<float, 2> c, Slice<kc::f8e4m3, 2> a,
                                 Slice<kc::f8e4m3, 2> b) {
   Tile<float, 64, 16> sum;
@@ -61,9 +63,10 @@ using kc::bf16, kc::f16, kc::Slice, kc::Tile, kc::TileOut;
 }
 
 // CHECK-LABEL: kernel 'too_small' for sm_90a
-// CHECK-NEXT: the dense form
-// CHECK: stages: 2, by cp.async
-// CHECK: no form for Hopper: no product suits a warpgroup, as its sum is under 64x8
+// CHECK-NEXT: the form with TMA
+// CHECK-NEXT: path: mma.sync, TMA
+// CHECK-NEXT: no wgmma for a product: its sum is under 64x8
+// CHECK-NEXT: stages: 2 from 'a'
 [[kc::tile_kernel, kc::stages(2)]] void too_small(TileOut<float, 16, 16> c, Slice<f16, 2> a) {
   Tile<float, 16, 16> sum;
   for (Index k = 0; k < a.extent(0); ++k)
@@ -72,9 +75,8 @@ using kc::bf16, kc::f16, kc::Slice, kc::Tile, kc::TileOut;
 }
 
 // CHECK-LABEL: kernel 'unfetched' for sm_90a
-// CHECK: no TMA for 'a': its pad is not zero
-// CHECK-NEXT: no TMA for 'b': its last offset is not known to be a multiple of 16 bytes
-// CHECK-NEXT: no form for Hopper: TMA can load no operand
+// CHECK-NEXT: the dense form
+// CHECK: no form with TMA: no operand can be fetched ahead
 [[kc::tile_kernel]] void unfetched(TileOut<float, 64, 32> c, Slice<f16, 2> a, Slice<f16, 2> b,
                                    int at) {
   c.store(kc::mma(kc::load<64, 64>(a, 0, 0, kc::pad(1)), kc::load_at<64, 32>(b, 0, at),
@@ -83,7 +85,7 @@ using kc::bf16, kc::f16, kc::Slice, kc::Tile, kc::TileOut;
 
 // The second piece starts at byte 72, where the TMA unit cannot.
 // CHECK-LABEL: kernel 'odd_piece' for sm_90a
-// CHECK-NEXT: the form for Hopper
+// CHECK-NEXT: the form with TMA
 // CHECK-NOT: TMA stores
 [[kc::tile_kernel]] void odd_piece(TileOut<float, 64, 18> c, Slice<f16, 2> a, Slice<f16, 2> b) {
   c.store(

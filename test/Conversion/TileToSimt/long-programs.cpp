@@ -1,7 +1,6 @@
 // The stack does not grow with a chain of ops: these need more than it has here if it does.
 // RUN: %kernelc build --emit=tile %s -o %t.mlir
-// RUN: sh -c 'ulimit -s 192 && kernelc-opt %t.mlir -o %t.out --tile-unify-scalars --tile-specialize \
-// RUN:   --tile-add-hopper-form --tile-split-roles --tile-pipeline --tile-to-simt --tile-insert-barriers'
+// RUN: sh -c 'ulimit -s 192 && kernelc-opt %t.mlir -o %t.out --kernelc-tiles'
 // RUN: FileCheck %s < %t.out
 // RUN: %verify -Xclang -verify-ignore-unexpected=note %s -DTOO_LARGE
 #include <kc/kc.h>

@@ -1,5 +1,7 @@
-// RUN: kernelc-opt %s -simt-attach-target=arch=sm_80 -tile-to-simt | FileCheck %s --check-prefixes=CHECK,CORES
-// RUN: kernelc-opt %s -simt-attach-target=arch=sm_75 -tile-to-simt | FileCheck %s --check-prefixes=CHECK,PLAIN
+// RUN: kernelc-opt %s -simt-attach-target=arch=sm_80 -tile-assign-layouts -tile-plan-memory -tile-to-simt \
+// RUN:   | FileCheck %s --check-prefixes=CHECK,CORES
+// RUN: kernelc-opt %s -simt-attach-target=arch=sm_75 -tile-assign-layouts -tile-plan-memory -tile-to-simt \
+// RUN:   | FileCheck %s --check-prefixes=CHECK,PLAIN
 
 !in = !simt.buffer<input, ?x? of 2>
 !out = !simt.buffer<tile, ?x? of 4>
@@ -8,7 +10,7 @@
 // CHECK-LABEL:   @reduction
 // CHECK-COUNT-5: simt.shuffle
 // CHECK-NOT:     simt.shuffle
-// CHECK:         tile.touch writes {{.*}}<shared, 8 of 1>
+// CHECK:         tile.touch writes {range = #tile.range<begin = 0, bytes = 8>}
 // CHECK-NOT:     simt.shuffle
 simt.kernel @reduction attributes {block = array<i32: 64, 1, 1>, domain = 3 : i32, param_alignments = array<i32: 8, 8>, param_sizes = array<i32: 48, 48>, source_name = "k", tile} {
   %out = simt.slice "out" number 0 at 0 + 0 align 4 {tile.piece = array<i32: 1, 1>} : !out

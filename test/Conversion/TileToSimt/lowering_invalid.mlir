@@ -3,17 +3,17 @@
 
 simt.kernel @k attributes {block = array<i32: 32, 1, 1>, tile} {
   // expected-error @+1 {{has no lowering from tiles to threads}}
-  %t = "other.make"() : () -> !tile.tile<1 of f32>
-  %v = tile.item %t : !tile.tile<1 of f32> -> f32
+  %t = "other.make"() : () -> !tile.tile<1 of f32, #tile.registers<[], [0, 0, 0, 0, 0]>>
+  %v = tile.item %t : !tile.tile<1 of f32, #tile.registers<[], [0, 0, 0, 0, 0]>> -> f32
   simt.return
 }
 
 // -----
 
 simt.kernel @k attributes {block = array<i32: 32, 1, 1>, tile} {
-  %t = tile.iota 0 : !tile.tile<32 of i32>
+  %t = tile.iota 0 : !tile.tile<32 of i32, #tile.registers<[], [1, 2, 4, 8, 16]>>
   // expected-error @+1 {{has no lowering from tiles to threads}}
-  "other.use"(%t) : (!tile.tile<32 of i32>) -> ()
+  "other.use"(%t) : (!tile.tile<32 of i32, #tile.registers<[], [1, 2, 4, 8, 16]>>) -> ()
   simt.return
 }
 
@@ -22,5 +22,14 @@ simt.kernel @k attributes {block = array<i32: 32, 1, 1>, tile} {
 simt.kernel @k attributes {block = array<i32: 32, 1, 1>, tile} {
   // expected-error @+1 {{has no lowering from tiles to threads}}
   tile.marker "end"() : () -> ()
+  simt.return
+}
+
+// -----
+
+// Nor does a tile without a layout.
+simt.kernel @k attributes {block = array<i32: 32, 1, 1>, tile} {
+  // expected-error @+1 {{has no lowering from tiles to threads}}
+  %t = tile.iota 0 : !tile.tile<32 of i32>
   simt.return
 }

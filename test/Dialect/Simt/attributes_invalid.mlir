@@ -98,7 +98,7 @@ simt.kernel @k {
 // -----
 
 simt.kernel @k {
-  // expected-error @+1 {{expected 'simt.pinned' on a 'tile.await'}}
-  simt.barrier block {simt.pinned}
+  // expected-error @+1 {{expected one of the dialect's attributes, but got 'simt.other'}}
+  simt.barrier block {simt.other}
   simt.return
 }

@@ -289,3 +289,34 @@ simt.kernel @k {
   simt.set_registers grow 100
   simt.return
 }
+
+// -----
+
+simt.kernel @k {
+  %t = simt.thread_id x
+  // expected-error @+1 {{attribute 'element' failed to satisfy constraint}}
+  %pair = simt.pair add f32 %t, %t
+  simt.return
+}
+
+// -----
+
+simt.kernel @k attributes {param_sizes = array<i32: 32>, param_alignments = array<i32: 8>} {
+  %sums = simt.slice "sums" number 0 at 0 + 0 dense aligned align 4 : !simt.buffer<atomic, ? of 4>
+  %i = simt.block_id x
+  // expected-error @+1 {{expected shared memory, but got atomic}}
+  simt.async_arrive %sums[%i] : !simt.buffer<atomic, ? of 4>
+  simt.return
+}
+
+// -----
+
+simt.kernel @k attributes {param_sizes = array<i32: 32>, param_alignments = array<i32: 8>} {
+  %sums = simt.slice "sums" number 0 at 0 + 0 dense aligned align 4 : !simt.buffer<atomic, ? of 4>
+  %i = simt.block_id x
+  %t = simt.thread_id x
+  %bytes = simt.shared "bytes" align 1024 : !simt.buffer<shared, 1024 of 1>
+  // expected-error @+1 {{attribute 'adds' failed to satisfy constraint}}
+  simt.tensor_store %sums[%t] [32] from %bytes[%i] {adds = f64} : !simt.buffer<atomic, ? of 4>, !simt.buffer<shared, 1024 of 1>
+  simt.return
+}

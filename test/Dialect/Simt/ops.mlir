@@ -5,6 +5,7 @@
 !matrix = !simt.buffer<input, ?x? of 4>
 !counts = !simt.buffer<atomic, ? of 4>
 !tile = !simt.buffer<shared, 32x33 of 4>
+!bytes = !simt.buffer<shared, 1024 of 1>
 
 // CHECK-LABEL: simt.kernel @every_op attributes {domain = 2 : i32
 simt.kernel @every_op attributes {domain = 2 : i32, param_sizes = array<i32: 48, 40>,
@@ -82,7 +83,39 @@ simt.kernel @from_cuda attributes {cuda_extents = array<i32: 128, 1, 1, 0, 1, 1>
   simt.return
 }
 
-// FOLD-LABEL: @folds
+// CHECK-LABEL: simt.kernel @for_tiles
+simt.kernel @for_tiles attributes {param_sizes = array<i32: 32>, param_alignments = array<i32: 8>} {
+  %zero = arith.constant 0 : i64
+  %sums = simt.slice "sums" number 0 at 0 + 0 dense aligned align 4 : !counts
+  %bytes = simt.shared "bytes" align 1024 : !bytes
+  // CHECK: %[[N:.*]] = simt.work_dim x
+  %n = simt.work_dim x
+  // CHECK: %[[PAIR:.*]] = simt.pair mul bf16 %[[N]], %[[N]]
+  %pair = simt.pair mul bf16 %n, %n
+  // CHECK: simt.store_matrix %[[PAIR]] to %{{.*}} {transposed}
+  simt.store_matrix %pair to %bytes[%zero] {transposed} : !bytes
+  // CHECK: simt.async_arrive %{{.*}}[%{{.*}}] : !simt.buffer<shared, 1024 of 1>
+  simt.async_arrive %bytes[%zero] : !bytes
+  // CHECK: simt.tensor_store commit %{{.*}} [32] from %{{.*}} {adds = f32}
+  simt.tensor_store commit %sums[%n] [32] from %bytes[%zero] {adds = f32} : !counts, !bytes
+  %run = arith.constant dense<1.0> : vector<4xf32>
+  // CHECK: simt.atomic_run adds %{{.*}} : !simt.buffer<atomic, ? of 4>, vector<4xf32>
+  simt.atomic_run adds %run, %sums[%zero] : !counts, vector<4xf32>
+  simt.return
+}
+
+// FOLD-LABEL: @folds_work
+// FOLD-NEXT: %[[ONE:.*]] = arith.constant 1 : i32
+// FOLD-NEXT: %[[WIDTH:.*]] = simt.work_dim x
+// FOLD-NEXT: simt.shuffle up %[[WIDTH]], %[[ONE]]
+simt.kernel @folds_work {
+  %width = simt.work_dim x
+  %depth = simt.work_dim z
+  %other = simt.shuffle up %width, %depth : i32
+  simt.return
+}
+
+// FOLD-LABEL: @folds attributes
 // FOLD-DAG: %[[WIDTH:.*]] = arith.constant 64 : i32
 // FOLD-DAG: %[[ENTRY:.*]] = arith.constant 258 : i32
 // FOLD: simt.check %{{.*}}, trap "first"

@@ -271,3 +271,36 @@ simt.kernel @k {
   %v = simt.unsafe_ptx "mov.u32 $0, ${2}; // $$3"(%t) arch 75 : (i32) -> i32
   simt.return
 }
+
+// -----
+
+simt.kernel @k attributes {param_sizes = array<i32: 32>, param_alignments = array<i32: 8>} {
+  %sums = simt.slice "sums" number 0 at 0 + 0 dense aligned align 4 : !simt.buffer<atomic, ? of 4>
+  %i = simt.block_id x
+  %run = arith.constant dense<1.0> : vector<3xf32>
+  // expected-error @+1 {{expected a vector of 4, 8 or 16 bytes}}
+  simt.atomic_run %run, %sums[%i] : !simt.buffer<atomic, ? of 4>, vector<3xf32>
+  simt.return
+}
+
+// -----
+
+simt.kernel @k attributes {param_sizes = array<i32: 32>, param_alignments = array<i32: 8>} {
+  %sums = simt.slice "sums" number 0 at 0 + 0 dense aligned align 4 : !simt.buffer<atomic, ? of 4>
+  %i = simt.block_id x
+  %run = arith.constant dense<1> : vector<4xi32>
+  // expected-error @+1 {{expected to add f16, bf16 or f32, but got 'i32'}}
+  simt.atomic_run adds %run, %sums[%i] : !simt.buffer<atomic, ? of 4>, vector<4xi32>
+  simt.return
+}
+
+// -----
+
+simt.kernel @k attributes {param_sizes = array<i32: 32>, param_alignments = array<i32: 8>} {
+  %sums = simt.slice "sums" number 0 at 0 + 0 dense aligned align 4 : !simt.buffer<atomic, ? of 4>
+  %i = simt.block_id x
+  %run = arith.constant dense<1.0> : vector<4xf32>
+  // expected-error @+1 {{expected 1 indices}}
+  simt.atomic_run %run, %sums[%i, %i] : !simt.buffer<atomic, ? of 4>, vector<4xf32>
+  simt.return
+}

@@ -2,18 +2,20 @@
 // A constant names each touch, since the pass removes them.
 
 !out = !simt.buffer<tile, ? of 4>
-!array = !simt.buffer<shared, 1024 of 1>
+#low = #tile.range<begin = 0, bytes = 1024>
+#middle = #tile.range<begin = 512, bytes = 1024>
+#high = #tile.range<begin = 1024, bytes = 1024>
 
 // CHECK-LABEL: @patterns
 // CHECK:      constant 3
 // CHECK-NEXT: simt.barrier block
 simt.kernel @patterns attributes {domain = 3 : i32, param_alignments = array<i32: 8, 8>, param_sizes = array<i32: 48, 48>, source_name = "k", tile} {
   %out = simt.slice "out" number 0 at 0 + 0 align 4 : !out
-  tile.touch writes %out {pattern = 1 : i32} : !out
+  tile.touch writes %out : !out {pattern = 1 : i32}
   %2 = arith.constant 2 : i32
-  tile.touch %out {pattern = 1 : i32} : !out
+  tile.touch %out : !out {pattern = 1 : i32}
   %3 = arith.constant 3 : i32
-  tile.touch %out {pattern = 2 : i32} : !out
+  tile.touch %out : !out {pattern = 2 : i32}
   %4 = arith.constant 4 : i32
   tile.touch %out : !out
   simt.return
@@ -26,19 +28,17 @@ simt.kernel @patterns attributes {domain = 3 : i32, param_alignments = array<i32
 // CHECK-NEXT:   constant 2
 // CHECK-NEXT:   simt.barrier block
 simt.kernel @loop attributes {domain = 3 : i32, param_alignments = array<i32: 8, 8>, param_sizes = array<i32: 48, 48>, source_name = "k", tile} {
-  %array = simt.shared "array" align 16 : !array
   %n = ub.poison : i32
   scf.for %i = %n to %n step %n : i32 {
-    tile.touch writes %array : !array
+    tile.touch writes {range = #low}
     %2 = arith.constant 2 : i32
-    tile.touch %array : !array
+    tile.touch {range = #low}
   }
   simt.return
 }
 
-// The barrier in the branch may not have run. Afterwards, the second array takes the first's place.
+// The barrier in the branch may not have run. Afterwards, another range takes some of the same bytes.
 // CHECK-LABEL: @branch
-// CHECK:      simt.shared {{.*}}<shared, 1024 of 1>
 // CHECK:      scf.if
 // CHECK-NEXT:   simt.barrier block
 // CHECK:      constant 3
@@ -46,17 +46,15 @@ simt.kernel @loop attributes {domain = 3 : i32, param_alignments = array<i32: 8,
 // CHECK:      constant 4
 // CHECK-NEXT: simt.barrier block
 simt.kernel @branch attributes {domain = 3 : i32, param_alignments = array<i32: 8, 8>, param_sizes = array<i32: 48, 48>, source_name = "k", tile} {
-  %first = simt.shared "first" align 16 : !array
-  %second = simt.shared "second" align 16 : !array
   %taken = ub.poison : i1
-  tile.touch writes %first : !array
+  tile.touch writes {range = #low}
   scf.if %taken {
-    tile.touch %first : !array
+    tile.touch {range = #low}
   }
   %3 = arith.constant 3 : i32
-  tile.touch %first : !array
+  tile.touch {range = #low}
   %4 = arith.constant 4 : i32
-  tile.touch writes %second : !array
+  tile.touch writes {range = #middle}
   simt.return
 }
 
@@ -75,5 +73,17 @@ simt.kernel @together attributes {domain = 3 : i32, param_alignments = array<i32
   tile.touch %right : !out
   %3 = arith.constant 3 : i32
   tile.touch writes %left : !out
+  simt.return
+}
+
+// CHECK-LABEL: @disjoint
+// CHECK:      constant 3
+// CHECK-NEXT: simt.barrier block
+simt.kernel @disjoint attributes {tile} {
+  tile.touch writes {range = #low}
+  %2 = arith.constant 2 : i32
+  tile.touch writes {range = #high}
+  %3 = arith.constant 3 : i32
+  tile.touch {range = #high}
   simt.return
 }

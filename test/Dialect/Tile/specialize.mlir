@@ -1,13 +1,17 @@
-// RUN: kernelc-opt %s -tile-specialize | FileCheck %s
+// RUN: kernelc-opt %s -tile-specialize | FileCheck %s --check-prefixes=CHECK,UNALIGNED
+// RUN: kernelc-opt %s -tile-specialize=unaligned=false | FileCheck %s
 
 !in = !simt.buffer<input, ?x? of 4>
 
 // Only the slice with wide rows need be aligned.
-// CHECK:     simt.kernel @wide$dense {{.*}}form_of = @wide
-// CHECK:       simt.slice "rows" {{.*}}aligned
-// CHECK-NOT:   aligned
-// CHECK:     simt.kernel @wide {{.*}}block = array<i32: {{64|128|256}}, 1, 1>
-// CHECK-NOT:   aligned
+// CHECK:          simt.kernel @wide$dense {{.*}}form_of = @wide{{.*}}#tile.form<dense>
+// CHECK-NEXT:       simt.slice "rows" {{.*}}dense aligned
+// CHECK-NOT:        aligned
+// UNALIGNED:      simt.kernel @wide$unaligned {{.*}}form_of = @wide{{.*}}#tile.form<unaligned>
+// UNALIGNED-NEXT:   simt.slice "rows" {{.*}}+ 0 dense align 4
+// UNALIGNED-NOT:    {{dense|aligned}}
+// CHECK:          simt.kernel @wide {{.*}}block = array<i32: {{64|128|256}}, 1, 1>
+// CHECK-NOT:        aligned
 simt.kernel @wide attributes {domain = 3 : i32, param_alignments = array<i32: 8, 8>, param_sizes = array<i32: 48, 48>, source_name = "k", tile} {
   %rows = simt.slice "rows" number 0 at 0 + 0 align 4 : !in
   %columns = simt.slice "columns" number 1 at 1 + 0 align 4 : !in

@@ -22,7 +22,7 @@ from ._arguments import (
 from ._bench import Timing, bench
 from ._core import native as _native_core
 from ._entries import Entry
-from ._modules import load, stubs, synchronize
+from ._modules import last_form, load, stubs, synchronize
 from ._templates import Template
 from ._torch import torch_op
 
@@ -47,6 +47,7 @@ __all__ = [
     "checked_offsets",
     "cover",
     "fresh",
+    "last_form",
     "load",
     "partition",
     "stubs",

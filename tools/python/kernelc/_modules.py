@@ -127,6 +127,11 @@ def stubs(module: types.ModuleType) -> str:
     return str(module.__stubs__)
 
 
+def last_form() -> str:
+    """The form of its kernel that this thread's latest launch took."""
+    return ("general", "unaligned", "dense", "tma")[native().last_form()]
+
+
 def synchronize() -> None:
     """Waits for the GPUs that kernels have run on, and raises the error of a check that failed."""
     errors = []

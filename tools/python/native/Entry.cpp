@@ -63,6 +63,12 @@ void write_slice(const detail::Layout &layout, char *to) {
       write(list[axis]);
 }
 
+/// Each module has a runtime of its own, so they keep this where all of them find it.
+PyObject *last_form_key() {
+  static PyObject *const key = Ref(PyUnicode_InternFromString("kernelc.last_form")).release();
+  return key;
+}
+
 /// Runs `enqueue` without Python's lock. It sets `has_started` once outputs may change.
 void run(CallStream &stream, std::span<const Array> arrays, const bool &has_started,
          detail::Action enqueue) {
@@ -86,6 +92,9 @@ void run(CallStream &stream, std::span<const Array> arrays, const bool &has_star
       array.mark_written();
   if (error)
     std::rethrow_exception(error);
+  const Ref form(PyLong_FromLong(static_cast<long>(last_form())));
+  if (PyDict_SetItem(PyThreadState_GetDict(), last_form_key(), form.get()) != 0)
+    throw Raised();
 }
 
 void launch(const Entry &entry, const detail::AnyShape &shape, std::span<Array> arrays,
@@ -221,6 +230,11 @@ PyObject *bind_entry(PyObject *self, PyObject *arguments) {
 }
 
 } // namespace
+
+Ref find_last_form() {
+  PyObject *form = PyDict_GetItem(PyThreadState_GetDict(), last_form_key());
+  return form ? Ref::to(form) : Ref(PyLong_FromLong(0));
+}
 
 Ref make_entry_type() {
   static PyMethodDef methods[] = {{"_bind", bind_entry, METH_VARARGS, nullptr}, {}};

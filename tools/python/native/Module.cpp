@@ -181,6 +181,8 @@ Ref bench_work(PyObject *arguments) {
 
 Ref find_default_place(PyObject *) { return Ref(PyLong_FromLong(default_place())); }
 
+Ref get_last_form(PyObject *) { return find_last_form(); }
+
 Ref synchronize_devices(PyObject *) {
   synchronize();
   return Ref::to(Py_None);
@@ -203,6 +205,7 @@ void add_core(PyObject *core) {
                                   method<speed_up_cover>("remember_covers"),
                                   method<bench_work>("bench"),
                                   method<find_default_place>("default_place"),
+                                  method<get_last_form>("last_form"),
                                   method<synchronize_devices>("synchronize"),
                                   {}};
   if (PyModule_AddFunctions(core, methods) != 0 ||

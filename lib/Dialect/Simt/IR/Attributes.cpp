@@ -96,7 +96,6 @@ LogicalResult SimtDialect::verifyOperationAttribute(Operation *op, NamedAttribut
                       "an op on an mbarrier");
   if (name == UnfusedMark::getNameStr())
     return expectUnit(isa<arith::AddFOp, arith::SubFOp>(op), "a float sum or difference");
-  if (name == PinnedMark::getNameStr())
-    return expectUnit(op->getName().getStringRef() == "tile.await", "a 'tile.await'");
+
   return op->emitError("expected one of the dialect's attributes, but got '") << name << "'";
 }

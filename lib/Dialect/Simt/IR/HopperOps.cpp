@@ -42,6 +42,12 @@ MemoryRanges MBarrierWaitOp::getRanges() {
   return {getMBarrierRange(getBuffer(), getOffset(), /*writes=*/false)};
 }
 
+LogicalResult AsyncArriveOp::verify() { return verifyShared(*this, getBuffer()); }
+
+MemoryRanges AsyncArriveOp::getRanges() {
+  return {getMBarrierRange(getBuffer(), getOffset(), /*writes=*/true)};
+}
+
 LogicalResult SignalOp::verify() { return verifyShared(*this, getBuffer()); }
 
 LogicalResult BulkCopyOp::verify() {
@@ -109,6 +115,7 @@ LogicalResult TensorStoreOp::verify() { return verifyTensorCopy(*this); }
 MemoryRanges TensorStoreOp::getRanges() {
   MemoryRanges ranges = getCopiedRanges(*this);
   ranges[0].writes = ranges[1].reads = true;
+  ranges[0].isAtomic = ranges[0].reads = getAdds().has_value();
   // A `simt.tensor_wait` waits only until the source has been read.
   ranges[0].completion = Completion::Never;
   ranges[1].completion = Completion::StoreGroup;

@@ -81,6 +81,8 @@ OpFoldResult BlockDimOp::fold(FoldAdaptor) {
 
 OpFoldResult BlockIdOp::fold(FoldAdaptor) { return foldOutsideDomain(*this, 0); }
 
+OpFoldResult WorkDimOp::fold(FoldAdaptor) { return foldOutsideDomain(*this, 1); }
+
 OpFoldResult GridDimOp::fold(FoldAdaptor) { return foldOutsideDomain(*this, 1); }
 
 LogicalResult CheckOp::verify() {

@@ -104,6 +104,16 @@ LogicalResult RingProgressOp::verify() {
   return success();
 }
 
+LogicalResult AtomicRunOp::verify() {
+  const VectorType type = getValue().getType();
+  if (!llvm::is_contained({4, 8, 16}, getStoredBytes(type)))
+    return emitOpError("expected a vector of 4, 8 or 16 bytes, but got ") << type;
+  const Type element = type.getElementType();
+  if (getAdds() && !isa<Float16Type, BFloat16Type, Float32Type>(element))
+    return emitOpError("expected to add f16, bf16 or f32, but got ") << element;
+  return verifyIndices(*this, getBuffer().getType(), getIndices().size());
+}
+
 LogicalResult IsAlignedRunOp::verify() {
   return success(succeeded(verifyIndices(*this, getBuffer().getType(), getIndices().size())) &&
                  succeeded(verifyAlignment(*this, getAlignment())));

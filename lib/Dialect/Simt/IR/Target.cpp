@@ -17,8 +17,10 @@ TargetAttr describeTarget(MLIRContext *context, Architecture architecture) {
     capabilities |= Capability::warpgroups;
   // Hopper and the large Blackwells have 227 KiB, but code for any other may meet a GPU with 99.
   const unsigned major = architecture.number / 10;
-  const int64_t sharedBytes =
-      major == 9 || major == 10 ? kc::abi::max_shared_bytes : int64_t{99} * 1024;
+  const bool isLarge = major == 9 || major == 10;
+  if (isLarge)
+    capabilities |= Capability::multicast;
+  const int64_t sharedBytes = isLarge ? kc::abi::max_shared_bytes : int64_t{99} * 1024;
   return TargetAttr::get(context, capabilities, sharedBytes);
 }
 
@@ -30,11 +32,13 @@ TargetAttr getTarget(Operation *op) {
 }
 
 Capability getNeededCapabilities(Operation *op) {
-  if (isa<MmaOp, LoadMatrixOp>(op))
+  if (isa<MmaOp, LoadMatrixOp, PairOp>(op))
     return Capability::tensor_cores;
   if (auto atomic = dyn_cast<AccessOpInterface>(op); atomic && !isa<LoadOp, StoreOp>(op) &&
                                                      !hasMark<DistinctMark>(op) &&
                                                      atomic.getAccessedType().isInteger(128))
+    return Capability::wide_atomics;
+  if (auto run = dyn_cast<AtomicRunOp>(op); run && run.getAdds())
     return Capability::wide_atomics;
   if (isa<WarpgroupMmaOp, WarpgroupWaitOp, SetRegistersOp>(op))
     return Capability::warpgroups;
@@ -42,7 +46,7 @@ Capability getNeededCapabilities(Operation *op) {
     return Capability::clusters;
   // `stmatrix` and `elect` came with the TMA unit, and serve only it.
   if (isa<MBarrierInitOp, MBarrierArriveOp, MBarrierWaitOp, TensorLoadOp, TensorStoreOp,
-          TensorWaitOp, BulkCopyOp, ProxyFenceOp, StoreMatrixOp, ElectOp>(op))
+          TensorWaitOp, BulkCopyOp, AsyncArriveOp, ProxyFenceOp, StoreMatrixOp, ElectOp>(op))
     return Capability::tma;
   return Capability::none;
 }

@@ -171,6 +171,15 @@ std::optional<bool> FastPath::decideLoopTest(Value test) {
   return true;
 }
 
+/// A copy gets no block arguments that `mapping` still has from an earlier iteration.
+static Operation *cloneAgain(Operation *op, IRMapping &mapping) {
+  op->walk([&](Block *inner) {
+    for (const Value argument : inner->getArguments())
+      mapping.erase(argument);
+  });
+  return op->clone(mapping);
+}
+
 bool FastPath::follow(Block &block) {
   return llvm::all_of(block.without_terminator(), [&](Operation &op) { return follow(&op); });
 }
@@ -186,7 +195,7 @@ bool FastPath::followIf(scf::IfOp branch) {
   }
   if (branch.getNumResults() == 0 || !isChoice(branch)) {
     copied += Contents(branch).ops;
-    body.push_back(branch->clone(mapping));
+    body.push_back(cloneAgain(branch, mapping));
     return true;
   }
   if (!follow(*branch.thenBlock()) || !follow(*branch.elseBlock()))
@@ -249,7 +258,7 @@ bool FastPath::follow(Operation *op) {
   if (auto loop = dyn_cast<scf::WhileOp>(op))
     return followWhile(loop);
   const SmallVector<Value> operands = lookup(op->getOperands());
-  Operation *copy = op->clone(mapping);
+  Operation *copy = cloneAgain(op, mapping);
   copy->setOperands(operands);
   mapping.map(op->getResults(), append(copy));
   return true;

@@ -28,7 +28,8 @@ static SiteAttr describeSite(Operation *op) {
 }
 
 static bool isSanitizedAccess(Operation *op) {
-  return isa<MemoryRangeOpInterface>(op) && op->getParentOfType<KernelOp>().getSanitized();
+  return isa<MemoryRangeOpInterface, AtomicRunOp>(op) &&
+         op->getParentOfType<KernelOp>().getSanitized();
 }
 
 namespace {

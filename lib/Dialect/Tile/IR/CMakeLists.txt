@@ -1,1 +1,4 @@
-kernelc_library(KernelcTile Hopper.cpp Indexing.cpp Layout.cpp TileDialect.cpp TileOps.cpp MLIR LINK KernelcSimt)
+kernelc_library(KernelcTile
+  Indexing.cpp Layout.cpp Products.cpp Queries.cpp ScheduleOps.cpp TileDialect.cpp TileOps.cpp
+  Transfers.cpp
+  MLIR LINK KernelcSimt)

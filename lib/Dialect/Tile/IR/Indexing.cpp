@@ -6,9 +6,8 @@ using namespace mlir;
 
 namespace kernelc::tile {
 
-ArrayRef<int32_t> getPiece(Value buffer) {
-  auto piece = buffer.getDefiningOp()->getAttrOfType<DenseI32ArrayAttr>(pieceAttrName);
-  return piece ? piece.asArrayRef() : ArrayRef<int32_t>();
+TileType getDomain(MapOp map) {
+  return TileType::get(map.getContext(), map.getShape(), Element::boolean);
 }
 
 uint32_t getBroadcastIndex(uint32_t index, TileType from, TileType to) {
@@ -16,6 +15,11 @@ uint32_t getBroadcastIndex(uint32_t index, TileType from, TileType to) {
   for (const unsigned axis : llvm::seq(to.getRank()))
     result |= to.getIndex(axis, from.getCoordinate(index, axis + from.getRank() - to.getRank()));
   return result;
+}
+
+uint32_t getReducedIndex(ReduceOp reduce, uint32_t index) {
+  return getBroadcastIndex(index, getTileType(reduce.getOperand(0)),
+                           getTileType(reduce.getResult(0)));
 }
 
 uint32_t getSourceIndex(Operation *view, uint32_t index) {

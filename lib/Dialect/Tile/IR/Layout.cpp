@@ -48,6 +48,15 @@ Layout Layout::getBlocked(uint32_t size, uint32_t vector, unsigned threadBits) {
   return layout;
 }
 
+Layout Layout::deal(uint32_t mask, uint32_t vector, unsigned threadBits) {
+  const Bases all = splitBits(mask);
+  const ArrayRef<uint32_t> rest = ArrayRef(all).drop_front(Log2_32(vector));
+  Layout layout{Bases(ArrayRef(all).drop_back(rest.size())), Bases(rest.take_front(threadBits))};
+  append_range(layout.registers, rest.drop_front(layout.threads.size()));
+  layout.threads.resize(threadBits, 0);
+  return layout;
+}
+
 uint32_t Layout::getRegister(uint32_t index) const {
   uint32_t reg = 0;
   for (auto [bit, basis] : enumerate(registers))
@@ -79,6 +88,11 @@ uint32_t Layout::getVector(uint32_t most) const {
 uint32_t Layout::getWarpRun(uint32_t mostVector) const {
   return 1U << std::countr_one((getVector(mostVector) - 1) |
                                getUnion(ArrayRef(threads).take_front(laneBits)));
+}
+
+bool Layout::coalesces(TileType type, uint32_t bytes) const {
+  const uint32_t run = getWarpRun(vectorBytes / type.getElementBytes());
+  return run * type.getElementBytes() >= bytes || run >= type.getShape().back();
 }
 
 /// Packs the index bits in `order` from the lowest address up.
@@ -137,6 +151,22 @@ SharedLayout SharedLayout::getExchange(const Layout &from, const Layout &to, uin
           (elementBytes << order.size()) < upToBytes)
         order.push_back(bit);
   };
+  // If the writer's lanes together fill the reader's vectors, those are kept whole. That is how
+  // the tensor cores' sums lie.
+  const uint32_t inVector = vectorBytes / elementBytes - 1;
+  const ArrayRef<uint32_t> writers = ArrayRef(from.threads).take_front(laneBits);
+  if ((inVector & ~(getUnion(to.registers) & mask)) == 0 && (inVector & getUnion(writers)) != 0 &&
+      (inVector & ~getUnion(from.registers)) == getUnion(writers.take_front(2))) {
+    add(splitBits(inVector), vectorBytes);
+    add(to.threads, lineBytes);
+    add(writers, std::numeric_limits<uint32_t>::max());
+    add(splitBits(mask), std::numeric_limits<uint32_t>::max());
+    SharedLayout layout = pack(order, elementBytes);
+    for (uint32_t &offset : layout.offsets)
+      offset = swizzle(offset, lineBytes);
+    return layout;
+  }
+
   // First what both sides access at once, then the writer's lanes, which so cover all banks.
   add(splitBits(getUnion(from.registers) & getUnion(to.registers)), vectorBytes);
   add(from.registers, bankBytes);
@@ -157,6 +187,44 @@ SharedLayout SharedLayout::getExchange(const Layout &from, const Layout &to, uin
       spareBanks &= spareBanks - 1;
     }
   return layout;
+}
+
+static mlir::DenseI32ArrayAttr toAttribute(mlir::MLIRContext *context, ArrayRef<uint32_t> bases) {
+  return mlir::DenseI32ArrayAttr::get(context, SmallVector<int32_t>(bases));
+}
+
+static Layout fromAttribute(RegistersAttr layout) {
+  return {Bases(layout.getRegisters().asArrayRef()), Bases(layout.getThreads().asArrayRef())};
+}
+
+Layout getLayout(mlir::Value tile) {
+  return fromAttribute(cast<RegistersAttr>(getTileType(tile).getLayout()));
+}
+
+Layout getWorkingLayout(MapOp map) {
+  return map.getLayout() ? fromAttribute(map.getLayoutAttr()) : getLayout(map.getResult(0));
+}
+
+SharedLayout getSharedLayout(mlir::Value tile) {
+  const TileType type = getTileType(tile);
+  return {Bases(cast<SharedAttr>(type.getLayout()).getOffsets().asArrayRef()),
+          static_cast<uint32_t>(type.getBytes())};
+}
+
+TileType withLayout(TileType type, const Layout &layout) {
+  mlir::MLIRContext *context = type.getContext();
+  return type.withLayout(RegistersAttr::get(context, toAttribute(context, layout.registers),
+                                            toAttribute(context, layout.threads)));
+}
+
+TileType withLayout(TileType type, const SharedLayout &layout) {
+  mlir::MLIRContext *context = type.getContext();
+  return type.withLayout(SharedAttr::get(context, toAttribute(context, layout.offsets)));
+}
+
+Layout broadcastLayout(const Layout &layout, TileType domain, mlir::Value operand) {
+  return layout.transform(
+      [&](uint32_t index) { return getBroadcastIndex(index, domain, getTileType(operand)); });
 }
 
 } // namespace kernelc::tile

@@ -21,6 +21,9 @@ static void printShape(AsmPrinter &printer, ArrayRef<int64_t> shape) {
 #include "kernelc/Dialect/Tile/IR/TileDialect.cpp.inc"
 #include "kernelc/Dialect/Tile/IR/TileEnums.cpp.inc"
 
+#define GET_ATTRDEF_CLASSES
+#include "kernelc/Dialect/Tile/IR/TileAttributes.cpp.inc"
+
 #define GET_TYPEDEF_CLASSES
 #include "kernelc/Dialect/Tile/IR/TileTypes.cpp.inc"
 
@@ -29,8 +32,14 @@ static void printShape(AsmPrinter &printer, ArrayRef<int64_t> shape) {
 
 static_assert(unsigned(Element::f64) == unsigned(kc::abi::Scalar::f64));
 
+static_assert(unsigned(Form::tma) == unsigned(kc::abi::Form::tma));
+
 void TileDialect::initialize() {
-  addTypes<TileType>();
+  addTypes<TileType, ChannelType>();
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "kernelc/Dialect/Tile/IR/TileAttributes.cpp.inc"
+      >();
   addOperations<
 #define GET_OP_LIST
 #include "kernelc/Dialect/Tile/IR/TileOps.cpp.inc"
@@ -58,7 +67,9 @@ static unsigned getBytesOf(Element element) {
 }
 
 LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
-                               ArrayRef<int64_t> shape, Element element) {
+                               ArrayRef<int64_t> shape, Element element, Attribute layout) {
+  if (layout && !isa<RegistersAttr, SharedAttr>(layout))
+    return emitError() << "expected a layout, but got " << layout;
   if (shape.empty() || shape.size() > kc::abi::max_tile_rank ||
       !llvm::all_of(shape, llvm::isPowerOf2_64))
     return withTag(emitError(), Tag::Contract) << "a tile has 1 to 4 extents, each a power of two";

@@ -3,6 +3,7 @@
 #include "kernelc/Dialect/Tile/IR/Tile.h"
 
 #include "kernelc/Support/TaggedDiagnostic.h"
+#include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -80,6 +81,72 @@ LogicalResult StoreOp::verify() {
   return verifyTransfer(*this, getBuffer(), getIndices(), getValue());
 }
 
+static LogicalResult refuseToBroadcast(Operation *op, ValueRange tiles) {
+  return refuse(
+      op,
+      "tiles of " +
+          llvm::join(llvm::map_range(tiles, [](Value each) { return describe(each); }), " and ") +
+          " do not broadcast: counted from the last axis, their extents must be equal or 1");
+}
+
+static LogicalResult verifyIndexed(Operation *op, TypedValue<simt::BufferType> buffer,
+                                   ValueRange indices, Value tile,
+                                   ArrayRef<simt::Memory> memories) {
+  const simt::BufferType type = buffer.getType();
+  if (!getSlice(buffer) || indices.size() != type.getRank() ||
+      type.getElementBytes() != getTileType(tile).getElementBytes())
+    return op->emitOpError(
+        "expected a slice of the tile's elements, and an index for each of its axes");
+  if (!llvm::is_contained(memories, type.getMemory()))
+    return op->emitOpError("cannot be used on ") << type;
+  for (const Value index : indices) {
+    if (getTileType(index).getElement() >= Element::f8e4m3)
+      return op->emitOpError("expected indices of integers, but got ") << index.getType();
+    if (!broadcastsTo(getTileType(index).getShape(), getTileType(tile).getShape()))
+      return refuseToBroadcast(op, {index, tile});
+  }
+  return success();
+}
+
+LogicalResult GatherOp::verify() {
+  if (getPad().getType() != getType().getScalarType())
+    return emitOpError("expected a pad of ")
+           << getType().getScalarType() << ", but got " << getPad().getType();
+  return verifyIndexed(*this, getBuffer(), getIndices(), getResult(),
+                       {simt::Memory::input, simt::Memory::aliased});
+}
+
+LogicalResult ScatterOp::verify() {
+  if (getOld() && (!getAdds() || getOld().getType().withLayout(nullptr) !=
+                                     getValue().getType().withLayout(nullptr)))
+    return emitOpError("expected a result only of an addition, and like its value");
+  return verifyIndexed(*this, getBuffer(), getIndices(), getValue(),
+                       getAdds() ? simt::Memory::atomic : simt::Memory::scatter);
+}
+
+LogicalResult ScatterOp::canonicalize(ScatterOp op, PatternRewriter &rewriter) {
+  if (!op.getOld() || !op.getOld().use_empty())
+    return failure();
+  ScatterOp::create(rewriter, op.getLoc(), TypeRange(), op->getOperands(), op.getProperties());
+  rewriter.eraseOp(op);
+  return success();
+}
+
+LogicalResult ConvertOp::verify() {
+  const TileType source = getSource().getType();
+  if (!source.getLayout() || !getType().getLayout() ||
+      source.withLayout(getType().getLayout()) != getType())
+    return emitOpError("expected one tile in two layouts, but got ")
+           << source << " and " << getType();
+  return success();
+}
+
+LogicalResult TouchOp::verify() {
+  if (!getSlice() == !getRange())
+    return emitOpError("expected either a slice or a range");
+  return success();
+}
+
 LogicalResult ReshapeOp::verify() {
   if (getSource().getType().getElement() != getType().getElement())
     return emitOpError("cannot change the element type");
@@ -97,7 +164,7 @@ LogicalResult PermuteOp::verify() {
                              " axes once");
   const auto shape =
       llvm::map_to_vector(getOrder(), [&](int32_t axis) { return source.getShape()[axis]; });
-  if (getType() != TileType::get(getContext(), shape, source.getElement()))
+  if (getType().withLayout(nullptr) != TileType::get(getContext(), shape, source.getElement()))
     return emitOpError("expected a result of ") << describe(shape) << ", but got " << getType();
   return success();
 }
@@ -127,12 +194,7 @@ LogicalResult MapOp::verify() {
     if (getTiles().size() == 1)
       return refuse(*this, "a tile of " + describe(tile) + " does not broadcast to " +
                                describe(getShape()));
-    return refuse(
-        *this,
-        "tiles of " +
-            llvm::join(llvm::map_range(getTiles(), [](Value each) { return describe(each); }),
-                       " and ") +
-            " do not broadcast: counted from the last axis, their extents must be equal or 1");
+    return refuseToBroadcast(*this, getTiles());
   }
   return verifyBody(*this, 1, getShape());
 }

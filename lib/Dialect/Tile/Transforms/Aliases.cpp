@@ -169,7 +169,8 @@ LogicalResult verifyAliases(simt::KernelOp kernel) {
   for (simt::SliceOp input : kernel.getOps<simt::SliceOp>())
     for (const simt::SliceOp output : simt::getAliasedOutputs(input))
       for (Operation *user : input->getUsers())
-        if (isa<LoadOp, simt::AccessOpInterface>(user) && failed(verifyRead(user, input, output)))
+        if (isa<LoadOp, GatherOp, simt::AccessOpInterface>(user) &&
+            failed(verifyRead(user, input, output)))
           return failure();
   return success();
 }

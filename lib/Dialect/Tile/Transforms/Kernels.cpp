@@ -1,8 +1,7 @@
 // What several passes ask of a tile kernel, or add to it.
 
 #include "kc/abi.h"
-#include "kernelc/Analysis/Dependence.h"
-#include "kernelc/Dialect/Tile/IR/Hopper.h"
+
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 
 using namespace mlir;
@@ -15,14 +14,15 @@ SmallVector<simt::KernelOp> getTileKernels(ModuleOp module) {
   });
 }
 
-SmallVector<simt::KernelOp> getHopperForms(ModuleOp module) {
-  return llvm::filter_to_vector(module.getOps<simt::KernelOp>(), isHopperForm);
+SmallVector<simt::KernelOp> getTMAForms(ModuleOp module) {
+  return llvm::filter_to_vector(module.getOps<simt::KernelOp>(),
+                                [](simt::KernelOp form) { return getForm(form) == Form::tma; });
 }
 
 SmallVector<Operation *> getWork(simt::KernelOp kernel) {
   SmallVector<Operation *> work;
   for (Operation &op : kernel.getBody().front().without_terminator())
-    if (!isa<simt::BufferOpInterface>(op))
+    if (!isa<simt::BufferOpInterface, ChannelOp>(op))
       work.push_back(&op);
   return work;
 }
@@ -52,24 +52,12 @@ Value getFirstOfWarp(ImplicitLocOpBuilder &builder) {
                                  arith::ConstantIntOp::create(builder, 0, 32));
 }
 
-bool dependsOnScalarsAlone(Operation *op) {
-  DependenceClosure needs;
-  needs.add(op);
-  return llvm::all_of(needs.getOps(), [&](Operation *source) {
-    if (isa<MapOp, ReduceOp, ScanOp>(source->getParentOp()))
-      return false;
-    if (auto load = dyn_cast<simt::LoadOp>(source))
-      return load.getBuffer().getType().isReadOnly();
-    return source == op || isa<IndexOp, scf::IfOp, scf::ForOp, scf::WhileOp>(source) ||
-           (!isa<TileDialect>(source->getDialect()) && isMemoryEffectFree(source));
-  });
-}
-
-Value createScratch(simt::KernelOp kernel, int64_t bytes) {
-  auto builder = OpBuilder::atBlockBegin(&kernel.getBody().front());
-  return simt::SharedOp::create(builder, kernel.getLoc(),
-                                builder.getType<simt::BufferType>(simt::Memory::shared, bytes, 1),
-                                "scratch", kc::abi::vector_bytes);
+Value widenIndex(ImplicitLocOpBuilder &builder, Value integer, Element element) {
+  if (integer.getType().isInteger(64))
+    return integer;
+  return element >= Element::i8 && element <= Element::i64
+             ? builder.createOrFold<arith::ExtSIOp>(builder.getI64Type(), integer)
+             : builder.createOrFold<arith::ExtUIOp>(builder.getI64Type(), integer);
 }
 
 } // namespace kernelc::tile

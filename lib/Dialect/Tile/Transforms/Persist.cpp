@@ -1,8 +1,8 @@
+#include "Steps.h"
+
 #include "kc/abi.h"
-#include "kernelc/Analysis/Dependence.h"
-#include "kernelc/Dialect/Tile/IR/Hopper.h"
-#include "kernelc/Dialect/Tile/Transforms/Passes.h"
-#include "mlir/IR/ImplicitLocOpBuilder.h"
+#include "kernelc/Dialect/Simt/IR/Hopper.h"
+#include "kernelc/Dialect/Simt/IR/Target.h"
 
 using namespace mlir;
 using Predicate = arith::CmpIPredicate;
@@ -14,10 +14,31 @@ namespace kernelc::tile {
 
 namespace {
 
-/// Numbers the pieces, and deals the numbers out to the blocks. There are fewer than 2^31.
-class Schedule {
+/// What a form's fetches depend on. Each mask has a bit for each axis of the grid.
+class Sharing {
 public:
-  Schedule(simt::KernelOp form, Value output);
+  explicit Sharing(simt::KernelOp form);
+
+  /// How many bytes of an iteration two neighbours along `axis` both fetch. They must pass through
+  /// the channels in step.
+  int64_t getSharedBytes(unsigned axis) const;
+  /// Makes the form persistent, with clusters along `axis` if that saves anything.
+  void persist(unsigned axis, bool mayPair);
+
+  /// The axes that decide whether a fetch runs, and how often.
+  unsigned steering = 0;
+  /// Whether the loops around the fetches are equally long for all blocks of a grid.
+  bool hasEvenLoops = true;
+
+private:
+  simt::KernelOp form;
+  SmallVector<std::pair<FetchOp, unsigned>> large;
+};
+
+/// Numbers the pieces, and deals the numbers out to the blocks. There are fewer than 2^31.
+class PieceOrder {
+public:
+  PieceOrder(simt::KernelOp form, Value output);
   void chooseAxes();
   void apply();
 
@@ -54,66 +75,83 @@ static unsigned findAxes(const DependenceClosure &needs) {
   for (Operation *op : needs.getOps())
     if (auto index = dyn_cast<IndexOp>(op))
       axes |= 1U << index.getAxis();
+    else if (auto block = dyn_cast<simt::BlockIdOp>(op))
+      axes |= 1U << static_cast<unsigned>(block.getAxis());
   return axes;
 }
 
-Schedule::Schedule(simt::KernelOp form, Value output)
+Sharing::Sharing(simt::KernelOp form) : form(form) {
+  DependenceClosure control;
+  const DenseSet<Value> varying = spreadForwards(getAllValues(form), [](Operation *op) {
+    return isa<simt::BlockIdOp, simt::LoadOp>(op) && !readsFixedParam(op);
+  });
+  form.walk([&](FetchOp fetch) {
+    if (fetch->getParentOp() != form)
+      control.add(fetch->getParentOp());
+    for (Operation *loop = fetch; (loop = loop->getParentOfType<LoopLikeOpInterface>());) {
+      auto counted = dyn_cast<scf::ForOp>(loop);
+      hasEvenLoops &= counted && !varying.contains(counted.getLowerBound()) &&
+                      !varying.contains(counted.getUpperBound());
+    }
+    DependenceClosure needs;
+    needs.add(fetch.getOperation());
+    // Each half must be whole periods of the swizzle.
+    if (fetch.getFetcher().isTMA() &&
+        fetch.getTile().getBytes() >= int64_t{2} * simt::swizzlePeriod)
+      large.emplace_back(fetch, findAxes(needs));
+  });
+  steering = findAxes(control);
+}
+
+int64_t Sharing::getSharedBytes(unsigned axis) const {
+  int64_t bytes = 0;
+  for (auto [fetch, axes] : large)
+    if (((axes | steering) >> axis & 1) == 0 && getLoopDepth(fetch) > 0)
+      bytes += fetch.getTile().getBytes();
+  return simt::getTarget(form).has(simt::Capability::multicast) ? bytes : 0;
+}
+
+void Sharing::persist(unsigned axis, bool mayPair) {
+  const bool pairs = mayPair && getSharedBytes(axis) > 0;
+  setMark<PersistentMark>(form,
+                          Builder(form).getI32IntegerAttr(pairs ? static_cast<int32_t>(axis) : -1));
+  if (!pairs)
+    return addNote(form, "persistent blocks, without multicast");
+  for (auto [fetch, axes] : large)
+    fetch.setMulticast((axes >> axis & 1) == 0);
+  addNote(form, "persistent blocks, with multicast when the pieces along axis " + Twine(axis) +
+                    " are even");
+}
+
+PieceOrder::PieceOrder(simt::KernelOp form, Value output)
     : form(form), output(output), piece(getPiece(output)),
       builder(form.getLoc(), form.getBody().front().getTerminator()),
       fastest(std::max<size_t>(piece.size(), 2) - 2) {}
 
-void Schedule::chooseAxes() {
-  DependenceClosure control;
-  SmallVector<std::pair<LoadOp, unsigned>> large;
-  form.walk([&](LoadOp load) {
-    if (!load.getFetched())
-      return;
-    if (load->getParentOp() != form)
-      control.add(load->getParentOp());
-    DependenceClosure needs;
-    needs.add(load.getOperation());
-    // Each half must be whole periods of the swizzle.
-    if (load.getType().getBytes() >= int64_t{2} * simt::swizzlePeriod)
-      large.emplace_back(load, findAxes(needs));
-  });
-
-  const unsigned steering = findAxes(control);
+void PieceOrder::chooseAxes() {
+  Sharing sharing(form);
   for (const unsigned axis : llvm::seq(piece.size()))
-    if ((steering >> axis & 1) != 0 && piece[axis] > 1) {
+    if ((sharing.steering >> axis & 1) != 0 && piece[axis] > 1) {
       fastest = axis;
       isUneven = true;
     }
-  if (isUneven)
-    return addNote(form, "persistent blocks, which pair long pieces with short ones along axis " +
-                             Twine(fastest));
-
-  // Both blocks of a cluster must pass through the rings in step.
   auto getSharedBytes = [&](unsigned axis) {
-    int64_t bytes = 0;
-    for (auto [load, axes] : large)
-      if (piece[axis] != kc::abi::whole_axis && ((axes | steering) >> axis & 1) == 0)
-        bytes += getLoopDepth(load) > 0 ? load.getType().getBytes() : 0;
-    return bytes;
+    return piece[axis] == kc::abi::whole_axis || isUneven ? 0 : sharing.getSharedBytes(axis);
   };
   for (const unsigned axis : llvm::reverse(llvm::seq(piece.size())))
     if (getSharedBytes(axis) > getSharedBytes(fastest))
       fastest = axis;
-  if (getSharedBytes(fastest) == 0)
-    return addNote(form, "persistent blocks; no multicast, as no two pieces share a loop's loads");
-
-  for (auto [load, axes] : large)
-    load.setMulticast((axes >> fastest & 1) == 0);
-  form->setAttr(pairedAxisAttrName, builder.getI32IntegerAttr(static_cast<int32_t>(fastest)));
-  addNote(form, "persistent blocks, with multicast when the pieces along axis " + Twine(fastest) +
-                    " are even");
+  sharing.persist(fastest, getSharedBytes(fastest) > 0);
+  if (isUneven)
+    addNote(form, "long pieces are paired with short ones along axis " + Twine(fastest));
 }
 
-Value Schedule::divide(Value &number, Value divisor) {
+Value PieceOrder::divide(Value &number, Value divisor) {
   const Value whole = std::exchange(number, make<arith::DivUIOp>(number, divisor));
   return make<arith::SubIOp>(whole, make<arith::MulIOp>(number, divisor));
 }
 
-Value Schedule::openLoop(Value total) {
+Value PieceOrder::openLoop(Value total) {
   const Value block = narrow(simt::BlockIdOp::create(builder, simt::Axis::x));
   const Value blocks = narrow(simt::GridDimOp::create(builder, simt::Axis::x));
   auto open = [&](Value from, Value to, Value step) {
@@ -141,7 +179,7 @@ Value Schedule::openLoop(Value total) {
                              choose(Predicate::eq, round, rounds, lastFirst, first));
 }
 
-SmallVector<Value> Schedule::getIndices(Value number) {
+SmallVector<Value> PieceOrder::getIndices(Value number) {
   SmallVector<Value> indices(piece.size());
   const Value one = constant(1);
   auto mirrorIfOdd = [&](Value parity, Value index, unsigned axis) {
@@ -174,7 +212,7 @@ SmallVector<Value> Schedule::getIndices(Value number) {
   return indices;
 }
 
-void Schedule::apply() {
+void PieceOrder::apply() {
   const SmallVector<Operation *> work = getWork(form);
   Value total = constant(1);
   for (const unsigned axis : llvm::seq(piece.size()))
@@ -187,26 +225,85 @@ void Schedule::apply() {
     index.replaceAllUsesWith(indices[index.getAxis()]);
     index.erase();
   });
-  form->setAttr(persistentAttrName, builder.getI32IntegerAttr(1));
+}
+
+/// Goes through the grid in its own order. The sums have 32 bits, since a wider division is a call,
+/// and ptxas lets no product overlap anything in a kernel with one.
+static void walkGrid(simt::KernelOp form) {
+  Sharing sharing(form);
+  if (!sharing.hasEvenLoops)
+    return addNote(form, "no persistent blocks: their loops differ in length");
+  sharing.persist(0, /*mayPair=*/true);
+  const SmallVector<Operation *> work = getWork(form);
+  SmallVector<Operation *> ids;
+  form.walk([&](Operation *op) {
+    if (isa<simt::BlockIdOp, simt::GridDimOp>(op))
+      ids.push_back(op);
+  });
+
+  ImplicitLocOpBuilder builder(form.getLoc(), form.getBody().front().getTerminator());
+  const Type narrow = builder.getI32Type();
+  SmallVector<Value, 3> extents;
+  for (const simt::Axis axis : {simt::Axis::x, simt::Axis::y, simt::Axis::z})
+    extents.push_back(simt::WorkDimOp::create(builder, axis));
+  auto advance = [&](ValueRange place, Value distance) {
+    SmallVector<Value, 3> next(place);
+    distance = arith::TruncIOp::create(builder, narrow, distance);
+    for (const unsigned axis : llvm::seq(3U)) {
+      next[axis] = arith::AddIOp::create(builder, next[axis], distance);
+      if (axis == 2)
+        break;
+      distance = arith::DivUIOp::create(builder, next[axis], extents[axis]);
+      next[axis] = arith::SubIOp::create(builder, next[axis],
+                                         arith::MulIOp::create(builder, distance, extents[axis]));
+    }
+    return next;
+  };
+  const SmallVector<Value, 3> origin(3, arith::ConstantIntOp::create(builder, 0, 32));
+  const SmallVector<Value, 3> first =
+      advance(origin, simt::BlockIdOp::create(builder, simt::Axis::x));
+  scf::WhileOp::create(
+      builder, ValueRange(first).getTypes(), first,
+      [&](OpBuilder &, Location, ValueRange place) {
+        scf::ConditionOp::create(
+            builder, arith::CmpIOp::create(builder, Predicate::ult, place[2], extents[2]), place);
+      },
+      [&](OpBuilder &, Location, ValueRange place) {
+        for (Operation *id : ids) {
+          auto block = dyn_cast<simt::BlockIdOp>(id);
+          const Value own = block
+                                ? place[static_cast<size_t>(block.getAxis())]
+                                : extents[static_cast<size_t>(cast<simt::GridDimOp>(id).getAxis())];
+          id->getResult(0).replaceAllUsesWith(widenIndex(builder, own, Element::u32));
+        }
+        for (Operation *op : work)
+          op->moveBefore(builder.getInsertionBlock(), builder.getInsertionPoint());
+        scf::YieldOp::create(builder,
+                             advance(place, simt::GridDimOp::create(builder, simt::Axis::x)));
+      });
 }
 
 namespace {
 
 struct PersistPass : impl::PersistPassBase<PersistPass> {
   void runOnOperation() override {
-    for (simt::KernelOp form : getHopperForms(getOperation())) {
+    for (simt::KernelOp form : getTMAForms(getOperation())) {
+      // Where several blocks fit on a multiprocessor, they hide each other's starts and ends.
+      if (const RolePlan roles(form);
+          !roles.usesWarpgroups && roles.consumers <= simt::warpgroupThreads)
+        continue;
       // The outputs agree in their counts, so the one with most axes speaks for all.
       Value output;
       for (simt::SliceOp slice : form.getOps<simt::SliceOp>())
         if (getPiece(slice).size() > (output ? getPiece(output).size() : 0))
           output = slice;
       if (!output) {
-        addNote(form, "no persistent blocks: no output is partitioned");
+        walkGrid(form);
         continue;
       }
-      Schedule schedule(form, output);
-      schedule.chooseAxes();
-      schedule.apply();
+      PieceOrder order(form, output);
+      order.chooseAxes();
+      order.apply();
     }
   }
 };

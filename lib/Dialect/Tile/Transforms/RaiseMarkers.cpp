@@ -162,12 +162,28 @@ Operation *MarkerRaiser::createOp(ImplicitLocOpBuilder &builder, MarkerOp marker
     const TileType type = decodeType(marker, 6);
     return type ? LoadOp::create(builder, type, arguments[0], indices(),
                                  fromBits(builder, arguments[8], type.getScalarType()),
-                                 getConstant(arguments[7]) != 0)
+                                 getConstant(arguments[7]) != 0, /*fetcher=*/nullptr)
                 : nullptr;
   }
   if (name == "store")
-    return areTiles(arguments[6]) ? StoreOp::create(builder, arguments[6], arguments[0], indices())
-                                  : nullptr;
+    return areTiles(arguments[6])
+               ? StoreOp::create(builder, arguments[6], arguments[0], indices(), /*boxes=*/nullptr)
+               : nullptr;
+  if (name == "gather") {
+    const TileType type = areTiles(indices()) ? decodeType(marker, 8) : nullptr;
+    return type ? GatherOp::create(builder, type, arguments[0], indices(),
+                                   fromBits(builder, arguments[9], type.getScalarType()),
+                                   /*run=*/nullptr, /*fetcher=*/nullptr)
+                : nullptr;
+  }
+  if (name == "scatter") {
+    if (!areTiles(indices()) || !areTiles(arguments[8]))
+      return nullptr;
+    const bool adds = matchPattern(arguments[9], m_NonZero());
+    return ScatterOp::create(builder, adds ? arguments[8].getType() : Type(), adds, arguments[8],
+                             arguments[0], indices(), /*run=*/nullptr, /*box=*/nullptr,
+                             /*boxes=*/nullptr);
+  }
   if (name == "reshape") {
     const TileType type = areTiles(arguments[1]) ? decodeType(marker, 0) : nullptr;
     return type ? ReshapeOp::create(builder, type, arguments[1]) : nullptr;
@@ -211,6 +227,8 @@ LogicalResult MarkerRaiser::raise(MarkerOp marker) {
     marker.getResult().replaceAllUsesWith(toBits(builder, op->getResult(0)));
   else if (op->getNumResults() > 0)
     replaceHandle(marker.getResult(), op->getResult(0));
+  else if (!marker->use_empty())
+    return refuse(marker, "a scatter gives no tile");
   marker.erase();
   return success();
 }

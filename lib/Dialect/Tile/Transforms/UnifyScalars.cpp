@@ -90,8 +90,12 @@ static bool isExact(Value real) {
 /// Whether two copies of `op`, such as a producer's and a consumer's, may give different integers.
 /// One copy of a float's arithmetic may be fused or folded where another is not.
 static bool mayDiffer(Operation *op) {
+  // Of what Import freezes, local arrays and scalar shifts have been made definite, and a divisor
+  // was.
   if (auto freeze = dyn_cast<LLVM::FreezeOp>(op))
-    return !freeze.getVal().getDefiningOp<simt::LoadOp>();
+    return isa_and_nonnull<arith::FPToSIOp, arith::FPToUIOp, LLVM::ExtractElementOp, ub::PoisonOp>(
+               freeze.getVal().getDefiningOp()) ||
+           isa<VectorType>(freeze.getType());
   if (op->getNumResults() != 1 || op->getNumRegions() > 0 || isa<TileDialect>(op->getDialect()))
     return false;
   if (auto load = dyn_cast<simt::LoadOp>(op)) // It may read the bits of a float.

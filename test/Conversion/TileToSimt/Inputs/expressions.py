@@ -81,8 +81,7 @@ class Expressions(Program):
     def scalar(self):
         """A small integer, most often 0 or 1."""
         if self.counters and self.chance(0.6):
-            counter = self.rng.choice(self.counters)
-            return Scalar(counter, lambda values: values[counter])
+            return self.rng.choice(self.counters)
         if self.chance(0.5):
             axis = self.rng.randrange(len(self.grid))
             return Scalar(f"kc::tile_idx({axis})", lambda values: values["place"][axis])
@@ -129,7 +128,7 @@ class Expressions(Program):
         extents = [self.rng.randint(n // 2 + 1, n + self.rng.choice([0, n + 1])) for n in shape]
         if walk:
             axis, counter = walk
-            position[axis] = Scalar(counter, lambda values: values[counter])
+            position[axis] = counter
             extents[axis] = self.rng.randint(2 * shape[axis], 5 * shape[axis])
         source = self.tensor("Slice", type, extents)
         pad = self.rng.choice([0, 0, 1 if type is BOOL else 3])
@@ -234,10 +233,13 @@ class Expressions(Program):
         if shape[axis] == 1:
             return None
         half = changed(shape, axis, shape[axis] // 2)
-        a, b = self.tiles_of(budget, (type, half), (type, half))
+        return self.concatenated(*self.tiles_of(budget, (type, half), (type, half)), axis)
+
+    def concatenated(self, a, b, axis):
+        shape = changed(a.shape, axis, 2 * a.shape[axis])
         text = f"kc::concat<{axis}>({a}, {b})"
         return self.define(
-            type, shape, text, lambda v: ref.concat(v[a.name], v[b.name], half, axis)
+            a.type, shape, text, lambda v: ref.concat(v[a.name], v[b.name], a.shape, axis)
         )
 
     def extract(self, type, shape, budget):

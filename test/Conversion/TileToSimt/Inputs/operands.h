@@ -8,16 +8,21 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <numeric>
 #include <span>
+#include <tuple>
 
 namespace test {
+
+/// How a view lies in memory. Each suits another form of a kernel.
+enum class Rows { aligned, dense, strided };
 
 /// One launch of a program.
 struct Trial {
   kc::Stream &stream;
   std::string name;
-  /// Whether rows are dense and aligned, so that the kernel's fast form runs.
-  bool aligned;
+  /// The worst that a large and a small tensor may get. Each draws its own.
+  Rows large, small;
   std::mt19937 engine;
 };
 
@@ -43,12 +48,18 @@ struct Placement {
 
   Placement(Trial &trial, const char *extents_text) : extents(parse(extents_text)) {
     const auto rank = static_cast<int>(extents.size());
-    if (!trial.aligned && trial.engine() % 2 == 0)
+    const bool is_small = rank == 1 || std::reduce(extents.begin(), extents.end(), std::int64_t{1},
+                                                   std::multiplies()) <= 1024;
+    const Rows worst = is_small ? trial.small : trial.large;
+    const Rows rows = trial.engine() % 4 == 0 ? Rows(trial.engine() % (int(worst) + 1)) : worst;
+    if (rows == Rows::strided && trial.engine() % 2 == 0)
       std::shuffle(storage_axis.begin(), storage_axis.begin() + rank, trial.engine);
     for (int axis = 0; axis < rank; ++axis) {
-      const bool is_aligned = trial.aligned && axis == rank - 1;
-      begin[axis] = is_aligned ? 0 : static_cast<kc::Index>(trial.engine() % 2);
-      step[axis] = !is_aligned && trial.engine() % 4 == 0 ? 2 : 1;
+      const bool is_dense = rows != Rows::strided && axis == rank - 1;
+      const bool is_aligned = is_dense && rows == Rows::aligned;
+      begin[axis] = static_cast<kc::Index>(trial.engine() % (is_dense && !is_aligned ? 8 : 2));
+      begin[axis] *= is_aligned ? 16 : 1;
+      step[axis] = !is_dense && trial.engine() % 4 == 0 ? 2 : 1;
       const kc::Index needed = begin[axis] + extents[axis] * step[axis];
       storage_extents[storage_axis[axis]] = is_aligned ? needed / 16 * 16 + 16 : needed;
     }
@@ -128,12 +139,16 @@ template <class T, int Rank> struct Operand {
   void check() const { storage.check(expected); }
 };
 
-/// Runs a program on aligned views, and on strided and misaligned ones.
+/// Runs a program on views that select each of its forms.
 inline void try_views(const std::string &name, void (*run)(Trial &)) {
   static kc::Stream stream = kc::Device::open().new_stream();
-  for (const bool aligned : {true, false}) {
+  using enum Rows;
+  for (const auto &[label, large, small] : {std::tuple(", aligned", aligned, aligned),
+                                            {", small ones strided", aligned, strided},
+                                            {", unaligned", dense, dense},
+                                            {", strided", strided, strided}}) {
     std::seed_seq seed(name.begin(), name.end());
-    Trial trial{stream, name + (aligned ? ", aligned" : ", strided"), aligned, std::mt19937(seed)};
+    Trial trial{stream, name + label, large, small, std::mt19937(seed)};
     try {
       run(trial);
     } catch (const kc::Error &error) {

@@ -2,6 +2,7 @@
 
 from math import prod
 
+import pipelines
 from expressions import FACTORS
 from reference import BF16, F16, F32, I32
 from statements import Statements
@@ -56,11 +57,17 @@ class Products(Statements):
         return total
 
 
-def attempt(rng, _):
+def attempt(rng, scale):
+    if rng.random() < 0.8:
+        return pipelines.attempt(rng, scale)
+    return expression(rng)
+
+
+def expression(rng):
     batch = rng.choice([(), (), (1,), (2,)])
     shape = (*batch, rng.choice([64, 64, 128, 256]), rng.choice([8, 16, 32, 64]))
     if prod(shape) > 8192:
-        return attempt(rng, _)
+        return expression(rng)
     grid = [1] * len(shape)
     for axis in rng.choices(range(len(grid)), k=rng.randint(0, 3)):
         grid[axis] += 1

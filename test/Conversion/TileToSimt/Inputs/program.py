@@ -27,6 +27,8 @@ class Tile:
 class Scalar:
     text: str
     value: Callable
+    # Where it places a tile, its values lie in range(bound).
+    bound: int = 1
 
     def __str__(self):
         return self.text
@@ -42,6 +44,8 @@ class Tensor:
     # An output's; None stands for kc::whole.
     piece: tuple = ()
     data: list = field(default_factory=list)
+    # The output for which this input is another name.
+    original: "Tensor | None" = None
 
     def __str__(self):
         return self.name
@@ -53,7 +57,8 @@ class Tensor:
         return f"kc::{self.kind}<{self.type.name}, {self.widths() or len(self.extents)}> {self}"
 
     def argument(self):
-        return f"{self}.view" + (f".partition<{self.widths()}>()" if self.piece else "")
+        view = f"{self.original or self}.view"
+        return view + (f".partition<{self.widths()}>()" if self.piece else "")
 
     def operand(self):
         parts = [self.extents, self.initial, [] if self.kind == "Slice" else self.data]
@@ -136,10 +141,12 @@ class Program:
         )
 
     def host(self, name):
-        arguments = join([*(tensor.argument() for tensor in self.tensors), self.count])
+        arguments = [*(tensor.argument() for tensor in self.tensors), self.count]
+        if not any(tensor.piece for tensor in self.tensors):
+            arguments.insert(0, f"kc::Grid{{{join(self.grid)}}}")
         lines = [
-            *(tensor.operand() for tensor in self.tensors),
-            f"trial.stream.launch<{name}>({arguments});",
+            *(tensor.operand() for tensor in self.tensors if not tensor.original),
+            f"trial.stream.launch<{name}>({join(arguments)});",
             *(f"{tensor}.check();" for tensor in self.tensors if tensor.kind != "Slice"),
         ]
         return "\n  ".join([f"static void run_{name}(test::Trial &trial) {{", *lines]) + "\n}"

@@ -5,6 +5,7 @@ order of summation can change a result.
 """
 
 import itertools
+import operator
 from dataclasses import dataclass
 from functools import cache
 from math import prod
@@ -138,7 +139,7 @@ def mma(a, b, total, shape, depth):
     rows, columns = shape[-2:]
     right = [b[line] for line in lines((*shape[:-2], depth, columns), len(shape) - 2)]
     products = (
-        sum(map(int.__mul__, a[row * depth : (row + 1) * depth], column))
+        sum(map(operator.mul, a[row * depth : (row + 1) * depth], column))
         for row in range(len(a) // depth)
         for column in right[row // rows * columns : (row // rows + 1) * columns]
     )

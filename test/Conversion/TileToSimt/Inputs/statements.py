@@ -33,22 +33,41 @@ class Statements(Expressions):
             lambda values: (a.value(values) + b.value(values) + self.count) % 2 == 0,
         )
 
+    def counting(self):
+        """A loop's head, its counter, and a function that lists the counter's values."""
+        name, turns = self.name("i"), self.count + self.rng.choice([-1, 0, 1])
+        first, step = self.rng.choice([0, 0, 0, 1]), self.rng.choice([1, 1, 1, 2])
+        end = first + step * turns - self.rng.randrange(step)
+        limit = end if self.chance(0.2) else f"n + {end - self.count}"
+        # Some runs take longer than others, as under a causal mask.
+        axis, slope = self.rng.randrange(len(self.grid)), int(self.chance(0.2))
+        if slope:
+            limit = f"{limit} + kc::tile_idx({axis})"
+        rising = f"{first}; {name} < {limit}; {name} += {step}"
+        inclusive = f"{first}; {name} <= {limit} - 1; {name} += {step}"
+        falling = f"{limit} - 1; {name} >= {first}; {name} -= {step}"
+        form = self.rng.choice([rising, rising, rising, inclusive, inclusive, falling])
+
+        def taken(values):
+            own = range(first, end + slope * values["place"][axis])
+            return own[:: -step if form is falling else step]
+
+        head = f"for ({self.rng.choice(['int', 'kc::Index'])} {name} = {form})"
+        bound = max(end + slope * (self.grid[axis] - 1), 1)
+        return head, Scalar(name, lambda values: values[name], bound), taken
+
     def repeat(self, body, may_break=False):
         """Calls `body(counter)` to fill a loop."""
-        counter, extra = self.name("i"), self.rng.choice([-1, 0, 1])
-        turns = self.count + extra
-        limit = turns if self.chance(0.2) else f"n + {extra}"
-        integer = self.rng.choice(["int", "kc::Index"])
-        with self.block(
-            f"for ({integer} {counter} = 0; {counter} < {limit}; ++{counter})", counter
-        ) as steps:
+        head, counter, taken = self.counting()
+        with self.block(head, counter) as steps:
             body(counter)
             stop = self.condition() if may_break else None
             if stop:
                 self.emit(f"if ({stop}) break;")
 
         def run(values):
-            for values[counter] in range(turns):
+            for turn in taken(values):
+                values[counter.text] = turn
                 execute(steps, values)
                 if stop and stop.value(values):
                     break
@@ -109,7 +128,7 @@ class Statements(Expressions):
         self.repeat(body, may_break=self.chance(0.2))
         return self.convert(total, type)
 
-    def output(self, shape, whole_rows=False):
+    def output(self, shape, whole_rows=False, type=None):
         """Its pieces have this shape, but for whole axes, which are longer.
 
         With `whole_rows`, the rows are a multiple of 16 bytes long.
@@ -125,7 +144,7 @@ class Statements(Expressions):
             else self.rng.randint(n, 3 * n)
             for n, count, width in zip(shape, counts, piece, strict=True)
         ]
-        type = self.any_type()
+        type = type or self.any_type()
         if whole_rows:
             extents[-1] += -extents[-1] % min(16 // type.bytes, shape[-1])
         self.outputs.append((self.tensor("TileOut", type, extents, piece), shape))
@@ -143,7 +162,10 @@ class Statements(Expressions):
     def store(self, out, shape, budget, position=None):
         if position is None:
             position = [Scalar("0", lambda _: 0) if width else self.scalar() for width in out.piece]
-        tile = self.tile(out.type, shape, budget)
+        self.write(out, self.tile(out.type, shape, budget), position)
+
+    def write(self, out, tile, position):
+        shape = tile.shape
 
         def run(values):
             for place, value in zip(
@@ -248,7 +270,7 @@ def generate(seed, scale, attempt=attempt):
             program = attempt(rng, scale)
         except ref.Unspecified:
             continue
-        out = program.tensors[0]
+        out = next(tensor for tensor in program.tensors if tensor.kind != "Slice")
         written = {new for old, new in zip(out.initial, out.data, strict=True) if new != old}
         if len(written) > (0 if out.type is BOOL or len(out.data) < 4 else 1):
             return program

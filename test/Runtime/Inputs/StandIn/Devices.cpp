@@ -265,8 +265,8 @@ int cuTensorMapEncodeTiled(void *map, int type, std::uint32_t rank, void *data,
                            int) {
   return call([&](Model &model) {
     model.current();
-    // By CUtensorMapDataType, as far as the integers go.
-    constexpr unsigned element_bytes[] = {1, 2, 4, 4, 8, 8};
+    // By CUtensorMapDataType.
+    constexpr unsigned element_bytes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2};
     require(type >= 0 && type < std::ssize(element_bytes) && rank >= 1 && rank <= 5, invalid_value);
     const unsigned row_bytes = box[0] * element_bytes[type];
     require(reinterpret_cast<std::uintptr_t>(map) % 64 == 0 &&

@@ -55,6 +55,16 @@ def Simt_MBarrierWaitOp : Simt_MBarrierOp<"mbarrier_wait", (ins I32:$parity)> {
   let assemblyFormat = "$buffer `[` $offset `]` `,` $parity attr-dict `:` qualified(type($buffer))";
 }
 
+def Simt_AsyncArriveOp : Simt_MBarrierOp<"async_arrive", (ins)> {
+  let summary = "arrives at a barrier once this thread's `simt.async_copy`s so far have landed";
+  let description = [{
+    ```mlir
+    simt.async_arrive %barriers[%offset] : !simt.buffer<shared, 64 of 1>
+    ```
+  }];
+  let assemblyFormat = "$buffer `[` $offset `]` attr-dict `:` qualified(type($buffer))";
+}
+
 def Simt_SignalOp : Simt_OrderedOp<"signal"> {
   let summary = "names the mbarrier at which the `simt.deferred` store before it arrives";
   let description = [{
@@ -116,10 +126,12 @@ def Simt_TensorLoadOp : Simt_TensorCopyOp<"tensor_load",
   }];
 }
 
-def Simt_TensorStoreOp : Simt_TensorCopyOp<"tensor_store", (ins UnitAttr:$commit)> {
+def Simt_TensorStoreOp : Simt_TensorCopyOp<"tensor_store",
+    (ins UnitAttr:$commit, OptionalAttr<TypeAttrOf<AnyTypeOf<[F16, BF16, F32, I32]>>>:$adds)> {
   let summary = "the reverse of `simt.tensor_load`";
   let description = [{
-    Drops what lies outside the slice. `commit` ends a group of this thread's stores.
+    Drops what lies outside the slice. `commit` ends a group of this thread's stores. With `adds`, each
+    number of that type is added atomically.
 
     ```mlir
     simt.tensor_store commit %c[%row, %column] [16, 64] from %staging[%offset]
@@ -211,13 +223,13 @@ def Simt_WarpgroupWaitOp : Simt_CollectiveOp<"warpgroup_wait"> {
 }
 
 def Simt_StoreMatrixOp : Simt_CollectiveOp<"store_matrix", [Simt_HasRanges]> {
-  let summary = "the reverse of a `simt.load_matrix` that does not transpose";
+  let summary = "the reverse of a `simt.load_matrix`";
   let description = [{
     ```mlir
     simt.store_matrix %w0, %w1, %w2, %w3 to %staging[%offset] : !simt.buffer<shared, 4096 of 1>
     ```
   }];
-  let arguments = (ins Variadic<I32>:$words, Simt_Buffer:$buffer, I64:$offset);
+  let arguments = (ins Variadic<I32>:$words, Simt_Buffer:$buffer, I64:$offset, UnitAttr:$transposed);
   let assemblyFormat = "$words `to` $buffer `[` $offset `]` attr-dict `:` qualified(type($buffer))";
   let hasVerifier = 1;
 }

@@ -69,6 +69,8 @@ def Simt_ThreadIdOp : Simt_IdOp<"thread_id", I32, "the thread's place in its blo
 def Simt_BlockDimOp : Simt_IdOp<"block_dim", I32, "the block's extent">;
 def Simt_BlockIdOp : Simt_IdOp<"block_id", I64, "the block's place in the grid">;
 def Simt_GridDimOp : Simt_IdOp<"grid_dim", I64, "the grid's extent">;
+def Simt_WorkDimOp
+    : Simt_IdOp<"work_dim", I32, "the extent of the grid that was asked for, in a persistent form">;
 
 def Simt_CheckOp : Simt_Op<"check", [MemoryEffects<[MemWrite<Simt_FaultResource>]>]> {
   let summary = "ends the launch with a fault unless a condition holds";

@@ -16,7 +16,6 @@ using ComparedMark = SimtDialect::ComparedAttrHelper;
 using UncachedMark = SimtDialect::UncachedAttrHelper;
 using DeferredMark = SimtDialect::DeferredAttrHelper;
 using UnfusedMark = SimtDialect::UnfusedAttrHelper;
-using PinnedMark = SimtDialect::PinnedAttrHelper;
 using RingMark = SimtDialect::RingAttrHelper;
 using DistinctMark = SimtDialect::DistinctAttrHelper;
 using OnceMark = SimtDialect::OnceAttrHelper;

@@ -104,4 +104,18 @@ def Simt_MmaOp
   let hasVerifier = 1;
 }
 
+def Simt_PairOp : Simt_Op<"pair", [Pure]> {
+  let summary = "arithmetic on the two f16 or bf16 of a word";
+  let description = [{
+    It rounds to nearest, and is never fused with another.
+
+    ```mlir
+    %c = simt.pair mul bf16 %a, %b
+    ```
+  }];
+  let arguments = (ins Simt_PairKind:$kind, TypeAttrOf<AnyTypeOf<[F16, BF16]>>:$element, I32:$lhs, I32:$rhs);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$kind $element $lhs `,` $rhs attr-dict";
+}
+
 #endif

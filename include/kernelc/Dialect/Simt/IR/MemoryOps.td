@@ -193,6 +193,25 @@ def Simt_AtomicUpdateOp : Simt_AtomicOp<"atomic_update", (ins AtomicBinOp:$kind,
   let assemblyFormat = "$kind $value `,` " # tail;
 }
 
+def Simt_AtomicRunOp : Simt_Op<"atomic_run", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "stores a vector to neighbouring elements of a slice, or with `adds` adds it";
+  let description = [{
+    Each element's access is atomic, relaxed and for the whole device. The vector has 4, 8 or 16
+    bytes and is aligned to that. Only floats are added.
+
+    ```mlir
+    simt.atomic_run adds %v, %y[%i, %j] : !simt.buffer<atomic, ?x? of 4>, vector<4xf32>
+    ```
+  }];
+  let arguments = (ins UnitAttr:$adds, AnyVectorOfNonZeroRank:$value, Simt_Buffer:$buffer,
+                       Variadic<I64>:$indices);
+  let assemblyFormat = [{
+    (`adds` $adds^)? $value `,` $buffer `[` $indices `]` attr-dict
+    `:` qualified(type($buffer)) `,` type($value)
+  }];
+  let hasVerifier = 1;
+}
+
 def Simt_AtomicCasOp : Simt_AtomicOp<"atomic_cas",
     (ins AnySignlessInteger:$expected, AnySignlessInteger:$value),
     [AllTypesMatch<["expected", "value", "old"]>]> {

@@ -12,9 +12,15 @@ def Simt_Capability : I32BitEnumAttr<"Capability", "instructions that not every 
     I32BitEnumAttrCaseNone<"none">, I32BitEnumAttrCaseBit<"tensor_cores", 0>,
     I32BitEnumAttrCaseBit<"async_copy", 1>, I32BitEnumAttrCaseBit<"tma", 2>,
     I32BitEnumAttrCaseBit<"clusters", 3>, I32BitEnumAttrCaseBit<"warpgroups", 4>,
-    I32BitEnumAttrCaseBit<"reductions", 5>, I32BitEnumAttrCaseBit<"wide_atomics", 6>]> {
+    I32BitEnumAttrCaseBit<"reductions", 5>, I32BitEnumAttrCaseBit<"wide_atomics", 6>,
+    I32BitEnumAttrCaseBit<"multicast", 7>]> {
   let cppNamespace = "::kernelc::simt";
   let genSpecializedAttr = 0;
+}
+
+def Simt_PairKind : I32EnumAttr<"PairKind", "arithmetic on pairs", [
+    I32EnumAttrCase<"add", 0>, I32EnumAttrCase<"sub", 1>, I32EnumAttrCase<"mul", 2>]> {
+  let cppNamespace = "::kernelc::simt";
 }
 
 def Simt_TargetAttr : Simt_Attr<"Target", "target"> {
@@ -22,7 +28,8 @@ def Simt_TargetAttr : Simt_Attr<"Target", "target"> {
   let description = [{
     Passes ask this, and never an architecture's number. `tensor_cores` stands for `mma.sync` and
     `ldmatrix`, `async_copy` for `cp.async`, `tma` for tensor copies and mbarriers, and `warpgroups`
-    for `wgmma` and `setmaxnreg`, `reductions` for `redux`, and `wide_atomics` for those of 16 bytes.
+    for `wgmma` and `setmaxnreg`, `reductions` for `redux`, `wide_atomics` for those of 16 bytes and
+    of vectors, and `multicast` for tensor copies to two blocks at once.
     `shared_bytes` is what a block's pipelines may count on. A module
     without a target has that of the CPU device, which runs Hopper's code.
 

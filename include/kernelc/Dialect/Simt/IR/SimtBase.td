@@ -40,7 +40,6 @@ def Simt_Dialect : Dialect {
     | `simt.together` | Such a collective | All the runs of a warp are proved to execute it together |
     | `simt.apart` | An op on an mbarrier | Any barrier publishes the mbarrier, and lanes may wait for it apart |
     | `simt.unfused` | A float addition or subtraction | A proof took all threads to round it alike, so it may not become part of an FMA |
-    | `simt.pinned` | A `tile.await` | Its `simt.warpgroup_wait` is to be `pinned` |
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect", "::mlir::LLVM::LLVMDialect"
@@ -56,7 +55,7 @@ def Simt_Dialect : Dialect {
     "::mlir::UnitAttr":$wraps, "::mlir::UnitAttr":$compared,
     "::mlir::UnitAttr":$uncached,
     "::mlir::UnitAttr":$deferred, "::mlir::UnitAttr":$unfused,
-    "::mlir::UnitAttr":$pinned, "::mlir::IntegerAttr":$ring, "::mlir::UnitAttr":$distinct,
+    "::mlir::IntegerAttr":$ring, "::mlir::UnitAttr":$distinct,
       "::mlir::UnitAttr":$once, "::mlir::IntegerAttr":$lanes, "::mlir::UnitAttr":$together,
       "::mlir::UnitAttr":$apart);
 }

@@ -28,6 +28,9 @@ struct Layout {
   /// Runs of `vector` elements go to neighbouring lanes, and each warp gets one stretch.
   static Layout getBlocked(uint32_t size, uint32_t vector, unsigned threadBits);
 
+  /// Deals the index bits in `mask`, lowest first, to a `vector`, to threads, and to registers.
+  static Layout deal(uint32_t mask, uint32_t vector, unsigned threadBits);
+
   uint32_t getRegisterCount() const { return 1U << registers.size(); }
   uint32_t getIndex(uint32_t reg) const { return combineBases(registers, reg); }
   /// The register of the element at `index`, in whichever thread holds it.
@@ -45,6 +48,11 @@ struct Layout {
   /// How many lie in one warp's registers for such a vector.
   uint32_t getWarpRun(uint32_t mostVector) const;
 
+  /// Whether each access of a warp covers runs of at least `bytes`, or whole rows.
+  bool coalesces(TileType type, uint32_t bytes) const;
+  /// With its registers in the order of their addresses.
+  Layout sorted() const { return {splitBits(getUnion(registers)), threads}; }
+
   bool operator==(const Layout &) const = default;
 };
 
@@ -61,7 +69,7 @@ struct SharedLayout {
   static SharedLayout getStaged(TileType type);
   /// Its index bits before the swizzle, from the lowest address up.
   static Bases getStagedOrder(TileType type);
-  /// How `tile` lies where the tile of which it is a view is staged.
+  /// How `tile` would lie if the tile of which it is a view were staged.
   static SharedLayout getStagedView(mlir::Value tile);
   static uint32_t swizzle(uint32_t offset, uint32_t rowBytes);
 
@@ -73,5 +81,19 @@ struct SharedLayout {
   static SharedLayout getExchange(const Layout &from, const Layout &to, uint32_t mask,
                                   unsigned elementBytes);
 };
+
+// For tiles whose types have layouts.
+
+inline bool isShared(mlir::Value value) {
+  return isTile(value) && llvm::isa_and_nonnull<SharedAttr>(getTileType(value).getLayout());
+}
+Layout getLayout(mlir::Value tile);
+SharedLayout getSharedLayout(mlir::Value tile);
+Layout getWorkingLayout(MapOp map);
+TileType withLayout(TileType type, const Layout &layout);
+TileType withLayout(TileType type, const SharedLayout &layout);
+
+/// The layout in which `operand` is read by an op whose elements, of `domain`, lie in `layout`.
+Layout broadcastLayout(const Layout &layout, TileType domain, mlir::Value operand);
 
 } // namespace kernelc::tile

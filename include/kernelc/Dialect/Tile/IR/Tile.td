@@ -1,2 +1,2 @@
-include "kernelc/Dialect/Tile/IR/TileOps.td"
-include "kernelc/Dialect/Tile/IR/HopperOps.td"
+// All the ops, for TableGen.
+include "kernelc/Dialect/Tile/IR/ScheduleOps.td"

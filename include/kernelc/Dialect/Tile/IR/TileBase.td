@@ -13,12 +13,106 @@ def Tile_Dialect : Dialect {
     A tile kernel is a `simt.kernel` with the attribute `tile`, whose body is one logical thread:
     every scalar in it, and so every branch, is the same for the whole block.
 
-    The dialect is small because scalar code does the rest. Arithmetic, casts, broadcasts, gathers,
-    scatters and atomics are all `tile.map`; joining and splitting tiles are maps and reductions
-    over a reshaped tile. A verifier's message is written for the kernel's author.
+    The dialect is small because scalar code does the rest. Arithmetic, casts and broadcasts are
+    all `tile.map`; joining and splitting tiles are maps and reductions over a reshaped tile. A
+    verifier's message is written for the kernel's author. Passes write their decisions into types,
+    into the ops' own attributes, and into these:
+
+    | Attribute | On | Means |
+    |---|---|---|
+    | `tile.warps`, `tile.stages` | A kernel | Its author's hints |
+    | `tile.piece` | The `simt.slice` of a partitioned output | The extents of a piece, or `kc::abi::whole_axis` |
+    | `tile.form` | A kernel | Which form it is, unless it is the general one |
+    | `tile.persistent` | A form | Its blocks share out the pieces. Holds the axis along which they may pair, or -1 |
+    | `tile.shared_bytes` | A form | The size of its one shared array |
+    | `tile.notes` | A form | What `--report` says of it, and its `[kc-slow]` warnings |
+    | `tile.scratch` | An op that needs shared memory | Its bytes of that array |
   }];
   let dependentDialects = ["::kernelc::simt::SimtDialect", "::mlir::ub::UBDialect"];
   let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
+  let discardableAttrs = (ins "::mlir::IntegerAttr":$warps, "::mlir::IntegerAttr":$stages,
+    "::mlir::DenseI32ArrayAttr":$piece, "::kernelc::tile::FormAttr":$form,
+    "::mlir::IntegerAttr":$persistent, "::mlir::IntegerAttr":$shared_bytes,
+    "::mlir::ArrayAttr":$notes, "::kernelc::tile::RangeAttr":$scratch);
+}
+
+class Tile_Attr<string name, string attrMnemonic> : AttrDef<Tile_Dialect, name> {
+  let mnemonic = attrMnemonic;
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+// With the numbers of kc::abi::Form.
+def Tile_Form : I32EnumAttr<"Form", "a kind of form", [I32EnumAttrCase<"general", 0>,
+    I32EnumAttrCase<"unaligned", 1>, I32EnumAttrCase<"dense", 2>, I32EnumAttrCase<"tma", 3>]> {
+  let cppNamespace = "::kernelc::tile";
+  let genSpecializedAttr = 0;
+}
+def Tile_FormAttr : EnumAttr<Tile_Dialect, Tile_Form, "form"> {
+  let assemblyFormat = "`<` $value `>`";
+}
+
+def Tile_NoteAttr : Tile_Attr<"Note", "note"> {
+  let summary = "a line of `--report`, which is also a warning if it has a place";
+  let parameters = (ins StringRefParameter<>:$text, OptionalParameter<"::mlir::LocationAttr">:$place);
+}
+
+def Tile_RangeAttr : Tile_Attr<"Range", "range"> {
+  let summary = "some bytes of a form's shared array";
+  let parameters = (ins "int64_t":$begin, "int64_t":$bytes);
+}
+
+def Tile_RegistersAttr : Tile_Attr<"Registers", "registers"> {
+  let summary = "a layout in registers";
+  let description = [{
+    For each bit of a register's and of a thread's number, the bit of the element's row-major index
+    that it sets. Threads that differ in a bit with 0 hold copies.
+  }];
+  let parameters = (ins "::mlir::DenseI32ArrayAttr":$registers, "::mlir::DenseI32ArrayAttr":$threads);
+  let assemblyFormat = "`<` $registers `,` $threads `>`";
+}
+
+def Tile_SharedAttr : Tile_Attr<"Shared", "shared"> {
+  let summary = "a layout in shared memory";
+  let description = [{
+    For each bit of an element's index, what it XORs into the element's byte offset.
+  }];
+  let parameters = (ins "::mlir::DenseI32ArrayAttr":$offsets);
+  let assemblyFormat = "`<` $offsets `>`";
+}
+
+def Tile_RunAttr : Tile_Attr<"Run", "run"> {
+  let summary = "which elements of a gather or a scatter are neighbours in the slice";
+  let description = [{
+    In each aligned group of `length` elements, the last index rises by 1 from a multiple of
+    `multiple`, and the others stay the same. With a `multiple` of 0 that is only likely.
+  }];
+  let parameters = (ins "uint32_t":$length, "uint32_t":$multiple);
+}
+
+def Tile_FetcherAttr : Tile_Attr<"Fetcher", "fetcher"> {
+  let summary = "who copies a tile to shared memory ahead of its use";
+  let description = [{
+    So many `threads`, or with 0 the TMA unit.
+  }];
+  let parameters = (ins "uint32_t":$threads);
+  let extraClassDeclaration = "bool isTMA() const { return getThreads() == 0; }";
+}
+
+def Tile_BoxesAttr : Tile_Attr<"Boxes", "boxes"> {
+  let summary = "how a tile leaves by the TMA unit";
+  let description = [{
+    Each warp puts boxes of these `extents` in its own `buffers` in turn. If `deferred`, those that
+    find no buffer stay in registers, and leave during the next piece's products.
+  }];
+  let parameters = (ins "::mlir::DenseI64ArrayAttr":$extents,
+                        DefaultValuedParameter<"uint32_t", "1">:$buffers,
+                        DefaultValuedParameter<"bool", "false">:$deferred);
+}
+
+def Tile_Channel : TypeDef<Tile_Dialect, "Channel"> {
+  let mnemonic = "channel";
+  let summary = "a channel";
 }
 
 // With the numbers of kc::abi::Scalar.
@@ -33,12 +127,20 @@ def Tile_Tile : TypeDef<Tile_Dialect, "Tile"> {
   let mnemonic = "tile";
   let summary = "a tile";
   let description = [{
-    `!tile.tile<8x32 of bf16>`. It has rank 1 to 4, and each extent is a power of two.
+    `!tile.tile<8x32 of bf16>`. It has rank 1 to 4, and each extent is a power of two. After
+    `tile-assign-layouts` a `#tile.registers` or a `#tile.shared` follows the element.
   }];
-  let parameters = (ins ArrayRefParameter<"int64_t">:$shape, EnumParameter<Tile_Element>:$element);
-  let assemblyFormat = "`<` custom<Shape>($shape) `of` $element `>`";
+  let parameters = (ins ArrayRefParameter<"int64_t">:$shape, EnumParameter<Tile_Element>:$element,
+                        OptionalParameter<"::mlir::Attribute">:$layout);
+  let assemblyFormat = "`<` custom<Shape>($shape) `of` $element (`,` $layout^)? `>`";
+  let builders = [TypeBuilder<(ins "::llvm::ArrayRef<int64_t>":$shape, "Element":$element), [{
+    return $_get($_ctxt, shape, element, ::mlir::Attribute());
+  }]>];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
+    TileType withLayout(::mlir::Attribute layout) const {
+      return get(getContext(), getShape(), getElement(), layout);
+    }
     unsigned getRank() const { return getShape().size(); }
     uint32_t getSize() const;
     unsigned getElementBytes() const;

@@ -53,14 +53,14 @@ def Tile_LoadOp : Tile_Op<"load"> {
   let summary = "reads a tile of an input, or of this run's piece of an output";
   let description = [{
     The indices count tiles, or elements with `by_element`, from the start of the input or of the
-    piece. Elements outside it are `pad`. `fetched` and `multicast` ask for a `tile.fetch`.
+    piece. Elements outside it are `pad`. With a `fetcher` it is to become a `tile.fetch`.
 
     ```mlir
     %t = tile.load %a[%i, %j] pad %zero : !simt.buffer<input, ?x? of 4>, f32 -> !tile.tile<8x32 of f32>
     ```
   }];
   let arguments = (ins Arg<Tile_Buffer, "", [MemRead]>:$buffer, Variadic<I64>:$indices, AnyType:$pad,
-                       UnitAttr:$by_element, UnitAttr:$fetched, UnitAttr:$multicast);
+                       UnitAttr:$by_element, OptionalAttr<Tile_FetcherAttr>:$fetcher);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     (`by_element` $by_element^)? $buffer `[` $indices `]` `pad` $pad attr-dict
@@ -72,14 +72,77 @@ def Tile_LoadOp : Tile_Op<"load"> {
 def Tile_StoreOp : Tile_Op<"store"> {
   let summary = "writes a tile to this run's piece of an output, dropping what lies outside";
   let description = [{
+    It goes by the TMA unit in `boxes`, or if `rolled` through shared memory in a loop, or else
+    straight from registers.
+
     ```mlir
     tile.store %t, %c[%c0, %j] : !tile.tile<8x32 of f32>, !simt.buffer<tile, ?x? of 4>
     ```
   }];
-  let arguments = (ins Tile_Tile:$value, Arg<Tile_Buffer, "", [MemWrite]>:$buffer, Variadic<I64>:$indices);
+  let arguments = (ins Tile_Tile:$value, Arg<Tile_Buffer, "", [MemWrite]>:$buffer, Variadic<I64>:$indices,
+                       OptionalAttr<Tile_BoxesAttr>:$boxes, UnitAttr:$rolled);
   let assemblyFormat = [{
     $value `,` $buffer `[` $indices `]` attr-dict `:` qualified(type($value)) `,` qualified(type($buffer))
   }];
+  let hasVerifier = 1;
+}
+
+def Tile_GatherOp : Tile_Op<"gather"> {
+  let summary = "reads the elements of an input at tiles of indices";
+  let description = [{
+    The indices broadcast to the result. Elements outside the input are `pad`. With a `fetcher` it is
+    to become a `tile.fetch`.
+
+    ```mlir
+    %t = tile.gather %a[%rows, %columns] pad %zero : !simt.buffer<input, ?x? of 4>,
+        (!tile.tile<8x1 of i32>, !tile.tile<32 of i32>), f32 -> !tile.tile<8x32 of f32>
+    ```
+  }];
+  let arguments = (ins Arg<Tile_Buffer, "", [MemRead]>:$buffer, Variadic<Tile_Tile>:$indices, AnyType:$pad,
+                       OptionalAttr<Tile_RunAttr>:$run, OptionalAttr<Tile_FetcherAttr>:$fetcher);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $buffer `[` $indices `]` `pad` $pad attr-dict `:` qualified(type($buffer)) `,`
+    ` ` `(` qualified(type($indices)) `)` `,` type($pad) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ScatterOp : Tile_Op<"scatter"> {
+  let summary = "stores a tile at tiles of indices, or with `adds` adds it atomically";
+  let description = [{
+    The indices broadcast to the value. Elements outside the slice are dropped. The result, if there
+    is one, has what was there before an addition. With `box`, each aligned part of the tile with
+    those extents, less the ones, is an aligned box of the slice. `boxes` is as for `tile.store`.
+
+    ```mlir
+    tile.scatter adds %t, %y[%rows, %columns] : !tile.tile<8x32 of f32>, !simt.buffer<atomic, ?x? of 4>,
+        (!tile.tile<8x1 of i32>, !tile.tile<32 of i32>)
+    ```
+  }];
+  let arguments = (ins UnitAttr:$adds, Tile_Tile:$value, Arg<Tile_Buffer, "", [MemRead, MemWrite]>:$buffer,
+                       Variadic<Tile_Tile>:$indices, OptionalAttr<Tile_RunAttr>:$run,
+                       OptionalAttr<DenseI64ArrayAttr>:$box, OptionalAttr<Tile_BoxesAttr>:$boxes);
+  let results = (outs Optional<Tile_Tile>:$old);
+  let assemblyFormat = [{
+    (`adds` $adds^)? $value `,` $buffer `[` $indices `]` attr-dict `:` qualified(type($value)) `,`
+    qualified(type($buffer)) `,` ` ` `(` qualified(type($indices)) `)` (`->` qualified(type($old))^)?
+  }];
+  let hasVerifier = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+def Tile_ConvertOp : Tile_Op<"convert", [Pure]> {
+  let summary = "the same tile in another layout";
+  let description = [{
+    ```mlir
+    %u = tile.convert %t : !tile.tile<32 of f32, #tile.shared<[4, 8, 16, 32, 64]>>
+        -> !tile.tile<32 of f32, #tile.registers<[], [1, 2, 4, 8, 16]>>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` qualified(type($source)) `->` qualified(type($result))";
   let hasVerifier = 1;
 }
 
@@ -118,11 +181,13 @@ class Tile_BodyOp<string mnemonic, dag extra, string format>
   let hasVerifier = 1;
 }
 
-def Tile_MapOp : Tile_BodyOp<"map", (ins DenseI64ArrayAttr:$shape), "$shape"> {
+def Tile_MapOp : Tile_BodyOp<"map", 
+    (ins DenseI64ArrayAttr:$shape, OptionalAttr<Tile_RegistersAttr>:$layout), "$shape"> {
   let summary = "runs scalar code for each element of a shape";
   let description = [{
     The tiles broadcast to `shape`. The body may read inputs, and write to scatter and atomic
-    slices; if it writes, it runs exactly once for each element.
+    slices; if it writes, it runs exactly once for each element. It works in the layout of its
+    results, or else in `layout`.
 
     ```mlir
     %twice = tile.map [8] (%t) : (!tile.tile<8 of f32>) -> !tile.tile<8 of f32> {
@@ -132,6 +197,10 @@ def Tile_MapOp : Tile_BodyOp<"map", (ins DenseI64ArrayAttr:$shape), "$shape"> {
     }
     ```
   }];
+  let builders = [OpBuilder<(ins "::mlir::TypeRange":$results, "::mlir::ValueRange":$tiles,
+                                 "::mlir::DenseI64ArrayAttr":$shape), [{
+    build($_builder, $_state, results, tiles, shape, RegistersAttr());
+  }]>];
   let extraClassDeclaration = [{
     /// The slices that the body writes.
     ::llvm::SmallVector<::mlir::Value> getWrittenSlices();
@@ -207,51 +276,21 @@ def Tile_ItemOp : Tile_Op<"item", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Tile_PrefetchOp : Tile_Op<"prefetch"> {
-  let summary = "starts copying a tile of an input to shared memory, padded with zeros";
-  let description = [{
-    It is made of `simt.async_copy`, and arranges the elements for the tensor cores.
-
-    ```mlir
-    tile.prefetch %a[%i, %k] to %ring[%offset] as !tile.tile<64x32 of f16>
-        : !simt.buffer<input, ?x? of 2>, !simt.buffer<shared, 12288 of 1>
-    ```
-  }];
-  let arguments = (ins Arg<Tile_Buffer, "", [MemRead]>:$buffer, Variadic<I64>:$indices,
-                       Arg<Tile_Buffer, "", [MemWrite]>:$target, I32:$offset,
-                       TypeAttrOf<Tile_Tile>:$tile, UnitAttr:$by_element);
-  let assemblyFormat = [{
-    (`by_element` $by_element^)? $buffer `[` $indices `]` `to` $target `[` $offset `]` `as` $tile attr-dict
-    `:` qualified(type($buffer)) `,` qualified(type($target))
-  }];
-}
-
-def Tile_StagedOp : Tile_Op<"staged"> {
-  let summary = "a tile that `tile.prefetch` or `tile.fetch` has put in shared memory";
-  let description = [{
-    The memory must stay as it is until the tile's last use.
-
-    ```mlir
-    %t = tile.staged %ring[%offset] : !simt.buffer<shared, 12288 of 1> -> !tile.tile<64x32 of f16>
-    ```
-  }];
-  let arguments = (ins Arg<Tile_Buffer, "", [MemRead]>:$buffer, I32:$offset);
-  let results = (outs Tile_Tile:$result);
-  let assemblyFormat = "$buffer `[` $offset `]` attr-dict `:` qualified(type($buffer)) `->` qualified(type($result))";
-}
-
 def Tile_TouchOp : Tile_Op<"touch", [MemoryEffects<[MemRead, MemWrite]>]> {
-  let summary = "announces that the block's threads are about to read or write a buffer";
+  let summary = "announces that the block's threads are about to read or write memory";
   let description = [{
-    `tile-insert-barriers` puts a barrier between two that conflict. Touches with the same nonzero
-    `pattern` give each element to the same thread, and so need none.
+    That is a slice, or a `range` of the shared array. `tile-insert-barriers` puts a barrier between
+    two that conflict. Touches with the same nonzero `pattern` give each element to the same thread,
+    or to the same warp if that keeps order itself, and so need none.
 
     ```mlir
-    tile.touch writes %scratch : !simt.buffer<shared, 4096 of 1>
+    tile.touch writes {range = #tile.range<begin = 0, bytes = 4096>}
     ```
   }];
-  let arguments = (ins Tile_Buffer:$buffer, UnitAttr:$writes, DefaultValuedAttr<I32Attr, "0">:$pattern);
-  let assemblyFormat = "(`writes` $writes^)? $buffer attr-dict `:` qualified(type($buffer))";
+  let arguments = (ins Optional<Tile_Buffer>:$slice, OptionalAttr<Tile_RangeAttr>:$range, UnitAttr:$writes,
+                       DefaultValuedAttr<I32Attr, "0">:$pattern);
+  let assemblyFormat = "(`writes` $writes^)? ($slice^ `:` qualified(type($slice)))? attr-dict";
+  let hasVerifier = 1;
 }
 
 #endif

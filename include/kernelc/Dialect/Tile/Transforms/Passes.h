@@ -15,10 +15,10 @@ namespace kernelc::tile {
 /// The module's tile kernels, without their launch checks.
 llvm::SmallVector<simt::KernelOp> getTileKernels(mlir::ModuleOp module);
 
-/// Those of them that are forms for Hopper.
-llvm::SmallVector<simt::KernelOp> getHopperForms(mlir::ModuleOp module);
+/// Those of them that are forms with TMA.
+llvm::SmallVector<simt::KernelOp> getTMAForms(mlir::ModuleOp module);
 
-/// The ops of a kernel's body, but for its buffers and its end.
+/// The ops of a kernel's body, but for its buffers, its channels and its end.
 llvm::SmallVector<mlir::Operation *> getWork(simt::KernelOp kernel);
 
 /// The map, reduction or scan whose body holds `op`, or null.
@@ -30,10 +30,17 @@ mlir::Value countPieces(mlir::ImplicitLocOpBuilder &builder, mlir::Value output,
 /// The number of this warp's first thread, in a way that shows ptxas that all lanes agree on it.
 mlir::Value getFirstOfWarp(mlir::ImplicitLocOpBuilder &builder);
 
-/// Whether one thread could work out `op`'s operands, and whether it runs, from the inputs alone.
-bool dependsOnScalarsAlone(mlir::Operation *op);
+/// An integer of type `element` as an i64.
+mlir::Value widenIndex(mlir::ImplicitLocOpBuilder &builder, mlir::Value integer, Element element);
 
-/// Adds a shared array of bytes at the start of `kernel`.
-mlir::Value createScratch(simt::KernelOp kernel, int64_t bytes);
+/// Whether `op` is or holds an op of one of these kinds.
+template <typename... Ops> bool contains(mlir::Operation *op) {
+  return op
+      ->walk([](mlir::Operation *inner) {
+        return llvm::isa<Ops...>(inner) ? mlir::WalkResult::interrupt()
+                                        : mlir::WalkResult::advance();
+      })
+      .wasInterrupted();
+}
 
 } // namespace kernelc::tile

@@ -34,35 +34,113 @@ def UnifyScalarsPass : Tile_Pass<"unify-scalars"> {
   }];
 }
 
-def SpecializePass : Tile_Pass<"specialize"> {
-  let summary = "Chooses each kernel's threads, and adds a form for dense, aligned tensors";
+def CountLoopsPass : Tile_Pass<"count-loops"> {
+  let summary = "Puts loops in one form";
   let description = [{
+    A loop whose signed counter moves towards a fixed bound by a constant becomes an `scf.for` over its
+    number of iterations, whatever its comparison. A tile of indices that grows by a scalar in each
+    iteration is computed from that number.
+
+    ```
+    while j <= m: ...; j += 2   =>   for i < (m - j) / 2 + 1: ...; j += 2
+    ```
+  }];
+}
+
+def JoinReadsPass : Tile_Pass<"join-reads"> {
+  let summary = "Makes one gather of the reads from one input that a `concat` joins";
+  let description = [{
+    Only in kernels with products, whose operands then reach shared memory in one piece.
+
+    ```
+    select(c, load a[i], load a[j])   =>   gather a[select(c, rows of i, rows of j)]
+    ```
+  }];
+}
+
+def FindRunsPass : Tile_Pass<"find-runs"> {
+  let summary = "Finds which elements of each gather and scatter are neighbours";
+  let description = [{
+    The index analysis gives each its `run`, and a scatter its `box`. A gather of one aligned box becomes
+    a load.
+
+    ```mlir
+    tile.gather %a[%rows, %iota] ...   =>   tile.gather %a[%rows, %iota] {run = #tile.run<length = 64, multiple = 64>} ...
+    ```
+  }];
+}
+
+def SpecializePass : Tile_Pass<"specialize"> {
+  let summary = "Chooses each kernel's threads, and adds forms for dense tensors";
+  let description = [{
+    A slice that moves only a trifle beside the others is asked nothing in any form.
+
     ```mlir
     simt.kernel @k   =>   simt.kernel @k$dense attributes {block = array<i32: 128, 1, 1>, form_of = @k}
+                          simt.kernel @k$unaligned attributes {block = array<i32: 128, 1, 1>, form_of = @k}
                           simt.kernel @k attributes {block = array<i32: 128, 1, 1>}
     ```
   }];
+  let options = [Option<"unaligned", "unaligned", "bool", "true",
+                        "Add a form for dense rows that are not aligned">];
 }
 
-def AddHopperFormPass : Tile_Pass<"add-hopper-form"> {
-  let summary = "Adds a form that loads by TMA and multiplies by warpgroups, or notes why not";
+def AddTMAFormPass : Tile_Pass<"add-tma-form"> {
+  let summary = "Replaces the dense form by one with roles, or notes why not";
   let description = [{
-    Does nothing unless the target has `tma`, `clusters` and `warpgroups`.
+    Does nothing unless the target has `tma`. It chooses which products are computed as their
+    transposes, which run on warpgroups, and which tiles are fetched. To rank the choices, it takes a
+    copy through `tile-assign-layouts`, `tile-schedule` and `tile-plan-memory` for each.
 
     ```mlir
-    simt.kernel @k$dense   =>   simt.kernel @k$hopper attributes {tile.hopper}
-                                  %a = tile.load ... {fetched}
+    simt.kernel @k$dense   =>   simt.kernel @k$tma attributes {tile.form = #tile.form<tma>}
+                                  %a = tile.load ... {fetcher = #tile.fetcher<threads = 0>}
                                   %d = tile.mma %a, %b, %c {warpgroups}
-                                simt.kernel @k$dense
     ```
   }];
 }
 
-def OverlapProductsPass : Tile_Pass<"overlap-products"> {
-  let summary = "Keeps warpgroups' products in flight while other work goes on";
+def ChooseCopiesPass : Tile_Pass<"choose-copies"> {
+  let summary = "In a dense form, marks the operands that a loop's own threads can fetch ahead";
   let description = [{
-    A loop that only accumulates waits for each product a turn later. In a loop where one product
-    feeds another, the second is put off to the next turn, and runs under the work between the two.
+    Their places may depend on counters, tables and gathered indices. Does nothing for a target without
+    `async_copy`.
+
+    ```mlir
+    %a = tile.load ...   =>   %a = tile.load ... {fetcher = #tile.fetcher<threads = 128>}
+    ```
+  }];
+}
+
+def GroupLoadsPass : Tile_Pass<"group-loads"> {
+  let summary = "Moves loads of inputs ahead of the work on earlier ones";
+  let description = [{
+    Only in kernels without products, and as far as registers allow.
+
+    ```
+    a = load; x = cast a; b = load   =>   a = load; b = load; x = cast a
+    ```
+  }];
+}
+
+def AssignLayoutsPass : Tile_Pass<"assign-layouts"> {
+  let summary = "Gives each tile a layout, and each store a way out";
+  let description = [{
+    Products, reductions, scans and control flow fix their results' layouts. What comes from inputs and
+    counters is computed anew for each layout in which it is wanted. All else gets a `tile.convert`.
+
+    ```mlir
+    %t = tile.iota 0 : !tile.tile<32 of i32>   =>   %t = tile.iota 0 : !tile.tile<32 of i32, #tile.registers<[], [1, 2, 4, 8, 16]>>
+    ```
+  }];
+}
+
+def SchedulePass : Tile_Pass<"schedule"> {
+  let summary = "Orders each block's work so that products run under the rest, and adds channels";
+  let description = [{
+    For a loop it enumerates the orders of the products, which of them run an iteration late, and
+    whether they may stay in flight across iterations. List scheduling places the other ops and the
+    waits. The fastest schedule that fits in registers wins.
 
     ```
     for k:                for k:                   for i:                  s = mma q, key 0; p = f(s)
@@ -77,11 +155,11 @@ def OverlapProductsPass : Tile_Pass<"overlap-products"> {
 }
 
 def PersistPass : Tile_Pass<"persist"> {
-  let summary = "Has each block of a form for Hopper work through many pieces";
+  let summary = "Has each block of a form with TMA work through many pieces";
   let description = [{
     The order keeps the pieces in progress close together, for the L2 cache. If the work grows along
-    an axis, it pairs long pieces with short ones. Otherwise, it marks the loads that two
-    neighbouring pieces share as `multicast`.
+    an axis, it pairs long pieces with short ones. Otherwise, it marks the fetches that two
+    neighbouring pieces share as `multicast`. A grid that the launch gives keeps its order.
 
     ```
     i = tile.index c, 0   =>   for n from block by blocks:
@@ -91,56 +169,77 @@ def PersistPass : Tile_Pass<"persist"> {
   }];
 }
 
-def SplitRolesPass : Tile_Pass<"split-roles"> {
-  let summary = "Moves the `fetched` loads to a producer thread, which hands them over in rings";
+def PlanMemoryPass : Tile_Pass<"plan-memory"> {
+  let summary = "Shares out a form's shared memory";
   let description = [{
-    The producer repeats the scalar code that the loads need, so any control flow will do.
+    Ops whose lives do not overlap share bytes, and an epilogue's inputs borrow the slots of the loop's
+    channel. What is left goes to deeper channels, and then to the buffers of stores.
 
-    ```
-    for k:                  roles: for k:                         producer: for k:
-      a = load k     =>              a = staged (acquire ring)                reserve ring
-      mma a                          mma a; release ring                      fetch k to ring
+    ```mlir
+    tile.channel "a" of 49152   =>   tile.channel "a" of 49152 {slots = 4 : i32, tile.scratch = #tile.range<...>}
     ```
   }];
 }
 
-def LowerRingsPass : Tile_Pass<"lower-rings"> {
-  let summary = "Gives the rings the shared memory that is left, and the roles their warps";
+def ValidatePass : Tile_Pass<"validate"> {
+  let summary = "Checks the protocol of each form with TMA";
   let description = [{
-    Runs after `tile-insert-barriers`. Each slot gets a barrier for being full and one for being
-    empty. A form whose rings do not fit is dropped, and one that fits replaces the dense form.
+    On every path, no slot is read unless it is held, none is released under a product in flight, no sum
+    is read before its wait, and no acquire needs a release that is still to come.
 
-    ```mlir
-    %slot = tile.acquire %ring   =>   simt.mbarrier_wait %barriers[%full], %parity
+    ```
+    t = staged (acquire c); d = mma async t; release c   =>   error
+    ```
+  }];
+}
+
+def SplitRolesPass : Tile_Pass<"split-roles"> {
+  let summary = "Moves the fetches of a form with TMA to roles of their own";
+  let description = [{
+    Each loader repeats the code that its fetches need, so any control flow will do.
+
+    ```
+    for k:                             roles: for k:                  , for k:
+      fetch k to (reserve c)     =>             a = staged (acquire c)    fetch k to (reserve c)
+      a = staged (acquire c)                    mma a; release c
+      mma a; release c
     ```
   }];
 }
 
 def PipelinePass : Tile_Pass<"pipeline"> {
-  let summary = "Fetches the operands of `tile.mma` some iterations ahead";
+  let summary = "In any other form, moves the fetches some iterations ahead";
   let description = [{
-    Each load gets a ring of stages in shared memory. Fetching past a loop's end is harmless, since
-    what lies outside a tensor is never read. Does nothing for a target without `async_copy`.
+    This is the other lowering of a channel: `cp.async` groups and a barrier.
 
     ```
-    for k:                     prefetch 0; prefetch 1
-      a = load k        =>     for k:
-      mma a                      wait; barrier; prefetch k + 2
-                                 a = staged k; mma a
+    for k:                             fetch 0; fetch 1
+      fetch k to (reserve c)     =>    for k:
+      mma (staged (acquire c))           wait; barrier; fetch k + 2
+                                         mma (staged k)
     ```
   }];
 }
 
 def InsertBarriersPass : Tile_Pass<"insert-barriers"> {
-  let summary = "Packs a lowered kernel's shared arrays, and orders its conflicting accesses";
+  let summary = "Orders a lowered kernel's conflicting accesses";
   let description = [{
-    Arrays whose lives do not overlap share memory.
-
     ```mlir
-    tile.touch writes %s           simt.store ...
+    tile.touch writes ...          simt.store ...
     simt.store ...          =>     simt.barrier block
-    tile.touch %s                  simt.load ...
+    tile.touch ...                 simt.load ...
     simt.load ...
+    ```
+  }];
+}
+
+def LowerRolesPass : Tile_Pass<"lower-roles"> {
+  let summary = "Gives the roles their warps and registers";
+  let description = [{
+    Runs after `tile-insert-barriers`. The consumers' barriers and turns become named barriers.
+
+    ```
+    roles [256, 1]   =>   if thread < 256: ... else if thread < 288 and elect: ...
     ```
   }];
 }

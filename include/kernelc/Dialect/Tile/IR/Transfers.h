@@ -1,0 +1,54 @@
+// How tiles move between slices and threads. The passes that choose layouts and the lowering agree
+// on these.
+#pragma once
+
+#include "kernelc/Dialect/Tile/IR/Layout.h"
+
+namespace kernelc::tile {
+
+/// How many neighbouring elements of a row one access can move. `run` is that of a gather or a
+/// scatter, and null for a load or a store.
+uint32_t getWidestAccess(mlir::Value buffer, TileType type, RunAttr run = nullptr);
+
+/// The same for a thread's asynchronous copy, which has at least 4 bytes. The threads may find at
+/// run time that they have to move single elements.
+uint32_t getWidestCopy(mlir::Value buffer, TileType type, RunAttr run = nullptr);
+
+/// Which of `threads` threads copies what: neighbouring threads take neighbouring pieces.
+Layout getCopyLayout(TileType type, uint32_t vector, uint32_t threads);
+
+/// Whether the first index of each `vector` tells the others, and is a multiple of that.
+inline bool hasAlignedRuns(RunAttr run, uint32_t vector) {
+  return vector == 1 || run.getMultiple() >= vector;
+}
+
+/// Around a product, a loop moves a tile if a thread has more accesses than this. Straight code
+/// would spill the sum, and take seconds to compile.
+inline constexpr uint32_t mostStraightAccesses = 16;
+
+/// A tile that changes threads goes through shared memory in rounds of this size, if it can.
+inline constexpr int64_t exchangeBytes = int64_t{32} * 1024;
+
+/// Whether each warp holds the same elements in both, and no other warp does.
+bool staysInWarps(const Layout &from, const Layout &to);
+
+/// Whether the tile at these tile indices of a piece leaves it only where it leaves the tensor, and
+/// starts on 16 bytes. The TMA unit knows no other edges.
+bool liesInPiece(mlir::Value output, mlir::ValueRange indices, TileType type);
+
+/// Two shapes whose extents other than 1 correspond in order, such as a scatter's tile and its box.
+/// Moves `extents` from the axes of `from` to those of `to`, and gives the others 1.
+llvm::SmallVector<int64_t> matchExtents(llvm::ArrayRef<int64_t> from, llvm::ArrayRef<int64_t> to,
+                                        llvm::ArrayRef<int64_t> extents);
+
+/// A channel with roles has a full and an empty mbarrier for each slot.
+inline int64_t getBarrierBytes(ChannelOp channel) {
+  return int64_t{2 * sizeof(uint64_t)} * channel.getSlots();
+}
+
+/// The register bits that count the boxes of a warp.
+Bases getBoxBits(mlir::Value tile, BoxesAttr boxes);
+/// The shared memory that a box takes.
+int64_t getBoxPitch(TileType type, BoxesAttr boxes);
+
+} // namespace kernelc::tile

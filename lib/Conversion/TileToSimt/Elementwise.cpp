@@ -1,0 +1,162 @@
+// The ops that need nothing of other threads.
+
+#include "Lowering.h"
+
+#include "kernelc/Dialect/Simt/IR/Target.h"
+#include "mlir/IR/Matchers.h"
+
+#include <map>
+
+using namespace mlir;
+
+namespace kernelc::tile {
+
+Fragment Fragment::build(const Layout &layout, function_ref<Value(uint32_t)> element) {
+  Fragment fragment{layout, {}};
+  for (const uint32_t reg : llvm::seq(layout.getRegisterCount()))
+    fragment.values.push_back(element(layout.getIndex(reg)));
+  return fragment;
+}
+
+TileLowering::Values TileLowering::getElements(Value tile) const {
+  const Fragment &source = get(tile);
+  return Fragment::build(getLayout(tile), [&](uint32_t index) { return source.at(index); }).values;
+}
+
+void TileLowering::lowerView(Operation *view) {
+  const Value source = view->getOperand(0), result = view->getResult(0);
+  if (isShared(source))
+    starts[result] = Value(starts.lookup(source));
+  else
+    define(result, {getLayout(source).transform(
+                        [&](uint32_t index) { return getResultIndex(view, index); }),
+                    getElements(source)});
+}
+
+void TileLowering::lowerIota(IotaOp iota) {
+  const Layout layout = getLayout(iota);
+  auto coordinate = [&](uint32_t index) {
+    return iota.getType().getCoordinate(index, iota.getAxis());
+  };
+  const Value first = combineAtRunTime(layout.transform(coordinate).threads, thread);
+  DenseMap<uint32_t, Value> known;
+  define(iota, Fragment::build(layout, [&](uint32_t index) {
+           Value &value = known[coordinate(index)];
+           return value = value ? value : make<arith::AddIOp>(first, constant(coordinate(index)));
+         }));
+}
+
+/// The bits of the 16-bit float of type `half` that `wide` equals: an i16, or else a constant's.
+static OpFoldResult findHalf(Value wide, FloatType half) {
+  if (APFloat constant(0.0F); matchPattern(wide, m_ConstantFloat(&constant))) {
+    bool isInexact = false;
+    constant.convert(half.getFloatSemantics(), APFloat::rmNearestTiesToEven, &isInexact);
+    return isInexact ? OpFoldResult()
+                     : IntegerAttr::get(IntegerType::get(half.getContext(), 16),
+                                        constant.bitcastToAPInt());
+  }
+  auto extension = wide.getDefiningOp<arith::ExtFOp>();
+  auto bits = extension ? extension.getIn().getDefiningOp<arith::BitcastOp>() : nullptr;
+  return bits && bits.getType() == half ? bits.getIn() : OpFoldResult();
+}
+
+/// A float has over twice the digits, so rounding to one and then to 16 bits is like rounding once.
+bool TileLowering::lowerInPairs(MapOp map) {
+  const Layout layout = getWorkingLayout(map);
+  if (map.getNumResults() != 1 || layout.registers.empty() || !isMemoryEffectFree(map) ||
+      !simt::getTarget(map).has(simt::Capability::tensor_cores))
+    return false;
+  auto bits = map.getBody()->getTerminator()->getOperand(0).getDefiningOp<arith::BitcastOp>();
+  auto rounding = bits ? bits.getIn().getDefiningOp<arith::TruncFOp>() : nullptr;
+  Operation *arithmetic = rounding ? rounding.getIn().getDefiningOp() : nullptr;
+  if (!isa_and_nonnull<arith::AddFOp, arith::SubFOp, arith::MulFOp>(arithmetic) ||
+      !bits.getType().isInteger(16))
+    return false;
+  const auto half = cast<FloatType>(rounding.getType());
+  SmallVector<OpFoldResult, 2> operands;
+  for (const Value operand : arithmetic->getOperands()) {
+    const OpFoldResult found = operands.emplace_back(findHalf(operand, half));
+    if (const auto value = dyn_cast_if_present<Value>(found);
+        !found || (value && value.getDefiningOp() && map->isAncestor(value.getDefiningOp())))
+      return false;
+  }
+
+  simt::PairKind kind = simt::PairKind::mul;
+  if (!isa<arith::MulFOp>(arithmetic))
+    kind = isa<arith::AddFOp>(arithmetic) ? simt::PairKind::add : simt::PairKind::sub;
+  auto getElement = [&](OpFoldResult operand, uint32_t reg) {
+    auto value = dyn_cast<Value>(operand);
+    if (!value)
+      return constant(cast<IntegerAttr>(cast<Attribute>(operand)).getInt(), 16);
+    if (value.getParentBlock() != map.getBody())
+      return value;
+    const Value tile = map.getTiles()[cast<BlockArgument>(value).getArgNumber()];
+    return get(tile).at(getBroadcastIndex(layout.getIndex(reg), getDomain(map), getTileType(tile)));
+  };
+  Fragment result{layout, {}};
+  for (uint32_t reg = 0; reg < layout.getRegisterCount(); reg += 2) {
+    const auto words = llvm::map_to_vector<2>(operands, [&](OpFoldResult operand) {
+      return bitcast(pack({getElement(operand, reg), getElement(operand, reg + 1)}),
+                     builder.getI32Type());
+    });
+    const Value word = simt::PairOp::create(builder, kind, half, words[0], words[1]);
+    llvm::append_range(result.values,
+                       unpack(bitcast(word, VectorType::get(2, builder.getI16Type()))));
+  }
+  define(map.getResult(0), std::move(result));
+  return true;
+}
+
+static Fragment pickResult(const Layout &layout, ArrayRef<Value> all, OpResult result) {
+  return Fragment::build(layout, [&](uint32_t index) {
+    return all[layout.getRegister(index) * result.getOwner()->getNumResults() +
+               result.getResultNumber()];
+  });
+}
+
+void TileLowering::runOnce(Operation *op, const Layout &layout, function_ref<Values()> body) {
+  const uint32_t idle = layout.getCopyMask();
+  Values nothing;
+  for (uint32_t reg = 0; idle != 0 && reg < layout.getRegisterCount(); ++reg)
+    for (const Value result : op->getResults())
+      nothing.push_back(zero(getTileType(result).getScalarType()));
+  const Values all = when(lacksBits(idle), nothing, body);
+  for (const OpResult result : op->getResults()) {
+    const Fragment fragment = pickResult(layout, all, result);
+    define(result, idle != 0 && !result.use_empty() ? exchange(fragment, layout) : fragment);
+  }
+}
+
+void TileLowering::lowerMap(MapOp map) {
+  if (lowerInPairs(map))
+    return;
+  const Layout layout = getWorkingLayout(map);
+  const TileType domain = getDomain(map);
+  const SmallVector<Value> written = map.getWrittenSlices();
+  auto runAll = [&] {
+    Values all;
+    // Without writes, equal arguments give equal results; a fill computes just one.
+    std::map<SmallVector<const void *>, Values> known;
+    for (const uint32_t reg : llvm::seq(layout.getRegisterCount())) {
+      Values arguments;
+      for (const Value tile : map.getTiles())
+        arguments.push_back(
+            get(tile).at(getBroadcastIndex(layout.getIndex(reg), domain, getTileType(tile))));
+      auto [entry, isNew] = known.try_emplace(SmallVector<const void *>(
+          llvm::map_range(arguments, [](Value value) { return value.getAsOpaquePointer(); })));
+      if (isNew || !written.empty())
+        entry->second = inlineBody(map, arguments);
+      llvm::append_range(all, entry->second);
+    }
+    return all;
+  };
+  for (const Value slice : written)
+    TouchOp::create(builder, slice, nullptr, /*writes=*/true);
+  if (!written.empty())
+    return runOnce(map, layout, runAll);
+  const Values all = runAll();
+  for (const OpResult result : map.getResults())
+    define(result, pickResult(layout, all, result));
+}
+
+} // namespace kernelc::tile

@@ -1,0 +1,42 @@
+// Where a thread's elements of a gather or a scatter lie.
+#pragma once
+
+#include "Lowering.h"
+
+namespace kernelc::tile {
+
+class TileLowering::Places {
+public:
+  Places(TileLowering &lowering, mlir::Value buffer, mlir::ValueRange indices, TileType type,
+         RunAttr run, uint32_t vector);
+
+  uint32_t getVector() const { return vector; }
+  /// Whether only the end of the slice's rows can spoil a vector.
+  bool areAligned() const { return hasAlignedRuns(run, vector); }
+
+  Values getIndices(uint32_t index) const;
+  mlir::Value contains(uint32_t index) const;
+
+  // For the vector at `index`.
+
+  /// Whether its elements are aligned neighbours in the slice, or would be past the slice's edge.
+  mlir::Value isRun(uint32_t index) const;
+  /// Of such a run, how many elements exist, as an i32.
+  mlir::Value countInside(uint32_t index) const;
+  /// Whether it is a run, and all of it exists.
+  mlir::Value isWhole(uint32_t index) const;
+  /// Whether any run can have only a part inside.
+  mlir::Value haveTails() const;
+
+private:
+  mlir::Value containsRow(mlir::ValueRange indices) const;
+
+  TileLowering &lowering;
+  mlir::ValueRange tiles;
+  TileType type;
+  RunAttr run;
+  uint32_t vector;
+  Values extents;
+};
+
+} // namespace kernelc::tile

@@ -1,0 +1,249 @@
+#include "Fetches.h"
+
+#include "../Indices.h"
+#include "kc/abi.h"
+#include "kernelc/Dialect/Simt/IR/Hopper.h"
+#include "kernelc/Dialect/Simt/IR/Target.h"
+#include "kernelc/Dialect/Tile/IR/Transfers.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace kernelc::tile {
+
+#define GEN_PASS_DEF_CHOOSECOPIESPASS
+#include "kernelc/Dialect/Tile/Transforms/Passes.h.inc"
+
+/// Less is not worth a channel.
+static constexpr int64_t leastBytes = 128;
+
+static int64_t getBytes(Operation *load) { return getTileType(load->getResult(0)).getBytes(); }
+
+/// The loads and gathers that reach the operands of `root`'s products through views and maps.
+static SetVector<Operation *> findFactors(Operation *root) {
+  SetVector<Value> tiles;
+  root->walk([&](MmaOp mma) { tiles.insert_range(mma->getOperands().take_front(2)); });
+  SetVector<Operation *> loads;
+  for (size_t next = 0; next < tiles.size(); ++next) {
+    Operation *op = tiles[next].getDefiningOp();
+    if (isView(op) || isa_and_nonnull<MapOp>(op))
+      tiles.insert_range(op->getOperands());
+    else if (isa_and_nonnull<LoadOp, GatherOp>(op))
+      loads.insert(op);
+  }
+  return loads;
+}
+
+static bool padsWithZeros(Operation *load) {
+  const Value pad = load->getOperands().back();
+  return matchPattern(pad, m_Zero()) || matchPattern(pad, m_PosZeroFloat());
+}
+
+/// Empty if it moves in pieces of 16 bytes.
+static StringRef whyNotWide(Operation *op, const IndexAnalysis &indices) {
+  const TileType type = getTileType(op->getResult(0));
+  const uint32_t wanted = kc::abi::vector_bytes / type.getElementBytes();
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return gather.getRun() &&
+                   getWidestAccess(gather.getBuffer(), type, gather.getRunAttr()) == wanted
+               ? ""
+               : "its last index does not count through 16 bytes along the tile's rows; make it "
+                 "a kc::iota plus what a whole row shares";
+  auto load = cast<LoadOp>(op);
+  if (getWidestAccess(load.getBuffer(), type) < wanted)
+    return "its rows are under 16 bytes; load longer ones";
+  if (load.getByElement() && indices.get(load.getIndices().back()).zeros < llvm::Log2_32(wanted))
+    return "its last offset is not known to be a multiple of 16 bytes; compute it as one, or use "
+           "kc::load";
+  return "";
+}
+
+/// Whether no store of this run can have changed what `load` reads of an output or its alias.
+static bool precedesStores(LoadOp load) {
+  bool hasPassed = false, precedes = true;
+  load->getParentOfType<simt::KernelOp>().walk([&](Operation *op) {
+    hasPassed |= op == load;
+    auto store = dyn_cast<StoreOp>(op);
+    if (!store || !simt::mayAlias(store.getBuffer(), load.getBuffer()))
+      return;
+    precedes &= hasPassed;
+    for (Operation *loop = load; (loop = loop->getParentOfType<LoopLikeOpInterface>());)
+      precedes &= !loop->isAncestor(store);
+  });
+  return precedes;
+}
+
+static StringRef whyNotForLoaders(Operation *op) {
+  if (!padsWithZeros(op))
+    return "its pad is not zero; pad with zeros, and use kc::select afterwards";
+  if (auto load = dyn_cast<LoadOp>(op); load && !load.getBuffer().getType().isReadOnly()) {
+    const bool isPiece = !getPiece(load.getBuffer()).empty();
+    if (!precedesStores(load) ||
+        (isPiece && (load.getByElement() ||
+                     !liesInPiece(load.getBuffer(), load.getIndices(), load.getType()))))
+      return "this kernel writes it too; pass what it reads as a kc::Slice";
+  }
+  if (!dependsOnInputsAlone(op))
+    return "its place depends on a product, a reduction, a local array or a tile that control flow "
+           "carries; compute the place from counters and inputs";
+  return "";
+}
+
+/// Joins two tiles along their last axis.
+static Value createConcat(ImplicitLocOpBuilder &builder, Value first, Value second) {
+  const TileType half = getTileType(first);
+  const int64_t columns = half.getShape().back(), rows = half.getSize() / columns;
+  auto typeOf = [&](ArrayRef<int64_t> shape) {
+    return TileType::get(builder.getContext(), shape, half.getElement());
+  };
+  const SmallVector<Value> operands{
+      IotaOp::create(builder, TileType::get(builder.getContext(), {1, 2, 1}, Element::i32), 1),
+      ReshapeOp::create(builder, typeOf({rows, 1, columns}), first),
+      ReshapeOp::create(builder, typeOf({rows, 1, columns}), second)};
+  const TileType both = typeOf({rows, 2, columns});
+  auto map = MapOp::create(builder, both, operands, builder.getDenseI64ArrayAttr(both.getShape()));
+  {
+    const OpBuilder::InsertionGuard guard(builder);
+    const Type scalar = half.getScalarType();
+    Block *body = builder.createBlock(&map.getRegion(), {}, {builder.getI32Type(), scalar, scalar},
+                                      SmallVector<Location>(3, builder.getLoc()));
+    const Value isSecond =
+        arith::TruncIOp::create(builder, builder.getI1Type(), body->getArgument(0));
+    YieldOp::create(builder, ValueRange(arith::SelectOp::create(
+                                 builder, isSecond, body->getArgument(2), body->getArgument(1))));
+  }
+  SmallVector<int64_t> shape(half.getShape());
+  shape.back() *= 2;
+  return ReshapeOp::create(builder, typeOf(shape), map.getResult(0));
+}
+
+/// Halves `load` until its parts have at most `mostBytes`, so that they can borrow the slots of a
+/// loop's channel.
+static void splitLoad(LoadOp load, int64_t mostBytes) {
+  SmallVector<int64_t> shape(load.getType().getShape());
+  shape.back() /= 2;
+  if (getBytes(load) <= mostBytes ||
+      shape.back() * load.getType().getElementBytes() < simt::maxBoxRowBytes)
+    return;
+  ImplicitLocOpBuilder builder(load.getLoc(), load);
+  auto constant = [&](int64_t value) { return arith::ConstantIntOp::create(builder, value, 64); };
+  // Far outside any tensor, but near enough not to wrap.
+  constexpr int64_t far = int64_t{1} << 60;
+  Value first = builder.createOrFold<arith::MinSIOp>(
+      builder.createOrFold<arith::MaxSIOp>(load.getIndices().back(), constant(-far)),
+      constant(far));
+  if (!load.getByElement())
+    first = builder.createOrFold<arith::MulIOp>(first, constant(2));
+  SmallVector<LoadOp, 2> halves;
+  for (const int64_t step : {int64_t{0}, load.getByElement() ? shape.back() : 1}) {
+    SmallVector<Value> indices(load.getIndices());
+    indices.back() = builder.createOrFold<arith::AddIOp>(first, constant(step));
+    halves.push_back(LoadOp::create(
+        builder, TileType::get(builder.getContext(), shape, load.getType().getElement()),
+        load.getBuffer(), indices, load.getPad(), load.getByElement(), load.getFetcherAttr()));
+  }
+  load.replaceAllUsesWith(createConcat(builder, halves[0], halves[1]));
+  load.erase();
+  for (const LoadOp half : halves)
+    splitLoad(half, mostBytes);
+}
+
+static void setFetcher(Operation *op, int64_t threads) {
+  const auto fetcher = FetcherAttr::get(op->getContext(), threads);
+  if (auto gather = dyn_cast<GatherOp>(op))
+    gather.setFetcherAttr(fetcher);
+  else
+    cast<LoadOp>(op).setFetcherAttr(fetcher);
+}
+
+FetchReport markForLoaders(simt::KernelOp form, bool withExtras) {
+  const IndexAnalysis indices(form);
+  const SetVector<Operation *> factors = findFactors(form);
+  FetchReport report;
+  SmallVector<Operation *> copied;
+  SmallVector<LoadOp> extras;
+  DenseMap<Block *, int64_t> bytesInLoops;
+  form.walk([&](Operation *op) {
+    if (!isa<LoadOp, GatherOp>(op) || getBytes(op) < leastBytes)
+      return;
+    const TileType type = getTileType(op->getResult(0));
+    const bool isSmall = type.getBytes() <= smallTileBytes, isFactor = factors.contains(op);
+    const bool isInLoop = getLoopDepth(op) > 0;
+    const StringRef narrow = whyNotWide(op, indices);
+    // Threads can copy a small tile whatever its strides.
+    const bool isSide = isSmall && isa<LoadOp>(op) && getPiece(op->getOperand(0)).empty() &&
+                        type.getShape().back() * type.getElementBytes() >= 4;
+    const StringRef reason = narrow.empty() || isSide ? whyNotForLoaders(op) : narrow;
+    if (!reason.empty() && isFactor && isInLoop && !isSmall)
+      report.stalls.push_back(
+          {op->getLoc(), ("waits for each tile of '" + getSlice(op->getOperand(0)).getSourceName() +
+                          "' in this loop, as " + reason)
+                             .str()});
+    if (!reason.empty() || !(isFactor || isSmall || withExtras))
+      return;
+    if (narrow.empty() && isa<LoadOp>(op))
+      setFetcher(op, 0);
+    else
+      copied.push_back(op);
+    report.hasFactors |= isFactor;
+    report.hasFactorsInLoop |= isFactor && isInLoop;
+    report.hasExtras |= !isFactor && !isSmall;
+    if (isInLoop && getFetcher(op))
+      bytesInLoops[op->getBlock()] += type.getBytes();
+    else if (getFetcher(op) && !isFactor)
+      extras.push_back(cast<LoadOp>(op));
+  });
+
+  const bool gathers =
+      llvm::any_of(copied, [](Operation *op) { return getBytes(op) > smallTileBytes; });
+  const int64_t copiers =
+      gathers ? std::min<int64_t>(simt::warpgroupThreads, form.getBlockThreads().value_or(0))
+              : kc::abi::warp_size;
+  for (Operation *op : copied)
+    setFetcher(op, copiers);
+  if (!bytesInLoops.empty())
+    for (const LoadOp load : extras)
+      splitLoad(load, *llvm::max_element(llvm::make_second_range(bytesInLoops)));
+  return report;
+}
+
+/// Without roles, each thread copies for a later iteration of the innermost loop.
+static void markForOwnThreads(simt::KernelOp form) {
+  const IndexAnalysis indices(form);
+  SmallVector<Operation *> pipelined;
+  form.walk([&](Operation *loop) {
+    // A thread has one queue of copies, so pipelines cannot nest.
+    if (!isa<scf::ForOp, scf::WhileOp>(loop) ||
+        llvm::any_of(pipelined, [&](Operation *inner) { return loop->isAncestor(inner); }))
+      return;
+    const auto loads = llvm::filter_to_vector(findFactors(loop), [&](Operation *op) {
+      return op->getParentRegion() == &loop->getRegions().back() && isRepeatable(op) &&
+             whyNotWide(op, indices).empty() && padsWithZeros(op) &&
+             (isa<LoadOp>(op) || dependsOnInputsAlone(op)) && succeeded(getOpsToPredict(op, loop));
+    });
+    // Two stages must leave room for the kernel's other arrays.
+    constexpr int64_t mostBytes = int64_t{160} * 1024, sparedBytes = int64_t{3} * 1024;
+    if (loads.empty() ||
+        2 * llvm::sum_of(llvm::map_range(loads, getBytes), int64_t{0}) >
+            std::min(mostBytes, simt::getTarget(form).getSharedBytes() - sparedBytes))
+      return;
+    pipelined.push_back(loop);
+    for (Operation *op : loads)
+      setFetcher(op, form.getBlockThreads().value_or(kc::abi::warp_size));
+  });
+}
+
+namespace {
+
+struct ChooseCopiesPass : impl::ChooseCopiesPassBase<ChooseCopiesPass> {
+  void runOnOperation() override {
+    if (!simt::getTarget(getOperation()).has(simt::Capability::async_copy))
+      return;
+    for (const simt::KernelOp form : getTileKernels(getOperation()))
+      if (getForm(form) == Form::dense && contains<MmaOp>(form))
+        markForOwnThreads(form);
+  }
+};
+
+} // namespace
+} // namespace kernelc::tile

@@ -1,0 +1,222 @@
+// Fetched tiles that are needed for about as long share a slot. The ops of the loaders and of the
+// consumers are left side by side, so that both pass through the channels in one order.
+
+#include "../Steps.h"
+#include "Schedule.h"
+
+#include "kc/abi.h"
+#include "kernelc/Dialect/Simt/IR/Hopper.h"
+
+using namespace mlir;
+
+namespace kernelc::tile {
+namespace {
+
+struct Fetched {
+  Operation *load;
+  /// Times on the schedule's timeline: its place is known, it is first read, it has been read.
+  int64_t known = -1, begin = 0, end = 0;
+  bool isReadByThreads = false, isReadByWarpgroups = false;
+
+  int64_t getBytes() const { return getTileType(load->getResult(0)).getBytes(); }
+};
+
+struct Slot {
+  SmallVector<Fetched, 2> tiles;
+  int64_t begin, end;
+};
+
+} // namespace
+
+static SmallVector<Fetched> findFetched(const Graph &graph, const Timeline &timeline) {
+  llvm::MapVector<Operation *, Fetched> found;
+  for (auto [number, node] : llvm::enumerate(graph.nodes)) {
+    for (const Value operand : node.operands) {
+      auto *read = found.find(getViewSource(operand).getDefiningOp());
+      if (read == found.end() || isView(node.op))
+        continue;
+      read->second.end = std::max(read->second.end, timeline.getEnd(number));
+    }
+    if (!getFetcher(node.op))
+      continue;
+    Fetched &tile = found[node.op] = {node.op};
+    tile.begin = tile.end = timeline.getStart(number);
+    for (const unsigned need : node.needs)
+      tile.known = std::max(tile.known, timeline.getStart(need));
+    for (SmallVector<Operation *> users(node.op->getUsers()); !users.empty();) {
+      Operation *user = users.pop_back_val();
+      if (auto mma = dyn_cast<MmaOp>(user); mma && mma.getWarpgroups())
+        tile.isReadByWarpgroups = true;
+      else if (isView(user))
+        llvm::append_range(users, user->getUsers());
+      else
+        tile.isReadByThreads = true;
+    }
+  }
+  return llvm::to_vector(llvm::make_second_range(found));
+}
+
+static SmallVector<Slot> shareSlots(SmallVector<Fetched> tiles, int64_t round, bool sharesOne) {
+  llvm::sort(tiles, [](const Fetched &a, const Fetched &b) {
+    return std::pair(a.getBytes() <= smallTileBytes, a.begin) <
+           std::pair(b.getBytes() <= smallTileBytes, b.begin);
+  });
+  SmallVector<Slot> slots;
+  for (const Fetched &tile : tiles) {
+    // A small tile costs less to hold for longer than a slot of its own costs in waits.
+    auto fits = [&](const Slot &slot) {
+      const bool isAsLong =
+          tile.getBytes() <= smallTileBytes ? tile.end <= slot.end : tile.end == slot.end;
+      return sharesOne || (isAsLong && tile.known < slot.begin && slot.begin <= tile.begin &&
+                           slot.begin / round == tile.begin / round);
+    };
+    if (auto *slot = llvm::find_if(slots, fits); slot != slots.end()) {
+      slot->tiles.push_back(tile);
+      slot->begin = std::min(slot->begin, tile.begin);
+      slot->end = std::max(slot->end, tile.end);
+    } else {
+      slots.push_back({{tile}, tile.begin, tile.end});
+    }
+  }
+  return slots;
+}
+
+/// The TMA unit knows the tensor, and not the piece.
+static SmallVector<Value> getPlaceInTensor(LoadOp load, function_ref<Value(Operation *)> add) {
+  ImplicitLocOpBuilder builder(load.getLoc(), load.getContext());
+  SmallVector<Value> indices(load.getIndices());
+  for (auto [axis, whole] : llvm::enumerate(getPiece(load.getBuffer()))) {
+    if (whole == kc::abi::whole_axis)
+      continue;
+    auto constant = [&](int64_t value) {
+      return add(arith::ConstantIntOp::create(builder, value, 64));
+    };
+    const Value piece = add(IndexOp::create(builder, load.getBuffer(), axis));
+    const Value origin = add(arith::MulIOp::create(builder, piece, constant(whole)));
+    const Value within = add(
+        arith::MulIOp::create(builder, indices[axis], constant(load.getType().getShape()[axis])));
+    indices[axis] = add(arith::AddIOp::create(builder, origin, within));
+  }
+  return indices;
+}
+
+namespace {
+
+/// Makes ops that stand nowhere yet, and puts them into the program.
+class SlotWriter {
+public:
+  SlotWriter(const Slot &slot, simt::KernelOp form, Program &program)
+      : slot(slot), form(form), program(program),
+        builder(slot.tiles.front().load->getLoc(), form.getContext()) {}
+  ChannelOp run();
+
+private:
+  int64_t getRound() const { return static_cast<int64_t>(program.size()); }
+  Value add(Operation *op, int64_t time) {
+    program[time % getRound()].push_back({op, time >= getRound()});
+    return op->getNumResults() > 0 ? op->getResult(0) : Value();
+  }
+  void addFetch(const Fetched &tile, ChannelOp channel, Value reserved, int32_t offset,
+                int64_t time);
+
+  const Slot &slot;
+  simt::KernelOp form;
+  Program &program;
+  ImplicitLocOpBuilder builder;
+};
+
+} // namespace
+
+void SlotWriter::addFetch(const Fetched &tile, ChannelOp channel, Value reserved, int32_t offset,
+                          int64_t time) {
+  builder.setLoc(tile.load->getLoc());
+  const TileType type = getTileType(tile.load->getResult(0));
+  auto gather = dyn_cast<GatherOp>(tile.load);
+  auto load = dyn_cast<LoadOp>(tile.load);
+  SmallVector<Value> indices =
+      gather ? SmallVector<Value>(gather.getIndices())
+             : getPlaceInTensor(load, [&](Operation *op) { return add(op, time); });
+  const ArrayRef<int32_t> piece = getPiece(tile.load->getOperand(0));
+  for (auto [index, extent, whole] : llvm::zip(indices, type.getShape(), piece))
+    if (whole == kc::abi::whole_axis) {
+      // Far outside any tensor, but near enough not to wrap.
+      constexpr int64_t far = int64_t{1} << 40;
+      auto constant = [&](int64_t value) {
+        return add(arith::ConstantIntOp::create(builder, value, 64), time);
+      };
+      index = add(arith::MinSIOp::create(builder, index, constant(far)), time);
+      index = add(arith::MaxSIOp::create(builder, index, constant(-far)), time);
+      index = add(arith::MulIOp::create(builder, index, constant(extent)), time);
+    }
+  add(FetchOp::create(builder, tile.load->getOperand(0), indices, channel, reserved, offset,
+                      type.withLayout(nullptr), getFetcher(tile.load),
+                      load && (load.getByElement() || !piece.empty()),
+                      gather ? gather.getRunAttr() : nullptr),
+      time);
+}
+
+ChannelOp SlotWriter::run() {
+  const bool hasRoles = getForm(form) == Form::tma;
+  SmallVector<int32_t> offsets;
+  int64_t bytes = 0, bytesByTMA = 0;
+  bool acquireFences = false, releaseFences = false;
+  for (const Fetched &tile : slot.tiles) {
+    const bool isByTMA = getFetcher(tile.load).isTMA();
+    constexpr int64_t lineBytes = 128;
+    bytes =
+        llvm::alignTo(bytes, isByTMA || tile.isReadByWarpgroups ? simt::swizzlePeriod : lineBytes);
+    offsets.push_back(static_cast<int32_t>(bytes));
+    bytes += tile.getBytes();
+    bytesByTMA += isByTMA ? tile.getBytes() : 0;
+    acquireFences |= !isByTMA && tile.isReadByWarpgroups;
+    releaseFences |= isByTMA && tile.isReadByThreads;
+  }
+  auto top = ImplicitLocOpBuilder::atBlockBegin(builder.getLoc(), &form.getBody().front());
+  auto channel =
+      ChannelOp::create(top, getSlice(slot.tiles.front().load->getOperand(0)).getSourceName(),
+                        llvm::alignTo(bytes, hasRoles ? simt::swizzlePeriod : 128),
+                        (slot.end - slot.begin) / getRound() + 1);
+
+  const Value reserved =
+      add(ReserveOp::create(builder, channel,
+                            hasRoles ? builder.getI32IntegerAttr(static_cast<int32_t>(bytesByTMA))
+                                     : nullptr),
+          slot.begin);
+  for (auto [tile, offset] : llvm::zip(slot.tiles, offsets))
+    addFetch(tile, channel, reserved, offset, hasRoles ? slot.begin : tile.begin);
+  if (hasRoles)
+    add(CommitOp::create(builder, channel, reserved), slot.begin);
+  const Value acquired = add(AcquireOp::create(builder, channel, acquireFences), slot.begin);
+  for (auto [tile, offset] : llvm::zip(slot.tiles, offsets)) {
+    builder.setLoc(tile.load->getLoc());
+    tile.load->replaceAllUsesWith(ValueRange(
+        add(StagedOp::create(builder, tile.load->getResult(0).getType(), channel, acquired, offset),
+            slot.begin)));
+  }
+  add(ReleaseOp::create(builder, channel, /*keep=*/0, releaseFences), slot.end);
+  return channel;
+}
+
+SmallVector<ChannelOp> addChannels(const Graph &graph, const Schedule &schedule, Program &program) {
+  const Timeline timeline(graph, schedule);
+  auto form = graph.block.getTerminator()->getParentOfType<simt::KernelOp>();
+  const SmallVector<Fetched> tiles = findFetched(graph, timeline);
+  for (auto &lines : program)
+    llvm::erase_if(lines, [](const Line &line) { return getFetcher(line.op); });
+  SmallVector<ChannelOp> held;
+  for (const Slot &slot : shareSlots(tiles, timeline.getRound(), getForm(form) != Form::tma)) {
+    ChannelOp channel = SlotWriter(slot, form, program).run();
+    if (schedule.carried.empty() || slot.end < timeline.getRound())
+      continue;
+    // With no prologue, the first iteration finds no earlier slot to release.
+    Line &release = program[slot.end % timeline.getRound()].back();
+    release.isLate = false;
+    cast<ReleaseOp>(release.op).setKeep(channel.getSlots() - 1);
+    held.push_back(channel);
+  }
+  for (const Fetched &tile : tiles)
+    tile.load->erase();
+  return held;
+}
+
+} // namespace kernelc::tile
