@@ -22,7 +22,25 @@ using kc::f16, kc::Slice, kc::Tile, kc::TileOut;
   c.store(sum);
 }
 
+// An 8-bit product starts from zeros whatever its sum, so these two become the same op.
+[[kc::tile_kernel]] void twins(TileOut<float, 64, 16> c, Slice<kc::f8e5m2, 2> a,
+                               Slice<kc::f8e5m2, 2> b) {
+  Tile<float, 64, 16> first, second;
+  for (Index k = 0; k < a.extent(1) / 32; ++k) {
+    const auto left = kc::load<64, 32>(a, 0, k);
+    const auto right = kc::transpose(kc::load<16, 32>(b, 0, k));
+    first = kc::mma(left, right, first);
+    second += kc::mma(left, right, Tile<float, 64, 16>()) * 3.0F;
+  }
+  c.store((first + second) / 4.0F);
+}
+
 int main() {
+  const auto left = padded<kc::f8e5m2>(64, 96), right = padded<kc::f8e5m2>(16, 96);
+  check_output<float>(64, 16, product(left, right.permute(1, 0)), 1e-2, [&](auto &c) {
+    stream().launch<twins>(kc::partition<64, 16>(c), left, right);
+  });
+
   auto y = stream().full(1.0F, 16, 8);
   stream().launch<falling>(kc::partition<16, 8>(y),
                            stream().upload(std::vector<float>{2, 0, 3, 0, 5, 0, 7, 0, 11}));

@@ -60,7 +60,15 @@ static void splitRoles(simt::KernelOp form) {
     if (isa<ReserveOp, FetchOp, CommitOp>(op))
       op->erase();
   });
+  // The waits count the products in flight, so equal ones must not be merged.
+  const StringRef mark = "tile.distinct";
+  int32_t number = 0;
+  form.walk([&](MmaOp mma) {
+    if (mma.getAsync())
+      mma->setDiscardableAttr(mark, Builder(form).getI32IntegerAttr(number++));
+  });
   simt::cleanUp(form);
+  form.walk([&](MmaOp mma) { mma->removeDiscardableAttr(mark); });
 }
 
 namespace {
