@@ -16,13 +16,9 @@ static TileType getIndexType(TileType type) {
 /// A tile of indices like `type`, with `compute` of each element of `source`.
 static Value mapIndices(ImplicitLocOpBuilder &builder, TileType type, Value source,
                         function_ref<Value(Value)> compute) {
-  auto map = MapOp::create(builder, getIndexType(type), source,
-                           builder.getDenseI64ArrayAttr(type.getShape()));
-  const OpBuilder::InsertionGuard guard(builder);
-  const TileType from = getTileType(source);
-  Block *body = builder.createBlock(&map.getRegion(), {}, from.getScalarType(), builder.getLoc());
-  YieldOp::create(builder, compute(widenIndex(builder, body->getArgument(0), from.getElement())));
-  return map.getResult(0);
+  return createMap(builder, getIndexType(type), source, [&](ValueRange elements) {
+    return compute(widenIndex(builder, elements[0], getTileType(source).getElement()));
+  });
 }
 
 /// Where along the slice's `axis` each element of `tile` is read.

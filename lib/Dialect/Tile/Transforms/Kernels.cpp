@@ -1,5 +1,7 @@
 // What several passes ask of a tile kernel, or add to it.
 
+#include "Steps.h"
+
 #include "kc/abi.h"
 
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
@@ -50,6 +52,17 @@ Value getFirstOfWarp(ImplicitLocOpBuilder &builder) {
   const Value thread = simt::ThreadIdOp::create(builder, simt::Axis::x);
   return simt::ShuffleOp::create(builder, simt::ShuffleMode::index, thread,
                                  arith::ConstantIntOp::create(builder, 0, 32));
+}
+
+Value createMap(ImplicitLocOpBuilder &builder, TileType type, ValueRange tiles,
+                function_ref<Value(ValueRange)> compute) {
+  auto map = MapOp::create(builder, type, tiles, builder.getDenseI64ArrayAttr(type.getShape()));
+  const OpBuilder::InsertionGuard guard(builder);
+  Block *body = builder.createBlock(&map.getRegion());
+  for (const Value tile : tiles)
+    body->addArgument(getTileType(tile).getScalarType(), tile.getLoc());
+  YieldOp::create(builder, compute(body->getArguments()));
+  return map.getResult(0);
 }
 
 Value widenIndex(ImplicitLocOpBuilder &builder, Value integer, Element element) {

@@ -10,6 +10,10 @@ namespace kernelc::tile {
 /// A tile of at most this size is an input on the side, such as a bias or some scales.
 inline constexpr int64_t smallTileBytes = 2048;
 
+/// A tile of `type`, each of whose elements is `compute` of those of `tiles`.
+mlir::Value createMap(mlir::ImplicitLocOpBuilder &builder, TileType type, mlir::ValueRange tiles,
+                      llvm::function_ref<mlir::Value(mlir::ValueRange)> compute);
+
 /// Whether any thread gets the same from `op`, in any layout and at any time.
 bool isRepeatable(mlir::Operation *op);
 

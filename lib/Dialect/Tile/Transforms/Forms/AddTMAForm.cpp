@@ -78,29 +78,17 @@ static MmaOp swapOperands(MmaOp mma) {
   return swapped;
 }
 
-static Value createFloatMap(ImplicitLocOpBuilder &builder, TileType type, ValueRange tiles,
-                            function_ref<Value(ValueRange)> compute) {
-  auto map = MapOp::create(builder, type, tiles, builder.getDenseI64ArrayAttr(type.getShape()));
-  const OpBuilder::InsertionGuard guard(builder);
-  Block *body = builder.createBlock(&map.getRegion());
-  for (const Value tile : tiles)
-    body->addArgument(builder.getF32Type(), tile.getLoc());
-  YieldOp::create(builder, compute(body->getArguments()));
-  return map.getResult(0);
-}
-
 /// Makes the addition of `addsApart` an op, which the scheduler can overlap with other products.
 static void addApart(MmaOp mma) {
   ImplicitLocOpBuilder builder(mma.getLoc(), mma);
   const Value sum = mma.getSum();
-  mma.getSumMutable().assign(createFloatMap(builder, mma.getType(), {}, [&](ValueRange) -> Value {
+  mma.getSumMutable().assign(createMap(builder, mma.getType(), {}, [&](ValueRange) -> Value {
     return arith::ConstantOp::create(builder, builder.getF32FloatAttr(0));
   }));
   builder.setInsertionPointAfter(mma);
-  const Value total =
-      createFloatMap(builder, mma.getType(), {sum, mma}, [&](ValueRange both) -> Value {
-        return arith::AddFOp::create(builder, both[0], both[1]);
-      });
+  const Value total = createMap(builder, mma.getType(), {sum, mma}, [&](ValueRange both) -> Value {
+    return arith::AddFOp::create(builder, both[0], both[1]);
+  });
   mma.getResult().replaceAllUsesExcept(total, total.getDefiningOp());
 }
 

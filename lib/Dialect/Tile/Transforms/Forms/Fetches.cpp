@@ -100,21 +100,14 @@ static Value createConcat(ImplicitLocOpBuilder &builder, Value first, Value seco
       IotaOp::create(builder, TileType::get(builder.getContext(), {1, 2, 1}, Element::i32), 1),
       ReshapeOp::create(builder, typeOf({rows, 1, columns}), first),
       ReshapeOp::create(builder, typeOf({rows, 1, columns}), second)};
-  const TileType both = typeOf({rows, 2, columns});
-  auto map = MapOp::create(builder, both, operands, builder.getDenseI64ArrayAttr(both.getShape()));
-  {
-    const OpBuilder::InsertionGuard guard(builder);
-    const Type scalar = half.getScalarType();
-    Block *body = builder.createBlock(&map.getRegion(), {}, {builder.getI32Type(), scalar, scalar},
-                                      SmallVector<Location>(3, builder.getLoc()));
-    const Value isSecond =
-        arith::TruncIOp::create(builder, builder.getI1Type(), body->getArgument(0));
-    YieldOp::create(builder, ValueRange(arith::SelectOp::create(
-                                 builder, isSecond, body->getArgument(2), body->getArgument(1))));
-  }
+  const Value both =
+      createMap(builder, typeOf({rows, 2, columns}), operands, [&](ValueRange elements) -> Value {
+        const Value isSecond = arith::TruncIOp::create(builder, builder.getI1Type(), elements[0]);
+        return arith::SelectOp::create(builder, isSecond, elements[2], elements[1]);
+      });
   SmallVector<int64_t> shape(half.getShape());
   shape.back() *= 2;
-  return ReshapeOp::create(builder, typeOf(shape), map.getResult(0));
+  return ReshapeOp::create(builder, typeOf(shape), both);
 }
 
 /// Halves `load` until its parts have at most `mostBytes`, so that they can borrow the slots of a
