@@ -27,8 +27,14 @@ struct KernelState {
 
 thread_local abi::Form latest_form = abi::Form::general;
 
-void report_if_slow(const abi::Kernel &kernel, const std::string &cause) {
-  if (!cause.empty() && !descriptor_state<KernelState>(kernel.state).was_called_slow.exchange(true))
+void report_if_slow(DeviceState &device, const abi::Kernel &kernel, const CheckedArguments &checked,
+                    const Form &chosen, const Form &fastest) {
+  std::atomic<bool> &was_called_slow = descriptor_state<KernelState>(kernel.state).was_called_slow;
+  if (was_called_slow)
+    return;
+  const std::string cause =
+      checked.explain_slowness(*chosen.entry, *fastest.entry, Device(&device).is_gpu());
+  if (!cause.empty() && !was_called_slow.exchange(true))
     std::fprintf(stderr,
                  "kernelc: kernel '%s' takes its general form, which can be several times slower, "
                  "because %s [kc-slow]\n",
@@ -129,8 +135,7 @@ void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &ke
   const Form &form = checked.choose(loaded);
   latest_form = form.entry->form;
   if (&form != &loaded.forms.front())
-    report_if_slow(kernel, checked.explain_slowness(*form.entry, *loaded.forms.front().entry,
-                                                    Device(&device).is_gpu()));
+    report_if_slow(device, kernel, checked, form, loaded.forms.front());
 
   const bool tiled = kernel.track == abi::Track::tile;
   const bool partitioned = tiled && plan.requested.kind == AnyShape::Kind::none;
