@@ -54,6 +54,7 @@ void buildTilePipeline(OpPassManager &passes, StringRef architecture, bool forGP
   passes.addPass(tile::createCountLoopsPass());
   passes.addPass(tile::createJoinReadsPass());
   passes.addPass(tile::createFindRunsPass());
+  passes.addPass(tile::createNarrowFloatsPass());
   passes.addPass(tile::createSpecializePass({/*unaligned=*/forGPU}));
   passes.addPass(tile::createAddTMAFormPass());
   passes.addPass(tile::createChooseCopiesPass());
@@ -61,6 +62,7 @@ void buildTilePipeline(OpPassManager &passes, StringRef architecture, bool forGP
   passes.addPass(tile::createAssignLayoutsPass());
   passes.addPass(tile::createSchedulePass());
   passes.addPass(tile::createPersistPass());
+  passes.addPass(tile::createRelayScalarsPass());
   passes.addPass(tile::createPlanMemoryPass());
   passes.addPass(tile::createValidatePass());
   passes.addPass(tile::createSplitRolesPass());

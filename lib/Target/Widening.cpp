@@ -12,6 +12,12 @@ using namespace llvm::PatternMatch;
 
 namespace kernelc {
 
+/// Whether LLVM will do `user` in 16 bits, as long as it sees the conversions around it.
+static bool staysNarrow(User *user) {
+  return isa<BinaryOperator>(user) && user->hasOneUse() && isa<FPTruncInst>(user->user_back()) &&
+         all_of(user->operand_values(), IsaPred<FPExtInst, ConstantFP>);
+}
+
 static void widenInPlace(FPExtInst &widening) {
   Value *vector = nullptr;
   uint64_t position = 0;
@@ -20,7 +26,7 @@ static void widenInPlace(FPExtInst &widening) {
       !match(widening.getOperand(0), m_CombineOr(element, m_BitCast(element))))
     return;
   const unsigned size = cast<FixedVectorType>(vector->getType())->getNumElements();
-  if (size % 2 != 0)
+  if (size % 2 != 0 || all_of(widening.users(), staysNarrow))
     return;
   IRBuilder<> builder(&widening);
   Value *pair = builder.CreateExtractElement(

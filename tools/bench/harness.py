@@ -66,6 +66,14 @@ def load(source: str) -> Any:  # noqa: ANN401
     return kernelc.load(Path(__file__).with_name(source), flags=LOAD_FLAGS)
 
 
+def normal(*shape: int, scale: float = 1) -> torch.Tensor:
+    return (torch.randn(shape, device="cuda") * scale).bfloat16()
+
+
+def integers(low: int, high: int, *shape: int) -> torch.Tensor:
+    return torch.randint(low, high, shape, device="cuda", dtype=torch.int32)
+
+
 @dataclass
 class Timing:
     """In microseconds."""

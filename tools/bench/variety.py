@@ -5,6 +5,7 @@ import functools
 import harness
 import torch
 import variety_peers
+from harness import integers, normal
 from torch import Tensor
 from torch.nn import functional
 
@@ -13,14 +14,6 @@ ops = harness.load("variety_ops.cpp")
 # The width of a tile, the warps and the stages.
 PRODUCTS = ((256, 8, 3), (256, 8, 4), (128, 4, 4), (128, 8, 5))
 ATTENTION = ((128, 8, 2), (128, 8, 3), (64, 4, 3), (64, 8, 3))
-
-
-def normal(*shape: int, scale: float = 1) -> Tensor:
-    return (torch.randn(shape, device="cuda") * scale).bfloat16()
-
-
-def integers(low: int, high: int, *shape: int) -> Tensor:
-    return torch.randint(low, high, shape, device="cuda", dtype=torch.int32)
 
 
 def compare(

@@ -1,15 +1,8 @@
 // Kernels of many shapes, written plainly and with no hints, as a user first would.
-#include <kc/kc.h>
+#include "tiles.h"
 
 #include <algorithm>
 #include <cmath>
-
-using kc::bf16, kc::Index, kc::Slice, kc::Tile, kc::TileOut;
-
-template <int Rows, int Columns>
-KC_INLINE auto load_matrix(Slice<bf16, 3> x, Index head, Index row) {
-  return kc::reshape<Rows, Columns>(kc::load<1, Rows, Columns>(x, head, row, 0));
-}
 
 /// 3x3 with a border of zeros. `x` is [images, height, width, channels], and `w` is [9, outputs,
 /// channels].

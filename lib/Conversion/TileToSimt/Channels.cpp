@@ -28,12 +28,24 @@ public:
     simt::StoreOp::create(builder, value, lowering.channels[op].first, ValueRange(),
                           lowering.constant(int64_t{4} * variable, 64), 4);
   }
-  void initBarriers(int64_t consumerWarps);
+  void initBarriers(RolesOp roles);
   /// Waits until the next slot is full or empty, moves on, and gives that slot.
   Value take(bool isFull);
   void release(ReleaseOp release);
+  void send(Value slot, ValueRange scalars);
+  Values receive(Value slot, TypeRange types);
 
 private:
+  /// Tells ptxas that the warp agrees on `value`.
+  Value share(Value value) {
+    return lowering.roleThreads == 1 ? value : lowering.shuffle(value, 0, simt::ShuffleMode::index);
+  }
+  /// Where a slot's scalar lies among the barriers. They follow the channel's two rows of those.
+  Value getMessage(Value slot, size_t number) {
+    return lowering.make<arith::AddIOp>(
+        lowering.getBarrier(op, slot, /*isFull=*/true),
+        lowering.constant(static_cast<int64_t>((2 + number) * sizeof(uint64_t)) * slots, 64));
+  }
   /// The remainder of a `value` below twice the `period`. A division would delay the next product.
   Value wrap(Value value, int64_t period) {
     if (llvm::isPowerOf2_64(period))
@@ -57,12 +69,21 @@ Value TileLowering::getSlotStart(ChannelOp channel, Value slot, int64_t offset) 
 Value TileLowering::getBarrier(ChannelOp channel, Value slot, bool isFull) {
   return make<arith::AddIOp>(
       resize(make<arith::MulIOp>(slot, constant(sizeof(uint64_t))), 64),
-      constant(channels[channel].second + (isFull ? 0 : getBarrierBytes(channel) / 2), 64));
+      constant(channels[channel].second +
+                   (isFull ? 0 : int64_t{sizeof(uint64_t)} * channel.getSlots()),
+               64));
 }
 
-void TileLowering::Channel::initBarriers(int64_t consumerWarps) {
-  const Value fills = lowering.constant(op.countCopiers() + (op.usesTMA() ? 1 : 0));
-  Value releases = lowering.constant(consumerWarps);
+void TileLowering::Channel::initBarriers(RolesOp roles) {
+  const Value fills =
+      lowering.constant(op.countCopiers() + (op.usesTMA() || op.isScouted() ? 1 : 0));
+  int64_t warps = 0;
+  for (auto [role, threads] : llvm::zip(roles.getRoles(), roles.getThreads()))
+    if (role.getRegionNumber() == 0 || llvm::any_of(op->getUsers(), [&](Operation *user) {
+          return isa<ReleaseOp>(user) && role.isAncestor(user->getParentRegion());
+        }))
+      warps += llvm::divideCeilSigned(threads, kc::abi::warp_size);
+  Value releases = lowering.constant(warps);
   if (op.usesMulticast())
     releases = lowering.make<arith::MulIOp>(releases, simt::ClusterSizeOp::create(builder));
   for (const int64_t slot : llvm::seq(slots))
@@ -74,9 +95,7 @@ void TileLowering::Channel::initBarriers(int64_t consumerWarps) {
 
 Value TileLowering::Channel::take(bool isFull) {
   // The shuffle has ptxas compute the matrices' descriptors once for the warp.
-  const Value position = isFull ? simt::ShuffleOp::create(builder, simt::ShuffleMode::index,
-                                                          get(Position), lowering.constant(0))
-                                : get(Position);
+  const Value position = isFull ? share(get(Position)) : get(Position);
   const Value slot = wrap(position, slots);
   // At first the loaders find each slot empty.
   const Value parity = lowering.resize(lowering.compare(isFull ? Predicate::uge : Predicate::ult,
@@ -88,6 +107,28 @@ Value TileLowering::Channel::take(bool isFull) {
   return slot;
 }
 
+void TileLowering::Channel::send(Value slot, ValueRange scalars) {
+  for (auto [number, scalar] : llvm::enumerate(scalars)) {
+    const Value stored = scalar.getType().isInteger(1) ? lowering.resize(scalar, 32) : scalar;
+    simt::StoreOp::create(builder, stored, lowering.barriers, getMessage(slot, number),
+                          lowering.constant(0, 64), simt::getStoredBytes(stored.getType()));
+  }
+}
+
+TileLowering::Values TileLowering::Channel::receive(Value slot, TypeRange types) {
+  Values scalars;
+  for (auto [number, type] : llvm::enumerate(types)) {
+    const Type stored = type.isInteger(1) ? builder.getI32Type() : type;
+    const Value loaded =
+        simt::LoadOp::create(builder, stored, lowering.barriers, getMessage(slot, number),
+                             lowering.constant(0, 64), simt::getStoredBytes(stored));
+
+    scalars.push_back(
+        type.isInteger() ? lowering.resize(share(loaded), type.getIntOrFloatBitWidth()) : loaded);
+  }
+  return scalars;
+}
+
 /// Each warp arrives once, at each block that writes to the slot.
 void TileLowering::Channel::release(ReleaseOp release) {
   const Value held = get(Held);
@@ -95,14 +136,16 @@ void TileLowering::Channel::release(ReleaseOp release) {
   set(Held, lowering.make<arith::SubIOp>(held, lowering.resize(isDue, 32)));
   const Value behind = lowering.make<arith::SubIOp>(lowering.constant(slots), held);
   const Value slot = wrap(lowering.make<arith::AddIOp>(wrap(get(Position), slots), behind), slots);
-  const Value lane =
-      lowering.make<arith::AndIOp>(lowering.thread, lowering.constant(kc::abi::warp_size - 1));
+  const bool isAlone = lowering.roleThreads == 1;
+  const Value lane = lowering.make<arith::AndIOp>(
+      lowering.thread, lowering.constant(isAlone ? 0 : kc::abi::warp_size - 1));
   const bool isShared = op.usesMulticast();
   const Value blocks = isShared ? simt::ClusterSizeOp::create(builder) : lowering.constant(1);
   // An arrival does not wait for the thread's own loads, which the TMA unit could then overtake.
   if (release.getFences())
     simt::ProxyFenceOp::create(builder);
-  simt::BarrierOp::create(builder, simt::CollectiveScope::warp);
+  if (!isAlone)
+    simt::BarrierOp::create(builder, simt::CollectiveScope::warp);
   lowering.when(lowering.make<arith::AndIOp>(isDue, lowering.compare(Predicate::slt, lane, blocks)),
                 {}, [&] {
                   simt::MBarrierArriveOp::create(builder, lowering.barriers,
@@ -134,6 +177,7 @@ void TileLowering::lowerChannelOp(Operation *op, ChannelOp owner) {
         reserve.replaceAllUsesWith(slot);
         if (const std::optional<uint32_t> bytes = reserve.getBytes())
           asLeader([&] {
+            channel.send(slot, reserve.getSent());
             simt::MBarrierArriveOp::create(builder, barriers,
                                            getBarrier(owner, slot, /*isFull=*/true), Value(),
                                            constant(*bytes));
@@ -144,7 +188,10 @@ void TileLowering::lowerChannelOp(Operation *op, ChannelOp owner) {
                                     getBarrier(owner, commit.getSlot(), /*isFull=*/true));
       })
       .Case([&](AcquireOp acquire) {
-        acquire.replaceAllUsesWith(channel.take(/*isFull=*/true));
+        const Value slot = channel.take(/*isFull=*/true);
+        acquire.getSlot().replaceAllUsesWith(slot);
+        acquire.getReceived().replaceAllUsesWith(
+            channel.receive(slot, acquire.getReceived().getTypes()));
         channel.set(Channel::Held, make<arith::AddIOp>(channel.get(Channel::Held), constant(1)));
         if (acquire.getFences())
           simt::ProxyFenceOp::create(builder);
@@ -170,7 +217,7 @@ void TileLowering::lowerRoles(RolesOp roles) {
         builder, builder.getType<simt::BufferType>(simt::Memory::shared, bytes, 1), "barriers", 8);
   when(compare(Predicate::eq, thread, constant(0)), {}, [&] {
     for (const ChannelOp channel : all)
-      Channel(*this, channel).initBarriers(roles.getThreads().front() / kc::abi::warp_size);
+      Channel(*this, channel).initBarriers(roles);
     return Values();
   });
   simt::BarrierOp::create(builder, simt::CollectiveScope::cluster).setRelaxed(true);

@@ -228,7 +228,10 @@ void TileLowering::lowerOp(Operation *op) {
       })
       .Case([&](ItemOp item) {
         // Through memory, so that all threads steer by the very same bits.
-        item.replaceAllUsesWith(exchange(get(item.getTile()), getLayout(item.getTile())).at(0));
+        const Value tile = item.getTile();
+        item.replaceAllUsesWith((isShared(tile) ? read(getShared(tile), Layout())
+                                                : exchange(get(tile), getLayout(tile)))
+                                    .at(0));
       })
       .Default([&](Operation *) {
         const Value tile =

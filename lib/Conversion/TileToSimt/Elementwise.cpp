@@ -3,7 +3,6 @@
 #include "Lowering.h"
 
 #include "kernelc/Dialect/Simt/IR/Target.h"
-#include "mlir/IR/Matchers.h"
 
 #include <map>
 
@@ -44,20 +43,6 @@ void TileLowering::lowerIota(IotaOp iota) {
            Value &value = known[coordinate(index)];
            return value = value ? value : make<arith::AddIOp>(first, constant(coordinate(index)));
          }));
-}
-
-/// The bits of the 16-bit float of type `half` that `wide` equals: an i16, or else a constant's.
-static OpFoldResult findHalf(Value wide, FloatType half) {
-  if (APFloat constant(0.0F); matchPattern(wide, m_ConstantFloat(&constant))) {
-    bool isInexact = false;
-    constant.convert(half.getFloatSemantics(), APFloat::rmNearestTiesToEven, &isInexact);
-    return isInexact ? OpFoldResult()
-                     : IntegerAttr::get(IntegerType::get(half.getContext(), 16),
-                                        constant.bitcastToAPInt());
-  }
-  auto extension = wide.getDefiningOp<arith::ExtFOp>();
-  auto bits = extension ? extension.getIn().getDefiningOp<arith::BitcastOp>() : nullptr;
-  return bits && bits.getType() == half ? bits.getIn() : OpFoldResult();
 }
 
 /// A float has over twice the digits, so rounding to one and then to 16 bits is like rounding once.

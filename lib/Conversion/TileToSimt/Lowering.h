@@ -74,7 +74,9 @@ private:
   /// A vector of the scalars, or the only one.
   mlir::Value pack(mlir::ValueRange scalars);
   Values unpack(mlir::Value packed);
-  mlir::Value shuffle(mlir::Value scalar, uint32_t laneMask);
+  mlir::Value shuffle(mlir::Value scalar, uint32_t lane,
+                      simt::ShuffleMode mode = simt::ShuffleMode::butterfly);
+
   Values inlineBody(mlir::Operation *op, mlir::ValueRange arguments);
   /// Calls `body` with the places of `count` neighbours from `first` on, and what the call before
   /// it gave. It is a loop, to spare registers and code where no tensor has such tails.

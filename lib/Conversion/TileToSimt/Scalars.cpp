@@ -153,13 +153,13 @@ TileLowering::Values TileLowering::unpack(Value packed) {
   return scalars;
 }
 
-Value TileLowering::shuffle(Value scalar, uint32_t laneMask) {
+Value TileLowering::shuffle(Value scalar, uint32_t lane, simt::ShuffleMode mode) {
   const unsigned width = scalar.getType().getIntOrFloatBitWidth();
   const Value bits = bitcast(scalar, builder.getIntegerType(width));
   Values words = width > 32 ? unpack(bitcast(bits, VectorType::get(2, builder.getI32Type())))
                             : Values{resize(bits, 32)};
   for (Value &word : words)
-    word = simt::ShuffleOp::create(builder, simt::ShuffleMode::butterfly, word, constant(laneMask));
+    word = simt::ShuffleOp::create(builder, mode, word, constant(lane));
   return bitcast(width > 32 ? pack(words) : resize(words.front(), width), scalar.getType());
 }
 

@@ -34,6 +34,7 @@ void HappensBefore::merge(Acquired &into, const Acquired &from) {
 
 void HappensBefore::begin_cluster(Index first_block, int blocks, int threads) {
   cluster_ = {};
+  search_.reset();
   blocks_.assign(blocks, {});
   for (Block &block : blocks_) {
     block.number = first_block++;
@@ -42,7 +43,13 @@ void HappensBefore::begin_cluster(Index first_block, int blocks, int threads) {
   }
 }
 
+void HappensBefore::enter_block(int rank) {
+  if (std::exchange(block_, &blocks_[rank]) != &blocks_[rank])
+    search_.reset();
+}
+
 void HappensBefore::passed_barrier(int thread, int lanes) {
+  search_.reset();
   const int first = lanes > 0 ? thread - thread % lanes : 0;
   Group &group = lanes < 0                 ? cluster_
                  : lanes == 0              ? *block_
@@ -98,6 +105,7 @@ void HappensBefore::publish(Channel &channel, int thread, const View &view) {
 }
 
 void HappensBefore::fence(int thread, std::uint32_t flags) {
+  search_.reset();
   Thread &self = block_->threads[thread];
   if ((flags & abi::touch::acquires) != 0)
     for (int scope = 0; scope < scope_count(flags); ++scope)
@@ -107,6 +115,7 @@ void HappensBefore::fence(int thread, std::uint32_t flags) {
 }
 
 void HappensBefore::atomic_access(int thread, const void *address, std::uint32_t flags) {
+  search_.reset();
   Thread &self = block_->threads[thread];
   if ((flags & abi::touch::reads) == 0) {
     for (const int scope : {0, 1})
@@ -151,25 +160,45 @@ bool HappensBefore::follows_in_block(const Event &event, int thread) const {
   return event.time < block_->warps[thread / abi::warp_size].last_barrier;
 }
 
-bool HappensBefore::follows(const Event &event, int thread) const {
+/// A channel was acquired before it was passed on, so each is first met at its latest time.
+bool HappensBefore::Search::advance() {
+  while (!open.empty() && !seen.insert(open.top().second).second)
+    open.pop();
+  if (open.empty())
+    return false;
+  const auto [read_at, channel] = found.emplace_back(open.top());
+  open.pop();
+  for (const auto &[source, history] : channel->upstream)
+    if (!seen.contains(source))
+      open.emplace(history.at(read_at), source);
+  return true;
+}
+
+bool HappensBefore::follows(const Event &event, int thread) {
   if (follows_in_block(event, thread))
     return true;
-  Acquired reached = all_acquired(thread);
-  std::vector<std::pair<const Channel *, Time>> work(reached.begin(), reached.end());
-  for (std::size_t next = 0; next < work.size(); ++next) {
-    const auto [channel, read_at] = work[next];
+  if (!search_ || search_->thread != thread) {
+    search_ = Search{thread};
+    for (const auto &[channel, time] : all_acquired(thread))
+      search_->open.emplace(time, channel);
+  }
+  Search &search = *search_;
+  if (event.block == search.known.block && event.thread == search.known.thread &&
+      event.time < search.known.time)
+    return true;
+  for (std::size_t next = 0; next < search.found.size() || search.advance(); ++next) {
+    const auto [read_at, channel] = search.found[next];
     if (read_at <= event.time)
-      continue;
+      break;
     for (const int group :
          {event.thread, warp_group(event.thread), whole_block_group, whole_cluster_group})
       if (const auto found = channel->groups.find(
               {event.block - (group == whole_cluster_group ? event.block % std::ssize(blocks_) : 0),
                group});
-          found != channel->groups.end() && event.time < found->second.at(read_at))
+          found != channel->groups.end() && event.time < found->second.at(read_at)) {
+        search.known = {event.block, found->second.at(read_at), event.thread};
         return true;
-    for (const auto &[source, history] : channel->upstream)
-      if (const Time time = history.at(read_at); time > reached[source])
-        work.emplace_back(source, reached[source] = time);
+      }
   }
   return false;
 }

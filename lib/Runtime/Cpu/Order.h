@@ -6,7 +6,9 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <queue>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 namespace kc::detail {
@@ -26,7 +28,7 @@ public:
 
   void begin_cluster(Index first_block, int blocks, int threads);
   /// All the threads below are of this block of the cluster.
-  void enter_block(int rank) { block_ = &blocks_[rank]; }
+  void enter_block(int rank);
   Event now(int thread) const { return {block_->number, now_, thread}; }
 
   /// Tells what happens from now on apart from what has happened.
@@ -41,7 +43,7 @@ public:
   /// Whether program order or a barrier puts `event` before what `thread` does now.
   bool follows_in_block(const Event &event, int thread) const;
   /// The same, with releases and acquires too.
-  bool follows(const Event &event, int thread) const;
+  bool follows(const Event &event, int thread);
 
 private:
   /// A value that only grows, as it was at each time.
@@ -99,6 +101,20 @@ private:
     std::unordered_map<const void *, Channel *> open;
   };
 
+  /// A search through all that a thread has acquired, directly or not, from the latest back. Each
+  /// query takes it only as far as it must, and the next one goes on from there.
+  struct Search {
+    int thread;
+    std::priority_queue<std::pair<Time, const Channel *>> open = {};
+    std::unordered_set<const Channel *> seen = {};
+    std::vector<std::pair<Time, const Channel *>> found = {};
+    /// The last query's thread has published all that it did before this time.
+    Event known = {};
+
+    /// Adds a channel to `found`. False if there is none.
+    bool advance();
+  };
+
   std::unordered_map<const void *, Channel *> &open(int scope) {
     return scope == 0 ? block_->open : open_;
   }
@@ -108,6 +124,8 @@ private:
   void publish(Channel &channel, int thread, const View &view);
 
   Time now_ = 1;
+  /// Dropped whenever a thread acquires anything.
+  std::optional<Search> search_;
   Group cluster_;
   std::vector<Block> blocks_;
   Block *block_ = nullptr;

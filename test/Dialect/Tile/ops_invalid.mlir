@@ -90,7 +90,7 @@ tile.roles [128, 1] {
 
 // -----
 simt.kernel @k attributes {tile} {
-  // expected-error @+1 {{expected at least one slot of at least one byte}}
+  // expected-error @+1 {{expected at least one slot}}
   %channel = tile.channel "in" of 16 {slots = 0 : i32}
   simt.return
 }
@@ -182,5 +182,18 @@ simt.kernel @k attributes {param_alignments = array<i32: 8>, param_sizes = array
   %0 = tile.iota 0 : !tile.tile<2 of i32>
   // expected-error @+1 {{expected a result only of an addition}}
   %1 = tile.scatter %0, %out[%0] : !tile.tile<2 of i32>, !simt.buffer<scatter, ? of 4>, (!tile.tile<2 of i32>) -> !tile.tile<2 of i32>
+  simt.return
+}
+
+// -----
+// expected-error @+1 {{expected one of the dialect's attributes, in its place, but got 'tile.warps'}}
+simt.kernel @k attributes {tile, tile.warps = "four"} {
+  simt.return
+}
+
+// -----
+simt.kernel @k attributes {tile} {
+  // expected-error @+1 {{expected a layout for 2 elements}}
+  %0 = tile.iota 0 : !tile.tile<2 of i32, #tile.registers<[1], [2]>>
   simt.return
 }

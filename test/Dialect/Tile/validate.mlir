@@ -355,3 +355,14 @@ simt.kernel @sum_under_its_successor attributes {tile, tile.form = #tile.form<tm
   tile.await 0
   simt.return
 }
+
+simt.kernel @other_scalars attributes {tile, tile.form = #tile.form<tma>} {
+  %c = tile.channel "" of 0
+  %group = arith.constant 1 : i32
+  %reserved = tile.reserve %c expects 0 sends %group : i32
+  tile.commit %c[%reserved]
+  // expected-error @+1 {{it receives other scalars than were sent}}
+  %slot, %received = tile.acquire %c : i64
+  tile.release %c keep 0
+  simt.return
+}

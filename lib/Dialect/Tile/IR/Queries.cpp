@@ -50,6 +50,19 @@ bool canFail(Operation *op) {
   return op->walk([](simt::CheckOp) { return WalkResult::interrupt(); }).wasInterrupted();
 }
 
+OpFoldResult findHalf(Value wide, FloatType half) {
+  if (APFloat constant(0.0F); matchPattern(wide, m_ConstantFloat(&constant))) {
+    bool isInexact = false;
+    constant.convert(half.getFloatSemantics(), APFloat::rmNearestTiesToEven, &isInexact);
+    return isInexact ? OpFoldResult()
+                     : IntegerAttr::get(IntegerType::get(half.getContext(), 16),
+                                        constant.bitcastToAPInt());
+  }
+  auto extension = wide.getDefiningOp<arith::ExtFOp>();
+  auto bits = extension ? extension.getIn().getDefiningOp<arith::BitcastOp>() : nullptr;
+  return bits && bits.getType() == half ? bits.getIn() : OpFoldResult();
+}
+
 bool isZero(Value tile) {
   auto map = getViewSource(tile).getDefiningOp<MapOp>();
   if (!map || map.getNumResults() != 1)

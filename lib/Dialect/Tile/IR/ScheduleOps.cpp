@@ -21,8 +21,8 @@ LogicalResult RolesOp::verify() {
 }
 
 LogicalResult ChannelOp::verify() {
-  if (getSlots() == 0 || getSlotBytes() == 0)
-    return emitOpError("expected at least one slot of at least one byte");
+  if (getSlots() == 0)
+    return emitOpError("expected at least one slot");
   return success();
 }
 
@@ -36,6 +36,14 @@ uint32_t ChannelOp::countCopiers() {
   for (FetchOp fetch : getFetches(*this))
     threads = std::max(threads, fetch.getFetcher().getThreads());
   return threads;
+}
+
+uint32_t ChannelOp::countMessages() {
+  size_t most = 0;
+  for (Operation *user : getResult().getUsers())
+    if (auto reserve = dyn_cast<ReserveOp>(user))
+      most = std::max(most, reserve.getSent().size());
+  return most;
 }
 
 bool ChannelOp::usesTMA() {

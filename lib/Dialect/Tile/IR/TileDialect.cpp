@@ -8,6 +8,7 @@
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
+using namespace kernelc;
 using namespace kernelc::tile;
 
 static ParseResult parseShape(AsmParser &parser, SmallVectorImpl<int64_t> &shape) {
@@ -46,6 +47,43 @@ void TileDialect::initialize() {
       >();
 }
 
+LogicalResult TileDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {
+  const StringRef name = attribute.getName();
+  const Attribute value = attribute.getValue();
+  const bool isKernel = isa<simt::KernelOp>(op);
+  bool fits = false;
+  if (llvm::is_contained({WarpsMark::getNameStr(), StagesMark::getNameStr(),
+                          PersistentMark::getNameStr(), SharedBytesMark::getNameStr()},
+                         name))
+    fits = isKernel && isa<IntegerAttr>(value);
+  else if (name == FormMark::getNameStr())
+    fits = isKernel && isa<FormAttr>(value);
+  else if (name == NotesMark::getNameStr())
+    fits = isKernel && isa<ArrayAttr>(value) &&
+           llvm::all_of(cast<ArrayAttr>(value), llvm::IsaPred<NoteAttr>);
+  else if (name == PieceMark::getNameStr())
+    fits = isa<simt::SliceOp>(op) && isa<DenseI32ArrayAttr>(value);
+  else if (name == ScratchMark::getNameStr())
+    fits = isa<RangeAttr>(value);
+  if (!fits)
+    return op->emitError("expected one of the dialect's attributes, in its place, but got '")
+           << name << "' = " << value << " on '" << op->getName() << "'";
+  return success();
+}
+
+/// Registers and threads may hold each bit of the index once. Shared memory has an offset for each.
+static bool fitsShape(Attribute layout, uint32_t size) {
+  if (auto shared = dyn_cast<SharedAttr>(layout))
+    return shared.getOffsets().size() == llvm::Log2_32(size);
+  auto held = cast<RegistersAttr>(layout);
+  uint32_t seen = 0;
+  for (const uint32_t bit : llvm::concat<const int32_t>(held.getRegisters().asArrayRef(),
+                                                        held.getThreads().asArrayRef()))
+    if ((bit & (bit - 1)) != 0 || (std::exchange(seen, seen | bit) & bit) != 0)
+      return false;
+  return seen < size;
+}
+
 static unsigned getBytesOf(Element element) {
   switch (element) {
   case Element::i16:
@@ -80,6 +118,9 @@ LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
     return withTag(emitError(), Tag::Unsupported)
            << "this tile takes " << bytes << " bytes, but a block's registers hold " << maxTileBytes
            << "; walk it in smaller tiles";
+  if (layout && !fitsShape(layout, ShapedType::getNumElements(shape)))
+    return emitError() << "expected a layout for " << ShapedType::getNumElements(shape)
+                       << " elements, but got " << layout;
   return success();
 }
 

@@ -231,6 +231,15 @@ LogicalResult ReduceOp::verify() { return verifyCombination(*this); }
 
 LogicalResult ScanOp::verify() { return verifyCombination(*this); }
 
+void MmaOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  if (getAsync())
+    effects.emplace_back(MemoryEffects::Write::get());
+}
+
+Speculation::Speculatability MmaOp::getSpeculatability() {
+  return getAsync() ? Speculation::NotSpeculatable : Speculation::Speculatable;
+}
+
 LogicalResult MmaOp::verify() {
   const ArrayRef<int64_t> a = getA().getType().getShape();
   const ArrayRef<int64_t> b = getB().getType().getShape();

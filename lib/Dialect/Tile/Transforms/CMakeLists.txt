@@ -1,8 +1,8 @@
 kernelc_library(KernelcTileTransforms
   Aliases.cpp CountLoops.cpp FindRuns.cpp Forms/AddTMAForm.cpp Forms/Fetches.cpp Forms/Specialize.cpp
   GroupLoads.cpp Indices.cpp InsertBarriers.cpp JoinReads.cpp Kernels.cpp Layouts/Anchors.cpp
-  Layouts/AssignLayouts.cpp Layouts/Stores.cpp LowerRoles.cpp Persist.cpp Pipeline.cpp PlanMemory.cpp
-  RaiseMarkers.cpp Roles.cpp Schedule/Channels.cpp Schedule/Costs.cpp Schedule/Evaluate.cpp
-  Schedule/Graph.cpp Schedule/ListScheduler.cpp Schedule/Rewrite.cpp Schedule/Search.cpp Scratch.cpp
-  SplitRoles.cpp UnifyScalars.cpp Validate.cpp
+  Layouts/AssignLayouts.cpp Layouts/Stores.cpp LowerRoles.cpp NarrowFloats.cpp Persist.cpp Pipeline.cpp
+  PlanMemory.cpp RaiseMarkers.cpp RelayScalars.cpp Roles.cpp Schedule/Channels.cpp Schedule/Costs.cpp
+  Schedule/Evaluate.cpp Schedule/Graph.cpp Schedule/ListScheduler.cpp Schedule/Rewrite.cpp
+  Schedule/Search.cpp Scratch.cpp SplitRoles.cpp UnifyScalars.cpp Validate.cpp
   MLIR LINK KernelcSimtTransforms KernelcTile)

@@ -132,7 +132,7 @@ LogicalResult Pipeliner::run() {
   if (slots == 1)
     meet(0);
 
-  acquire.replaceAllUsesWith(current);
+  acquire.getSlot().replaceAllUsesWith(current);
   for (Operation *op :
        llvm::concat<Operation *>(fetches, SmallVector<Operation *>{acquire, reserve}))
     op->erase();

@@ -42,6 +42,8 @@ private:
   bool fits(int64_t limit);
   /// Deals out slots in rounds. Fails unless the innermost rings get `leastInner`.
   bool grow(int64_t limit, int64_t leastInner);
+  /// The same with at first so many `buffers`. Gives the fewest slots of an innermost ring, or 0.
+  int64_t growFrom(int64_t limit);
   FailureOr<int32_t> chooseBlocks();
   void planOwnCopies();
   bool mayDefer(StoreOp store, int32_t blocks);
@@ -104,7 +106,8 @@ void Planner::shareRings() {
     const uint64_t bytes = guest.channel.getSlotBytes();
     auto *host = llvm::find_if(MutableArrayRef(rings).take_front(number), [&](Ring &candidate) {
       const uint64_t room = candidate.channel.getSlotBytes();
-      return bytes <= room && 4 * bytes >= room && candidate.channel.countCopiers() == 0 &&
+      return bytes > 0 && bytes <= room && 4 * bytes >= room &&
+             candidate.channel.countCopiers() == 0 &&
              getBusiestLoop(candidate) != getBusiestLoop(guest) &&
              llvm::none_of(candidate.lives,
                            [&](Interval life) { return life.overlaps(guest.lives.front()); });
@@ -151,17 +154,14 @@ bool Planner::fits(int64_t limit) {
   return bytes <= limit;
 }
 
-bool Planner::grow(int64_t limit, int64_t leastInner) {
+int64_t Planner::growFrom(int64_t limit) {
   constexpr int64_t usualMost = 8;
   const int64_t most = hint ? hint.getInt() : usualMost;
   const int32_t innermost = rings.empty() ? 0 : rings.front().depth;
   for (Ring &ring : rings)
     ring.channel.setSlots(ring.least);
-  // Two boxes let a warp fill one while the other drains.
-  if (buffers = 2; !fits(limit))
-    buffers = 1;
   if (!fits(limit))
-    return false;
+    return 0;
   auto deepen = [&](Ring &ring, int64_t slots) {
     if (ring.depth == 0 || ring.channel.getSlots() != slots - 1)
       return;
@@ -183,9 +183,28 @@ bool Planner::grow(int64_t limit, int64_t leastInner) {
       buffers /= 2;
       break;
     }
-  return llvm::all_of(rings, [&](Ring &ring) {
-    return ring.depth != innermost || ring.depth == 0 || ring.channel.getSlots() >= leastInner;
+  int64_t fewest = std::numeric_limits<int64_t>::max();
+  for (Ring &ring : rings)
+    if (ring.depth == innermost && ring.depth > 0)
+      fewest = std::min<int64_t>(fewest, ring.channel.getSlots());
+  return fewest;
+}
+
+/// Two buffers let a warp fill one box while the other drains. But a shallow ring stalls in every
+/// iteration, and so has the first claim.
+bool Planner::grow(int64_t limit, int64_t leastInner) {
+  auto attempt = [&](int64_t first) {
+    buffers = first;
+    return growFrom(limit);
+  };
+  constexpr int64_t deepEnough = 4;
+  const bool storesInInnerLoop = !rings.empty() && llvm::any_of(boxed, [&](Operation *op) {
+    return getLoopDepth(op) >= rings.front().depth;
   });
+  const int64_t withOne = attempt(1), withTwo = attempt(2);
+  if (withTwo == 0 || (withTwo < std::min(withOne, deepEnough) && !storesInInnerLoop))
+    return attempt(1) >= leastInner;
+  return withTwo >= leastInner;
 }
 
 /// How many blocks share a multiprocessor. With few warps each, one's products can run during
@@ -237,11 +256,11 @@ bool Planner::mayDefer(StoreOp store, int32_t blocks) {
 
 void Planner::planOwnCopies() {
   // Three large stages hide the latency, and leave room for a second block on the multiprocessor.
-  constexpr int64_t largeStage = int64_t{24} * 1024, mostBytes = int64_t{160} * 1024;
+  constexpr int64_t largeStage = int64_t{24} * 1024;
   for (Ring &ring : rings) {
     const auto bytes = static_cast<int64_t>(ring.channel.getSlotBytes());
     const int64_t usual = bytes > largeStage ? 3 : 4;
-    ring.channel.setSlots(std::min(hint ? hint.getInt() : usual, mostBytes / bytes));
+    ring.channel.setSlots(std::min(hint ? hint.getInt() : usual, mostOwnCopyBytes / bytes));
     while (ring.channel.getSlots() > 1 && !fits(simt::getTarget(form).getSharedBytes()))
       ring.channel.setSlots(ring.channel.getSlots() - 1);
   }
@@ -272,6 +291,8 @@ FailureOr<int64_t> Planner::run() {
   std::string stages;
   int64_t lead = std::numeric_limits<int64_t>::max();
   for (Ring &ring : rings) {
+    if (ring.channel.isScouted())
+      continue;
     stages += (stages.empty() ? "stages: " : ", ") + std::to_string(ring.channel.getSlots()) +
               " from '" + ring.channel.getSourceName().str() + "'";
     if (ring.depth == rings.front().depth && ring.depth > 0)

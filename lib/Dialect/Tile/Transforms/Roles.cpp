@@ -44,8 +44,21 @@ static bool takesJoinedTile(Operation *op) {
 bool dependsOnInputsAlone(Operation *op) {
   DependenceClosure needs;
   addWithBodies(needs, op);
-  return areRepeatable(needs.getOps().drop_front()) && !getEnclosingBody(op) &&
+  // Of a channel it can only need scalars, which their sender has from the inputs.
+  const auto others = llvm::filter_to_vector(needs.getOps().drop_front(), [](Operation *need) {
+    return !isa<AcquireOp, ChannelOp>(need);
+  });
+  return areRepeatable(others) && !getEnclosingBody(op) &&
          llvm::none_of(needs.getOps(), takesJoinedTile);
+}
+
+bool isScalarWork(Operation *op) {
+  const WalkResult walk = op->walk([&](Operation *inner) {
+    return WalkResult(success(isRepeatable(inner) && llvm::none_of(inner->getOperands(), isTile) &&
+                              llvm::none_of(inner->getResults(), isTile) &&
+                              dependsOnInputsAlone(inner)));
+  });
+  return !walk.wasInterrupted();
 }
 
 FailureOr<SmallVector<Operation *>> getOpsToPredict(Operation *load, Operation *loop) {
@@ -100,6 +113,7 @@ RolePlan::RolePlan(simt::KernelOp form, int32_t blocks)
     auto mma = dyn_cast<MmaOp>(op);
     usesWarpgroups |= (mma && mma.getWarpgroups()) || isa<simt::WarpgroupMmaOp>(op);
   });
+  hasScout = llvm::any_of(form.getOps<ChannelOp>(), std::mem_fn(&ChannelOp::isScouted));
   if (auto roles = form.getOps<RolesOp>(); !roles.empty())
     for (const int32_t threads : (*roles.begin()).getThreads().drop_front())
       threads == 1 ? usesTMA = true : copiers = threads;

@@ -87,7 +87,7 @@ static int64_t getScratchBytes(Operation *op) {
   if (auto store = dyn_cast<StoreOp>(op))
     return store.getRolled() ? std::min(store.getValue().getType().getBytes(), exchangeBytes) : 0;
   if (auto item = dyn_cast<ItemOp>(op))
-    return item.getTile().getType().getBytes();
+    return isShared(item.getTile()) ? 0 : item.getTile().getType().getBytes();
 
   // Of threads with copies only one writes, and it tells the others what it got.
   auto map = dyn_cast<MapOp>(op);

@@ -9,23 +9,86 @@ namespace kernelc::tile {
 #define GEN_PASS_DEF_SPLITROLESPASS
 #include "kernelc/Dialect/Tile/Transforms/Passes.h.inc"
 
-/// Leaves in `role` only the work of the TMA unit's thread, of the copiers, or of both.
-static void sliceLoader(Region &role, bool drivesTMA, bool copies) {
-  auto takesPart = [&](Value channel) {
-    return (drivesTMA && getChannel(channel).usesTMA()) ||
-           (copies && getChannel(channel).countCopiers() > 0);
-  };
+namespace {
+/// What a role does. The consumers do none of this.
+struct Duties {
+  bool drivesTMA = false, copies = false, scouts = false;
+
+  /// Whether it announces the bytes of the channel's slots, and sends their scalars.
+  bool leads(ChannelOp channel) const {
+    return channel.isScouted() ? scouts : drivesTMA && channel.usesTMA();
+  }
+  bool copiesTo(ChannelOp channel) const { return copies && channel.countCopiers() > 0; }
+};
+} // namespace
+
+/// The scout uses what it finds, and the others what they receive.
+static void settleMessages(Region &role, Duties duties) {
+  SmallVector<ReserveOp> senders;
+  role.walk([&](ReserveOp reserve) {
+    if (!reserve.getSent().empty())
+      senders.push_back(reserve);
+  });
+  for (ReserveOp reserve : senders) {
+    if (duties.scouts) {
+      auto acquire = cast<AcquireOp>(reserve->getNextNode()->getNextNode());
+      acquire.getReceived().replaceAllUsesWith(reserve.getSent());
+      continue;
+    }
+    Operation *search = reserve.getSent().front().getDefiningOp();
+    reserve.getSentMutable().clear();
+    search->erase();
+  }
+}
+
+/// Leaves the checks of a block with slots to the loaders, who make them first. One stays if it may
+/// guard something that the consumers do.
+static void dropLoadersChecks(Block &block) {
+  bool guards = false;
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::make_range(std::next(block.rbegin()), block.rend()))) {
+    if (!guards && op.use_empty() && isScalarWork(&op)) {
+      op.erase();
+      continue;
+    }
+    op.walk([&](Operation *inner) {
+      guards |= !isa<TileDialect, scf::SCFDialect>(inner->getDialect()) && !canSpeculate(inner) &&
+                !isa<simt::CheckOp>(inner) && !readsFixedParam(inner);
+    });
+  }
+}
+
+static void sliceConsumer(Region &role) {
+  role.walk([](ReserveOp reserve) { reserve->dropAllUses(); });
+  role.walk([](Operation *op) {
+    if (isa<ReserveOp, FetchOp, CommitOp>(op))
+      op->erase();
+  });
+  SetVector<Block *> blocks;
+  role.walk([&](AcquireOp acquire) {
+    if (acquire->getParentRegion() != &role)
+      blocks.insert(acquire->getBlock());
+  });
+  for (Block *block : blocks)
+    dropLoadersChecks(*block);
+}
+
+/// Leaves in `role` only what its duties need.
+static void sliceLoader(Region &role, Duties duties) {
   DependenceClosure needs;
   role.walk([&](Operation *op) {
     bool isNeeded = false;
     if (auto reserve = dyn_cast<ReserveOp>(op)) {
-      isNeeded = takesPart(reserve.getChannel());
-      if (!drivesTMA || !getChannel(reserve.getChannel()).usesTMA())
+      const ChannelOp channel = getChannel(reserve.getChannel());
+      isNeeded = duties.leads(channel) || duties.copiesTo(channel);
+      if (!duties.leads(channel))
         reserve.removeBytesAttr();
     } else if (auto fetch = dyn_cast<FetchOp>(op)) {
-      isNeeded = fetch.getFetcher().isTMA() ? drivesTMA : copies;
+      isNeeded = fetch.getFetcher().isTMA() ? duties.drivesTMA : duties.copies;
     } else if (auto commit = dyn_cast<CommitOp>(op)) {
-      isNeeded = copies && getChannel(commit.getChannel()).countCopiers() > 0;
+      isNeeded = duties.copiesTo(getChannel(commit.getChannel()));
+    } else if (isa<AcquireOp, ReleaseOp>(op)) {
+      isNeeded = getChannel(op->getOperand(0)).isScouted() && !duties.scouts;
     } else {
       // A loader runs ahead, so it must make the checks that guard its own reads.
       isNeeded = isa<simt::CheckOp>(op) && dependsOnInputsAlone(op);
@@ -38,11 +101,19 @@ static void sliceLoader(Region &role, bool drivesTMA, bool copies) {
 
 static void splitRoles(simt::KernelOp form) {
   const RolePlan plan(form);
-  SmallVector<int32_t> threads{plan.consumers};
+  SmallVector<int32_t> threads;
+  SmallVector<Duties> duties;
+  auto addRole = [&](int32_t count, Duties own) {
+    threads.push_back(count);
+    duties.push_back(own);
+  };
+  addRole(plan.consumers, {});
   if (plan.copiers > 0)
-    threads.push_back(plan.copiers);
+    addRole(plan.copiers, {.drivesTMA = !plan.hasTMARole(), .copies = true});
   if (plan.hasTMARole())
-    threads.push_back(1);
+    addRole(1, {.drivesTMA = true});
+  if (plan.hasScout)
+    addRole(1, {.scouts = true});
 
   const SmallVector<Operation *> work = getWork(form);
   OpBuilder builder(form.getBody().front().getTerminator());
@@ -50,25 +121,15 @@ static void splitRoles(simt::KernelOp form) {
   Block &consumer = roles.getRegion(0).emplaceBlock();
   for (Operation *op : work)
     op->moveBefore(&consumer, consumer.end());
-  for (auto [role, count] : llvm::drop_begin(llvm::zip(roles.getRoles(), threads))) {
+  for (auto [role, own] : llvm::drop_begin(llvm::zip(roles.getRoles(), duties))) {
     IRMapping mapping;
     roles.getRegion(0).cloneInto(&role, mapping);
-    sliceLoader(role, /*drivesTMA=*/count == 1 || !plan.hasTMARole(), /*copies=*/count > 1);
+    settleMessages(role, own);
+    sliceLoader(role, own);
   }
-  consumer.walk([](ReserveOp reserve) { reserve->dropAllUses(); });
-  consumer.walk([](Operation *op) {
-    if (isa<ReserveOp, FetchOp, CommitOp>(op))
-      op->erase();
-  });
-  // The waits count the products in flight, so equal ones must not be merged.
-  const StringRef mark = "tile.distinct";
-  int32_t number = 0;
-  form.walk([&](MmaOp mma) {
-    if (mma.getAsync())
-      mma->setDiscardableAttr(mark, Builder(form).getI32IntegerAttr(number++));
-  });
+  settleMessages(roles.getRegion(0), duties.front());
+  sliceConsumer(roles.getRegion(0));
   simt::cleanUp(form);
-  form.walk([&](MmaOp mma) { mma->removeDiscardableAttr(mark); });
 }
 
 namespace {

@@ -10,6 +10,9 @@ namespace kernelc::tile {
 /// A tile of at most this size is an input on the side, such as a bias or some scales.
 inline constexpr int64_t smallTileBytes = 2048;
 
+/// What the stages of a loop may take where its own threads fetch them.
+inline constexpr int64_t mostOwnCopyBytes = int64_t{160} * 1024;
+
 /// A tile of `type`, each of whose elements is `compute` of those of `tiles`.
 mlir::Value createMap(mlir::ImplicitLocOpBuilder &builder, TileType type, mlir::ValueRange tiles,
                       llvm::function_ref<mlir::Value(mlir::ValueRange)> compute);
@@ -23,6 +26,9 @@ void addWithBodies(DependenceClosure &closure, mlir::Operation *op);
 /// Whether other threads could work out `op`'s operands, and whether it runs, from the inputs
 /// alone.
 bool dependsOnInputsAlone(mlir::Operation *op);
+
+/// Whether `op` involves no tile, and other threads could do all of it from the inputs alone.
+bool isScalarWork(mlir::Operation *op);
 
 /// The ops in `loop` that run ahead of it with the fetch of `load`, in their order. Fails if
 /// something that they need cannot be known ahead.
@@ -55,6 +61,8 @@ struct RolePlan {
   /// The threads that copy to channels.
   int32_t copiers = 0;
   bool usesTMA = false;
+  /// Whether a thread searches the inputs ahead of all the others.
+  bool hasScout = false;
   /// If so, the loaders are a whole warpgroup, which gives registers to the others.
   bool usesWarpgroups = false;
   int32_t consumerRegisters = 0, loaderRegisters = 0;

@@ -177,6 +177,8 @@ void Validator::acquire(AcquireOp op, State &state) {
   auto filled = cast_or_null<ReserveOp>(std::exchange(state.filling, nullptr));
   if (!filled || filled.getChannel() != op.getChannel() || !state.isCommitted)
     fail(op, "its slot is not the one that the loaders fill next");
+  else if (filled.getSent().getTypes() != op.getReceived().getTypes())
+    fail(op, "it receives other scalars than were sent");
   if (llvm::count_if(state.slots, [&](const HeldSlot &slot) { return slot.channel == channel; }) >=
       channel.getSlots())
     fail(op, "all its channel's slots are held, so it would wait for ever");

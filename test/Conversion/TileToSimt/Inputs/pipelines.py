@@ -26,7 +26,7 @@ class Pipelines(Transfers):
         self.operands, self.products_left = [], 0
         # Multiplications in one run, at most.
         self.work = 0
-        self.statistic = None
+        self.statistic = self.group = None
 
     def zeros(self, shape):
         text = f"kc::Tile<{self.summed.name}, {join(shape)}>()"
@@ -111,7 +111,8 @@ class Pipelines(Transfers):
         self.work += prod(loop.bound for loop in self.counters) * rows * columns * depth
         inner = ZERO if step in places else step
         a = self.operand((rows, depth), (places[0], inner))
-        b = self.operand((depth, columns), (inner, places[1]))
+        column = self.group if self.group and self.chance(0.6) else places[1]
+        b = self.operand((depth, columns), (inner, column))
         return self.product(a, b, total, in_tf32=self.factors is F32)
 
     def accumulate(self, total):
@@ -223,6 +224,8 @@ class Pipelines(Transfers):
             self.add_matrix(tile, [self.rng.choice([place, place, ZERO]) for place in self.piece])
 
     def with_products(self):
+        if self.chance(0.2):
+            self.group = self.search(self.rng.choice(self.piece))
         shapes = [self.shape] * self.rng.choice([1, 1, 1, 2, 2, 3])
         if len(shapes) > 1 and self.chance(0.4):
             shapes[-1] = self.shape[0], self.rng.choice(self.inner)

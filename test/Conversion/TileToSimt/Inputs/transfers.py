@@ -86,6 +86,21 @@ class Transfers(Statements):
     def entry(self, table, place, bound=1):
         return Scalar(f"{table}[{place}]", lambda values: table.data[place.value(values)], bound)
 
+    def search(self, place):
+        """Finds the group in which `place` lies, in a loop over the groups' ends."""
+        groups = self.rng.randint(2, 4)
+        ends = self.tensor("Slice", self.rng.choice([I32, I64]), [groups])
+        ends.initial = sorted(self.rng.choices(range(place.bound + 1), k=groups))
+        name = self.name("g")
+
+        def find(values):
+            passed = (end <= place.value(values) for end in ends.data[:-1])
+            values[name] = sum(passed)
+
+        self.emit(f"int {name} = 0;", find)
+        self.emit(f"while ({name} < {groups - 1} && {ends}[{name}] <= {place}) ++{name};")
+        return Scalar(name, lambda values: values[name], groups)
+
     def paged(self, type, shape, places):
         """A table of scalars gives one of the places."""
         axis, pages = self.rng.choice([0, 0, 1]), self.rng.randint(2, 4)

@@ -12,6 +12,8 @@ def Tile_ChannelValue : Type<CPred<"::llvm::isa<::kernelc::tile::ChannelType>($_
                              "::kernelc::tile::ChannelType">,
                         BuildableType<"$_builder.getType<::kernelc::tile::ChannelType>()">;
 
+def Tile_Message : AnyTypeOf<[I1, I8, I16, I32, I64, F16, BF16, F32, F64]>;
+
 def Tile_AwaitOp : Tile_OrderedOp<"await", [AttrSizedOperandSegments]> {
   let summary = "waits for all but the latest `pending` asynchronous products";
   let description = [{
@@ -31,8 +33,6 @@ def Tile_AwaitOp : Tile_OrderedOp<"await", [AttrSizedOperandSegments]> {
   }];
   let hasVerifier = 1;
 }
-
-
 
 def Tile_TurnOp : Tile_OrderedOp<"turn"> {
   let summary = "waits for this warpgroup's turn at the tensor cores, or with `ends` passes it on";
@@ -63,7 +63,7 @@ def Tile_PlaceOp : Tile_OrderedOp<"place"> {
 def Tile_RolesOp : Tile_Op<"roles", [RecursiveMemoryEffects, NoTerminator, SingleBlock]> {
   let summary = "runs each region in `threads` of its own";
   let description = [{
-    The first region has the kernel's threads. The others only fill channels. One of a single
+    The first region has the kernel's threads. The others only serve channels. One of a single
     thread still takes a warp.
 
     ```mlir
@@ -98,6 +98,10 @@ def Tile_ChannelOp : Tile_Op<"channel", [HasParent<"::kernelc::simt::KernelOp">]
     /// How many threads copy to each slot.
     uint32_t countCopiers();
     bool usesTMA();
+    /// Whether only scalars go through it, from a role of their own to all the others.
+    bool isScouted() { return getSlotBytes() == 0; }
+    /// The most scalars that go with a slot.
+    uint32_t countMessages();
     bool usesMulticast();
   }];
 }
@@ -105,15 +109,18 @@ def Tile_ChannelOp : Tile_Op<"channel", [HasParent<"::kernelc::simt::KernelOp">]
 def Tile_ReserveOp : Tile_OrderedOp<"reserve"> {
   let summary = "waits until a channel's next slot is free, and gives its number";
   let description = [{
-    In the role that drives the TMA unit, it `expects` the bytes that this will copy to the slot.
+    In the role that drives the TMA unit, it `expects` the bytes that this will copy to the slot. A
+    scout `sends` scalars instead, which the acquire receives.
 
     ```mlir
     %slot = tile.reserve %channel expects 4096
+    %other = tile.reserve %scouted expects 0 sends %group : i32
     ```
   }];
-  let arguments = (ins Tile_ChannelValue:$channel, OptionalAttr<I32Attr>:$bytes);
+  let arguments = (ins Tile_ChannelValue:$channel, OptionalAttr<I32Attr>:$bytes,
+                       Variadic<Tile_Message>:$sent);
   let results = (outs I32:$slot);
-  let assemblyFormat = "$channel (`expects` $bytes^)? attr-dict";
+  let assemblyFormat = "$channel (`expects` $bytes^)? (`sends` $sent^ `:` type($sent))? attr-dict";
 }
 
 def Tile_FetchOp : Tile_OrderedOp<"fetch"> {
@@ -156,11 +163,12 @@ def Tile_AcquireOp : Tile_OrderedOp<"acquire"> {
 
     ```mlir
     %slot = tile.acquire %channel
+    %other, %group = tile.acquire %scouted : i32
     ```
   }];
   let arguments = (ins Tile_ChannelValue:$channel, UnitAttr:$fences);
-  let results = (outs I32:$slot);
-  let assemblyFormat = "$channel (`fences` $fences^)? attr-dict";
+  let results = (outs I32:$slot, Variadic<Tile_Message>:$received);
+  let assemblyFormat = "$channel (`fences` $fences^)? attr-dict (`:` type($received)^)?";
 }
 
 def Tile_StagedOp : Tile_Op<"staged", [Pure]> {

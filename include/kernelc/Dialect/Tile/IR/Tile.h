@@ -68,6 +68,10 @@ TileType getDomain(MapOp map);
 /// Whether the body of a map, a reduction or a scan has a check.
 bool canFail(mlir::Operation *op);
 
+/// The bits of the 16-bit float of type `half` that the f32 `wide` equals: an i16, or else a
+/// constant's. Null if there is none.
+mlir::OpFoldResult findHalf(mlir::Value wide, mlir::FloatType half);
+
 /// Whether `tile` is known to hold only zero bits.
 bool isZero(mlir::Value tile);
 

@@ -31,6 +31,7 @@ def Tile_Dialect : Dialect {
   let dependentDialects = ["::kernelc::simt::SimtDialect", "::mlir::ub::UBDialect"];
   let useDefaultTypePrinterParser = 1;
   let useDefaultAttributePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
   let discardableAttrs = (ins "::mlir::IntegerAttr":$warps, "::mlir::IntegerAttr":$stages,
     "::mlir::DenseI32ArrayAttr":$piece, "::kernelc::tile::FormAttr":$form,
     "::mlir::IntegerAttr":$persistent, "::mlir::IntegerAttr":$shared_bytes,

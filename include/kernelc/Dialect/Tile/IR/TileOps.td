@@ -239,7 +239,8 @@ def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator, ParentOneOf<["MapOp", "Re
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
-def Tile_MmaOp : Tile_Op<"mma", [Pure, AllTypesMatch<["sum", "result"]>]> {
+def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["sum", "result"]>,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>, DeclareOpInterfaceMethods<ConditionallySpeculatable>]> {
   let summary = "`a @ b + sum` on the last two axes";
   let description = [{
     The other axes broadcast. The operands have the sum's elements, or are both f16, both bf16 or
@@ -247,7 +248,8 @@ def Tile_MmaOp : Tile_Op<"mma", [Pure, AllTypesMatch<["sum", "result"]>]> {
     fit that format. With `narrow_sum`, the tensor cores may drop low bits of the sum.
 
     `warpgroups` asks for Hopper's instructions. With `async` too, the result may only be the sum of
-    another such product until a `tile.await` has passed it on.
+    another such product until a `tile.await` has passed it on. The waits count those products, so they
+    have effects.
 
     ```mlir
     %d = tile.mma %a, %b, %c : !tile.tile<64x32 of f16>, !tile.tile<32x16 of f16>, !tile.tile<64x16 of f32>

@@ -41,9 +41,10 @@ bool liesInPiece(mlir::Value output, mlir::ValueRange indices, TileType type);
 llvm::SmallVector<int64_t> matchExtents(llvm::ArrayRef<int64_t> from, llvm::ArrayRef<int64_t> to,
                                         llvm::ArrayRef<int64_t> extents);
 
-/// A channel with roles has a full and an empty mbarrier for each slot.
+/// A channel with roles has a full and an empty mbarrier for each slot, and then a word for each
+/// scalar that goes with one.
 inline int64_t getBarrierBytes(ChannelOp channel) {
-  return int64_t{2 * sizeof(uint64_t)} * channel.getSlots();
+  return int64_t{sizeof(uint64_t)} * (2 + channel.countMessages()) * channel.getSlots();
 }
 
 /// The register bits that count the boxes of a warp.

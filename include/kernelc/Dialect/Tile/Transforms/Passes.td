@@ -58,6 +58,18 @@ def JoinReadsPass : Tile_Pass<"join-reads"> {
   }];
 }
 
+def NarrowFloatsPass : Tile_Pass<"narrow-floats"> {
+  let summary = "Computes in 16 bits what is rounded to those anyway, where the result is the same";
+  let description = [{
+    That is one sum, difference or product of floats that came from 16 bits or from small integers.
+    Two elements then share each instruction and each register.
+
+    ```
+    bf16(float((w & 15) - 8) * float(scale))   =>   (bits(0x4300 + (w & 15)) - 136) * scale
+    ```
+  }];
+}
+
 def FindRunsPass : Tile_Pass<"find-runs"> {
   let summary = "Finds which elements of each gather and scatter are neighbours";
   let description = [{
@@ -165,6 +177,20 @@ def PersistPass : Tile_Pass<"persist"> {
     i = tile.index c, 0   =>   for n from block by blocks:
     ...                          i, j = order(n); tile.place [i, j]
                                  ...
+    ```
+  }];
+}
+
+def RelayScalarsPass : Tile_Pass<"relay-scalars"> {
+  let summary = "Gives the loops that search the inputs to a scout";
+  let description = [{
+    A loop of scalars, such as one that finds a row's group, would hold up each piece. The scout is a
+    role that runs it for later pieces, and sends what it finds through a channel without tiles.
+
+    ```
+    g = while ...: ...           g = while ...: ...
+    use g                  =>    reserve c sends g; r = acquire c; release c
+                                 use r
     ```
   }];
 }

@@ -149,6 +149,36 @@ static void setFetcher(Operation *op, int64_t threads) {
     cast<LoadOp>(op).setFetcherAttr(fetcher);
 }
 
+/// A read from memory in each iteration would hold up the products. So a scalar that only goes into
+/// arithmetic becomes a tile of one element, which can be fetched.
+static SmallVector<Operation *> wrapScalars(simt::KernelOp form) {
+  DependenceClosure steering;
+  form.walk([&](Operation *op) {
+    if (isa<LoadOp, GatherOp, simt::LoadOp, simt::CheckOp>(op))
+      addWithBodies(steering, op);
+  });
+  SmallVector<Operation *> loads;
+  form.walk([&](simt::LoadOp load) {
+    const simt::BufferType buffer = load.getBuffer().getType();
+    if (!load.getType().isF32() || !getSlice(load.getBuffer()) || !buffer.isReadOnly() ||
+        buffer.getElementBytes() != sizeof(float) || buffer.getRank() > kc::abi::max_tile_rank ||
+        !matchPattern(load.getOffset(), m_Zero()) || steering.contains(load.getValue()) ||
+        !isa<LoopLikeOpInterface>(load->getParentOp()) ||
+        load->getBlock()->getOps<MmaOp>().empty() || !dependsOnInputsAlone(load))
+      return;
+    ImplicitLocOpBuilder builder(load.getLoc(), load);
+    const auto type =
+        TileType::get(form.getContext(), SmallVector<int64_t>(buffer.getRank(), 1), Element::f32);
+    auto tile = LoadOp::create(builder, type, load.getBuffer(), load.getIndices(),
+                               arith::ConstantOp::create(builder, builder.getF32FloatAttr(0)),
+                               /*by_element=*/false, /*fetcher=*/nullptr);
+    load.replaceAllUsesWith(ItemOp::create(builder, load.getType(), tile).getResult());
+    load.erase();
+    loads.push_back(tile);
+  });
+  return loads;
+}
+
 FetchReport markForLoaders(simt::KernelOp form, bool withExtras) {
   const IndexAnalysis indices(form);
   const SetVector<Operation *> factors = findFactors(form);
@@ -187,6 +217,8 @@ FetchReport markForLoaders(simt::KernelOp form, bool withExtras) {
       extras.push_back(cast<LoadOp>(op));
   });
 
+  if (report.hasFactorsInLoop && RolePlan(form).usesWarpgroups)
+    llvm::append_range(copied, wrapScalars(form));
   const bool gathers =
       llvm::any_of(copied, [](Operation *op) { return getBytes(op) > smallTileBytes; });
   const int64_t copiers =
@@ -215,10 +247,10 @@ static void markForOwnThreads(simt::KernelOp form) {
              (isa<LoadOp>(op) || dependsOnInputsAlone(op)) && succeeded(getOpsToPredict(op, loop));
     });
     // Two stages must leave room for the kernel's other arrays.
-    constexpr int64_t mostBytes = int64_t{160} * 1024, sparedBytes = int64_t{3} * 1024;
+    constexpr int64_t sparedBytes = int64_t{3} * 1024;
     if (loads.empty() ||
         2 * llvm::sum_of(llvm::map_range(loads, getBytes), int64_t{0}) >
-            std::min(mostBytes, simt::getTarget(form).getSharedBytes() - sparedBytes))
+            std::min(mostOwnCopyBytes, simt::getTarget(form).getSharedBytes() - sparedBytes))
       return;
     pipelined.push_back(loop);
     for (Operation *op : loads)

@@ -366,7 +366,9 @@ void LayoutAssigner::assignBlock(Block &block) {
     if (isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op)) {
       assignControlFlow(op);
     } else if (auto item = dyn_cast<ItemOp>(op)) {
-      item.getTileMutable().assign(get({item.getTile(), anchors.get(item.getTile())}));
+      const Value tile = item.getTile();
+      item.getTileMutable().assign(
+          getFetcher(tile.getDefiningOp()) ? getStaged(tile) : get({tile, anchors.get(tile)}));
     } else if (isa<StoreOp, ScatterOp, MapOp>(op) || llvm::any_of(op->getResults(), isTile)) {
       originals.push_back(op);
       assignInOrder(op);

@@ -107,7 +107,16 @@ Layout chooseWay(ScatterOp scatter, const Anchors &anchors) {
   const uint32_t held = getUnion(own.registers) | getUnion(threads.take_front(laneBits));
   if ((~held & (2 * vector - 1)) != 0 || own.getRegisterCount() < vector)
     return anchors.getPlain(type);
-  Layout traded = Layout::deal(held, vector, laneBits);
+  // A few lanes cover each cache line. The other columns stay in registers, where both layouts
+  // have them, so that the trade can go in rounds.
+  constexpr uint32_t lineBytes = 128;
+  uint32_t near = held & (lineBytes / type.getElementBytes() - 1);
+  for (const uint32_t bit :
+       llvm::concat<const uint32_t>(threads.take_front(laneBits), own.registers))
+    if (llvm::popcount(near) < static_cast<int>(llvm::Log2_32(vector) + laneBits))
+      near |= bit;
+  Layout traded = Layout::deal(near, vector, laneBits);
+  llvm::append_range(traded.registers, splitBits(held & ~near));
   llvm::append_range(traded.threads, threads.drop_front(laneBits));
   return traded;
 }

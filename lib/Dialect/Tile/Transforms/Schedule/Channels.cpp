@@ -6,6 +6,7 @@
 
 #include "kc/abi.h"
 #include "kernelc/Dialect/Simt/IR/Hopper.h"
+#include "kernelc/Dialect/Simt/IR/Target.h"
 
 using namespace mlir;
 
@@ -56,7 +57,10 @@ static SmallVector<Fetched> findFetched(const Graph &graph, const Timeline &time
   return llvm::to_vector(llvm::make_second_range(found));
 }
 
-static SmallVector<Slot> shareSlots(SmallVector<Fetched> tiles, int64_t round, bool sharesOne) {
+/// Each slot costs a wait between two products. So tiles that are needed for different times share
+/// one too, up to `roomyBytes`, at which the ring can still be deep.
+static SmallVector<Slot> shareSlots(SmallVector<Fetched> tiles, int64_t round, bool sharesOne,
+                                    int64_t roomyBytes) {
   llvm::sort(tiles, [](const Fetched &a, const Fetched &b) {
     return std::pair(a.getBytes() <= smallTileBytes, a.begin) <
            std::pair(b.getBytes() <= smallTileBytes, b.begin);
@@ -67,8 +71,12 @@ static SmallVector<Slot> shareSlots(SmallVector<Fetched> tiles, int64_t round, b
     auto fits = [&](const Slot &slot) {
       const bool isAsLong =
           tile.getBytes() <= smallTileBytes ? tile.end <= slot.end : tile.end == slot.end;
-      return sharesOne || (isAsLong && tile.known < slot.begin && slot.begin <= tile.begin &&
-                           slot.begin / round == tile.begin / round);
+      const bool isRoomy =
+          std::max(tile.end, slot.end) / round == slot.begin / round &&
+          llvm::sum_of(llvm::map_range(slot.tiles, std::mem_fn(&Fetched::getBytes)),
+                       tile.getBytes()) <= roomyBytes;
+      return sharesOne || ((isAsLong || isRoomy) && tile.known < slot.begin &&
+                           slot.begin <= tile.begin && slot.begin / round == tile.begin / round);
     };
     if (auto *slot = llvm::find_if(slots, fits); slot != slots.end()) {
       slot->tiles.push_back(tile);
@@ -180,13 +188,16 @@ ChannelOp SlotWriter::run() {
   const Value reserved =
       add(ReserveOp::create(builder, channel,
                             hasRoles ? builder.getI32IntegerAttr(static_cast<int32_t>(bytesByTMA))
-                                     : nullptr),
+                                     : nullptr,
+                            ValueRange()),
           slot.begin);
   for (auto [tile, offset] : llvm::zip(slot.tiles, offsets))
     addFetch(tile, channel, reserved, offset, hasRoles ? slot.begin : tile.begin);
   if (hasRoles)
     add(CommitOp::create(builder, channel, reserved), slot.begin);
-  const Value acquired = add(AcquireOp::create(builder, channel, acquireFences), slot.begin);
+  const Value acquired =
+      add(AcquireOp::create(builder, builder.getI32Type(), TypeRange(), channel, acquireFences),
+          slot.begin);
   for (auto [tile, offset] : llvm::zip(slot.tiles, offsets)) {
     builder.setLoc(tile.load->getLoc());
     tile.load->replaceAllUsesWith(ValueRange(
@@ -204,7 +215,13 @@ SmallVector<ChannelOp> addChannels(const Graph &graph, const Schedule &schedule,
   for (auto &lines : program)
     llvm::erase_if(lines, [](const Line &line) { return getFetcher(line.op); });
   SmallVector<ChannelOp> held;
-  for (const Slot &slot : shareSlots(tiles, timeline.getRound(), getForm(form) != Form::tma)) {
+  // Several warpgroups have a multiprocessor's shared memory to themselves.
+  constexpr int64_t deepRing = 4, forStores = int64_t{16} * 1024;
+  const int64_t roomyBytes = graph.loop && form.getBlockThreads() > simt::warpgroupThreads
+                                 ? (simt::getTarget(form).getSharedBytes() - forStores) / deepRing
+                                 : 0;
+  for (const Slot &slot :
+       shareSlots(tiles, timeline.getRound(), getForm(form) != Form::tma, roomyBytes)) {
     ChannelOp channel = SlotWriter(slot, form, program).run();
     if (schedule.carried.empty() || slot.end < timeline.getRound())
       continue;

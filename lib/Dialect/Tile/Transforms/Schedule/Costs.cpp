@@ -142,7 +142,10 @@ Cost estimateCost(Operation *op) {
       .Case<StoreOp, ScatterOp>([](auto store) {
         return Cost{.issue = estimateTransfer(store.getValue()), .hasBarrier = !store.getBoxes()};
       })
-      .Case([](ItemOp) { return Cost{.issue = 2 * barrierCycles, .hasBarrier = true}; })
+      .Case([](ItemOp item) {
+        return isShared(item.getTile()) ? Cost()
+                                        : Cost{.issue = 2 * barrierCycles, .hasBarrier = true};
+      })
       .Case<scf::IfOp, scf::ForOp, scf::WhileOp>(estimateRegions)
       .Default([](Operation *) { return Cost(); });
 }

@@ -147,8 +147,8 @@ Graph::Graph(Block &block) : block(block), outerRegisters(countOuterRegisters(bl
       node.isProduct = std::exchange(node.isOpaque, false);
       products.push_back(nodes.size());
     }
-    node.isLazy =
-        isView(&op) || getFetcher(&op) || (isa<ConvertOp>(op) && isShared(op.getOperand(0)));
+    node.isLazy = isView(&op) || getFetcher(&op) ||
+                  (isa<ConvertOp, ItemOp>(op) && isShared(op.getOperand(0)));
     numbers[&op] = nodes.size();
     nodes.push_back(std::move(node));
   }
