@@ -11,6 +11,9 @@ file(REMOVE_RECURSE ${generated_suite})
 # Everything that the tests run.
 add_custom_target(check-depends)
 add_dependencies(check-depends kernelc kernelc-cuda kernelc-opt KernelcPlugin KernelcRuntime)
+if(TARGET kernelc-clang)
+  add_dependencies(check-depends kernelc-clang)
+endif()
 
 # kernelc_unittest(<name> <source>... [GPU] [LINK <library>...])
 # A GoogleTest program. With GPU, `tools/dev bundle` also ships it, to run under KC_DEVICE=gpu.

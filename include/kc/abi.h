@@ -1,12 +1,11 @@
 // What compiled kernels and the runtime agree on. The compiler lays these structs out field by
-// field, so any change here needs a new `version`, and the runtime must go on reading the old one.
+// field, and the runtime refuses those of another release.
 #pragma once
 
 #include <cstdint>
 
 namespace kc::abi {
 
-inline constexpr std::uint32_t version = 1;
 inline constexpr int max_rank = 6, max_tile_rank = 4;
 /// The proofs assume this of a slice's extents, and the launch checks it.
 inline constexpr std::int64_t max_extent = (std::int64_t{1} << 62) - 1;
@@ -204,6 +203,8 @@ struct Entry {
   /// Nonzero if it is persistent without a partition. It then takes the extents of the grid that
   /// was asked for, as three 32-bit integers after the tensor maps.
   std::uint32_t takes_grid = 0;
+  /// What `--report` says of this form; empty for the CPU.
+  const char *report = "";
 };
 
 enum class Format : std::uint32_t { cpu, ptx, cubin };
@@ -231,6 +232,25 @@ struct Module {
 
 enum class Track : std::uint32_t { simt, tile };
 
+struct Kernel;
+
+struct Place {
+  const char *file;
+  std::uint32_t line, column;
+};
+
+/// A kernel that has been checked, and is compiled when a device first needs it.
+struct Deferred {
+  /// Always `kc_compile_deferred`, which other programs then need not link.
+  const Kernel *(*compile)(const Kernel *kernel, void *device, bool every_form);
+  /// The `kernelc` that belongs with the plugin which checked it.
+  const char *compiler;
+  /// All that its images depend on. For a line it has a place's number, counted from 1, and so it
+  /// stays the same when an edit moves the kernel.
+  Array<char> code;
+  Array<Place> places;
+};
+
 struct Kernel {
   std::uint32_t version;
   std::uint32_t number;
@@ -253,6 +273,8 @@ struct Kernel {
   std::int32_t max_threads;
   /// Nonzero if the kernel has warp collectives, so that a block must be made of whole warps.
   std::uint32_t whole_warps;
+  /// If not null, `module` is empty.
+  const Deferred *deferred = nullptr;
 };
 
 /// The flags that describe an access or a fence to the sanitizer.
@@ -291,6 +313,10 @@ extern "C" {
 /// calls the kernel, which leaves deduction and conversions to C++. `arguments` is writable,
 /// aligned to at least 16 bytes, and lives until the stub returns. May throw.
 void kc_kernel_called(const kc::abi::Kernel *kernel, void *arguments);
+
+/// The kernel for a `kc::detail::DeviceState`. Unless `every_form`, it may have only its fastest.
+const kc::abi::Kernel *kc_compile_deferred(const kc::abi::Kernel *kernel, void *device,
+                                           bool every_form);
 
 /// Host code called something that exists only inside a kernel.
 [[noreturn]] void kc_device_code_called(const char *marker);

@@ -1,5 +1,6 @@
 #include "kernelc/Frontend/Action.h"
 
+#include "Export/Snapshot.h"
 #include "kernelc/Frontend/Attributes.h"
 #include "kernelc/Frontend/CudaFunctions.h"
 #include "kernelc/Frontend/Diagnostics.h"
@@ -215,6 +216,10 @@ void Consumer::HandleTranslationUnit(ASTContext &ast) {
     return finishKernels(ast, files.finish, options.product, *embedding);
   if (!files.adopt.empty())
     return adopt();
+  if (!files.deferred.empty()) {
+    exporter.finishDeferred();
+    return finishDeferred(ast, files.deferred, options, *embedding);
+  }
   const auto decls =
       llvm::map_to_vector(log.events, [](const ParserEvent &event) { return event.decl; });
   std::vector<Kernel> kernels = findKernels(compiler.getSema(), decls);
@@ -281,6 +286,14 @@ static llvm::Error parseArgument(StringRef argument, CompileOptions &options, Ac
     files.adopt = value;
   } else if (name == "finish") {
     files.finish = value;
+  } else if (name == "deferred") {
+    files.deferred = value;
+  } else if (argument == "defer") {
+    options.deferTo = getInstalledPath("bin/kernelc");
+  } else if (argument == "fastest-form") {
+    options.fastestFormOnly = true;
+  } else if (name == "specialize") {
+    options.isForOneDevice = true;
   } else if (name == "cuda-path") {
     options.cudaPath = value;
   } else if (argument == "sanitize") {
@@ -330,6 +343,10 @@ bool Action::ParseArgs(const CompilerInstance &compiler,
   options.gpuLines =
       compiler.getCodeGenOpts().getDebugInfo() >= llvm::codegenoptions::DebugLineTablesOnly;
   options.debugInfo = options.gpuLines && options.product == Product::HostModule && options.cpu;
+  // Whoever names a target, or asks about the code, wants it now.
+  if (!options.architectures.empty() || !options.cpu || !options.gpu || options.sanitize ||
+      options.report || options.gpuLines)
+    options.deferTo.clear();
   options.contract = compiler.getLangOpts().getDefaultFPContractMode() != LangOptions::FPM_Off;
   return true;
 }

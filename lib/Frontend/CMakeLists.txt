@@ -6,7 +6,7 @@ kernelc_library(KernelcFrontend
   Ownership/HostApi.cpp Ownership/HostPointers.cpp Ownership/Integers.cpp Ownership/Launches.cpp
   Ownership/Loops.cpp Ownership/Memory.cpp Ownership/Objects.cpp Ownership/Obligations.cpp
   Ownership/Overlap.cpp Ownership/Report.cpp Ownership/StandardLibrary.cpp
-  Ownership/Substitution.cpp Ownership/Terms.cpp Ownership/Types.cpp Signature.cpp
+  Ownership/Substitution.cpp Ownership/Terms.cpp Ownership/Types.cpp Register.cpp Signature.cpp
   LINK KernelcPipeline KernelcRuntime clang-cpp)
 target_precompile_headers(KernelcFrontend PRIVATE ${PROJECT_SOURCE_DIR}/tools/cmake/ClangHeaders.h)
 set_source_files_properties(Export/Tables.cpp PROPERTIES

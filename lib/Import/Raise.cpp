@@ -3,6 +3,7 @@
 #include "Raise.h"
 
 #include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "kernelc/Import/Import.h"
 
 #include "kc/device/markers.h"
 #include "kernelc/Dialect/Tile/IR/Tile.h"
@@ -290,12 +291,17 @@ static bool isUnordered(Operation *op) {
 }
 
 LogicalResult Raiser::run() {
+  SmallVector<int64_t> aliases(info.slices.size());
   for (auto [number, slice] : llvm::enumerate(info.slices)) {
+    for (const int32_t output : objects[ObjectTable::getSlice(number)].aliases)
+      aliases[number] |= static_cast<int64_t>(uint64_t{1} << output);
     Operation *definition = getBuffer(ObjectTable::getSlice(number)).getDefiningOp();
     if (slice.access == kc::abi::Access::tile)
       simt::setMark<tile::PieceMark>(
           definition, rewriter.getDenseI32ArrayAttr(ArrayRef(slice.tile).take_front(slice.rank)));
   }
+  if (llvm::any_of(aliases, [](int64_t outputs) { return outputs != 0; }))
+    kernel->setDiscardableAttr(aliasesAttrName, rewriter.getDenseI64ArrayAttr(aliases));
   for (Block &block : kernel.getBody()) {
     for (auto call : llvm::make_early_inc_range(block.getOps<LLVM::CallOp>())) {
       rewriter.setInsertionPoint(call);

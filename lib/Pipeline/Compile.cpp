@@ -1,8 +1,5 @@
-#include "kernelc/Pipeline/Compile.h"
-
-#include "Backend.h"
+#include "Compilation.h"
 #include "Context.h"
-#include "Usage.h"
 #include "kernelc/Analysis/Resources.h"
 #include "kernelc/Conversion/Passes.h"
 #include "kernelc/Dialect/Simt/IR/Locations.h"
@@ -22,78 +19,11 @@
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/Support/ProgramStack.h"
-#include "llvm/Support/thread.h"
-
-#include <deque>
 
 using namespace mlir;
 using kc::abi::Format;
 
 namespace kernelc {
-namespace {
-
-struct GPUTarget {
-  Architecture architecture;
-  /// Otherwise it is left to the driver to compile the PTX.
-  bool wantsCubin;
-};
-
-/// One target's images, while a thread makes them.
-struct GPUImages {
-  BackendJob job;
-  std::vector<std::vector<EntryInfo>> entries;
-  std::vector<FormUsage> usages;
-  llvm::thread thread;
-
-  ~GPUImages() {
-    if (thread.joinable())
-      thread.join();
-  }
-};
-
-class Compilation {
-public:
-  Compilation(ArrayRef<KernelInfo> kernels, const CompileOptions &options, SourceContext &sources);
-  std::optional<std::string> run(std::unique_ptr<llvm::Module> source);
-
-private:
-  LogicalResult runPasses(ModuleOp module, function_ref<void(OpPassManager &)> build);
-  /// A copy of the checked module after `build`. All copies share one list of sites.
-  OwningOpRef<ModuleOp> derive(function_ref<void(OpPassManager &)> build);
-  std::unique_ptr<llvm::Module> translate(ModuleOp module, std::unique_ptr<Pass> lowering,
-                                          llvm::LLVMContext &llvmContext);
-  std::vector<std::vector<EntryInfo>> describeEntries(ModuleOp module) const;
-  std::vector<KernelFacts> describeKernels();
-  std::vector<SiteInfo> describeSites();
-  SmallVector<GPUTarget> getTargets() const;
-  Architecture getEmittedArchitecture() const {
-    return options.architectures.empty() ? hopper : options.architectures.front();
-  }
-
-  LogicalResult startGPUImages(GPUTarget target);
-  /// Adds them to `images`, each cubin after its PTX.
-  LogicalResult finishGPUImages();
-  std::optional<std::string> emitForGPU();
-  std::optional<std::string> emitHostModule(const llvm::Triple &triple,
-                                            const llvm::DataLayout &layout);
-  LogicalResult fail(const Twine &message, std::optional<Tag> tag = {});
-
-  ArrayRef<KernelInfo> kernels;
-  const CompileOptions &options;
-  SourceContext &sources;
-  Toolkit toolkit;
-  MLIRContext context{MLIRContext::Threading::DISABLED};
-  llvm::LLVMContext hostContext;
-  OwningOpRef<ModuleOp> checked;
-  std::vector<ImageInfo> images;
-  /// The bitcode of the CUDA files whose functions the kernels call.
-  std::vector<std::string> cudaFiles;
-  bool lacksLibdevice = false;
-  PTXOptions ptxOptions;
-  std::deque<GPUImages> started;
-};
-
-} // namespace
 
 static Diagnostic convertDiagnostic(mlir::Diagnostic &from) {
   Diagnostic to{.message = from.str(),
@@ -224,9 +154,9 @@ std::vector<KernelFacts> Compilation::describeKernels() {
       continue;
     KernelFacts &own = bySymbol[kernel.getSymName()];
     own.wholeWarps = KernelResources(kernel).hasWarpCollectives;
-    for (simt::SliceOp slice : kernel.getOps<simt::SliceOp>())
-      for (const int32_t output : slice.getAliases().value_or(ArrayRef<int32_t>()))
-        own.aliases[slice.getNumber()] |= uint64_t{1} << output;
+    if (const auto aliases = kernel->getAttrOfType<DenseI64ArrayAttr>(aliasesAttrName))
+      for (const auto [slice, outputs] : llvm::enumerate(aliases.asArrayRef()))
+        own.aliases[slice] = outputs;
   }
   std::vector<KernelFacts> facts;
   for (const KernelInfo &kernel : kernels)
@@ -258,7 +188,8 @@ SmallVector<GPUTarget> Compilation::getTargets() const {
   for (const Architecture architecture : options.architectures)
     targets.push_back({architecture, true});
   // Code for sm_90a runs nowhere else, so newer GPUs need PTX of their own.
-  if (llvm::all_of(options.architectures, [](Architecture each) { return each.specific; }))
+  if (!options.isForOneDevice &&
+      llvm::all_of(options.architectures, [](Architecture each) { return each.specific; }))
     targets.push_back({{llvm::max_element(options.architectures)->number, false}, false});
   return targets;
 }
@@ -278,6 +209,13 @@ static void dropNewerKernels(ModuleOp module, unsigned architecture) {
       form.erase();
 }
 
+static void dropSlowerForms(ModuleOp module) {
+  llvm::StringSet<> kept;
+  for (simt::KernelOp form : llvm::make_early_inc_range(module.getOps<simt::KernelOp>()))
+    if (!form.getLaunchCheck() && !kept.insert(form.getFormOf().value_or(form.getSymName())).second)
+      form.erase();
+}
+
 LogicalResult Compilation::startGPUImages(GPUTarget target) {
   OwningOpRef<ModuleOp> forms =
       derive([&](OpPassManager &passes) { buildGPUPipeline(passes, target.architecture.name()); });
@@ -285,10 +223,13 @@ LogicalResult Compilation::startGPUImages(GPUTarget target) {
     return failure();
   dropNewerKernels(*forms, target.architecture.number);
   GPUImages &own = started.emplace_back();
-  own.entries = describeEntries(*forms);
+
   for (simt::KernelOp form : forms->getOps<simt::KernelOp>())
     if (!form.getLaunchCheck())
       own.usages.emplace_back(form);
+  if (options.fastestFormOnly)
+    dropSlowerForms(*forms);
+  own.entries = describeEntries(*forms);
   BackendJob &job = own.job;
   job.architecture = target.architecture;
   job.contract = options.contract;
@@ -323,12 +264,14 @@ LogicalResult Compilation::finishGPUImages() {
                                  ", so the driver will compile its PTX at the first launch",
                       .where = {},
                       .notes = {{job.assemblerRefusal, {}}}});
-    images.push_back({Format::ptx, job.architecture, std::move(job.text), own.entries});
-    if (job.cubin) {
-      images.push_back({Format::cubin, job.architecture, std::move(job.cubin->bytes), own.entries});
-      for (FormUsage &usage : own.usages)
+    for (FormUsage &usage : own.usages) {
+      if (job.cubin)
         usage.readLog(job.cubin->log);
+      usage.addReport(own.entries);
     }
+    images.push_back({Format::ptx, job.architecture, std::move(job.text), own.entries});
+    if (job.cubin)
+      images.push_back({Format::cubin, job.architecture, std::move(job.cubin->bytes), own.entries});
     if (job.wantsCubin)
       FormUsage::warn(sources, own.usages, job.architecture);
     if (options.report && (job.wantsCubin || started.size() == 1))
@@ -409,6 +352,8 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
   if (!forms)
     return std::nullopt;
   dropNewerKernels(*forms, 0);
+  if (options.fastestFormOnly)
+    dropSlowerForms(*forms);
   const ImageInfo forCPU{Format::cpu, {}, "", describeEntries(*forms)};
   const std::unique_ptr<llvm::Module> module =
       translate(*forms, createSimtToCPUPass({options.debugInfo}), hostContext);
@@ -423,12 +368,20 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
     allowWideAtomics(*module);
   pinDebugVariables(*module, kernels);
   addDebugTables(*module, kernels, forCPU);
-  addDescriptors(*module, kernels, facts, images, describeSites());
+  return finishHostModule(*module, facts, describeSites());
+}
 
+std::string Compilation::finishHostModule(llvm::Module &module, ArrayRef<KernelFacts> facts,
+                                          ArrayRef<SiteInfo> sites) {
+  addDescriptors(module, kernels, facts, images, sites);
   std::string bitcode;
   llvm::raw_string_ostream stream(bitcode);
-  llvm::WriteBitcodeToFile(*module, stream);
+  llvm::WriteBitcodeToFile(module, stream);
   return bitcode;
+}
+
+LogicalResult Compilation::check() {
+  return runPasses(*checked, [&](OpPassManager &passes) { buildCheckPipeline(passes, options); });
 }
 
 std::optional<std::string> Compilation::run(std::unique_ptr<llvm::Module> source) {
@@ -436,9 +389,10 @@ std::optional<std::string> Compilation::run(std::unique_ptr<llvm::Module> source
   const llvm::DataLayout layout = source->getDataLayout();
   cudaFiles = takeNativeCode(*source);
   checked = importKernels(std::move(source), kernels, sources, context);
-  if (!checked || failed(runPasses(*checked, [&](OpPassManager &passes) {
-        buildCheckPipeline(passes, options);
-      })))
+  if (checked && !options.deferTo.empty() && options.product == Product::HostModule &&
+      cudaFiles.empty())
+    return defer(triple, layout);
+  if (!checked || failed(check()))
     return std::nullopt;
 
   switch (options.product) {
@@ -450,7 +404,9 @@ std::optional<std::string> Compilation::run(std::unique_ptr<llvm::Module> source
   case Product::Simt:
     // Only lowering shows whether a tile kernel's shared memory fits.
     if (failed(runPasses(*checked, [&](OpPassManager &passes) {
-          buildTilePipeline(passes, getEmittedArchitecture().name());
+          buildTilePipeline(passes, getEmittedArchitecture().name(),
+                            options.product == Product::Simt ? TileForms::ForGPU
+                                                             : TileForms::General);
         })))
       return std::nullopt;
     return options.product == Product::Simt ? print(*checked) + "\n" : "";
@@ -462,11 +418,11 @@ std::optional<std::string> Compilation::run(std::unique_ptr<llvm::Module> source
 std::optional<std::string> compileKernels(std::unique_ptr<llvm::Module> source,
                                           ArrayRef<KernelInfo> kernels,
                                           const CompileOptions &options, SourceContext &sources) {
-  // MLIR recurses through nested regions, and each early `return` nests the rest of its kernel.
-  constexpr unsigned stackBytes = 256 << 20;
+
   std::optional<std::string> product;
-  llvm::runOnNewStack(
-      stackBytes, [&] { product = Compilation(kernels, options, sources).run(std::move(source)); });
+  llvm::runOnNewStack(passStackBytes, [&] {
+    product = Compilation(kernels, options, sources).run(std::move(source));
+  });
   return product;
 }
 

@@ -48,14 +48,15 @@ static void addOptimizations(OpPassManager &passes) {
   kernels.addPass(simt::createGroupChecksPass());
 }
 
-void buildTilePipeline(OpPassManager &passes, StringRef architecture, bool forGPU) {
+void buildTilePipeline(OpPassManager &passes, StringRef architecture, TileForms forms) {
   passes.addPass(simt::createAttachTargetPass({architecture.str()}));
   passes.addPass(tile::createUnifyScalarsPass());
   passes.addPass(tile::createCountLoopsPass());
   passes.addPass(tile::createJoinReadsPass());
   passes.addPass(tile::createFindRunsPass());
   passes.addPass(tile::createNarrowFloatsPass());
-  passes.addPass(tile::createSpecializePass({/*unaligned=*/forGPU}));
+  passes.addPass(tile::createSpecializePass(
+      {/*dense=*/forms != TileForms::General, /*unaligned=*/forms == TileForms::ForGPU}));
   passes.addPass(tile::createAddTMAFormPass());
   passes.addPass(tile::createChooseCopiesPass());
   passes.addPass(tile::createGroupLoadsPass());
@@ -84,7 +85,7 @@ void buildCPUPipeline(OpPassManager &passes, const CompileOptions &options) {
   // The CPU gains little from these, but then tests without a GPU run what a GPU would.
   if (!options.debugInfo)
     addOptimizations(passes);
-  buildTilePipeline(passes, hopper.name(), /*forGPU=*/false);
+  buildTilePipeline(passes, hopper.name(), TileForms::ForCPU);
   passes.addPass(simt::createNumberSitesPass());
 }
 

@@ -28,9 +28,9 @@ auto getFields(KernelInfo &of) {
 }
 auto getFields(CompileOptions &of) {
   auto &[product, architectures, cpu, gpu, cuda, debug, lines, contract, sanitize, prove, report,
-         forbid] = of;
+         forbid, deferTo, isForOneDevice, fastestFormOnly] = of;
   return std::tie(product, architectures, cpu, gpu, cuda, debug, lines, contract, sanitize, prove,
-                  report, forbid);
+                  report, forbid, deferTo, isForOneDevice, fastestFormOnly);
 }
 auto getFields(Unit &of) { return std::tie(of.kernels, of.options, of.libraryFiles); }
 

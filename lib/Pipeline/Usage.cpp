@@ -111,19 +111,33 @@ void FormUsage::warn(SourceContext &sources, ArrayRef<FormUsage> forms, Architec
   }
 }
 
+std::string FormUsage::describe() const {
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  out << "  " << form << ": ";
+  if (threads)
+    out << *threads << " threads, ";
+  if (registers)
+    out << *registers << " registers, " << spilledBytes << " bytes spilled, ";
+  out << sharedBytes << " bytes of shared memory\n";
+  for (const std::string &note : notes)
+    out << "    " << note << "\n";
+  return text;
+}
+
+void FormUsage::addReport(MutableArrayRef<std::vector<EntryInfo>> entries) const {
+  for (std::vector<EntryInfo> &forms : entries)
+    for (EntryInfo &entry : forms)
+      if (entry.symbol == symbol)
+        entry.report = describe();
+}
+
 void FormUsage::print(raw_ostream &out, ArrayRef<FormUsage> forms, Architecture architecture) {
   for (const FormUsage &usage : forms) {
     if (usage.isFastest)
       out << usage.place.file << ":" << usage.place.line << ": kernel '" << usage.kernel << "' for "
           << architecture.name() << "\n";
-    out << "  " << usage.form << ": ";
-    if (usage.threads)
-      out << *usage.threads << " threads, ";
-    if (usage.registers)
-      out << *usage.registers << " registers, " << usage.spilledBytes << " bytes spilled, ";
-    out << usage.sharedBytes << " bytes of shared memory\n";
-    for (const std::string &note : usage.notes)
-      out << "    " << note << "\n";
+    out << usage.describe();
   }
 }
 

@@ -4,6 +4,7 @@
 #include "kernelc/Dialect/Simt/IR/Simt.h"
 #include "kernelc/Support/Architecture.h"
 #include "kernelc/Support/Diagnostic.h"
+#include "kernelc/Target/Descriptors.h"
 
 namespace kernelc {
 
@@ -14,6 +15,9 @@ public:
   /// Adds what `ptxas -v` has said of this form.
   void readLog(llvm::StringRef log);
 
+  /// Gives the form's entry what `print` says of it.
+  void addReport(llvm::MutableArrayRef<std::vector<EntryInfo>> entries) const;
+
   // For both, the forms of a kernel are neighbours, fastest first.
 
   /// Of what the passes found slow, and of spills and serialised products in the fastest forms.
@@ -23,6 +27,8 @@ public:
                     Architecture architecture);
 
 private:
+  std::string describe() const;
+
   std::string symbol, kernel;
   bool isFastest;
   Frame place;

@@ -49,7 +49,7 @@ public:
     return {operands_.data(), is_foreign_ ? 0 : kernel_.slices.size};
   }
   /// The fastest form that these slices allow.
-  const Form &choose(const LoadedKernel &loaded) const;
+  const Form *choose(const LoadedKernel &loaded) const;
   /// Why `chosen` may be several times slower than `fastest`. Empty if it is not, or the problem is
   /// small.
   std::string explain_slowness(const abi::Entry &chosen, const abi::Entry &fastest,

@@ -27,9 +27,11 @@ add_library(KernelcRuntime STATIC
   View.cpp
   Cache/Cache.cpp
   Cache/Compiler.cpp
+  Cache/Deferred.cpp
   Cache/Dependencies.cpp
   Cache/Digest.cpp
   Cache/Files.cpp
+  Cache/Libraries.cpp
   Cache/Specialize.cpp
   Cpu/Block.cpp
   Cpu/Copies.cpp
@@ -61,7 +63,7 @@ string(REGEX MATCHALL "kc_[a-z0-9_]+\\(" functions "${declarations}")
 list(TRANSFORM functions REPLACE "(.*)\\(" "KC_RUNTIME_FUNCTION(\\1)\n")
 list(JOIN functions "" functions)
 file(CONFIGURE OUTPUT RuntimeFunctions.def CONTENT "${functions}")
-set_source_files_properties(Cache/Specialize.cpp PROPERTIES
+set_source_files_properties(Cache/Libraries.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 math(EXPR release
   "${PROJECT_VERSION_MAJOR} * 1000000 + ${PROJECT_VERSION_MINOR} * 1000 + ${PROJECT_VERSION_PATCH}")

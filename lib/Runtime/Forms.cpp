@@ -32,11 +32,11 @@ CheckedArguments::Obstacle CheckedArguments::find_obstacle(const abi::Entry &ent
   return {};
 }
 
-const Form &CheckedArguments::choose(const LoadedKernel &loaded) const {
+const Form *CheckedArguments::choose(const LoadedKernel &loaded) const {
   for (const Form &form : loaded.forms)
     if (!find_obstacle(*form.entry).reason)
-      return form;
-  fail(Errc::contract, "kernel '%s' was not compiled for slices with these strides", kernel_.name);
+      return &form;
+  return nullptr;
 }
 
 std::string CheckedArguments::explain_slowness(const abi::Entry &chosen, const abi::Entry &fastest,

@@ -48,8 +48,13 @@ const LoadedKernel &load(DeviceState &device, const abi::Kernel &kernel) {
   return *loaded;
 }
 
-void prepare_plan(Plan &plan, const abi::Kernel &kernel) {
+const abi::Kernel &compiled(const abi::Kernel &kernel, DeviceState &device, bool every_form) {
+  return kernel.deferred ? *kernel.deferred->compile(&kernel, &device, every_form) : kernel;
+}
+
+void prepare_plan(Plan &plan, const abi::Kernel &given) {
   DeviceState &device = *plan.device;
+  const abi::Kernel &kernel = compiled(given, device, /*every_form=*/true);
   const std::scoped_lock lock(device.mutex);
   plan.shape = resolve_shape(device, kernel, load(device, kernel), plan.requested);
   plan.kernel = &kernel;
@@ -118,8 +123,9 @@ private:
   std::unique_ptr<Buffer> copy_;
 };
 
-void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &kernel,
-                    const void *arguments, Ownership ownership) {
+/// False if none of the kernel's forms takes these arguments.
+bool try_launch(StreamState &stream, const Plan &plan, const abi::Kernel &kernel,
+                const void *arguments, Ownership ownership) {
   DeviceState &device = stream.device;
   if (plan.device && plan.device != &device)
     fail(Errc::device, "kernel '%s' was prepared for %s, but the stream is on %s", kernel.name,
@@ -132,7 +138,10 @@ void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &ke
   abi::Shape shape =
       plan.kernel == &kernel ? plan.shape : resolve_shape(device, kernel, loaded, plan.requested);
   const CheckedArguments checked(device, kernel, arguments, ownership);
-  const Form &form = checked.choose(loaded);
+  const Form *chosen = checked.choose(loaded);
+  if (!chosen) [[unlikely]]
+    return false;
+  const Form &form = *chosen;
   latest_form = form.entry->form;
   if (&form != &loaded.forms.front())
     report_if_slow(device, kernel, checked, form, loaded.forms.front());
@@ -144,7 +153,7 @@ void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &ke
   if (tiled)
     shape.block[0] = static_cast<std::int32_t>(form.entry->threads);
   if (shape.grid[0] == 0 || shape.grid[1] == 0 || shape.grid[2] == 0)
-    return;
+    return true;
   check_requirements(kernel, arguments, shape);
   // Only a grid's first axis is long enough for any count; the kernel works out its tile's indices.
   if (partitioned)
@@ -163,6 +172,15 @@ void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &ke
     stream.queue->submit_untracked(call);
   else
     stream.enqueue(checked.operands(), call);
+  return true;
+}
+
+void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &kernel,
+                    const void *arguments, Ownership ownership) {
+  for (const bool every_form : {false, true})
+    if (try_launch(stream, plan, compiled(kernel, stream.device, every_form), arguments, ownership))
+      return;
+  fail(Errc::contract, "kernel '%s' was not compiled for slices with these strides", kernel.name);
 }
 
 /// What to do with the next kernel that this thread calls: launch it, or fill in a plan.

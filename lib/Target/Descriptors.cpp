@@ -39,6 +39,7 @@ private:
   Constant *array(const Range &items, Describe describe);
   Constant *describeEntry(const EntryInfo &entry, bool onHost);
   Constant *describeImage(const ImageInfo &image);
+  Constant *describeDeferred(const DeferredInfo &deferred);
 
   Module &module;
   IRBuilder<> builder;
@@ -75,8 +76,8 @@ Constant *TableBuilder::describeEntry(const EntryInfo &entry, bool onHost) {
              [&](const kc::abi::TensorMap &map) {
                return record({word(map.slice), words(std::to_array(map.box)), word(map.summed)});
              }),
-       word(entry.clusterBlocks), word(entry.waitsForGrid), word(entry.form),
-       word(entry.takesGrid)});
+       word(entry.clusterBlocks), word(entry.waitsForGrid), word(entry.form), word(entry.takesGrid),
+       string(entry.report)});
 }
 
 Constant *TableBuilder::describeImage(const ImageInfo &image) {
@@ -103,6 +104,17 @@ Constant *TableBuilder::describeModule(ArrayRef<ImageInfo> images, ArrayRef<Site
                         global(null(), /*isConstant=*/false)}));
 }
 
+Constant *TableBuilder::describeDeferred(const DeferredInfo &deferred) {
+  FunctionCallee compile =
+      module.getOrInsertFunction("kc_compile_deferred", builder.getPtrTy(), builder.getPtrTy(),
+                                 builder.getPtrTy(), builder.getInt1Ty());
+  return global(record({cast<Constant>(compile.getCallee()), string(deferred.compiler),
+                        record({string(deferred.code), builder.getInt64(deferred.code.size())}),
+                        array(deferred.places, [&](const Frame &place) {
+                          return record({string(place.file), word(place.line), word(place.column)});
+                        })}));
+}
+
 Constant *TableBuilder::describeKernel(const KernelInfo &kernel, size_t number,
                                        const KernelFacts &facts, Constant *file) {
   Constant *params = array(kernel.params, [&](const ParamInfo &param) {
@@ -118,7 +130,8 @@ Constant *TableBuilder::describeKernel(const KernelInfo &kernel, size_t number,
                  facts.launchCheck.empty() ? null() : module.getFunction(facts.launchCheck),
                  global(null(), /*isConstant=*/false), word(kernel.getArgumentBytes()),
                  word(kernel.track), words(kernel.block.value_or(std::array<int32_t, 3>{})),
-                 word(kernel.domain), word(kernel.maxThreads.value_or(0)), word(facts.wholeWarps)});
+                 word(kernel.domain), word(kernel.maxThreads.value_or(0)), word(facts.wholeWarps),
+                 facts.deferred ? describeDeferred(*facts.deferred) : null()});
 }
 
 void addDescriptors(Module &module, ArrayRef<KernelInfo> kernels, ArrayRef<KernelFacts> facts,

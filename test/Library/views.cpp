@@ -86,12 +86,19 @@ static void check_shared_and_ranks(kc::Stream &stream) {
   y.store(kc::load_like(x, y) - kc::load<4, 1>(x, y.index(0), 256 * y.index(1)));
 }
 
+[[kc::tile_kernel]] void unread(kc::TileOut<int, 64> y, kc::Slice<int> x) {
+  kc::may_alias(x, y);
+  y.store(kc::Tile<int, 64>(5));
+}
+
 static void check_in_place(kc::Stream &stream) {
   auto x = stream.full(3, 64), y = stream.zeros<int>(64);
   stream.launch<square_twice>(kc::Grid{1}, x, y);
   test::check_equal(stream.download(y)[63], 9);
   stream.launch<square_twice>(kc::Grid{1}, x, x);
   test::check_equal(stream.download(x)[63], 81);
+  stream.launch<unread>(x.partition<64>(), x);
+  test::check_equal(stream.download(x)[63], 5);
 
   std::vector<int> values = test::random<int>(Index{7} * 256);
   auto matrix = stream.upload(values, 7, 256);

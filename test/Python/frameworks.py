@@ -253,7 +253,7 @@ class Operators(Test):
             (ops.vecadd, "needs a launch shape"),
             (ops.blend, "'how' is neither one array nor one number"),
             (ops.size_of, "has overloads"),
-            (print, "takes a kernel or a host function"),
+            (5, "is made of a kernel or a function, not 5"),
         ]:
             with self.refused("contract", pattern):
                 kernelc.torch_op("test::wrong", kernel)

@@ -3,12 +3,13 @@
 import functools
 
 import harness
-import kernelc
 import torch
 from harness import integers, normal
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+
+import kernelc
 
 ops = harness.load("models_ops.cpp")
 compare = functools.partial(harness.compare, tolerance=0.04, rounds=30)
@@ -55,7 +56,10 @@ def paged_decode(sequences: int = 64, tokens: int = 4096, heads: int = 8, group:
         return result.view_as(q)
 
     arguments = (out.flatten(0, 1), q.flatten(0, 1), *caches, pages, 128**-0.5)
-    contenders = {"cuDNN, unpaged": peer, "kernelc": lambda: ops.paged_decode(*arguments)}
+    contenders: dict[str, harness.Contender] = {
+        "cuDNN, unpaged": peer,
+        "kernelc": lambda: ops.paged_decode(*arguments),
+    }
     compare("Paged decoding", contenders, expected=peer(), output=out)
 
 
@@ -64,7 +68,10 @@ def ragged_experts(experts: int = 32, rows: int = 32768, size: int = 2048) -> No
     ends = integers(0, experts, rows).bincount().cumsum(0).int()
     y, grid = torch.empty_like(x), kernelc.Grid(size // 256, rows // 128 + experts)
     peer = functools.partial(torch._grouped_mm, x, w.mT, ends)
-    contenders = {"PyTorch": peer, "kernelc": lambda: ops.ragged_experts(grid, y, x, w, ends)}
+    contenders: dict[str, harness.Contender] = {
+        "PyTorch": peer,
+        "kernelc": lambda: ops.ragged_experts(grid, y, x, w, ends),
+    }
     compare("Ragged experts", contenders, expected=peer(), output=y)
 
 
@@ -73,7 +80,10 @@ def block_scaled(rows: int = 4096, size: int = 8192) -> None:
     a_scales, b_scales = (torch.rand(size // 128, n, device="cuda") for n in (rows, size // 128))
     c = normal(rows, size)
     peer = functools.partial(torch._scaled_mm, a, b.T, a_scales.T, b_scales.T, out_dtype=c.dtype)
-    contenders = {"cuBLAS": peer, "kernelc": lambda: ops.block_scaled(c, a, b, a_scales, b_scales)}
+    contenders: dict[str, harness.Contender] = {
+        "cuBLAS": peer,
+        "kernelc": lambda: ops.block_scaled(c, a, b, a_scales, b_scales),
+    }
     compare("FP8 with block scales", contenders, expected=peer(), output=c)
 
 
@@ -82,7 +92,7 @@ def four_bit(rows: int = 2048, size: int = 8192) -> None:
     words = integers(-(2**31), 2**31 - 1, size // 8, size)
     digits = words[:, None] >> torch.arange(0, 32, 4, device="cuda")[:, None] & 15
     w = (digits.view(size, size) - 8).bfloat16() * scales.repeat_interleave(128, 0)
-    contenders = {
+    contenders: dict[str, harness.Contender] = {
         "cuBLAS, bf16": lambda: x @ w,
         "kernelc": lambda: ops.four_bit(y, x, words, scales),
     }
@@ -111,12 +121,12 @@ def loss_gradient(rows: int = 8192, words: int = 50257) -> None:
     logits, targets = normal(rows, words), integers(0, words, rows)
     gradient, columns = torch.empty_like(logits), torch.arange(words, device="cuda")
 
-    @torch.compile
+    @torch.compile  # type: ignore[untyped-decorator]
     def peer() -> Tensor:
         return (logits.float().softmax(1) - (columns == targets[:, None]).float()).bfloat16()
 
     ours = functools.partial(ops.loss_gradient, gradient, logits, targets)
-    contenders = {"torch.compile": peer, "kernelc": ours}
+    contenders: dict[str, harness.Contender] = {"torch.compile": peer, "kernelc": ours}
     compare("Cross-entropy's gradient", contenders, expected=peer(), output=gradient)
 
 

@@ -14,8 +14,9 @@ write_basic_package_version_file(${PROJECT_BINARY_DIR}/${package}/KernelcConfigV
 set_target_properties(KernelcCompiler kernelc-cuda PROPERTIES INSTALL_RPATH ${LLVM_LIBRARY_DIR})
 
 install(TARGETS kernelc DESTINATION bin COMPONENT compiler)
-install(TARGETS KernelcPlugin KernelcCompiler KernelcRuntime DESTINATION lib COMPONENT compiler)
-install(TARGETS kernelc-cuda DESTINATION lib COMPONENT compiler)
+install(TARGETS KernelcPlugin KernelcRuntime DESTINATION lib COMPONENT compiler)
+# These need the shared LLVM. The component `standalone` can take their place.
+install(TARGETS KernelcCompiler kernelc-cuda DESTINATION lib COMPONENT plugin)
 install(FILES tools/kernelc/kernelc-gdb.py DESTINATION lib COMPONENT compiler)
 install(DIRECTORY tools/kernelc-cuda/include/ DESTINATION lib/kernelc-cuda-include COMPONENT compiler)
 install(DIRECTORY include/kc DESTINATION include COMPONENT compiler PATTERN .* EXCLUDE)

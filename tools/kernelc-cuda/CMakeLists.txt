@@ -1,9 +1,10 @@
 # `kernelc check` runs it. It is a program of its own so that only CUDA files load LLVM and MLIR.
-add_executable(kernelc-cuda
-  Baseline.cpp Bitcode.cpp Clang.cpp Database.cpp File.cpp Jobs.cpp Json.cpp Kinds.cpp
-  Main.cpp Patches.cpp Report.cpp Sarif.cpp Sources.cpp
-  Verdict.cpp)
-target_link_libraries(kernelc-cuda PRIVATE KernelcCudaPipeline)
+kernelc_library(KernelcCudaCommand
+  Baseline.cpp Bitcode.cpp Clang.cpp Command.cpp Database.cpp File.cpp Jobs.cpp Json.cpp Kinds.cpp
+  Patches.cpp Report.cpp Sarif.cpp Sources.cpp Verdict.cpp
+  LINK KernelcCudaPipeline)
+add_executable(kernelc-cuda Main.cpp)
+target_link_libraries(kernelc-cuda PRIVATE KernelcCudaCommand)
 set_target_properties(kernelc-cuda PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -12,7 +12,7 @@ add_dependencies(KernelcGenerated KernelcTexts)
 
 # The static LLVMSupport, because loading all of libLLVM would delay every command.
 add_executable(kernelc
-  Compile.cpp Doctor.cpp Installation.cpp Main.cpp Options.cpp Process.cpp
+  Compile.cpp Doctor.cpp Installation.cpp Main.cpp OldGlibc.cpp Options.cpp Process.cpp
   Cuda.cpp Dependencies.cpp Explain.cpp Inspect.cpp LineProfile.cpp Link.cpp Project.cpp Python.cpp
   $<TARGET_OBJECTS:KernelcSupport>)
 target_include_directories(kernelc PRIVATE ${PROJECT_SOURCE_DIR}/include)

@@ -22,7 +22,8 @@ constexpr int oldestCuda = 12, oldestCapability = 75;
 constexpr StringRef rebuild =
     "build kernelc with 'tools/dev build', and keep bin, lib and include together";
 constexpr StringRef getToolkit =
-    "install the CUDA Toolkit, 12.0 or later (conda-forge's cuda-nvcc-tools is enough); "
+    "install the CUDA Toolkit, 12.0 or later (conda-forge's cuda-nvcc-tools is enough, and so is "
+    "pip's kernelc[cuda]); "
     "if you have it, set CUDA_HOME or pass --cuda-path";
 
 static void printLine(StringRef verdict, StringRef part, const Twine &text) {

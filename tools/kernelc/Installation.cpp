@@ -27,9 +27,12 @@ static std::string realFolder(const Twine &path) {
 
 Installation Installation::find() {
   const std::string prefix = sys::path::parent_path(realFolder("/proc/self/exe")).str();
-  const std::string clang = findClang();
+  // A wheel has a Clang of its own, which is its linker too.
+  const std::string own = prefix + "/lib/kernelc-clang";
+  const bool hasOwn = sys::fs::exists(prefix + "/sysroot");
+  const std::string clang = hasOwn ? own : findClang();
   return {.clang = clang,
-          .lld = realFolder(clang) + "/ld.lld",
+          .lld = hasOwn ? own : realFolder(clang) + "/ld.lld",
           .plugin = prefix + "/lib/libKernelcPlugin.so",
           .runtime = prefix + "/lib/libKernelcRuntime.a",
           .python = prefix + "/lib/libKernelcPython.a",

@@ -6,6 +6,23 @@ if(NOT Python3_Development.Module_FOUND)
   return()
 endif()
 
+# Debian's copy of DLPack is too old. Its makers ship the header with apache-tvm-ffi.
+function(has_exchange_api result folder)
+  file(STRINGS ${folder}/dlpack/dlpack.h found REGEX "DLPackExchangeAPIHeader")
+  if(NOT found)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+execute_process(OUTPUT_VARIABLE tvm_ffi OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET COMMAND
+  ${Python3_EXECUTABLE} -c "import importlib.util as u; print(*u.find_spec('tvm_ffi').submodule_search_locations)")
+find_path(KERNELC_DLPACK dlpack/dlpack.h VALIDATOR has_exchange_api
+  HINTS ${PROJECT_BINARY_DIR}/dlpack/tvm_ffi/include ${tvm_ffi}/include)
+if(NOT KERNELC_DLPACK)
+  message(STATUS "dlpack.h (1.3 or later) is missing, so Python's package is left out; "
+                 "'pip install apache-tvm-ffi' brings it")
+  return()
+endif()
+
 set(package ${PROJECT_BINARY_DIR}/lib/python/kernelc)
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} kernelc/*.py kernelc/py.typed)
 file(MAKE_DIRECTORY ${package})
@@ -28,7 +45,7 @@ add_library(KernelcPython STATIC
   native/Torch.cpp)
 add_dependencies(KernelcPython KernelcPythonArchive)
 target_include_directories(KernelcPython PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_include_directories(KernelcPython SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
+target_include_directories(KernelcPython SYSTEM PRIVATE ${Python3_INCLUDE_DIRS} ${KERNELC_DLPACK})
 target_link_libraries(KernelcPython PUBLIC KernelcRuntime pthread ${CMAKE_DL_LIBS})
 
 add_library(KernelcPythonNative MODULE native/Native.cpp)
@@ -39,5 +56,5 @@ set_target_properties(KernelcPythonNative PROPERTIES
 add_dependencies(kernelc KernelcPythonNative)
 
 install(TARGETS KernelcPython DESTINATION lib COMPONENT compiler)
-install(TARGETS KernelcPythonNative DESTINATION lib/python/kernelc COMPONENT compiler)
-install(FILES ${sources} DESTINATION lib/python/kernelc COMPONENT compiler)
+install(TARGETS KernelcPythonNative DESTINATION lib/python/kernelc COMPONENT python)
+install(FILES ${sources} DESTINATION lib/python/kernelc COMPONENT python)

@@ -255,11 +255,14 @@ void gemm(Stream &stream, C &c, const A &a, const B &b, const F &function, const
   with_left.template operator()<false>(left);
 }
 
-/// Matrices, or batches of them. A single operand goes with each matrix of the other.
+/// A matrix, or a batch of them.
+template <class T>
+concept Matrices = Input<T, 2> || Input<T, 3>;
+
+/// A single matrix goes with each of the other operand's.
 template <class C, class A, class B>
-concept ProductOperands =
-    Output<C> && Input<A> && Input<B> && SameElements<A, B> && rank_of<A> / 2 == 1 &&
-    rank_of<B> / 2 == 1 && rank_of<C> == (rank_of<A> > rank_of<B> ? rank_of<A> : rank_of<B>);
+concept ProductOperands = Output<C> && Matrices<A> && Matrices<B> && SameElements<A, B> &&
+                          rank_of<C> == (rank_of<A> > rank_of<B> ? rank_of<A> : rank_of<B>);
 
 } // namespace detail
 

@@ -51,7 +51,7 @@ template <class Out, class F, class... In>
 void launch_map(const Call &call, Stream &stream, Out &out, F function, const In &...inputs) {
   constexpr auto kernel = KC_DEDUCE(kernels::map_kernel);
   constexpr int width = sizeof(ElementIn<Out>) < 4 ? 2048 : 1024, rows = width / 256;
-  if (can_fold(Internals::view(out), 1) && (can_fold(Internals::view(inputs), 1) && ...))
+  if (are_flat(out, inputs...))
     stream.launch<kernel>(kc::partition<width>(call.fold<1>("out", out)), function,
                           call.fold<1>("inputs", inputs)...);
   else if constexpr (Out::rank == 2)
@@ -84,6 +84,46 @@ void silu_multiply(Stream &stream, Out &&out, const Gate &gate, const Up &up) {
   call.expect("up", up, detail::extents_of(gate));
   call.expect("out", out, detail::extents_of(gate));
   detail::launch_map(call, stream, out, detail::SiluMultiply(), gate, up);
+}
+
+template <class T, int... Extents>
+[[kc::tile_kernel]] void
+silu_multiply_backward_kernel(TileOut<T, Extents...> d_gate, TileOut<T, Extents...> d_up,
+                              Slice<T, sizeof...(Extents)> gate, Slice<T, sizeof...(Extents)> up,
+                              Slice<T, sizeof...(Extents)> d_out) {
+  using Real = detail::Computed<T>;
+  const auto gates = kc::cast<Real>(kc::load_like(gate, d_gate));
+  const auto ups = kc::cast<Real>(kc::load_like(up, d_gate));
+  const auto upstream = kc::cast<Real>(kc::load_like(d_out, d_gate));
+  const auto open =
+      kc::map([](Real x) { return detail::quick_reciprocal(1 + detail::quick_exp(-x)); }, gates);
+  const auto silu = gates * open;
+  d_gate.store(kc::cast<T>(upstream * ups * (open + silu * (1 - open))));
+  d_up.store(kc::cast<T>(upstream * silu));
+}
+
+template <detail::Output DGate, detail::Output<detail::rank_of<DGate>> DUp,
+          detail::Input<detail::rank_of<DGate>> Gate, detail::Input<detail::rank_of<DGate>> Up,
+          detail::Input<detail::rank_of<DGate>> DOut>
+  requires detail::Real<detail::ElementIn<Gate>> && detail::SameElements<DGate, DUp, Gate, Up, DOut>
+void silu_multiply_backward(Stream &stream, DGate &&d_gate, DUp &&d_up, const Gate &gate,
+                            const Up &up, const DOut &d_out) {
+  const detail::Call call("silu_multiply_backward");
+  call.expect("up", up, detail::extents_of(gate));
+  call.expect("d_out", d_out, detail::extents_of(gate));
+  call.expect("d_gate", d_gate, detail::extents_of(gate));
+  call.expect("d_up", d_up, detail::extents_of(gate));
+  auto launch = [&]<int... Extents> {
+    constexpr int rank = sizeof...(Extents);
+    stream.launch<silu_multiply_backward_kernel<detail::ElementIn<Gate>, Extents...>>(
+        kc::partition<Extents...>(call.fold<rank>("d_gate", d_gate)),
+        kc::partition<Extents...>(call.fold<rank>("d_up", d_up)), call.fold<rank>("gate", gate),
+        call.fold<rank>("up", up), call.fold<rank>("d_out", d_out));
+  };
+  if (detail::are_flat(d_gate, d_up, gate, up, d_out))
+    launch.template operator()<2048>();
+  else
+    launch.template operator()<8, 256>();
 }
 
 } // namespace kernels

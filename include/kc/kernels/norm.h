@@ -46,6 +46,47 @@ KC_INLINE Values quarter_distances(const Values &values, const First &first, con
   return kc::select(inside, values * 0.25F - first * 0.25F, 0);
 }
 
+/// A row of any length, as RMSNorm sees it, or LayerNorm if it `Centres`.
+template <bool Centres, class T> class LongRow {
+  using Real = Computed<T>;
+
+public:
+  static constexpr int width = 2 * chunk_width;
+
+  KC_INLINE LongRow(Slice<T, 2> x, Index row, float epsilon)
+      : x_(x), row_(row), first_(kc::cast<Real>(kc::load<1, 1>(x, row, 0))) {
+    const Index columns = x.extent(1);
+    if constexpr (Centres) {
+      Tile<Real, 1, width> shares;
+      for (Index i = 0; i < chunks(); ++i)
+        shares += chunk(i) * quick_reciprocal(Real(columns));
+      mean_ = kc::reduce_sum<1>(shares);
+    }
+    Squares<Real, 1, width> squares;
+    for (Index i = 0; i < chunks(); ++i)
+      squares.add(kc::select(columns_inside<width>(columns, i), chunk(i) - mean_, 0));
+    scale_ = squares.normaliser(columns, Real(epsilon) / (Centres ? 16 : 1));
+  }
+
+  KC_INLINE Index chunks() const { return ceil_div(x_.extent(1), width); }
+  KC_INLINE Tile<Real, 1, width> normalised(Index i) const { return (chunk(i) - mean_) * scale_; }
+  /// The row's first element, and the mean and the factor of the values that `chunk` gives.
+  KC_INLINE Tile<Real, 1, 1> first() const { return first_; }
+  KC_INLINE Tile<Real, 1, 1> mean() const { return mean_; }
+  KC_INLINE Tile<Real, 1, 1> scale() const { return scale_; }
+
+private:
+  KC_INLINE Tile<Real, 1, width> chunk(Index i) const {
+    const auto values = kc::cast<Real>(kc::load<1, width>(x_, row_, i));
+    return Centres ? quarter_distances(values, first_, columns_inside<width>(x_.extent(1), i))
+                   : values;
+  }
+
+  Slice<T, 2> x_;
+  Index row_;
+  Tile<Real, 1, 1> first_, mean_, scale_;
+};
+
 /// A function that gives a row's weights. Those of a short row are loaded now, while the row itself
 /// is under way. A long row needs the registers until they are used.
 template <int Width, class W> KC_INLINE auto load_beside(const Slice<W> &weight) {
@@ -126,30 +167,12 @@ template <class T, class W, class... Bias>
                                                        float epsilon, Slice<W> weight,
                                                        Slice<Bias>... bias) {
   using Real = Computed<T>;
-  constexpr int width = 2 * chunk_width;
-  const Index columns = x.extent(1), chunks = ceil_div(columns, width);
-  constexpr bool centres = sizeof...(Bias) > 0;
   kc::may_alias(x, out);
-  const auto first = kc::cast<Real>(kc::load<1, 1>(x, out.index(0), 0));
-  auto chunk = [&](Index i) {
-    const auto values = kc::cast<Real>(kc::load<1, width>(x, out.index(0), i));
-    return centres ? quarter_distances(values, first, columns_inside<width>(columns, i)) : values;
-  };
-
-  Tile<Real, 1, 1> mean;
-  if constexpr (centres) {
-    Tile<Real, 1, width> shares;
-    for (Index i = 0; i < chunks; ++i)
-      shares += chunk(i) * quick_reciprocal(Real(columns));
-    mean = kc::reduce_sum<1>(shares);
-  }
-  Squares<Real, 1, width> squares;
-  for (Index i = 0; i < chunks; ++i)
-    squares.add(kc::select(columns_inside<width>(columns, i), chunk(i) - mean, 0));
-  const auto scale = squares.normaliser(columns, Real(epsilon) / (centres ? 16 : 1));
+  const LongRow<(sizeof...(Bias) > 0), T> row(x, out.index(0), epsilon);
+  constexpr int width = decltype(row)::width;
   // Backwards, because what was read last is likeliest to be in a cache.
-  for (Index i = chunks - 1; i >= 0; --i) {
-    const auto scaled = (chunk(i) - mean) * scale * kc::cast<Real>(kc::load<width>(weight, i));
+  for (Index i = row.chunks() - 1; i >= 0; --i) {
+    const auto scaled = row.normalised(i) * kc::cast<Real>(kc::load<width>(weight, i));
     out.store(kc::cast<T>((scaled + ... + kc::cast<Real>(kc::load<width>(bias, i)))), i);
   }
 }

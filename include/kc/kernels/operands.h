@@ -45,6 +45,10 @@ template <Input T> Extents reduced_extents(const T &tensor) {
 }
 
 bool can_fold(const View &view, int rank);
+/// Whether each can be viewed as a vector.
+template <Input... T> bool are_flat(const T &...tensors) {
+  return (can_fold(Internals::view(tensors), 1) && ...);
+}
 
 bool holds_words(const View &view);
 View as_words(const View &view);

@@ -6,8 +6,8 @@
 namespace kc {
 namespace detail {
 
-/// Turns each pair `(a, b)` by the angles of this run's token.
-template <class T, int Heads, int Width, class A, class P>
+/// Rotates each pair `(a, b)` by the angles of this run's token, or back.
+template <bool Back, class T, int Heads, int Width, class A, class P>
 KC_INLINE auto rotate(const Tile<T, 1, Heads, Width> &a, const Tile<T, 1, Heads, Width> &b,
                       const Slice<A, 2> &cosines, const Slice<A, 2> &sines,
                       const Slice<P> &positions) {
@@ -16,7 +16,8 @@ KC_INLINE auto rotate(const Tile<T, 1, Heads, Width> &a, const Tile<T, 1, Heads,
   // Unlike a tile's load, an element's fails if the tables end before this position.
   static_cast<void>(cosines(position, 0));
   const auto cos = kc::cast<Real>(kc::load<1, Width>(cosines, position, tile_idx(2)));
-  const auto sin = kc::cast<Real>(kc::load<1, Width>(sines, position, tile_idx(2)));
+  const auto sin =
+      kc::cast<Real>(kc::load<1, Width>(sines, position, tile_idx(2))) * (Back ? -1 : 1);
   const auto x = kc::cast<Real>(a), y = kc::cast<Real>(b);
   return std::pair(kc::cast<T>(x * cos - y * sin), kc::cast<T>(y * cos + x * sin));
 }
@@ -26,18 +27,18 @@ KC_INLINE auto rotate(const Tile<T, 1, Heads, Width> &a, const Tile<T, 1, Heads,
 namespace kernels {
 
 /// Takes the two halves of the last axis as separate views.
-template <class T, class A, class P, int Heads, int Width>
+template <class T, class A, class P, int Heads, int Width, bool Back = false>
 [[kc::tile_kernel]] void rope_kernel(TileOut<T, 1, Heads, Width> out_low,
                                      TileOut<T, 1, Heads, Width> out_high, Slice<T, 3> low,
                                      Slice<T, 3> high, Slice<A, 2> cosines, Slice<A, 2> sines,
                                      Slice<P> positions) {
-  const auto [a, b] = detail::rotate(kc::load_like(low, out_low), kc::load_like(high, out_high),
-                                     cosines, sines, positions);
+  const auto [a, b] = detail::rotate<Back>(
+      kc::load_like(low, out_low), kc::load_like(high, out_high), cosines, sines, positions);
   out_low.store(a);
   out_high.store(b);
 }
 
-template <class T, class A, class P, int Heads, int Width>
+template <class T, class A, class P, int Heads, int Width, bool Back = false>
 [[kc::tile_kernel]] void rope_interleaved_kernel(TileOut<T, 1, Heads, Width> out, Slice<T, 3> x,
                                                  Slice<A, 2> cosines, Slice<A, 2> sines,
                                                  Slice<P> positions) {
@@ -46,12 +47,12 @@ template <class T, class A, class P, int Heads, int Width>
   auto member = [&](int which) {
     return kc::reshape<1, Heads, half>(kc::extract<Heads, half, 1>(pairs, 0, 0, which));
   };
-  const auto [a, b] = detail::rotate(member(0), member(1), cosines, sines, positions);
+  const auto [a, b] = detail::rotate<Back>(member(0), member(1), cosines, sines, positions);
   out.store(kc::reshape<1, Heads, Width>(
       kc::concat<2>(kc::reshape<Heads, half, 1>(a), kc::reshape<Heads, half, 1>(b))));
 }
 
-/// Which two elements of a head of size `d` turn together.
+/// Which two elements of a head of size `d` rotate together.
 enum class Pairing : std::uint8_t {
   /// `i` and `i + d / 2`
   halves,
@@ -59,34 +60,67 @@ enum class Pairing : std::uint8_t {
   interleaved
 };
 
+} // namespace kernels
+
+namespace detail {
+
+template <class Out, class X, class Cosines, class Sines, class Positions>
+concept RopeOperands =
+    Output<Out> && Input<X, rank_of<Out>> && Input<Cosines, 2> && Input<Sines, 2> &&
+    Input<Positions> && rank_of<Positions> == rank_of<X> - 2 && Real<ElementIn<X>> &&
+    SameElements<Out, X> && SameElements<Cosines, Sines> &&
+    std::is_integral_v<ElementIn<Positions>>;
+
+template <kernels::Pairing How, bool Back, class Out, class X, class Cosines, class Sines,
+          class Positions>
+void launch_rope(Stream &stream, Out &out, const X &x, const Cosines &cosines, const Sines &sines,
+                 const Positions &positions) {
+  using T = ElementIn<X>;
+  using A = ElementIn<Sines>;
+  using P = ElementIn<Positions>;
+  const char *name = Back ? "rope_backward" : "rope", *input = Back ? "d_out" : "x",
+             *output = Back ? "d_x" : "out";
+  const Call call(name);
+  const Index size = extent(x, -1), half = size / 2;
+  if (size % 2 != 0)
+    fail(Errc::contract, "%s: the last extent of '%s' is %ld, but must be even", name, input, size);
+  call.expect(output, out, extents_of(x));
+  call.expect("cosines", cosines, {{cosines.extent(0), half}});
+  call.expect("sines", sines, extents_of(cosines));
+  call.expect("positions", positions, extents_of(x));
+  const auto from = call.fold<3>(input, x);
+  const auto places = call.fold<1>("positions", positions);
+  auto to = call.fold<3>(output, out);
+  if constexpr (How == kernels::Pairing::interleaved)
+    stream.launch<kernels::rope_interleaved_kernel<T, A, P, 16, 128, Back>>(
+        kc::partition<1, 16, 128>(to), from, cosines, sines, places);
+  else
+    stream.launch<kernels::rope_kernel<T, A, P, 16, 64, Back>>(
+        kc::partition<1, 16, 64>(to.slice(2, 0, half)),
+        kc::partition<1, 16, 64>(to.slice(2, half, size)), from.slice(2, 0, half),
+        from.slice(2, half, size), cosines, sines, places);
+}
+
+} // namespace detail
+
+namespace kernels {
+
 /// `x` is [tokens, heads, d] and `positions` [tokens]; both may have a batch axis in front. Pair
-/// `i` of a token turns by the angle at `(position, i)` of the tables.
-template <Pairing How = Pairing::halves, detail::Output Out, detail::Input<detail::rank_of<Out>> X,
-          detail::Input<2> Cosines, detail::Input<2> Sines, detail::Input Positions>
-  requires(Positions::rank == X::rank - 2) && detail::Real<detail::ElementIn<X>> &&
-          detail::SameElements<Out, X> && detail::SameElements<Cosines, Sines> &&
-          std::is_integral_v<detail::ElementIn<Positions>>
+/// `i` of a token rotates by the angle at `(position, i)` of the tables.
+template <Pairing How = Pairing::halves, class Out, class X, class Cosines, class Sines,
+          class Positions>
+  requires detail::RopeOperands<Out, X, Cosines, Sines, Positions>
 void rope(Stream &stream, Out &&out, const X &x, const Cosines &cosines, const Sines &sines,
           const Positions &positions) {
-  const detail::Call call("rope");
-  const Index size = detail::extent(x, -1), half = size / 2;
-  if (size % 2 != 0)
-    detail::fail(Errc::contract, "rope: the last extent of 'x' is %ld, but must be even", size);
-  call.expect("out", out, detail::extents_of(x));
-  call.expect("cosines", cosines, {{cosines.extent(0), half}});
-  call.expect("sines", sines, detail::extents_of(cosines));
-  call.expect("positions", positions, detail::extents_of(x));
-  const auto from = call.fold<3>("x", x);
-  const auto places = call.fold<1>("positions", positions);
-  auto to = call.fold<3>("out", out);
-  if constexpr (How == Pairing::interleaved)
-    stream.launch<KC_DEDUCE(rope_interleaved_kernel)>(kc::partition<1, 16, 128>(to), from, cosines,
-                                                      sines, places);
-  else
-    stream.launch<KC_DEDUCE(rope_kernel)>(kc::partition<1, 16, 64>(to.slice(2, 0, half)),
-                                          kc::partition<1, 16, 64>(to.slice(2, half, size)),
-                                          from.slice(2, 0, half), from.slice(2, half, size),
-                                          cosines, sines, places);
+  detail::launch_rope<How, false>(stream, out, x, cosines, sines, positions);
+}
+
+template <Pairing How = Pairing::halves, class DX, class DOut, class Cosines, class Sines,
+          class Positions>
+  requires detail::RopeOperands<DX, DOut, Cosines, Sines, Positions>
+void rope_backward(Stream &stream, DX &&d_x, const DOut &d_out, const Cosines &cosines,
+                   const Sines &sines, const Positions &positions) {
+  detail::launch_rope<How, true>(stream, d_x, d_out, cosines, sines, positions);
 }
 
 } // namespace kernels

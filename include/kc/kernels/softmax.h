@@ -10,6 +10,24 @@ template <class T, class Peak> KC_INLINE T powers_below(const Peak &peak, const 
   return kc::map([](auto x) { return quick_exp(x); }, values - peak);
 }
 
+/// Over these tiles of this run's rows: the largest element, and the sum of the powers relative to
+/// it.
+template <int Rows, int Width, class T>
+KC_INLINE auto sum_powers(const Slice<T, 2> &x, Index begin, Index end) {
+  using Real = Computed<T>;
+  // Finite, so that a tile of nothing but -infinity adds zero and not a NaN.
+  Tile<Real, Rows, 1> peak(std::numeric_limits<Real>::lowest());
+  Tile<Real, Rows, Width> powers;
+  for (Index i = begin; i < end; ++i) {
+    const auto values =
+        kc::cast<Real>(kc::load<Rows, Width>(x, tile_idx(0), i, kc::pad(least<Real>)));
+    const auto higher = kc::max(peak, kc::reduce_max<1>(values));
+    powers = powers * powers_below(higher, peak) + powers_below(higher, values);
+    peak = higher;
+  }
+  return std::pair(peak, kc::reduce_sum<1>(powers));
+}
+
 template <class T, class Total> KC_INLINE T shares_of(const Total &total, const T &powers) {
   return powers * kc::map([](auto x) { return quick_reciprocal(x); }, total);
 }
@@ -33,23 +51,14 @@ template <class T, int Rows, int Width>
 
 namespace detail {
 
-/// For each piece of a long row: its largest element, and the sum of the powers relative to that.
+/// For each piece of a long row, what `sum_powers` gives.
 template <int Width, class T>
 [[kc::tile_kernel]] void softmax_pieces(TileOut<Computed<T>, 1, 1> peaks,
                                         TileOut<Computed<T>, 1, 1> totals, Slice<T, 2> x) {
-  using Real = Computed<T>;
   const Piece piece(x.extent(1), Width);
-  // Finite, so that a piece of nothing but -infinity adds zero and not a NaN.
-  Tile<Real, 1, 1> peak(std::numeric_limits<Real>::lowest());
-  Tile<Real, 1, Width> powers;
-  for (Index i = piece.begin; i < piece.end; ++i) {
-    const auto values = kc::cast<Real>(kc::load<1, Width>(x, tile_idx(0), i, kc::pad(least<Real>)));
-    const auto higher = kc::max(peak, kc::reduce_max<1>(values));
-    powers = powers * powers_below(higher, peak) + powers_below(higher, values);
-    peak = higher;
-  }
+  const auto [peak, total] = sum_powers<1, Width>(x, piece.begin, piece.end);
   peaks.store(peak);
-  totals.store(kc::reduce_sum<1>(powers));
+  totals.store(total);
 }
 
 template <int Pieces, class T, int Width>

@@ -264,6 +264,12 @@ template <class K> [[kc::kernel, kc::block(256)]] void number_elements(DisjointS
     *own = static_cast<K>(index_1d());
 }
 
+template <class I> Tensor<I> numbers_below(Stream &stream, Index count) {
+  auto numbers = stream.allocate<I>(count);
+  stream.launch<number_elements<I>>(Grid{ceil_div(count, 256)}, numbers);
+  return numbers;
+}
+
 } // namespace detail
 
 namespace kernels {
@@ -313,8 +319,8 @@ template <class I = Index, detail::Input<1> Keys>
 Distinct<I> argsort(Stream &stream, const Keys &keys, Direction direction = Direction::ascending) {
   detail::Call("argsort").limit(
       "keys", keys.size(), sizeof(I) <= 4 ? std::numeric_limits<I>::max() : detail::max_sorted);
-  auto places = stream.allocate<I>(keys.size()), sorted_places = stream.allocate<I>(keys.size());
-  stream.launch<detail::number_elements<I>>(Grid{ceil_div(keys.size(), 256)}, places);
+  const auto places = detail::numbers_below<I>(stream, keys.size());
+  auto sorted_places = stream.allocate<I>(keys.size());
   sort(stream, stream.allocate<detail::ElementIn<Keys>>(keys.size()), sorted_places, keys, places,
        direction);
   return detail::sealed<abi::Guarantee::distinct>(std::move(sorted_places));

@@ -1,4 +1,4 @@
-// Sums along the last axis.
+// Sums of rows and of columns.
 #pragma once
 
 #include <kc/kernels/tiling.h>
@@ -39,6 +39,24 @@ void sum(Stream &stream, Out &&out, const X &x) {
   auto partial = stream.allocate<Total>(rows.extent(0), pieces);
   stream.launch<sum_kernel<chunk, Total, T, 1>>(kc::partition<1, 1>(partial), rows);
   stream.launch<sum_kernel<chunk, R, Total, 1>>(kc::partition<1, 1>(column), partial);
+}
+
+template <class R, class T, int Width>
+[[kc::tile_kernel]] void sum_columns_kernel(TileOut<R, Width> out, Slice<T, 2> x) {
+  using Total = detail::Total<R, T>;
+  constexpr int rows = 8192 / Width;
+  Tile<Total, rows, Width> totals;
+  for (Index i = 0; i < ceil_div(x.extent(0), rows); ++i)
+    totals += kc::cast<Total>(kc::load<rows, Width>(x, i, out.index(0)));
+  out.store(kc::reshape<Width>(kc::cast<R>(kc::reduce_sum<0>(totals))));
+}
+
+/// The sum of all the rows of `x`, as a bias's gradient is.
+template <detail::Output<1> Out, detail::Input X>
+void sum_columns(Stream &stream, Out &&out, const X &x) {
+  const detail::Call call("sum_columns");
+  call.expect("out", out, {{detail::extent(x, -1)}});
+  stream.launch<KC_DEDUCE(sum_columns_kernel)>(kc::partition<32>(out), call.fold<2>("x", x));
 }
 
 } // namespace kc::kernels

@@ -13,7 +13,12 @@ struct ActionFiles {
   std::string units, finish;
   /// The bitcode of a CUDA file, whose functions this object is to carry.
   std::string adopt;
+  /// A deferred kernel to compile, with its places.
+  std::string deferred;
 };
+
+/// Tells Clang about the action and the attributes. It must precede the parsing of any file.
+void registerPlugin();
 
 class Action final : public clang::PluginASTAction {
 public:

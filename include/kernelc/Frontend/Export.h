@@ -27,6 +27,9 @@ public:
   /// For a specialisation, leaves only its kernel in `kernels`.
   void finish(llvm::ArrayRef<clang::Decl *> decls, std::vector<Kernel> &kernels);
 
+  /// In place of `finish`, for the library of a deferred kernel.
+  void finishDeferred();
+
 private:
   std::optional<llvm::StringRef> getArgument(llvm::StringRef name) const;
   void noticeSite(clang::CXXMethodDecl &origin);

@@ -1,4 +1,5 @@
-// Proves and compiles the kernels that call into other files.
+// Compiles the kernels that an earlier run has left: those that call into other files, and those
+// that were deferred.
 #pragma once
 
 #include "kernelc/Frontend/Embed.h"
@@ -9,5 +10,10 @@ namespace kernelc {
 /// Takes the units in the file at `path`. The `product` is a host module or nothing.
 void finishKernels(clang::ASTContext &ast, llvm::StringRef path, Product product,
                    Embedding &embedding);
+
+/// The file at `path` has fields: a `kc::abi::Deferred`'s code, and each place's file, line and
+/// column.
+void finishDeferred(clang::ASTContext &ast, llvm::StringRef path, const CompileOptions &options,
+                    Embedding &embedding);
 
 } // namespace kernelc

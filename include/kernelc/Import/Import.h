@@ -10,6 +10,10 @@
 
 namespace kernelc {
 
+/// An attribute of a kernel with `kc::may_alias`: for each slice, a bit for each output that it may
+/// be. The launch must know that even of a slice whose op goes unused.
+inline constexpr llvm::StringLiteral aliasesAttrName = "kernelc.aliases";
+
 /// Gives a module with one `simt.kernel` for each of `kernels`, still in unstructured control flow,
 /// or null after reporting what a GPU cannot run. `source` must be unoptimised and have line
 /// tables.

@@ -48,12 +48,25 @@ struct CompileOptions {
   bool report = false;
   /// Refuse a kernel in which a bounds or overflow check remains.
   bool forbidKernelChecks = false;
+  /// If not empty, a host module's kernels are only checked, and this `kernelc` compiles each when
+  /// it is first launched.
+  std::string deferTo;
+  /// The code is for one device that is at hand, and so needs no PTX for newer ones.
+  bool isForOneDevice = false;
+  bool fastestFormOnly = false;
 };
 
 /// Gives the product, or nothing after reporting an error.
 std::optional<std::string> compileKernels(std::unique_ptr<llvm::Module> source,
                                           llvm::ArrayRef<KernelInfo> kernels,
                                           const CompileOptions &options, SourceContext &sources);
+
+/// Compiles the `code` of a `kc::abi::Deferred` into a host module for `host`'s target, and fills
+/// in `kernel`. Of `options`, it takes the device and the forms. For a line, diagnostics have the
+/// number of a place.
+std::optional<std::string> compileDeferred(llvm::StringRef code, const llvm::Module &host,
+                                           const CompileOptions &options, SourceContext &sources,
+                                           KernelInfo &kernel);
 
 /// Gives `Product::DeviceFunctions`. `source` declares each function's CUDA signature.
 std::optional<std::string> compileDeviceFunctions(std::unique_ptr<llvm::Module> source,

@@ -19,9 +19,12 @@ void registerPasses();
 /// From what Import gives to checked, structured kernels. Every verdict is reached here.
 void buildCheckPipeline(mlir::OpPassManager &passes, const CompileOptions &options);
 
+/// Which forms tile kernels get. The general one alone shows whether a kernel can be compiled.
+enum class TileForms : std::uint8_t { ForGPU, ForCPU, General };
+
 /// From tile kernels to `simt` alone. `architecture` is a name such as "sm_80".
 void buildTilePipeline(mlir::OpPassManager &passes, llvm::StringRef architecture,
-                       bool forGPU = true);
+                       TileForms forms = TileForms::ForGPU);
 
 /// From checked kernels to the forms that a device runs, still in `simt`.
 void buildGPUPipeline(mlir::OpPassManager &passes, llvm::StringRef architecture);

@@ -34,6 +34,7 @@ struct EntryInfo {
   bool waitsForGrid = false;
   kc::abi::Form form = kc::abi::Form::general;
   bool takesGrid = false;
+  std::string report;
   std::vector<SharedArrayInfo> sharedArrays;
 };
 
@@ -51,6 +52,12 @@ struct SiteInfo {
   kc::abi::Fault fault;
 };
 
+/// A `kc::abi::Deferred`.
+struct DeferredInfo {
+  std::string compiler, code;
+  std::vector<Frame> places;
+};
+
 /// What compiling has found out about a kernel.
 struct KernelFacts {
   /// A function of the module, or empty.
@@ -58,6 +65,7 @@ struct KernelFacts {
   bool wholeWarps = false;
   /// By slice, its `kc::abi::SliceParam::may_alias`.
   llvm::SmallDenseMap<size_t, uint64_t> aliases;
+  std::optional<DeferredInfo> deferred;
 };
 
 /// Defines a descriptor for each kernel, and makes all else in `module` internal.

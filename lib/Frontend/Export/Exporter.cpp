@@ -38,7 +38,7 @@ static void schedule(CompilerInstance &compiler, const ExportPass &pass) {
 }
 
 bool Exporter::takesArgument(StringRef name) {
-  return llvm::is_contained({"python", "stubs", "specialize", "dependencies", "header"}, name);
+  return llvm::is_contained({"python", "stubs", "dependencies", "header"}, name);
 }
 
 std::optional<StringRef> Exporter::getArgument(StringRef name) const {
@@ -205,6 +205,13 @@ void Exporter::finishSpecialization(std::vector<Kernel> &kernels) {
   Manifest manifest(compiler.getSema(), tables->entries);
   manifest.addKernel(kernels[0], 0, *kernels[0].decl);
   tables->manifest = print(manifest);
+}
+
+void Exporter::finishDeferred() {
+  tables->entries.emplace_back(size_t{0});
+  appendTo("dependencies",
+           SourceFiles(compiler, *lookups)
+               .listDependencies(/*withUsers=*/false, getArgument("cuda-path").value_or("")));
 }
 
 void Exporter::finish(ArrayRef<Decl *> decls, std::vector<Kernel> &kernels) {

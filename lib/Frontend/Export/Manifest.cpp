@@ -108,6 +108,8 @@ json::Object Manifest::describeType(QualType type) const {
         describeArray(arguments[0].getAsType(), arguments[1].getAsIntegral().getExtValue(),
                       !arguments[2].getAsIntegral().isZero());
     array["guarantee"] = guarantee;
+    array["accumulates"] =
+        asOurTemplate(type, "AtomicSlice") || asOurTemplate(type, "ScatterSlice");
     json::Array tile;
     if (const auto *piece = asOurTemplate(type, "TileOut"))
       for (const TemplateArgument &extent : piece->getTemplateArgs()[1].pack_elements())
@@ -143,18 +145,27 @@ json::Object Manifest::describeType(QualType type) const {
   return json::Object{{"kind", "bytes"}, {"size", size}};
 }
 
+static const TemplateSpecializationType *asTemplate(QualType type) {
+  return type.getNonReferenceType()->getAsNonAliasTemplateSpecializationType();
+}
+
+static std::string getTemplateName(const TemplateSpecializationType *type) {
+  const TemplateDecl *decl = type ? type->getTemplateName().getAsTemplateDecl() : nullptr;
+  return decl ? decl->getQualifiedNameAsString() : "";
+}
+
 /// Only what a template's instances all have in common.
 static json::Object describeDependentType(QualType type) {
-  const auto *generic = type.getNonReferenceType()->getAsNonAliasTemplateSpecializationType();
-  const TemplateDecl *decl = generic ? generic->getTemplateName().getAsTemplateDecl() : nullptr;
-  const std::string name = decl ? decl->getQualifiedNameAsString() : "";
+  const std::string name = getTemplateName(asTemplate(type));
   if (name == "kc::detail::CheckedSlice")
     return json::Object{{"kind", "array"}, {"writes", false}, {"checked", true}};
   if (!llvm::is_contained(
           {"kc::Slice", "kc::DisjointSlice", "kc::ScatterSlice", "kc::AtomicSlice", "kc::TileOut"},
           name))
     return json::Object{{"kind", "unknown"}};
-  return json::Object{{"kind", "array"}, {"writes", name != "kc::Slice"}};
+  return json::Object{{"kind", "array"},
+                      {"writes", name != "kc::Slice"},
+                      {"accumulates", name == "kc::AtomicSlice" || name == "kc::ScatterSlice"}};
 }
 
 json::Object Manifest::describeParam(const ParmVarDecl &param) const {
@@ -297,6 +308,38 @@ void Manifest::addKernel(const Kernel &kernel, size_t number, const NamedDecl &n
   items.push_back(std::move(item));
 }
 
+/// Gives each `TileOut` among `params` the template parameters that nothing but a partition
+/// deduces.
+static void markPartitions(Sema &sema, const FunctionTemplateDecl &generic, json::Array &params) {
+  const TemplateParameterList &templateParams = *generic.getTemplateParameters();
+  auto findDeduced = [&](ArrayRef<TemplateArgument> arguments) {
+    llvm::SmallBitVector deduced(templateParams.size());
+    sema.MarkUsedTemplateParameters(*TemplateArgumentList::CreateCopy(sema.Context, arguments),
+                                    /*OnlyDeduced=*/true, templateParams.getDepth(), deduced);
+    return deduced;
+  };
+  SmallVector<TemplateArgument> others;
+  SmallVector<std::pair<json::Object *, ArrayRef<TemplateArgument>>> outputs;
+  for (auto [param, decl] : llvm::zip(params, generic.getTemplatedDecl()->parameters())) {
+    const TemplateSpecializationType *type = asTemplate(decl->getType());
+    if (getTemplateName(type) != "kc::TileOut") {
+      others.emplace_back(decl->getType().getNonPackExpansionType());
+      continue;
+    }
+    others.push_back(type->template_arguments().front());
+    outputs.emplace_back(param.getAsObject(), type->template_arguments().drop_front());
+  }
+  for (auto [param, extents] : outputs) {
+    json::Array positions;
+    const llvm::SmallBitVector own = findDeduced(extents).reset(findDeduced(others));
+    for (const unsigned position : own.set_bits())
+      if (const auto *value = dyn_cast<NonTypeTemplateParmDecl>(templateParams.getParam(position));
+          value && !value->hasDefaultArgument())
+        positions.push_back(position);
+    (*param)["partition_deduces"] = std::move(positions);
+  }
+}
+
 void Manifest::addTemplate(FunctionTemplateDecl &generic, const NamedDecl &name) {
   const FunctionDecl *definition = generic.getTemplatedDecl()->getDefinition();
   if (!definition || !isKernel(*definition) || getPath(name).empty() ||
@@ -304,6 +347,7 @@ void Manifest::addTemplate(FunctionTemplateDecl &generic, const NamedDecl &name)
     return;
   json::Object item = describe("template", *definition, name);
   markDeducedNumbers(generic, *definition, *item.getArray("params"));
+  markPartitions(sema, generic, *item.getArray("params"));
   items.push_back(std::move(item));
 }
 

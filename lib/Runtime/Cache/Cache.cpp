@@ -164,8 +164,11 @@ Path Lookup::build(const Path &folder, const Path &scratch, const Path &log) {
                                       dependencies_flag + report.string()};
   for (std::string &argument : recipe_.prepare(scratch))
     command.push_back(std::move(argument));
-  const int status = run_logged(command, compilation_.environment(),
-                                recipe_.folder.empty() ? scratch : recipe_.folder, log);
+  const int status = [&] {
+    const Progress progress(recipe_.what);
+    return run_logged(command, compilation_.environment(),
+                      recipe_.folder.empty() ? scratch : recipe_.folder, log);
+  }();
 
   std::optional<std::string> bytes = read_file(output);
   // The plugin creates its report as it starts.
@@ -293,26 +296,38 @@ std::string stamp_headers(const Path &entry, const Path &base, const std::vector
 
 Path cached_library(const Recipe &recipe) { return Lookup(recipe).run(); }
 
-CachedModule cached_module(const Path &source, const std::vector<std::string> &flags,
-                           const Path &compiler) {
+Path cached_folder(const std::vector<std::string> &key) {
+  const std::string name = digest(join_fields({release_name, join_fields(key)}));
+  Path cache = cache_folder();
+  if (cache.empty() || !make_private_folder(cache / name))
+    make_private_folder((cache = temporary_cache(cache)) / name);
+  for (const Path &folder : {cache.parent_path(), cache, cache / name})
+    refuse_if_shared(folder);
+  return cache / name;
+}
+
+CachedModule cached_module(const Path &source, const Path &folder,
+                           const std::vector<std::string> &flags, const Path &compiler) {
   const std::optional<std::string> bytes = read_file(source);
   if (!bytes)
     fail(Errc::compile, "cannot read '%s'", source.c_str());
   // Nothing in the key says where the source is, so that it can move together with a cache.
-  const std::string name = "./" + source.filename().string();
+  const std::string name =
+      source.parent_path() == folder ? "./" + source.filename().string() : source.string();
   const Path library =
       cached_library({.what = "'" + source.string() + "'",
                       .key = {"module", name, digest(*bytes), join_fields(flags)},
                       .compiler = compiler,
-                      .folder = source.parent_path(),
+                      .folder = folder,
                       .reads_include_variables = true,
                       .output = "kernels.so",
                       .prepare = [&](const Path &) {
-                        std::vector<std::string> arguments = {"--python", "-Wl,-x", name};
+                        std::vector<std::string> arguments = {
+                            "--python", "-fplugin-arg-kernelc-defer", "-Wl,-x", name};
                         arguments.insert(arguments.end(), flags.begin(), flags.end());
                         return arguments;
                       }});
-  return {library, stamp_headers(library, source.parent_path(), system_folders(flags))};
+  return {library, stamp_headers(library, folder, system_folders(flags))};
 }
 
 void refuse_changed_headers(std::string_view headers, const std::string &what) {

@@ -35,9 +35,12 @@ struct CachedModule {
   std::string headers;
 };
 
-/// A Python module.
-CachedModule cached_module(const Path &source, const std::vector<std::string> &flags,
-                           const Path &compiler);
+/// A Python module. Paths in `flags` start from `folder`.
+CachedModule cached_module(const Path &source, const Path &folder,
+                           const std::vector<std::string> &flags, const Path &compiler);
+
+/// A private folder in the cache for files other than libraries. Equal `key`s give the same one.
+Path cached_folder(const std::vector<std::string> &key);
 
 /// A snapshot holds no system headers, so a kernel that is specialised after one has changed would
 /// disagree with the rest of its module. `what` is as in a `Recipe`.

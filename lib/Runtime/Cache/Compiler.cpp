@@ -3,12 +3,15 @@
 #include "../Text.h"
 
 #include <cerrno>
+#include <condition_variable>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <sstream>
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -65,6 +68,29 @@ int run_logged(const std::vector<std::string> &command, const std::vector<std::s
     if (errno != EINTR) // The program ignores SIGCHLD.
       return -1;
   return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+Progress::Progress(const std::string &what) {
+  if (isatty(STDERR_FILENO) == 0)
+    return;
+  thread_ = std::jthread([what](const std::stop_token &stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any never;
+    int seconds = 0;
+    while (!never.wait_for(lock, stop, std::chrono::seconds(1),
+                           [&] { return stop.stop_requested(); })) {
+      // A line that wraps could not be erased.
+      winsize window{};
+      ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+      const std::string line = text("kernelc: %d s: compiling %s", ++seconds, what.c_str());
+      if (seconds >= 2)
+        std::fprintf(stderr, "\r%.*s\33[K", window.ws_col > 0 ? window.ws_col - 1 : 79,
+                     line.c_str());
+    }
+    if (seconds >= 2)
+      std::fputs("\r\33[K", stderr);
+  });
 }
 
 } // namespace kc::detail

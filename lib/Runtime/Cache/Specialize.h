@@ -1,12 +1,7 @@
 // Compiles one kernel of a file again, for a device, and loads it.
 #pragma once
 
-#include "Files.h"
-
-#include <kc/exports.h>
-#include <kc/host/device.h>
-
-#include <vector>
+#include "Libraries.h"
 
 namespace kc::detail {
 
@@ -25,6 +20,6 @@ struct Specialization {
 };
 
 /// The library stays loaded until the process ends.
-const abi::Exports &load_specialization(const Specialization &request, Device device);
+const abi::Exports &load_specialization(const Specialization &request, const std::string &target);
 
 } // namespace kc::detail

@@ -14,6 +14,13 @@ using Out = kc::DisjointSlice<float>;
   y.store(kc::load<128>(x, y.index(0) + 1)); // tile-error {{only its own piece}}
 }
 
+// The first output has one piece along axis 1, and so has the second.
+[[kc::tile_kernel]] void beside_whole(kc::TileOut<float, 1, kc::whole> z,
+                                      kc::TileOut<float, 1, 64> y, kc::Slice<float, 2> x) {
+  kc::may_alias(x, y);
+  y.store(kc::load_like(x, y) + z.load<1, 64>(0));
+}
+
 [[kc::tile_kernel]] void gathered(kc::TileOut<float, 128> y, In x) {
   kc::may_alias(x, y);
   y.store(kc::gather(x, kc::iota<0, 128>())); // tile-error {{only as a tile}}

@@ -141,9 +141,7 @@ def main():
     if arguments.print:
         return print_block(arguments.paths[0], arguments.print)
     kernelc, *pages = arguments.paths
-    return check(
-        kernelc.resolve(), pages or [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-    )
+    return check(kernelc.resolve(), pages or [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
 
 
 sys.exit(main())

@@ -19,10 +19,14 @@ from ._arguments import (
     unsafe_writable,
     whole,
 )
+from ._autograd import torch_function
+from ._autotune import Tuned, autotune
 from ._bench import Timing, bench
 from ._core import native as _native_core
 from ._entries import Entry
+from ._jax import jax_function
 from ._modules import last_form, load, stubs, synchronize
+from ._report import report
 from ._templates import Template
 from ._torch import torch_op
 
@@ -42,17 +46,31 @@ __all__ = [
     "Shape",
     "Template",
     "Timing",
+    "Tuned",
+    "autotune",
     "bench",
     "checked_distinct",
     "checked_offsets",
     "cover",
     "fresh",
+    "jax_function",
     "last_form",
     "load",
     "partition",
+    "report",
     "stubs",
     "synchronize",
+    "torch_function",
     "torch_op",
     "unsafe_writable",
     "whole",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """`kernelc.ops` imports PyTorch, so it waits until it is asked for."""
+    if name != "ops":
+        raise AttributeError(f"module 'kernelc' has no attribute '{name}'")
+    import importlib
+
+    return importlib.import_module("kernelc.ops")

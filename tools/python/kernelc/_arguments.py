@@ -80,7 +80,7 @@ def fresh(count: SupportsIndex) -> Fresh:
     return Fresh(operator.index(count))
 
 
-def _copy_of(array: Any) -> Any:  # noqa: ANN401
+def copy_of(array: Any) -> Any:  # noqa: ANN401
     if not hasattr(array, "__dlpack__") or not (hasattr(array, "clone") or hasattr(array, "copy")):
         raise Error(f"only an array can be checked, not an object of type {type(array).__name__}")
     return array.clone() if hasattr(array, "clone") else array.copy()
@@ -92,7 +92,7 @@ class Checked:
     __slots__ = ("_array", "_guarantee")
 
     def __init__(self, array: Array, guarantee: int) -> None:
-        own = _copy_of(array)
+        own = copy_of(array)
         native().check_integers(own, guarantee)
         self._array, self._guarantee = own, guarantee
 
@@ -217,6 +217,8 @@ def producer_of(array: object) -> tuple[object, object, Callable[[int], int] | N
     if "torch.Tensor" in bases:
         exchange = getattr(kind, "__dlpack_c_exchange_api__", None)
         return _describe_torch(array), exchange, torch_stream, False
+    if stream := getattr(kind, "_kernelc_stream", None):
+        return None, None, stream, False
     if "cupy.ndarray" in bases:
         return None, None, cupy_stream, False
     # DLPack has a flag for this, but these libraries do not set it.

@@ -17,8 +17,8 @@ _TYPES = {dtype: name for name, dtype in SCALARS.items() if name} | {
 }
 
 # The weak call leaves numbers out of the deduction, so that they take the arrays' type. The strong
-# one has those that it needs. The loose one lets wrong arrays through if it can, for the launch to
-# refuse by name.
+# one has those that it needs. The bare one leaves out the tiles that have no partition. The loose
+# one lets wrong arrays through if it can, for the launch to refuse by name.
 #
 # C++ converts no number to a floating-point template parameter, but it does convert a `KcNumber`,
 # by the rules for a call's numbers. Its private member keeps an `auto` parameter from taking it.
@@ -128,7 +128,7 @@ def write_caller(
     subjects: Sequence[str],
 ) -> str:
     """Code for the end of the file. `params` are the template's own, where they are known."""
-    types, weak, strong, loose = [], [], [], []
+    types, weak, strong, loose, bare = [], [], [], [], []
     for position, (kind, param, subject) in enumerate(zip(kinds, params, subjects, strict=True)):
         argument = f"a{position}"
         is_open = param is None or param["kind"] == "unknown"
@@ -142,11 +142,15 @@ def write_caller(
         weak.append("{}" if number else argument)
         strong.append(argument if not param or is_deduced_from_number(param, given) else weak[-1])
         is_array = isinstance(kind, tuple) and not is_open
+        is_bare = (
+            is_array and types[-1].startswith("KcArray") and "partition_deduces" in (param or {})
+        )
+        bare.append(f"{{{argument}}}" if is_bare else strong[-1])
         loose.append(f"kc_any({argument})" if is_array else weak[-1])
     names = [f"a{position}" for position in range(len(types))]
     callees = [f"::{name}<{', '.join(each)}>" for each in (given, map(_convertible, given))]
     calls = [f"{callee}({', '.join(each)})" for callee in callees for each in (weak, strong)]
-    calls += [f"{callee}({', '.join(loose)})" for callee in callees]
+    calls += [f"{callee}({', '.join(each)})" for each in (bare, loose) for callee in callees]
     return _CALLER.format(
         includes="#include <complex>" if any("complex" in each for each in types) else "",
         attempts="".join(

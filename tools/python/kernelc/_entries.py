@@ -80,6 +80,8 @@ class Entry:
 
     _item: Item
     _subject: str
+    _core: Core
+    _address: object
     __name__: str
 
     if TYPE_CHECKING:
@@ -154,11 +156,12 @@ def _entry_type(native: type) -> type[Entry]:
 def make_entry(core: Core, item: Item, entries: Sequence[object]) -> Entry:
     entry = _entry_type(core.Entry)()
     entry._item, entry._subject = item, subject_of(item)
+    entry._core, entry._address = core, entries[item["entry"]]
     entry.__name__, entry.__doc__ = item["python_path"][-1], item["doc"]
     params = item["params"]
     entry._bind(
         entry._subject,
-        entries[item["entry"]],
+        entry._address,
         item["kind"] == "kernel",
         item.get("takes_shape", False),
         all(param["kind"] not in ("struct", "list") for param in params),

@@ -41,6 +41,12 @@ class Param(TypedDict, total=False):
     rank: int
     writes: bool
     tile: list[int]
+    # An output that the kernel adds or scatters to, so that a new one must start as zeros.
+    accumulates: bool
+    # Of a template's `TileOut`: the template arguments that only a partition can deduce.
+    partition_deduces: list[int]
+    # Of a Python function: it takes None too.
+    optional: bool
     # A `kc::abi::Guarantee`. Of a template, only whether it takes checked integers is known.
     guarantee: int
     checked: bool

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ._arguments import Errc, Error
-from ._core import Core, find_compiler, native
+from ._core import Core, find_compiler, native, store
 from ._entries import make_entry
 from ._manifest import subject_of
 from ._templates import Member, make_template
@@ -18,29 +18,68 @@ from ._templates import Member, make_template
 _cores: list[Core] = []
 
 
+def _store_text(text: str) -> str:
+    """Diagnostics and the compiler both want a file."""
+    import hashlib
+
+    data = text.encode(errors="surrogatepass")
+    path = native().cache_folder("text", hashlib.sha256(data).hexdigest()) + "/text.cpp"
+    store(path, data)
+    return path
+
+
+def _locate(path: str | os.PathLike[str] | None, text: str | None) -> tuple[str, str]:
+    """The source file, and the folder from which its flags' paths start."""
+    if path is None and text is not None:
+        return _store_text(text), os.getcwd()  # noqa: PTH109
+    if path is None or text is not None:
+        raise Error("load takes either a path or text=...")
+    source = os.fsdecode(path)
+    if "\n" in source and not os.access(source, os.F_OK):
+        raise Error("load takes source code as text=..., and was given it as a path")
+    if not source.startswith("/"):
+        source = f"{os.getcwd()}/{source}"  # noqa: PTH109
+    return source, source.rpartition("/")[0] or "/"
+
+
 def load(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | None = None,
     *,
+    text: str | None = None,
     flags: Iterable[str | os.PathLike[str]] = (),
     defines: Mapping[str, object] | None = None,
 ) -> Any:  # noqa: ANN401
-    """Compiles a C++ file, or finds it in the cache, and returns a module of its kernels.
+    """Checks a C++ file, or finds it in the cache, and returns a module of its kernels.
 
-    `flags` are those of `kernelc build`, with paths that start from the file's folder.
+    Each kernel is compiled when a device first needs it. `flags` are those of `kernelc build`, with
+    paths that start from the file's folder. `text` stands for a file in the current folder.
     """
     if isinstance(flags, str):
         raise Error("'flags' takes a list of strings, not one string")
-    source = os.fsdecode(path)
-    if not source.startswith("/"):
-        source = f"{os.getcwd()}/{source}"  # noqa: PTH109
+    source, folder = _locate(path, text)
     macros = [
         f"-D{name}={int(value) if isinstance(value, bool) else value}"
         for name, value in sorted((defines or {}).items())
     ]
     words = (*map(os.fsdecode, flags), *macros)
+    if text is None:
+        return _load_file(source, folder, words)
+    try:
+        return _load_file(source, folder, (*words, "-iquote", "."))
+    except Error as error:
+        raise Error(str(error).replace(source, "<text>"), error.code) from None
+
+
+def load_text(text: str) -> Any:  # noqa: ANN401
+    """For text that includes none of the user's files, so that one entry serves in every folder."""
+    source = _store_text(text)
+    return _load_file(source, source.rpartition("/")[0], ())
+
+
+def _load_file(source: str, folder: str, words: tuple[str, ...]) -> types.ModuleType:
     module = None
     while module is None:
-        library, headers = native().build_module(source, words, find_compiler() or "")
+        library, headers = native().build_module(source, folder, words, find_compiler() or "")
         loader = importlib.machinery.ExtensionFileLoader("kernels", library)
         try:
             module = loader.create_module(

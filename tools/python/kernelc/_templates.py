@@ -124,7 +124,8 @@ class Template:
         """The native code remembers the result, and counts on `_chosen` to keep it alive."""
         key = self._core.classify(self._subject_at, arguments)
         if key not in self._chosen:
-            self._chosen.setdefault(key, self._choose(key[0], key[1:]))
+            target, _ = self._core.describe_device(key[0])
+            self._chosen.setdefault(key, self._choose(target, key[1:]))
         return self._chosen[key]
 
     def _param_at(self, position: int) -> Param | None:
@@ -151,7 +152,7 @@ class Template:
             and len(self._given) >= item.get("undeduced", 0)
         )
 
-    def _choose(self, place: int, kinds: Sequence[Kind]) -> Entry:
+    def _choose(self, target: str, kinds: Sequence[Kind]) -> Entry:
         kinds = kinds[_has_shape(kinds) :]
         named = [member for member in self._members if self._is_named(member.item)]
         fitting = [
@@ -175,7 +176,7 @@ class Template:
         if len({member.item["doc"] + str(member.item.get("arguments")) for member in fitting}) == 1:
             return make_entry(self._core, fitting[0].item, fitting[0].exports[2])
         if self._generics:
-            return self._specialize(place, kinds)
+            return self._specialize(target, kinds)
         candidates = "".join(
             f"\n  {member.item['doc'].splitlines()[0]}" for member in fitting or named
         )
@@ -184,7 +185,25 @@ class Template:
             + candidates
         )
 
-    def _specialize(self, place: int, kinds: Sequence[Kind]) -> Entry:
+    def _refuse_missing_partitions(self, kinds: Sequence[Kind]) -> None:
+        deduced = set(range(len(self._given)))
+        bare = []
+        for position, kind in enumerate(kinds):
+            param = self._param_at(position)
+            needed = set(param.get("partition_deduces", ()) if param else ())
+            if isinstance(kind, tuple) and kind[3] is None:
+                bare.append((position, kind[1], needed))
+            else:
+                deduced |= needed
+        for position, rank, needed in bare:
+            if needed - deduced:
+                raise Error(
+                    f"{self._name_at(position)} is a tile whose extents the template deduces; pass "
+                    f"kernelc.partition(array, ...) with {rank} extent{'s' * (rank != 1)}, "
+                    f"or give them as {self.__name__}[...]"
+                )
+
+    def _specialize(self, target: str, kinds: Sequence[Kind]) -> Entry:
         item, (_, _, _, source), headers = self._generics[0]
         positions = range(len(kinds))
         params = [self._param_at(position) for position in positions]
@@ -197,6 +216,7 @@ class Template:
         missing = self._param_at(len(kinds))
         if missing and missing["kind"] == "array" and not missing.get("variadic"):
             raise Error(f"{self._name_at(len(kinds))} is missing")
+        self._refuse_missing_partitions(kinds)
         subjects = [self._name_at(position) for position in positions]
         code = write_caller("::".join(item["path"]), self._given, kinds, params, subjects)
         given = ", ".join(
@@ -204,7 +224,7 @@ class Template:
             for param, kind in zip(params, kinds, strict=True)
         )
         manifest, _, entries, _ = self._core.specialize(
-            f"{self._subject} with ({given})", source, headers, find_compiler(), code, place
+            f"{self._subject} with ({given})", source, headers, find_compiler(), code, target
         )
         instance = json.loads(manifest)[0]
         if not manifest.isascii():

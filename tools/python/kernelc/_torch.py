@@ -6,9 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ._arguments import Errc, Error, Shape, has_tangent
-from ._entries import Entry
 from ._manifest import Param, default_of, has_default, python_type
-from ._templates import Template
+from ._signatures import params_of, subject_of
 
 
 def _is_spellable(number: float) -> bool:
@@ -21,6 +20,7 @@ def _is_spellable(number: float) -> bool:
 def _schema_of(param: Param, position: int, is_optional: bool) -> str:
     if param["kind"] == "array":
         kind = f"Tensor(a{position}!)" if param["writes"] else "Tensor"
+        kind += "?" * param.get("optional", False)
     elif param["kind"] == "scalar":
         # A SymInt lets torch.compile pass a size without compiling for each.
         kind = python_type(param).__name__.replace("int", "SymInt")
@@ -33,22 +33,6 @@ def _schema_of(param: Param, position: int, is_optional: bool) -> str:
     return f"{kind}? {param['name']}=None"
 
 
-def _params_of(kernel: object) -> list[Param]:
-    if not isinstance(kernel, Entry | Template):
-        raise Error(f"torch_op takes a kernel or a host function of a module, not {kernel!r}")
-    item = kernel._item
-    if item is None:
-        raise Error(f"{kernel._subject} has overloads, and so no one schema")
-    if item.get("result"):
-        raise Error(f"{kernel._subject} returns a number, which an operator cannot")
-    for param in item["params"]:
-        if param["kind"] not in ("array", "scalar", "unknown") or param.get("variadic"):
-            raise Error(f"{kernel._subject}: '{param['name']}' is neither one array nor one number")
-    if not any(param.get("writes") for param in item["params"]):
-        raise Error(f"{kernel._subject} has no output, so PyTorch would drop its calls")
-    return item["params"]
-
-
 def _refuse_tracked_outputs(operator: Any, subject: str, written: Mapping[int, str]) -> None:  # noqa: ANN401
     """PyTorch would let a custom operator write to them, and leave that out of the gradient."""
     import torch
@@ -57,6 +41,8 @@ def _refuse_tracked_outputs(operator: Any, subject: str, written: Mapping[int, s
 
     def check(*arguments: Any) -> None:  # noqa: ANN401
         for position, name in written.items():
+            if arguments[position] is None:
+                continue
             if arguments[position].requires_grad and torch.is_grad_enabled():
                 raise Error(
                     f"{subject}: '{name}' is an output, but requires a gradient; "
@@ -80,6 +66,8 @@ def _refuse_lazy_outputs(operator: Any, subject: str, written: Mapping[int, str]
 
     def resolve(*arguments: Any) -> None:  # noqa: ANN401
         for position, name in written.items():
+            if arguments[position] is None:
+                continue
             if arguments[position].is_conj():
                 raise Error(f"{subject}: '{name}' is conjugated lazily; pass its resolve_conj()")
             if arguments[position].is_neg():
@@ -113,7 +101,7 @@ def torch_op(
     shape: Callable[..., Shape] | None = None,
     outputs: Callable[..., object] | None = None,
 ) -> Any:  # noqa: ANN401
-    """Registers a kernel or a host function as the operator "namespace::name", and returns that.
+    """Registers a kernel or a function as the operator "namespace::name", and returns that.
 
     `shape` maps the kernel's arguments to its launch shape. Without `outputs`, the operator takes
     the same arguments and writes in place. With it, the operator takes only the inputs, from which
@@ -121,9 +109,9 @@ def torch_op(
     """
     import torch
 
-    params = _params_of(kernel)
-    if isinstance(kernel, Entry) and kernel._item.get("takes_shape", False) != (shape is not None):
-        raise Error(f"{kernel._subject} {'takes no' if shape else 'needs a'} launch shape")
+    params = params_of(kernel, shape)
+    if not any(param.get("writes") for param in params):
+        raise Error(f"{subject_of(kernel)} has no output, so PyTorch would drop its calls")
     names = [param["name"] for param in params]
     written = {
         position: names[position] for position, param in enumerate(params) if param.get("writes")

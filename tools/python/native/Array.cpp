@@ -10,7 +10,6 @@ namespace {
 
 using abi::Scalar;
 using detail::list_text, detail::text;
-using dlpack::DeviceType, dlpack::TypeCode;
 
 /// To DLPack and to CUDA, this too names the default stream.
 void *const legacy_stream = reinterpret_cast<void *>(1);
@@ -24,10 +23,13 @@ std::optional<Producer> ask_for_producer(PyObject *object) {
   if (PyArg_ParseTuple(answer.get(), "OOOp", &torch, &capsule, &stream, &immutable) == 0)
     throw Raised();
   const char *name = "dlpack_exchange_api";
-  const auto *exchange = static_cast<const dlpack::ExchangeApi *>(
+  const auto *exchange = static_cast<const DLPackExchangeAPI *>(
       PyCapsule_IsValid(capsule, name) != 0 ? PyCapsule_GetPointer(capsule, name) : nullptr);
   return Producer{torch == Py_None ? std::nullopt : std::optional(Torch(torch)),
-                  exchange && exchange->major == 1 && exchange->view ? exchange : nullptr,
+                  exchange && exchange->header.version.major == 1 &&
+                          exchange->dltensor_from_py_object_no_sync
+                      ? exchange
+                      : nullptr,
                   stream == Py_None ? nullptr : Py_NewRef(stream), immutable != 0};
 }
 
@@ -102,8 +104,8 @@ Array::Array(const Parameter &parameter, PyObject *argument)
     parameter.refuse("takes an array, but was given an object of type " + type_name(object_));
   try {
     if (producer_->exchange) {
-      dlpack::Tensor tensor;
-      if (producer_->exchange->view(object_, &tensor) != 0)
+      DLTensor tensor;
+      if (producer_->exchange->dltensor_from_py_object_no_sync(object_, &tensor) != 0)
         throw Raised();
       take(tensor);
     } else if (producer_->torch) {
@@ -111,16 +113,17 @@ Array::Array(const Parameter &parameter, PyObject *argument)
     } else {
       static PyObject *const name = interned("__dlpack_device__");
       const Ref device(PyObject_CallMethodObjArgs(object_, name, nullptr));
-      tensor_.device_type = static_cast<DeviceType>(to_integer(PyTuple_GetItem(device.get(), 0)));
-      tensor_.device_id = static_cast<int>(to_integer(PyTuple_GetItem(device.get(), 1)));
+      tensor_.device.device_type =
+          static_cast<DLDeviceType>(to_integer(PyTuple_GetItem(device.get(), 0)));
+      tensor_.device.device_id = static_cast<int>(to_integer(PyTuple_GetItem(device.get(), 1)));
     }
   } catch (const Raised &) {
     refuse_export();
   }
-  const DeviceType type = tensor_.device_type;
-  if ((type == DeviceType::cuda || type == DeviceType::cuda_managed) && tensor_.device_id >= 0)
-    place_ = tensor_.device_id;
-  else if (type != DeviceType::cpu && type != DeviceType::cuda_host)
+  const DLDeviceType type = tensor_.device.device_type;
+  if ((type == kDLCUDA || type == kDLCUDAManaged) && tensor_.device.device_id >= 0)
+    place_ = tensor_.device.device_id;
+  else if (type != kDLCPU && type != kDLCUDAHost)
     parameter.refuse(text("is on neither the CPU nor an NVIDIA GPU, but on DLPack's device type %d",
                           static_cast<int>(type)),
                      Errc::device);
@@ -133,7 +136,7 @@ void Array::refuse_export() const {
 std::optional<void *> Array::own_stream() const {
   void *stream = nullptr;
   if (producer_->exchange) {
-    if (producer_->exchange->current_stream(DeviceType::cuda, place_, &stream) != 0)
+    if (producer_->exchange->current_work_stream(kDLCUDA, place_, &stream) != 0)
       throw Raised();
   } else if (producer_->current_stream) {
     stream = reinterpret_cast<void *>(
@@ -144,13 +147,13 @@ std::optional<void *> Array::own_stream() const {
   return stream == legacy_stream ? nullptr : stream;
 }
 
-void Array::take(const dlpack::Tensor &tensor) {
+void Array::take(const DLTensor &tensor) {
   tensor_ = tensor;
-  if (tensor.rank < 0 || tensor.rank > max_axes)
+  if (tensor.ndim < 0 || tensor.ndim > max_axes)
     return;
   std::uint64_t dense = 1;
-  for (int axis = tensor.rank - 1; axis >= 0; --axis) {
-    extents_[axis] = tensor.extents[axis];
+  for (int axis = tensor.ndim - 1; axis >= 0; --axis) {
+    extents_[axis] = tensor.shape[axis];
     strides_[axis] = tensor.strides ? tensor.strides[axis] : static_cast<Index>(dense);
     dense *= static_cast<std::uint64_t>(extents_[axis]);
   }
@@ -161,15 +164,15 @@ void Array::take_capsule(Ref capsule) {
   capsule_ = std::move(capsule);
   if (const char *name = "dltensor_versioned"; PyCapsule_IsValid(capsule_.get(), name) != 0) {
     const auto *managed =
-        static_cast<const dlpack::VersionedTensor *>(PyCapsule_GetPointer(capsule_.get(), name));
-    if (managed->major != 1)
-      parameter_->refuse(text("has version %u of DLPack, not 1", managed->major));
-    read_only_ = (managed->flags & dlpack::read_only) != 0;
-    if (parameter_->writes && (managed->flags & dlpack::copied) != 0)
+        static_cast<const DLManagedTensorVersioned *>(PyCapsule_GetPointer(capsule_.get(), name));
+    if (managed->version.major != 1)
+      parameter_->refuse(text("has version %u of DLPack, not 1", managed->version.major));
+    read_only_ = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+    if (parameter_->writes && (managed->flags & DLPACK_FLAG_BITMASK_IS_COPIED) != 0)
       parameter_->refuse("is an output, but its library shares only a copy of the array");
-    take(managed->tensor);
+    take(managed->dl_tensor);
   } else if (const void *plain = PyCapsule_GetPointer(capsule_.get(), "dltensor")) {
-    take(*static_cast<const dlpack::Tensor *>(plain));
+    take(static_cast<const DLManagedTensor *>(plain)->dl_tensor);
   } else {
     throw Raised();
   }
@@ -188,31 +191,32 @@ void Array::open(void *stream) {
 
 /// Of a complex number, that of its parts.
 Scalar Array::scalar() const {
-  const unsigned bits = is_complex() ? tensor_.bits / 2U : tensor_.bits;
-  if (tensor_.lanes != 1 || !std::has_single_bit(bits) || bits < 8 || bits > 64)
+  const unsigned bits = is_complex() ? tensor_.dtype.bits / 2U : tensor_.dtype.bits;
+  if (tensor_.dtype.lanes != 1 || !std::has_single_bit(bits) || bits < 8 || bits > 64)
     return Scalar::other;
   using enum Scalar;
   const auto choose = [&](std::initializer_list<Scalar> by_size) {
     return by_size.begin()[std::countr_zero(bits / 8)];
   };
-  switch (tensor_.code) {
-  case TypeCode::signed_integer:
+  switch (tensor_.dtype.code) {
+  case kDLInt:
     return choose({i8, i16, i32, i64});
-  case TypeCode::unsigned_integer:
+  case kDLUInt:
     return choose({u8, u16, u32, u64});
-  case TypeCode::floating:
-  case TypeCode::complex:
+  case kDLFloat:
+  case kDLComplex:
     return choose({other, f16, f32, f64});
-  case TypeCode::bfloat:
+  case kDLBfloat:
     return choose({other, bf16, other, other});
-  case TypeCode::boolean:
+  case kDLBool:
     return choose({boolean, other, other, other});
-  case TypeCode::f8e4m3:
+  case kDLFloat8_e4m3fn:
     return choose({f8e4m3, other, other, other});
-  case TypeCode::f8e5m2:
+  case kDLFloat8_e5m2:
     return choose({f8e5m2, other, other, other});
+  default:
+    return other;
   }
-  return other;
 }
 
 void Array::check_torch() const {
@@ -222,7 +226,7 @@ void Array::check_torch() const {
   if (span_ == 0)
     return;
   torch.check_values(*parameter_, object_, is_complex());
-  torch.check_storage(*parameter_, object_, layout_.data, tensor_.bits / 8,
+  torch.check_storage(*parameter_, object_, layout_.data, tensor_.dtype.bits / 8,
                       span_ * layout_.element_size);
 }
 
@@ -252,7 +256,7 @@ void Array::read_layout() {
     refuse_shape();
 
   detail::Layout &layout = layout_;
-  layout.element_size = wanted.lanes * tensor_.bits / (is_complex() ? 16 : 8);
+  layout.element_size = wanted.lanes * tensor_.dtype.bits / (is_complex() ? 16 : 8);
   layout.rank = wanted.rank;
   bool is_empty = false;
   for (int axis = 0; axis < wanted.rank; ++axis)
@@ -273,7 +277,7 @@ void Array::read_layout() {
   }
   if (!tensor_.data)
     wanted.refuse("has no memory of its own");
-  layout.data = tensor_.data + tensor_.byte_offset;
+  layout.data = static_cast<char *>(tensor_.data) + tensor_.byte_offset;
   if ((reinterpret_cast<Index>(layout.data) & (wanted.alignment - 1)) != 0)
     wanted.refuse(text("is not aligned to %ld bytes, as its elements must be", wanted.alignment));
 

@@ -1,11 +1,12 @@
 // Other libraries' arrays.
 #pragma once
 
-#include "DLPack.h"
 #include "Parameter.h"
 #include "Torch.h"
 
 #include <kc/host/stream.h>
+
+#include <dlpack/dlpack.h>
 
 #include <optional>
 
@@ -16,7 +17,7 @@ struct Producer {
   /// Empty unless the type is PyTorch's.
   std::optional<Torch> torch;
   /// PyTorch has this from 2.10 on. Its `__dlpack__` alone costs more than a launch.
-  const dlpack::ExchangeApi *exchange;
+  const DLPackExchangeAPI *exchange;
   /// Maps a GPU's ordinal to the library's current stream. Null if it has none.
   PyObject *current_stream;
   bool immutable;
@@ -49,8 +50,8 @@ public:
 
   // Once it is open.
   abi::Scalar scalar() const;
-  bool is_complex() const { return tensor_.code == dlpack::TypeCode::complex; }
-  int rank() const { return tensor_.rank; }
+  bool is_complex() const { return tensor_.dtype.code == kDLComplex; }
+  int rank() const { return tensor_.ndim; }
   /// Null unless it is a `kernelc.partition`.
   PyObject *partition() const { return partition_; }
 
@@ -66,7 +67,7 @@ public:
 private:
   static constexpr int max_axes = abi::max_rank + 1;
 
-  void take(const dlpack::Tensor &tensor);
+  void take(const DLTensor &tensor);
   void take_capsule(Ref capsule);
   void check_torch() const;
   void read_layout();
@@ -82,7 +83,7 @@ private:
   abi::Guarantee guarantee_ = abi::Guarantee::none;
   bool forced_writable_ = false, read_only_ = false;
   /// Its extents and strides are those below.
-  dlpack::Tensor tensor_;
+  DLTensor tensor_;
   Index extents_[max_axes], strides_[max_axes];
   detail::Layout layout_;
   /// The elements from its first to its last.

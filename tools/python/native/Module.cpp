@@ -4,8 +4,10 @@
 #include "Module.h"
 
 #include "../../../lib/Runtime/Cache/Cache.h"
+#include "../../../lib/Runtime/Cache/Deferred.h"
 #include "../../../lib/Runtime/Cache/Specialize.h"
 #include "../../../lib/Runtime/Release.h"
+#include "../../../lib/Runtime/Text.h"
 #include "Chooser.h"
 #include "Cover.h"
 #include "Entry.h"
@@ -82,32 +84,48 @@ Ref open_archive(PyObject *) {
   return Ref(PyUnicode_FromFormat("/proc/self/fd/%d", file));
 }
 
+std::vector<std::string> texts_of(PyObject *tuple) {
+  std::vector<std::string> texts;
+  for (Py_ssize_t i = 0; i < PyTuple_Size(tuple); ++i)
+    texts.push_back(text_of(PyTuple_GetItem(tuple, i)));
+  return texts;
+}
+
+Ref cache_folder(PyObject *key) { return decoded(detail::cached_folder(texts_of(key)).c_str()); }
+
 Ref build_module(PyObject *arguments) {
-  PyObject *source = nullptr, *flags = nullptr, *compiler = nullptr;
-  parse(arguments, "OO!O", &source, &PyTuple_Type, &flags, &compiler);
-  std::vector<std::string> words;
-  for (Py_ssize_t i = 0; i < PyTuple_Size(flags); ++i)
-    words.push_back(text_of(PyTuple_GetItem(flags, i)));
-  const detail::Path source_path = text_of(source), compiler_path = text_of(compiler);
+  PyObject *source = nullptr, *folder = nullptr, *flags = nullptr, *compiler = nullptr;
+  parse(arguments, "OOO!O", &source, &folder, &PyTuple_Type, &flags, &compiler);
+  const std::vector<std::string> words = texts_of(flags);
+  const detail::Path source_path = text_of(source), base = text_of(folder),
+                     compiler_path = text_of(compiler);
   detail::CachedModule module;
   {
     const Unlocked unlocked;
-    module = detail::cached_module(source_path, words, compiler_path);
+    module = detail::cached_module(source_path, base, words, compiler_path);
   }
   return Ref(Py_BuildValue("Oy#", decoded(module.library.c_str()).get(), module.headers.data(),
                            std::ssize(module.headers)));
 }
 
+const abi::Source &source_of(PyObject *capsule) {
+  const void *source = PyCapsule_GetPointer(capsule, "kernelc.source");
+  if (!source)
+    throw Raised();
+  return *static_cast<const abi::Source *>(source);
+}
+
+Ref read_snapshot(PyObject *arguments) {
+  const abi::Array<char> snapshot = source_of(PyTuple_GetItem(arguments, 0)).snapshot;
+  return Ref(PyBytes_FromStringAndSize(snapshot.data, static_cast<Py_ssize_t>(snapshot.size)));
+}
+
 Ref specialize(PyObject *arguments) {
-  const char *what = nullptr, *code = nullptr, *headers = nullptr;
+  const char *what = nullptr, *code = nullptr, *headers = nullptr, *target = nullptr;
   Py_ssize_t headers_size = 0;
   PyObject *source = nullptr, *compiler = nullptr;
-  Place place = on_cpu;
-  parse(arguments, "sOy#Osi", &what, &source, &headers, &headers_size, &compiler, &code, &place);
-  const auto *pointer =
-      static_cast<const abi::Source *>(PyCapsule_GetPointer(source, "kernelc.source"));
-  if (!pointer)
-    throw Raised();
+  parse(arguments, "sOy#Oss", &what, &source, &headers, &headers_size, &compiler, &code, &target);
+  const abi::Source *pointer = &source_of(source);
   const detail::Specialization request{
       what,       pointer, compiler == Py_None ? pointer->compiler : text_of(compiler),
       "appended", "",      code};
@@ -116,11 +134,43 @@ Ref specialize(PyObject *arguments) {
     const Unlocked unlocked;
     const std::string_view stamps(headers, static_cast<std::size_t>(headers_size));
     detail::refuse_changed_headers(stamps, what);
-    exports = &detail::load_specialization(request, device_at(place));
+    exports = &detail::load_specialization(request, target);
     // One may have changed while the compiler ran.
     detail::refuse_changed_headers(stamps, what);
   }
   return describe(*exports);
+}
+
+/// The target and the model of the device at a place.
+Ref describe_device(PyObject *arguments) {
+  Place place = on_cpu;
+  parse(arguments, "i", &place);
+  const Device device = device_at(place);
+  return Ref(Py_BuildValue("ss", detail::target_of(device).c_str(), device.properties().model));
+}
+
+/// What `--report` says of a kernel's forms for a target, or None if it has no code for that.
+Ref report(PyObject *arguments) {
+  PyObject *capsule = nullptr;
+  const char *target = nullptr;
+  parse(arguments, "Os", &capsule, &target);
+  const auto *kernel =
+      static_cast<const abi::Kernel *>(PyCapsule_GetPointer(capsule, "kernelc.entry"));
+  if (!kernel)
+    throw Raised();
+  if (kernel->deferred) {
+    const Unlocked unlocked;
+    kernel = &detail::compile_deferred(*kernel, target, /*every_form=*/true);
+  }
+  for (const abi::Image &image : kernel->module->images) {
+    if (target != detail::text("sm_%u%s", image.arch, image.arch_specific != 0 ? "a" : ""))
+      continue;
+    std::string text;
+    for (const abi::Entry &entry : image.entries[kernel->number])
+      text += entry.report;
+    return decoded(text.c_str());
+  }
+  return Ref::to(Py_None);
 }
 
 Ref classify_arguments(PyObject *arguments) {
@@ -200,6 +250,10 @@ void add_core(PyObject *core) {
                                   method<open_archive>("open_archive"),
                                   method<build_module>("build_module"),
                                   method<specialize>("specialize"),
+                                  method<read_snapshot>("snapshot"),
+                                  method<cache_folder>("cache_folder"),
+                                  method<describe_device>("describe_device"),
+                                  method<report>("report"),
                                   method<classify_arguments>("classify"),
                                   method<check_integers>("check_integers"),
                                   method<speed_up_cover>("remember_covers"),

@@ -52,13 +52,23 @@ static std::optional<Position> getPosition(Value value, unsigned axis) {
   return isSmall(result.scale) && isSmall(result.high) ? std::optional(result) : std::nullopt;
 }
 
+/// Whether some output has a single piece along `axis`, so that each run's index there is 0.
+static bool hasOnePiece(simt::KernelOp kernel, unsigned axis) {
+  return llvm::any_of(kernel.getOps<simt::SliceOp>(), [&](Value slice) {
+    const ArrayRef<int32_t> piece = getPiece(slice);
+    return !piece.empty() && (axis >= piece.size() || piece[axis] == kc::abi::whole_axis);
+  });
+}
+
 /// Where `load` starts in the piece of `output`, in elements. Nothing if it may leave the piece.
 static std::optional<Position> getStartInPiece(LoadOp load, Value output, unsigned axis) {
   const int64_t piece = std::max(getPiece(output)[axis], 0),
                 extent = load.getType().getShape()[axis];
   const int64_t unit = load.getByElement() ? 1 : extent;
   const std::optional<Position> at = getPosition(load.getIndices()[axis], axis);
-  if (!at || at->scale * unit != piece || (piece != 0 && at->high * unit + extent > piece))
+  if (!at ||
+      (at->scale * unit != piece && !hasOnePiece(load->getParentOfType<simt::KernelOp>(), axis)) ||
+      (piece != 0 && at->high * unit + extent > piece))
     return std::nullopt;
   return Position{0, at->low * unit, at->high * unit};
 }

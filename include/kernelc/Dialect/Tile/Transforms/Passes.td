@@ -93,7 +93,8 @@ def SpecializePass : Tile_Pass<"specialize"> {
                           simt.kernel @k attributes {block = array<i32: 128, 1, 1>}
     ```
   }];
-  let options = [Option<"unaligned", "unaligned", "bool", "true",
+  let options = [Option<"dense", "dense", "bool", "true", "Add forms for dense tensors">,
+                 Option<"unaligned", "unaligned", "bool", "true",
                         "Add a form for dense rows that are not aligned">];
 }
 

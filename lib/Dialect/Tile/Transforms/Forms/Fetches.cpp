@@ -3,6 +3,7 @@
 #include "../Indices.h"
 #include "kc/abi.h"
 #include "kernelc/Dialect/Simt/IR/Hopper.h"
+#include "kernelc/Dialect/Simt/IR/Locations.h"
 #include "kernelc/Dialect/Simt/IR/Target.h"
 #include "kernelc/Dialect/Tile/IR/Transfers.h"
 #include "mlir/IR/Matchers.h"
@@ -17,21 +18,84 @@ namespace kernelc::tile {
 /// Less is not worth a channel.
 static constexpr int64_t leastBytes = 128;
 
+static constexpr StringLiteral
+    nonzeroPad = "its pad is not zero; pad with zeros, and use kc::select afterwards",
+    writtenToo = "this kernel writes it too; pass what it reads as a kc::Slice";
+
 static int64_t getBytes(Operation *load) { return getTileType(load->getResult(0)).getBytes(); }
 
-/// The loads and gathers that reach the operands of `root`'s products through views and maps.
-static SetVector<Operation *> findFactors(Operation *root) {
+/// What the operands of `root`'s products are made of, through views and maps, and if
+/// `throughControlFlow` through branches and from one iteration to the next.
+static SetVector<Operation *> traceOperands(Operation *root, bool throughControlFlow) {
   SetVector<Value> tiles;
   root->walk([&](MmaOp mma) { tiles.insert_range(mma->getOperands().take_front(2)); });
-  SetVector<Operation *> loads;
+  SetVector<Operation *> sources;
   for (size_t next = 0; next < tiles.size(); ++next) {
     Operation *op = tiles[next].getDefiningOp();
     if (isView(op) || isa_and_nonnull<MapOp>(op))
       tiles.insert_range(op->getOperands());
-    else if (isa_and_nonnull<LoadOp, GatherOp>(op))
-      loads.insert(op);
+    else if (throughControlFlow && isTile(tiles[next]))
+      tiles.insert_range(getIncoming(tiles[next]));
+    if (isa_and_nonnull<LoadOp, GatherOp, MapOp>(op))
+      sources.insert(op);
   }
+  return sources;
+}
+
+/// The loads and gathers among those.
+static SetVector<Operation *> findFactors(Operation *root, bool throughControlFlow = false) {
+  SetVector<Operation *> loads = traceOperands(root, throughControlFlow);
+  loads.remove_if(llvm::IsaPred<MapOp>);
   return loads;
+}
+
+static bool isLargeInLoop(Operation *op) {
+  return getLoopDepth(op) > 0 && getBytes(op) > smallTileBytes;
+}
+
+static Stall createStall(Operation *op, Value buffer, const Twine &reason) {
+  return {op->getLoc(), ("waits for each tile of '" + getSlice(buffer).getSourceName() +
+                         "' in this loop, as " + reason)
+                            .str()};
+}
+
+/// Whether `tile` is computed from indices and small tiles alone.
+static bool comesFromIndices(Value tile) {
+  SetVector<Value> tiles;
+  tiles.insert(tile);
+  for (size_t next = 0; next < tiles.size(); ++next) {
+    Operation *op = tiles[next].getDefiningOp();
+    if (isView(op) || isa_and_nonnull<MapOp>(op))
+      tiles.insert_range(llvm::make_filter_range(op->getOperands(), isTile));
+    else if (!isa_and_nonnull<IotaOp>(op) && getTileType(tiles[next]).getBytes() > smallTileBytes)
+      return false;
+  }
+  return true;
+}
+
+/// The operands that no GPU can take from a pipeline's stage, because of how they are written.
+static SmallVector<Stall> findDetours(simt::KernelOp form) {
+  SmallVector<Stall> stalls;
+  for (Operation *op : traceOperands(form, /*throughControlFlow=*/true)) {
+    if (!isLargeInLoop(op))
+      continue;
+    if (isa<MapOp>(op) && comesFromIndices(op->getResult(0)))
+      op->walk([&](simt::LoadOp load) {
+        if (getSlice(load.getBuffer()))
+          stalls.push_back(
+              createStall(op, load.getBuffer(),
+                          "kc::map reads it element by element; use kc::load or kc::gather"));
+      });
+    if (!isa<MapOp>(op) && llvm::any_of(op->getUsers(), [](Operation *user) {
+          return isa<scf::YieldOp>(user) && isa<LoopLikeOpInterface>(user->getParentOp());
+        }))
+      stalls.push_back(
+          {op->getLoc(), ("keeps each tile of '" + getSlice(op->getOperand(0)).getSourceName() +
+                          "' in registers until the next iteration; load it beside its product, "
+                          "since the compiler fetches ahead by itself")
+                             .str()});
+  }
+  return stalls;
 }
 
 static bool padsWithZeros(Operation *load) {
@@ -75,17 +139,18 @@ static bool precedesStores(LoadOp load) {
 
 static StringRef whyNotForLoaders(Operation *op) {
   if (!padsWithZeros(op))
-    return "its pad is not zero; pad with zeros, and use kc::select afterwards";
+    return nonzeroPad;
   if (auto load = dyn_cast<LoadOp>(op); load && !load.getBuffer().getType().isReadOnly()) {
     const bool isPiece = !getPiece(load.getBuffer()).empty();
     if (!precedesStores(load) ||
         (isPiece && (load.getByElement() ||
                      !liesInPiece(load.getBuffer(), load.getIndices(), load.getType()))))
-      return "this kernel writes it too; pass what it reads as a kc::Slice";
+      return writtenToo;
   }
   if (!dependsOnInputsAlone(op))
-    return "its place depends on a product, a reduction, a local array or a tile that control flow "
-           "carries; compute the place from counters and inputs";
+    return "its place, or a branch or an exit before it, depends on a product, a reduction, "
+           "arithmetic on floats, a local array or a tile that control flow carries; steer by "
+           "counters and by inputs as they are read";
   return "";
 }
 
@@ -181,8 +246,9 @@ static SmallVector<Operation *> wrapScalars(simt::KernelOp form) {
 
 FetchReport markForLoaders(simt::KernelOp form, bool withExtras) {
   const IndexAnalysis indices(form);
-  const SetVector<Operation *> factors = findFactors(form);
-  FetchReport report;
+  const SetVector<Operation *> factors = findFactors(form),
+                               sources = findFactors(form, /*throughControlFlow=*/true);
+  FetchReport report{.stalls = findDetours(form)};
   SmallVector<Operation *> copied;
   SmallVector<LoadOp> extras;
   DenseMap<Block *, int64_t> bytesInLoops;
@@ -197,19 +263,16 @@ FetchReport markForLoaders(simt::KernelOp form, bool withExtras) {
     const bool isSide = isSmall && isa<LoadOp>(op) && getPiece(op->getOperand(0)).empty() &&
                         type.getShape().back() * type.getElementBytes() >= 4;
     const StringRef reason = narrow.empty() || isSide ? whyNotForLoaders(op) : narrow;
-    if (!reason.empty() && isFactor && isInLoop && !isSmall)
-      report.stalls.push_back(
-          {op->getLoc(), ("waits for each tile of '" + getSlice(op->getOperand(0)).getSourceName() +
-                          "' in this loop, as " + reason)
-                             .str()});
+    if (!reason.empty() && sources.contains(op) && isLargeInLoop(op))
+      report.stalls.push_back(createStall(op, op->getOperand(0), reason));
     if (!reason.empty() || !(isFactor || isSmall || withExtras))
       return;
     if (narrow.empty() && isa<LoadOp>(op))
       setFetcher(op, 0);
     else
       copied.push_back(op);
-    report.hasFactors |= isFactor;
-    report.hasFactorsInLoop |= isFactor && isInLoop;
+    report.hasFactors |= sources.contains(op);
+    report.hasFactorsInLoop |= sources.contains(op) && isInLoop;
     report.hasExtras |= !isFactor && !isSmall;
     if (isInLoop && getFetcher(op))
       bytesInLoops[op->getBlock()] += type.getBytes();
@@ -232,30 +295,68 @@ FetchReport markForLoaders(simt::KernelOp form, bool withExtras) {
   return report;
 }
 
+static StringRef whyNotForOwnThreads(Operation *op, Operation *loop, const IndexAnalysis &indices) {
+  if (const StringRef narrow = whyNotWide(op, indices); !narrow.empty())
+    return narrow;
+  if (!padsWithZeros(op))
+    return nonzeroPad;
+  if (!isRepeatable(op))
+    return writtenToo;
+  if (op->getParentRegion() != &loop->getRegions().back())
+    return "a branch or an exit comes before it; load it first, or loop over a list of the tiles "
+           "that count";
+  if ((isa<GatherOp>(op) && !dependsOnInputsAlone(op)) || failed(getOpsToPredict(op, loop)))
+    return "its place is not known some iterations ahead; compute it from the loop's counter and "
+           "from inputs";
+  return "";
+}
+
 /// Without roles, each thread copies for a later iteration of the innermost loop.
-static void markForOwnThreads(simt::KernelOp form) {
+static SmallVector<Stall> markForOwnThreads(simt::KernelOp form) {
   const IndexAnalysis indices(form);
+  SmallVector<Stall> stalls = findDetours(form);
   SmallVector<Operation *> pipelined;
   form.walk([&](Operation *loop) {
     // A thread has one queue of copies, so pipelines cannot nest.
     if (!isa<scf::ForOp, scf::WhileOp>(loop) ||
         llvm::any_of(pipelined, [&](Operation *inner) { return loop->isAncestor(inner); }))
       return;
-    const auto loads = llvm::filter_to_vector(findFactors(loop), [&](Operation *op) {
-      return op->getParentRegion() == &loop->getRegions().back() && isRepeatable(op) &&
-             whyNotWide(op, indices).empty() && padsWithZeros(op) &&
-             (isa<LoadOp>(op) || dependsOnInputsAlone(op)) && succeeded(getOpsToPredict(op, loop));
-    });
+    SmallVector<Operation *> loads;
+    for (Operation *op : findFactors(loop)) {
+      if (op->getParentOfType<LoopLikeOpInterface>().getOperation() != loop)
+        continue;
+      if (const StringRef reason = whyNotForOwnThreads(op, loop, indices); reason.empty())
+        loads.push_back(op);
+      else if (isLargeInLoop(op))
+        stalls.push_back(createStall(op, op->getOperand(0), reason));
+    }
+    if (loads.empty())
+      return;
     // Two stages must leave room for the kernel's other arrays.
     constexpr int64_t sparedBytes = int64_t{3} * 1024;
-    if (loads.empty() ||
-        2 * llvm::sum_of(llvm::map_range(loads, getBytes), int64_t{0}) >
-            std::min(mostOwnCopyBytes, simt::getTarget(form).getSharedBytes() - sparedBytes))
-      return;
+    if (2 * llvm::sum_of(llvm::map_range(loads, getBytes), int64_t{0}) >
+        std::min(mostOwnCopyBytes, simt::getTarget(form).getSharedBytes() - sparedBytes))
+      return stalls.push_back(
+          createStall(loads.front(), loads.front()->getOperand(0),
+                      "two iterations' tiles do not fit in shared memory; use smaller tiles"));
     pipelined.push_back(loop);
     for (Operation *op : loads)
       setFetcher(op, form.getBlockThreads().value_or(kc::abi::warp_size));
   });
+  return stalls;
+}
+
+/// Whether the user has heard why `dense` is not the fastest form, or has no say in it: the library
+/// picks its tiles for each GPU only at the launch.
+static bool needsNoWarning(simt::KernelOp dense) {
+  auto module = dense->getParentOfType<ModuleOp>();
+  const ArrayAttr libraries = simt::getMark<simt::LibraryFilesMark>(module);
+  auto general = module.lookupSymbol<simt::KernelOp>(dense.getFormOf().value_or(""));
+  return (libraries && llvm::is_contained(libraries.getAsValueRange<StringAttr>(),
+                                          simt::getUserFrame(dense).file)) ||
+         (general && llvm::any_of(getNotes(general), [](NoteAttr note) {
+            return static_cast<bool>(note.getPlace());
+          }));
 }
 
 namespace {
@@ -266,7 +367,9 @@ struct ChooseCopiesPass : impl::ChooseCopiesPassBase<ChooseCopiesPass> {
       return;
     for (const simt::KernelOp form : getTileKernels(getOperation()))
       if (getForm(form) == Form::dense && contains<MmaOp>(form))
-        markForOwnThreads(form);
+        for (const Stall &stall : markForOwnThreads(form))
+          if (!needsNoWarning(form))
+            addNote(form, stall.message, stall.place);
   }
 };
 

@@ -175,7 +175,8 @@ struct SpecializePass : impl::SpecializePassBase<SpecializePass> {
         return signalPassFailure();
       const auto threads = static_cast<int32_t>(*warps * kc::abi::warp_size);
       kernel.setBlock(ArrayRef<int32_t>{threads, 1, 1});
-      addForms(kernel, unaligned);
+      if (dense)
+        addForms(kernel, unaligned);
     }
   }
 };

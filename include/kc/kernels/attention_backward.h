@@ -1,0 +1,156 @@
+// The gradients of attention. One kernel owns the queries and another the keys, and each computes
+// the weights again, so that nothing is added by atomics.
+//
+// A score's gradient is `weight * (d_out . value - delta)`, where `delta` is its query's `d_out .
+// out`.
+#pragma once
+
+#include <kc/kernels/attention.h>
+
+namespace kc {
+namespace detail {
+
+template <int Keys, class T, int Queries, int Size, class... Length>
+[[kc::tile_kernel]] void
+attention_query_gradients(TileOut<T, 1, 1, Queries, Size> d_q, TileOut<float, 1, 1, Queries> deltas,
+                          Slice<T, 4> q, Slice<T, 4> k, Slice<T, 4> v, Slice<T, 4> out,
+                          Slice<float, 3> logsumexp, Slice<T, 4> d_out, float scale, bool causal,
+                          Slice<Length>... lengths) {
+  require_attention<Size>(q, k, v, scale);
+  const VisibleKeys<Queries, Keys> visible(q, k, causal, lengths...);
+  auto own = [&](Slice<T, 4> x) { return kc::reshape<Queries, Size>(kc::load_like(x, d_q)); };
+  const auto queries = own(q), upstream = own(d_out);
+  const auto delta = kc::reduce_sum<1>(kc::cast<float>(upstream) * kc::cast<float>(own(out)));
+  deltas.store(kc::reshape<1, 1, Queries>(delta));
+  const auto offset = kc::reshape<Queries, 1>(kc::load_like(logsumexp, deltas)) * log2_e;
+  Tile<float, Queries, Size> sum;
+  visible.for_each([&]<bool IsRagged>(int i) {
+    auto key = load_head<Keys, Size>(k, d_q.index(0), visible.head, i);
+    const auto value = load_head<Keys, Size>(v, d_q.index(0), visible.head, i);
+    const auto scores = kc::mma(queries, kc::transpose(key), Tile<float, Queries, Keys>());
+    const auto d_weights = kc::mma(upstream, kc::transpose(value), Tile<float, Queries, Keys>());
+    auto d_scores = kc::exp2(scores * (scale * log2_e) - offset) * (d_weights - delta);
+    if (IsRagged || i >= visible.unmasked)
+      d_scores = kc::select(visible.mask(i), d_scores, 0);
+    if constexpr (IsRagged)
+      key = visible.without_absent(key, i);
+    sum = kc::mma(kc::cast<T>(d_scores), key, sum);
+  });
+  d_q.store(kc::reshape<1, 1, Queries, Size>(kc::cast<T>(sum * scale)));
+}
+
+/// Its scores are transposed, with a row for each key. Queries of padding add zeros.
+template <int Queries, class T, int Keys, int Size, class... Length>
+[[kc::tile_kernel]] void
+attention_key_gradients(TileOut<T, 1, 1, Keys, Size> d_k, TileOut<T, 1, 1, Keys, Size> d_v,
+                        Slice<T, 4> q, Slice<T, 4> k, Slice<T, 4> v, Slice<float, 3> logsumexp,
+                        Slice<float, 3> deltas, Slice<T, 4> d_out, float scale, bool causal,
+                        Slice<Length>... lengths) {
+  require_attention<Size>(q, k, v, scale);
+  kc::require(d_k.extent(1) == k.extent(1) && d_k.extent(2) == k.extent(2));
+  const Index batch = d_k.index(0);
+  const int group = int(unsigned(q.extent(1)) / unsigned(k.extent(1))), queries = int(q.extent(2));
+  const int keys = count_keys(k, lengths...), first_key = int(d_k.index(2)) * Keys;
+  // The first query that sees the tile's first key. Each later key is seen one query later.
+  const int first_query = causal ? first_key + queries - keys : -Keys;
+  const int begin = limit(first_query, queries) / Queries, end = (queries + Queries - 1) / Queries;
+  const auto key = kc::reshape<Keys, Size>(kc::load_like(k, d_k));
+  const auto value = kc::reshape<Keys, Size>(kc::load_like(v, d_k));
+  Tile<float, Keys, Size> key_sum, value_sum;
+  for (int member = 0; member < group; ++member)
+    for (int i = begin; i < end; ++i) {
+      const int head = int(d_k.index(1)) * group + member;
+      auto by_query = [&](Slice<float, 3> x) {
+        return kc::reshape<1, Queries>(kc::load<1, 1, Queries>(x, batch, head, i));
+      };
+      const auto query = load_head<Queries, Size>(q, batch, head, i);
+      const auto upstream = load_head<Queries, Size>(d_out, batch, head, i);
+      const auto scores = kc::mma(key, kc::transpose(query), Tile<float, Keys, Queries>());
+      auto weights = kc::exp2(scores * (scale * log2_e) - by_query(logsumexp) * log2_e);
+      if (i * Queries < first_query + Keys)
+        weights = kc::select(kc::iota<0, Keys, 1>() + (first_query - i * Queries) <=
+                                 kc::iota<1, 1, Queries>(),
+                             weights, 0);
+      value_sum = kc::mma(kc::cast<T>(weights), upstream, value_sum);
+      const auto d_weights = kc::mma(value, kc::transpose(upstream), Tile<float, Keys, Queries>());
+      key_sum = kc::mma(kc::cast<T>(weights * (d_weights - by_query(deltas))), query, key_sum);
+    }
+  auto finish = [&](Tile<float, Keys, Size> sum) {
+    if constexpr (sizeof...(Length) > 0)
+      sum = kc::select(kc::iota<0, Keys, 1>() < keys - first_key, sum, 0);
+    return kc::reshape<1, 1, Keys, Size>(kc::cast<T>(sum));
+  };
+  d_k.store(finish(key_sum * scale));
+  d_v.store(finish(value_sum));
+}
+
+template <class T, class... Lengths>
+void launch_attention_backward(Stream &stream, Tensor<T, 4> &d_q, Tensor<T, 4> &d_k,
+                               Tensor<T, 4> &d_v, const auto &q, const auto &k, const auto &v,
+                               const auto &out, const auto &logsumexp, const auto &d_out,
+                               const kernels::AttentionOptions &options,
+                               const Lengths &...lengths) {
+  const char *name = "attention_backward";
+  const Index widest = check_attention(name, out, q, k, v, lengths...);
+  const Call call(name);
+  call.expect("logsumexp", logsumexp, extents_of(q));
+  call.expect("d_out", d_out, extents_of(out));
+  call.expect("d_q", d_q, extents_of(q));
+  call.expect("d_k", d_k, extents_of(k));
+  call.expect("d_v", d_v, extents_of(v));
+  if (q.extent(3) == 0 || v.extent(3) == 0) {
+    // The outputs would then be cut into different numbers of pieces.
+    fail(Errc::contract, "%s: a head has no elements", name);
+  }
+  const float scale = scale_of(options, q.extent(3));
+  auto deltas = stream.allocate<float>(q.extent(0), q.extent(1), q.extent(2));
+  // Each kernel owns `Own` of its queries or keys, and takes `Step` of the others at a time.
+  auto launch = [&]<int Own, int Step, int Size> {
+    stream.launch<attention_query_gradients<Step, T, Own, Size, ElementIn<Lengths>...>>(
+        kc::partition<1, 1, Own, Size>(d_q), kc::partition<1, 1, Own>(deltas), q, k, v, out,
+        logsumexp, d_out, scale, options.causal, lengths...);
+    stream.launch<attention_key_gradients<Step, T, Own, Size, ElementIn<Lengths>...>>(
+        kc::partition<1, 1, Own, Size>(d_k), kc::partition<1, 1, Own, Size>(d_v), q, k, v,
+        logsumexp, deltas, d_out, scale, options.causal, lengths...);
+  };
+  if (widest > 128)
+    launch.template operator()<32, 32, 256>();
+  else if (widest <= 64)
+    launch.template operator()<128, 64, 64>();
+  else if (takes_large_tiles(stream))
+    launch.template operator()<128, 64, 128>();
+  else
+    launch.template operator()<64, 32, 128>();
+}
+
+template <class DQ, class DK, class DV, class... In>
+concept AttentionGradients = Output<DQ, 4> && Output<DK, 4> && Output<DV, 4> &&
+                             (Input<In, 4> && ...) && AttentionOperands<DQ, DK, DV, In...>;
+
+} // namespace detail
+
+namespace kernels {
+
+/// `out` and `logsumexp` are what `attention` gave with the same options.
+template <class DQ, class DK, class DV, class Q, class K, class V, class Out, detail::Logsumexp L,
+          class DOut>
+  requires detail::AttentionGradients<DQ, DK, DV, Q, K, V, Out, DOut>
+void attention_backward(Stream &stream, DQ &&d_q, DK &&d_k, DV &&d_v, const Q &q, const K &k,
+                        const V &v, const Out &out, const L &logsumexp, const DOut &d_out,
+                        const AttentionOptions &options = {}) {
+  detail::launch_attention_backward(stream, d_q, d_k, d_v, q, k, v, out, logsumexp, d_out, options);
+}
+
+/// The keys and values past a sequence's length get gradients of zero.
+template <class DQ, class DK, class DV, class Q, class K, class V, class Out, detail::Logsumexp L,
+          class DOut, detail::SequenceLengths Lengths>
+  requires detail::AttentionGradients<DQ, DK, DV, Q, K, V, Out, DOut>
+void attention_backward(Stream &stream, DQ &&d_q, DK &&d_k, DV &&d_v, const Q &q, const K &k,
+                        const V &v, const Out &out, const L &logsumexp, const DOut &d_out,
+                        const Lengths &lengths, const AttentionOptions &options = {}) {
+  detail::launch_attention_backward(stream, d_q, d_k, d_v, q, k, v, out, logsumexp, d_out, options,
+                                    lengths);
+}
+
+} // namespace kernels
+} // namespace kc

@@ -1,0 +1,102 @@
+// The cross-entropy of each row of logits with its target, and the gradient.
+#pragma once
+
+#include <kc/kernels/softmax.h>
+
+namespace kc {
+namespace detail {
+
+/// The targets of this run's rows, and -1 past their end.
+template <int Rows, class I> KC_INLINE Tile<Index, Rows, 1> load_targets(const Slice<I> &targets) {
+  const auto rows = kc::cast<Index>(kc::iota<0, Rows, 1>()) + tile_idx(0) * Rows;
+  return kc::select(rows < targets.size(), kc::cast<Index>(kc::gather(targets, rows)), -1);
+}
+
+template <class Logits, class Targets, class... Totals>
+concept LossOperands =
+    Input<Logits> && Input<Targets, reduced_rank<Logits>> && Real<ElementIn<Logits>> &&
+    std::is_integral_v<ElementIn<Targets>> && (Input<Totals, reduced_rank<Logits>> && ...) &&
+    (std::is_same_v<ElementIn<Totals>, Computed<ElementIn<Logits>>> && ...);
+
+} // namespace detail
+
+namespace kernels {
+
+template <int Width, class T, class I, int Rows>
+[[kc::tile_kernel]] void cross_entropy_kernel(TileOut<detail::Computed<T>, Rows, 1> losses,
+                                              TileOut<detail::Computed<T>, Rows, 1> logsumexp,
+                                              Slice<T, 2> logits, Slice<I> targets) {
+  using Real = detail::Computed<T>;
+  const auto wanted = detail::load_targets<Rows>(targets);
+  // Unlike a tile's load, an element's fails if the row ends before the target.
+  const auto chosen = kc::map(
+      [&](Index target, int row) {
+        return target < 0 ? Real() : Real(logits(losses.index(0) * Rows + row, target));
+      },
+      wanted, kc::iota<0, Rows, 1>());
+  const auto [peak, total] =
+      detail::sum_powers<Rows, Width>(logits, 0, ceil_div(logits.extent(1), Width));
+  // The peak may be so large that adding the logarithm to it would round that away.
+  losses.store(kc::select(wanted < 0, 0, peak - chosen + kc::log(total)));
+  logsumexp.store(peak + kc::log(total));
+}
+
+template <class T, class I, int Rows, int Width>
+[[kc::tile_kernel]] void cross_entropy_backward_kernel(TileOut<T, Rows, Width> d_logits,
+                                                       Slice<T, 2> logits, Slice<I> targets,
+                                                       Slice<detail::Computed<T>> logsumexp,
+                                                       Slice<detail::Computed<T>> d_losses) {
+  using Real = detail::Computed<T>;
+  kc::may_alias(logits, d_logits);
+  auto by_row = [&](Slice<Real> x) {
+    return kc::reshape<Rows, 1>(kc::load<Rows>(x, d_logits.index(0)));
+  };
+  const auto wanted = detail::load_targets<Rows>(targets);
+  const auto column = kc::cast<int>(kc::clamp(wanted - d_logits.index(1) * Width, -1, Width));
+  const auto shares =
+      detail::powers_below(by_row(logsumexp), kc::cast<Real>(kc::load_like(logits, d_logits)));
+  const auto slopes = kc::select(kc::iota<1, 1, Width>() == column, shares - 1, shares);
+  d_logits.store(kc::cast<T>(kc::select(wanted < 0, 0, slopes * by_row(d_losses))));
+}
+
+/// For each row, `logsumexp` and `losses = logsumexp - logits[target]`, or 0 if the target is
+/// negative.
+template <detail::Output Losses, detail::Output Logsumexp, class Logits, class Targets>
+  requires detail::LossOperands<Logits, Targets, Losses, Logsumexp>
+void cross_entropy(Stream &stream, Losses &&losses, Logsumexp &&logsumexp, const Logits &logits,
+                   const Targets &targets) {
+  const detail::Call call("cross_entropy");
+  call.expect("targets", targets, detail::reduced_extents(logits));
+  call.expect("losses", losses, detail::reduced_extents(logits));
+  call.expect("logsumexp", logsumexp, detail::reduced_extents(logits));
+  detail::with_walking_tile(detail::extent(logits, -1), [&]<int Rows, int Width> {
+    stream.launch<
+        cross_entropy_kernel<Width, detail::ElementIn<Logits>, detail::ElementIn<Targets>, Rows>>(
+        kc::partition<Rows, 1>(call.column("losses", losses)),
+        kc::partition<Rows, 1>(call.column("logsumexp", logsumexp)), call.fold<2>("logits", logits),
+        call.fold<1>("targets", targets));
+  });
+}
+
+template <detail::Output DLogits, detail::Input<detail::rank_of<DLogits>> Logits, class Targets,
+          class Logsumexp, class DLosses>
+  requires detail::LossOperands<Logits, Targets, Logsumexp, DLosses> &&
+           detail::SameElements<DLogits, Logits>
+void cross_entropy_backward(Stream &stream, DLogits &&d_logits, const Logits &logits,
+                            const Targets &targets, const Logsumexp &logsumexp,
+                            const DLosses &d_losses) {
+  const detail::Call call("cross_entropy_backward");
+  call.expect("d_logits", d_logits, detail::extents_of(logits));
+  call.expect("targets", targets, detail::reduced_extents(logits));
+  call.expect("logsumexp", logsumexp, detail::reduced_extents(logits));
+  call.expect("d_losses", d_losses, detail::reduced_extents(logits));
+  detail::with_walking_tile(detail::extent(logits, -1), [&]<int Rows, int Width> {
+    stream.launch<KC_DEDUCE(cross_entropy_backward_kernel)>(
+        kc::partition<Rows, Width>(call.fold<2>("d_logits", d_logits)),
+        call.fold<2>("logits", logits), call.fold<1>("targets", targets),
+        call.fold<1>("logsumexp", logsumexp), call.fold<1>("d_losses", d_losses));
+  });
+}
+
+} // namespace kernels
+} // namespace kc

@@ -1,0 +1,68 @@
+// The gradient of softmax along the last axis.
+#pragma once
+
+#include <kc/kernels/tiling.h>
+
+namespace kc {
+namespace kernels {
+
+/// For rows that fit in a tile.
+template <class T, int Rows, int Width>
+[[kc::tile_kernel]] void softmax_backward_kernel(TileOut<T, Rows, Width> d_x, Slice<T, 2> out,
+                                                 Slice<T, 2> d_out) {
+  using Real = detail::Computed<T>;
+  kc::require(d_x.extent(1) <= Width);
+  kc::may_alias(d_out, d_x);
+  const auto shares = kc::cast<Real>(kc::load_like(out, d_x));
+  const auto upstream = kc::cast<Real>(kc::load_like(d_out, d_x));
+  d_x.store(kc::cast<T>(shares * (upstream - kc::reduce_sum<1>(shares * upstream))));
+}
+
+} // namespace kernels
+
+namespace detail {
+
+template <class T>
+[[kc::tile_kernel, kc::warps(32)]] void
+softmax_backward_long_rows(TileOut<T, 1, whole> d_x, Slice<T, 2> out, Slice<T, 2> d_out) {
+  using Real = Computed<T>;
+  constexpr int width = 2 * chunk_width;
+  kc::may_alias(d_out, d_x);
+  const Index chunks = ceil_div(out.extent(1), width);
+  auto chunk = [&](Slice<T, 2> x, Index i) {
+    return kc::cast<Real>(kc::load<1, width>(x, d_x.index(0), i));
+  };
+  Tile<Real, 1, width> products;
+  for (Index i = 0; i < chunks; ++i)
+    products += chunk(out, i) * chunk(d_out, i);
+  const auto mean = kc::reduce_sum<1>(products);
+  // Backwards, because what was read last is likeliest to be in a cache.
+  for (Index i = chunks - 1; i >= 0; --i)
+    d_x.store(kc::cast<T>(chunk(out, i) * (chunk(d_out, i) - mean)), i);
+}
+
+} // namespace detail
+
+namespace kernels {
+
+/// `out` is what `softmax` gave.
+template <detail::Output DX, detail::Input<detail::rank_of<DX>> Out,
+          detail::Input<detail::rank_of<DX>> DOut>
+  requires detail::Real<detail::ElementIn<DX>> && detail::SameElements<DX, Out, DOut>
+void softmax_backward(Stream &stream, DX &&d_x, const Out &out, const DOut &d_out) {
+  using T = detail::ElementIn<DX>;
+  const detail::Call call("softmax_backward");
+  call.expect("d_out", d_out, detail::extents_of(out));
+  call.expect("d_x", d_x, detail::extents_of(out));
+  const auto shares = call.fold<2>("out", out), upstream = call.fold<2>("d_out", d_out);
+  auto to = call.fold<2>("d_x", d_x);
+  if (!detail::with_row_tile<T, detail::widest_row<T> / 2>(to.extent(1), [&]<int Rows, int Width> {
+        stream.launch<softmax_backward_kernel<T, Rows, Width>>(kc::partition<Rows, Width>(to),
+                                                               shares, upstream);
+      }))
+    stream.launch<detail::softmax_backward_long_rows<T>>(kc::partition<1, whole>(to), shares,
+                                                         upstream);
+}
+
+} // namespace kernels
+} // namespace kc

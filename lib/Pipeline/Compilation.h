@@ -1,0 +1,92 @@
+// The state of one run from extracted kernels to a product.
+#pragma once
+
+#include "Backend.h"
+#include "Usage.h"
+#include "kernelc/Pipeline/Passes.h"
+#include "llvm/Support/thread.h"
+
+#include <deque>
+
+namespace kernelc {
+
+/// MLIR recurses through nested regions, and each early `return` nests the rest of its kernel.
+inline constexpr unsigned passStackBytes = 256 << 20;
+
+struct GPUTarget {
+  Architecture architecture;
+  /// Otherwise it is left to the driver to compile the PTX.
+  bool wantsCubin;
+};
+
+/// One target's images, while a thread makes them.
+struct GPUImages {
+  BackendJob job;
+  std::vector<std::vector<EntryInfo>> entries;
+  std::vector<FormUsage> usages;
+  llvm::thread thread;
+
+  ~GPUImages() {
+    if (thread.joinable())
+      thread.join();
+  }
+};
+
+class Compilation {
+public:
+  Compilation(llvm::ArrayRef<KernelInfo> kernels, const CompileOptions &options,
+              SourceContext &sources);
+  std::optional<std::string> run(std::unique_ptr<llvm::Module> source);
+
+  // Deferred.cpp
+  /// For one kernel, which `imported` holds as bytecode.
+  std::optional<DeferredInfo> checkForLater(llvm::StringRef imported);
+  std::optional<std::string> resume(llvm::StringRef text, const llvm::Module &host);
+
+private:
+  using Module = mlir::OwningOpRef<mlir::ModuleOp>;
+  using PassBuilder = llvm::function_ref<void(mlir::OpPassManager &)>;
+
+  mlir::LogicalResult check();
+  /// Checks the imported kernels side by side, and gives a host module without their images.
+  std::optional<std::string> defer(const llvm::Triple &triple, const llvm::DataLayout &layout);
+  std::string finishHostModule(llvm::Module &module, llvm::ArrayRef<KernelFacts> facts,
+                               llvm::ArrayRef<SiteInfo> sites);
+
+  mlir::LogicalResult runPasses(mlir::ModuleOp module, PassBuilder build);
+  /// A copy of the checked module after `build`. All copies share one list of sites.
+  Module derive(PassBuilder build);
+  std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module,
+                                          std::unique_ptr<mlir::Pass> lowering,
+                                          llvm::LLVMContext &llvmContext);
+  std::vector<std::vector<EntryInfo>> describeEntries(mlir::ModuleOp module) const;
+  std::vector<KernelFacts> describeKernels();
+  std::vector<SiteInfo> describeSites();
+  llvm::SmallVector<GPUTarget> getTargets() const;
+  Architecture getEmittedArchitecture() const {
+    return options.architectures.empty() ? hopper : options.architectures.front();
+  }
+
+  mlir::LogicalResult startGPUImages(GPUTarget target);
+  /// Adds them to `images`, each cubin after its PTX.
+  mlir::LogicalResult finishGPUImages();
+  std::optional<std::string> emitForGPU();
+  std::optional<std::string> emitHostModule(const llvm::Triple &triple,
+                                            const llvm::DataLayout &layout);
+  mlir::LogicalResult fail(const llvm::Twine &message, std::optional<Tag> tag = {});
+
+  llvm::ArrayRef<KernelInfo> kernels;
+  const CompileOptions &options;
+  SourceContext &sources;
+  Toolkit toolkit;
+  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
+  llvm::LLVMContext hostContext;
+  Module checked;
+  std::vector<ImageInfo> images;
+  /// The bitcode of the CUDA files whose functions the kernels call.
+  std::vector<std::string> cudaFiles;
+  bool lacksLibdevice = false;
+  std::deque<GPUImages> started;
+};
+
+} // namespace kernelc

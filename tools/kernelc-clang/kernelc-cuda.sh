@@ -1,0 +1,2 @@
+#!/bin/sh
+exec "${0%/*}/kernelc-clang" -check-cuda "$@"

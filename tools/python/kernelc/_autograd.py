@@ -1,0 +1,147 @@
+"""A forward and a backward kernel as one PyTorch function."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ._arguments import Error, Shape
+from ._signatures import Passes, dtype_name
+from ._torch import torch_op
+
+
+def _save(passes: Passes, ctx: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:  # noqa: ANN401
+    ctx.inputs = known = list(inputs)
+    for number in passes.arrays:
+        known[number] = inputs[number].shape, inputs[number].dtype
+    ctx.save_for_backward(
+        *[inputs[number] for number in passes.saved_inputs],
+        *[outputs[number] for number in passes.saved_outputs],
+    )
+    if passes.constant_outputs:
+        ctx.mark_non_differentiable(*[outputs[number] for number in passes.constant_outputs])
+
+
+def _differentiate(
+    passes: Passes,
+    launch: Callable[..., object],
+    ctx: Any,  # noqa: ANN401
+    upstream: Sequence[Any],
+) -> tuple[object, ...]:
+    import torch
+
+    if torch.is_grad_enabled():
+        raise Error(f"{passes.subject} has no second derivative, which create_graph=True asks for")
+    needed = ctx.needs_input_grad
+    for number in passes.arrays:
+        if needed[number] and number not in passes.numbers("input_gradient"):
+            passes.refuse_gradient(number)
+    saved = iter(ctx.saved_tensors)
+    inputs = dict(enumerate(ctx.inputs)) | {each: next(saved) for each in passes.saved_inputs}
+    outputs = {each: next(saved) for each in passes.saved_outputs}
+    gradients: list[object] = [None] * len(needed)
+    arguments = []
+    for param, (kind, number) in zip(passes.backward_params, passes.sources, strict=True):
+        if kind == "output_gradient":
+            value = upstream[number]
+            # As from `sum()`, which repeats one element, and would get a kernel's slowest form.
+            if value.ndim > 0 and (value.stride(-1) != 1 or 0 in value.stride()):
+                value = value.contiguous()
+            value = value.resolve_conj().resolve_neg()
+        elif kind != "input_gradient":
+            value = (inputs if kind == "input" else outputs)[number]
+        elif needed[number] or not param.get("optional"):
+            shape, dtype = ctx.inputs[number]
+            name = dtype_name(param)
+            make = torch.zeros if param.get("accumulates") else torch.empty
+            value = make(
+                shape, dtype=getattr(torch, name) if name else dtype, device=upstream[0].device
+            )
+            gradients[number] = value if needed[number] else None
+        else:
+            value = None
+        arguments.append(value)
+    launch(*arguments)
+    return tuple(gradients)
+
+
+def torch_function(
+    name: str,
+    forward: Callable[..., object],
+    backward: Callable[..., object],
+    *,
+    outputs: Callable[..., object],
+    shape: Callable[..., Shape] | None = None,
+    backward_shape: Callable[..., Shape] | None = None,
+) -> Callable[..., Any]:
+    """Joins two kernels into a function that has a gradient, and that torch.compile can trace.
+
+    It takes the inputs of `forward`, and returns the tensors that `outputs` makes of them, filled
+    in. `backward` names what it takes: any parameter of `forward`, `d_y` for the gradient of an
+    output `y`, and `d_x` for that of an input `x`, which it writes.
+    """
+    import torch
+
+    passes = Passes(forward, backward, shape, backward_shape)
+    forward_operator = torch_op(name, forward, shape=shape, outputs=outputs)
+    backward_operator = torch_op(f"{name}_backward", backward, shape=backward_shape)
+    count, arrays, is_single = len(passes.inputs), passes.arrays, len(passes.outputs) == 1
+    launch, arrange = passes.forward, operator.itemgetter(*passes.order)
+    is_compiling, is_grad_enabled = torch.compiler.is_compiling, torch.is_grad_enabled
+    modes, is_tracing = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
+    is_transformed = torch._C._are_functorch_transforms_active
+    forward_ad = torch.autograd.forward_ad
+    plain_types = (torch.Tensor, torch.nn.Parameter)
+
+    def set_up(ctx: Any, inputs: Sequence[object], output: Any) -> None:  # noqa: ANN401
+        _save(passes, ctx, inputs, (output,) if is_single else output)
+
+    def backward_by_operator(ctx: Any, *upstream: object) -> object:  # noqa: ANN401
+        return _differentiate(passes, backward_operator, ctx, upstream)
+
+    forward_operator.register_autograd(backward_by_operator, setup_context=set_up)
+
+    def run(inputs: tuple[object, ...]) -> Any:  # noqa: ANN401
+        made = outputs(*inputs)
+        if is_single and isinstance(made, torch.Tensor):
+            launch(*arrange((made, *inputs)))
+            return made
+        tensors = passes.check_outputs(made)
+        launch(*arrange(tensors + inputs))
+        return tensors[0] if is_single else tensors
+
+    def run_forward(ctx: Any, *inputs: object) -> object:  # noqa: ANN401
+        set_up(ctx, inputs, output := run(inputs))
+        return output
+
+    def run_backward(ctx: Any, *upstream: object) -> object:  # noqa: ANN401
+        assert passes.backward
+        is_watched = is_compiling() or modes() or is_transformed()
+        is_plain = not is_watched and all(type(each) in plain_types for each in upstream)
+        return _differentiate(
+            passes, passes.backward if is_plain else backward_operator, ctx, upstream
+        )
+
+    # The dispatcher costs several times as much as a launch, so only tracers go through it.
+    members = {"forward": staticmethod(run_forward), "backward": staticmethod(run_backward)}
+    node: Any = type(name.rpartition(":")[2], (torch.autograd.Function,), members)
+    record = super(torch.autograd.Function, node).apply
+
+    def function(*inputs: Any, **keywords: object) -> Any:  # noqa: ANN401
+        if keywords or len(inputs) != count:
+            inputs = passes.bind(inputs, keywords)
+        if is_compiling() or modes() or is_transformed() or is_tracing():
+            return forward_operator(*inputs)
+        is_tracked = False
+        for number in arrays:
+            tensor = inputs[number]
+            if type(tensor) not in plain_types or tensor.is_meta:
+                return forward_operator(*inputs)
+            is_tracked |= tensor.requires_grad
+        # Autograd refuses a forward-mode tangent, which a plain call would drop.
+        if (is_tracked and is_grad_enabled()) or forward_ad._current_level >= 0:
+            return record(*inputs)
+        return run(inputs)
+
+    function.__name__ = function.__qualname__ = node.__name__
+    function.__doc__ = forward.__doc__
+    return function
