@@ -19,7 +19,7 @@ namespace kernelc::simt {
 static constexpr unsigned maxRounds = 16;
 /// More would cost the registers that keep other threads resident.
 static constexpr int64_t maxBytesInFlight = 128;
-static constexpr uint64_t maxCopiedOps = 512;
+static constexpr uint64_t maxInterleavedOps = 512;
 /// LLVM unrolls a loop of this many rounds in full, if that pays.
 static constexpr uint64_t maxShortTrips = 32;
 
@@ -157,7 +157,7 @@ bool Interleaver::run() {
     return false;
   unsigned rounds = llvm::bit_floor(std::min<uint64_t>(
       {maxRounds, static_cast<uint64_t>(maxBytesInFlight / (loadedBytes + reportedBytes)),
-       maxCopiedOps / ops}));
+       maxInterleavedOps / ops}));
   if (rounds < 2)
     return false;
 
