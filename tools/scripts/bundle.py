@@ -139,8 +139,8 @@ def write_bundle(folder: Path, items: list[Item]) -> bool:
     (folder / "bench").mkdir(parents=True)
     (folder / MANIFEST).write_text("".join(f"{item.name}\n" for item in items))
     shutil.copy(Path(__file__).with_name("runner.py"), folder / "run")
-    for script in BENCH.glob("*.py"):
-        shutil.copy(script, folder / "bench")
+    for file in [*BENCH.glob("*.py"), *BENCH.glob("*.h")]:
+        shutil.copy(file, folder / "bench")
     products = {folder / path: how for item in items for path, how in item.products.items()}
     jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", len(os.sched_getaffinity(0))))
     with ThreadPoolExecutor(jobs) as pool:

@@ -9,16 +9,36 @@ from ._signatures import Passes, dtype_name
 from ._torch import torch_op
 
 
-def _save(passes: Passes, ctx: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:  # noqa: ANN401
-    ctx.inputs = known = list(inputs)
-    for number in passes.arrays:
-        known[number] = inputs[number].shape, inputs[number].dtype
-    ctx.save_for_backward(
-        *[inputs[number] for number in passes.saved_inputs],
-        *[outputs[number] for number in passes.saved_outputs],
-    )
-    if passes.constant_outputs:
-        ctx.mark_non_differentiable(*[outputs[number] for number in passes.constant_outputs])
+def _picker(numbers: Sequence[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
+    if len(numbers) > 1:
+        return operator.itemgetter(*numbers)
+    return operator.itemgetter(slice(numbers[0], numbers[0] + 1) if numbers else slice(0))
+
+
+def _saver(passes: Passes) -> Callable[[Any, tuple[Any, ...]], None]:
+    """Gives what keeps a call's outputs, followed by its inputs, for `_differentiate`."""
+    first_input = len(passes.outputs)
+    saved = _picker([first_input + each for each in passes.saved_inputs] + passes.saved_outputs)
+    numbers = _picker([first_input + each for each in _numbers_of(passes)])
+    constants = _picker(passes.constant_outputs) if passes.constant_outputs else None
+    unsaved = [each for each in passes.numbers("input_gradient") if each not in passes.saved_inputs]
+
+    def save(ctx: Any, values: tuple[Any, ...]) -> None:  # noqa: ANN401
+        ctx.save_for_backward(*saved(values))
+        ctx.numbers = numbers(values)
+        if unsaved:
+            inputs = values[first_input:]
+            ctx.unsaved = {each: (inputs[each].shape, inputs[each].dtype) for each in unsaved}
+        if constants:
+            ctx.mark_non_differentiable(*constants(values))
+
+    return save
+
+
+def _numbers_of(passes: Passes) -> list[int]:
+    return [each for each in passes.numbers("input") if each not in passes.arrays]
+
+
 
 
 def _differentiate(
@@ -36,7 +56,8 @@ def _differentiate(
         if needed[number] and number not in passes.numbers("input_gradient"):
             passes.refuse_gradient(number)
     saved = iter(ctx.saved_tensors)
-    inputs = dict(enumerate(ctx.inputs)) | {each: next(saved) for each in passes.saved_inputs}
+    inputs = {each: next(saved) for each in passes.saved_inputs}
+    inputs.update(zip(_numbers_of(passes), ctx.numbers, strict=True))
     outputs = {each: next(saved) for each in passes.saved_outputs}
     gradients: list[object] = [None] * len(needed)
     arguments = []
@@ -50,7 +71,8 @@ def _differentiate(
         elif kind != "input_gradient":
             value = (inputs if kind == "input" else outputs)[number]
         elif needed[number] or not param.get("optional"):
-            shape, dtype = ctx.inputs[number]
+            like = inputs.get(number)
+            shape, dtype = ctx.unsaved[number] if like is None else (like.shape, like.dtype)
             name = dtype_name(param)
             make = torch.zeros if param.get("accumulates") else torch.empty
             value = make(
@@ -85,33 +107,32 @@ def torch_function(
     forward_operator = torch_op(name, forward, shape=shape, outputs=outputs)
     backward_operator = torch_op(f"{name}_backward", backward, shape=backward_shape)
     count, arrays, is_single = len(passes.inputs), passes.arrays, len(passes.outputs) == 1
-    launch, arrange = passes.forward, operator.itemgetter(*passes.order)
-    is_compiling, is_grad_enabled = torch.compiler.is_compiling, torch.is_grad_enabled
+    launch, arrange, save = passes.forward, _picker(passes.order), _saver(passes)
+    is_compiling, is_grad_enabled = torch.compiler.is_dynamo_compiling, torch.is_grad_enabled
     modes, is_tracing = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
     is_transformed = torch._C._are_functorch_transforms_active
     forward_ad = torch.autograd.forward_ad
-    plain_types = (torch.Tensor, torch.nn.Parameter)
+    tensor_type, plain_types = torch.Tensor, (torch.Tensor, torch.nn.Parameter)
 
     def set_up(ctx: Any, inputs: Sequence[object], output: Any) -> None:  # noqa: ANN401
-        _save(passes, ctx, inputs, (output,) if is_single else output)
+        save(ctx, (output, *inputs) if is_single else (*output, *inputs))
 
     def backward_by_operator(ctx: Any, *upstream: object) -> object:  # noqa: ANN401
         return _differentiate(passes, backward_operator, ctx, upstream)
 
     forward_operator.register_autograd(backward_by_operator, setup_context=set_up)
 
-    def run(inputs: tuple[object, ...]) -> Any:  # noqa: ANN401
-        made = outputs(*inputs)
-        if is_single and isinstance(made, torch.Tensor):
-            launch(*arrange((made, *inputs)))
-            return made
-        tensors = passes.check_outputs(made)
-        launch(*arrange(tensors + inputs))
-        return tensors[0] if is_single else tensors
-
     def run_forward(ctx: Any, *inputs: object) -> object:  # noqa: ANN401
-        set_up(ctx, inputs, output := run(inputs))
-        return output
+        made = outputs(*inputs)
+        if is_single and isinstance(made, tensor_type):
+            values = (made, *inputs)
+        else:
+            tensors = passes.check_outputs(made)
+            values, made = tensors + inputs, tensors[0] if is_single else tensors
+        launch(*arrange(values))
+        if ctx is not None:
+            save(ctx, values)
+        return made
 
     def run_backward(ctx: Any, *upstream: object) -> object:  # noqa: ANN401
         assert passes.backward
@@ -140,7 +161,7 @@ def torch_function(
         # Autograd refuses a forward-mode tangent, which a plain call would drop.
         if (is_tracked and is_grad_enabled()) or forward_ad._current_level >= 0:
             return record(*inputs)
-        return run(inputs)
+        return run_forward(None, *inputs)
 
     function.__name__ = function.__qualname__ = node.__name__
     function.__doc__ = forward.__doc__

@@ -1,6 +1,8 @@
 """The functions of `kc::kernels`, each compiled for the dtypes and ranks that it meets."""
 
 import json
+import operator
+from collections.abc import Callable
 from typing import Any
 
 from ._arguments import Error
@@ -19,54 +21,48 @@ void call(kc::Stream &stream, {params}) {{
   }}(stream);
 }}
 """
+_kind_of = operator.attrgetter("dtype", "ndim")
 
 
-class Function:
+def library_function(
+    header: str, name: str, tensors: str, numbers: str = "", rest: str | None = None
+) -> Callable[..., None]:
     """`tensors` are names, with a `!` before those of outputs. `numbers` are C++ parameters.
 
     `rest` is what the call has after the tensors, by default the numbers.
     """
+    marked_names = tensors.split()
+    names, count = [each.removeprefix("!") for each in marked_names], len(marked_names)
+    if rest is None:
+        rest = ", ".join(each.strip(",") for each in numbers.split()[1::2])
+    loaded: dict[tuple[object, ...], Entry] = {}
 
-    def __init__(
-        self, header: str, name: str, tensors: str, numbers: str = "", rest: str | None = None
-    ) -> None:
-        self._header, self._name, self._numbers = header, name, numbers
-        self._tensors = tensors.split()
-        self._count = len(self._tensors)
-        self._rest = (
-            ", ".join(each.strip(",") for each in numbers.split()[1::2]) if rest is None else rest
+    def load(kinds: tuple[Any, ...]) -> Entry:
+        given = list(zip(marked_names, names, kinds, strict=True))
+        refusal = f"{name} has no kernel for " + ", ".join(
+            f"'{bare}': {dtype} of rank {rank}"
+            for marked, bare, (dtype, rank) in given
+            if marked == bare
         )
-        self._loaded: dict[tuple[object, ...], Entry] = {}
-
-    def __call__(self, *arguments: Any) -> None:  # noqa: ANN401
-        kinds: tuple[object, ...] = ()
-        for tensor in arguments[: self._count]:
-            kinds += tensor.dtype, tensor.ndim
-        (self._loaded.get(kinds) or self._load(kinds))(*arguments)
-
-    def _load(self, kinds: tuple[Any, ...]) -> Entry:
-        names = [name.removeprefix("!") for name in self._tensors]
-        given = list(zip(self._tensors, names, kinds[::2], kinds[1::2], strict=True))
-        inputs = ", ".join(
-            f"'{name}': {dtype} of rank {rank}"
-            for marked, name, dtype, rank in given
-            if marked == name
-        )
-        refusal = f"{self._name} has no kernel for {inputs}"
         try:
             params = [
-                f"{'const ' * (marked == name)}kc::Tensor<{spell(dtype)}, {rank}> &{name}"
-                for marked, name, dtype, rank in given
+                f"{'const ' * (marked == bare)}kc::Tensor<{spell(dtype)}, {rank}> &{bare}"
+                for marked, bare, (dtype, rank) in given
             ]
         except Error:
             raise Error(refusal) from None
-        if not all(1 <= rank <= 6 for rank in kinds[1::2]):
+        if not all(1 <= rank <= 6 for _, rank in kinds):
             raise Error(refusal)
-        arguments = ", ".join(filter(None, ["own", *names, self._rest]))
         text = _SOURCE.format(
-            header=self._header,
-            params=", ".join(filter(None, [*params, self._numbers])),
-            call=f"kc::kernels::{self._name}({arguments})",
+            header=header,
+            params=", ".join(filter(None, [*params, numbers])),
+            call=f"kc::kernels::{name}({', '.join(filter(None, ['own', *names, rest]))})",
             refusal=json.dumps(refusal),
         )
-        return self._loaded.setdefault(kinds, load_text(text).call)
+        return loaded.setdefault(kinds, load_text(text).call)
+
+    def call(*arguments: object) -> None:
+        kinds = tuple(map(_kind_of, arguments[:count]))
+        (loaded.get(kinds) or load(kinds))(*arguments)
+
+    return call

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ._arguments import Error, Output
 from ._autograd import torch_function
-from ._library import Function
+from ._library import library_function
 
 __all__ = [
     "attention",
@@ -65,8 +65,8 @@ def _autocast(*tensors: Tensor) -> tuple[Tensor, ...]:
 
 
 def _define_softmax() -> Any:  # noqa: ANN401
-    run = Function("softmax", "softmax", "!out x")
-    run_backward = Function("softmax_backward", "softmax_backward", "!d_x out d_out")
+    run = library_function("softmax", "softmax", "!out x")
+    run_backward = library_function("softmax_backward", "softmax_backward", "!d_x out d_out")
 
     def forward(out: Output, x: Tensor) -> None:
         run(out, _rows(x))
@@ -78,8 +78,8 @@ def _define_softmax() -> Any:  # noqa: ANN401
 
 
 def _define_rms_norm() -> Any:  # noqa: ANN401
-    run = Function("norm", "rms_norm", "!out x weight", "float epsilon")
-    run_backward = Function(
+    run = library_function("norm", "rms_norm", "!out x weight", "float epsilon")
+    run_backward = library_function(
         "norm_backward", "rms_norm_backward", "!d_x !d_weight x weight d_out", "float epsilon"
     )
 
@@ -95,8 +95,8 @@ def _define_rms_norm() -> Any:  # noqa: ANN401
 
 
 def _define_layer_norm() -> Any:  # noqa: ANN401
-    run = Function("norm", "layer_norm", "!out x weight bias", "float epsilon")
-    run_backward = Function(
+    run = library_function("norm", "layer_norm", "!out x weight bias", "float epsilon")
+    run_backward = library_function(
         "norm_backward",
         "layer_norm_backward",
         "!d_x !d_weight !d_bias x weight d_out",
@@ -121,8 +121,8 @@ def _define_layer_norm() -> Any:  # noqa: ANN401
 
 
 def _define_silu_multiply() -> Any:  # noqa: ANN401
-    run = Function("map", "silu_multiply", "!out gate up")
-    run_backward = Function("map", "silu_multiply_backward", "!d_gate !d_up gate up d_out")
+    run = library_function("map", "silu_multiply", "!out gate up")
+    run_backward = library_function("map", "silu_multiply_backward", "!d_gate !d_up gate up d_out")
 
     def forward(out: Output, gate: Tensor, up: Tensor) -> None:
         run(out, _rows(gate), _rows(up))
@@ -135,8 +135,8 @@ def _define_silu_multiply() -> Any:  # noqa: ANN401
 
 def _define_rope(pairing: str) -> Any:  # noqa: ANN401
     how = f"<kc::kernels::Pairing::{pairing}>"
-    run = Function("rope", f"rope{how}", "!out x cosines sines positions")
-    run_backward = Function("rope", f"rope_backward{how}", "!d_x d_out cosines sines positions")
+    run = library_function("rope", f"rope{how}", "!out x cosines sines positions")
+    run_backward = library_function("rope", f"rope_backward{how}", "!d_x d_out cosines sines positions")
 
     def forward(out: Output, x: Tensor, cosines: Tensor, sines: Tensor, positions: Tensor) -> None:
         run(out, _tokens(x), cosines, sines, positions.contiguous())
@@ -155,8 +155,8 @@ def _tokens(x: Tensor) -> Tensor:
 
 
 def _define_embedding() -> Any:  # noqa: ANN401
-    run = Function("embedding", "embedding", "!out table ids")
-    run_backward = Function("embedding_backward", "embedding_backward", "!d_table d_out ids")
+    run = library_function("embedding", "embedding", "!out table ids")
+    run_backward = library_function("embedding_backward", "embedding_backward", "!d_table d_out ids")
 
     def forward(out: Output, ids: Tensor, table: Tensor) -> None:
         run(out, table, ids.contiguous())
@@ -173,8 +173,8 @@ def _define_embedding() -> Any:  # noqa: ANN401
 
 
 def _define_cross_entropy() -> Any:  # noqa: ANN401
-    run = Function("cross_entropy", "cross_entropy", "!losses !logsumexp logits targets")
-    run_backward = Function(
+    run = library_function("cross_entropy", "cross_entropy", "!losses !logsumexp logits targets")
+    run_backward = library_function(
         "cross_entropy", "cross_entropy_backward", "!d_logits logits targets logsumexp d_losses"
     )
 
@@ -196,7 +196,7 @@ def _define_cross_entropy() -> Any:  # noqa: ANN401
     return _join("cross_entropy", forward, backward, outputs)
 
 
-_gemm = Function("gemm", "gemm", "!c a b")
+_gemm = library_function("gemm", "gemm", "!c a b")
 
 
 def _define_matmul() -> Any:  # noqa: ANN401
@@ -213,8 +213,8 @@ def _define_matmul() -> Any:  # noqa: ANN401
 
 
 def _define_linears() -> tuple[Any, Any]:
-    gemm_with_bias = Function("gemm", "gemm", "!c a b bias")
-    sum_columns = Function("sum", "sum_columns", "!out x")
+    gemm_with_bias = library_function("gemm", "gemm", "!c a b bias")
+    sum_columns = library_function("sum", "sum_columns", "!out x")
 
     def forward(out: Output, x: Tensor, weight: Tensor) -> None:
         _gemm(_matrix(out), _matrix(x), weight.mT)
@@ -254,8 +254,8 @@ def _define_linears() -> tuple[Any, Any]:
 def _define_attention() -> Any:  # noqa: ANN401
     numbers = "bool causal, float scale"
     options = "kc::kernels::AttentionOptions{causal, scale}"
-    run = Function("attention", "attention", "!out !logsumexp q k v", numbers, options)
-    run_backward = Function(
+    run = library_function("attention", "attention", "!out !logsumexp q k v", numbers, options)
+    run_backward = library_function(
         "attention_backward",
         "attention_backward",
         "!d_q !d_k !d_v q k v out logsumexp d_out",

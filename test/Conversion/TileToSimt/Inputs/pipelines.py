@@ -124,9 +124,8 @@ class Pipelines(Transfers):
         start = total
         if self.chance(0.2):
             # As softmax rescales it, but by signs, which keep it small.
-            recent = [
-                t for t in self.tiles if t.type is total.type and t.shape[0] == total.shape[0]
-            ]
+            rows = [total.shape[0]]
+            recent = [t for t in self.tiles if t.type is total.type and [*t.shape[:-1]] == rows]
             peak = self.fold("reduce", self.clamped(self.rng.choice(recent), total.type, 50), 1)
             rescale = "{} * kc::select({} > 9, 1, -1)", lambda x, y: x if y > 9 else -x
             start = self.elementwise(total.type, total.shape, *rescale, total, peak)
