@@ -87,6 +87,9 @@ struct SliceParam {
   Guarantee guarantee = Guarantee::none;
   /// Bit i: this input may be the very same view as the output `Kernel::slices[i]`.
   std::uint64_t may_alias = 0;
+  /// Nonzero if the pieces along axis 0 start anew at each offset. The next slice has those, as
+  /// rows of one or two 32-bit words.
+  std::uint32_t ragged = 0;
 };
 inline constexpr std::int32_t whole_axis = -1;
 

@@ -13,6 +13,7 @@
 #include <kc/device/ids.h>
 #include <kc/device/mma.h>
 #include <kc/device/once.h>
+#include <kc/device/random.h>
 #include <kc/device/shared.h>
 #include <kc/device/slice.h>
 #include <kc/device/sync.h>

@@ -8,12 +8,15 @@
 #include <kc/kernels/embedding.h>
 #include <kc/kernels/embedding_backward.h>
 #include <kc/kernels/gemm.h>
+#include <kc/kernels/grouped_gemm.h>
 #include <kc/kernels/histogram.h>
 #include <kc/kernels/kv_cache.h>
 #include <kc/kernels/map.h>
 #include <kc/kernels/norm.h>
 #include <kc/kernels/norm_backward.h>
+#include <kc/kernels/quantized_gemm.h>
 #include <kc/kernels/rope.h>
+#include <kc/kernels/sample.h>
 #include <kc/kernels/scan.h>
 #include <kc/kernels/select.h>
 #include <kc/kernels/softmax.h>

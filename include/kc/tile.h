@@ -6,6 +6,8 @@
 #include <kc/tile/memory.h>
 #include <kc/tile/mma.h>
 #include <kc/tile/out.h>
+#include <kc/tile/ragged.h>
 #include <kc/tile/reduce.h>
 #include <kc/tile/shape.h>
+#include <kc/tile/sort.h>
 #include <kc/tile/tile.h>

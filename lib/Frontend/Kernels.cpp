@@ -41,7 +41,8 @@ private:
 std::optional<Arguments> ContractReader::getArguments(Attribute attribute, int64_t most) {
   std::optional<Arguments> result;
   const std::string name = "'" + getSpelling(attribute).str() + "'";
-  const bool isHint = attribute == Attribute::Warps || attribute == Attribute::Stages;
+  const bool isHint = llvm::is_contained(
+      {Attribute::Warps, Attribute::Stages, Attribute::FastestFormOnly}, attribute);
   for (const AnnotateAttr *use : findAttributes(kernel, attribute)) {
     Arguments own{use->getLocation(), {}};
     if ((info.track == kc::abi::Track::tile) != isHint)
@@ -142,6 +143,7 @@ bool ContractReader::read() {
   constexpr int mostStages = 16;
   if (const std::optional<Arguments> stages = getArguments(Attribute::Stages, mostStages))
     info.stages = stages->values[0];
+  info.fastestFormOnly = getArguments(Attribute::FastestFormOnly, 0).has_value();
   return isValid;
 }
 

@@ -15,6 +15,7 @@ void registerPlugin() {
   static const Add<Attribute::LaunchBounds> launchBounds("kc::launch_bounds", "");
   static const Add<Attribute::Warps> warps("kc::warps", "");
   static const Add<Attribute::Stages> stages("kc::stages", "");
+  static const Add<Attribute::FastestFormOnly> fastestFormOnly("kc::fastest_form_only", "");
   static const Add<Attribute::Device> device("kc::device", "");
 }
 

@@ -132,6 +132,10 @@ bool ParamReader::readRecord(const CXXRecordDecl &record, const std::string &pat
               offset + start.getQuantity(), own))
       return false;
   }
+  if (asOurTemplate(ast.getCanonicalTagType(&record), "RaggedOut")) {
+    info.slices[slices].isRagged = true;
+    info.slices[slices].name = path;
+  }
   if (record.isUnion() && info.slices.size() > slices)
     return refuse(loc, "'" + path +
                            "' holds a slice in a union, so a launch cannot tell whether to check "

@@ -299,6 +299,8 @@ LogicalResult Raiser::run() {
     if (slice.access == kc::abi::Access::tile)
       simt::setMark<tile::PieceMark>(
           definition, rewriter.getDenseI32ArrayAttr(ArrayRef(slice.tile).take_front(slice.rank)));
+    if (slice.isRagged)
+      simt::setMark<tile::RaggedMark>(definition, rewriter.getUnitAttr());
   }
   if (llvm::any_of(aliases, [](int64_t outputs) { return outputs != 0; }))
     kernel->setDiscardableAttr(aliasesAttrName, rewriter.getDenseI64ArrayAttr(aliases));

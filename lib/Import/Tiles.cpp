@@ -89,6 +89,12 @@ void checkTrack(Importer &importer, Function &entry) {
                                   "'" + slice.name + "' must be a " +
                                       (isTiled ? "kc::TileOut in a [[kc::tile_kernel]]"
                                                : "kc::DisjointSlice in a [[kc::kernel]]"));
+  for (const SliceInfo &slice : kernel.slices)
+    if (slice.access == kc::abi::Access::tile &&
+        slice.isRagged != kernel.slices[kernel.findPartition().value_or(0)].isRagged)
+      return importer.unsupported(
+          entry.back().back(),
+          "a kernel cannot have both a kc::RaggedOut and a kc::TileOut, as their pieces differ");
 }
 
 bool appliesCallable(Function &function) {
@@ -163,8 +169,14 @@ static void resolveGrid(Importer &importer, CallInst &call, const ObjectTable &o
       return createMarker(builder, Marker::tile_index, type, builder.getInt32(axis));
     Value *extent =
         objects.createExtent(builder, ObjectTable::getSlice(partition.value_or(0)), axis);
-    return builder.CreateUDiv(builder.CreateAdd(extent, builder.getInt64(output->tile[axis] - 1)),
-                              builder.getInt64(output->tile[axis]));
+    Value *count =
+        builder.CreateUDiv(builder.CreateAdd(extent, builder.getInt64(output->tile[axis] - 1)),
+                           builder.getInt64(output->tile[axis]));
+    if (axis > 0 || !output->isRagged)
+      return count;
+    Value *offsets =
+        objects.createExtent(builder, ObjectTable::getSlice(partition.value_or(0) + 1), 0);
+    return builder.CreateAdd(count, builder.CreateSub(offsets, builder.getInt64(1)));
   };
   Value *axis = builder.CreateSExt(call.getArgOperand(0), type);
   importer.createIndexCheck(builder, axis, builder.getInt64(kc::abi::max_tile_rank),

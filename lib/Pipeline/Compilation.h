@@ -60,6 +60,7 @@ private:
                                           std::unique_ptr<mlir::Pass> lowering,
                                           llvm::LLVMContext &llvmContext);
   std::vector<std::vector<EntryInfo>> describeEntries(mlir::ModuleOp module) const;
+  void dropSlowerForms(mlir::ModuleOp module) const;
   std::vector<KernelFacts> describeKernels();
   std::vector<SiteInfo> describeSites();
   llvm::SmallVector<GPUTarget> getTargets() const;
@@ -86,6 +87,8 @@ private:
   /// The bitcode of the CUDA files whose functions the kernels call.
   std::vector<std::string> cudaFiles;
   bool lacksLibdevice = false;
+  /// Only while there are images, since checks run side by side and the options are global.
+  std::optional<PTXOptions> ptxOptions;
   std::deque<GPUImages> started;
 };
 

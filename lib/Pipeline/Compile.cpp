@@ -209,10 +209,14 @@ static void dropNewerKernels(ModuleOp module, unsigned architecture) {
       form.erase();
 }
 
-static void dropSlowerForms(ModuleOp module) {
-  llvm::StringSet<> kept;
+void Compilation::dropSlowerForms(ModuleOp module) const {
+  llvm::StringSet<> chosen, kept;
+  for (const KernelInfo &kernel : kernels)
+    if (options.fastestFormOnly || kernel.fastestFormOnly)
+      chosen.insert(kernel.symbol);
   for (simt::KernelOp form : llvm::make_early_inc_range(module.getOps<simt::KernelOp>()))
-    if (!form.getLaunchCheck() && !kept.insert(form.getFormOf().value_or(form.getSymName())).second)
+    if (const StringRef kernel = form.getFormOf().value_or(form.getSymName());
+        !form.getLaunchCheck() && chosen.contains(kernel) && !kept.insert(kernel).second)
       form.erase();
 }
 
@@ -222,13 +226,14 @@ LogicalResult Compilation::startGPUImages(GPUTarget target) {
   if (!forms)
     return failure();
   dropNewerKernels(*forms, target.architecture.number);
+  if (!ptxOptions)
+    ptxOptions.emplace();
   GPUImages &own = started.emplace_back();
 
   for (simt::KernelOp form : forms->getOps<simt::KernelOp>())
     if (!form.getLaunchCheck())
       own.usages.emplace_back(form);
-  if (options.fastestFormOnly)
-    dropSlowerForms(*forms);
+  dropSlowerForms(*forms);
   own.entries = describeEntries(*forms);
   BackendJob &job = own.job;
   job.architecture = target.architecture;
@@ -352,8 +357,7 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
   if (!forms)
     return std::nullopt;
   dropNewerKernels(*forms, 0);
-  if (options.fastestFormOnly)
-    dropSlowerForms(*forms);
+  dropSlowerForms(*forms);
   const ImageInfo forCPU{Format::cpu, {}, "", describeEntries(*forms)};
   const std::unique_ptr<llvm::Module> module =
       translate(*forms, createSimtToCPUPass({options.debugInfo}), hostContext);

@@ -50,6 +50,7 @@ static void addOptimizations(OpPassManager &passes) {
 
 void buildTilePipeline(OpPassManager &passes, StringRef architecture, TileForms forms) {
   passes.addPass(simt::createAttachTargetPass({architecture.str()}));
+  passes.addPass(tile::createFindGroupsPass());
   passes.addPass(tile::createUnifyScalarsPass());
   passes.addPass(tile::createCountLoopsPass());
   passes.addPass(tile::createJoinReadsPass());

@@ -17,14 +17,15 @@ auto getFields(ParamInfo &of) {
   return std::tie(name, offset, size, alignment, type, pieces);
 }
 auto getFields(SliceInfo &of) {
-  auto &[name, param, offset, rank, size, alignment, type, access, guarantee, tile] = of;
-  return std::tie(name, param, offset, rank, size, alignment, type, access, guarantee, tile);
+  auto &[name, param, offset, rank, size, alignment, type, access, guarantee, tile, isRagged] = of;
+  return std::tie(name, param, offset, rank, size, alignment, type, access, guarantee, tile,
+                  isRagged);
 }
 auto getFields(KernelInfo &of) {
   auto &[name, function, symbol, descriptor, place, track, block, domain, threads, blocks, warps,
-         stages, params, slices] = of;
+         stages, fastestFormOnly, params, slices] = of;
   return std::tie(name, function, symbol, descriptor, place, track, block, domain, threads, blocks,
-                  warps, stages, params, slices);
+                  warps, stages, fastestFormOnly, params, slices);
 }
 auto getFields(CompileOptions &of) {
   auto &[product, architectures, cpu, gpu, cuda, debug, lines, contract, sanitize, prove, report,

@@ -100,8 +100,8 @@ void FormUsage::warn(SourceContext &sources, ArrayRef<FormUsage> forms, Architec
     if (!usage.isFastest)
       continue;
     // With registers to spare, ptxas spills a few only where it expects more blocks to pay for
-    // that.
-    if (usage.spilledBytes > 0 &&
+    // that. The tiles of the library's own kernels are not the user's to change.
+    if (usage.spilledBytes > 0 && !StringRef(usage.kernel).starts_with("kc::detail::") &&
         usage.registers.value_or(0) + registerGranule > usage.registerLimit)
       say("spills " + Twine(usage.spilledBytes) + " bytes of registers; " +
           (usage.isTiled ? "try smaller tiles or more warps"

@@ -50,6 +50,8 @@ public:
   }
   /// The fastest form that these slices allow.
   const Form *choose(const LoadedKernel &loaded) const;
+  /// The first slice that keeps the launch from `entry`, and why.
+  std::string describe_obstacle(const abi::Entry &entry) const;
   /// Why `chosen` may be several times slower than `fastest`. Empty if it is not, or the problem is
   /// small.
   std::string explain_slowness(const abi::Entry &chosen, const abi::Entry &fastest,

@@ -39,6 +39,14 @@ const Form *CheckedArguments::choose(const LoadedKernel &loaded) const {
   return nullptr;
 }
 
+std::string CheckedArguments::describe_obstacle(const abi::Entry &entry) const {
+  const Obstacle obstacle = find_obstacle(entry);
+  const abi::SliceParam &slice = kernel_.slices[obstacle.slice];
+  const Layout layout = slice_layout(slice, arguments_);
+  return text("'%s' (extents %s with strides %s) %s", slice.name, extents_text(layout).c_str(),
+              list_text(layout.strides, layout.rank).c_str(), obstacle.reason);
+}
+
 std::string CheckedArguments::explain_slowness(const abi::Entry &chosen, const abi::Entry &fastest,
                                                bool on_gpu) const {
   if (kernel_.track != abi::Track::tile || chosen.form != abi::Form::general || &chosen == &fastest)
@@ -49,15 +57,12 @@ std::string CheckedArguments::explain_slowness(const abi::Entry &chosen, const a
     bytes += ranges_[i].end - ranges_[i].begin;
   if (bytes < large_bytes)
     return {};
-  const Obstacle obstacle = find_obstacle(fastest);
-  const abi::SliceParam &slice = kernel_.slices[obstacle.slice];
-  const Layout layout = slice_layout(slice, arguments_);
+  const Layout layout = slice_layout(kernel_.slices[find_obstacle(fastest).slice], arguments_);
   // Without TMA, little is lost to a single unaligned row or to a broadcast.
   if (fastest.form != abi::Form::tma &&
       (!on_gpu || layout.rank == 1 || layout.strides[layout.rank - 1] == 0))
     return {};
-  return text("'%s' (extents %s with strides %s) %s", slice.name, extents_text(layout).c_str(),
-              list_text(layout.strides, layout.rank).c_str(), obstacle.reason);
+  return describe_obstacle(fastest);
 }
 
 } // namespace kc::detail

@@ -123,9 +123,9 @@ private:
   std::unique_ptr<Buffer> copy_;
 };
 
-/// False if none of the kernel's forms takes these arguments.
+/// False if none of the kernel's forms takes these arguments, unless it `must` launch.
 bool try_launch(StreamState &stream, const Plan &plan, const abi::Kernel &kernel,
-                const void *arguments, Ownership ownership) {
+                const void *arguments, Ownership ownership, bool must) {
   DeviceState &device = stream.device;
   if (plan.device && plan.device != &device)
     fail(Errc::device, "kernel '%s' was prepared for %s, but the stream is on %s", kernel.name,
@@ -139,6 +139,9 @@ bool try_launch(StreamState &stream, const Plan &plan, const abi::Kernel &kernel
       plan.kernel == &kernel ? plan.shape : resolve_shape(device, kernel, loaded, plan.requested);
   const CheckedArguments checked(device, kernel, arguments, ownership);
   const Form *chosen = checked.choose(loaded);
+  if (!chosen && must) [[unlikely]]
+    fail(Errc::contract, "kernel '%s' has only its fastest form, but %s", kernel.name,
+         checked.describe_obstacle(*loaded.forms.back().entry).c_str());
   if (!chosen) [[unlikely]]
     return false;
   const Form &form = *chosen;
@@ -178,9 +181,9 @@ bool try_launch(StreamState &stream, const Plan &plan, const abi::Kernel &kernel
 void enqueue_launch(StreamState &stream, const Plan &plan, const abi::Kernel &kernel,
                     const void *arguments, Ownership ownership) {
   for (const bool every_form : {false, true})
-    if (try_launch(stream, plan, compiled(kernel, stream.device, every_form), arguments, ownership))
+    if (try_launch(stream, plan, compiled(kernel, stream.device, every_form), arguments, ownership,
+                   every_form))
       return;
-  fail(Errc::contract, "kernel '%s' was not compiled for slices with these strides", kernel.name);
 }
 
 /// What to do with the next kernel that this thread calls: launch it, or fill in a plan.

@@ -32,6 +32,19 @@ std::optional<Layout> fold_layout(const Layout &layout, int rank) {
 
 bool can_fold(const View &view, int rank) { return fold_layout(view.layout, rank).has_value(); }
 
+bool is_aligned(const View &view) {
+  const Layout &layout = view.layout;
+  for (int axis = 0; axis < layout.rank; ++axis) {
+    const Index extent = layout.extents[axis], stride = layout.strides[axis];
+    const bool suits = axis + 1 == layout.rank
+                           ? stride == 1
+                           : stride > 0 && stride * layout.element_size % abi::vector_bytes == 0;
+    if (extent == 0 || extent > abi::max_mapped_extent || (extent > 1 && !suits))
+      return false;
+  }
+  return reinterpret_cast<std::uintptr_t>(layout.data) % abi::vector_bytes == 0;
+}
+
 bool holds_words(const View &view) {
   const Layout &layout = view.layout;
   const int last = layout.rank - 1;

@@ -108,6 +108,21 @@ abi::Shape resolve_tile_shape(const DeviceState &device, const abi::Kernel &kern
   return make_shape(grid, {1, 1, 1});
 }
 
+/// Along a ragged axis, at most this many have rows.
+Index count_pieces(const abi::Kernel &kernel, const abi::SliceParam &slice, const void *arguments,
+                   int axis) {
+  if (axis >= static_cast<int>(slice.rank) || slice.tile[axis] == abi::whole_axis)
+    return 1;
+  const Index count = divide_up(slice_layout(slice, arguments).extents[axis], slice.tile[axis]);
+  if (axis > 0 || slice.ragged == 0)
+    return count;
+  const Layout offsets = slice_layout((&slice)[1], arguments);
+  if (offsets.extents[0] < 1 || offsets.extents[1] < 1 || offsets.extents[1] > 2)
+    fail(Errc::contract, "tile kernel '%s': '%s' needs at least one offset, of 32 or 64 bits",
+         kernel.name, slice.name);
+  return count + offsets.extents[0] - 1;
+}
+
 } // namespace
 
 bool has_partitions(const abi::Kernel &kernel) {
@@ -160,9 +175,8 @@ void make_persistent(const DeviceState &device, KernelCall &call) {
   // The sanitizer follows one block at a time.
   const int axis = entry.sanitized == 0 ? entry.paired_axis : -1;
   for (const abi::SliceParam &slice : call.kernel->slices)
-    if (slice.access == abi::Access::tile && axis >= 0 && axis < static_cast<int>(slice.rank) &&
-        slice.tile[axis] != abi::whole_axis &&
-        divide_up(slice_layout(slice, call.arguments).extents[axis], slice.tile[axis]) % 2 == 0)
+    if (slice.access == abi::Access::tile && axis >= 0 &&
+        count_pieces(*call.kernel, slice, call.arguments, axis) % 2 == 0)
       call.cluster_blocks = 2;
   if (entry.takes_grid != 0) {
     std::ranges::copy(call.shape.grid, call.work);
@@ -184,22 +198,22 @@ abi::Shape partition_grid(const DeviceState &device, const abi::Kernel &kernel,
   for (const abi::SliceParam &slice : kernel.slices) {
     if (slice.access != abi::Access::tile)
       continue;
-    const Layout layout = slice_layout(slice, arguments);
-    TileCounts counts{1, 1, 1, 1};
-    for (int axis = 0; axis < layout.rank; ++axis)
-      if (slice.tile[axis] != abi::whole_axis)
-        counts[axis] = divide_up(layout.extents[axis], slice.tile[axis]);
+    TileCounts counts;
+    for (int axis = 0; axis < abi::max_tile_rank; ++axis)
+      counts[axis] = count_pieces(kernel, slice, arguments, axis);
     if (!first) {
       first = &slice;
       agreed = counts;
     } else if (counts != agreed) {
       fail(Errc::contract, "tile kernel '%s': '%s' has %s tiles, but '%s' has %s", kernel.name,
            first->name, list_text(agreed.data(), static_cast<int>(first->rank)).c_str(), slice.name,
-           list_text(counts.data(), layout.rank).c_str());
+           list_text(counts.data(), static_cast<int>(slice.rank)).c_str());
     }
   }
-  // There are no more tiles than elements, so this cannot overflow.
-  const Index tiles = agreed[0] * agreed[1] * agreed[2] * agreed[3];
+  Index tiles = 1;
+  for (const Index count : agreed)
+    if (__builtin_mul_overflow(tiles, count, &tiles))
+      tiles = INT64_MAX;
   if (tiles > device.properties.max_grid.x)
     fail(Errc::contract, "tile kernel '%s': there are %ld tiles, but the limit of %s is %ld",
          kernel.name, tiles, device.name.c_str(), device.properties.max_grid.x);

@@ -124,7 +124,8 @@ Constant *TableBuilder::describeKernel(const KernelInfo &kernel, size_t number,
     return record({string(slice.name), word(kernel.params[slice.param].offset + slice.offset),
                    word(slice.rank), word(slice.elementSize), word(slice.elementType),
                    word(slice.access), words(slice.tile), word(slice.guarantee),
-                   builder.getInt64(facts.aliases.lookup(&slice - kernel.slices.data()))});
+                   builder.getInt64(facts.aliases.lookup(&slice - kernel.slices.data())),
+                   word(slice.isRagged ? 1 : 0)});
   });
   return record({word(kc::abi::release), word(number), string(kernel.name), file, params, slices,
                  facts.launchCheck.empty() ? null() : module.getFunction(facts.launchCheck),

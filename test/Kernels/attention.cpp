@@ -11,14 +11,15 @@ struct Problem {
 };
 
 static Numbers reference(const Problem &p, const Numbers &q, const Numbers &k, const Numbers &v,
-                         bool causal, double scale) {
+                         bool causal, double scale, Index window = 1 << 30) {
   Numbers out;
   for (Index row = 0; row < 2 * p.heads * p.queries; ++row) {
     const Index query = row % p.queries, head = row / p.queries, batch = head / p.heads;
     const Index first = head / (p.heads / p.groups) * p.keys;
     const Index length = p.lengths.empty() ? p.keys : p.lengths[batch];
+    const Index begin = std::max<Index>(query + 1 + length - p.queries - window, 0);
     Numbers weights;
-    for (Index key = 0; key < (causal ? query + 1 + length - p.queries : length); ++key) {
+    for (Index key = begin; key < (causal ? query + 1 + length - p.queries : length); ++key) {
       double score = 0;
       for (Index i = 0; i < p.size; ++i)
         score += q[row * p.size + i] * k[(first + key) * p.size + i];
@@ -31,7 +32,7 @@ static Numbers reference(const Problem &p, const Numbers &q, const Numbers &k, c
     for (Index i = 0; i < p.value_size; ++i) {
       out.push_back(0);
       for (Index key = 0; key < std::ssize(weights); ++key)
-        out.back() += weights[key] / sum * v[(first + key) * p.value_size + i];
+        out.back() += weights[key] / sum * v[(first + begin + key) * p.value_size + i];
     }
   }
   return out;
@@ -52,8 +53,40 @@ static void check(const Problem &p, const kc::kernels::AttentionOptions &options
     attention(stream(), out, q, k, v, stream().upload(p.lengths), options);
   }
   const double scale = options.scale ? *options.scale : 1 / std::sqrt(static_cast<double>(p.size));
+  test::check_near(
+      numbers(out),
+      reference(p, numbers(q), numbers(k), numbers(v), options.causal, scale, options.window),
+      2e-3);
+}
+
+/// The second sequence's pages come first, and backwards.
+static void check_pages(const Problem &p, int page_size,
+                        const kc::kernels::AttentionOptions &options) {
+  const int each = static_cast<int>(p.keys) / page_size;
+  const auto q = random_tensor<f16>(-2, 2, 2, p.heads, p.queries, p.size);
+  const auto k = random_tensor<f16>(-2, 2, 2, p.groups, p.keys, p.size),
+             v = random_tensor<f16>(-1, 1, 2, p.groups, p.keys, p.value_size);
+  std::vector<int> pages(std::size_t{2} * each);
+  std::iota(pages.rbegin(), pages.rend(), 0);
+  auto paged = [&](const kc::Tensor<f16, 4> &x) {
+    auto cache = stream().full(f16(NAN), 2 * each, page_size, p.groups, x.extent(3));
+    for (int page = 0; page < 2 * each; ++page) {
+      const int batch = page / each, begin = page % each * page_size,
+                count = std::min(p.lengths[batch] - begin, page_size);
+      if (count > 0)
+        stream().copy(x.slice(batch, batch + 1).slice(2, begin, begin + count).permute(0, 2, 1, 3),
+                      cache.slice(pages[page], pages[page] + 1).slice(1, 0, count));
+    }
+    return cache;
+  };
+  auto out = poisoned<f16>(2, p.heads, p.queries, p.value_size);
+  kc::kernels::paged_attention(stream(), out, q, paged(k), paged(v),
+                               stream().upload(pages, 2, each), stream().upload(p.lengths),
+                               options);
   test::check_near(numbers(out),
-                   reference(p, numbers(q), numbers(k), numbers(v), options.causal, scale), 2e-3);
+                   reference(p, numbers(q), numbers(k), numbers(v), options.causal,
+                             1 / std::sqrt(static_cast<double>(p.size)), options.window),
+                   2e-3);
 }
 
 /// Multiples of `unit` so small that every score is exact in a float. Many keys tie.
@@ -119,11 +152,18 @@ int main() {
       {1, 1, 2, 0, 8, 8, {}},           {2, 1, 70, 140, 64, 64, {131, 20}},
       {1, 1, 1, 70, 128, 128, {0, 70}}, {2, 1, 260, 300, 128, 96, {}},
       {1, 1, 300, 140, 64, 64, {}},     {1, 1, 130, 300, 128, 128, {257, 3}},
+      {1, 1, 130, 140, 80, 80, {}},     {1, 1, 70, 140, 256, 256, {}},
+      {6, 2, 7, 1000, 64, 64, {}},      {2, 1, 1, 700, 256, 200, {699, 2}},
   };
   for (const Problem &problem : problems) {
     check(problem, {});
     check(problem, {.causal = true, .scale = 0.2F});
+    check(problem, {.causal = problem.keys % 3 != 0, .window = problem.keys / 3 + 1});
   }
+  check_pages({4, 2, 1, 640, 128, 128, {630, 17}}, 16, {});
+  check_pages({3, 1, 9, 200, 20, 24, {0, 200}}, 1, {.causal = true, .window = 150});
+  check_refused("a page has 12 places", [] { check_pages({1, 1, 1, 12, 8, 8, {1, 1}}, 12, {}); });
+  check_refused("the window is 0", [] { check({1, 1, 1, 1, 8, 8, {}}, {.window = 0}); });
   check_refused("the 3 heads of 'q' are no multiple of the 2 of 'k'",
                 [] { check({3, 2, 1, 1, 8, 8, {}}, {}); });
   check_refused("the limit is 256", [] { check({1, 1, 1, 1, 8, 257, {}}, {}); });

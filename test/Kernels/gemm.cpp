@@ -78,21 +78,41 @@ static void test_epilogue(Index m, Index n, Index k, double size) {
   test::check_near(numbers(c), want, 5e-3);
 }
 
+/// The CPU device's four multiprocessors would leave most of them unused.
+static void test_every_tile() {
+  using kc::detail::tensor_core_tiles, kc::detail::Unchanged;
+  auto check = [&]<kc::detail::ProductTile Tile> {
+    constexpr bool transposed = (Tile.layouts & kc::detail::layouts::nn) == 0;
+    const Index m = Tile.rows + 8, n = Tile.columns + 8, k = Tile.step_bytes + 8;
+    const auto a = transposed ? random_tensor<bf16>(-1, 1, 1, k, m)
+                              : random_tensor<bf16>(-1, 1, 1, m, k),
+               b = random_tensor<bf16>(-1, 1, 1, k, n);
+    auto c = poisoned<bf16>(1, m, n);
+    kc::detail::launch_product<Tile, transposed, false>(stream(), 2, c, a.view(), b.view(),
+                                                        Unchanged());
+    test::check_near(numbers(c), multiply(transposed ? a.permute(0, 2, 1) : a.view(), b), 1e-2);
+  };
+  [&]<int... I>(std::integer_sequence<int, I...>) {
+    (check.template operator()<tensor_core_tiles[I]>(), ...);
+  }(std::make_integer_sequence<int, std::size(tensor_core_tiles)>());
+
+  auto choose = [](Index m, Index n, Index k) {
+    return tensor_core_tiles[kc::detail::Product{1, m, n, 2 * k, 132, 1}.choose(
+        tensor_core_tiles, [](auto) { return true; })];
+  };
+  test::check(choose(8192, 8192, 8192).columns == 256);
+  // That makes three full waves.
+  test::check(choose(3072, 3072, 3072).columns == 192);
+  test::check(choose(256, 256, 16384).splits && !choose(16, 8192, 8192).splits);
+}
+
 int main() {
   test_gemm<bf16>(1, 7, 13, 1e-2);
   test_gemm<bf16>(40, 136, 200, 1e-2);
   test_gemm<bf16>(5, 3, 0, 0);
   test_gemm<bf16>(0, 3, 5, 0);
-  // Enough large tiles for this device, and then a depth that is worth splitting.
-  const Index processors = kc::detail::count_processors(stream());
-  using Plan = kc::detail::ProductPlan;
-  test::check(Plan(1, 136, 128 * processors - 8, 2 * 520, processors).choose() ==
-              Plan::Choice::large);
-  test_gemm<bf16>(136, 128 * processors - 8, 520, 1e-2);
-  test::check(Plan(1, 8, 24, 2 * 8200, processors).choose() == Plan::Choice::split);
+  test_every_tile();
   test_gemm<bf16>(8, 24, 8200, 1e-2);
-  // Splitting cannot speed up what waits for memory.
-  test::check(Plan(1, 128, 8192, 2 * 8192, 132).choose() == Plan::Choice::small);
   test_gemm<float>(70, 33, 50, 1e-5);
   test_gemm<float>(9, 5, 8300, 1e-3);
   test_gemm<double>(3, 2, 8300, 1e-11);

@@ -93,6 +93,14 @@ class Arrays(Test):
         ops.affine(kernelc.partition(out, 8, 32), x, 4, 0)
         assert_array_equal(out, x * 4)
 
+    def test_ragged_output(self):
+        for dtype in (np.int32, np.int64):
+            out = np.full(30, -1, np.int32)
+            ops.number_groups(kernelc.partition_ragged(out, np.array([1, 20, 20, 29], dtype)))
+            assert_array_equal(out, [-1] + [0] * 19 + [2] * 9 + [-1])
+        with self.refused("contract", "a vector of int32 or int64"):
+            kernelc.partition_ragged(out, floats(2))
+
     def test_last_form(self):
         x, out = floats(16, 32), floats(16, 32)
         ops.affine(out, x)

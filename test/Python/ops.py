@@ -144,6 +144,14 @@ class Gradients(Test):
                 floats(1, 2, keys, size, dtype=half),
             )
 
+    def test_attention_with_a_window(self):
+        mask = torch.ones(90, 90, dtype=torch.bool, device=floats(1).device).tril().triu(-19)
+        compare(
+            lambda q, k, v: ops.attention(q, k, v, causal=True, window=20),
+            lambda q, k, v: torch.nn.functional.scaled_dot_product_attention(q, k, v, mask),
+            *(floats(1, 2, 90, 64, dtype=torch.float16) for _ in range(3)),
+        )
+
     def test_refusals(self):
         with self.refused("contract", "softmax has no kernel for 'x': torch.int64 of rank 1"):
             ops.softmax(integers(0, 5, 4))

@@ -81,23 +81,34 @@ inline constexpr int dynamic_extent = -1;
 
 enum class TileBody : std::uint8_t { map, reduce, scan };
 
-/// A tile's type in one integer: its element, its rank, and a byte for the log of each extent.
+/// A tile's type in one integer: its element, its rank, and the logarithm of each extent, rounded
+/// up. What each extent lacks to that power follows in as many bits, if the tile is not too large.
 struct TileCode {
   std::uint64_t bits;
 
   static constexpr TileCode of(abi::Scalar element, int rank, const int *extents) {
-    std::uint64_t bits = static_cast<std::uint64_t>(element) | static_cast<std::uint64_t>(rank)
-                                                                   << 8;
-    for (int axis = 0; axis < rank; ++axis)
-      bits |=
-          static_cast<std::uint64_t>(__builtin_ctz(static_cast<unsigned>(extents[axis]) | 1U << 30))
-          << (16 + 8 * axis);
-    return {bits};
+    TileCode code{static_cast<std::uint64_t>(element) | static_cast<std::uint64_t>(rank) << 4};
+    for (int axis = 0; axis < rank; ++axis) {
+      std::uint64_t log = 0;
+      while ((std::int64_t{1} << log) < extents[axis])
+        ++log;
+      code.bits |= log << (7 + 5 * axis);
+      if (const unsigned start = code.find_lack(axis); extents[axis] > 0 && start + log < 64)
+        code.bits |= ((std::uint64_t{1} << log) - extents[axis]) << start;
+    }
+    return code;
   }
-  constexpr abi::Scalar element() const { return static_cast<abi::Scalar>(bits & 255); }
-  constexpr unsigned rank() const { return bits >> 8 & 7; }
+  constexpr abi::Scalar element() const { return static_cast<abi::Scalar>(bits & 15); }
+  constexpr unsigned rank() const { return bits >> 4 & 7; }
   constexpr std::int64_t extent(unsigned axis) const {
-    return std::int64_t{1} << (bits >> (16 + 8 * axis) & 31);
+    const std::uint64_t power = std::uint64_t{1} << log(axis);
+    return static_cast<std::int64_t>(
+        power - (find_lack(axis) < 64 ? bits >> find_lack(axis) & (power - 1) : 0));
+  }
+
+  constexpr unsigned log(unsigned axis) const { return bits >> (7 + 5 * axis) & 31; }
+  constexpr unsigned find_lack(unsigned axis) const {
+    return axis == 0 ? 7 + 5 * abi::max_tile_rank : find_lack(axis - 1) + log(axis - 1);
   }
 };
 

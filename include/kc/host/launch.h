@@ -58,6 +58,12 @@ struct Passing<const Tensor<T, Rank>> : PassingAs<Slice<std::remove_const_t<T>, 
 template <class T, int... Extents>
 struct Passing<Partition<T, Extents...>> : PassingAs<TileOut<T, Extents...>, sizeof...(Extents)> {};
 
+template <class T, int... Extents> struct Passing<RaggedPartition<T, Extents...>> {
+  static RaggedOut<T, Extents...> pass(const RaggedPartition<T, Extents...> &partition) {
+    return partition;
+  }
+};
+
 template <class I, abi::Guarantee Guarantee>
 struct Passing<Checked<I, Guarantee>> : PassingAs<CheckedTensor<I, Guarantee>, 1> {};
 template <class I, abi::Guarantee Guarantee>

@@ -191,4 +191,35 @@ auto partition(Whole &&tensor)
   return std::forward<Whole>(tensor).template partition<Extents...>();
 }
 
+/// The argument for a `RaggedOut<T, Extents...>`.
+template <class T, int... Extents> class RaggedPartition {
+public:
+  using value_type = T;
+  static constexpr int rank = sizeof...(Extents);
+
+  /// For `partition_ragged`.
+  RaggedPartition(Partition<T, Extents...> pieces, detail::View offsets)
+      : pieces_(std::move(pieces)), offsets_(std::move(offsets)) {}
+
+  operator RaggedOut<T, Extents...>() const {
+    abi::SliceData<1> data = offsets_.slice_data<1>();
+    const Index words = offsets_.layout.element_size / 4;
+    return {detail::Internals::view(pieces_).template slice_data<rank>(),
+            {data.data, {data.extents[0], words}, {data.strides[0] * words, 1}, data.handle}};
+  }
+
+private:
+  Partition<T, Extents...> pieces_;
+  detail::View offsets_;
+};
+
+/// Group `i` has the rows of `tensor` from `offsets[i]` up to `offsets[i + 1]`. Only the kernel
+/// reads those.
+template <int... Extents, class Whole, class I>
+  requires(std::is_integral_v<I> && sizeof(I) >= 4)
+auto partition_ragged(Whole &&tensor, const Tensor<I> &offsets) {
+  return RaggedPartition(kc::partition<Extents...>(std::forward<Whole>(tensor)),
+                         detail::Internals::view(offsets).share());
+}
+
 } // namespace kc

@@ -11,13 +11,13 @@ namespace kc {
 namespace detail {
 
 template <int Keys, class T, int Queries, int Size, class... Length>
-[[kc::tile_kernel]] void
+[[kc::tile_kernel, kc::fastest_form_only]] void
 attention_query_gradients(TileOut<T, 1, 1, Queries, Size> d_q, TileOut<float, 1, 1, Queries> deltas,
                           Slice<T, 4> q, Slice<T, 4> k, Slice<T, 4> v, Slice<T, 4> out,
-                          Slice<float, 3> logsumexp, Slice<T, 4> d_out, float scale, bool causal,
+                          Slice<float, 3> logsumexp, Slice<T, 4> d_out, float scale, Sight sight,
                           Slice<Length>... lengths) {
   require_attention<Size>(q, k, v, scale);
-  const VisibleKeys<Queries, Keys> visible(q, k, causal, lengths...);
+  const VisibleKeys<Queries, Keys> visible(q, k, sight, lengths...);
   auto own = [&](Slice<T, 4> x) { return kc::reshape<Queries, Size>(kc::load_like(x, d_q)); };
   const auto queries = own(q), upstream = own(d_out);
   const auto delta = kc::reduce_sum<1>(kc::cast<float>(upstream) * kc::cast<float>(own(out)));
@@ -29,9 +29,8 @@ attention_query_gradients(TileOut<T, 1, 1, Queries, Size> d_q, TileOut<float, 1,
     const auto value = load_head<Keys, Size>(v, d_q.index(0), visible.head, i);
     const auto scores = kc::mma(queries, kc::transpose(key), Tile<float, Queries, Keys>());
     const auto d_weights = kc::mma(upstream, kc::transpose(value), Tile<float, Queries, Keys>());
-    auto d_scores = kc::exp2(scores * (scale * log2_e) - offset) * (d_weights - delta);
-    if (IsRagged || i >= visible.unmasked)
-      d_scores = kc::select(visible.mask(i), d_scores, 0);
+    const auto d_scores = visible.template mask<IsRagged>(
+        i, kc::exp2(scores * (scale * log2_e) - offset) * (d_weights - delta), 0);
     if constexpr (IsRagged)
       key = visible.without_absent(key, i);
     sum = kc::mma(kc::cast<T>(d_scores), key, sum);
@@ -40,20 +39,23 @@ attention_query_gradients(TileOut<T, 1, 1, Queries, Size> d_q, TileOut<float, 1,
 }
 
 /// Its scores are transposed, with a row for each key. Queries of padding add zeros.
-template <int Queries, class T, int Keys, int Size, class... Length>
-[[kc::tile_kernel]] void
+template <int Queries, bool HasWindow, class T, int Keys, int Size, class... Length>
+[[kc::tile_kernel, kc::fastest_form_only]] void
 attention_key_gradients(TileOut<T, 1, 1, Keys, Size> d_k, TileOut<T, 1, 1, Keys, Size> d_v,
                         Slice<T, 4> q, Slice<T, 4> k, Slice<T, 4> v, Slice<float, 3> logsumexp,
-                        Slice<float, 3> deltas, Slice<T, 4> d_out, float scale, bool causal,
+                        Slice<float, 3> deltas, Slice<T, 4> d_out, float scale, Sight sight,
                         Slice<Length>... lengths) {
   require_attention<Size>(q, k, v, scale);
   kc::require(d_k.extent(1) == k.extent(1) && d_k.extent(2) == k.extent(2));
   const Index batch = d_k.index(0);
   const int group = int(unsigned(q.extent(1)) / unsigned(k.extent(1))), queries = int(q.extent(2));
-  const int keys = count_keys(k, lengths...), first_key = int(d_k.index(2)) * Keys;
+  const int keys = count_keys(k.extent(2), batch, lengths...), first_key = int(d_k.index(2)) * Keys;
   // The first query that sees the tile's first key. Each later key is seen one query later.
-  const int first_query = causal ? first_key + queries - keys : -Keys;
-  const int begin = limit(first_query, queries) / Queries, end = (queries + Queries - 1) / Queries;
+  const int own = first_key + queries - keys, first_query = sight.causal ? own : -Keys;
+  // And the first that no longer does.
+  const int past = limit(Index{own} + sight.window + Keys, queries + Queries + Keys) - Keys;
+  const int begin = limit(first_query, queries) / Queries,
+            end = ((HasWindow ? limit(past + Keys - 1, queries) : queries) + Queries - 1) / Queries;
   const auto key = kc::reshape<Keys, Size>(kc::load_like(k, d_k));
   const auto value = kc::reshape<Keys, Size>(kc::load_like(v, d_k));
   Tile<float, Keys, Size> key_sum, value_sum;
@@ -67,10 +69,12 @@ attention_key_gradients(TileOut<T, 1, 1, Keys, Size> d_k, TileOut<T, 1, 1, Keys,
       const auto upstream = load_head<Queries, Size>(d_out, batch, head, i);
       const auto scores = kc::mma(key, kc::transpose(query), Tile<float, Keys, Queries>());
       auto weights = kc::exp2(scores * (scale * log2_e) - by_query(logsumexp) * log2_e);
+      const auto key_row = kc::iota<0, Keys, 1>();
+      const auto query_column = kc::iota<1, 1, Queries>();
       if (i * Queries < first_query + Keys)
-        weights = kc::select(kc::iota<0, Keys, 1>() + (first_query - i * Queries) <=
-                                 kc::iota<1, 1, Queries>(),
-                             weights, 0);
+        weights = kc::select(key_row + (first_query - i * Queries) <= query_column, weights, 0);
+      if (HasWindow && (i + 1) * Queries > past)
+        weights = kc::select(key_row + (past - i * Queries) > query_column, weights, 0);
       value_sum = kc::mma(kc::cast<T>(weights), upstream, value_sum);
       const auto d_weights = kc::mma(value, kc::transpose(upstream), Tile<float, Keys, Queries>());
       key_sum = kc::mma(kc::cast<T>(weights * (d_weights - by_query(deltas))), query, key_sum);
@@ -103,15 +107,28 @@ void launch_attention_backward(Stream &stream, Tensor<T, 4> &d_q, Tensor<T, 4> &
     fail(Errc::contract, "%s: a head has no elements", name);
   }
   const float scale = scale_of(options, q.extent(3));
+  const Sight sight = sight_of(options);
+  if (q.size() == 0 || k.size() == 0) {
+    for (Tensor<T, 4> *gradient : {&d_q, &d_k, &d_v})
+      stream.fill(*gradient, T());
+    return;
+  }
   auto deltas = stream.allocate<float>(q.extent(0), q.extent(1), q.extent(2));
+  const auto queries = aligned(stream, q), keys = aligned(stream, k), values = aligned(stream, v),
+             upstream = aligned(stream, d_out);
+  AlignedOutput<T, 4> to_q(stream, d_q), to_k(stream, d_k), to_v(stream, d_v);
   // Each kernel owns `Own` of its queries or keys, and takes `Step` of the others at a time.
   auto launch = [&]<int Own, int Step, int Size> {
     stream.launch<attention_query_gradients<Step, T, Own, Size, ElementIn<Lengths>...>>(
-        kc::partition<1, 1, Own, Size>(d_q), kc::partition<1, 1, Own>(deltas), q, k, v, out,
-        logsumexp, d_out, scale, options.causal, lengths...);
-    stream.launch<attention_key_gradients<Step, T, Own, Size, ElementIn<Lengths>...>>(
-        kc::partition<1, 1, Own, Size>(d_k), kc::partition<1, 1, Own, Size>(d_v), q, k, v,
-        logsumexp, deltas, d_out, scale, options.causal, lengths...);
+        kc::partition<1, 1, Own, Size>(to_q.get()), kc::partition<1, 1, Own>(deltas), queries, keys,
+        values, aligned(stream, out), logsumexp, upstream, scale, sight, lengths...);
+    auto launch_keys = [&]<bool HasWindow> {
+      stream.launch<attention_key_gradients<Step, HasWindow, T, Own, Size, ElementIn<Lengths>...>>(
+          kc::partition<1, 1, Own, Size>(to_k.get()), kc::partition<1, 1, Own, Size>(to_v.get()),
+          queries, keys, values, logsumexp, deltas, upstream, scale, sight, lengths...);
+    };
+    sight.window < k.extent(2) ? launch_keys.template operator()<true>()
+                               : launch_keys.template operator()<false>();
   };
   if (widest > 128)
     launch.template operator()<32, 32, 256>();
@@ -121,6 +138,8 @@ void launch_attention_backward(Stream &stream, Tensor<T, 4> &d_q, Tensor<T, 4> &
     launch.template operator()<128, 64, 128>();
   else
     launch.template operator()<64, 32, 128>();
+  for (AlignedOutput<T, 4> *gradient : {&to_q, &to_k, &to_v})
+    gradient->finish();
 }
 
 template <class DQ, class DK, class DV, class... In>

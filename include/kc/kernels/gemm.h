@@ -1,7 +1,11 @@
 // Matrix products.
 #pragma once
 
-#include <kc/kernels/tiling.h>
+#include <kc/kernels/aligned.h>
+#include <kc/kernels/gemm_plan.h>
+#include <kc/kernels/transpose.h>
+
+#include <array>
 
 namespace kc {
 namespace kernels {
@@ -84,175 +88,188 @@ KC_INLINE Tile<Sum, 1, M, N> sum_in_blocks(Index steps, const F &add_product) {
   return total;
 }
 
-/// How the shared axis is added up: in one sum, by `sum_in_blocks`, or by several runs of a kernel.
-enum class Summation : std::uint8_t { serial, blocked, split };
-
-/// If split, `c` has several matrices for each of the batch, and each gets `steps` steps' share.
-template <int K, bool TransposedA, bool TransposedB, Summation How, class R, class T, int M, int N,
-          class F, class... Bias>
-[[kc::tile_kernel]] void product_kernel(TileOut<R, 1, M, N> c, Slice<T, 3> a, Slice<T, 3> b,
-                                        Index steps, F function, Slice<Bias>... bias) {
-  Index batch = c.index(0), begin = 0, end = ceil_div(a.extent(TransposedA ? 1 : 2), K);
-  if constexpr (How == Summation::split) {
-    const Index splits = ceil_div(end, steps);
-    begin = batch % splits * steps;
-    batch /= splits;
-    end = begin + steps < end ? begin + steps : end;
+/// The steps from `begin` up to `end` of `K` terms each, for one piece of a product.
+template <class Sum, int M, int N, int K, bool TransposedA, bool TransposedB, class T>
+struct ProductSteps {
+  KC_INLINE Index count() const { return ceil_div(a.extent(TransposedA ? 1 : 2), K); }
+  KC_INLINE auto operator()(Index k, const Tile<Sum, 1, M, N> &sum) const {
+    return kc::mma(load_matrix<M, K, TransposedA>(a, batch, row, k),
+                   load_matrix<K, N, TransposedB>(b, batch, k, column), sum);
   }
-  const auto add_product = [&](Index k, const auto &sum) {
-    return kc::mma(load_matrix<M, K, TransposedA>(a, batch, c.index(1), k),
-                   load_matrix<K, N, TransposedB>(b, batch, k, c.index(2)), sum);
-  };
-  Tile<ProductSum<R, T>, 1, M, N> sum;
-  if constexpr (How == Summation::blocked)
-    sum = sum_in_blocks<K, ProductSum<R, T>, M, N>(end, add_product);
-  else
+  KC_INLINE auto add_up(Index begin, Index end) const {
+    Tile<Sum, 1, M, N> sum;
     for (Index k = begin; k < end; ++k)
-      sum = add_product(k, sum);
+      sum = (*this)(k, sum);
+    return sum;
+  }
+
+  Slice<T, 3> a, b;
+  Index batch, row, column;
+};
+
+/// For tensors of any strides. If `InBlocks`, by `sum_in_blocks`.
+template <int K, bool TransposedB, bool InBlocks, class R, class T, int M, int N, class F,
+          class... Bias>
+[[kc::tile_kernel]] void strided_product(TileOut<R, 1, M, N> c, Slice<T, 3> a, Slice<T, 3> b,
+                                         F function, Slice<Bias>... bias) {
+  using Sum = ProductSum<R, T>;
+  const ProductSteps<Sum, M, N, K, false, TransposedB, T> steps{a, b, c.index(0), c.index(1),
+                                                                c.index(2)};
+  if constexpr (InBlocks)
+    finish_product(c, sum_in_blocks<K, Sum, M, N>(steps.count(), steps), function, bias...);
+  else
+    finish_product(c, steps.add_up(0, steps.count()), function, bias...);
+}
+
+template <int K, bool TransposedA, bool TransposedB, class R, class T, int M, int N, class F,
+          class... Bias>
+[[kc::tile_kernel, kc::fastest_form_only]] void aligned_product(TileOut<R, 1, M, N> c,
+                                                                Slice<T, 3> a, Slice<T, 3> b,
+                                                                F function, Slice<Bias>... bias) {
+  const ProductSteps<ProductSum<R, T>, M, N, K, TransposedA, TransposedB, T> steps{
+      a, b, c.index(0), c.index(1), c.index(2)};
+  finish_product(c, steps.add_up(0, steps.count()), function, bias...);
+}
+
+/// `shares` is [splits, batch, rows, columns], and each split adds up `each` steps.
+template <int K, bool TransposedA, bool TransposedB, class Sum, class T, int M, int N>
+[[kc::tile_kernel, kc::fastest_form_only]] void
+split_product(TileOut<Sum, 1, 1, M, N> shares, Slice<T, 3> a, Slice<T, 3> b, Index each) {
+  const ProductSteps<Sum, M, N, K, TransposedA, TransposedB, T> steps{
+      a, b, shares.index(1), shares.index(2), shares.index(3)};
+  const Index begin = shares.index(0) * each;
+  shares.store(kc::reshape<1, 1, M, N>(steps.add_up(begin, kc::min(begin + each, steps.count()))));
+}
+
+template <class R, class Sum, int N, class F, class... Bias>
+[[kc::tile_kernel]] void join_shares(TileOut<R, 1, 1, N> c, Slice<Sum, 4> shares, F function,
+                                     Slice<Bias>... bias) {
+  auto load = [&](Index split) {
+    return kc::reshape<1, 1, N>(
+        kc::load<1, 1, 1, N>(shares, split, c.index(0), c.index(1), c.index(2)));
+  };
+  Tile<Sum, 1, 1, N> sum;
+  for (Index first = 0; first < shares.extent(0); first += 4)
+    sum += (load(first) + load(first + 1)) + (load(first + 2) + load(first + 3));
   finish_product(c, sum, function, bias...);
 }
 
-template <class R, class Sum, int M, int N, class F, class... Bias>
-[[kc::tile_kernel]] void join_splits_kernel(TileOut<R, 1, M, N> c, Slice<Sum, 4> shares, F function,
-                                            Slice<Bias>... bias) {
-  constexpr int at_once = 8;
-  Tile<Sum, 1, at_once, M, N> sums;
-  for (Index i = 0; i < ceil_div(shares.extent(1), at_once); ++i)
-    sums = sums + kc::load<1, at_once, M, N>(shares, c.index(0), i, c.index(1), c.index(2));
-  finish_product(c, kc::reshape<1, M, N>(kc::reduce_sum<1>(sums)), function, bias...);
+/// `a` and `b` are as they lie in memory, and so transposed if the flags say so. They are aligned.
+template <ProductTile Choice, bool TransposedA, bool TransposedB, class R, class T, class F,
+          class... Bias>
+void launch_product(Stream &stream, Index splits, Tensor<R, 3> &c, const Tensor<const T, 3> &a,
+                    const Tensor<const T, 3> &b, const F &function, const Bias &...bias) {
+  using Sum = ProductSum<R, T>;
+  constexpr int m = Choice.rows, n = Choice.columns, k = Choice.step_bytes / sizeof(T);
+  if constexpr (Choice.splits) {
+    const Index steps = ceil_div(a.extent(TransposedA ? 1 : 2), k), each = ceil_div(steps, splits);
+    auto shares = stream.allocate<Sum>(ceil_div(steps, each), c.extent(0), c.extent(1),
+                                       aligned_length<Sum>(c.extent(2)));
+    stream.launch<split_product<k, TransposedA, TransposedB, Sum, T, m, n>>(
+        kc::partition<1, 1, m, n>(shares), a, b, each);
+    stream.launch<join_shares<R, Sum, 512, F, ElementIn<Bias>...>>(kc::partition<1, 1, 512>(c),
+                                                                   shares, function, bias...);
+  } else {
+    AlignedOutput<R, 3> target(stream, c);
+    stream.launch<aligned_product<k, TransposedA, TransposedB, R, T, m, n, F, ElementIn<Bias>...>>(
+        kc::partition<1, m, n>(target.get()), a, b, function, bias...);
+    target.finish();
+  }
 }
 
-struct ProductTile {
-  int rows, columns, step_bytes;
-  Summation summation = Summation::serial;
-};
-/// The first reuses most of what it loads. The others are for outputs too small to go round.
-inline constexpr ProductTile large_tile{128, 256, 128}, small_tile{128, 64, 256},
-    split_tile{128, 128, 128, Summation::split};
-
-/// How many threads the CPU device has depends on the process, so it counts as a small GPU.
-inline Index count_processors(const Stream &stream) {
-  return stream.device().is_gpu() ? stream.device().properties().processors : 4;
-}
-
-/// Chooses among those from the extents and the device alone. A choice by timing would change the
-/// order of the additions, and so the result's bits, from one run to the next.
-class ProductPlan {
-public:
-  enum class Choice : std::uint8_t { large, small, split };
-
-  ProductPlan(Index batch, Index rows, Index columns, Index depth_bytes, Index processors)
-      : batch_(batch), rows_(rows), columns_(columns),
-        steps_(ceil_div(depth_bytes, split_tile.step_bytes)), processors_(processors) {}
-
-  /// How many of `split_tile`'s steps each split takes, and how many splits that makes.
-  Index steps_per_split() const { return ceil_div(steps_, most_splits()); }
-  Index splits() const { return ceil_div(steps_, steps_per_split()); }
-
-  Choice choose() const {
-    const Index large = bound_by_memory(waves(large_tile) * (large_step * steps_ + large_store));
-    const Index small = bound_by_memory(waves(small_tile) * (small_step * steps_ + small_store));
-    if (most_splits() > 1 && bound_by_memory(split_step * steps_per_split()) + split_join <
-                                 (small < large ? small : large))
-      return Choice::split;
-    return small < large ? Choice::small : Choice::large;
-  }
-
-private:
-  /// Nanoseconds for 128 bytes of the shared axis, and to finish a tile.
-  static constexpr Index large_step = 580, large_store = 2500;
-  static constexpr Index small_step = 280, small_store = 800;
-  static constexpr Index split_step = 420, split_join = 6000;
-
-  /// No tile is faster than reading the operands once.
-  Index bound_by_memory(Index time) const {
-    constexpr Index bytes_per_nanosecond = 22; // For each multiprocessor.
-    const Index reading = batch_ * (rows_ + columns_) * steps_ * split_tile.step_bytes /
-                          (bytes_per_nanosecond * processors_);
-    return time < reading ? reading : time;
-  }
-  Index count(const ProductTile &tile) const {
-    return batch_ * ceil_div(rows_, tile.rows) * ceil_div(columns_, tile.columns);
-  }
-  /// How many tiles the busiest multiprocessor takes.
-  Index waves(const ProductTile &tile) const { return ceil_div(count(tile), processors_); }
-  /// As many as fill the device, if each still has some steps to go.
-  Index most_splits() const {
-    constexpr Index least_steps = 8;
-    const Index room = count(split_tile) > 0 ? processors_ / count(split_tile) : 0;
-    return room < steps_ / least_steps ? room : steps_ / least_steps;
-  }
-
-  Index batch_, rows_, columns_, steps_, processors_;
-};
-
-/// `a` and `b` are as they lie in memory, and so transposed if the flags say so.
 template <bool TransposedA, bool TransposedB, class R, class T, class F, class... Bias>
 void launch_gemm(Stream &stream, Tensor<R, 3> &c, const Tensor<const T, 3> &a,
                  const Tensor<const T, 3> &b, const F &function, const Bias &...bias) {
-  using Sum = ProductSum<R, T>;
-  const ProductPlan plan(c.extent(0), c.extent(1), c.extent(2),
-                         a.extent(TransposedA ? 1 : 2) * Index{sizeof(T)},
-                         count_processors(stream));
-  auto launch = [&]<ProductTile Choice> {
-    constexpr int m = Choice.rows, n = Choice.columns, k = Choice.step_bytes / sizeof(T);
-    if constexpr (Choice.summation == Summation::split) {
-      const Index steps = plan.steps_per_split(), splits = plan.splits();
-      auto shares = stream.allocate<Sum>(c.extent(0) * splits, c.extent(1), c.extent(2));
-      stream.launch<
-          product_kernel<k, TransposedA, TransposedB, Choice.summation, Sum, T, m, n, Unchanged>>(
-          kc::partition<1, m, n>(shares), a, b, steps, Unchanged());
-      stream.launch<join_splits_kernel<R, Sum, 2, n, F, ElementIn<Bias>...>>(
-          kc::partition<1, 2, n>(c), shares.view(c.extent(0), splits, c.extent(1), c.extent(2)),
-          function, bias...);
-    } else {
-      stream.launch<product_kernel<k, TransposedA, TransposedB, Choice.summation, R, T, m, n, F,
-                                   ElementIn<Bias>...>>(kc::partition<1, m, n>(c), a, b, 0,
-                                                        function, bias...);
-    }
+  constexpr bool is_scalar = !on_tensor_cores<R, T>;
+  static constexpr auto &tiles = []() -> auto & {
+    if constexpr (is_scalar)
+      return scalar_tiles;
+    else
+      return tensor_core_tiles;
+  }();
+  static constexpr auto suits = [](const ProductTile &tile) {
+    return (tile.layouts >> (2 * TransposedA + TransposedB) & 1) != 0 &&
+           (sizeof(ProductSum<R, T>) <= 4 || tile.rows <= 64);
   };
+  const Product product{c.extent(0),
+                        c.extent(1),
+                        c.extent(2),
+                        a.extent(TransposedA ? 1 : 2) * Index{sizeof(T)},
+                        count_processors(stream),
+                        is_scalar ? 4 : 1};
+  using Launch = void (*)(Stream &, Index, Tensor<R, 3> &, const Tensor<const T, 3> &,
+                          const Tensor<const T, 3> &, const F &, const Bias &...);
+  auto find_launch = []<int I>() -> Launch {
+    if constexpr (suits(tiles[I]))
+      return launch_product<tiles[I], TransposedA, TransposedB>;
+    return nullptr;
+  };
+  const auto launches = [&]<int... I>(std::integer_sequence<int, I...>) {
+    return std::array{find_launch.template operator()<I>()...};
+  }(std::make_integer_sequence<int, std::size(tiles)>());
+  const int chosen = product.choose(tiles, suits);
+  launches[chosen](stream, product.count_splits(tiles[chosen]), c, aligned(stream, a),
+                   aligned(stream, b), function, bias...);
+}
 
-  // A second sum takes registers, and so occupancy, which shorter products need not give up.
-  if constexpr (!on_tensor_cores<R, T> && is_real<Sum>)
-    if (a.extent(TransposedA ? 1 : 2) > longest_serial_sum)
-      return launch.template operator()<ProductTile{64, 64, 16 * sizeof(T), Summation::blocked}>();
-
-  // Each candidate is another kernel to compile, so the rarer cases have just one.
-  if constexpr (!on_tensor_cores<R, T>)
-    launch.template operator()<ProductTile{64, 64, 16 * sizeof(T)}>();
-  else if constexpr (TransposedA)
-    launch.template operator()<ProductTile{128, 128, 128}>();
-  else if (plan.choose() == ProductPlan::Choice::split)
-    launch.template operator()<split_tile>();
-  else if (plan.choose() == ProductPlan::Choice::small)
-    launch.template operator()<small_tile>();
-  else
-    launch.template operator()<large_tile>();
+/// Whether its columns are nearer to being contiguous than its rows.
+bool lies_transposed(const auto &x) {
+  return !is_aligned(x) &&
+         (is_aligned(x.permute(0, 2, 1)) || (x.stride(1) < x.stride(2) && x.extent(1) > 1));
 }
 
 template <class C, class A, class B, class F, class... Bias>
 void gemm(Stream &stream, C &c, const A &a, const B &b, const F &function, const Bias &...bias) {
+  using R = ElementIn<C>;
+  using T = ElementIn<A>;
   const Call call("gemm");
   auto expect = [&](const char *name, const auto &x, Index batch, Index rows, Index columns) {
     call.expect(name, x, x.rank == 2 ? Extents{{rows, columns}} : Extents{{batch, rows, columns}});
   };
-  const Index batch = A::rank == 3 ? extent(a, 0) : B::rank == 3 ? extent(b, 0) : 1;
-  expect("b", b, batch, extent(a, -1), extent(b, -1));
+  const Index batch = A::rank == 3   ? extent(a, 0)
+                      : B::rank == 3 ? extent(b, 0)
+                                     : 1,
+              depth = extent(a, -1);
+  expect("b", b, batch, depth, extent(b, -1));
   expect("c", c, batch, extent(a, -2), extent(b, -1));
   (call.expect("bias", bias, {{extent(b, -1)}}), ...);
 
   auto out = call.fold<3>("c", c);
   const auto left = call.fold<3>("a", a), right = call.fold<3>("b", b);
-  auto with_left = [&]<bool Transposed>(const auto &stored) {
-    if (right.stride(1) < right.stride(2))
-      launch_gemm<Transposed, true>(stream, out, stored, right.permute(0, 2, 1), function, bias...);
-    else
-      launch_gemm<Transposed, false>(stream, out, stored, right, function, bias...);
+  // A second sum takes registers, and so occupancy, which shorter products need not give up.
+  constexpr bool drifts = !on_tensor_cores<R, T> && is_real<ProductSum<R, T>>;
+  const Index longest = kc::max(kc::max(batch, depth), kc::max(out.extent(1), out.extent(2)));
+  auto with_any_strides = [&]<bool Transposed>(const auto &rows, const auto &stored) {
+    stream.launch<strided_product<128 / kc::max(sizeof(T), sizeof(float)), Transposed, drifts, R, T,
+                                  64, 64, F, ElementIn<Bias>...>>(kc::partition<1, 64, 64>(out),
+                                                                  rows, stored, function, bias...);
   };
-  if constexpr (on_tensor_cores<ElementIn<C>, ElementIn<A>>)
-    if (left.stride(1) < left.stride(2) && left.extent(1) > 1)
-      return with_left.template operator()<true>(left.permute(0, 2, 1));
-  with_left.template operator()<false>(left);
+  if (out.size() == 0 || depth == 0 || longest > abi::max_mapped_extent)
+    return with_any_strides.template operator()<false>(left, right);
+
+  auto with_both = [&]<bool TransposedA, bool TransposedB>(const auto &first, const auto &second) {
+    if constexpr (drifts)
+      if (depth > longest_serial_sum)
+        return with_any_strides.template operator()<TransposedB>(aligned(stream, first),
+                                                                 aligned(stream, second));
+    launch_gemm<TransposedA, TransposedB>(stream, out, first, second, function, bias...);
+  };
+  auto with_left = [&]<bool Transposed>(const auto &stored) {
+    if (lies_transposed(right))
+      with_both.template operator()<Transposed, true>(stored, right.permute(0, 2, 1));
+    else
+      with_both.template operator()<Transposed, false>(stored, right);
+  };
+  if (!lies_transposed(left)) {
+    with_left.template operator()<false>(left);
+  } else if constexpr (on_tensor_cores<R, T>) {
+    with_left.template operator()<true>(left.permute(0, 2, 1));
+  } else {
+    // Beside plain multiply-adds, a copy costs little.
+    auto copy = allocate_aligned<T, 3>(stream, extents_of(left)).slice(2, 0, depth);
+    kernels::transpose(stream, copy, left.permute(0, 2, 1));
+    with_left.template operator()<false>(std::as_const(copy).view());
+  }
 }
 
 /// A matrix, or a batch of them.

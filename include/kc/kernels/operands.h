@@ -50,6 +50,10 @@ template <Input... T> bool are_flat(const T &...tensors) {
   return (can_fold(Internals::view(tensors), 1) && ...);
 }
 
+bool is_aligned(const View &view);
+/// Whether the fastest form of any kernel can read it.
+template <Input T> bool is_aligned(const T &tensor) { return is_aligned(Internals::view(tensor)); }
+
 bool holds_words(const View &view);
 View as_words(const View &view);
 

@@ -51,6 +51,11 @@ template <class Launch> void with_walking_tile(Index columns, Launch launch) {
     launch.template operator()<1, chunk_width>();
 }
 
+/// How many threads the CPU device has depends on the process, so it counts as a small GPU.
+inline Index count_processors(const Stream &stream) {
+  return stream.device().is_gpu() ? stream.device().properties().processors : 4;
+}
+
 /// Into how many pieces to cut each row, so that a few long rows still occupy the device.
 inline Index count_pieces(Index rows, Index columns, Index most) {
   constexpr Index enough_runs = 16384, least_piece = Index{4} * chunk_width;

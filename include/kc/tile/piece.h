@@ -9,5 +9,6 @@ namespace kc {
 inline constexpr int whole = abi::whole_axis;
 
 template <class T, int... Extents> class TileOut;
+template <class T, int... Extents> class RaggedOut;
 
 } // namespace kc

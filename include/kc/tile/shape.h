@@ -3,6 +3,8 @@
 
 #include <kc/tile/elementwise.h>
 
+#include <utility>
+
 namespace kc {
 namespace detail {
 
@@ -101,6 +103,29 @@ KC_INLINE auto extract_from(const T &tile, Index index, I... later) {
     return extract_from<Wanted, Axis + 1>(result, later...);
 }
 
+template <class T, int... Extents>
+KC_INLINE Tile<ElementOf<T>, Extents...> take(const T &tile,
+                                              const Tile<int, Extents...> &positions) {
+  return TileAccess::wrap<Tile<ElementOf<T>, Extents...>>(
+      __kc_tile_take(TileAccess::handle(tile), TileAccess::handle(positions)));
+}
+
+/// The same for parts of any extents.
+template <int... Extents, class T, int... Axes, class... I>
+KC_INLINE auto extract_by_position(const T &tile, std::integer_sequence<int, Axes...>,
+                                   I... indices) {
+  Tile<int, Extents...> positions;
+  Tile<bool, Extents...> inside(true);
+  auto add = [&](int extent, const auto &steps, int part, Index index) {
+    const auto along =
+        steps + (index >= 0 && index < extent ? static_cast<int>(index) * part : extent);
+    positions = positions * extent + along;
+    inside = inside & (along < extent);
+  };
+  (add(T::extent(Axes), kc::iota<Axes, Extents...>(), Extents, indices), ...);
+  return kc::select(inside, detail::take(tile, positions), ElementOf<T>());
+}
+
 } // namespace detail
 
 /// The part with these extents at these tile indices. Past the edge it holds zeros.
@@ -108,8 +133,12 @@ template <int... Extents, class T, int... Whole, detail::Subscript... I>
   requires(sizeof...(I) == sizeof...(Whole) && sizeof...(Extents) == sizeof...(Whole) &&
            ((Extents <= Whole) && ...))
 KC_INLINE Tile<T, Extents...> extract(const Tile<T, Whole...> &tile, I... indices) {
-  return detail::extract_from<detail::make_shape<Extents...>()>(tile,
-                                                                static_cast<Index>(indices)...);
+  if constexpr (((Extents == Whole || ((Whole & (Whole - 1)) == 0 && Whole % Extents == 0)) && ...))
+    return detail::extract_from<detail::make_shape<Extents...>()>(tile,
+                                                                  static_cast<Index>(indices)...);
+  else
+    return detail::extract_by_position<Extents...>(
+        tile, std::make_integer_sequence<int, sizeof...(I)>(), static_cast<Index>(indices)...);
 }
 
 } // namespace kc

@@ -130,6 +130,11 @@ struct TileAccess {
                                          at4, at5, value.handle_, Access == abi::Access::atomic));
   }
 
+  template <class T, int Rank>
+  KC_INLINE static Index group(const SliceBase<T, Rank, abi::Access::tile> &slice, int what) {
+    return __kc_tile_group(slice.data_.handle, slice.signature_, what);
+  }
+
   template <class T, int Rank, AnyTile Value>
   KC_INLINE static void store(const SliceBase<T, Rank, abi::Access::tile> &slice,
                               const Value &value, Index index0, Index index1, Index index2,
@@ -158,15 +163,16 @@ struct Identity {
 
 } // namespace detail
 
-/// An immutable array of values, spread over the threads of a block. Each extent is a power of two.
+/// An immutable array of values, spread over the threads of a block. Each extent is a power of two,
+/// or a multiple of 8.
 template <TileElement T, int... Extents> class Tile {
 public:
   using value_type = T;
   static constexpr int rank = sizeof...(Extents);
 
   static_assert(rank >= 1 && rank <= abi::max_tile_rank, "a tile has 1 to 4 extents");
-  static_assert(((Extents > 0 && (Extents & (Extents - 1)) == 0) && ...),
-                "a tile's extents must be powers of two");
+  static_assert(((Extents > 0 && ((Extents & (Extents - 1)) == 0 || Extents % 8 == 0)) && ...),
+                "a tile's extents must be powers of two, or multiples of 8");
 
   /// Zeros.
   KC_INLINE Tile() : Tile(T()) {}
@@ -210,13 +216,6 @@ KC_INLINE Tile<To, Extents...> cast(const Tile<From, Extents...> &tile) {
     return tile;
   else
     return kc::map(detail::convert<To, From>, tile);
-}
-
-/// Reads each element's bits as another type of the same size.
-template <TileElement To, class From, int... Extents>
-  requires(sizeof(To) == sizeof(From) && !std::is_same_v<To, bool>)
-KC_INLINE Tile<To, Extents...> bit_cast(const Tile<From, Extents...> &tile) {
-  return kc::map([](From value) { return __builtin_bit_cast(To, value); }, tile);
 }
 
 /// This run's place among the tiles, along an axis from 0 to 3.

@@ -15,6 +15,7 @@ enum class Attribute : std::uint8_t {
   LaunchBounds,
   Warps,
   Stages,
+  FastestFormOnly,
   Device
 };
 

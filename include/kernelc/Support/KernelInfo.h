@@ -43,6 +43,7 @@ struct SliceInfo {
   kc::abi::Access access = kc::abi::Access::read;
   kc::abi::Guarantee guarantee = kc::abi::Guarantee::none;
   std::array<int32_t, kc::abi::max_tile_rank> tile{};
+  bool isRagged = false;
 };
 
 /// Where the fields of a `kc::abi::SliceData` lie.
@@ -72,6 +73,7 @@ struct KernelInfo {
   std::optional<int32_t> minBlocks;
   /// Of a tile kernel, if its author chose.
   std::optional<int32_t> warps, stages;
+  bool fastestFormOnly = false;
   std::vector<ParamInfo> params;
   std::vector<SliceInfo> slices;
 

@@ -29,6 +29,7 @@ public:
                           lowering.constant(int64_t{4} * variable, 64), 4);
   }
   void initBarriers(RolesOp roles);
+  void spoilPadding();
   /// Waits until the next slot is full or empty, moves on, and gives that slot.
   Value take(bool isFull);
   void release(ReleaseOp release);
@@ -91,6 +92,26 @@ void TileLowering::Channel::initBarriers(RolesOp roles) {
       simt::MBarrierInitOp::create(builder, lowering.barriers,
                                    lowering.getBarrier(op, lowering.constant(slot), isFull),
                                    isFull ? fills : releases);
+}
+
+/// The TMA unit leaves a tile's padding unwritten, and the sanitizer would object to its being
+/// read.
+void TileLowering::Channel::spoilPadding() {
+  if (!lowering.kernel.getSanitized() || llvm::none_of(op->getUsers(), [](Operation *user) {
+        auto fetch = dyn_cast<FetchOp>(user);
+        return fetch && fetch.getTile().isPadded();
+      }))
+    return;
+  const RangeAttr range = getMark<ScratchMark>(op);
+  scf::ForOp::create(builder, lowering.constant(range.getBegin(), 64),
+                     lowering.constant(range.getBegin() + range.getBytes(), 64),
+                     lowering.constant(8, 64), ValueRange(),
+                     [&](OpBuilder &, Location, Value offset, ValueRange) {
+                       simt::StoreOp::create(builder, lowering.constant(-1, 64), lowering.array,
+                                             offset, lowering.constant(0, 64), 8);
+                       scf::YieldOp::create(builder);
+                     });
+  simt::ProxyFenceOp::create(builder);
 }
 
 Value TileLowering::Channel::take(bool isFull) {
@@ -216,8 +237,10 @@ void TileLowering::lowerRoles(RolesOp roles) {
     barriers = simt::SharedOp::create(
         builder, builder.getType<simt::BufferType>(simt::Memory::shared, bytes, 1), "barriers", 8);
   when(compare(Predicate::eq, thread, constant(0)), {}, [&] {
-    for (const ChannelOp channel : all)
+    for (const ChannelOp channel : all) {
       Channel(*this, channel).initBarriers(roles);
+      Channel(*this, channel).spoilPadding();
+    }
     return Values();
   });
   simt::BarrierOp::create(builder, simt::CollectiveScope::cluster).setRelaxed(true);

@@ -27,9 +27,27 @@ static Layout without(const Layout &layout, uint32_t bit) {
   return layout.transform([&](uint32_t index) { return index & ~bit; });
 }
 
-TileLowering::Values TileLowering::combine(Operation *op, Values earlier, ValueRange later) {
-  llvm::append_range(earlier, later);
-  return inlineBody(op, earlier);
+/// Padding follows the elements. So a scan never lets it into one, and a reduction only along its
+/// axis.
+TileLowering::Values TileLowering::combine(Operation *op, const Layout &layout, uint32_t index,
+                                           ValueRange earlier, ValueRange later, ValueRange alone) {
+  auto run = [&] {
+    Values both(earlier);
+    llvm::append_range(both, later);
+    return inlineBody(op, both);
+  };
+  const TileType type = getTileType(op->getOperand(0));
+  alone = alone.empty() ? earlier : alone;
+  if (type.isPadded() && mustSkipPadding(op))
+    return when(isInside(type, layout, index), alone, run);
+  Values results = run();
+  if (auto reduce = dyn_cast<ReduceOp>(op); reduce && type.isPadded()) {
+    const uint32_t mask = type.getAxisMask(reduce.getAxis());
+    const Value inside = isInside(type, without(layout, ~mask), index & mask);
+    for (auto [result, other] : llvm::zip(results, alone))
+      result = select(inside, result, other);
+  }
+  return results;
 }
 
 TileLowering::Fragments TileLowering::getOperands(Operation *op) {
@@ -40,8 +58,9 @@ TileLowering::Fragments TileLowering::getOperands(Operation *op) {
 }
 
 void TileLowering::foldRegisters(Operation *op, Fragments &parts, uint32_t bit) {
-  rebuild(parts, without(parts.front().layout, bit), [&](uint32_t index) {
-    return combine(op, pick(parts, index), pick(parts, index | bit));
+  const Layout folded = without(parts.front().layout, bit);
+  rebuild(parts, folded, [&](uint32_t index) {
+    return combine(op, folded, index | bit, pick(parts, index), pick(parts, index | bit));
   });
 }
 
@@ -52,11 +71,16 @@ void TileLowering::foldWithinWarps(ReduceOp reduce, Fragments &parts, uint32_t m
     const uint32_t bit = parts.front().layout.threads[lane] & mask;
     if (bit == 0)
       continue;
-    rebuild(parts, without(parts.front().layout, bit), [&](uint32_t index) {
+    const Layout folded = without(parts.front().layout, bit);
+    rebuild(parts, folded, [&](uint32_t index) {
       const Values own = pick(parts, index);
-      return combine(reduce, own, Values(llvm::map_range(own, [&](Value value) {
-                       return shuffle(value, 1U << lane);
-                     })));
+      Values other, lower;
+      for (const Value value : own) {
+        other.push_back(shuffle(value, 1U << lane));
+        if (getTileType(reduce.getOperand(0)).isPadded())
+          lower.push_back(select(lacksBits(1U << lane), value, other.back()));
+      }
+      return combine(reduce, folded, index | bit, own, other, lower);
     });
   }
 }
@@ -100,7 +124,8 @@ void TileLowering::lowerScan(ScanOp scan) {
     if (holder == layout.threads.end()) {
       rebuild(prefixes, layout, [&](uint32_t index) {
         const Values own = pick(prefixes, index);
-        return (index & bit) == 0 ? own : combine(scan, pick(totals, index ^ bit), own);
+        return (index & bit) == 0 ? own
+                                  : combine(scan, layout, index, pick(totals, index ^ bit), own);
       });
       if (bit != bits.back())
         foldRegisters(scan, totals, bit);
@@ -126,7 +151,7 @@ void TileLowering::lowerScan(ScanOp scan) {
     };
     rebuild(prefixes, layout, [&](uint32_t index) {
       const Values own = pick(prefixes, index);
-      auto extend = [&] { return combine(scan, pick(partners, index), own); };
+      auto extend = [&] { return combine(scan, layout, index, pick(partners, index), own); };
       // In the earlier thread the operands are in the wrong order, which a check must not see.
       return canFail(scan) ? either(
                                  isEarlier, [&] { return Values(own); }, extend)
@@ -137,7 +162,7 @@ void TileLowering::lowerScan(ScanOp scan) {
         const Values own = pick(totals, index);
         const Values other = pick(partners, index);
         const Values earlier = choose(own, other);
-        return combine(scan, earlier, choose(other, own));
+        return combine(scan, without(current, bit), index | bit, earlier, choose(other, own));
       });
   }
   for (auto [result, part] : llvm::zip(scan.getResults(), prefixes))

@@ -211,6 +211,7 @@ void TileLowering::lowerOp(Operation *op) {
       .Case([&](GatherOp gather) { lowerGather(gather); })
       .Case([&](ScatterOp scatter) { lowerScatter(scatter); })
       .Case([&](ConvertOp convert) { lowerConvert(convert); })
+      .Case([&](TakeOp take) { lowerTake(take); })
       .Case<ReshapeOp, PermuteOp>([&](Operation *) { lowerView(op); })
       .Case([&](IotaOp iota) { lowerIota(iota); })
       .Case([&](MapOp map) { lowerMap(map); })

@@ -2,6 +2,7 @@
 
 #include "Lowering.h"
 
+#include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/IR/Target.h"
 
 #include <map>
@@ -20,6 +21,33 @@ Fragment Fragment::build(const Layout &layout, function_ref<Value(uint32_t)> ele
 TileLowering::Values TileLowering::getElements(Value tile) const {
   const Fragment &source = get(tile);
   return Fragment::build(getLayout(tile), [&](uint32_t index) { return source.at(index); }).values;
+}
+
+void TileLowering::define(Value tile, Fragment fragment) {
+  if (const TileType type = getTileType(tile); type.isPadded())
+    for (auto [reg, value] : llvm::enumerate(fragment.values))
+      if (!type.contains(fragment.layout.getIndex(reg)))
+        value = zero(value.getType());
+  fragments[tile] = std::move(fragment);
+}
+
+Value TileLowering::isInside(TileType type, const Layout &layout, uint32_t index) {
+  Value inside = constant(type.contains(index) ? 1 : 0, 1);
+  for (auto [axis, extent] : llvm::enumerate(type.getExtents())) {
+    auto coordinate = [&](uint32_t each) { return type.getCoordinate(each, axis); };
+    if (coordinate(index | getUnion(layout.threads)) >= extent)
+      inside = make<arith::AndIOp>(
+          compare(arith::CmpIPredicate::slt,
+                  combineAtRunTime(layout.transform(coordinate).threads, thread),
+                  constant(extent - coordinate(index))),
+          inside);
+  }
+  return inside;
+}
+
+bool TileLowering::mustSkipPadding(Operation *op) {
+  return !llvm::all_of(op->getRegion(0).front().without_terminator(),
+                       [](Operation &inner) { return canSpeculate(&inner); });
 }
 
 void TileLowering::lowerView(Operation *view) {
@@ -118,6 +146,7 @@ void TileLowering::lowerMap(MapOp map) {
   const Layout layout = getWorkingLayout(map);
   const TileType domain = getDomain(map);
   const SmallVector<Value> written = map.getWrittenSlices();
+  const bool skipsPadding = domain.isPadded() && mustSkipPadding(map);
   auto runAll = [&] {
     Values all;
     // Without writes, equal arguments give equal results; a fill computes just one.
@@ -129,7 +158,14 @@ void TileLowering::lowerMap(MapOp map) {
             get(tile).at(getBroadcastIndex(layout.getIndex(reg), domain, getTileType(tile))));
       auto [entry, isNew] = known.try_emplace(SmallVector<const void *>(
           llvm::map_range(arguments, [](Value value) { return value.getAsOpaquePointer(); })));
-      if (isNew || !written.empty())
+      if (skipsPadding)
+        entry->second =
+            when(isInside(domain, layout, layout.getIndex(reg)),
+                 Values(llvm::map_range(
+                     map.getResults(),
+                     [&](Value result) { return zero(getTileType(result).getScalarType()); })),
+                 [&] { return inlineBody(map, arguments); });
+      else if (isNew || !written.empty())
         entry->second = inlineBody(map, arguments);
       llvm::append_range(all, entry->second);
     }

@@ -13,7 +13,7 @@ namespace kernelc::tile {
 void TileLowering::fetchByTMA(FetchOp op) {
   const TileType type = op.getTile();
   SmallVector<Value> origin;
-  for (auto [index, extent] : llvm::zip(op.getIndices(), type.getShape())) {
+  for (auto [index, extent] : llvm::zip(op.getIndices(), type.getExtents())) {
     const int64_t scale = op.getByElement() ? 1 : extent;
     const Value near =
         make<arith::MinSIOp>(make<arith::MaxSIOp>(index, constant(-extent / scale, 64)),
@@ -21,55 +21,43 @@ void TileLowering::fetchByTMA(FetchOp op) {
     origin.push_back(make<arith::MulIOp>(resize(near, 32), constant(scale)));
   }
 
-  // A box is the longest start of the tile's order in shared memory that the hardware can copy.
-  const Bases order = SharedLayout::getStagedOrder(type);
-  SmallVector<int32_t> box(type.getRank(), 1);
-  size_t boxBits = 0;
-  for (; boxBits + (op.getMulticast() ? 1 : 0) < order.size(); ++boxBits) {
-    const unsigned axis = type.getAxis(order[boxBits]);
-    const int32_t most = axis + 1 == type.getRank()
-                             ? simt::maxBoxRowBytes / static_cast<int32_t>(type.getElementBytes())
-                             : simt::maxBoxExtent;
-    if (box[axis] == most)
-      break;
-    box[axis] *= 2;
-  }
-  const ArrayRef<uint32_t> others = ArrayRef(order).drop_front(boxBits);
-  const int64_t boxBytes = int64_t{type.getElementBytes()} << boxBits;
-
+  const FetchedBoxes boxes(type, /*halves=*/op.getMulticast());
+  const SharedLayout layout = SharedLayout::getStaged(type);
   const ChannelOp channel = getChannel(op.getChannel());
-  Value target = getSlotStart(channel, op.getSlot(), op.getOffset());
-  auto copy = [&](uint32_t boxes, bool multicast) {
-    for (const uint32_t number : llvm::seq(boxes)) {
+  const Value target = getSlotStart(channel, op.getSlot(), op.getOffset());
+  // With a `rank`, each of the two blocks copies half of the boxes for both.
+  auto copy = [&](Value rank) {
+    const ArrayRef<uint32_t> corners = boxes.corners;
+    const size_t count = corners.size() / (rank ? 2 : 1);
+    for (auto [first, second] : llvm::zip(corners, corners.take_back(count))) {
+      auto advance = [&](Value base, int64_t ofFirst, int64_t ofSecond) {
+        if (rank)
+          base = make<arith::AddIOp>(base, make<arith::MulIOp>(rank, constant(ofSecond - ofFirst)));
+        return make<arith::AddIOp>(base, constant(ofFirst));
+      };
       SmallVector<Value> start;
-      for (auto [axis, first] : llvm::enumerate(origin))
-        start.push_back(make<arith::AddIOp>(
-            first, constant(type.getCoordinate(combineBases(others, number), axis))));
+      for (auto [axis, base] : llvm::enumerate(origin))
+        start.push_back(
+            advance(base, type.getCoordinate(first, axis), type.getCoordinate(second, axis)));
       simt::TensorLoadOp::create(
-          builder, op.getBuffer(), start, box, array,
-          resize(make<arith::AddIOp>(target, constant(number * boxBytes)), 64), barriers,
-          getBarrier(channel, op.getSlot(), /*isFull=*/true), multicast);
+          builder, op.getBuffer(), start, boxes.extents, array,
+          resize(advance(target, layout.getDistance(first), layout.getDistance(second)), 64),
+          barriers, getBarrier(channel, op.getSlot(), /*isFull=*/true),
+          /*multicast=*/rank != nullptr);
     }
   };
-  const uint32_t boxes = 1U << others.size();
   if (!op.getMulticast())
-    return copy(boxes, /*multicast=*/false);
+    return copy(nullptr);
 
   const OpBuilder::InsertionGuard guard(builder);
   auto branch = scf::IfOp::create(
       builder, compare(Predicate::eq, simt::ClusterSizeOp::create(builder), constant(1)),
       /*withElseRegion=*/true);
   builder.setInsertionPointToStart(branch.thenBlock());
-  copy(boxes, /*multicast=*/false);
+  copy(nullptr);
   builder.setInsertionPointToStart(branch.elseBlock());
-  const Value rank =
-      make<arith::AndIOp>(resize(simt::BlockIdOp::create(builder, simt::Axis::x), 32), constant(1));
-  const unsigned halved = type.getAxis(others.back());
-  origin[halved] = make<arith::AddIOp>(
-      origin[halved],
-      make<arith::MulIOp>(rank, constant(type.getCoordinate(others.back(), halved))));
-  target = make<arith::AddIOp>(target, make<arith::MulIOp>(rank, constant(boxes / 2 * boxBytes)));
-  copy(boxes / 2, /*multicast=*/true);
+  copy(make<arith::AndIOp>(resize(simt::BlockIdOp::create(builder, simt::Axis::x), 32),
+                           constant(1)));
 }
 
 void TileLowering::fetchByThreads(FetchOp fetch) {
@@ -114,11 +102,12 @@ void TileLowering::fetchByThreads(FetchOp fetch) {
   };
   when(lacksBits(layout.getCopyMask()), {}, [&] {
     if (fetch.getRun()) {
-      const Places places(*this, buffer, fetch.getIndices(), type, fetch.getRunAttr(), vector);
+      const Places places(*this, buffer, fetch.getIndices(), type, layout, fetch.getRunAttr(),
+                          vector);
       return copyAll(places, [&](uint32_t index) { return places.isRun(index); });
     }
-    const Window window(*this, buffer, fetch.getIndices(), fetch.getByElement(), type, layout,
-                        vector);
+    const Window window(*this, buffer, fetch.getIndices(), /*rows=*/{}, fetch.getByElement(), type,
+                        layout, vector);
     return copyAll(window, [&](uint32_t index) -> Value {
       if (vector == 1 || getSlice(buffer).getAligned())
         return window.areVectorsAligned();

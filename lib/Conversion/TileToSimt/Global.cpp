@@ -57,8 +57,9 @@ Fragment TileLowering::lowerLoad(LoadOp load, const Layout &layout, Value shift)
       touch(output->getResult(0), /*writes=*/false, type, layout);
   }
   Fragment fragment{layout.sorted(), {}};
-  const Window window(*this, load.getBuffer(), load.getIndices(), load.getByElement(), type, layout,
-                      getWidestAccess(load.getBuffer(), type), shift);
+  const Window window(*this, load.getBuffer(), load.getIndices(), load.getRows(),
+                      load.getByElement(), type, layout, getWidestAccess(load.getBuffer(), type),
+                      shift);
   const uint32_t vector = window.getVector();
 
   // Every way gives vectors, so that nothing waits for a load before its first use.
@@ -126,8 +127,9 @@ void TileLowering::storeFragment(StoreOp store, const Fragment &source, const La
   const Values values =
       Fragment::build(layout, [&](uint32_t index) { return source.at(index); }).values;
   when(lacksBits(layout.getCopyMask()), {}, [&] {
-    const Window window(*this, store.getBuffer(), store.getIndices(), /*byElement=*/false, type,
-                        layout, getWidestAccess(store.getBuffer(), type), shift);
+    const Window window(*this, store.getBuffer(), store.getIndices(), store.getRows(),
+                        /*byElement=*/false, type, layout, getWidestAccess(store.getBuffer(), type),
+                        shift);
     const uint32_t vector = window.getVector();
     Values vectors;
     for (uint32_t reg = 0; reg < values.size(); reg += vector)

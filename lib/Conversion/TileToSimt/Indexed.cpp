@@ -14,8 +14,8 @@ void TileLowering::lowerGather(GatherOp gather) {
   const Value buffer = gather.getBuffer(), pad = gather.getPad();
   const uint32_t vector =
       layout.getVector(getWidestAccess(buffer, gather.getType(), gather.getRunAttr()));
-  const Places places(*this, buffer, gather.getIndices(), gather.getType(), gather.getRunAttr(),
-                      vector);
+  const Places places(*this, buffer, gather.getIndices(), gather.getType(), layout,
+                      gather.getRunAttr(), vector);
   auto loadIf = [&](Value condition, uint32_t index, Value otherwise) {
     return when(condition, otherwise,
                 [&] {
@@ -138,8 +138,8 @@ void TileLowering::lowerScatter(ScatterOp scatter) {
       scatter.getOld()
           ? 1
           : layout.getVector(getWidestAccess(scatter.getBuffer(), type, scatter.getRunAttr()));
-  const Places places(*this, scatter.getBuffer(), scatter.getIndices(), type, scatter.getRunAttr(),
-                      vector);
+  const Places places(*this, scatter.getBuffer(), scatter.getIndices(), type, layout,
+                      scatter.getRunAttr(), vector);
   const bool hasVectorSums = simt::getTarget(scatter).has(simt::Capability::wide_atomics) &&
                              !getNumberType(type).isInteger() && type.getElementBytes() <= 4;
   // The order of atomic additions is open, so they need no barrier among themselves.

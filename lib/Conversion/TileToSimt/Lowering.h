@@ -88,7 +88,12 @@ private:
   const Fragment &get(mlir::Value tile) const { return fragments.at(tile); }
   /// In the order of the registers of its type.
   Values getElements(mlir::Value tile) const;
-  void define(mlir::Value tile, Fragment fragment) { fragments[tile] = std::move(fragment); }
+  /// A register that has padding in every thread becomes zero, so that nothing computes it.
+  void define(mlir::Value tile, Fragment fragment);
+  /// Whether this thread's element at `index` is no padding.
+  mlir::Value isInside(TileType type, const Layout &layout, uint32_t index);
+  /// Whether padding could make the body of `op` fail, loop or write.
+  static bool mustSkipPadding(mlir::Operation *op);
   void lowerView(mlir::Operation *view);
   void lowerIota(IotaOp iota);
   /// False unless the map is one operation on 16-bit floats, which pairs of elements can share.
@@ -135,6 +140,7 @@ private:
   /// Defines `tile` as the whole of the present op's scratch, which `fill` writes.
   void stage(mlir::Value tile, llvm::function_ref<void(const SharedTile &)> fill);
   void lowerConvert(ConvertOp convert);
+  void lowerTake(TakeOp take);
   mlir::Value getOffset(const SharedTile &tile, mlir::Value threadPart, uint32_t threadMask,
                         uint32_t fixed);
   void write(const SharedTile &to, const Fragment &from);
@@ -174,7 +180,10 @@ private:
 
   // Combine.cpp
   using Fragments = llvm::SmallVector<Fragment, 2>;
-  Values combine(mlir::Operation *op, Values earlier, mlir::ValueRange later);
+  /// Gives `alone`, or else `earlier`, if the element at `index` of `layout` is padding. That is
+  /// the first of those that went into the later half.
+  Values combine(mlir::Operation *op, const Layout &layout, uint32_t index,
+                 mlir::ValueRange earlier, mlir::ValueRange later, mlir::ValueRange alone = {});
   Fragments getOperands(mlir::Operation *op);
   void foldRegisters(mlir::Operation *op, Fragments &parts, uint32_t bit);
   void foldWithinWarps(ReduceOp reduce, Fragments &parts, uint32_t mask);

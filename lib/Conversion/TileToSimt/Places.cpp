@@ -8,8 +8,8 @@ using Predicate = arith::CmpIPredicate;
 namespace kernelc::tile {
 
 TileLowering::Places::Places(TileLowering &lowering, Value buffer, ValueRange indices,
-                             TileType type, RunAttr run, uint32_t vector)
-    : lowering(lowering), tiles(indices), type(type), run(run), vector(vector) {
+                             TileType type, const Layout &layout, RunAttr run, uint32_t vector)
+    : lowering(lowering), tiles(indices), type(type), layout(layout), run(run), vector(vector) {
   for (const unsigned axis : llvm::seq(indices.size()))
     extents.push_back(simt::ExtentOp::create(lowering.builder, buffer, axis));
 }
@@ -26,17 +26,18 @@ TileLowering::Values TileLowering::Places::getIndices(uint32_t index) const {
   return indices;
 }
 
-Value TileLowering::Places::containsRow(ValueRange indices) const {
-  Value inside = lowering.constant(1, 1);
-  for (auto [index, extent] : llvm::zip(indices.drop_back(), extents))
-    inside = lowering.make<arith::AndIOp>(lowering.compare(Predicate::ult, index, extent), inside);
+Value TileLowering::Places::containsRow(uint32_t index, ValueRange indices) const {
+  Value inside = lowering.isInside(type, layout, index);
+  for (auto [each, extent] : llvm::zip(indices.drop_back(), extents))
+    inside = lowering.make<arith::AndIOp>(lowering.compare(Predicate::ult, each, extent), inside);
   return inside;
 }
 
 Value TileLowering::Places::contains(uint32_t index) const {
   const Values indices = getIndices(index);
   return lowering.make<arith::AndIOp>(
-      lowering.compare(Predicate::ult, indices.back(), extents.back()), containsRow(indices));
+      lowering.compare(Predicate::ult, indices.back(), extents.back()),
+      containsRow(index, indices));
 }
 
 Value TileLowering::Places::isRun(uint32_t index) const {
@@ -67,7 +68,7 @@ Value TileLowering::Places::countInside(uint32_t index) const {
   const Value inRow =
       lowering.select(lowering.compare(Predicate::ult, indices.back(), extents.back()),
                       lowering.resize(left, 32), lowering.constant(0));
-  return lowering.select(containsRow(indices), inRow, lowering.constant(0));
+  return lowering.select(containsRow(index, indices), inRow, lowering.constant(0));
 }
 
 Value TileLowering::Places::isWhole(uint32_t index) const {
@@ -77,7 +78,7 @@ Value TileLowering::Places::isWhole(uint32_t index) const {
   return lowering.make<arith::AndIOp>(
       lowering.make<arith::AndIOp>(lowering.compare(Predicate::ult, indices.back(), end),
                                    isRun(index)),
-      containsRow(indices));
+      containsRow(index, indices));
 }
 
 Value TileLowering::Places::haveTails() const {

@@ -8,7 +8,7 @@ namespace kernelc::tile {
 class TileLowering::Places {
 public:
   Places(TileLowering &lowering, mlir::Value buffer, mlir::ValueRange indices, TileType type,
-         RunAttr run, uint32_t vector);
+         const Layout &layout, RunAttr run, uint32_t vector);
 
   uint32_t getVector() const { return vector; }
   /// Whether only the end of the slice's rows can spoil a vector.
@@ -29,11 +29,12 @@ public:
   mlir::Value haveTails() const;
 
 private:
-  mlir::Value containsRow(mlir::ValueRange indices) const;
+  mlir::Value containsRow(uint32_t index, mlir::ValueRange indices) const;
 
   TileLowering &lowering;
   mlir::ValueRange tiles;
   TileType type;
+  Layout layout;
   RunAttr run;
   uint32_t vector;
   Values extents;

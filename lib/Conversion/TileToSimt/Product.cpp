@@ -87,7 +87,7 @@ Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
     for (const uint32_t reg : llvm::seq(sum.layout.getRegisterCount())) {
       const uint32_t top = sum.layout.getIndex(reg);
       const uint32_t bottom = top | lowerRows;
-      if ((top & (nextColumn | lowerRows)) != 0)
+      if ((top & (nextColumn | lowerRows)) != 0 || !result.contains(top))
         continue;
       const std::array<uint32_t, 4> indices{top, top | nextColumn, bottom, bottom | nextColumn};
       auto add = [&](simt::MatrixFormat leftFormat, const Values &left,
@@ -141,9 +141,10 @@ Fragment TileLowering::lowerAsScalars(MmaOp mma, const Fragment &sum) {
   auto addStep = [&](OpBuilder &, Location, Value k, ValueRange carried) {
     std::array<Fragment, 2> parts;
     for (auto [factor, whole, part] : llvm::zip(factors, shared, parts)) {
-      const Bases offsets(llvm::map_range(splitBits(factor.getDepth() - 1), [&](uint32_t bit) {
-        return bit < step ? 0 : whole.layout.getOffset(factor.getInnerIndex(bit));
-      }));
+      const Bases offsets(
+          llvm::map_range(splitBits(factor.type.getShape()[factor.inner] - 1), [&](uint32_t bit) {
+            return bit < step ? 0 : whole.layout.getOffset(factor.getInnerIndex(bit));
+          }));
       SharedTile place = whole;
       place.selector = combineAtRunTime(offsets, k);
       place.selectorMask = getUnion(offsets);

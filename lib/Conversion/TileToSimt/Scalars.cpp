@@ -83,6 +83,8 @@ TileLowering::Values TileLowering::either(Value condition, function_ref<Values()
                                           function_ref<Values()> ifFalse) {
   if (matchPattern(condition, m_One()))
     return ifTrue();
+  if (matchPattern(condition, m_Zero()))
+    return ifFalse();
   auto yielding = [&](function_ref<Values()> body) {
     return [this, body](OpBuilder &, Location) {
       const Values results = body();

@@ -250,6 +250,17 @@ void TileLowering::stage(Value tile, function_ref<void(const SharedTile &)> fill
     simt::ProxyFenceOp::create(builder);
 }
 
+void TileLowering::lowerTake(TakeOp take) {
+  touchStaged(take.getSource());
+  const SharedTile from = getShared(take.getSource());
+  define(take, Fragment::build(getLayout(take), [&](uint32_t index) -> Value {
+           const Value offset =
+               combineAtRunTime(from.layout.offsets, get(take.getIndices()).at(index));
+           return simt::LoadOp::create(builder, from.scalar, array, getOffset(from, offset, 0, 0),
+                                       constant(0, 64), simt::getStoredBytes(from.scalar));
+         }));
+}
+
 void TileLowering::lowerConvert(ConvertOp convert) {
   const Value source = convert.getSource();
   if (isShared(convert))

@@ -27,13 +27,16 @@ private:
     Values origin;
   };
 
-  uint32_t getBoxCount() const { return 1U << rounds.size(); }
+  uint32_t getBoxCount() const { return corners.size(); }
   Boxes getBoxes();
   /// As an i32. What the unit cannot take becomes a place that no tensor has.
   Value toCoordinate(Value index, int64_t scale);
+  /// The coordinate in the tile of the warp's first element.
+  Value getWarpStart(unsigned axis);
   Values getStart(const Boxes &boxes, uint32_t round);
-  /// Stores `count` boxes from number `first` on, which must be a multiple of that.
-  void drain(const Boxes &boxes, uint32_t first, uint32_t count);
+  /// Stores up to `batch` boxes from number `first` on, which must be a multiple of that.
+  void drain(const Boxes &boxes, uint32_t first, uint32_t batch);
+  void drainAll(const Boxes &boxes);
   void drainLater(const Boxes &boxes, uint32_t first);
 
   TileLowering &lowering;
@@ -43,16 +46,16 @@ private:
   BoxesAttr plan;
   TileType type, boxType;
   Layout layout, perBox;
-  /// The index bits that count a warp's boxes.
-  Bases rounds;
+  SmallVector<uint32_t> corners;
   uint32_t buffers;
   int64_t pitch;
   SharedTile staging;
   RangeAttr range;
   /// The box's extents along the slice's axes.
   SmallVector<int32_t> extents;
-  /// Whether another store may have left boxes in the buffers, in an order of its own.
-  bool mayFindOthers = false;
+  /// Whether the buffers may have been filled in another order, by another store or by this one's
+  /// last boxes.
+  bool mayFindOthers;
 };
 
 TileLowering::BoxWriter::BoxWriter(TileLowering &lowering, Operation *op, Value buffer,
@@ -61,8 +64,9 @@ TileLowering::BoxWriter::BoxWriter(TileLowering &lowering, Operation *op, Value 
       type(getTileType(op->getOperand(0))),
       boxType(TileType::get(type.getContext(), plan.getExtents().asArrayRef(), type.getElement())),
       layout(getLayout(op->getOperand(0))), perBox(layout),
-      rounds(getBoxBits(op->getOperand(0), plan)), buffers(plan.getBuffers()),
-      pitch(getBoxPitch(type, plan)), range(getMark<ScratchMark>(op)) {
+      corners(getBoxCorners(op->getOperand(0), plan)), buffers(plan.getBuffers()),
+      pitch(getBoxPitch(type, plan)), range(getMark<ScratchMark>(op)),
+      mayFindOthers(getBoxCount() % buffers != 0) {
   auto inBox = [&](uint32_t index) { return getBroadcastIndex(index, type, boxType); };
   llvm::erase_if(perBox.registers, [&](uint32_t index) { return inBox(index) == 0; });
   staging = {SharedLayout::getStaged(boxType).compose(type.getSize(), inBox), type.getScalarType(),
@@ -82,28 +86,34 @@ Value TileLowering::BoxWriter::toCoordinate(Value index, int64_t scale) {
   return lowering.make<arith::MulIOp>(lowering.resize(near, 32), lowering.constant(scale));
 }
 
+Value TileLowering::BoxWriter::getWarpStart(unsigned axis) {
+  return lowering.combineForWarp(
+      layout.transform([&](uint32_t index) { return type.getCoordinate(index, axis); }).threads);
+}
+
 TileLowering::BoxWriter::Boxes TileLowering::BoxWriter::getBoxes() {
   Boxes boxes;
   const Fragment &source = lowering.get(op->getOperand(0));
   for (const uint32_t round : llvm::seq(getBoxCount()))
     boxes.elements.push_back(Fragment::build(perBox, [&](uint32_t index) {
-                               return source.at(index | combineBases(rounds, round));
+                               return source.at(index | corners[round]);
                              }).values);
   for (auto [axis, extent] : llvm::enumerate(getPiece(buffer))) {
-    const Layout along =
-        layout.transform([&](uint32_t index) { return type.getCoordinate(index, axis); });
-    const Value piece = lowering.resize(lowering.lowerIndex(buffer, axis), 32);
+    auto store = cast<StoreOp>(op);
+    const Value piece =
+        axis == 0 && !store.getRows().empty()
+            ? lowering.resize(store.getRows()[0], 32)
+            : lowering.make<arith::MulIOp>(lowering.resize(lowering.lowerIndex(buffer, axis), 32),
+                                           lowering.constant(std::max(extent, 0)));
     const Value tile = lowering.make<arith::AddIOp>(
-        lowering.make<arith::MulIOp>(piece, lowering.constant(std::max(extent, 0))),
-        toCoordinate(cast<StoreOp>(op).getIndices()[axis], type.getShape()[axis]));
-    boxes.origin.push_back(
-        lowering.make<arith::AddIOp>(tile, lowering.combineForWarp(along.threads)));
+        piece, toCoordinate(store.getIndices()[axis], type.getExtents()[axis]));
+    boxes.origin.push_back(lowering.make<arith::AddIOp>(tile, getWarpStart(axis)));
   }
   return boxes;
 }
 
 TileLowering::Values TileLowering::BoxWriter::getStart(const Boxes &boxes, uint32_t round) {
-  const uint32_t corner = combineBases(rounds, round);
+  const uint32_t corner = corners[round];
   Values start;
   for (auto [axis, origin] : llvm::enumerate(boxes.origin))
     start.push_back(
@@ -116,14 +126,24 @@ TileLowering::Values TileLowering::BoxWriter::getStart(const Boxes &boxes, uint3
           toCoordinate(widenIndex(builder, own, getTileType(tile).getElement()), 1),
           lowering.constant(-extent)));
     }
+  // A box of padding goes outside the tensor, so that all warps count their boxes alike.
+  const uint32_t warps = getUnion(ArrayRef(layout.threads).drop_front(laneBits));
+  for (auto [axis, extent] : llvm::enumerate(type.getExtents()))
+    if (type.getCoordinate(corner | warps, axis) >= extent)
+      start[0] = lowering.select(
+          lowering.compare(arith::CmpIPredicate::slt, getWarpStart(axis),
+                           lowering.constant(extent - type.getCoordinate(corner, axis))),
+          start[0], lowering.constant(kc::abi::max_mapped_extent));
   return start;
 }
 
-void TileLowering::BoxWriter::drain(const Boxes &boxes, uint32_t first, uint32_t count) {
-  Bases toBuffers(laneBits, 0);
-  for (const size_t bit : llvm::seq(layout.threads.size() - laneBits))
-    toBuffers.push_back(range.getBytes() >> (layout.threads.size() - laneBits) << bit);
-  const Value firstBuffer = lowering.combineForWarp(toBuffers);
+void TileLowering::BoxWriter::drain(const Boxes &boxes, uint32_t first, uint32_t batch) {
+  const uint32_t count = std::min(batch, getBoxCount() - first),
+                 warpBits = layout.threads.size() - laneBits;
+  Bases toWarp(laneBits, 0);
+  llvm::append_range(toWarp, splitBits((1U << warpBits) - 1));
+  const Value firstBuffer = lowering.make<arith::MulIOp>(
+      lowering.combineForWarp(toWarp), lowering.constant(range.getBytes() >> warpBits));
   auto getBuffer = [&](uint32_t round) {
     return lowering.make<arith::AddIOp>(
         firstBuffer, lowering.constant(range.getBegin() + round % buffers * pitch));
@@ -132,7 +152,7 @@ void TileLowering::BoxWriter::drain(const Boxes &boxes, uint32_t first, uint32_t
   // there.
   const llvm::SaveAndRestore late(lowering.thread, lowering.shuffle(lowering.thread, 0));
 
-  simt::TensorWaitOp::create(builder, mayFindOthers && first == 0 ? 0 : buffers / count - 1);
+  simt::TensorWaitOp::create(builder, mayFindOthers && first == 0 ? 0 : buffers / batch - 1);
   simt::BarrierOp::create(builder, simt::CollectiveScope::warp);
   for (const uint32_t round : llvm::seq(first, first + count)) {
     staging.start = getBuffer(round);
@@ -220,8 +240,7 @@ void TileLowering::BoxWriter::drainLater(const Boxes &boxes, uint32_t first) {
     write(static_cast<int64_t>(number), value);
 }
 
-void TileLowering::BoxWriter::run() {
-  const Boxes boxes = getBoxes();
+void TileLowering::BoxWriter::drainAll(const Boxes &boxes) {
   const uint32_t count = getBoxCount();
   const bool defers = plan.getDeferred();
   addNote(lowering.kernel, Twine(isa<StoreOp>(op) ? "TMA stores '" : "TMA adds to '") +
@@ -232,6 +251,28 @@ void TileLowering::BoxWriter::run() {
     drain(boxes, first, batch);
   if (defers)
     drainLater(boxes, buffers);
+}
+
+void TileLowering::BoxWriter::run() {
+  const Boxes boxes = getBoxes();
+  auto store = dyn_cast<StoreOp>(op);
+  if (!store || store.getRows().empty())
+    return drainAll(boxes);
+  // The unit does not know where a group ends, so a warp that reaches past that stores for itself.
+  const uint32_t own =
+      getUnion(layout.registers) | getUnion(ArrayRef(layout.threads).take_front(laneBits));
+  const int64_t reach = std::min<int64_t>(type.getCoordinate(own, 0), type.getExtents()[0] - 1);
+  const Value last = lowering.make<arith::AddIOp>(boxes.origin[0], lowering.constant(reach));
+  lowering.either(
+      lowering.compare(arith::CmpIPredicate::ult, last, lowering.resize(store.getRows()[1], 32)),
+      [&] {
+        drainAll(boxes);
+        return Values();
+      },
+      [&] {
+        lowering.storeFragment(store, lowering.get(store.getValue()), layout.sorted());
+        return Values();
+      });
 }
 
 void TileLowering::lowerBoxes(Operation *op, Value buffer, BoxesAttr boxes) {

@@ -15,17 +15,22 @@ TileLowering::Values TileLowering::awaitProducts(uint32_t pending, ValueRange su
 
 void TileLowering::lowerAwait(AwaitOp await) {
   Values sums;
-  for (const Value tile : await.getSums())
-    llvm::append_range(sums, getElements(tile));
+  for (const Value tile : await.getSums()) {
+    const Values own = getElements(tile);
+    for (const uint32_t reg : getLayout(tile).getUsedRegisters(getTileType(tile)))
+      sums.push_back(own[reg]);
+  }
   const Values done = awaitProducts(await.getPending(), sums, await.getPinned());
   // Any barrier that is to protect these must come after the wait.
   for (const Value tile : await.getReads())
     touchStaged(tile);
   ArrayRef<Value> rest = done;
   for (const Value tile : await.getResults()) {
-    const Layout layout = getLayout(tile);
-    define(tile, {layout, Values(rest.take_front(layout.getRegisterCount()))});
-    rest = rest.drop_front(layout.getRegisterCount());
+    Fragment fragment{getLayout(tile), {}};
+    fragment.values.assign(fragment.layout.getRegisterCount(), rest.front());
+    for (const uint32_t reg : fragment.layout.getUsedRegisters(getTileType(tile)))
+      fragment.values[reg] = rest.consume_front();
+    define(tile, std::move(fragment));
   }
 }
 
@@ -49,12 +54,7 @@ Fragment TileLowering::lowerOnWarpgroups(MmaOp mma, Fragment sum) {
   std::array<SharedTile, 2> places;
   std::array<simt::MatrixLayoutAttr, 2> matrices;
   std::array<Value, 2> addresses;
-  auto getDistance = [&](unsigned side, uint32_t index) {
-    uint32_t bytes = 0;
-    for (const uint32_t bit : splitBits(index))
-      bytes += std::bit_floor(places[side].layout.getOffset(bit));
-    return bytes;
-  };
+
   for (const unsigned side : llvm::seq(held ? 1U : 0U, 2U)) {
     const Factor &factor = factors[side];
     places[side] = getShared(factor.tile);
@@ -62,14 +62,19 @@ Fragment TileLowering::lowerOnWarpgroups(MmaOp mma, Fragment sum) {
     Bases warpgroups(sum.layout.threads.size(), 0);
     for (const size_t bit :
          llvm::seq<size_t>(llvm::Log2_32(simt::warpgroupThreads), warpgroups.size()))
-      warpgroups[bit] = getDistance(side, factor.project(sum.layout.threads[bit]));
+      warpgroups[bit] = places[side].layout.getDistance(factor.project(sum.layout.threads[bit]));
     const Value offset = make<arith::AddIOp>(combineForWarp(warpgroups), places[side].start);
     addresses[side] = simt::MatrixAddressOp::create(builder, array, resize(offset, 64));
   }
 
   const uint32_t lowerRows = result.getIndex(result.getRank() - 2, 8);
-  const SmallVector<Type> types(perOp, result.getScalarType());
-  for (uint32_t reg = 0; reg < sum.values.size(); reg += perOp) {
+  const SmallVector<uint32_t> used = sum.layout.getUsedRegisters(result);
+  for (ArrayRef<uint32_t> rest = used; !rest.empty();) {
+    // An op's columns of padding are its last, and are left out.
+    const uint32_t reg = rest.front();
+    const size_t count = rest.take_while([&](uint32_t each) { return each < reg + perOp; }).size();
+    rest = rest.drop_front(count);
+    const SmallVector<Type> types(count, result.getScalarType());
     const uint32_t corner = sum.layout.getIndex(reg);
     std::array<Values, 2> operands;
     for (uint32_t k = 0; k < factors[0].getDepth(); k += step) {
@@ -77,7 +82,8 @@ Fragment TileLowering::lowerOnWarpgroups(MmaOp mma, Fragment sum) {
         const uint32_t first = factor.project(corner) | factor.getInnerIndex(k);
         if (addresses[side]) {
           operands[side].push_back(make<arith::AddIOp>(
-              addresses[side], constant(getDistance(side, first) / simt::matrixAddressBytes)));
+              addresses[side],
+              constant(places[side].layout.getDistance(first) / simt::matrixAddressBytes)));
         } else if (held) {
           for (const uint32_t half : {0U, factor.getInnerIndex(step / 2)})
             for (const uint32_t rows : {0U, factor.project(lowerRows)})
@@ -85,21 +91,24 @@ Fragment TileLowering::lowerOnWarpgroups(MmaOp mma, Fragment sum) {
         }
       }
     }
-    const MutableArrayRef<Value> own = MutableArrayRef(sum.values).slice(reg, perOp);
+    const MutableArrayRef<Value> own = MutableArrayRef(sum.values).slice(reg, count);
     const bool isApart = addsApart(mma);
     Values results = simt::WarpgroupMmaOp::create(
                          builder, types, factors[0].getFormat(), operands[0], matrices[0],
                          factors[1].getFormat(), operands[1], matrices[1],
                          isZero(mma.getSum()) || isApart ? ValueRange() : ValueRange(own),
-                         addsApart(mma) || reg + perOp == sum.values.size())
+                         addsApart(mma) || rest.empty())
                          .getResults();
     if (addsApart(mma))
       results = awaitProducts(0, results);
     for (auto [total, value] : llvm::zip(own, results))
       total = isApart ? make<arith::AddFOp>(total, value) : value;
   }
-  if (!mma.getAsync() && !addsApart(mma))
-    sum.values = awaitProducts(0, sum.values);
+  if (!mma.getAsync() && !addsApart(mma)) {
+    const Values running(llvm::map_range(used, [&](uint32_t reg) { return sum.values[reg]; }));
+    for (auto [reg, done] : llvm::zip(used, awaitProducts(0, running)))
+      sum.values[reg] = done;
+  }
   return sum;
 }
 

@@ -9,8 +9,8 @@ using Predicate = arith::CmpIPredicate;
 namespace kernelc::tile {
 
 TileLowering::Window::Window(TileLowering &lowering, Value buffer, ValueRange position,
-                             bool byElement, TileType type, const Layout &layout, uint32_t widest,
-                             Value shift)
+                             ValueRange rows, bool byElement, TileType type, const Layout &layout,
+                             uint32_t widest, Value shift)
     : lowering(lowering), type(type), varying(getUnion(layout.registers)),
       vector(layout.getVector(widest)) {
   auto wide = [&](int64_t value) { return lowering.constant(value, 64); };
@@ -22,7 +22,7 @@ TileLowering::Window::Window(TileLowering &lowering, Value buffer, ValueRange po
 
   Value isInside = lowering.constant(1, 1);
   vectorsAreAligned = isInside;
-  for (auto [axis, extent] : llvm::enumerate(type.getShape())) {
+  for (auto [axis, extent] : llvm::enumerate(type.getExtents())) {
     const bool isLast = axis + 1 == type.getRank();
     // Further out than any tensor reaches, but near enough that nothing below wraps.
     constexpr int64_t far = int64_t{1} << 60;
@@ -33,8 +33,12 @@ TileLowering::Window::Window(TileLowering &lowering, Value buffer, ValueRange po
     Value end = simt::ExtentOp::create(lowering.builder, buffer, axis);
     const bool isCut = !piece.empty() && piece[axis] != kc::abi::whole_axis;
     if (isCut) {
+      const bool isRagged = axis == 0 && !rows.empty();
+      end = isRagged ? rows[1] : end;
       const Value origin =
-          lowering.make<arith::MulIOp>(lowering.lowerIndex(buffer, axis), wide(piece[axis]));
+          isRagged
+              ? rows[0]
+              : lowering.make<arith::MulIOp>(lowering.lowerIndex(buffer, axis), wide(piece[axis]));
       start = lowering.make<arith::AddIOp>(origin, offset);
       // A tile that is the whole piece can leave only the slice.
       if (piece[axis] != extent || !matchPattern(offset, m_Zero()))
@@ -57,6 +61,9 @@ TileLowering::Window::Window(TileLowering &lowering, Value buffer, ValueRange po
           lowering.make<arith::AndIOp>(lowering.compare(Predicate::sge, within, wide(0)),
                                        lowering.compare(Predicate::slt, along.first, end)),
           isInside);
+      if (extent != type.getShape()[axis])
+        isInside = lowering.make<arith::AndIOp>(
+            lowering.compare(Predicate::slt, own, lowering.constant(extent)), isInside);
       continue;
     }
     auto relative = [&](Value bound) {
@@ -107,6 +114,8 @@ Value TileLowering::Window::containsRow(uint32_t index) const {
 }
 
 Value TileLowering::Window::contains(uint32_t index, uint32_t width) const {
+  if (!type.contains(index))
+    return lowering.constant(0, 1);
   const unsigned last = type.getRank() - 1;
   return lowering.make<arith::AndIOp>(containsAlong(last, type.getCoordinate(index, last), width),
                                       containsRow(index));

@@ -9,8 +9,9 @@ namespace kernelc::tile {
 /// the tile's position is settled once, so that an element costs one 32-bit comparison per axis.
 class TileLowering::Window {
 public:
-  Window(TileLowering &lowering, mlir::Value buffer, mlir::ValueRange position, bool byElement,
-         TileType type, const Layout &layout, uint32_t widest, mlir::Value shift = nullptr);
+  Window(TileLowering &lowering, mlir::Value buffer, mlir::ValueRange position,
+         mlir::ValueRange rows, bool byElement, TileType type, const Layout &layout,
+         uint32_t widest, mlir::Value shift = nullptr);
 
   /// How many elements one access can move, where `areVectorsAligned`.
   uint32_t getVector() const { return vector; }

@@ -1,7 +1,7 @@
 // Conditions, as reduced ordered binary decision diagrams. Newer tests lie nearer the top, so that
 // following one more branch costs one node.
 
-#include "Terms.h"
+#include "Flow.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallPtrSet.h"
@@ -41,7 +41,9 @@ Value Terms::select(Value condition, Value then, Value otherwise) {
     return condition;
   if (const Value known = selections.lookup({condition, then, otherwise}))
     return known;
-  ++work;
+  // One statement can take exponential time. The function's result will be dropped.
+  if (++work > maxWork)
+    return test(Kind::Equals, unknown(), 0);
   const Value top = getTopTest({condition, then, otherwise});
   auto side = [&](bool outcome) {
     return select(given(condition, top, outcome), given(then, top, outcome),
@@ -57,6 +59,8 @@ Value Terms::assuming(Value condition, Value known) {
     return condition;
   if (condition == known)
     return yes;
+  if (work > maxWork)
+    return condition;
   if (const Value result = assumptions.lookup({condition, known}))
     return result;
   const Value top = getTopTest({condition, known});

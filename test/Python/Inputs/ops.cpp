@@ -175,3 +175,7 @@ template <class I>
   if (float *own = y.get_mut(kc::index_1d()))
     *own = -x[kc::index_1d()];
 }
+
+[[kc::tile_kernel]] void number_groups(kc::RaggedOut<int, 8> out) {
+  out.store(kc::Tile<int, 8>(out.group()));
+}

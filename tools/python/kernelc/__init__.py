@@ -16,6 +16,7 @@ from ._arguments import (
     cover,
     fresh,
     partition,
+    partition_ragged,
     unsafe_writable,
     whole,
 )
@@ -57,6 +58,7 @@ __all__ = [
     "last_form",
     "load",
     "partition",
+    "partition_ragged",
     "report",
     "stubs",
     "synchronize",

@@ -62,6 +62,18 @@ def partition(array: Output, *extents: SupportsIndex) -> Partition:
     return tuple.__new__(Partition, (array, extents))
 
 
+def partition_ragged(array: Output, offsets: Any) -> Any:  # noqa: ANN401
+    """The argument for a `kc::RaggedOut`. Group `i` has the rows from `offsets[i]` up to the next."""
+    if getattr(offsets, "ndim", 0) != 1 or str(offsets.dtype).rpartition(".")[2] not in (
+        "int32",
+        "int64",
+    ):
+        raise Error("partition_ragged: the offsets are a vector of int32 or int64")
+    # The kernel reads them as rows of words.
+    is_torch = str(offsets.dtype).startswith("torch.")
+    return array, offsets[:, None].view(sys.modules["torch"].int32 if is_torch else "int32")
+
+
 def unsafe_writable(array: Array) -> Writable:
     """Lets a kernel write to an array that its library takes for immutable, as JAX does."""
     return Writable(array)

@@ -39,8 +39,6 @@ def _numbers_of(passes: Passes) -> list[int]:
     return [each for each in passes.numbers("input") if each not in passes.arrays]
 
 
-
-
 def _differentiate(
     passes: Passes,
     launch: Callable[..., object],
@@ -124,7 +122,7 @@ def torch_function(
 
     def run_forward(ctx: Any, *inputs: object) -> object:  # noqa: ANN401
         made = outputs(*inputs)
-        if is_single and isinstance(made, tensor_type):
+        if is_single and type(made) is tensor_type:
             values = (made, *inputs)
         else:
             tensors = passes.check_outputs(made)
@@ -155,9 +153,11 @@ def torch_function(
         is_tracked = False
         for number in arrays:
             tensor = inputs[number]
-            if type(tensor) not in plain_types or tensor.is_meta:
+            if type(tensor) not in plain_types:
                 return forward_operator(*inputs)
-            is_tracked |= tensor.requires_grad
+            is_tracked = is_tracked or tensor.requires_grad
+        if arrays and tensor.is_meta:
+            return forward_operator(*inputs)
         # Autograd refuses a forward-mode tangent, which a plain call would drop.
         if (is_tracked and is_grad_enabled()) or forward_ad._current_level >= 0:
             return record(*inputs)

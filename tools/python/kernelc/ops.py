@@ -136,7 +136,9 @@ def _define_silu_multiply() -> Any:  # noqa: ANN401
 def _define_rope(pairing: str) -> Any:  # noqa: ANN401
     how = f"<kc::kernels::Pairing::{pairing}>"
     run = library_function("rope", f"rope{how}", "!out x cosines sines positions")
-    run_backward = library_function("rope", f"rope_backward{how}", "!d_x d_out cosines sines positions")
+    run_backward = library_function(
+        "rope", f"rope_backward{how}", "!d_x d_out cosines sines positions"
+    )
 
     def forward(out: Output, x: Tensor, cosines: Tensor, sines: Tensor, positions: Tensor) -> None:
         run(out, _tokens(x), cosines, sines, positions.contiguous())
@@ -156,7 +158,9 @@ def _tokens(x: Tensor) -> Tensor:
 
 def _define_embedding() -> Any:  # noqa: ANN401
     run = library_function("embedding", "embedding", "!out table ids")
-    run_backward = library_function("embedding_backward", "embedding_backward", "!d_table d_out ids")
+    run_backward = library_function(
+        "embedding_backward", "embedding_backward", "!d_table d_out ids"
+    )
 
     def forward(out: Output, ids: Tensor, table: Tensor) -> None:
         run(out, table, ids.contiguous())
@@ -252,8 +256,8 @@ def _define_linears() -> tuple[Any, Any]:
 
 
 def _define_attention() -> Any:  # noqa: ANN401
-    numbers = "bool causal, float scale"
-    options = "kc::kernels::AttentionOptions{causal, scale}"
+    numbers = "bool causal, float scale, kc::Index window"
+    options = "kc::kernels::AttentionOptions{causal, scale, window}"
     run = library_function("attention", "attention", "!out !logsumexp q k v", numbers, options)
     run_backward = library_function(
         "attention_backward",
@@ -264,9 +268,16 @@ def _define_attention() -> Any:  # noqa: ANN401
     )
 
     def forward(
-        out: Output, logsumexp: Output, q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float
+        out: Output,
+        logsumexp: Output,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        causal: bool,
+        scale: float,
+        window: int,
     ) -> None:
-        run(out, logsumexp, q, k, v, causal, scale)
+        run(out, logsumexp, q, k, v, causal, scale, window)
 
     def backward(
         d_q: Output,
@@ -280,8 +291,9 @@ def _define_attention() -> Any:  # noqa: ANN401
         d_out: Tensor,
         causal: bool,
         scale: float,
+        window: int,
     ) -> None:
-        run_backward(d_q, d_k, d_v, q, k, v, out, logsumexp, d_out, causal, scale)
+        run_backward(d_q, d_k, d_v, q, k, v, out, logsumexp, d_out, causal, scale, window)
 
     def outputs(q: Tensor, k: Tensor, v: Tensor, *_: object) -> tuple[Tensor, Tensor]:
         # With the layout of `q`, joining the heads afterwards needs no copy.
@@ -358,11 +370,18 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
 
 
 def attention(
-    q: Tensor, k: Tensor, v: Tensor, *, causal: bool = False, scale: float | None = None
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    *,
+    causal: bool = False,
+    scale: float | None = None,
+    window: int | None = None,
 ) -> Tensor:
     """`softmax(q @ k.mT * scale) @ v`, on [batch, heads, sequence, d] of 16-bit floats.
 
     `k` and `v` may have fewer heads. If `causal`, the last query belongs with the last key.
+    A query sees no key that is `window` or more before its own.
     """
     factor = max(q.size(-1), 1) ** -0.5 if scale is None else scale
-    return _attention(*_autocast(q, k, v), causal, factor)[0]
+    return _attention(*_autocast(q, k, v), causal, factor, 2**30 if window is None else window)[0]

@@ -64,6 +64,13 @@ uint32_t Layout::getRegister(uint32_t index) const {
   return reg;
 }
 
+SmallVector<uint32_t> Layout::getUsedRegisters(TileType type) const {
+  SmallVector<uint32_t> used = to_vector(seq(getRegisterCount()));
+  if (type.isPadded())
+    erase_if(used, [&](uint32_t reg) { return !type.contains(getIndex(reg)); });
+  return used;
+}
+
 uint32_t Layout::getCopyMask() const {
   uint32_t mask = 0;
   for (auto [bit, basis] : enumerate(threads))
@@ -103,6 +110,10 @@ static SharedLayout pack(ArrayRef<uint32_t> order, unsigned elementBytes) {
     layout.bytes *= 2;
   }
   return layout;
+}
+
+uint32_t SharedLayout::getDistance(uint32_t index) const {
+  return combineBases(Bases(map_range(offsets, std::bit_floor<uint32_t>)), index);
 }
 
 Bases SharedLayout::getStagedOrder(TileType type) {

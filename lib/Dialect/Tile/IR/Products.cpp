@@ -52,9 +52,8 @@ Layout Factor::getWholeLayout(const Layout &sum) const {
 simt::MatrixLayoutAttr Factor::getMatrixLayout(const SharedLayout &layout) const {
   const unsigned outer = 2 * type.getRank() - 3 - inner;
   const uint32_t elementBytes = type.getElementBytes();
-  // A swizzle only ever adds lower bits.
   auto distance = [&](unsigned axis, uint32_t coordinate) {
-    return std::bit_floor(layout.getOffset(type.getIndex(axis, coordinate)));
+    return layout.getDistance(type.getIndex(axis, coordinate));
   };
   const bool transposed = distance(inner, 1) != elementBytes;
   const unsigned along = transposed ? outer : inner, across = transposed ? inner : outer;
@@ -85,9 +84,9 @@ simt::MatrixLayoutAttr Factor::getMatrixLayout(const SharedLayout &layout) const
 
 SharedLayout Factor::getLayoutByRows() const {
   const unsigned outer = 2 * type.getRank() - 3 - inner;
-  const int64_t batches = type.getSize() / type.getShape()[outer] / getDepth();
-  const auto byRows = TileType::get(
-      type.getContext(), {batches, type.getShape()[outer], getDepth()}, type.getElement());
+  const int64_t rows = type.getShape()[outer], depth = type.getShape()[inner];
+  const auto byRows = TileType::get(type.getContext(), {type.getSize() / rows / depth, rows, depth},
+                                    type.getElement());
   return SharedLayout::getStaged(byRows).compose(type.getSize(), [&](uint32_t index) {
     const uint32_t inMatrix = type.getAxisMask(outer) | type.getAxisMask(inner);
     return (index & ~inMatrix) | byRows.getIndex(1, type.getCoordinate(index, outer)) |

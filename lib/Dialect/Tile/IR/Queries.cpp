@@ -46,6 +46,15 @@ ArrayRef<int32_t> getPiece(Value buffer) {
   return piece ? piece.asArrayRef() : ArrayRef<int32_t>();
 }
 
+Value getGroupOffsets(Value buffer) {
+  simt::SliceOp output = getSlice(buffer);
+  if (isRagged(buffer))
+    for (simt::SliceOp slice : output->getBlock()->getOps<simt::SliceOp>())
+      if (slice.getNumber() == output.getNumber() + 1)
+        return slice;
+  return nullptr;
+}
+
 bool canFail(Operation *op) {
   return op->walk([](simt::CheckOp) { return WalkResult::interrupt(); }).wasInterrupted();
 }

@@ -1,6 +1,6 @@
 // The ops in which a schedule is written. Whether they keep their protocol is for `tile-validate`.
 
-#include "kernelc/Dialect/Tile/IR/Layout.h"
+#include "kernelc/Dialect/Tile/IR/Transfers.h"
 
 using namespace mlir;
 using namespace kernelc::tile;
@@ -56,9 +56,9 @@ bool ChannelOp::usesMulticast() {
 
 static LogicalResult verifyInSlot(Operation *op, Value channel, uint32_t offset, TileType type) {
   ChannelOp ring = getChannel(channel);
-  if (!ring || offset + type.getBytes() > static_cast<int64_t>(ring.getSlotBytes()))
-    return op->emitOpError("expected a channel whose slots have ")
-           << offset + type.getBytes() << " bytes";
+  const int64_t bytes = type.isPadded() ? FetchedBoxes(type).span : type.getBytes();
+  if (!ring || offset + bytes > static_cast<int64_t>(ring.getSlotBytes()))
+    return op->emitOpError("expected a channel whose slots have ") << offset + bytes << " bytes";
   return success();
 }
 

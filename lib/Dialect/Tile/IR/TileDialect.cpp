@@ -11,12 +11,20 @@ using namespace mlir;
 using namespace kernelc;
 using namespace kernelc::tile;
 
-static ParseResult parseShape(AsmParser &parser, SmallVectorImpl<int64_t> &shape) {
-  return parser.parseDimensionList(shape, /*allowDynamic=*/false, /*withTrailingX=*/false);
+static SmallVector<int64_t> roundUp(ArrayRef<int64_t> extents) {
+  return SmallVector<int64_t>(llvm::map_range(extents, llvm::PowerOf2Ceil));
 }
 
-static void printShape(AsmPrinter &printer, ArrayRef<int64_t> shape) {
-  printer.printDimensionList(shape);
+static ParseResult parseShape(AsmParser &parser, SmallVectorImpl<int64_t> &extents,
+                              SmallVectorImpl<int64_t> &shape) {
+  if (parser.parseDimensionList(extents, /*allowDynamic=*/false, /*withTrailingX=*/false))
+    return failure();
+  shape = roundUp(extents);
+  return success();
+}
+
+static void printShape(AsmPrinter &printer, ArrayRef<int64_t> extents, ArrayRef<int64_t>) {
+  printer.printDimensionList(extents);
 }
 
 #include "kernelc/Dialect/Tile/IR/TileDialect.cpp.inc"
@@ -63,6 +71,8 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op, NamedAttribut
            llvm::all_of(cast<ArrayAttr>(value), llvm::IsaPred<NoteAttr>);
   else if (name == PieceMark::getNameStr())
     fits = isa<simt::SliceOp>(op) && isa<DenseI32ArrayAttr>(value);
+  else if (name == RaggedMark::getNameStr())
+    fits = hasMark<PieceMark>(op) && isa<UnitAttr>(value);
   else if (name == ScratchMark::getNameStr())
     fits = isa<RangeAttr>(value);
   if (!fits)
@@ -105,19 +115,24 @@ static unsigned getBytesOf(Element element) {
 }
 
 LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
-                               ArrayRef<int64_t> shape, Element element, Attribute layout) {
+                               ArrayRef<int64_t> extents, ArrayRef<int64_t> shape, Element element,
+                               Attribute layout) {
   if (layout && !isa<RegistersAttr, SharedAttr>(layout))
     return emitError() << "expected a layout, but got " << layout;
   if (shape.empty() || shape.size() > kc::abi::max_tile_rank ||
-      !llvm::all_of(shape, llvm::isPowerOf2_64))
-    return withTag(emitError(), Tag::Contract) << "a tile has 1 to 4 extents, each a power of two";
+      !llvm::all_of(extents, [](int64_t each) {
+        return llvm::isPowerOf2_64(each) || (each > 0 && each % 8 == 0);
+      }))
+    return withTag(emitError(), Tag::Contract)
+           << "a tile has 1 to 4 extents, each a power of two or a multiple of 8";
   uint64_t bytes = getBytesOf(element);
   for (const int64_t extent : shape)
     bytes = llvm::SaturatingMultiply<uint64_t>(bytes, extent);
   if (bytes > maxTileBytes)
     return withTag(emitError(), Tag::Unsupported)
-           << "this tile takes " << bytes << " bytes, but a block's registers hold " << maxTileBytes
-           << "; walk it in smaller tiles";
+           << "this tile takes " << bytes << " bytes"
+           << (extents == shape ? "" : " with its extents rounded up to powers of two")
+           << ", but a block's registers hold " << maxTileBytes << "; walk it in smaller tiles";
   if (layout && !fitsShape(layout, ShapedType::getNumElements(shape)))
     return emitError() << "expected a layout for " << ShapedType::getNumElements(shape)
                        << " elements, but got " << layout;
@@ -142,6 +157,12 @@ static uint32_t getStride(TileType type, unsigned axis) {
 
 uint32_t TileType::getAxisMask(unsigned axis) const {
   return (getShape()[axis] - 1) * getStride(*this, axis);
+}
+
+bool TileType::contains(uint32_t index) const {
+  return llvm::all_of(llvm::seq(getRank()), [&](unsigned axis) {
+    return getCoordinate(index, axis) < getExtents()[axis];
+  });
 }
 
 unsigned TileType::getAxis(uint32_t bit) const {

@@ -2,6 +2,7 @@
 
 #include "kernelc/Dialect/Tile/IR/Tile.h"
 
+#include "kernelc/Dialect/Simt/IR/Hopper.h"
 #include "kernelc/Support/TaggedDiagnostic.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/SetVector.h"
@@ -11,14 +12,14 @@ using namespace mlir;
 using namespace kernelc;
 using namespace kernelc::tile;
 
-static std::string describe(ArrayRef<int64_t> shape) {
+std::string tile::describeShape(ArrayRef<int64_t> shape) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   llvm::interleave(shape, stream, "x");
   return text;
 }
 
-static std::string describe(Value tile) { return describe(getTileType(tile).getShape()); }
+static std::string describe(Value tile) { return describeShape(getTileType(tile).getExtents()); }
 
 static LogicalResult refuse(Operation *op, const Twine &message) {
   return emitUserError(op->getLoc(), Tag::Contract) << message;
@@ -43,6 +44,12 @@ LogicalResult IndexOp::verify() {
   return success();
 }
 
+LogicalResult GroupOp::verify() {
+  if (!isRagged(getOutput()))
+    return emitOpError("expected a ragged output");
+  return success();
+}
+
 LogicalResult IotaOp::verify() {
   if (getType().getElement() != Element::i32)
     return emitOpError("expected a tile of i32, but got ") << getType();
@@ -50,13 +57,15 @@ LogicalResult IotaOp::verify() {
 }
 
 static LogicalResult verifyTransfer(Operation *op, TypedValue<simt::BufferType> buffer,
-                                    ValueRange indices, Value tile) {
+                                    ValueRange indices, ValueRange rows, Value tile) {
   auto slice = buffer.getDefiningOp<simt::SliceOp>();
   const simt::BufferType type = buffer.getType();
   if (!slice || indices.size() != type.getRank() ||
       type.getElementBytes() != getTileType(tile).getElementBytes())
     return op->emitOpError(
         "expected a slice of the tile's elements, and an index for each of its axes");
+  if (rows.size() != (isRagged(buffer) ? 2 : 0))
+    return op->emitOpError("expected two rows for a ragged output, and else none");
   const bool isPiece =
       type.getMemory() == simt::Memory::tile && getPiece(buffer).size() == type.getRank();
   if (!isPiece &&
@@ -74,11 +83,11 @@ LogicalResult LoadOp::verify() {
   if (getPad().getType() != getType().getScalarType())
     return emitOpError("expected a pad of ")
            << getType().getScalarType() << ", but got " << getPad().getType();
-  return verifyTransfer(*this, getBuffer(), getIndices(), getResult());
+  return verifyTransfer(*this, getBuffer(), getIndices(), getRows(), getResult());
 }
 
 LogicalResult StoreOp::verify() {
-  return verifyTransfer(*this, getBuffer(), getIndices(), getValue());
+  return verifyTransfer(*this, getBuffer(), getIndices(), getRows(), getValue());
 }
 
 static LogicalResult refuseToBroadcast(Operation *op, ValueRange tiles) {
@@ -102,7 +111,7 @@ static LogicalResult verifyIndexed(Operation *op, TypedValue<simt::BufferType> b
   for (const Value index : indices) {
     if (getTileType(index).getElement() >= Element::f8e4m3)
       return op->emitOpError("expected indices of integers, but got ") << index.getType();
-    if (!broadcastsTo(getTileType(index).getShape(), getTileType(tile).getShape()))
+    if (!broadcastsTo(getTileType(index).getExtents(), getTileType(tile).getExtents()))
       return refuseToBroadcast(op, {index, tile});
   }
   return success();
@@ -151,8 +160,17 @@ LogicalResult ReshapeOp::verify() {
   if (getSource().getType().getElement() != getType().getElement())
     return emitOpError("cannot change the element type");
   if (getSource().getType().getSize() != getType().getSize())
-    return refuse(*this, "a tile of " + describe(getSource()) + " cannot be reshaped to " +
-                             describe(getResult()) + ", which has another number of elements");
+    return emitOpError("expected a result of ")
+           << getSource().getType().getSize() << " elements with its padding, but got "
+           << getType();
+  return success();
+}
+
+LogicalResult TakeOp::verify() {
+  const TileType indices = getIndices().getType();
+  if (indices.getElement() != Element::i32 || indices.getExtents() != getType().getExtents() ||
+      getSource().getType().getElement() != getType().getElement())
+    return emitOpError("expected the source's elements in the shape of indices of i32");
   return success();
 }
 
@@ -163,9 +181,10 @@ LogicalResult PermuteOp::verify() {
     return refuse(*this, "a permutation must name each of the tile's " + Twine(source.getRank()) +
                              " axes once");
   const auto shape =
-      llvm::map_to_vector(getOrder(), [&](int32_t axis) { return source.getShape()[axis]; });
+      llvm::map_to_vector(getOrder(), [&](int32_t axis) { return source.getExtents()[axis]; });
   if (getType().withLayout(nullptr) != TileType::get(getContext(), shape, source.getElement()))
-    return emitOpError("expected a result of ") << describe(shape) << ", but got " << getType();
+    return emitOpError("expected a result of ")
+           << describeShape(shape) << ", but got " << getType();
   return success();
 }
 
@@ -181,19 +200,19 @@ static LogicalResult verifyBody(Operation *op, unsigned copies, ArrayRef<int64_t
       !llvm::equal(yield.getOperandTypes(), llvm::map_range(op->getResults(), scalarOf)))
     return op->emitOpError("expected a body from the tiles' elements to the results'");
   for (const Value result : op->getResults())
-    if (getTileType(result).getShape() != shape)
+    if (getTileType(result).getExtents() != shape)
       return op->emitOpError("expected a result of ")
-             << describe(shape) << ", but got " << describe(result);
+             << describeShape(shape) << ", but got " << describe(result);
   return success();
 }
 
 LogicalResult MapOp::verify() {
   for (const Value tile : getTiles()) {
-    if (broadcastsTo(getTileType(tile).getShape(), getShape()))
+    if (broadcastsTo(getTileType(tile).getExtents(), getShape()))
       continue;
     if (getTiles().size() == 1)
       return refuse(*this, "a tile of " + describe(tile) + " does not broadcast to " +
-                               describe(getShape()));
+                               describeShape(getShape()));
     return refuseToBroadcast(*this, getTiles());
   }
   return verifyBody(*this, 1, getShape());
@@ -213,7 +232,7 @@ template <typename Op> static LogicalResult verifyCombination(Op op) {
     return op.emitOpError("expected one result for each of at least one tile");
   const Value first = op.getTiles().front();
   for (auto [tile, result] : llvm::zip(op.getTiles(), op.getResults())) {
-    if (getTileType(tile).getShape() != getTileType(first).getShape())
+    if (getTileType(tile).getExtents() != getTileType(first).getExtents())
       return refuse(op, "tiles of " + describe(first) + " and " + describe(tile) +
                             " cannot be combined together");
     if (getTileType(tile).getElement() != getTileType(result).getElement())
@@ -221,7 +240,7 @@ template <typename Op> static LogicalResult verifyCombination(Op op) {
   }
   if (failed(verifyAxis(op, op.getAxis(), first)))
     return failure();
-  SmallVector<int64_t> shape(getTileType(first).getShape());
+  SmallVector<int64_t> shape(getTileType(first).getExtents());
   if (isa<ReduceOp>(op))
     shape[op.getAxis()] = 1;
   return verifyBody(op, 2, shape);
@@ -241,15 +260,15 @@ Speculation::Speculatability MmaOp::getSpeculatability() {
 }
 
 LogicalResult MmaOp::verify() {
-  const ArrayRef<int64_t> a = getA().getType().getShape();
-  const ArrayRef<int64_t> b = getB().getType().getShape();
-  const ArrayRef<int64_t> sum = getType().getShape();
+  const ArrayRef<int64_t> a = getA().getType().getExtents();
+  const ArrayRef<int64_t> b = getB().getType().getExtents();
+  const ArrayRef<int64_t> sum = getType().getExtents();
   if (a.size() < 2 || b.size() < 2 || sum.size() < 2 || a.back() != b.end()[-2] ||
       a.end()[-2] != sum.end()[-2] || b.back() != sum.back() ||
       !broadcastsTo(a.drop_back(2), sum.drop_back(2)) ||
       !broadcastsTo(b.drop_back(2), sum.drop_back(2)))
-    return refuse(*this, "'kc::mma' takes tiles of MxK, KxN and MxN, but has " + describe(a) +
-                             ", " + describe(b) + " and " + describe(sum));
+    return refuse(*this, "'kc::mma' takes tiles of MxK, KxN and MxN, but has " + describeShape(a) +
+                             ", " + describeShape(b) + " and " + describeShape(sum));
 
   const Element left = getA().getType().getElement();
   const Element right = getB().getType().getElement();
@@ -264,6 +283,9 @@ LogicalResult MmaOp::verify() {
     return emitOpError("cannot add a product of ")
            << stringifyElement(left) << " and " << stringifyElement(right) << " to "
            << stringifyElement(total);
+  if (!llvm::isPowerOf2_64(a.back()) &&
+      a.back() * getA().getType().getElementBytes() % simt::stepBytes != 0)
+    return emitOpError("expected a shared axis of whole steps, but got ") << a.back();
   return success();
 }
 

@@ -12,7 +12,7 @@ uint32_t getWidestAccess(Value buffer, TileType type, RunAttr run) {
   if (!getSlice(buffer).getAligned())
     return 1;
   return std::min<int64_t>(kc::abi::vector_bytes / type.getElementBytes(),
-                           run ? run.getLength() : type.getShape().back());
+                           run ? run.getLength() : type.getGranule(type.getRank() - 1));
 }
 
 uint32_t getWidestCopy(Value buffer, TileType type, RunAttr run) {
@@ -30,7 +30,7 @@ bool staysInWarps(const Layout &from, const Layout &to) {
 
 bool liesInPiece(Value output, ValueRange indices, TileType type) {
   const ArrayRef<int32_t> piece = getPiece(output);
-  for (auto [index, extent, whole] : llvm::zip(indices, type.getShape(), piece)) {
+  for (auto [index, extent, whole] : llvm::zip(indices, type.getExtents(), piece)) {
     const int64_t position = getConstantIntValue(index).value_or(-1);
     if (whole != kc::abi::whole_axis && (position < 0 || position >= whole / extent))
       return false;
@@ -50,12 +50,49 @@ SmallVector<int64_t> matchExtents(ArrayRef<int64_t> from, ArrayRef<int64_t> to,
   return matched;
 }
 
-Bases getBoxBits(Value tile, BoxesAttr boxes) {
+FetchedBoxes::FetchedBoxes(TileType type, bool halves) : extents(type.getRank(), 1) {
+  const unsigned elementBytes = type.getElementBytes();
+  unsigned outermost = type.getRank() - 1;
+  extents.back() = std::min<int64_t>(type.getShape().back(), simt::maxBoxRowBytes / elementBytes);
+  for (const unsigned axis : llvm::reverse(llvm::seq(outermost))) {
+    const int64_t extent = type.getExtents()[axis];
+    extents[axis] = std::min<int64_t>(extent, simt::maxBoxExtent);
+    // Eight rows are a period of the swizzle.
+    while (extent % extents[axis] != 0)
+      extents[axis] -= 8;
+    outermost = extent > 1 ? axis : outermost;
+    if (extents[axis] != type.getShape()[axis])
+      break;
+  }
+  auto findCorners = [&] {
+    corners = {0};
+    for (auto [axis, step] : llvm::enumerate(extents)) {
+      const size_t known = corners.size();
+      for (int64_t first = step; first < type.getExtents()[axis]; first += step)
+        for (const size_t each : llvm::seq(known))
+          corners.push_back(corners[each] | type.getIndex(axis, first));
+    }
+  };
+  findCorners();
+  if (halves && corners.size() % 2 != 0) {
+    extents[outermost] /= 2;
+    findCorners();
+  }
+  bytes = int64_t{elementBytes} * llvm::product_of(extents);
+  const SharedLayout layout = SharedLayout::getStaged(type);
+  llvm::sort(corners,
+             [&](uint32_t a, uint32_t b) { return layout.getDistance(a) < layout.getDistance(b); });
+  span = layout.getDistance(corners.back()) + bytes;
+}
+
+SmallVector<uint32_t> getBoxCorners(Value tile, BoxesAttr boxes) {
   const TileType type = getTileType(tile);
   uint32_t mask = getUnion(getLayout(tile).registers);
   for (auto [axis, extent] : llvm::enumerate(boxes.getExtents().asArrayRef()))
     mask &= ~type.getIndex(axis, extent - 1);
-  return splitBits(mask);
+  const Layout rounds{splitBits(mask), {}};
+  return llvm::map_to_vector(rounds.getUsedRegisters(type),
+                             [&](uint32_t round) { return rounds.getIndex(round); });
 }
 
 int64_t getBoxPitch(TileType type, BoxesAttr boxes) {

@@ -63,7 +63,7 @@ static bool hasOnePiece(simt::KernelOp kernel, unsigned axis) {
 /// Where `load` starts in the piece of `output`, in elements. Nothing if it may leave the piece.
 static std::optional<Position> getStartInPiece(LoadOp load, Value output, unsigned axis) {
   const int64_t piece = std::max(getPiece(output)[axis], 0),
-                extent = load.getType().getShape()[axis];
+                extent = load.getType().getExtents()[axis];
   const int64_t unit = load.getByElement() ? 1 : extent;
   const std::optional<Position> at = getPosition(load.getIndices()[axis], axis);
   if (!at ||
@@ -125,8 +125,8 @@ static bool loadsAhead(Operation *loop, Value loaded, Value stored) {
 /// Whether `load` reads an element that `store` has written: for certain, or along a `whole` axis
 /// perhaps. Barriers keep any other order of the two free of races.
 static bool readsWhatIsStored(LoadOp load, StoreOp store) {
-  const ArrayRef<int64_t> loaded = load.getType().getShape(),
-                          stored = getTileType(store.getValue()).getShape();
+  const ArrayRef<int64_t> loaded = load.getType().getExtents(),
+                          stored = getTileType(store.getValue()).getExtents();
   Operation *loop = nullptr;
   Operation *outer = store;
   while (!outer->getParentOp()->isAncestor(load))
@@ -161,6 +161,8 @@ static LogicalResult verifyRead(Operation *read, simt::SliceOp input, simt::Slic
   auto load = dyn_cast<LoadOp>(read);
   if (!load || output.getType().getMemory() != simt::Memory::tile)
     return refuseRead() << "and only as a tile";
+  if (isRagged(output))
+    return refuseRead() << "which is ragged; use the output's load()";
   for (const auto [axis, piece] : llvm::enumerate(getPiece(output)))
     if (piece != kc::abi::whole_axis && !getStartInPiece(load, output, axis))
       return refuseRead() << "but along axis " << axis

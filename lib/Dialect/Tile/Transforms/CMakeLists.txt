@@ -1,5 +1,6 @@
 kernelc_library(KernelcTileTransforms
-  Aliases.cpp CountLoops.cpp FindRuns.cpp Forms/AddTMAForm.cpp Forms/Fetches.cpp Forms/Specialize.cpp
+  Aliases.cpp CountLoops.cpp FindGroups.cpp FindRuns.cpp Forms/AddTMAForm.cpp Forms/Fetches.cpp
+  Forms/Specialize.cpp Padding.cpp
   GroupLoads.cpp Indices.cpp InsertBarriers.cpp JoinReads.cpp Kernels.cpp Layouts/Anchors.cpp
   Layouts/AssignLayouts.cpp Layouts/Stores.cpp LowerRoles.cpp NarrowFloats.cpp Persist.cpp Pipeline.cpp
   PlanMemory.cpp RaiseMarkers.cpp RelayScalars.cpp Roles.cpp Schedule/Channels.cpp Schedule/Costs.cpp

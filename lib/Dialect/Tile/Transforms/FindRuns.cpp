@@ -43,7 +43,8 @@ uint32_t Places::countSteps(unsigned axis, unsigned along) const {
     others |= position == along ? 0 : each.getChangingBits();
   uint32_t steps = 1;
   for (const uint32_t bit : splitBits(type.getAxisMask(axis))) {
-    if ((others & bit) != 0 || facts[along].strides[llvm::Log2_32(bit)] != steps)
+    if (steps == type.getGranule(axis) || (others & bit) != 0 ||
+        facts[along].strides[llvm::Log2_32(bit)] != steps)
       break;
     steps *= 2;
   }
@@ -118,7 +119,8 @@ static void replaceByLoad(GatherOp gather, ArrayRef<int64_t> box) {
   });
   const Value loaded = LoadOp::create(
       builder, TileType::get(builder.getContext(), box, gather.getType().getElement()),
-      gather.getBuffer(), origin, gather.getPad(), /*by_element=*/true, /*fetcher=*/nullptr);
+      gather.getBuffer(), origin, /*rows=*/ValueRange(), gather.getPad(), /*by_element=*/true,
+      /*fetcher=*/nullptr);
   gather.replaceAllUsesWith(ReshapeOp::create(builder, gather.getType(), loaded).getResult());
 }
 

@@ -10,7 +10,7 @@ namespace kernelc::tile {
 #include "kernelc/Dialect/Tile/Transforms/Passes.h.inc"
 
 static TileType getIndexType(TileType type) {
-  return TileType::get(type.getContext(), type.getShape(), Element::i64);
+  return TileType::get(type.getContext(), type.getExtents(), Element::i64);
 }
 
 /// A tile of indices like `type`, with `compute` of each element of `source`.
@@ -32,7 +32,7 @@ static Value emitPlaces(ImplicitLocOpBuilder &builder, Value tile, unsigned axis
     return mapIndices(builder, type, gather.getIndices()[axis], [](Value index) { return index; });
   auto load = cast<LoadOp>(op);
   Value origin = load.getIndices()[axis];
-  const int64_t extent = type.getShape()[axis];
+  const int64_t extent = type.getExtents()[axis];
   if (!load.getByElement() && extent > 1) {
     // A tile that lies far outside must not wrap back in.
     auto constant = [&](int64_t value) { return arith::ConstantIntOp::create(builder, value, 64); };
@@ -41,7 +41,7 @@ static Value emitPlaces(ImplicitLocOpBuilder &builder, Value tile, unsigned axis
     origin = builder.createOrFold<arith::MulIOp>(origin, constant(extent));
   }
   const Value iota = IotaOp::create(
-      builder, TileType::get(type.getContext(), type.getShape(), Element::i32), axis);
+      builder, TileType::get(type.getContext(), type.getExtents(), Element::i32), axis);
   return mapIndices(builder, type, iota,
                     [&](Value step) { return arith::AddIOp::create(builder, origin, step); });
 }

@@ -36,6 +36,11 @@ Operation *getEnclosingBody(Operation *op) {
   return op;
 }
 
+Value countGroups(ImplicitLocOpBuilder &builder, Value offsets) {
+  return arith::SubIOp::create(builder, simt::ExtentOp::create(builder, offsets, 0),
+                               arith::ConstantIntOp::create(builder, 1, 64));
+}
+
 Value countPieces(ImplicitLocOpBuilder &builder, Value output, unsigned axis) {
   const int64_t extent = getPiece(output)[axis];
   if (extent == kc::abi::whole_axis)
@@ -43,9 +48,11 @@ Value countPieces(ImplicitLocOpBuilder &builder, Value output, unsigned axis) {
   const Value padded =
       builder.createOrFold<arith::AddIOp>(simt::ExtentOp::create(builder, output, axis),
                                           arith::ConstantIntOp::create(builder, extent - 1, 64));
-  return arith::TruncIOp::create(builder, builder.getI32Type(),
-                                 builder.createOrFold<arith::DivUIOp>(
-                                     padded, arith::ConstantIntOp::create(builder, extent, 64)));
+  Value count = builder.createOrFold<arith::DivUIOp>(
+      padded, arith::ConstantIntOp::create(builder, extent, 64));
+  if (const Value offsets = axis == 0 ? getGroupOffsets(output) : nullptr)
+    count = arith::AddIOp::create(builder, count, countGroups(builder, offsets));
+  return arith::TruncIOp::create(builder, builder.getI32Type(), count);
 }
 
 Value getFirstOfWarp(ImplicitLocOpBuilder &builder) {
@@ -56,7 +63,7 @@ Value getFirstOfWarp(ImplicitLocOpBuilder &builder) {
 
 Value createMap(ImplicitLocOpBuilder &builder, TileType type, ValueRange tiles,
                 function_ref<Value(ValueRange)> compute) {
-  auto map = MapOp::create(builder, type, tiles, builder.getDenseI64ArrayAttr(type.getShape()));
+  auto map = MapOp::create(builder, type, tiles, builder.getDenseI64ArrayAttr(type.getExtents()));
   const OpBuilder::InsertionGuard guard(builder);
   Block *body = builder.createBlock(&map.getRegion());
   for (const Value tile : tiles)

@@ -85,7 +85,7 @@ private:
   Value narrow(Value tile, const WholeNumbers &numbers);
   Value copyView(Operation *view, Value source);
   TileType getType(Value like) const {
-    return TileType::get(half.getContext(), getTileType(like).getShape(), element);
+    return TileType::get(half.getContext(), getTileType(like).getExtents(), element);
   }
   Value widen(Value bits) {
     const Value narrow = arith::BitcastOp::create(builder, half, bits);
@@ -107,7 +107,7 @@ static std::optional<WholeNumbers> findWholeNumbers(Value tile, int steps = most
   constexpr int64_t limit = 4096;
   Operation *op = getOnlyOp(tile);
   const Value source = op && op->getNumOperands() > 0 ? getTile(op->getOperand(0)) : Value();
-  if (!source || steps == 0 || getTileType(source).getShape() != getTileType(tile).getShape())
+  if (!source || steps == 0 || getTileType(source).getExtents() != getTileType(tile).getExtents())
     return std::nullopt;
   if (isa<arith::SIToFPOp, arith::UIToFPOp>(op)) {
     const ConstantIntRanges range = findRange(op->getOperand(0));
@@ -218,7 +218,7 @@ static void narrowFloats(simt::KernelOp kernel) {
     auto rounding = bits ? bits.getIn().getDefiningOp<arith::TruncFOp>() : nullptr;
     const Value wide = rounding ? getTile(rounding.getIn()) : Value();
     if (!wide || rounding->getBlock() != map.getBody() || !bits.getType().isInteger(16) ||
-        !rounding.getIn().getType().isF32() || getTileType(wide).getShape() != map.getShape())
+        !rounding.getIn().getType().isF32() || getTileType(wide).getExtents() != map.getShape())
       return;
     Operation *before = map->getPrevNode();
     if (const Value narrow = Narrower(map, cast<FloatType>(rounding.getType())).round(wide))

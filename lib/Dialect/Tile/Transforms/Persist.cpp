@@ -3,6 +3,7 @@
 #include "kc/abi.h"
 #include "kernelc/Dialect/Simt/IR/Hopper.h"
 #include "kernelc/Dialect/Simt/IR/Target.h"
+#include "kernelc/Dialect/Tile/IR/Transfers.h"
 
 using namespace mlir;
 using Predicate = arith::CmpIPredicate;
@@ -27,6 +28,8 @@ public:
 
   /// The axes that decide whether a fetch runs, and how often.
   unsigned steering = 0;
+  /// Those on which a loop around a fetch ends.
+  unsigned ending = 0;
   /// Whether the loops around the fetches are equally long for all blocks of a grid.
   bool hasEvenLoops = true;
 
@@ -49,6 +52,7 @@ private:
     return arith::SelectOp::create(builder, arith::CmpIOp::create(builder, predicate, a, b), ifTrue,
                                    ifFalse);
   }
+  Value ifFew(Value few, Value many) { return arith::SelectOp::create(builder, areFew, few, many); }
   Value narrow(Value wide) { return arith::TruncIOp::create(builder, builder.getI32Type(), wide); }
   /// Gives the remainder, and leaves the quotient in `number`.
   Value divide(Value &number, Value divisor);
@@ -65,6 +69,10 @@ private:
   unsigned fastest;
   /// Whether the work changes along it.
   bool isUneven = false;
+  /// Whether it seems to grow.
+  bool grows = false;
+  /// With uneven work: whether a block has so few pieces that they are best dealt out by length.
+  Value areFew;
 };
 
 } // namespace
@@ -81,7 +89,7 @@ static unsigned findAxes(const DependenceClosure &needs) {
 }
 
 Sharing::Sharing(simt::KernelOp form) : form(form) {
-  DependenceClosure control;
+  DependenceClosure control, ends;
   const DenseSet<Value> varying = spreadForwards(getAllValues(form), [](Operation *op) {
     return isa<simt::BlockIdOp, simt::LoadOp>(op) && !readsFixedParam(op);
   });
@@ -90,6 +98,8 @@ Sharing::Sharing(simt::KernelOp form) : form(form) {
       control.add(fetch->getParentOp());
     for (Operation *loop = fetch; (loop = loop->getParentOfType<LoopLikeOpInterface>());) {
       auto counted = dyn_cast<scf::ForOp>(loop);
+      if (counted)
+        ends.add(counted.getUpperBound());
       hasEvenLoops &= counted && !varying.contains(counted.getLowerBound()) &&
                       !varying.contains(counted.getUpperBound());
     }
@@ -97,10 +107,13 @@ Sharing::Sharing(simt::KernelOp form) : form(form) {
     needs.add(fetch.getOperation());
     // Each half must be whole periods of the swizzle.
     if (fetch.getFetcher().isTMA() &&
-        fetch.getTile().getBytes() >= int64_t{2} * simt::swizzlePeriod)
+        fetch.getTile().getBytes() >= int64_t{2} * simt::swizzlePeriod &&
+        (!fetch.getTile().isPadded() ||
+         FetchedBoxes(fetch.getTile(), /*halves=*/true).bytes % simt::swizzlePeriod == 0))
       large.emplace_back(fetch, findAxes(needs));
   });
   steering = findAxes(control);
+  ending = findAxes(ends);
 }
 
 int64_t Sharing::getSharedBytes(unsigned axis) const {
@@ -130,10 +143,12 @@ PieceOrder::PieceOrder(simt::KernelOp form, Value output)
 
 void PieceOrder::chooseAxes() {
   Sharing sharing(form);
-  for (const unsigned axis : llvm::seq(piece.size()))
+  // Along a ragged axis, what steers is whether there is a piece at all.
+  for (const unsigned axis : llvm::seq<unsigned>(isRagged(output) ? 1 : 0, piece.size()))
     if ((sharing.steering >> axis & 1) != 0 && piece[axis] > 1) {
       fastest = axis;
       isUneven = true;
+      grows = (sharing.ending >> axis & 1) != 0;
     }
   auto getSharedBytes = [&](unsigned axis) {
     return piece[axis] == kc::abi::whole_axis || isUneven ? 0 : sharing.getSharedBytes(axis);
@@ -172,11 +187,18 @@ Value PieceOrder::openLoop(Value total) {
   const Value lastTurns =
       make<arith::MinSIOp>(make<arith::MaxSIOp>(make<arith::SubIOp>(rest, lastFirst), constant(0)),
                            choose(Predicate::ule, rest, blocks, one, two));
-  Value round =
-      open(constant(0), make<arith::AddIOp>(make<arith::MulIOp>(rounds, two), lastTurns), one);
+  // Too few to even out, they go from the longest to the shortest, back and forth over the blocks.
+  constexpr int64_t fewRounds = 4;
+  areFew = arith::CmpIOp::create(builder, Predicate::ult, rounds, constant(fewRounds));
+  const Value mirrored = make<arith::SubIOp>(make<arith::SubIOp>(perRound, one), block);
+  auto count = [&](Value place) { return choose(Predicate::ult, place, rest, one, constant(0)); };
+  const Value last = ifFew(make<arith::AddIOp>(count(block), count(mirrored)), lastTurns);
+  Value round = open(constant(0), make<arith::AddIOp>(make<arith::MulIOp>(rounds, two), last), one);
   const Value half = divide(round, two);
-  return make<arith::AddIOp>(make<arith::AddIOp>(make<arith::MulIOp>(round, perRound), half),
-                             choose(Predicate::eq, round, rounds, lastFirst, first));
+  return make<arith::AddIOp>(
+      make<arith::MulIOp>(round, perRound),
+      ifFew(choose(Predicate::eq, half, one, mirrored, block),
+            make<arith::AddIOp>(half, choose(Predicate::eq, round, rounds, lastFirst, first))));
 }
 
 SmallVector<Value> PieceOrder::getIndices(Value number) {
@@ -186,12 +208,18 @@ SmallVector<Value> PieceOrder::getIndices(Value number) {
     return choose(Predicate::eq, make<arith::AndIOp>(parity, one), one,
                   make<arith::SubIOp>(make<arith::SubIOp>(counts[axis], one), index), index);
   };
-  if (isUneven || piece.size() == 1) {
-    const Value step = indices[fastest] = divide(number, counts[fastest]);
-    // From both ends inwards: the last, the first, the last but one.
-    if (isUneven)
-      indices[fastest] =
-          mirrorIfOdd(make<arith::AddIOp>(step, one), make<arith::ShRUIOp>(step, one), fastest);
+  if (isUneven) {
+    Value others = one;
+    for (auto [axis, count] : llvm::enumerate(counts))
+      others = axis == fastest ? others : make<arith::MulIOp>(others, count);
+    const Value remainder = divide(number, ifFew(others, counts[fastest]));
+    // Many go from both ends inwards: the last, the first, the last but one.
+    indices[fastest] =
+        mirrorIfOdd(ifFew(constant(grows ? 1 : 0), make<arith::AddIOp>(remainder, one)),
+                    ifFew(number, make<arith::ShRUIOp>(remainder, one)), fastest);
+    number = ifFew(remainder, number);
+  } else if (piece.size() == 1) {
+    indices[0] = number;
   } else {
     // Back and forth across bands, so that the pieces in progress make a square.
     const unsigned across = piece.size() - (fastest + 1 == piece.size() ? 2 : 1);

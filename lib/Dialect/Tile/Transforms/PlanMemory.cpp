@@ -68,7 +68,7 @@ static BoxesAttr getBoxes(Operation *op) {
 }
 
 static int64_t countBoxes(Operation *op) {
-  return int64_t{1} << getBoxBits(op->getOperand(0), getBoxes(op)).size();
+  return std::ssize(getBoxCorners(op->getOperand(0), getBoxes(op)));
 }
 
 Planner::Planner(simt::KernelOp form)
@@ -234,9 +234,9 @@ bool Planner::mayDefer(StoreOp store, int32_t blocks) {
   SmallVector<AwaitOp> waits;
   form.walk([&](AwaitOp wait) { waits.push_back(wait); });
   const unsigned elementBytes = store.getValue().getType().getElementBytes();
-  if (!hasMark<PersistentMark>(form) || boxed.size() != 1 || countBoxes(store) <= buffers ||
-      waits.size() != 2 || !waits.front().getSums().empty() || getLoopDepth(store) != 1 ||
-      (elementBytes != 2 && elementBytes != 4))
+  if (!hasMark<PersistentMark>(form) || boxed.size() != 1 || !store.getRows().empty() ||
+      countBoxes(store) <= buffers || waits.size() != 2 || !waits.front().getSums().empty() ||
+      getLoopDepth(store) != 1 || (elementBytes != 2 && elementBytes != 4))
     return false;
   // The boxes must be gone by the time that the store comes round again.
   Block *piece = store->getParentOfType<scf::ForOp>().getBody();

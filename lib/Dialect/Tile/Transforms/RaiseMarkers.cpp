@@ -1,4 +1,5 @@
 #include "Aliases.h"
+#include "Padding.h"
 #include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
@@ -154,21 +155,32 @@ Operation *MarkerRaiser::createOp(ImplicitLocOpBuilder &builder, MarkerOp marker
     return arguments.slice(2, cast<simt::BufferType>(arguments[0].getType()).getRank());
   };
 
+  auto rows = [&]() -> SmallVector<Value> {
+    if (!isRagged(arguments[0]))
+      return {};
+    auto own = GroupOp::create(builder, arguments[0]);
+    return {own.getFirst(), own.getEnd()};
+  };
+
+  if (name == "group")
+    return GroupOp::create(builder, arguments[0]);
+  if (name == "take")
+    return areTiles(arguments) ? createTake(builder, arguments[0], arguments[1]) : nullptr;
   if (name == "iota") {
     const TileType type = decodeType(marker, 0);
     return type ? IotaOp::create(builder, type, getConstant(arguments[1])) : nullptr;
   }
   if (name == "load") {
     const TileType type = decodeType(marker, 6);
-    return type ? LoadOp::create(builder, type, arguments[0], indices(),
+    return type ? LoadOp::create(builder, type, arguments[0], indices(), rows(),
                                  fromBits(builder, arguments[8], type.getScalarType()),
                                  getConstant(arguments[7]) != 0, /*fetcher=*/nullptr)
                 : nullptr;
   }
   if (name == "store")
-    return areTiles(arguments[6])
-               ? StoreOp::create(builder, arguments[6], arguments[0], indices(), /*boxes=*/nullptr)
-               : nullptr;
+    return areTiles(arguments[6]) ? StoreOp::create(builder, arguments[6], arguments[0], indices(),
+                                                    rows(), /*boxes=*/nullptr)
+                                  : nullptr;
   if (name == "gather") {
     const TileType type = areTiles(indices()) ? decodeType(marker, 8) : nullptr;
     return type ? GatherOp::create(builder, type, arguments[0], indices(),
@@ -186,14 +198,20 @@ Operation *MarkerRaiser::createOp(ImplicitLocOpBuilder &builder, MarkerOp marker
   }
   if (name == "reshape") {
     const TileType type = areTiles(arguments[1]) ? decodeType(marker, 0) : nullptr;
-    return type ? ReshapeOp::create(builder, type, arguments[1]) : nullptr;
+    return type ? createReshape(builder, arguments[1], type) : nullptr;
   }
   if (name == "mma") {
     if (!areTiles(arguments.drop_back()))
       return nullptr;
     const bool isRelaxed = matchPattern(arguments[3], m_NonZero());
     const bool isWide = getTileType(arguments[0]).getElement() == Element::f32;
-    return MmaOp::create(builder, arguments[0], arguments[1], arguments[2],
+    Value a = arguments[0], b = arguments[1];
+    const ArrayRef<int64_t> left = getTileType(a).getExtents(), right = getTileType(b).getExtents();
+    if (right.size() >= 2 && left.back() == right.end()[-2]) {
+      a = fillLastStep(builder, a, left.size() - 1);
+      b = fillLastStep(builder, b, right.size() - 2);
+    }
+    return MmaOp::create(builder, a, b, arguments[2],
                          /*tf32=*/isRelaxed && isWide, /*narrow_sum=*/isRelaxed && !isWide);
   }
   if (name != "item" && name != "permute") {
@@ -209,7 +227,7 @@ Operation *MarkerRaiser::createOp(ImplicitLocOpBuilder &builder, MarkerOp marker
   SmallVector<int64_t> shape;
   for (const unsigned axis : llvm::seq(source.getRank())) {
     order.push_back(static_cast<int32_t>(getConstant(arguments[1]) >> 2 * axis & 3));
-    shape.push_back(source.getShape()[order.back() % source.getRank()]);
+    shape.push_back(source.getExtents()[order.back() % source.getRank()]);
   }
   const TileType type =
       getCheckedType(marker.getLoc(), shape, static_cast<uint64_t>(source.getElement()));
@@ -225,6 +243,8 @@ LogicalResult MarkerRaiser::raise(MarkerOp marker) {
     return failure();
   if (isa<ItemOp>(op))
     marker.getResult().replaceAllUsesWith(toBits(builder, op->getResult(0)));
+  else if (isa<GroupOp>(op))
+    marker.getResult().replaceAllUsesWith(op->getResult(getConstant(marker.getOperand(2)) & 3));
   else if (op->getNumResults() > 0)
     replaceHandle(marker.getResult(), op->getResult(0));
   else if (!marker->use_empty())
@@ -240,7 +260,7 @@ static Operation *createBodyOp(ImplicitLocOpBuilder &builder, MarkerOp begin,
   const TileType domain = decodeType(begin, 1);
   if (!domain)
     return nullptr;
-  SmallVector<int64_t> shape(domain.getShape());
+  SmallVector<int64_t> shape(domain.getExtents());
   if (kind == TileBody::reduce && axis < shape.size())
     shape[axis] = 1;
   SmallVector<Type> types;

@@ -104,6 +104,7 @@ FailureOr<SmallVector<Operation *>> getOpsToPredict(Operation *load, Operation *
 
 RolePlan::RolePlan(simt::KernelOp form, int32_t blocks)
     : consumers(static_cast<int32_t>(form.getBlockThreads().value_or(kc::abi::warp_size))) {
+  int64_t largestSum = 0;
   form.walk([&](Operation *op) {
     auto fetch = dyn_cast<FetchOp>(op);
     if (const FetcherAttr fetcher = fetch ? fetch.getFetcher() : getFetcher(op)) {
@@ -112,6 +113,9 @@ RolePlan::RolePlan(simt::KernelOp form, int32_t blocks)
     }
     auto mma = dyn_cast<MmaOp>(op);
     usesWarpgroups |= (mma && mma.getWarpgroups()) || isa<simt::WarpgroupMmaOp>(op);
+    if (mma || isa<simt::WarpgroupMmaOp>(op))
+      largestSum = std::max<int64_t>(largestSum, mma ? mma.getType().getSize() / consumers
+                                                     : op->getNumResults());
   });
   hasScout = llvm::any_of(form.getOps<ChannelOp>(), std::mem_fn(&ChannelOp::isScouted));
   if (auto roles = form.getOps<RolesOp>(); !roles.empty())
@@ -125,8 +129,11 @@ RolePlan::RolePlan(simt::KernelOp form, int32_t blocks)
   consumerRegisters = loaderRegisters = atLaunch;
   if (!usesWarpgroups)
     return;
-  // Gathering threads keep an address for each of their rows.
-  const int32_t leastForLoaders = copiers == simt::warpgroupThreads ? 56 : 32;
+  // Gathering threads keep an address for each of their rows, and small sums can spare them more.
+  constexpr int32_t smallSum = 16;
+  int32_t leastForLoaders = 32;
+  if (copiers == simt::warpgroupThreads)
+    leastForLoaders = largestSum <= smallSum && atLaunch >= 128 ? 96 : 56;
   const int32_t pool = atLaunch * warpgroups;
   consumerRegisters = std::min(most, ((pool - leastForLoaders) / (warpgroups - 1)) & -unit);
   loaderRegisters = pool - consumerRegisters * (warpgroups - 1);

@@ -1,6 +1,7 @@
 // Follows every path through a scheduled form, with what is held and what is in flight. It shares
 // no code with the scheduler, and knows only what the ops promise.
 
+#include "kernelc/Dialect/Tile/IR/Transfers.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 
 #include "llvm/ADT/SetOperations.h"
@@ -159,7 +160,7 @@ void Validator::reserve(ReserveOp op, State &state) {
   int64_t bytes = 0;
   for (Operation *user : op->getUsers())
     if (auto fetch = dyn_cast<FetchOp>(user); fetch && fetch.getFetcher().isTMA())
-      bytes += fetch.getTile().getBytes();
+      bytes += FetchedBoxes(fetch.getTile()).getTotalBytes();
   if (bytes != op.getBytes().value_or(0))
     fail(op, "it expects other bytes than the " + Twine(bytes) + " that are fetched");
   if (state.filling)

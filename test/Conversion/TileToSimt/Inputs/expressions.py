@@ -39,6 +39,17 @@ def changed(shape, axis, extent):
     return (*shape[:axis], extent, *shape[axis + 1 :])
 
 
+def shortened(rng, shape):
+    """Now and then, some extents become other multiples of 8."""
+    if rng.random() < 0.7:
+        return shape
+    steps = [rng.choice([8, 16, 16, max(n // 4, 8)]) for n in shape]
+    return tuple(
+        rng.randrange(n // 2 // step * step + step, n + 1, step) if n >= 32 else n
+        for n, step in zip(shape, steps, strict=True)
+    )
+
+
 class Expressions(Program):
     """Each producer takes a type, a shape and a budget of operations; None means it cannot."""
 
@@ -62,6 +73,9 @@ class Expressions(Program):
     def any_shape(self, size, rank=None):
         shape = [1] * (rank or self.rng.choice([1, 2, 2, 2, 3, 3, 4]))
         weights = [self.rng.random() + axis / 4 for axis in range(len(shape))]
+        if size & (size - 1):
+            odd = 8 * size // (size & -size)
+            shape[self.rng.randrange(len(shape))], size = odd, size // odd
         for axis in self.rng.choices(range(len(shape)), weights, k=size.bit_length() - 1):
             shape[axis] *= 2
         return tuple(shape)

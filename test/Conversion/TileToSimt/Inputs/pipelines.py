@@ -4,7 +4,7 @@ import operator
 from functools import partial
 from math import prod
 
-from expressions import changed
+from expressions import changed, shortened
 from program import Scalar, execute, join
 from reference import BF16, E4M3, E5M2, F16, F32, I8, I32, U8
 from transfers import ZERO, Transfers
@@ -23,6 +23,7 @@ class Pipelines(Transfers):
         self.summed = F32 if self.factors.digits else I32
         # Few, so that products often can share an operand.
         self.inner = [rng.choice([32, 64, 64, 128, 128]) // self.factors.bytes for _ in range(2)]
+        self.inner = shortened(rng, self.inner)
         self.operands, self.products_left = [], 0
         # Multiplications in one run, at most.
         self.work = 0
@@ -267,7 +268,7 @@ def attempt(rng, scale):
     has_products = rng.random() < 0.85
     rows = [8, 16, 32, 64, 64, 64, 64, 128, 128, 128, 256] if has_products else [1, 2, 4, 16, 64]
     columns = [8, 16, 32, 64, 64, 128, 256] if has_products else [4, 16, 64, 256, 1024]
-    shape = rng.choice(rows), rng.choice(columns)
+    shape = shortened(rng, (rng.choice(rows), rng.choice(columns)))
     if prod(shape) > 8192 * min(scale, 4):
         return attempt(rng, scale)
     grid = rng.choice([(1, 1), (2, 1), (1, 2), (2, 2), (3, 1), (3, 2), (4, 1), (2, 3), (5, 2)])

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import prod
 
-from reference import BOOL, Type
+from reference import BOOL, Type, Unspecified
 
 
 def join(items):
@@ -102,6 +102,8 @@ class Program:
             self.steps.append(step)
 
     def define(self, type, shape, text, compute):
+        if any(n & (n - 1) and n % 8 for n in shape):
+            raise Unspecified
         tile = Tile(self.name("v"), type, tuple(shape))
         self.emit(
             f"kc::Tile<{type.name}, {join(shape)}> {tile} = {text};",

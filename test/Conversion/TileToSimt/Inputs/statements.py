@@ -2,10 +2,10 @@
 
 import operator
 import random
-from math import prod
+from math import gcd, prod
 
 import reference as ref
-from expressions import FACTORS, Expressions
+from expressions import FACTORS, Expressions, shortened
 from program import Scalar, execute, join
 from reference import BOOL, F32, F64, I32, I64, U32, U64
 
@@ -146,7 +146,7 @@ class Statements(Expressions):
         ]
         type = type or self.any_type()
         if whole_rows:
-            extents[-1] += -extents[-1] % min(16 // type.bytes, shape[-1])
+            extents[-1] += -extents[-1] % gcd(16 // type.bytes, shape[-1])
         self.outputs.append((self.tensor("TileOut", type, extents, piece), shape))
         return self.outputs[-1]
 
@@ -202,12 +202,13 @@ class Statements(Expressions):
 
     def scatter(self, shape, budget):
         """Each run has its own row, and shuffles it, so that no two stores collide."""
-        size, factor = prod(shape), self.rng.randrange(1, 64, 2)
+        size = prod(shape)
+        factor = self.rng.choice([n for n in range(1, 64) if gcd(n, size) == 1])
         target = self.tensor("ScatterSlice", self.any_type(), [prod(self.grid), size - size // 8])
         tile = self.tile(target.type, shape, budget)
         steps = ref.strides(self.grid)
         row = " + ".join(f"kc::tile_idx({axis}) * {step}" for axis, step in enumerate(steps))
-        columns = f"kc::reshape<{join(shape)}>(kc::iota<0, {size}>() * {factor} & {size - 1})"
+        columns = f"kc::reshape<{join(shape)}>(kc::iota<0, {size}>() * {factor} % {size})"
 
         def run(values):
             first = sum(map(operator.mul, values["place"], steps)) * target.extents[1]
@@ -251,6 +252,7 @@ def attempt(rng, scale):
     warps = rng.choice([0, 0, 1, 2, 2, 4, 4, 8])
     largest = scale * min(128 * (warps or 1), 512)
     shape = Expressions(rng, (), 0, 0).any_shape(largest >> rng.choice([0, 0, 1, 1, 2, 3, 4, 6]))
+    shape = shortened(rng, shape)
     grid = [1] * rng.randint(1, len(shape))
     for axis in rng.choices(range(len(grid)), k=rng.randint(0, 2)):
         grid[axis] += 1

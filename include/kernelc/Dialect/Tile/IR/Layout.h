@@ -32,6 +32,8 @@ struct Layout {
   static Layout deal(uint32_t mask, uint32_t vector, unsigned threadBits);
 
   uint32_t getRegisterCount() const { return 1U << registers.size(); }
+  /// The registers that hold more than padding in some thread.
+  llvm::SmallVector<uint32_t> getUsedRegisters(TileType type) const;
   uint32_t getIndex(uint32_t reg) const { return combineBases(registers, reg); }
   /// The register of the element at `index`, in whichever thread holds it.
   uint32_t getRegister(uint32_t index) const;
@@ -63,6 +65,8 @@ struct SharedLayout {
   uint32_t bytes = 0;
 
   uint32_t getOffset(uint32_t index) const { return combineBases(offsets, index); }
+  /// The same without the swizzle, which only ever adds lower bits.
+  uint32_t getDistance(uint32_t index) const;
 
   /// For the tensor cores: rows of up to 128 bytes, whose 16-byte pieces are swizzled so that the
   /// same piece of eight rows lies in different banks.

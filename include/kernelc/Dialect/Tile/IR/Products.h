@@ -18,7 +18,7 @@ struct Factor {
       : tile(isLeft ? mma.getA() : mma.getB()), type(getTileType(tile)), result(mma.getType()),
         isLeft(isLeft), inner(type.getRank() - (isLeft ? 1 : 2)) {}
 
-  uint32_t getDepth() const { return type.getShape()[inner]; }
+  uint32_t getDepth() const { return type.getExtents()[inner]; }
   uint32_t getInnerIndex(uint32_t k) const { return type.getIndex(inner, k); }
   /// The first element that goes into the result's element `index`.
   uint32_t project(uint32_t index) const {

@@ -25,6 +25,7 @@ using simt::setMark;
 using WarpsMark = TileDialect::WarpsAttrHelper;
 using StagesMark = TileDialect::StagesAttrHelper;
 using PieceMark = TileDialect::PieceAttrHelper;
+using RaggedMark = TileDialect::RaggedAttrHelper;
 using FormMark = TileDialect::FormAttrHelper;
 using PersistentMark = TileDialect::PersistentAttrHelper;
 using SharedBytesMark = TileDialect::SharedBytesAttrHelper;
@@ -55,12 +56,22 @@ FetcherAttr getFetcher(mlir::Operation *op);
 /// The extents of a piece of `buffer`; empty unless it is a partitioned output.
 llvm::ArrayRef<int32_t> getPiece(mlir::Value buffer);
 
+inline bool isRagged(mlir::Value buffer) {
+  return getSlice(buffer) && hasMark<RaggedMark>(getSlice(buffer));
+}
+/// Those of a ragged output, from `tile-find-groups` on. Each row has the one or two words of an
+/// offset.
+mlir::Value getGroupOffsets(mlir::Value buffer);
+
 inline bool isTile(mlir::Value value) { return llvm::isa<TileType>(value.getType()); }
 inline TileType getTileType(mlir::Value tile) { return llvm::cast<TileType>(tile.getType()); }
 
 inline bool isFloat8(TileType type) {
   return type.getElement() == Element::f8e4m3 || type.getElement() == Element::f8e5m2;
 }
+
+/// As in "64x32".
+std::string describeShape(llvm::ArrayRef<int64_t> shape);
 
 /// The shape that a map runs over, as a type.
 TileType getDomain(MapOp map);

@@ -22,6 +22,7 @@ def Tile_Dialect : Dialect {
     |---|---|---|
     | `tile.warps`, `tile.stages` | A kernel | Its author's hints |
     | `tile.piece` | The `simt.slice` of a partitioned output | The extents of a piece, or `kc::abi::whole_axis` |
+    | `tile.ragged` | The same | Its pieces start anew at each of the offsets in the next slice |
     | `tile.form` | A kernel | Which form it is, unless it is the general one |
     | `tile.persistent` | A form | Its blocks share out the pieces. Holds the axis along which they may pair, or -1 |
     | `tile.shared_bytes` | A form | The size of its one shared array |
@@ -33,7 +34,8 @@ def Tile_Dialect : Dialect {
   let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
   let discardableAttrs = (ins "::mlir::IntegerAttr":$warps, "::mlir::IntegerAttr":$stages,
-    "::mlir::DenseI32ArrayAttr":$piece, "::kernelc::tile::FormAttr":$form,
+    "::mlir::DenseI32ArrayAttr":$piece, "::mlir::UnitAttr":$ragged,
+    "::kernelc::tile::FormAttr":$form,
     "::mlir::IntegerAttr":$persistent, "::mlir::IntegerAttr":$shared_bytes,
     "::mlir::ArrayAttr":$notes, "::kernelc::tile::RangeAttr":$scratch);
 }
@@ -128,26 +130,36 @@ def Tile_Tile : TypeDef<Tile_Dialect, "Tile"> {
   let mnemonic = "tile";
   let summary = "a tile";
   let description = [{
-    `!tile.tile<8x32 of bf16>`. It has rank 1 to 4, and each extent is a power of two. After
+    `!tile.tile<8x32 of bf16>`. It has rank 1 to 4, and each extent is a power of two or a multiple
+    of 8. Its `shape` has those rounded up to powers of two, and an element's index counts through
+    that. What lies past the `extents` is padding: it has any value, which no op lets show. After
     `tile-assign-layouts` a `#tile.registers` or a `#tile.shared` follows the element.
   }];
-  let parameters = (ins ArrayRefParameter<"int64_t">:$shape, EnumParameter<Tile_Element>:$element,
-                        OptionalParameter<"::mlir::Attribute">:$layout);
-  let assemblyFormat = "`<` custom<Shape>($shape) `of` $element (`,` $layout^)? `>`";
-  let builders = [TypeBuilder<(ins "::llvm::ArrayRef<int64_t>":$shape, "Element":$element), [{
-    return $_get($_ctxt, shape, element, ::mlir::Attribute());
+  let parameters = (ins ArrayRefParameter<"int64_t">:$extents, ArrayRefParameter<"int64_t">:$shape,
+                        EnumParameter<Tile_Element>:$element, OptionalParameter<"::mlir::Attribute">:$layout);
+  let assemblyFormat = "`<` custom<Shape>($extents, $shape) `of` $element (`,` $layout^)? `>`";
+  let builders = [TypeBuilder<(ins "::llvm::ArrayRef<int64_t>":$extents, "Element":$element), [{
+    const ::llvm::SmallVector<int64_t> shape = roundUp(extents);
+    return $_get($_ctxt, extents, ::llvm::ArrayRef(shape), element, ::mlir::Attribute());
   }]>];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     TileType withLayout(::mlir::Attribute layout) const {
-      return get(getContext(), getShape(), getElement(), layout);
+      return get(getContext(), getExtents(), getShape(), getElement(), layout);
     }
     unsigned getRank() const { return getShape().size(); }
+    /// With its padding, as is `getBytes`.
     uint32_t getSize() const;
     unsigned getElementBytes() const;
     int64_t getBytes() const { return int64_t{getSize()} * getElementBytes(); }
     /// The type of one element in scalar code. Floats narrower than f32 travel as their bits.
     ::mlir::Type getScalarType() const;
+
+    bool isPadded() const { return getExtents() != getShape(); }
+    /// Whether the element at `index` is no padding.
+    bool contains(uint32_t index) const;
+    /// The longest aligned stretches of `axis` that have only elements or only padding.
+    int64_t getGranule(unsigned axis) const { return getExtents()[axis] & -getExtents()[axis]; }
 
     /// The bits of a row-major index that count along `axis`.
     uint32_t getAxisMask(unsigned axis) const;

@@ -36,6 +36,21 @@ def Tile_IndexOp : Tile_Op<"index", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Tile_GroupOp : Tile_Op<"group", [Pure]> {
+  let summary = "this run's group of a ragged output, until `tile-find-groups` replaces it";
+  let description = [{
+    Gives the group's number, its first row, its end, and the first row of the piece.
+
+    ```mlir
+    %group, %begin, %end, %first = tile.group %c : !simt.buffer<tile, ?x? of 4>
+    ```
+  }];
+  let arguments = (ins Tile_Buffer:$output);
+  let results = (outs I64:$number, I64:$begin, I64:$end, I64:$first);
+  let assemblyFormat = "$output attr-dict `:` qualified(type($output))";
+  let hasVerifier = 1;
+}
+
 def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
   let summary = "each element's coordinate along an axis";
   let description = [{
@@ -49,40 +64,42 @@ def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Tile_LoadOp : Tile_Op<"load"> {
+def Tile_LoadOp : Tile_Op<"load", [AttrSizedOperandSegments]> {
   let summary = "reads a tile of an input, or of this run's piece of an output";
   let description = [{
     The indices count tiles, or elements with `by_element`, from the start of the input or of the
-    piece. Elements outside it are `pad`. With a `fetcher` it is to become a `tile.fetch`.
+    piece. Elements outside it are `pad`. With a `fetcher` it is to become a `tile.fetch`. `rows` are
+    the first row and the end of a ragged output's piece.
 
     ```mlir
     %t = tile.load %a[%i, %j] pad %zero : !simt.buffer<input, ?x? of 4>, f32 -> !tile.tile<8x32 of f32>
     ```
   }];
-  let arguments = (ins Arg<Tile_Buffer, "", [MemRead]>:$buffer, Variadic<I64>:$indices, AnyType:$pad,
-                       UnitAttr:$by_element, OptionalAttr<Tile_FetcherAttr>:$fetcher);
+  let arguments = (ins Arg<Tile_Buffer, "", [MemRead]>:$buffer, Variadic<I64>:$indices,
+                       Variadic<I64>:$rows, AnyType:$pad, UnitAttr:$by_element, OptionalAttr<Tile_FetcherAttr>:$fetcher);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
-    (`by_element` $by_element^)? $buffer `[` $indices `]` `pad` $pad attr-dict
+    (`by_element` $by_element^)? $buffer `[` $indices `]` (`rows` `[` $rows^ `]`)? `pad` $pad attr-dict
     `:` qualified(type($buffer)) `,` type($pad) `->` qualified(type($result))
   }];
   let hasVerifier = 1;
 }
 
-def Tile_StoreOp : Tile_Op<"store"> {
+def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments]> {
   let summary = "writes a tile to this run's piece of an output, dropping what lies outside";
   let description = [{
     It goes by the TMA unit in `boxes`, or if `rolled` through shared memory in a loop, or else
-    straight from registers.
+    straight from registers. `rows` are as for `tile.load`.
 
     ```mlir
     tile.store %t, %c[%c0, %j] : !tile.tile<8x32 of f32>, !simt.buffer<tile, ?x? of 4>
     ```
   }];
   let arguments = (ins Tile_Tile:$value, Arg<Tile_Buffer, "", [MemWrite]>:$buffer, Variadic<I64>:$indices,
-                       OptionalAttr<Tile_BoxesAttr>:$boxes, UnitAttr:$rolled);
+                       Variadic<I64>:$rows, OptionalAttr<Tile_BoxesAttr>:$boxes, UnitAttr:$rolled);
   let assemblyFormat = [{
-    $value `,` $buffer `[` $indices `]` attr-dict `:` qualified(type($value)) `,` qualified(type($buffer))
+    $value `,` $buffer `[` $indices `]` (`rows` `[` $rows^ `]`)? attr-dict
+    `:` qualified(type($value)) `,` qualified(type($buffer))
   }];
   let hasVerifier = 1;
 }
@@ -147,7 +164,7 @@ def Tile_ConvertOp : Tile_Op<"convert", [Pure]> {
 }
 
 def Tile_ReshapeOp : Tile_Op<"reshape", [Pure]> {
-  let summary = "the same elements in row-major order";
+  let summary = "the same elements and padding in row-major order";
   let description = [{
     ```mlir
     %flat = tile.reshape %t : !tile.tile<8x32 of f32> -> !tile.tile<256 of f32>
@@ -156,6 +173,25 @@ def Tile_ReshapeOp : Tile_Op<"reshape", [Pure]> {
   let arguments = (ins Tile_Tile:$source);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = "$source attr-dict `:` qualified(type($source)) `->` qualified(type($result))";
+  let hasVerifier = 1;
+}
+
+def Tile_TakeOp : Tile_Op<"take", [Pure]> {
+  let summary = "the source's elements at a tile of indices";
+  let description = [{
+    They wrap round at the source's size. This moves elements in ways that no layout can express,
+    as a reshape does that shifts the padding.
+
+    ```mlir
+    %u = tile.take %t[%indices] : !tile.tile<8x24 of f32>, !tile.tile<192 of i32> -> !tile.tile<192 of f32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$source, Tile_Tile:$indices);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $source `[` $indices `]` attr-dict `:` qualified(type($source)) `,` qualified(type($indices))
+    `->` qualified(type($result))
+  }];
   let hasVerifier = 1;
 }
 
@@ -245,7 +281,8 @@ def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["sum", "result"]>,
   let description = [{
     The other axes broadcast. The operands have the sum's elements, or are both f16, both bf16 or
     both 8-bit floats with a sum of f32, or are bytes with a sum of i32. With `tf32`, f32 operands
-    fit that format. With `narrow_sum`, the tensor cores may drop low bits of the sum.
+    fit that format. With `narrow_sum`, the tensor cores may drop low bits of the sum. A shared axis
+    with padding has a multiple of 32 bytes.
 
     `warpgroups` asks for Hopper's instructions. With `async` too, the result may only be the sum of
     another such product until a `tile.await` has passed it on. The waits count those products, so they

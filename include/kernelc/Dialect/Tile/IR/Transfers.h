@@ -47,8 +47,23 @@ inline int64_t getBarrierBytes(ChannelOp channel) {
   return int64_t{sizeof(uint64_t)} * (2 + channel.countMessages()) * channel.getSlots();
 }
 
-/// The register bits that count the boxes of a warp.
-Bases getBoxBits(mlir::Value tile, BoxesAttr boxes);
+/// How the TMA unit copies a tile to its staged layout. A box is the longest start of that layout
+/// which the hardware can copy. It has padding only at the ends of its rows.
+struct FetchedBoxes {
+  /// With `halves` there is an even number of them.
+  explicit FetchedBoxes(TileType type, bool halves = false);
+
+  int64_t getTotalBytes() const { return bytes * std::ssize(corners); }
+
+  llvm::SmallVector<int32_t> extents;
+  /// Of one box, and from the start of the first to the end of the last.
+  int64_t bytes, span;
+  /// The index of each one's first element, in the order of their addresses.
+  llvm::SmallVector<uint32_t> corners;
+};
+
+/// What each of a warp's boxes adds to the index of its first.
+llvm::SmallVector<uint32_t> getBoxCorners(mlir::Value tile, BoxesAttr boxes);
 /// The shared memory that a box takes.
 int64_t getBoxPitch(TileType type, BoxesAttr boxes);
 

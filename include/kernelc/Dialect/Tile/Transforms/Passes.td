@@ -20,6 +20,19 @@ def RaiseMarkersPass : Tile_Pass<"raise-markers"> {
   }];
 }
 
+def FindGroupsPass : Tile_Pass<"find-groups"> {
+  let summary = "Finds the group and the rows of a ragged output's piece";
+  let description = [{
+    The launch makes enough runs for any offsets. Each searches them, and one that finds no piece
+    does nothing.
+
+    ```mlir
+    %g, %b, %e, %f = tile.group %c   =>   %g, %b, %e, ... = scf.while ...
+    tile.store ...                        scf.if %g_is_a_group { tile.store ... }
+    ```
+  }];
+}
+
 def UnifyScalarsPass : Tile_Pass<"unify-scalars"> {
   let summary = "Makes all threads of a run agree on its scalars";
   let description = [{

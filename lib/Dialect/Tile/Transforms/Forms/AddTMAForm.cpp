@@ -53,12 +53,17 @@ static StringRef whyNotOnWarpgroups(MmaOp mma) {
     return "it mixes signed and unsigned bytes";
   if (sum.getShape().end()[-2] < simt::warpgroupRows || sum.getShape().back() < 8)
     return "its sum is under 64x8";
+  if (sum.getGranule(sum.getRank() - 2) < 16)
+    return "its sum's rows are no multiple of 16";
+  if (sum.getElement() == Element::i32 && sum.getExtents().back() > 32 &&
+      sum.getGranule(sum.getRank() - 1) < 16)
+    return "its sum of integers has columns that are no multiple of 16";
   return "";
 }
 
 static Value createTranspose(ImplicitLocOpBuilder &builder, Value tile) {
   const TileType type = getTileType(tile);
-  SmallVector<int64_t> shape(type.getShape());
+  SmallVector<int64_t> shape(type.getExtents());
   auto order = llvm::to_vector(llvm::seq(static_cast<int32_t>(type.getRank())));
   std::swap(shape.back(), shape.end()[-2]);
   std::swap(order.back(), order.end()[-2]);
@@ -92,6 +97,11 @@ static void addApart(MmaOp mma) {
   mma.getResult().replaceAllUsesExcept(total, total.getDefiningOp());
 }
 
+/// Warpgroups compute a sum's rows of padding, but not its columns.
+static int64_t countHeld(TileType sum) {
+  return sum.getSize() / sum.getShape().back() * sum.getExtents().back();
+}
+
 /// Fails if a sum is too large for them.
 static LogicalResult chooseWarpgroups(simt::KernelOp form) {
   const IntegerAttr warps = getMark<WarpsMark>(form);
@@ -110,9 +120,8 @@ static LogicalResult chooseWarpgroups(simt::KernelOp form) {
       continue;
     }
     mma.setWarpgroups(true);
-    const int64_t size = mma.getType().getSize();
-    largestSum = std::max(largestSum, size);
-    mostRows = std::max(mostRows, size / mma.getType().getShape().back());
+    largestSum = std::max(largestSum, countHeld(mma.getType()));
+    mostRows = std::max(mostRows, mma.getType().getSize() / mma.getType().getShape().back());
   }
   if (largestSum == 0)
     return success();
@@ -126,7 +135,7 @@ static LogicalResult chooseWarpgroups(simt::KernelOp form) {
   const int64_t registers = RolePlan(form).consumerRegisters;
   for (MmaOp mma : getProducts(form))
     if (mma.getWarpgroups() && addsApart(mma) &&
-        2 * mma.getType().getSize() / threads + RolePlan::scalarRegisters <= registers)
+        2 * countHeld(mma.getType()) / threads + RolePlan::scalarRegisters <= registers)
       addApart(mma);
   return success(largestSum / threads < std::min(fullSum, registers));
 }

@@ -115,7 +115,8 @@ static StringRef whyNotWide(Operation *op, const IndexAnalysis &indices) {
                  "a kc::iota plus what a whole row shares";
   auto load = cast<LoadOp>(op);
   if (getWidestAccess(load.getBuffer(), type) < wanted)
-    return "its rows are under 16 bytes; load longer ones";
+    return type.isPadded() ? "its rows are no multiple of 16 bytes; make them one"
+                           : "its rows are under 16 bytes; load longer ones";
   if (load.getByElement() && indices.get(load.getIndices().back()).zeros < llvm::Log2_32(wanted))
     return "its last offset is not known to be a multiple of 16 bytes; compute it as one, or use "
            "kc::load";
@@ -142,7 +143,10 @@ static StringRef whyNotForLoaders(Operation *op) {
     return nonzeroPad;
   if (auto load = dyn_cast<LoadOp>(op); load && !load.getBuffer().getType().isReadOnly()) {
     const bool isPiece = !getPiece(load.getBuffer()).empty();
-    if (!precedesStores(load) ||
+    // The unit would read what lies behind a row's padding.
+    const TileType type = load.getType();
+    const bool readsMore = FetchedBoxes(type).extents.back() > type.getGranule(type.getRank() - 1);
+    if (!precedesStores(load) || readsMore || !load.getRows().empty() ||
         (isPiece && (load.getByElement() ||
                      !liesInPiece(load.getBuffer(), load.getIndices(), load.getType()))))
       return writtenToo;
@@ -180,7 +184,7 @@ static Value createConcat(ImplicitLocOpBuilder &builder, Value first, Value seco
 static void splitLoad(LoadOp load, int64_t mostBytes) {
   SmallVector<int64_t> shape(load.getType().getShape());
   shape.back() /= 2;
-  if (getBytes(load) <= mostBytes ||
+  if (getBytes(load) <= mostBytes || load.getType().isPadded() ||
       shape.back() * load.getType().getElementBytes() < simt::maxBoxRowBytes)
     return;
   ImplicitLocOpBuilder builder(load.getLoc(), load);
@@ -198,7 +202,8 @@ static void splitLoad(LoadOp load, int64_t mostBytes) {
     indices.back() = builder.createOrFold<arith::AddIOp>(first, constant(step));
     halves.push_back(LoadOp::create(
         builder, TileType::get(builder.getContext(), shape, load.getType().getElement()),
-        load.getBuffer(), indices, load.getPad(), load.getByElement(), load.getFetcherAttr()));
+        load.getBuffer(), indices, load.getRows(), load.getPad(), load.getByElement(),
+        load.getFetcherAttr()));
   }
   load.replaceAllUsesWith(createConcat(builder, halves[0], halves[1]));
   load.erase();
@@ -234,9 +239,10 @@ static SmallVector<Operation *> wrapScalars(simt::KernelOp form) {
     ImplicitLocOpBuilder builder(load.getLoc(), load);
     const auto type =
         TileType::get(form.getContext(), SmallVector<int64_t>(buffer.getRank(), 1), Element::f32);
-    auto tile = LoadOp::create(builder, type, load.getBuffer(), load.getIndices(),
-                               arith::ConstantOp::create(builder, builder.getF32FloatAttr(0)),
-                               /*by_element=*/false, /*fetcher=*/nullptr);
+    auto tile =
+        LoadOp::create(builder, type, load.getBuffer(), load.getIndices(), /*rows=*/ValueRange(),
+                       arith::ConstantOp::create(builder, builder.getF32FloatAttr(0)),
+                       /*by_element=*/false, /*fetcher=*/nullptr);
     load.replaceAllUsesWith(ItemOp::create(builder, load.getType(), tile).getResult());
     load.erase();
     loads.push_back(tile);

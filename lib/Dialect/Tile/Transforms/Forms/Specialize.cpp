@@ -21,7 +21,7 @@ static TileType getTransferredType(Operation *op) {
 /// How many of that tile's bytes at a time are neighbours in a dense slice.
 static int64_t getRunBytes(Operation *op) {
   const TileType type = getTransferredType(op);
-  int64_t length = type.getShape().back();
+  int64_t length = type.getGranule(type.getRank() - 1);
   if (auto gather = dyn_cast<GatherOp>(op))
     length = gather.getRun() ? gather.getRunAttr().getLength() : 1;
   else if (auto scatter = dyn_cast<ScatterOp>(op))

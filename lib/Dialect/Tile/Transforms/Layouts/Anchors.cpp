@@ -97,12 +97,19 @@ Layout Anchors::getFragmentLayout(MmaOp mma) const {
 }
 
 /// Each thread holds a few rows and columns, so that each operand that it reads is used often.
-Layout Anchors::getScalarProductLayout(TileType type) const {
+Layout Anchors::getScalarProductLayout(MmaOp mma) const {
+  const TileType type = mma.getType();
   FreeBits free(type);
   Layout layout;
   const int perThread =
       static_cast<int>(llvm::Log2_32(type.getSize())) - static_cast<int>(threadBits);
-  for (int bit = 0; bit < std::min(perThread / 2, 2); ++bit)
+  // If the right operand lies transposed, neighbouring lanes take neighbouring columns, which are
+  // in different banks.
+  const Factor right(mma, /*isLeft=*/false);
+  const bool isTransposed =
+      SharedLayout::getStagedView(right.tile).getOffset(right.getInnerIndex(1)) ==
+      right.type.getElementBytes();
+  for (int bit = 0; !isTransposed && bit < std::min(perThread / 2, 2); ++bit)
     layout.registers.push_back(FreeBits::takeLowest(free.columns));
   for (const unsigned lane : llvm::seq(laneBits)) {
     const bool wantsColumn = !free.columns.empty() && (lane < 3 || free.rows.empty());
@@ -151,11 +158,13 @@ Anchors::Anchor Anchors::getRepeated(MapOp map) const {
 void Anchors::assign(Operation *op) {
   Anchor anchor;
   if (auto mma = dyn_cast<MmaOp>(op)) {
-    anchor = {usesTensorCores(mma) ? getFragmentLayout(mma) : getScalarProductLayout(mma.getType()),
+    anchor = {usesTensorCores(mma) ? getFragmentLayout(mma) : getScalarProductLayout(mma),
               Rank::Product};
   } else if (auto scatter = dyn_cast<ScatterOp>(op)) {
     const TileType type = scatter.getValue().getType();
     anchor = {getWorkingLayout(op, type), Rank::Plain};
+  } else if (auto take = dyn_cast<TakeOp>(op)) {
+    anchor = {get(take.getIndices()), Rank::Plain};
   } else if (isView(op)) {
     anchor = anchors.lookup(op->getOperand(0));
     anchor.layout =

@@ -40,7 +40,7 @@ private:
   bool carry(mlir::ValueRange sources, mlir::ValueRange carried, bool settle);
   bool carry(mlir::Operation *op, bool settle);
   Layout getFragmentLayout(MmaOp mma) const;
-  Layout getScalarProductLayout(TileType type) const;
+  Layout getScalarProductLayout(MmaOp mma) const;
 
   llvm::DenseMap<mlir::Value, Anchor> anchors;
   /// For each shape, a product on the tensor cores that has it.

@@ -347,6 +347,14 @@ void LayoutAssigner::assignControlFlow(Operation *op) {
 void LayoutAssigner::assignInOrder(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](MmaOp mma) { assignProduct(mma); })
+      .Case([&](TakeOp take) {
+        const Layout layout = anchors.get(take);
+        const SmallVector<Value> tiles{getStaged(take.getSource()),
+                                       get({take.getIndices(), layout})};
+        getVersions({take, layout}).push_back(copy(take, tiles, [&](TileType type) {
+                                                return withLayout(type, layout);
+                                              })->getResult(0));
+      })
       .Case([&](StoreOp store) { compute(op, chooseWay(store, anchors, hasProducts)); })
       .Case([&](ScatterOp scatter) { compute(op, chooseWay(scatter, anchors)); })
       .Case<ReduceOp, ScanOp>([&](Operation *) {

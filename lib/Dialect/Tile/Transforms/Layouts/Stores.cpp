@@ -74,7 +74,10 @@ Layout chooseWay(StoreOp store, const Anchors &anchors, bool hasProducts) {
   const Layout own = anchors.get(store.getValue());
   if (mayUseTMA(store, store.getBuffer()) && isOnlyAccess(store) &&
       liesInPiece(store.getBuffer(), store.getIndices(), type))
-    store.setBoxesAttr(chooseBoxes(own, type, type.getShape()));
+    store.setBoxesAttr(
+        chooseBoxes(own, type, llvm::map_to_vector(llvm::seq(type.getRank()), [&](unsigned axis) {
+                      return type.getGranule(axis);
+                    })));
   if (store.getBoxes())
     return own;
   store.setRolled(hasProducts && own.getRegisterCount() / getWidestAccess(store.getBuffer(), type) >

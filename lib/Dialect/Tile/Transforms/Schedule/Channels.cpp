@@ -7,6 +7,8 @@
 #include "kc/abi.h"
 #include "kernelc/Dialect/Simt/IR/Hopper.h"
 #include "kernelc/Dialect/Simt/IR/Target.h"
+#include "kernelc/Dialect/Tile/IR/Products.h"
+#include "kernelc/Dialect/Tile/IR/Transfers.h"
 
 using namespace mlir;
 
@@ -19,7 +21,12 @@ struct Fetched {
   int64_t known = -1, begin = 0, end = 0;
   bool isReadByThreads = false, isReadByWarpgroups = false;
 
-  int64_t getBytes() const { return getTileType(load->getResult(0)).getBytes(); }
+  bool isPaddingUsed = false;
+
+  int64_t getBytes() const {
+    const TileType type = getTileType(load->getResult(0));
+    return type.isPadded() && !isPaddingUsed ? FetchedBoxes(type).span : type.getBytes();
+  }
 };
 
 struct Slot {
@@ -28,6 +35,18 @@ struct Slot {
 };
 
 } // namespace
+
+/// Warpgroups stop at the end of the shared axis, and at the last column unless they share those
+/// out.
+static bool readsPadding(MmaOp mma, Value operand) {
+  const Layout sum = getLayout(mma);
+  const uint32_t warpgroups =
+      getUnion(ArrayRef(sum.threads).drop_front(llvm::Log2_32(simt::warpgroupThreads)));
+  const Factor right(mma, /*isLeft=*/false);
+  const uint32_t rows = mma.getType().getAxisMask(mma.getType().getRank() - 2);
+  return operand == mma.getA() ? !mma.getType().contains(rows | warpgroups)
+                               : right.project(warpgroups) != 0;
+}
 
 static SmallVector<Fetched> findFetched(const Graph &graph, const Timeline &timeline) {
   llvm::MapVector<Operation *, Fetched> found;
@@ -44,14 +63,19 @@ static SmallVector<Fetched> findFetched(const Graph &graph, const Timeline &time
     tile.begin = tile.end = timeline.getStart(number);
     for (const unsigned need : node.needs)
       tile.known = std::max(tile.known, timeline.getStart(need));
-    for (SmallVector<Operation *> users(node.op->getUsers()); !users.empty();) {
-      Operation *user = users.pop_back_val();
-      if (auto mma = dyn_cast<MmaOp>(user); mma && mma.getWarpgroups())
-        tile.isReadByWarpgroups = true;
-      else if (isView(user))
-        llvm::append_range(users, user->getUsers());
-      else
-        tile.isReadByThreads = true;
+    tile.isPaddingUsed = !getFetcher(node.op).isTMA();
+    for (SmallVector<Value> views(node.op->getResults()); !views.empty();) {
+      const Value view = views.pop_back_val();
+      for (Operation *user : view.getUsers()) {
+        if (auto mma = dyn_cast<MmaOp>(user); mma && mma.getWarpgroups()) {
+          tile.isReadByWarpgroups = true;
+          tile.isPaddingUsed |= readsPadding(mma, view);
+        } else if (isView(user)) {
+          views.push_back(user->getResult(0));
+        } else {
+          tile.isReadByThreads = tile.isPaddingUsed = true;
+        }
+      }
     }
   }
   return llvm::to_vector(llvm::make_second_range(found));
@@ -102,7 +126,7 @@ static SmallVector<Value> getPlaceInTensor(LoadOp load, function_ref<Value(Opera
     const Value piece = add(IndexOp::create(builder, load.getBuffer(), axis));
     const Value origin = add(arith::MulIOp::create(builder, piece, constant(whole)));
     const Value within = add(
-        arith::MulIOp::create(builder, indices[axis], constant(load.getType().getShape()[axis])));
+        arith::MulIOp::create(builder, indices[axis], constant(load.getType().getExtents()[axis])));
     indices[axis] = add(arith::AddIOp::create(builder, origin, within));
   }
   return indices;
@@ -145,7 +169,7 @@ void SlotWriter::addFetch(const Fetched &tile, ChannelOp channel, Value reserved
       gather ? SmallVector<Value>(gather.getIndices())
              : getPlaceInTensor(load, [&](Operation *op) { return add(op, time); });
   const ArrayRef<int32_t> piece = getPiece(tile.load->getOperand(0));
-  for (auto [index, extent, whole] : llvm::zip(indices, type.getShape(), piece))
+  for (auto [index, extent, whole] : llvm::zip(indices, type.getExtents(), piece))
     if (whole == kc::abi::whole_axis) {
       // Far outside any tensor, but near enough not to wrap.
       constexpr int64_t far = int64_t{1} << 40;
@@ -175,7 +199,7 @@ ChannelOp SlotWriter::run() {
         llvm::alignTo(bytes, isByTMA || tile.isReadByWarpgroups ? simt::swizzlePeriod : lineBytes);
     offsets.push_back(static_cast<int32_t>(bytes));
     bytes += tile.getBytes();
-    bytesByTMA += isByTMA ? tile.getBytes() : 0;
+    bytesByTMA += isByTMA ? FetchedBoxes(getTileType(tile.load->getResult(0))).getTotalBytes() : 0;
     acquireFences |= !isByTMA && tile.isReadByWarpgroups;
     releaseFences |= isByTMA && tile.isReadByThreads;
   }

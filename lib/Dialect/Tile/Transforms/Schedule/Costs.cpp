@@ -20,11 +20,16 @@ static bool takesNoRoom(Value tile) {
          (isa_and_nonnull<MapOp>(op) && op->getNumOperands() == 0);
 }
 
+static double countElements(const Layout &layout, TileType type) {
+  return type.isPadded() ? static_cast<double>(layout.getUsedRegisters(type).size())
+                         : layout.getRegisterCount();
+}
+
 int64_t countRegisters(Value value) {
   if (!isTile(value) || isShared(value) || takesNoRoom(value))
     return 0;
-  return llvm::divideCeilSigned(
-      int64_t{getLayout(value).getRegisterCount()} * getTileType(value).getElementBytes(), 4);
+  const TileType type = getTileType(value);
+  return std::lround(std::ceil(countElements(getLayout(value), type) * type.getElementBytes() / 4));
 }
 
 int64_t countOuterRegisters(Block &block) {
@@ -71,12 +76,12 @@ static double estimateTransfer(Value tile) {
 static Cost estimateProduct(MmaOp mma) {
   const Factor left(mma, /*isLeft=*/true), right(mma, /*isLeft=*/false);
   const Layout layout = getLayout(mma);
-  const double sums = layout.getRegisterCount();
+  const double sums = countElements(layout, mma.getType());
   if (!usesTensorCores(mma))
     return {.issue = sums * left.getDepth()};
   const double steps = static_cast<double>(left.getDepth()) / left.getStep();
   auto getStepBytes = [&](const Factor &factor) -> double {
-    return isShared(factor.tile) ? factor.getStepLayout(layout).getRegisterCount() *
+    return isShared(factor.tile) ? countElements(factor.getStepLayout(layout), factor.type) *
                                        factor.type.getElementBytes() * simt::warpgroupThreads
                                  : 0;
   };
@@ -129,7 +134,7 @@ Cost estimateCost(Operation *op) {
       .Case([](MapOp map) {
         const bool repeats = map.getNumOperands() > 0;
         return Cost{.issue = estimateBody(map) *
-                             (repeats ? getWorkingLayout(map).getRegisterCount() : 1),
+                             (repeats ? countElements(getWorkingLayout(map), getDomain(map)) : 1),
                     .hasBarrier = !map.getWrittenSlices().empty()};
       })
       .Case<LoadOp, GatherOp>([](auto load) {
@@ -142,6 +147,7 @@ Cost estimateCost(Operation *op) {
       .Case<StoreOp, ScatterOp>([](auto store) {
         return Cost{.issue = estimateTransfer(store.getValue()), .hasBarrier = !store.getBoxes()};
       })
+      .Case([](TakeOp take) { return Cost{.issue = estimateTransfer(take)}; })
       .Case([](ItemOp item) {
         return isShared(item.getTile()) ? Cost()
                                         : Cost{.issue = 2 * barrierCycles, .hasBarrier = true};

@@ -69,8 +69,12 @@ bool ListScheduler::mustFinishBefore(Flight flight, unsigned number) const {
   const bool sameIteration =
       !flight.isCarried && strategy.late[number] == strategy.late[flight.product];
   // An earlier iteration's product still reads the registers of its left operand.
+  // With two sets of more than these, ptxas runs one product at a time.
+  constexpr int64_t mostDoubled = 16;
   if (!sameIteration)
-    return (flight.isCarried || strategy.reusesOperands) && !isShared(product.op->getOperand(0)) &&
+    return (flight.isCarried || strategy.reusesOperands ||
+            countRegisters(product.op->getOperand(0)) > mostDoubled) &&
+           !isShared(product.op->getOperand(0)) &&
            getViewSource(product.op->getOperand(0)).getDefiningOp() == node.op;
   return product.successor != number && llvm::any_of(node.operands, [&](Value operand) {
            return getViewSource(operand).getDefiningOp() == product.op;

@@ -1,0 +1,110 @@
+// What the kernels of attention have in common. Not for users.
+#pragma once
+
+#include <kc/kernels/tiling.h>
+
+namespace kc::detail {
+
+inline constexpr Index longest_sequence = Index{1} << 30;
+inline constexpr float log2_e = 1.44269504F;
+
+/// The factor that takes a score to its weight's logarithm in base 2.
+///
+/// A weight is `exp2(fma(score, factor, -peak))`, where `peak` is the largest score's product,
+/// rounded. That rounding scales all weights of a row alike, by at most 2^8 while the peak is below
+/// 2^28, and so cancels. Beyond, the factor is rounded up to a power of two, whose products are
+/// exact. Any lower score then has a weight under 2^-16 with either factor.
+class ScoreFactor {
+public:
+  KC_INLINE explicit ScoreFactor(float scale)
+      : plain_(scale * log2_e),
+        power_of_two_(from_bits<float>((to_bits(plain_) + 0x7fffffU) & 0x7f800000U)) {}
+
+  /// For each row, given its peak so far and the largest of its new scores.
+  template <class Column> KC_INLINE Column operator()(const Column &peak, const Column &top) const {
+    return kc::select(kc::abs(kc::max(peak, top * plain_)) < 0x1p28F, plain_, power_of_two_);
+  }
+
+private:
+  float plain_, power_of_two_;
+};
+
+/// Counts are ints, which leaves the registers to the tiles.
+KC_INLINE int limit(auto value, int most) {
+  return value < 0 ? 0 : value < most ? int(value) : most;
+}
+
+template <int Rows, int Size, class T>
+KC_INLINE Tile<T, Rows, Size> load_head(const Slice<T, 4> &x, Index batch, Index head, Index tile) {
+  return kc::reshape<Rows, Size>(kc::load<1, 1, Rows, Size>(x, batch, head, tile, 0));
+}
+
+/// Not `KC_INLINE`, which would hide the conditions' text from the errors.
+template <int Size, class T>
+void require_attention(const Slice<T, 4> &q, const Slice<T, 4> &k, const Slice<T, 4> &v,
+                       float scale) {
+  kc::require(k.extent(1) > 0 && q.extent(1) % k.extent(1) == 0);
+  kc::require(q.extent(3) <= Size && v.extent(3) <= Size && scale > 0);
+  // A larger one would make `ScoreFactor` infinite.
+  kc::require(scale <= 1e38F);
+  kc::require(q.extent(1) < longest_sequence && q.extent(2) < longest_sequence &&
+              k.extent(2) < longest_sequence);
+}
+
+/// Which keys a query sees. The last query belongs with the last key.
+struct Sight {
+  /// No later one.
+  bool causal;
+  /// None that is this many or more before its own.
+  int window;
+
+  KC_INLINE Sight(bool is_causal, Index width = longest_sequence)
+      : causal(is_causal), window(limit(width, longest_sequence)) {}
+};
+
+/// Stands for an output that the caller does not want.
+struct NoOutput {
+  KC_INLINE void store(const auto &) const {}
+};
+/// For a tensor of floats or `nullptr`.
+template <class L, int... Extents>
+using OptionalOut = std::conditional_t<Output<L>, TileOut<float, Extents...>, NoOutput>;
+template <int... Extents, class L> auto partition_optional(L &tensor) {
+  if constexpr (Output<L>)
+    return kc::partition<Extents...>(tensor);
+  else
+    return NoOutput();
+}
+
+/// How many keys a sequence has. `lengths` is one slice, or nothing.
+template <class... Length>
+KC_INLINE int count_keys(Index most, Index sequence, const Slice<Length> &...lengths) {
+  int keys = limit(most, longest_sequence);
+  ((keys = limit(static_cast<Index>(lengths[sequence]), keys)), ...);
+  return keys;
+}
+
+/// The softmax-weighted sum of values, over the tiles of keys so far.
+template <int Queries, int Size> struct WeightedSum {
+  template <int Keys, class T>
+  KC_INLINE void add(const Tile<float, Queries, Keys> &scores, const Tile<T, Keys, Size> &values,
+                     const ScoreFactor &choose_factor) {
+    const auto top = kc::reduce_max<1>(scores);
+    const auto factor = choose_factor(peak, top);
+    const auto higher = kc::max(peak, top * factor);
+    const auto weights = kc::exp2(kc::fma(scores, factor, -higher));
+    const auto decay = kc::exp2(peak - higher);
+    const auto added = kc::reduce_sum<1>(kc::reshape<Queries, Keys / 8, 8>(weights));
+    totals = totals * decay + kc::reshape<Queries, 8>(added);
+    sum = kc::mma(kc::cast<T>(weights), values, sum * decay);
+    peak = higher;
+  }
+
+  /// Finite, so that a query which sees no key yet gets weights of zero and not NaNs.
+  Tile<float, Queries, 1> peak{std::numeric_limits<float>::lowest()};
+  /// Every eighth weight of a row is in one thread, so these need no shuffles until the end.
+  Tile<float, Queries, 8> totals;
+  Tile<float, Queries, Size> sum;
+};
+
+} // namespace kc::detail

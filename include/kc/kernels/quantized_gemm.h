@@ -1,0 +1,135 @@
+// Products whose operands have a scale for each 128 terms.
+#pragma once
+
+#include <kc/kernels/gemm.h>
+
+namespace kc {
+namespace detail {
+
+inline constexpr int scaled_terms = 128;
+
+/// The steps from `begin` up to `end`, for one piece of a product with 4-bit weights.
+template <int M, int N, class T, class W>
+KC_INLINE auto add_up_4bit(Slice<T, 2> a, Slice<W, 2> words, Slice<T, 2> scales, Index row,
+                           Index column, Index begin, Index end) {
+  Tile<float, M, N> sum;
+  for (Index k = begin; k < end; ++k) {
+    const auto digits = kc::unpack<u4, 0>(kc::load<scaled_terms / 8, N>(words, k, column));
+    const auto scale = kc::cast<float>(kc::load<1, N>(scales, k, column));
+    sum = kc::mma(kc::load<M, scaled_terms>(a, row, k),
+                  kc::cast<T>((kc::cast<float>(digits) - 8.0F) * scale), sum);
+  }
+  return sum;
+}
+
+template <class T, class W, int M, int N>
+[[kc::tile_kernel]] void split_4bit_product(TileOut<float, 1, 1, M, N> shares, Slice<T, 2> a,
+                                            Slice<W, 2> words, Slice<T, 2> scales, Index each) {
+  const Index begin = shares.index(0) * each;
+  shares.store(
+      kc::reshape<1, 1, M, N>(add_up_4bit<M, N>(a, words, scales, shares.index(2), shares.index(3),
+                                                begin, kc::min(begin + each, scales.extent(0)))));
+}
+
+} // namespace detail
+
+namespace kernels {
+
+/// `b` is [n, k], `a_scales` [steps, m], and `b_scales` [blocks of n, steps].
+template <class R, class A, class B, int M, int N>
+[[kc::tile_kernel]] void scaled_gemm_kernel(TileOut<R, M, N> c, Slice<A, 2> a, Slice<B, 2> b,
+                                            Slice<float, 2> a_scales, Slice<float, 2> b_scales) {
+  constexpr int block = detail::scaled_terms, width = N < block ? N : block, parts = N / width;
+  static_assert(block % width == 0 && parts <= 2, "a tile has up to two blocks of columns");
+  Tile<float, M, width> sums[parts];
+  for (Index k = 0; k < ceil_div(a.extent(1), block); ++k) {
+    const auto left = kc::load<M, block>(a, c.index(0), k);
+    const auto by_row = kc::transpose(kc::load<1, M>(a_scales, k, c.index(0)));
+    for (int part = 0; part < parts; ++part) {
+      const Index column = parts * c.index(1) + part;
+      const float scale = b_scales(kc::min(column / (block / width), b_scales.extent(0) - 1), k);
+      sums[part] += kc::mma(left, kc::transpose(kc::load<width, block>(b, column, k)),
+                            Tile<float, M, width>()) *
+                    (by_row * scale);
+    }
+  }
+  if constexpr (parts == 1)
+    c.store(kc::cast<R>(sums[0]));
+  else
+    c.store(kc::concat<1>(kc::cast<R>(sums[0]), kc::cast<R>(sums[1])));
+}
+
+/// `c = a @ b` of 8-bit floats. Each 1x128 of `a` and each 128x128 of `b` has a scale. `b` should
+/// be the transpose of a contiguous tensor.
+template <detail::Output<2> C, detail::Input<2> A, detail::Input<2> B, detail::Input<2> AScales,
+          detail::Input<2> BScales>
+  requires detail::Float8Tiles<detail::ElementIn<A>, detail::ElementIn<B>> &&
+           detail::SameElements<Tensor<float>, AScales, BScales>
+void scaled_gemm(Stream &stream, C &&c, const A &a, const B &b, const AScales &a_scales,
+                 const BScales &b_scales) {
+  const detail::Call call("scaled_gemm");
+  const Index rows = a.extent(0), columns = b.extent(1),
+              steps = ceil_div(a.extent(1), detail::scaled_terms);
+  call.expect("b", b, {{a.extent(1), columns}});
+  call.expect("c", c, {{rows, columns}});
+  call.expect("a_scales", a_scales, {{rows, steps}});
+  call.expect("b_scales", b_scales, {{steps, ceil_div(columns, detail::scaled_terms)}});
+  auto launch = [&]<int M, int N> {
+    stream.launch<KC_DEDUCE(scaled_gemm_kernel)>(kc::partition<M, N>(c), a, b.permute(1, 0),
+                                                 a_scales.permute(1, 0), b_scales.permute(1, 0));
+  };
+  auto waves = [&](int m, int n) {
+    return ceil_div(ceil_div(rows, m) * ceil_div(columns, n), detail::count_processors(stream));
+  };
+  if (waves(64, 64) <= 2)
+    launch.template operator()<64, 64>();
+  else if (rows <= 64 || waves(64, 128) <= 2)
+    launch.template operator()<64, 128>();
+  else if (8 * waves(128, 128) < 15 * waves(128, 256))
+    launch.template operator()<128, 128>();
+  else
+    launch.template operator()<128, 256>();
+}
+
+template <class T, class W, int M, int N>
+[[kc::tile_kernel]] void gemm_4bit_kernel(TileOut<T, M, N> c, Slice<T, 2> a, Slice<W, 2> words,
+                                          Slice<T, 2> scales) {
+  c.store(kc::cast<T>(
+      detail::add_up_4bit<M, N>(a, words, scales, c.index(0), c.index(1), 0, scales.extent(0))));
+}
+
+/// `c = a @ b`, where `b` is `(digit - 8) * scale`. `words` is [k / 8, n], with the first of eight
+/// digits in the lowest bits, and `scales` is [k / 128, n].
+template <detail::Output<2> C, detail::Input<2> A, detail::Input<2> Words, detail::Input<2> Scales>
+  requires detail::SameElements<C, A, Scales> && detail::Real<detail::ElementIn<A>> &&
+           (sizeof(detail::ElementIn<A>) == 2) && std::is_integral_v<detail::ElementIn<Words>> &&
+           (sizeof(detail::ElementIn<Words>) == 4)
+void gemm_4bit(Stream &stream, C &&c, const A &a, const Words &words, const Scales &scales) {
+  const detail::Call call("gemm_4bit");
+  const Index rows = a.extent(0), columns = words.extent(1),
+              steps = ceil_div(a.extent(1), detail::scaled_terms);
+  call.expect("words", words, {{ceil_div(a.extent(1), 8), columns}});
+  call.expect("scales", scales, {{steps, columns}});
+  call.expect("c", c, {{rows, columns}});
+  const Index processors = detail::count_processors(stream);
+  auto split = [&]<int M, int N>(Index blocks) {
+    const Index tiles = kc::max(ceil_div(rows, M) * ceil_div(columns, N), Index{1});
+    const Index each =
+        kc::max(ceil_div(steps, kc::max(blocks * processors / tiles, Index{1})), Index{2});
+    auto shares = stream.allocate<float>(ceil_div(steps, each), 1, rows,
+                                         detail::aligned_length<float>(columns));
+    stream.launch<KC_DEDUCE(detail::split_4bit_product)>(kc::partition<1, 1, M, N>(shares), a,
+                                                         words, scales, each);
+    stream.launch<KC_DEDUCE(detail::join_shares)>(kc::partition<1, 1, 512>(call.fold<3>("c", c)),
+                                                  shares, detail::Unchanged());
+  };
+  if (rows <= 16)
+    split.template operator()<16, 128>(2);
+  else if (rows <= 64 || 2 * ceil_div(rows, 256) * ceil_div(columns, 128) <= processors)
+    split.template operator()<64, 128>(1);
+  else
+    stream.launch<KC_DEDUCE(gemm_4bit_kernel)>(kc::partition<256, 128>(c), a, words, scales);
+}
+
+} // namespace kernels
+} // namespace kc
