@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from campaigns.commands import CampaignError
+from campaigns.cuda_campaign import CudaCampaign
 from campaigns.device import MODES
 from campaigns.expert_campaign import ExpertCampaign
 from campaigns.mutant_campaign import MutantCampaign
@@ -27,7 +28,7 @@ Batch = TypeVar("Batch")
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("kernels", choices=["random", "views", "expert", "mutants"])
+    add("kernels", choices=["random", "views", "expert", "cuda", "mutants"])
     add("--kernelc", type=Path, default=ROOT / "build/bin/kernelc")
     add("--seed", type=int, default=0, help="of the first random kernel")
     add("--count", type=int, default=5000, help="of random kernels")
@@ -70,10 +71,10 @@ def main() -> int:
         kept = options.keep or scratch
         kept.mkdir(parents=True, exist_ok=True)
         summary = Summary(options.keep or Path(f"{temporary}-misses"), bool(options.keep))
-        if options.kernels == "expert":
-            expert = ExpertCampaign(options.kernelc, options.timeout)
+        if options.kernels in ("expert", "cuda"):
+            kind = ExpertCampaign if options.kernels == "expert" else CudaCampaign
             run(
-                expert.judge,
+                kind(options.kernelc, options.timeout).judge,
                 RandomCampaign.batches(options.seed, options.count),
                 summary,
                 options.jobs,

@@ -26,6 +26,7 @@ class Finding:
     launches: Counter[str] = field(default_factory=Counter)
     # By label, programs that are worth a look.
     programs: dict[str, str] = field(default_factory=dict)
+    suffix: str = ".cpp"
 
 
 class Summary:
@@ -48,10 +49,10 @@ class Summary:
         for label, text in finding.programs.items():
             if self.keeps_all or label == "miss":
                 self.folder.mkdir(parents=True, exist_ok=True)
-                (self.folder / f"{label}-{finding.name}.cpp").write_text(text)
+                (self.folder / f"{label}-{finding.name}{finding.suffix}").write_text(text)
         if finding.miss:
             self.misses[finding.miss].append(finding.name)
-            file = self.folder / f"miss-{finding.name}.cpp"
+            file = self.folder / f"miss-{finding.name}{finding.suffix}"
             print(f"MISS {finding.miss}: {file}: {finding.explanation.splitlines()[0]}", flush=True)
 
     def count(self, seen: tuple[str, ...] = (), verdict: str = "") -> int:
