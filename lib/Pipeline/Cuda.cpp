@@ -56,7 +56,9 @@ Result checkKernel(Program &program, const Kernel &kernel, const Launch &launch,
                    function_ref<bool(const Frame &)> isIgnored) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   prepareContext(context, sources);
-  OwningOpRef<ModuleOp> module = importKernel(program, kernel, launch, given, sources, context);
+  bool hasMbarriers = false;
+  OwningOpRef<ModuleOp> module =
+      importKernel(program, kernel, launch, given, sources, context, hasMbarriers);
   if (!module)
     return Result::Refused;
   simt::KernelOp imported = *module->getOps<simt::KernelOp>().begin();
@@ -66,7 +68,10 @@ Result checkKernel(Program &program, const Kernel &kernel, const Launch &launch,
   passes.addNestedPass<simt::KernelOp>(simt::createJoinCollectivesPass());
   if (failed(structureKeepingReads(*module, imported)) || failed(passes.run(*module)))
     return Result::Refused;
-  const prover::Verdict verdict = prover::prove(imported, prover::Policy::forCuda());
+  prover::Policy policy = prover::Policy::forCuda();
+  // An mbarrier still counts on a thread that has exited.
+  policy.excusesExitedThreads &= !hasMbarriers;
+  const prover::Verdict verdict = prover::prove(imported, policy);
   for (const prover::Assumption &assumption : verdict.assumptions)
     emitRemark(assumption.op ? assumption.op->getLoc() : UnknownLoc::get(&context),
                assumption.describe());

@@ -52,6 +52,7 @@ KERNEL(active_leader) { if (T % 32 == __ffs(__activemask()) - 1) x[T / 32] += 1;
 #define COMPACT(when, below) SHARED; const unsigned kept = __ballot_sync(ALL, x[T] > 0); if (when) s[T / 32 * 32 + __popc(kept & (below))] = T
 #define BELOW (1U << T % 32) - 1
 KERNEL(ranks) { COMPACT(x[T] > 0, BELOW); }                                                            // proved
+KERNEL(ranks_in_one_warp) { COMPACT(x[T] > 0, BELOW); }                                                // proved
 KERNEL(ranks_of_all) { COMPACT(true, BELOW); }                                                         // unproved
 KERNEL(ranks_of_others) { COMPACT(x[T] < 0, BELOW); }                                                  // unproved
 KERNEL(one_rank) { COMPACT(x[T] > 0, 0xffff); }                                                        // unproved
@@ -66,5 +67,6 @@ void run(int *x, int n) {
          race_after_arms, outside_own_mask, inside_own_mask, outside_own_vote, absent_lanes_dropped,
          absent_lanes_added, active_leader, ranks, ranks_of_all, ranks_of_others, one_rank, same_vote,
          own_vote>(64, x, n);
+  launch<ranks_in_one_warp>(32, x, n);
   launch<short_warp, short_warp_guarded>(40, x, n);
 }

@@ -1,7 +1,7 @@
 // Clang, lld, the plugin and the checker for CUDA files in one program, for a wheel. As a driver it
 // starts itself for each job.
 
-#include "../kernelc-cuda/Command.h"
+#include "kernelc/Cuda/Command.h"
 #include "kernelc/Frontend/Action.h"
 
 #include "lld/Common/Driver.h"

@@ -1,8 +1,4 @@
 # `kernelc check` runs it. It is a program of its own so that only CUDA files load LLVM and MLIR.
-kernelc_library(KernelcCudaCommand
-  Baseline.cpp Bitcode.cpp Clang.cpp Command.cpp Database.cpp File.cpp Jobs.cpp Json.cpp Kinds.cpp
-  Patches.cpp Report.cpp Sarif.cpp Sources.cpp Verdict.cpp
-  LINK KernelcCudaPipeline)
 add_executable(kernelc-cuda Main.cpp)
 target_link_libraries(kernelc-cuda PRIVATE KernelcCudaCommand)
 set_target_properties(kernelc-cuda PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

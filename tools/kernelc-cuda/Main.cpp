@@ -1,4 +1,4 @@
-#include "Command.h"
+#include "kernelc/Cuda/Command.h"
 
 int main(int argc, const char **argv) {
   return kernelc::cuda::runCommand(llvm::ArrayRef(argv, argc).drop_front());

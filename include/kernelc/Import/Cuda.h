@@ -61,6 +61,8 @@ struct Launch {
   bool mayBeCooperative = true;
   /// For each field of each parameter, its value or null. A pointer can only be known to be null.
   std::vector<llvm::Value *> arguments;
+  /// Why the host's arguments are not known, if it has some. Otherwise an unknown one is free.
+  std::string lost;
   /// What the host code has tested on the way.
   llvm::SmallVector<llvm::Value *> conditions;
 
@@ -129,9 +131,10 @@ struct Preconditions {
 
 /// Gives a module with one `simt.kernel` in unstructured control flow, or null after reporting what
 /// the prover cannot follow. Each assumption that it makes is reported as a remark. Uses up
-/// `program`.
+/// `program`. Sets `hasMbarriers` if some of its barriers stand for those.
 mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &kernel,
                                                const Launch &launch, const Preconditions &given,
-                                               SourceContext &sources, mlir::MLIRContext &context);
+                                               SourceContext &sources, mlir::MLIRContext &context,
+                                               bool &hasMbarriers);
 
 } // namespace kernelc::cuda

@@ -5,6 +5,7 @@
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/CFG.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -350,6 +351,45 @@ static void lowerCall(Subject &subject, CallInst &call, StringSet<> &reported) {
   if (*lowered)
     call.replaceAllUsesWith(*lowered);
   call.eraseFromParent();
+}
+
+/// Nothing unless `address` is plainly in shared memory, or in an array that the launch passes.
+static std::optional<StringRef> findSpace(const Subject &subject, const Value *address) {
+  constexpr unsigned sharedSpace = 3;
+  SmallVector<const Value *> objects;
+  getUnderlyingObjects(address, objects, nullptr, /*MaxLookup=*/0);
+  if (all_of(objects, [](const Value *object) {
+        return isa<GlobalVariable>(object) &&
+               object->getType()->getPointerAddressSpace() == sharedSpace;
+      }))
+    return "shared";
+  if (all_of(objects, [&](const Value *object) {
+        return isa<LoadInst>(object) &&
+               is_contained(subject.params, getLoadStorePointerOperand(object));
+      }))
+    return "global";
+  return std::nullopt;
+}
+
+void foldSpaceTests(Subject &subject) {
+  bool changed = false;
+  for (Instruction &instruction : make_early_inc_range(instructions(subject.entry))) {
+    auto *call = dyn_cast<CallInst>(&instruction);
+    StringRef tested = call ? call->getCalledOperand()->getName() : "";
+    const std::optional<StringRef> space = tested.consume_front("llvm.nvvm.isspacep.")
+                                               ? findSpace(subject, call->getArgOperand(0))
+                                               : std::nullopt;
+    if (!space)
+      continue;
+    // A block's own shared memory is part of its cluster's.
+    call->replaceAllUsesWith(ConstantInt::getBool(call->getType(), tested.starts_with(*space)));
+    call->eraseFromParent();
+    changed = true;
+  }
+  if (changed) {
+    import::simplify(subject.importer, subject.entry);
+    foldSpaceTests(subject);
+  }
 }
 
 void lowerCalls(Subject &subject) {

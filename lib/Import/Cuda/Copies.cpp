@@ -27,15 +27,21 @@ void Machine::startCopy(Value *target, Value *source, unsigned bytes, Value *isR
   CreateAlignedStore(unknown(type), target, Align(bytes))->setAtomic(AtomicOrdering::Unordered);
 }
 
-void Machine::commitCopies() {
+Value *Machine::commitCopies() {
   Value *committed = getCounter(*this, CopyCounter::committed);
-  CreateStore(CreateNSWAdd(CreateLoad(getInt64Ty(), committed), getInt64(1)), committed);
+  Value *groups = CreateNSWAdd(CreateLoad(getInt64Ty(), committed), getInt64(1));
+  CreateStore(groups, committed);
+  return groups;
+}
+
+void Machine::completeCopies(Value *groups) {
+  CreateStore(groups, getCounter(*this, CopyCounter::completed));
 }
 
 void Machine::waitForCopies(Value *pending) {
+  subject.waitsForGroups = true;
   Value *committed = CreateLoad(getInt64Ty(), getCounter(*this, CopyCounter::committed));
-  CreateStore(CreateNSWSub(committed, CreateZExt(pending, getInt64Ty())),
-              getCounter(*this, CopyCounter::completed));
+  completeCopies(CreateNSWSub(committed, CreateZExt(pending, getInt64Ty())));
 }
 
 } // namespace kernelc::cuda

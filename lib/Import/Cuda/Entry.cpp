@@ -157,6 +157,9 @@ void completeEntry(Subject &subject, const Preconditions &given) {
     const uint64_t bytes = module.getDataLayout().getTypeAllocSize(type);
     GlobalVariable *input = subject.params.emplace_back(createInput(module, bytes, "kc.param"));
     subject.program.variables[input] = param;
+    for (Field &field : subject.program.variables[input].fields)
+      if (field.kind != Field::Kind::Pointer)
+        field.lost = launch.lost;
     const bool isScalar = !argument.hasByValAttr() && type->isIntOrPtrTy();
     Value *whole = nullptr;
     for (const Field &field : param.fields) {

@@ -393,6 +393,7 @@ void HostCode::flatten(Function &function) {
     import::simplify(importer, function);
   }
   if (launchers.contains(&function)) {
+    dropSelfReferences(function);
     import::ObjectTable none{KernelInfo()};
     import::forwardCopies(function, none);
     importer.runPass(EarlyCSEPass(/*UseMemorySSA=*/true), function);

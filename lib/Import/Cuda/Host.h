@@ -42,6 +42,9 @@ void inferMemoryEffects(llvm::Module &host, bool isWhole);
 /// Lends each call a copy of the function's variable, which itself gets unknown contents if the
 /// call may write. The variable can then become a plain value.
 void separateLoans(llvm::Function &function);
+/// Drops a struct's pointers to its own members where nothing reads them. It can then become plain
+/// values.
+void dropSelfReferences(llvm::Function &function);
 /// Makes one value of all the reads that are sure to agree.
 void mergeReads(llvm::Module &host);
 

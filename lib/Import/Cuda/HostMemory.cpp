@@ -4,6 +4,7 @@
 #include "Host.h"
 
 #include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/ConstantRange.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
 
@@ -168,6 +169,60 @@ void separateLoans(Function &function) {
       builder.CreateMemCpy(variable, variable->getAlign(),
                            builder.CreateCall(fresh, {}, variable->getName()), Align(1), *bytes);
     }
+  }
+}
+
+namespace {
+
+/// How a variable is used, in ranges of bytes.
+struct Uses {
+  SmallVector<ConstantRange> reads;
+  SmallVector<std::pair<StoreInst *, ConstantRange>> selfReferences;
+};
+
+} // namespace
+
+/// False if the address, which is `offset` into `variable`, may go anywhere but into that itself.
+static bool findUses(AllocaInst &variable, Value &address, const APInt &offset, Uses &uses) {
+  const DataLayout &layout = variable.getDataLayout();
+  return all_of(address.uses(), [&](Use &use) {
+    User *user = use.getUser();
+    if (APInt step(64, 0); isa<GetElementPtrInst>(user))
+      return cast<GetElementPtrInst>(user)->accumulateConstantOffset(layout, step) &&
+             findUses(variable, *user, offset + step, uses);
+    if (auto *store = dyn_cast<StoreInst>(user); store && use.getOperandNo() == 0) {
+      APInt place(64, 0);
+      const Value *holder =
+          store->getPointerOperand()->stripAndAccumulateConstantOffsets(layout, place, true);
+      uses.selfReferences.emplace_back(store,
+                                       ConstantRange(place, place + layout.getPointerSize()));
+      return holder == &variable;
+    }
+    if (isa<StoreInst>(user) || (isa<MemIntrinsic>(user) && use.getOperandNo() == 0))
+      return true;
+    const std::optional<uint64_t> bytes =
+        isa<LoadInst>(user)          ? layout.getTypeStoreSize(user->getType()).getFixedValue()
+        : isa<MemTransferInst>(user) ? import::getConstantArgument(*cast<CallBase>(user), 2)
+                                     : std::nullopt;
+    if (bytes)
+      uses.reads.push_back(ConstantRange::getNonEmpty(offset, offset + *bytes));
+    return bytes.has_value();
+  });
+}
+
+void dropSelfReferences(Function &function) {
+  for (Instruction *instruction :
+       filter_to_vector(make_pointer_range(function.front()), IsaPred<AllocaInst>)) {
+    Uses uses;
+    if (!findUses(*cast<AllocaInst>(instruction), *instruction, APInt(64, 0), uses) ||
+        any_of(make_second_range(uses.selfReferences), [&](const ConstantRange &pointer) {
+          return any_of(uses.reads, [&](const ConstantRange &read) {
+            return !read.intersectWith(pointer).isEmptySet();
+          });
+        }))
+      continue;
+    for (StoreInst *store : make_first_range(uses.selfReferences))
+      store->eraseFromParent();
   }
 }
 

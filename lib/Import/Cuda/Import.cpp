@@ -1,5 +1,5 @@
 #include "../Raise.h"
-#include "Steps.h"
+#include "Mbarriers.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -148,7 +148,8 @@ static void annotate(simt::KernelOp kernel, const Subject &subject, const Memory
 
 mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &kernel,
                                                const Launch &launch, const Preconditions &given,
-                                               SourceContext &sources, mlir::MLIRContext &context) {
+                                               SourceContext &sources, mlir::MLIRContext &context,
+                                               bool &hasMbarriers) {
   Memory memory;
   KernelInfo &info = memory.info;
   info.name = kernel.name;
@@ -177,7 +178,9 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &k
   }
   dropNeedlessUses(entry);
   foldKnownFields(importer, entry);
+  foldSpaceTests(subject);
   lowerCalls(subject);
+  hasMbarriers = importer.getErrorCount() == 0 && lowerMbarriers(subject);
   if (importer.getErrorCount() > 0)
     return nullptr;
   import::ObjectTable none{KernelInfo()};

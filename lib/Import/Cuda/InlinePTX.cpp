@@ -1,7 +1,7 @@
 // Runs straight-line inline PTX on LLVM values. A register holds an integer, a pointer, or for a
 // predicate a condition.
 
-#include "Machine.h"
+#include "Mbarriers.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -50,6 +50,7 @@ private:
   bool executeCollective(const Statement &statement);
   bool executeAccess(const Statement &statement);
   bool executeCopy(const Statement &statement);
+  bool executeMbarrier(const Statement &statement);
   Value *computeInteger(const Statement &statement);
   Value *compare(const Statement &statement);
 
@@ -63,6 +64,8 @@ private:
   StringMap<Value *> registers;
   /// False once an operand made no sense.
   bool isUnderstood = true;
+  /// Whether the statement at hand is repeated until the predicate that it sets is true.
+  bool isSpinning = false;
 };
 
 } // namespace
@@ -387,6 +390,37 @@ bool Interpreter::executeCopy(const Statement &statement) {
   return true;
 }
 
+bool Interpreter::executeMbarrier(const Statement &statement) {
+  const ArrayRef<StringRef> operands = statement.operands;
+  const bool isTest = statement.has("try_wait") || statement.has("test_wait");
+  const bool gives = isTest || (statement.parts[0] == "mbarrier" && statement.has("arrive"));
+  if (operands.size() <= gives || statement.name.contains("::cluster") ||
+      any_of(std::array{"expect_tx", "noComplete", "noinc", "relaxed"},
+             [&](StringRef qualifier) { return statement.has(qualifier); }))
+    return false;
+  using enum MbarrierStep;
+  const bool isParity = statement.has("parity");
+  const std::optional<MbarrierStep> step =
+      isTest ? (isSpinning ? (isParity ? WaitParity : Wait) : (isParity ? TestParity : Test))
+             : StringSwitch<std::optional<MbarrierStep>>(statement.parts[1])
+                   .Case("init", Init)
+                   .Case("arrive", Arrive)
+                   .Case("async", TrackCopies)
+                   .Case("inval", Invalidate)
+                   .Default(std::nullopt);
+  if (!step)
+    return false;
+  Type *type = isTest && !isParity ? machine.getInt64Ty() : machine.getInt32Ty();
+  Value *result = createMbarrierStep(machine, *step, readAddress(operands[gives], false),
+                                     operands.size() > gives + 1U ? read(operands[gives + 1], type)
+                                                                  : machine.getInt32(1));
+  if (gives)
+    write(operands[0], !isTest      ? result
+                       : isSpinning ? machine.getTrue()
+                                    : machine.CreateIsNotNull(result));
+  return true;
+}
+
 bool Interpreter::execute(const Statement &statement) {
   const StringRef opcode = statement.parts[0];
   const ArrayRef<StringRef> operands = statement.operands;
@@ -396,6 +430,8 @@ bool Interpreter::execute(const Statement &statement) {
     machine.fence(Consistency::parse(statement.parts, AtomicOrdering::SequentiallyConsistent));
     return true;
   }
+  if (statement.name.starts_with("mbarrier.") || statement.name.starts_with("cp.async.mbarrier."))
+    return executeMbarrier(statement);
   if (statement.name.starts_with("cp.async."))
     return executeCopy(statement);
   if (opcode == "trap" || opcode == "brkpt") {
@@ -528,6 +564,44 @@ static std::string normalise(StringRef text) {
   return plain;
 }
 
+/// Takes `L:` from the start of `statement`, and gives the name, which is empty if there is none.
+static StringRef takeLabel(StringRef &statement) {
+  const auto [name, rest] = statement.split(':');
+  if (name == statement || name.trim().find_first_of(". \t\n") != StringRef::npos)
+    return "";
+  statement = rest.ltrim("{} \t\n\r");
+  return name.trim();
+}
+
+/// Whether the first of `statements` is `L: mbarrier.try_wait p, ...`, and is followed by `@!p bra
+/// L`, or by `@p bra D`, `bra L` and `D:`. If so, removes the labels and empties the branches.
+static bool takeSpinLoop(MutableArrayRef<StringRef> statements) {
+  StringRef test = statements[0];
+  const StringRef label = takeLabel(test);
+  const std::string predicate = getToken(getToken(test).second, " \t\n,").first.str();
+  // The target of a branch under `guard`, which may be empty.
+  auto getTarget = [&](size_t number, StringRef guard) -> std::optional<StringRef> {
+    SmallVector<StringRef> words;
+    SplitString(number < statements.size() ? statements[number] : "", words);
+    if (words.size() != 2U + !guard.empty() || (!guard.empty() && words[0] != guard) ||
+        words[words.size() - 2].split('.').first != "bra")
+      return std::nullopt;
+    return words.back();
+  };
+  if (label.empty() || !test.starts_with("mbarrier.") || !getToken(test).first.contains("_wait"))
+    return false;
+  if (getTarget(1, "@!" + predicate) != label) {
+    StringRef rest = statements.size() > 3 ? statements[3] : "";
+    if (getTarget(2, "") != label || getTarget(1, "@" + predicate) != takeLabel(rest))
+      return false;
+    statements[2] = "";
+    statements[3] = rest;
+  }
+  statements[0] = test;
+  statements[1] = "";
+  return true;
+}
+
 Expected<Value *> Interpreter::run() {
   auto *code = cast<InlineAsm>(call.getCalledOperand());
   unsigned outputs = 0, number = 0;
@@ -550,8 +624,12 @@ Expected<Value *> Interpreter::run() {
   }
 
   const std::string text = normalise(code->getAsmString());
-  for (StringRef statement : split(text, ';')) {
-    statement = statement.ltrim("{} \t\n\r").rtrim();
+  SmallVector<StringRef> statements;
+  for (const StringRef statement : split(text, ';'))
+    statements.push_back(statement.ltrim("{} \t\n\r").rtrim());
+  for (const size_t next : seq(statements.size())) {
+    isSpinning = takeSpinLoop(MutableArrayRef(statements).drop_front(next));
+    const StringRef statement = statements[next];
     if (!statement.empty() && !execute(statement))
       return createStringError(
           getToken(statement.starts_with("@") ? getToken(statement).second : statement).first);

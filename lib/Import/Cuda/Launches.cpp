@@ -10,6 +10,7 @@ namespace kernelc::cuda {
 
 /// Of one kernel.
 static constexpr size_t maxLaunches = 48, maxSites = 512;
+static constexpr StringLiteral tooMany = "there are too many launches to follow";
 
 /// Equal for two launches that say the same.
 static std::string getKey(const Launch &launch) {
@@ -107,6 +108,13 @@ static unsigned getDepth(const LaunchSite &site) {
   return depth;
 }
 
+static Launch createAnyLaunch(Module &device, StringRef lost) {
+  Launch launch;
+  launch.entry = createEntry(device);
+  launch.lost = lost;
+  return launch;
+}
+
 /// If the file never reaches a kernel's launch, the callers that rule it out are left aside.
 static std::vector<Launch> describeLaunches(Module &device, const Kernel &kernel,
                                             ArrayRef<LaunchSite> sites,
@@ -117,12 +125,15 @@ static std::vector<Launch> describeLaunches(Module &device, const Kernel &kernel
       layers[site.isSuperseded ? getDepth(site) : UINT_MAX].push_back(site);
   for (const auto &[depth, layer] : layers) {
     if (layer.size() > maxSites)
-      break;
+      return {createAnyLaunch(device, tooMany)};
     std::vector<Launch> launches = describeSites(device, layer, analyses, /*hasArguments=*/true);
-    if (launches.size() > maxLaunches)
+    if (launches.size() > maxLaunches) {
       launches = describeSites(device, layer, analyses, /*hasArguments=*/false);
+      for (Launch &launch : launches)
+        launch.lost = tooMany;
+    }
     if (launches.size() > maxLaunches)
-      break;
+      return {createAnyLaunch(device, tooMany)};
     if (!launches.empty())
       return launches;
   }
@@ -148,7 +159,7 @@ void findLaunches(Program &program, Module *host, SourceContext &sources) {
     kernel.launches = describeLaunches(*program.device, kernel, sites, analyses);
     if (kernel.launches.empty() ||
         any_of(sites, [&](const LaunchSite &site) { return site.kernel == &kernel && !site.call; }))
-      kernel.launches.emplace_back().entry = createEntry(*program.device);
+      kernel.launches.push_back(createAnyLaunch(*program.device, ""));
   }
 }
 

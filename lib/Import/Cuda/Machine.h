@@ -62,7 +62,10 @@ public:
 
   /// `cp.async`. Unless `isRead` is null, it reads the source only if that holds.
   void startCopy(llvm::Value *target, llvm::Value *source, unsigned bytes, llvm::Value *isRead);
-  void commitCopies();
+  /// Gives the number of groups so far.
+  llvm::Value *commitCopies();
+  /// Says that so many of the first groups have landed.
+  void completeCopies(llvm::Value *groups);
   void waitForCopies(llvm::Value *pending);
 
   /// Emits `body` in a block that runs only if `condition` holds.

@@ -36,6 +36,8 @@ struct Subject {
   llvm::SmallVector<bool> isRestricted = {};
   /// The threads of its tiles that are wider than a warp and narrower than the block, if any.
   uint64_t tileThreads = 0;
+  /// Whether it waits for `cp.async`s by their groups.
+  bool waitsForGroups = false;
   /// Calls whose arguments follow the launch's values through every rewrite: the bytes of dynamic
   /// shared memory, which may be null, and the offset of each alias.
   llvm::CallInst *sharedBytes = nullptr;
@@ -70,6 +72,10 @@ void completeEntry(Subject &subject, const Preconditions &given);
 
 /// Takes the parameters that serve as unsigned sizes or as divisors to have their top bits clear.
 void assumeNaturalSizes(Subject &subject);
+
+/// Decides which memory an address is in, where that is plain. Libraries branch on it, and not all
+/// their arms can be followed.
+void foldSpaceTests(Subject &subject);
 
 /// Replaces each call of an intrinsic or of the device library, and all inline PTX.
 void lowerCalls(Subject &subject);

@@ -13,6 +13,7 @@
 #define __CUDACC_VER_BUILD__ 0
 
 #define __nv_is_extended_device_lambda_closure_type(...) false
+#define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
 #define __nv_is_extended_host_device_lambda_closure_type(...) false
 
 #ifdef KC_AS_NVCC

@@ -182,7 +182,9 @@ class Writer:
         lanes = self.dice.choice([8, 16, 32])
         other = self.pick([f"t ^ {lanes // 2}", f"t / {lanes} * {lanes}"], [f"t ^ {lanes}"])
         first, second = (self.pick([f"sync_lanes<{lanes}>();"], [""]) for _ in range(2))
-        return f"s[t] = VALUE;\n{first}\nacc += s[{other}];\n{second}\ns[t] = VALUE;\n{self.barrier()}"
+        return (
+            f"s[t] = VALUE;\n{first}\nacc += s[{other}];\n{second}\ns[t] = VALUE;\n{self.barrier()}"
+        )
 
     def compaction(self) -> str:
         below = self.pick(["((1u << t % 32) - 1)"], ["((1u << t % 16) - 1)", "0xffffu"])

@@ -9,6 +9,7 @@
 #include "Witness/Witness.h"
 
 #include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "kernelc/Support/TaggedDiagnostic.h"
 
 using namespace mlir;
 
@@ -32,6 +33,19 @@ static bool compareStores(const Races &races) {
     changed = true;
   }
   return changed;
+}
+
+/// The barriers of the trace stand for a kernel's mbarriers only if these checks hold. Where
+/// nothing enforces them they must be proved. Gives the first that is not, or null.
+static simt::CheckOp findUnprovedProtocol(Inquiry &inquiry) {
+  for (const Obligation &obligation : inquiry.trace.obligations)
+    if (auto check = dyn_cast<simt::CheckOp>(obligation.op);
+        check && check.getFault() == simt::Fault::divergence &&
+        !isValid(inquiry.terms, inquiry.solver,
+                 getContext(inquiry.terms, obligation.path, obligation.condition),
+                 obligation.condition))
+      return check;
+  return nullptr;
 }
 
 static std::vector<Assumption> listAssumptions(Attempt &attempt) {
@@ -100,6 +114,12 @@ Verdict prove(simt::KernelOp kernel, const Policy &policy) {
     if (attempt->isContradictory) {
       reportContradiction(inquiry, attempt->requirements);
       return {std::nullopt, {}, /*hasLaunch=*/false};
+    }
+    if (simt::CheckOp check = policy.enforcesChecks ? nullptr : findUnprovedProtocol(inquiry)) {
+      InFlightDiagnostic error = emitUserError(check.getLoc(), Tag::Unproved);
+      setReason(error << "cannot prove that " << check.getWhat(),
+                "an mbarrier may not act as a barrier of the whole block");
+      return {};
     }
     // Barriers order nothing unless all threads pass the same ones.
     const Divergences divergences = findDivergences(inquiry);

@@ -196,9 +196,18 @@ Races findRaces(Inquiry &inquiry, ArrayRef<const Fork *> exits) {
         if (cast<simt::BufferType>(buffer.getType()).getMemory() != simt::Memory::aliased)
           byBuffer[buffer].push_back(&access);
 
+  // Races in shared memory are the likeliest to be real, so a tensor must neither use up the budget
+  // before them nor stand for them in the report.
+  SmallVector<Value> buffers;
+  for (const bool isSlice : {false, true})
+    llvm::copy_if(byBuffer.keys(), std::back_inserter(buffers), [&](Value buffer) {
+      return cast<simt::BufferType>(buffer.getType()).isSlice() == isSlice;
+    });
+
   Races races;
   DenseSet<unsigned> lackingBarrier;
-  for (const auto &[buffer, accesses] : byBuffer) {
+  for (const Value buffer : buffers) {
+    const std::vector<const Access *> &accesses = byBuffer[buffer];
     const Target target(buffer, inquiry.policy);
     // The race to report, and the barrier that it follows.
     std::optional<Race> found;
@@ -227,9 +236,8 @@ Races findRaces(Inquiry &inquiry, ArrayRef<const Fork *> exits) {
     }
     if (!found)
       continue;
-    races.sameValue.remove_if([&, buffer = buffer](const auto &entry) {
-      return cast<simt::StoreOp>(entry.first).getBuffer() == buffer;
-    });
+    races.sameValue.remove_if(
+        [&](const auto &entry) { return cast<simt::StoreOp>(entry.first).getBuffer() == buffer; });
     // One missing barrier often exposes several arrays.
     const bool barrierHelps =
         !crossesBlocks(found->distance) && found->sides[0].access != found->sides[1].access;

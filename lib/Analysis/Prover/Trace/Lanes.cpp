@@ -125,8 +125,7 @@ Term Tracer::traceBallot(simt::BallotOp op, Term members) {
   const Term ballot = makeUnknown(op, role, isSameInBlock ? Level::Block : Level::Warp);
   if (launch.partner && launch.rowsAreWarps && !launch.thread[0]->isConstant())
     ballots[ballot] = voted;
-  if (!isSameInBlock)
-    defineLaneSet(op, ballot, predicate, nullptr);
+  defineLaneSet(op, ballot, predicate, nullptr);
   return ballot;
 }
 

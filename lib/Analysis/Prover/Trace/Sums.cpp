@@ -14,20 +14,21 @@ using Role = kernelc::prover::Symbol::Role;
 namespace kernelc::prover {
 
 Tracer::Sums Tracer::getSums(Operation *op, Term value, unsigned lanes, const Interval &range,
-                             Term key) {
+                             Term key, bool areRunsAlike) {
   Sums sums{nullptr, launch.getIds(Level::Block), launch.rank,
             terms.mul(launch.blockSize[0], terms.mul(launch.blockSize[1], launch.blockSize[2]))};
   if (lanes != 0) {
     sums.size = terms.number(lanes);
     sums.position = terms.mod(launch.rank, sums.size);
-    sums.group.push_back(terms.div(launch.rank, sums.size));
+    if (!areRunsAlike)
+      sums.group.push_back(terms.div(launch.rank, sums.size));
   }
   llvm::append_range(sums.group, counters);
   if (key)
     sums.group.push_back(key);
   // Equal terms are equal values in every thread, so the ops that sum one share their function.
-  const unsigned kind = (range.low < 0 ? 1 : 0) + (key ? 2 : 0) +
-                        (range.high == getNaturalRange().high ? 0 : 4 * getSignedWidth(range.high));
+  const unsigned kind = (range.low < 0 ? 1 : 0) + (key ? 2 : 0) + (areRunsAlike ? 4 : 0) +
+                        (range.high == getNaturalRange().high ? 0 : 8 * getSignedWidth(range.high));
   const Symbol *&function =
       sumFunctions[{key ? key : value, counters.empty() ? nullptr : counters.back(), lanes, kind}];
   if (!function) {
@@ -107,7 +108,8 @@ void Tracer::defineLaneSet(Operation *op, Term bits, Term isMember, Term key) {
   if (!launch.rowsAreWarps || launch.thread[0]->isConstant())
     return;
   const Term one = asNumber(isMember);
-  const Sums counts = getSums(op, one, simt::getLanes(op), getNaturalRange(), key);
+  const Sums counts = getSums(op, one, simt::getLanes(op), getNaturalRange(), key,
+                              /*areRunsAlike=*/bits->level <= Level::Block);
   describeSums(counts, one, Number(1));
   addInvariant(terms.eq(terms.isZero(bits), terms.isZero(getSum(counts, counts.size))),
                counts.function);

@@ -25,13 +25,14 @@ void Tracer::addInvariant(Term condition, const Symbol *subject) {
 }
 
 void Tracer::addObligation(Operation *op, Term condition, ArrayRef<Term> report) {
+  auto check = dyn_cast<simt::CheckOp>(op);
   // As an assumption it would teach nothing, and cast doubt on every witness.
-  if (!policy.enforcesChecks && condition->has(HasOpaque))
+  if (!policy.enforcesChecks && condition->has(HasOpaque) &&
+      !(check && check.getFault() == simt::Fault::divergence))
     return;
   const bool isCounted = !countedLoops.empty() && countedLoops.back() == innermostLoop;
   trace.obligations.push_back({op, condition, state.path, SmallVector<Term, 2>(report),
                                isCounted ? counters.back() : nullptr});
-  auto check = dyn_cast<simt::CheckOp>(op);
   if (check && check.getReport().empty())
     return addInvariant(condition, nullptr);
   // Nothing stops a CUDA kernel that leaves its array.

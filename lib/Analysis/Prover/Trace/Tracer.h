@@ -81,9 +81,10 @@ private:
 
   // Sums.cpp
   /// The sums of `value` over the first threads of each run of `lanes` lanes, or for 0 of the
-  /// block. With a `key`, over those that have the same key.
+  /// block. With a `key`, over those that have the same key. `areRunsAlike` says that each run of a
+  /// block has the same values.
   Sums getSums(mlir::Operation *op, Term value, unsigned lanes, const Interval &range,
-               Term key = nullptr);
+               Term key = nullptr, bool areRunsAlike = false);
   Term getSum(const Sums &sums, Term end);
   /// The range of the sums that are known neither to fall nor to overflow.
   static Interval getNaturalRange() { return {Number(0), powerOfTwo(62)}; }

@@ -41,8 +41,9 @@ struct SettleChecksPass : impl::SettleChecksPassBase<SettleChecksPass> {
     KernelOp kernel = getOperation();
     const DenseSet<Value> known = findLaunchValues(kernel);
     kernel.walk([&](CheckOp check) {
-      // The bounds of an array are tested against the launch, and never assumed.
-      if (check.getFault() == Fault::pointer)
+      // The bounds of an array are tested against the launch, and the use of an mbarrier is proved.
+      // Neither is assumed.
+      if (check.getFault() == Fault::pointer || check.getFault() == Fault::divergence)
         return;
       // A launch that fails an assertion stops there, but one that breaks an assumption is a fault.
       if (check.getFault() == Fault::claim && matchPattern(check.getCondition(), m_Zero()))

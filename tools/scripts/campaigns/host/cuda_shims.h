@@ -70,12 +70,11 @@ inline Finding try_out(void (*kernel)(Memory, int), kc::Grid grid, kc::Grid bloc
     std::vector<int> values(size);
     for (int i = 0; i < size; ++i)
       values[i] = static_cast<int>((i * 2654435761U >> 13) % limit + (limit != 4));
-    worst = std::max(
-        worst, observe([&](kc::Stream &stream) {
-          auto in = stream.upload(values);
-          auto a = stream.zeros<unsigned>(size), b = stream.zeros<unsigned>(size);
-          stream.launch<Launch::call>(kc::Config{grid, block}, Memory{in, a, b}, n);
-        }));
+    worst = std::max(worst, observe([&](kc::Stream &stream) {
+                       auto in = stream.upload(values);
+                       auto a = stream.zeros<unsigned>(size), b = stream.zeros<unsigned>(size);
+                       stream.launch<Launch::call>(kc::Config{grid, block}, Memory{in, a, b}, n);
+                     }));
   }
   return worst;
 }

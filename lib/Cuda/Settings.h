@@ -17,6 +17,8 @@ struct Unit {
   /// Ten times the compute capability, and any suffix: "90a". Empty for the default.
   std::string architecture;
   bool isRelocatable = false;
+  /// Otherwise it is C or C++, and matters only for the calls that it makes.
+  bool isCuda = true;
   /// Why its flags are not all known, if so.
   std::string failure;
 
@@ -26,7 +28,7 @@ struct Unit {
 /// Adds what matters of a command line of nvcc or of Clang.
 void addFlags(Unit &unit, llvm::ArrayRef<std::string> arguments);
 
-/// The CUDA files of a `compile_commands.json`, or of the one in a folder.
+/// The CUDA, C and C++ files of a `compile_commands.json`, or of the one in a folder.
 llvm::Expected<std::vector<Unit>> readDatabase(llvm::StringRef path);
 
 struct Settings {
@@ -35,6 +37,8 @@ struct Settings {
   std::string includes;
   /// A temporary folder, which the caller removes.
   std::string scratch;
+  /// All the files of the database, if there is one.
+  std::vector<Unit> project;
   std::vector<llvm::GlobPattern> kernels;
   Preconditions given;
   /// The seconds of CPU time for one launch of one kernel.

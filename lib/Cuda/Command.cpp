@@ -1,7 +1,7 @@
 // `kernelc check` for CUDA files. kernelc has read the command line, and passes it on as
 // `NAME=VALUE` for each of its own flags, each file and each of Clang's words.
 
-#include "Command.h"
+#include "kernelc/Cuda/Command.h"
 
 #include "Baseline.h"
 #include "Bitcode.h"
@@ -83,11 +83,10 @@ static Error parseSetting(Settings &settings, StringRef name, StringRef value) {
   return Error::success();
 }
 
-static Expected<std::vector<Unit>> selectUnits(StringRef database, ArrayRef<std::string> files) {
-  std::vector<Unit> all, chosen;
-  if (!database.empty())
-    if (Error error = readDatabase(database).moveInto(all))
-      return error;
+static Expected<std::vector<Unit>> selectUnits(StringRef database, std::vector<Unit> all,
+                                               ArrayRef<std::string> files) {
+  std::vector<Unit> chosen;
+  erase_if(all, [](const Unit &unit) { return !unit.isCuda; });
   if (files.empty() && all.empty())
     return createStringError("'" + database + "' compiles no CUDA file");
   for (const std::string &file : files) {
@@ -134,11 +133,14 @@ static Expected<Request> parseRequest(ArrayRef<const char *> arguments) {
   }
   if (settings.scratch.empty())
     return createStringError("this program is run by 'kernelc check'");
-  if (Error error = selectUnits(database, files).moveInto(request.units))
+  if (!database.empty())
+    if (Error error = readDatabase(database).moveInto(settings.project))
+      return error;
+  if (Error error = selectUnits(database, settings.project, files).moveInto(request.units))
     return error;
 
   addFlags(own, words);
-  for (Unit &unit : request.units) {
+  for (Unit &unit : concat<Unit>(request.units, settings.project)) {
     // The command line's paths start where the user is.
     for (const auto [number, word] : enumerate(own.flags)) {
       SmallString<128> path(word);

@@ -48,10 +48,9 @@ bool Collector::isLibraryFile(StringRef file) {
   auto [entry, isNew] = libraryFiles.try_emplace(file);
   // A name that no file has comes from a #line directive.
   if (isNew)
-    entry->second =
-        sys::fs::exists(file) &&
-        (file.contains("kernelc-cuda-include") ||
-         none_of(userFiles, [&](StringRef own) { return sys::fs::equivalent(own, file); }));
+    entry->second = sys::fs::exists(file) && none_of(userFiles, [&](StringRef own) {
+                      return sys::fs::equivalent(own, file);
+                    });
   return entry->second;
 }
 

@@ -173,7 +173,9 @@ Expected<std::vector<Unit>> readDatabase(StringRef given) {
                   " needs a \"file\", a \"directory\", and a \"command\" or \"arguments\"");
     if (arguments.empty())
       arguments = splitWords(command);
-    if (!compilesCuda(unit.path, arguments))
+    unit.isCuda = compilesCuda(unit.path, arguments);
+    if (!unit.isCuda &&
+        !is_contained({".c", ".cc", ".cpp", ".cxx", ".C"}, sys::path::extension(unit.path)))
       continue;
     unit.folder = resolve(home, unit.folder);
     unit.path = resolve(unit.folder, unit.path);

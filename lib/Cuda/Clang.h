@@ -21,6 +21,10 @@ struct Compiled {
 llvm::Expected<Compiled> compile(const Unit &unit, const Settings &settings,
                                  llvm::LLVMContext &context, bool withHost = true);
 
+/// Only the host code, of a file in any language.
+llvm::Expected<std::unique_ptr<llvm::Module>>
+compileHost(const Unit &unit, const Settings &settings, llvm::LLVMContext &context);
+
 /// Finds the CUDA Toolkit's headers, and makes them ready for `compile`.
 llvm::Error findHeaders(llvm::StringRef cudaPath, Settings &settings);
 

@@ -1,7 +1,9 @@
 #include "Clang.h"
 
+#include "ClangErrors.h"
 #include "Jobs.h"
-#include "Patches.h"
+#include "NvccSyntax.h"
+#include "Tokens.h"
 #include "kernelc/Support/Toolkit.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -18,15 +20,24 @@ using namespace llvm;
 namespace kernelc::cuda {
 namespace {
 
-constexpr unsigned maxSeconds = 300;
+constexpr unsigned maxSeconds = 300, maxAttempts = 8;
 
 class Compiler {
 public:
   Compiler(const Unit &unit, const Settings &settings, LLVMContext &context);
   Expected<Compiled> run(bool withHost);
+  Expected<std::unique_ptr<Module>> compileHost();
 
 private:
+  /// Gives what Clang has printed, and why it failed if it did.
+  Expected<JobResult> execute(ArrayRef<std::string> extra);
+  Expected<std::unique_ptr<Module>> compileOnce(ArrayRef<std::string> extra);
+  /// Tries again for as long as it finds something that only nvcc takes.
   Expected<std::unique_ptr<Module>> compile(ArrayRef<std::string> extra);
+  /// Both tell whether they have changed anything.
+  bool patch(StringRef path, function_ref<std::string(const std::string &)> rewrite);
+  bool mendErrors(ArrayRef<std::string> extra);
+  std::vector<std::string> getUserFiles() const;
   Error compileDevice(Compiled &compiled);
 
   const Unit &unit;
@@ -36,7 +47,8 @@ private:
   std::string stem;
   std::vector<std::string> command;
   bool isRelocatable = unit.isRelocatable;
-  /// By path, what Clang reads in place of a file.
+  bool hasErrorDirective = false;
+  /// By real path, what Clang reads in place of a file.
   StringMap<std::string> patched;
 };
 
@@ -68,14 +80,14 @@ Error findHeaders(StringRef cudaPath, Settings &settings) {
 Compiler::Compiler(const Unit &unit, const Settings &settings, LLVMContext &context)
     : unit(unit), settings(settings), context(context),
       stem(settings.scratch + "/file-" + std::to_string(getpid())) {
-  command = {settings.clang,
-             "-x",
-             "cuda",
-             "-std=c++17",
-             "--cuda-path=" + getToolkitForClang(settings),
-             "--cuda-gpu-arch=sm_" + (unit.architecture.empty() ? "90" : unit.architecture),
-             "-include",
-             settings.includes + "/prelude.cuh"};
+  command = {settings.clang};
+  if (unit.isCuda)
+    append_values(command, "-x", "cuda", "-std=c++17",
+                  "--cuda-path=" + getToolkitForClang(settings),
+                  "--cuda-gpu-arch=sm_" + (unit.architecture.empty() ? "90" : unit.architecture),
+                  "-include", settings.includes + "/prelude.cuh");
+  else
+    append_values(command, "-x", StringRef(unit.path).ends_with(".c") ? "c" : "c++");
   append_range(command, unit.flags);
   append_values(command, "-isystem", settings.toolkitHeaders + "/cccl", "-idirafter",
                 settings.toolkitHeaders, "-idirafter", settings.includes);
@@ -94,12 +106,15 @@ Compiler::Compiler(const Unit &unit, const Settings &settings, LLVMContext &cont
   // The code as it was written, with the files' names as they were given.
   append_values(command, "-O0", "-Xclang", "-disable-O0-optnone", "-Xclang", "-disable-llvm-passes",
                 "-fno-discard-value-names", "-fuse-cuid=none", "-fdebug-compilation-dir=.",
-                "-fno-crash-diagnostics", "-c", "-emit-llvm", "-o", stem + ".bc");
+                "-fno-crash-diagnostics", "-c", "-emit-llvm", "-o", stem + ".bc", "-MMD", "-MT",
+                "code", "-MF", stem + ".d");
 }
 
-Expected<std::unique_ptr<Module>> Compiler::compile(ArrayRef<std::string> extra) {
+Expected<JobResult> Compiler::execute(ArrayRef<std::string> extra) {
   std::vector<std::string> words = command;
   append_range(words, extra);
+  if (isRelocatable && unit.isCuda)
+    words.emplace_back("-fgpu-rdc");
   for (const auto &[path, text] : patched) {
     const std::string copy = stem + "-" + std::to_string(words.size());
     if (Error error =
@@ -114,14 +129,22 @@ Expected<std::unique_ptr<Module>> Compiler::compile(ArrayRef<std::string> extra)
       [&](size_t) -> std::string {
         auto argv = map_to_vector(words, [](std::string &word) { return word.data(); });
         argv.push_back(nullptr);
-        execv(argv[0], argv.data());
+        if (unit.folder.empty() || !sys::fs::set_current_path(unit.folder))
+          execv(argv[0], argv.data());
         errs() << "cannot start '" << words[0] << "': " << sys::StrError() << "\n";
         _exit(1);
       },
       [&](size_t, JobResult own) { result = std::move(own); });
-  if (!result.failure.empty())
-    return createStringError(result.failure == "failed" ? StringRef(result.text).trim().str()
-                                                        : "Clang " + result.failure);
+  return result;
+}
+
+Expected<std::unique_ptr<Module>> Compiler::compileOnce(ArrayRef<std::string> extra) {
+  Expected<JobResult> result = execute(extra);
+  if (!result)
+    return result.takeError();
+  if (!result->failure.empty())
+    return createStringError(result->failure == "failed" ? StringRef(result->text).trim().str()
+                                                         : "Clang " + result->failure);
   auto file = MemoryBuffer::getFile(stem + ".bc");
   if (!file)
     return errorCodeToError(file.getError());
@@ -144,30 +167,81 @@ static std::vector<std::string> readDependencies(StringRef rule) {
   return paths;
 }
 
-Error Compiler::compileDevice(Compiled &compiled) {
-  while (true) {
-    Error error = compile({"--cuda-device-only", isRelocatable ? "-fgpu-rdc" : "-fno-gpu-rdc", "-g",
-                           "-fstandalone-debug", "-MMD", "-MT", "device", "-MF", stem + ".d"})
-                      .moveInto(compiled.device);
-    if (!error)
-      break;
-    const std::string messages = toString(std::move(error));
-    if (!patchErrors(messages, patched) &&
-        (!StringRef(messages).contains("-fgpu-rdc") || std::exchange(isRelocatable, true)))
-      return createStringError(messages);
-  }
+std::vector<std::string> Compiler::getUserFiles() const {
+  std::vector<std::string> paths;
   if (auto rule = MemoryBuffer::getFile(stem + ".d"))
-    compiled.userFiles = readDependencies((*rule)->getBuffer());
-  compiled.userFiles.push_back(unit.path);
-  return Error::success();
+    paths = readDependencies((*rule)->getBuffer());
+  erase_if(paths, [&](StringRef path) {
+    return sys::fs::equivalent(sys::path::parent_path(path), settings.includes);
+  });
+  paths.push_back(unit.path);
+  return paths;
 }
 
-static bool mentions(ArrayRef<std::string> paths, ArrayRef<StringRef> words) {
-  return any_of(paths, [&](const std::string &path) {
-    auto file = MemoryBuffer::getFile(path);
-    return file &&
-           any_of(words, [&](StringRef word) { return (*file)->getBuffer().contains(word); });
-  });
+bool Compiler::patch(StringRef path, function_ref<std::string(const std::string &)> rewrite) {
+  SmallString<128> given(path), real;
+  if (!unit.folder.empty())
+    sys::path::make_absolute(unit.folder, given);
+  auto file = MemoryBuffer::getFile(given);
+  if (!file || sys::fs::real_path(given, real))
+    return false;
+  const std::string before = patched.contains(real) ? patched[real] : (*file)->getBuffer().str();
+  std::string after = rewrite(before);
+  if (after == before)
+    return false;
+  patched[real] = std::move(after);
+  return true;
+}
+
+bool Compiler::mendErrors(ArrayRef<std::string> extra) {
+  bool changed = false;
+  for (const std::string &path : getUserFiles())
+    changed |= patch(path, rewriteNvccSyntax);
+  if (changed)
+    return true;
+
+  std::vector<std::string> words = extra.vec();
+  append_values(words, "-fdiagnostics-format=sarif", "-ferror-limit=100");
+  const JobResult result = expectedToOptional(execute(words)).value_or(JobResult());
+  StringMap<std::vector<ClangError>> byFile;
+  for (const ClangError &error : readClangErrors(result.text)) {
+    hasErrorDirective |= error.kind == ClangError::Kind::ErrorDirective;
+    if (error.kind == ClangError::Kind::NeedsRelocatableCode)
+      changed |= !std::exchange(isRelocatable, true);
+    byFile[error.path].push_back(error);
+  }
+  for (const auto &file : byFile)
+    changed |= patch(file.first(), [&](const std::string &text) {
+      SmallVector<size_t> variables;
+      for (const ClangError &error : file.second)
+        if (error.kind == ClangError::Kind::SharedInitialiser)
+          variables.push_back(error.findOffset(text));
+      return rewriteNvccSyntax(skipSharedConstructors(text, variables));
+    });
+  return changed;
+}
+
+Expected<std::unique_ptr<Module>> Compiler::compile(ArrayRef<std::string> extra) {
+  for (unsigned attempt = 1;; ++attempt) {
+    Expected<std::unique_ptr<Module>> module = compileOnce(extra);
+    if (module || !unit.isCuda || attempt == maxAttempts || !mendErrors(extra))
+      return module;
+    consumeError(module.takeError());
+  }
+}
+
+Error Compiler::compileDevice(Compiled &compiled) {
+  Error error =
+      compile({"--cuda-device-only", "-g", "-fstandalone-debug"}).moveInto(compiled.device);
+  compiled.userFiles = getUserFiles();
+  return error;
+}
+
+Expected<std::unique_ptr<Module>> Compiler::compileHost() {
+  // Clang registers the kernels under their names on the device only if it is given some image.
+  return unit.isCuda ? compile({"--cuda-host-only", "-gline-tables-only", "-Xclang",
+                                "-fcuda-include-gpubinary", "-Xclang", "/dev/null"})
+                     : compile({"-gline-tables-only"});
 }
 
 static bool isKernel(const Function &function) {
@@ -178,9 +252,9 @@ Expected<Compiled> Compiler::run(bool withHost) {
   Compiled compiled;
   std::string failure = toString(compileDevice(compiled));
   // Libraries use nvcc's own extensions under this name, so it is defined only for code that asks.
-  if (mentions(failure.empty() ? ArrayRef(compiled.userFiles) : ArrayRef(unit.path),
-               {"__NVCC__"}) ||
-      StringRef(failure).contains("#error")) {
+  if (hasErrorDirective || any_of(compiled.userFiles, [](StringRef path) {
+        return !findIdentifiers(path, {"__NVCC__"}).empty();
+      })) {
     command.emplace_back("-DKC_AS_NVCC");
     Compiled asNvcc;
     compiled.nvccFailure = toString(compileDevice(asNvcc));
@@ -194,13 +268,8 @@ Expected<Compiled> Compiler::run(bool withHost) {
   if (!failure.empty())
     return createStringError(failure);
 
-  if (isRelocatable)
-    command.emplace_back("-fgpu-rdc");
-  // Clang registers the kernels under their names on the device only if it is given some image.
   if (withHost && any_of(*compiled.device, isKernel))
-    if (Error error = compile({"--cuda-host-only", "-gline-tables-only", "-Xclang",
-                               "-fcuda-include-gpubinary", "-Xclang", "/dev/null"})
-                          .moveInto(compiled.host))
+    if (Error error = compileHost().moveInto(compiled.host))
       compiled.hostFailure = toString(std::move(error));
   return compiled;
 }
@@ -208,6 +277,11 @@ Expected<Compiled> Compiler::run(bool withHost) {
 Expected<Compiled> compile(const Unit &unit, const Settings &settings, LLVMContext &context,
                            bool withHost) {
   return Compiler(unit, settings, context).run(withHost);
+}
+
+Expected<std::unique_ptr<Module>> compileHost(const Unit &unit, const Settings &settings,
+                                              LLVMContext &context) {
+  return Compiler(unit, settings, context).compileHost();
 }
 
 } // namespace kernelc::cuda

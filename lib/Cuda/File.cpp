@@ -1,5 +1,6 @@
 #include "File.h"
 
+#include "Callers.h"
 #include "Clang.h"
 #include "Jobs.h"
 #include "Sources.h"
@@ -184,6 +185,8 @@ FileReport checkFile(const Unit &unit, const Settings &settings,
   if (program.kernels.empty())
     return report;
 
+  if (compiled->host)
+    append_range(report.messages, linkCallers(*compiled->host, unit, settings));
   // The launches must be found in this process, so a copy of it first sees whether that is safe.
   std::string &hostFailure = compiled->hostFailure;
   runJobs(
@@ -195,6 +198,8 @@ FileReport checkFile(const Unit &unit, const Settings &settings,
   findLaunches(program, hostFailure.empty() ? compiled->host.get() : nullptr, collector);
   if (!hostFailure.empty()) {
     program.tables.clear();
+    for (Kernel &kernel : program.kernels)
+      kernel.launches.front().lost = "the host code is not understood";
     warn("the host code is not understood, so the kernels are checked for any launch")
         .notes.push_back({hostFailure, {}});
   }

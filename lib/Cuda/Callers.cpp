@@ -1,0 +1,141 @@
+#include "Callers.h"
+
+#include "Clang.h"
+#include "Tokens.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace llvm;
+
+namespace kernelc::cuda {
+
+/// Of the other files that are compiled for one.
+static constexpr size_t maxCallers = 16;
+/// Its second argument is a kernel's stub.
+static constexpr StringLiteral registrarName = "__cudaRegisterFunction";
+
+static SmallVector<CallBase *> getRegistrations(Module &host) {
+  SmallVector<CallBase *> calls;
+  if (Function *registrar = host.getFunction(registrarName))
+    for (User *user : registrar->users())
+      if (auto *call = dyn_cast<CallBase>(user); call && call->arg_size() > 1)
+        calls.push_back(call);
+  return calls;
+}
+
+/// Whether a caller may pass it a size, or one array twice.
+static bool takesLaunchValues(const Function &function) {
+  unsigned arrays = 0;
+  for (const Argument &param : function.args()) {
+    if (param.getType()->isIntegerTy() || param.hasByValAttr())
+      return true;
+    arrays += param.getType()->isPointerTy() && param.getDereferenceableBytes() == 0;
+  }
+  return arrays > 1;
+}
+
+/// The functions that lead to a launch, and of which another file's calls may tell something.
+static SmallVector<Function *> findEntrances(Module &host) {
+  SetVector<Value *> reached;
+  for (CallBase *registration : getRegistrations(host))
+    reached.insert(registration->getArgOperand(1));
+  const size_t stubs = reached.size();
+  for (size_t next = 0; next < reached.size(); ++next)
+    for (User *user : reached[next]->users())
+      reached.insert(isa<Instruction>(user) ? cast<Instruction>(user)->getFunction() : user);
+  SmallVector<Function *> entrances;
+  for (const auto [number, value] : enumerate(reached))
+    if (auto *function = dyn_cast<Function>(value);
+        function && !function->isDeclaration() && !function->isDiscardableIfUnused() &&
+        function->getSubprogram() && function->getSubprogram()->getName() != "main" &&
+        (number < stubs || takesLaunchValues(*function)))
+      entrances.push_back(function);
+  return entrances;
+}
+
+/// As a caller spells it.
+static StringRef getIdentifier(const Function &function) {
+  StringRef name = function.getSubprogram()->getName().split('<').first;
+  name.consume_front("__device_stub__");
+  return name;
+}
+
+/// The entrances among whose callers `other` is, by their symbols.
+static SmallVector<std::string> findCalled(Module &other, ArrayRef<Function *> entrances) {
+  SmallVector<std::string> symbols;
+  for (const Function *entrance : entrances)
+    if (const Function *own = other.getFunction(entrance->getName()); own && own->isDeclaration())
+      symbols.emplace_back(own->getName());
+  return symbols;
+}
+
+/// A project may hold several programs, whose names clash. No `main` is kept, since it would say
+/// that no further file sets a variable.
+static void prepareForLinking(Module &other, const Module &host) {
+  for (CallBase *registration : getRegistrations(other))
+    registration->eraseFromParent();
+  for (GlobalValue &value : other.global_values())
+    if (const GlobalValue *same = host.getNamedValue(value.getName());
+        value.hasExternalLinkage() && !value.isDeclaration() &&
+        (value.getName() == "main" || (same && !same->isDeclaration())))
+      value.setName(value.getName() + "." + other.getSourceFileName());
+  if (NamedMDNode *flags = other.getModuleFlagsMetadata())
+    other.eraseNamedMetadata(flags);
+}
+
+std::vector<Message> linkCallers(Module &host, const Unit &unit, const Settings &settings) {
+  std::vector<Message> warnings;
+  // A file with `main` is taken for the whole program.
+  if (const Function *main = host.getFunction("main"); main && !main->isDeclaration())
+    return warnings;
+  StringSet<> compiled{unit.path}, called, calledUnseen, searched;
+  while (true) {
+    // A caller's own functions may be called from yet another file.
+    StringSet<> identifiers;
+    for (const Function *entrance : findEntrances(host))
+      if (searched.insert(entrance->getName()).second)
+        identifiers.insert(getIdentifier(*entrance));
+    if (identifiers.empty())
+      break;
+    for (const Unit &candidate : settings.project) {
+      const StringSet<> named = findIdentifiers(candidate.path, identifiers);
+      if (named.empty() || compiled.contains(candidate.path))
+        continue;
+      Expected<std::unique_ptr<Module>> other =
+          compiled.size() > maxCallers ? createStringError("there are too many such files")
+                                       : compileHost(candidate, settings, host.getContext());
+      const SmallVector<std::string> symbols =
+          other ? findCalled(**other, findEntrances(host)) : SmallVector<std::string>();
+      if (other && symbols.empty())
+        continue;
+      compiled.insert(candidate.path);
+      if (other) {
+        prepareForLinking(**other, host);
+        if (!Linker::linkModules(host, std::move(*other))) {
+          called.insert_range(symbols);
+          continue;
+        }
+      }
+      calledUnseen.insert_range(named.keys());
+      warnings.push_back(
+          {{"its callers in '" + candidate.path + "' are not followed", {unit.path, 0, 0, ""}},
+           false,
+           {{other ? "the file cannot be linked" : toString(other.takeError()), {}}}});
+    }
+  }
+  for (Function *entrance : findEntrances(host)) {
+    if (calledUnseen.contains(getIdentifier(*entrance))) {
+      // With a use, its parameters count as lost and not as free.
+      appendToCompilerUsed(host, entrance);
+    } else if (called.contains(entrance->getName())) {
+      entrance->setLinkage(GlobalValue::InternalLinkage);
+      entrance->setComdat(nullptr);
+    }
+  }
+  return warnings;
+}
+
+} // namespace kernelc::cuda

@@ -1,0 +1,14 @@
+// The host code of a project's other files, where it launches this file's kernels.
+#pragma once
+
+#include "Settings.h"
+#include "Verdict.h"
+
+namespace kernelc::cuda {
+
+/// Links into `host`, which is the unit's, each file of the project that names and calls a function
+/// on the way to a launch. Those are then all its callers. Gives a warning for each such file that
+/// does not compile.
+std::vector<Message> linkCallers(llvm::Module &host, const Unit &unit, const Settings &settings);
+
+} // namespace kernelc::cuda
