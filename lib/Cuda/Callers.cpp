@@ -56,6 +56,11 @@ static SmallVector<Function *> findEntrances(Module &host) {
   return entrances;
 }
 
+static bool hasMain(const Module &module) {
+  const Function *main = module.getFunction("main");
+  return main && !main->isDeclaration();
+}
+
 /// As a caller spells it.
 static StringRef getIdentifier(const Function &function) {
   StringRef name = function.getSubprogram()->getName().split('<').first;
@@ -72,16 +77,22 @@ static SmallVector<std::string> findCalled(Module &other, ArrayRef<Function *> e
   return symbols;
 }
 
-/// A project may hold several programs, whose names clash. No `main` is kept, since it would say
-/// that no further file sets a variable.
+/// A project may hold several programs, whose names clash. A file with `main` is taken to be the
+/// only one besides `host` to use what it defines, but is not the whole program.
 static void prepareForLinking(Module &other, const Module &host) {
   for (CallBase *registration : getRegistrations(other))
     registration->eraseFromParent();
-  for (GlobalValue &value : other.global_values())
-    if (const GlobalValue *same = host.getNamedValue(value.getName());
-        value.hasExternalLinkage() && !value.isDeclaration() &&
-        (value.getName() == "main" || (same && !same->isDeclaration())))
-      value.setName(value.getName() + "." + other.getSourceFileName());
+  const bool isProgram = hasMain(other);
+  for (GlobalObject &object : other.global_objects()) {
+    if (!object.hasExternalLinkage() || object.isDeclaration())
+      continue;
+    const GlobalValue *same = host.getNamedValue(object.getName());
+    if (object.getName() == "main" || (same && !same->isDeclaration()))
+      object.setName(object.getName() + "." + other.getSourceFileName());
+    // One that the file does not use would be dropped, with its launches.
+    else if (isProgram && !same && !object.use_empty())
+      object.setLinkage(GlobalValue::InternalLinkage);
+  }
   if (NamedMDNode *flags = other.getModuleFlagsMetadata())
     other.eraseNamedMetadata(flags);
 }
@@ -89,7 +100,7 @@ static void prepareForLinking(Module &other, const Module &host) {
 std::vector<Message> linkCallers(Module &host, const Unit &unit, const Settings &settings) {
   std::vector<Message> warnings;
   // A file with `main` is taken for the whole program.
-  if (const Function *main = host.getFunction("main"); main && !main->isDeclaration())
+  if (hasMain(host))
     return warnings;
   StringSet<> compiled{unit.path}, called, calledUnseen, searched;
   while (true) {

@@ -174,16 +174,16 @@ FileReport checkFile(const Unit &unit, const Settings &settings,
         .notes.push_back({compiled->nvccFailure, {}});
   Collector collector(compiled->userFiles);
   Program program(std::move(compiled->device), collector);
-  const size_t all = program.kernels.size();
-  erase_if(program.kernels,
-           [&](const Kernel &kernel) { return collector.isLibraryFile(kernel.place.file); });
-  if (program.kernels.empty() && settings.kernels.empty())
-    warn(all > 0 ? "the only kernels are those of system headers, which are not checked"
-                 : "there is no kernel to check; a template counts only where it is instantiated");
-  erase_if(program.kernels,
-           [&](const Kernel &kernel) { return !isSelected(settings, kernel.name); });
-  if (program.kernels.empty())
+  for (Kernel &kernel : program.kernels)
+    kernel.isSelected =
+        !collector.isLibraryFile(kernel.place.file) && isSelected(settings, kernel.name);
+  if (none_of(program.kernels, std::mem_fn(&Kernel::isSelected))) {
+    if (settings.kernels.empty())
+      warn(program.kernels.empty()
+               ? "there is no kernel to check; a template counts only where it is instantiated"
+               : "the only kernels are those of system headers, which are not checked");
     return report;
+  }
 
   if (compiled->host)
     append_range(report.messages, linkCallers(*compiled->host, unit, settings));
@@ -196,6 +196,7 @@ FileReport checkFile(const Unit &unit, const Settings &settings,
         hostFailure = result.failure.empty() ? "" : "its analysis " + result.failure;
       });
   findLaunches(program, hostFailure.empty() ? compiled->host.get() : nullptr, collector);
+  erase_if(program.kernels, std::not_fn(&Kernel::isSelected));
   if (!hostFailure.empty()) {
     program.tables.clear();
     for (Kernel &kernel : program.kernels)

@@ -1,6 +1,7 @@
 // An asynchronous copy is under way until its own thread has waited for its group.
 // RUN: %verdicts %s --block=64 --grid=1
 // clang-format off
+#include <cuda/pipeline>
 #include <cuda_pipeline.h>
 #define T threadIdx.x
 #define KERNEL(name) __global__ void name(const int *in, int *out, int n)
@@ -37,3 +38,21 @@ template <int Stages, int Ahead, int Pending> __device__ void pipeline(const int
 KERNEL(three_stages) { pipeline<3, 2, 1>(in, out, n); }                                      // proved
 KERNEL(waits_too_little) { pipeline<3, 2, 2>(in, out, n); }                                  // racy
 KERNEL(too_few_stages) { pipeline<2, 2, 1>(in, out, n); }                                    // racy
+
+template <int Commits, int Waits> __device__ void batches(const int *in, int *out, int n) {
+  __shared__ int s[64];
+  auto pipe = cuda::make_pipeline();
+  for (int k = 0; k < n; ++k) {
+    for (int empty = 1; empty < Commits; ++empty) pipe.producer_commit();
+    cuda::memcpy_async(&s[T], &in[64 * k + T], sizeof(int), pipe);
+    pipe.producer_commit();
+    for (int wait = 0; wait < Waits; ++wait) pipe.consumer_wait();
+    __syncthreads();
+    out[T] += s[63 - T];
+    __syncthreads();
+  }
+}
+KERNEL(one_batch) { batches<1, 1>(in, out, n); }                                             // proved
+KERNEL(no_wait) { batches<1, 0>(in, out, n); }                                               // racy
+KERNEL(waits_for_earlier_batch) { batches<2, 1>(in, out, 1); }                               // racy
+KERNEL(waits_for_nothing) { batches<1, 2>(in, out, n); }                                     // unproved: a batch left

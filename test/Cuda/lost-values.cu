@@ -4,6 +4,7 @@
 // RUN: %kernelc check %s --kernel=lost_pitch --allow-unproved 2>&1 | FileCheck %s
 // clang-format off
 #include <set>
+#include <unordered_map>
 #define T threadIdx.x
 #define ROWS x[blockIdx.x * pitch + T] += 1
 
@@ -41,3 +42,25 @@ void run(int *x, int n) {
   seen.insert((const void *)used_as_key);
   used_as_key<<<1, 64>>>(x);
 }
+
+// The address is hashed, the configuration points into itself, and other kernels go the same way.
+// RUN: %kernelc check %s --kernel=configured
+static __global__ void configured(int *x, int) { x[T % 64] += 1; }                             // proved
+static __global__ void configured_too_wide(int *x, int) { x[T % 64] += 1; }                    // racy
+// Lost sizes decide only whether this runs twice.
+static __global__ void lost_rounds(int *x, int n) { // racy
+  __shared__ int carry;
+  for (int i = 0; i < n / 1000; ++i) { if (T == 0) carry = i; __syncthreads(); x[blockIdx.x * 64 + T] = carry; }
+}
+struct Configuration {
+  explicit Configuration(int threads) : config{1, dim3(threads), 0, nullptr, &attribute, 1} {}
+  cudaLaunchAttribute attribute{};
+  cudaLaunchConfig_t config;
+};
+static void start(void (*kernel)(int *, int), int threads, int *x) {
+  static std::unordered_map<size_t, int> counts;
+  ++counts[reinterpret_cast<size_t>(kernel) >> 4];
+  Configuration own(threads);
+  cudaLaunchKernelEx(&own.config, kernel, x, ask());
+}
+void run_configured(int *x) { start(configured, 64, x), start(configured_too_wide, 128, x), start(lost_rounds, 64, x); }

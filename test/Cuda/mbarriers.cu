@@ -35,6 +35,12 @@ template <bool WaitsAgain> __device__ void copy_rounds(int *x, const int *in, in
 __global__ void copies(int *x, const int *in, int n) { copy_rounds<true>(x, in, n); }       // proved
 __global__ void copies_early(int *x, const int *in, int n) { copy_rounds<false>(x, in, n); } // racy
 
+#define BULK(expected) alignas(16) __shared__ int tile[64]; SET_UP(64); \
+  if (T == 0) { cuda::device::memcpy_async_tx(tile, in, cuda::aligned_size_t<16>(256), bar); cuda::device::barrier_expect_tx(bar, expected); }
+__global__ void bulk(int *x, const int *in) { BULK(256); bar.arrive_and_wait(); x[T] = tile[T]; }       // proved
+__global__ void bulk_early(int *x, const int *in) { BULK(256); __syncthreads(); x[T] = tile[T]; bar.arrive_and_wait(); } // racy
+__global__ void bulk_short(int *x, const int *in) { BULK(128); bar.arrive_and_wait(); x[T] = tile[T]; } // unproved: the bytes
+
 #define RAW __shared__ int s[64]; __shared__ __mbarrier_t bar; if (T == 0) __mbarrier_init(&bar, 64); __syncthreads()
 __global__ void polled(int *x) { // proved
   RAW;
@@ -63,5 +69,6 @@ void run(int *x, const int *in, int n) {
 #define RUN(kernel, ...) kernel<<<1, 64>>>(x, ##__VA_ARGS__)
   RUN(whole); RUN(too_late); RUN(too_few); RUN(skipped); RUN(leaves); RUN(never_waits); RUN(unpublished);
   RUN(split); RUN(reads_between); RUN(writes_between); RUN(loops_between); RUN(copies, in, n);
+  RUN(bulk, in); RUN(bulk_early, in); RUN(bulk_short, in);
   RUN(copies_early, in, n); RUN(polled); RUN(tested_once); RUN(parities, n); RUN(stale_parity, n);
 }

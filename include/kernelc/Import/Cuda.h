@@ -86,7 +86,10 @@ struct Kernel {
   std::vector<Variable> params;
   /// Its template's integer parameters.
   std::map<std::string, int64_t, std::less<>> constants;
-  /// Never empty, once `findLaunches` has run.
+  /// Otherwise it is not checked, and is listed only so that its launches are not taken for those
+  /// of an unknown kernel.
+  bool isSelected = true;
+  /// Never empty if it is selected, once `findLaunches` has run.
   std::vector<Launch> launches;
 };
 

@@ -196,8 +196,12 @@ Lowered CallLowering::lowerNVVM(StringRef name) {
     return lowerCopy(parts);
   if (parts[0] == "ldu" || parts[0] == "ldg")
     return machine.load(type, operands[0]);
-  if (parts[0] == "wmma" && parts.size() > 2)
-    return parts[2] == "mma" ? machine.unknown(type) : lowerMatrixAccess(parts);
+  if (parts[0] == "wmma" && parts.size() > 2) {
+    if (parts[2] != "mma")
+      return lowerMatrixAccess(parts);
+    machine.gatherWarp();
+    return machine.unknown(type);
+  }
   return lowerCollective(parts);
 }
 

@@ -4,6 +4,7 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Operator.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
 #include "llvm/Transforms/Utils/CallPromotionUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
@@ -49,7 +50,7 @@ private:
   DenseMap<Function *, bool> helpers;
   /// False while the function is being flattened.
   DenseMap<Function *, bool> flattened;
-  /// The launchers of which no call is left.
+  /// The functions of which no call is left.
   DenseSet<Function *> superseded;
 };
 
@@ -458,8 +459,11 @@ bool HostCode::leavesFile(Function &stub) const {
       auto *call = dyn_cast_or_null<CallBase>(user);
       if (user && superseded.contains(user->getFunction()))
         continue;
-      if (isa_and_nonnull<PHINode, SelectInst>(user))
-        copies.insert(user);
+      // What is computed from the address, such as its hash, cannot be called.
+      if (Instruction::isBinaryOp(Operator::getOpcode(use.getUser())))
+        continue;
+      if (isa<PHINode, SelectInst, PtrToIntOperator>(use.getUser()))
+        copies.insert(use.getUser());
       else if (!user || isa<ReturnInst>(user) ||
                (isa<StoreInst>(user) && !isa<AllocaInst>(getUnderlyingObject(user->getOperand(1)))))
         return true;
@@ -511,9 +515,9 @@ std::vector<LaunchSite> HostCode::run() {
                              !GlobalStatus::analyzeGlobal(&global, status) &&
                              status.StoredType == GlobalStatus::NotStored)
       global.setConstant(true);
-  SmallVector<Function *> inner = filter_to_vector(launchers, [&](Function *function) {
+  const auto inner = filter_to_vector(make_pointer_range(host), [&](Function *function) {
     return stubs.contains(function) || function->isDiscardableIfUnused() ||
-           (isWhole && function != main && !function->use_empty());
+           (isWhole && function != main && !function->use_empty() && launchers.contains(function));
   });
   inferMemoryEffects(host, isWhole);
   for (Function *launcher : launchers)
@@ -522,8 +526,8 @@ std::vector<LaunchSite> HostCode::run() {
   for (bool again = true; std::exchange(again, false);)
     for (Function *function : inner) {
       function->removeDeadConstantUsers();
-      if (isNeverCalled(*function))
-        again |= superseded.insert(function).second;
+      if (!superseded.contains(function) && isNeverCalled(*function))
+        again = superseded.insert(function).second;
     }
   const auto defined = filter_to_vector(launchers, std::not_fn(&Function::isDeclaration));
   for (Function *launcher : defined) {

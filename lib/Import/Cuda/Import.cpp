@@ -165,6 +165,7 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &k
   for (const Argument &argument : kernel.function->args())
     subject.isRestricted.push_back(argument.hasNoAliasAttr());
   recogniseGroupBarriers(*program.device, launch);
+  straightenPipelineWaits(importer);
   forgetInitialValues(program);
 
   import::Inliner inliner(importer);

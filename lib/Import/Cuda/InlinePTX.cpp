@@ -369,6 +369,16 @@ bool Interpreter::executeCopy(const Statement &statement) {
   const StringRef kind = statement.parts[2];
   const ArrayRef<StringRef> operands = statement.operands;
   auto word = [&](size_t number) { return read(operands[number], machine.getInt32Ty()); };
+  if (kind == "bulk") {
+    if (!statement.name.starts_with("cp.async.bulk.shared::") || !statement.has("global") ||
+        statement.name.contains("multicast") || operands.size() < 4)
+      return false;
+    Value *mbarrier = readAddress(operands[3], false);
+    machine.startBulkCopy(readAddress(operands[0], false), readAddress(operands[1], false),
+                          word(2));
+    createMbarrierStep(machine, MbarrierStep::TrackCopies, mbarrier, word(2));
+    return true;
+  }
   if (kind == "commit_group" || kind == "wait_all")
     machine.commitCopies();
   if (kind == "wait_all" || (kind == "wait_group" && operands.size() == 1))
@@ -395,10 +405,17 @@ bool Interpreter::executeMbarrier(const Statement &statement) {
   const bool isTest = statement.has("try_wait") || statement.has("test_wait");
   const bool gives = isTest || (statement.parts[0] == "mbarrier" && statement.has("arrive"));
   if (operands.size() <= gives || statement.name.contains("::cluster") ||
-      any_of(std::array{"expect_tx", "noComplete", "noinc", "relaxed"},
-             [&](StringRef qualifier) { return statement.has(qualifier); }))
+      statement.has("noComplete") || statement.has("noinc") || (gives && statement.has("relaxed")))
     return false;
   using enum MbarrierStep;
+  Value *address = readAddress(operands[gives], false);
+  ArrayRef<StringRef> values = operands.drop_front(gives + 1);
+  if (statement.has("expect_tx") && !values.empty()) {
+    createMbarrierStep(machine, ExpectBytes, address,
+                       read(values.consume_front(), machine.getInt32Ty()));
+    if (!gives)
+      return true;
+  }
   const bool isParity = statement.has("parity");
   const std::optional<MbarrierStep> step =
       isTest ? (isSpinning ? (isParity ? WaitParity : Wait) : (isParity ? TestParity : Test))
@@ -411,9 +428,9 @@ bool Interpreter::executeMbarrier(const Statement &statement) {
   if (!step)
     return false;
   Type *type = isTest && !isParity ? machine.getInt64Ty() : machine.getInt32Ty();
-  Value *result = createMbarrierStep(machine, *step, readAddress(operands[gives], false),
-                                     operands.size() > gives + 1U ? read(operands[gives + 1], type)
-                                                                  : machine.getInt32(1));
+  Value *result = createMbarrierStep(machine, *step, address,
+                                     values.empty() ? machine.getInt32(step == Arrive ? 1 : 0)
+                                                    : read(values[0], type));
   if (gives)
     write(operands[0], !isTest      ? result
                        : isSpinning ? machine.getTrue()
@@ -425,6 +442,9 @@ bool Interpreter::execute(const Statement &statement) {
   const StringRef opcode = statement.parts[0];
   const ArrayRef<StringRef> operands = statement.operands;
   if (is_contained({"prefetch", "prefetchu", "nanosleep", "pmevent", "griddepcontrol"}, opcode))
+    return true;
+  // Bulk copies are taken to be ordered with other accesses whether or not it stands there.
+  if (statement.name.starts_with("fence.proxy.async"))
     return true;
   if (opcode == "membar" || (opcode == "fence" && !statement.has("proxy"))) {
     machine.fence(Consistency::parse(statement.parts, AtomicOrdering::SequentiallyConsistent));
@@ -439,6 +459,8 @@ bool Interpreter::execute(const Statement &statement) {
                                          "a trap was reached");
     return true;
   }
+  if (is_contained({"ldmatrix", "mma", "movmatrix"}, opcode))
+    machine.gatherWarp();
   if (executeCollective(statement) || executeAccess(statement))
     return true;
   if (operands.size() < 2)

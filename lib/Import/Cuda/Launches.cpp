@@ -156,6 +156,8 @@ void findLaunches(Program &program, Module *host, SourceContext &sources) {
     site.shadows = &shadows;
   std::map<Function *, Analyses> analyses;
   for (Kernel &kernel : program.kernels) {
+    if (!kernel.isSelected)
+      continue;
     kernel.launches = describeLaunches(*program.device, kernel, sites, analyses);
     if (kernel.launches.empty() ||
         any_of(sites, [&](const LaunchSite &site) { return site.kernel == &kernel && !site.call; }))

@@ -140,6 +140,10 @@ void Machine::warpBarrier(Value *mask) {
   marker(Marker::masked_barrier, getVoidTy(), convert(mask, getInt32Ty()));
 }
 
+void Machine::gatherWarp() {
+  CreateIntrinsic(getVoidTy(), Intrinsic::fake_use, vote("ballot", getInt32(-1), getTrue()));
+}
+
 Value *Machine::vote(StringRef mode, Value *mask, Value *predicate) {
   if (mode == "uni")
     return CreateOr(vote("all", mask, predicate), CreateNot(vote("any", mask, predicate)));

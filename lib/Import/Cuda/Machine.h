@@ -44,6 +44,8 @@ public:
 
   llvm::Value *activeLanes();
   void warpBarrier(llvm::Value *mask);
+  /// For an instruction that all the lanes of a warp must run together, and that orders nothing.
+  void gatherWarp();
   /// `mode` is "ballot", "any", "all" or "uni". The last three give a condition.
   llvm::Value *vote(llvm::StringRef mode, llvm::Value *mask, llvm::Value *predicate);
   /// A value that all the lanes of `mask` get, and that depends on each one's `value`.
@@ -62,6 +64,8 @@ public:
 
   /// `cp.async`. Unless `isRead` is null, it reads the source only if that holds.
   void startCopy(llvm::Value *target, llvm::Value *source, unsigned bytes, llvm::Value *isRead);
+  /// `cp.async.bulk`, whose `bytes` are a multiple of 16.
+  void startBulkCopy(llvm::Value *target, llvm::Value *source, llvm::Value *bytes);
   /// Gives the number of groups so far.
   llvm::Value *commitCopies();
   /// Says that so many of the first groups have landed.

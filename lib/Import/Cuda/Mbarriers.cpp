@@ -32,6 +32,8 @@ struct Mbarrier {
   AllocaInst *phase = nullptr;
   /// How many of its groups of copies must land before the present phase ends.
   AllocaInst *tracked = nullptr;
+  /// The bytes of its bulk copies, less those that it has told the mbarrier to expect.
+  AllocaInst *unexpected = nullptr;
 };
 
 class MbarrierLowering {
@@ -249,12 +251,19 @@ Value *MbarrierLowering::lowerStep(CallInst &call, Place place, const Mbarrier &
   }
   if (step == Init || step == Invalidate) {
     machine.CreateStore(operand, state);
-  } else if (step == TrackCopies) {
+  } else if (step == TrackCopies || step == ExpectBytes) {
     machine.setAtomic(*machine.load(word, state), {});
-    machine.CreateStore(machine.commitCopies(), own.tracked);
+    Value *bytes = step == TrackCopies ? operand : machine.CreateNSWNeg(operand);
+    machine.CreateStore(machine.CreateNSWAdd(machine.CreateLoad(word, own.unexpected), bytes),
+                        own.unexpected);
+    if (step == TrackCopies)
+      machine.CreateStore(machine.commitCopies(), own.tracked);
   } else if (step == Arrive) {
     machine.setAtomic(*machine.load(word, state), {});
     expect(operand, machine.getInt64(1), "each thread arrives here for itself alone");
+    expect(machine.CreateLoad(word, own.unexpected), machine.getInt64(0),
+           "the mbarrier expects just the bytes of this thread's bulk copies");
+    machine.CreateStore(machine.getInt64(0), own.unexpected);
     return phase;
   } else {
     const bool isParity = step == TestParity || step == WaitParity;
@@ -298,6 +307,7 @@ void MbarrierLowering::run() {
     auto &[place, own] = entry;
     Type *word = Type::getInt64Ty(subject.entry.getContext());
     own.phase = createVariable(word);
+    own.unexpected = createVariable(word);
     if (any_of(own.steps, [](CallInst *call) { return getStep(*call) == TrackCopies; }))
       own.tracked = createVariable(word);
     repeatAfterWaits(own, accesses.getArrayRef());

@@ -11,8 +11,10 @@ enum class MbarrierStep : std::uint8_t {
   Init,
   /// Its operand is the number of arrivals, and it gives a token.
   Arrive,
-  /// Keeps the phase open until the thread's earlier `cp.async`s have landed.
+  /// Keeps the phase open until the thread's earlier copies have landed. For a bulk copy that needs
+  /// `ExpectBytes` too, and the operand of both is the number of bytes.
   TrackCopies,
+  ExpectBytes,
   /// Its operand is a token or a parity. It gives whether that phase is over.
   Test,
   TestParity,

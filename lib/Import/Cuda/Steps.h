@@ -67,6 +67,10 @@ void exposeUninitialisedVariables(llvm::Module &module, SourceContext &sources);
 /// Gives cooperative groups' functions that wait for a grid or for several warps plain bodies.
 void recogniseGroupBarriers(llvm::Module &module, const Launch &launch);
 
+/// A thread's `cuda::pipeline` skips a wait for which no batch is left, which hides from the prover
+/// how its counters run. Turns that branch into a check, which must be proved.
+void straightenPipelineWaits(import::Importer &importer);
+
 /// Ends the launch's entry with its preconditions and a call of the kernel, which is flat already.
 void completeEntry(Subject &subject, const Preconditions &given);
 

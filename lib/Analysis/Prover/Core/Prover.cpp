@@ -35,8 +35,8 @@ static bool compareStores(const Races &races) {
   return changed;
 }
 
-/// The barriers of the trace stand for a kernel's mbarriers only if these checks hold. Where
-/// nothing enforces them they must be proved. Gives the first that is not, or null.
+/// The trace stands for a kernel's mbarriers and pipelines only if these checks hold. Where nothing
+/// enforces them they must be proved. Gives the first that is not, or null.
 static simt::CheckOp findUnprovedProtocol(Inquiry &inquiry) {
   for (const Obligation &obligation : inquiry.trace.obligations)
     if (auto check = dyn_cast<simt::CheckOp>(obligation.op);
@@ -118,7 +118,7 @@ Verdict prove(simt::KernelOp kernel, const Policy &policy) {
     if (simt::CheckOp check = policy.enforcesChecks ? nullptr : findUnprovedProtocol(inquiry)) {
       InFlightDiagnostic error = emitUserError(check.getLoc(), Tag::Unproved);
       setReason(error << "cannot prove that " << check.getWhat(),
-                "an mbarrier may not act as a barrier of the whole block");
+                "an mbarrier or a pipeline may be used out of turn");
       return {};
     }
     // Barriers order nothing unless all threads pass the same ones.

@@ -159,6 +159,11 @@ Term Flag::followsAccess(Distance distance, const Access &write, Move inWriter,
             }))
       cases.push_back(
           terms.all({agreeOn(level), isEarlier(terms, access, Moment::of(*barrier, inWriter))}));
+  // CUDA's custom is for each thread to fence before the barrier, which PTX's model does not count.
+  const auto *barrier = findLatest<Collective>(inquiry.trace.collectives, write, isBlockBarrier);
+  if (!inquiry.policy.enforcesChecks && fence && barrier && fence->position < barrier->position)
+    cases.push_back(
+        terms.all({agreeOn(Level::Block), isEarlier(terms, access, Moment::of(*fence, inWriter))}));
   return terms.any(cases);
 }
 
@@ -226,8 +231,10 @@ void addFlagRules(Inquiry &inquiry, OrderRules &rules) {
         !(acquires(op, Distance::SameBlock) || findFenceAfter(op, acquires, Distance::SameBlock)))
       continue;
     SmallVector<const Access *> writes;
+    // An update continues a release sequence, so one that keeps the value passes on what it found.
     for (const Access &access : accesses)
-      if (isWrite(access.op) && simt::AccessOpInterface(access.op).getBuffer() == op.getBuffer())
+      if (isWrite(access.op) && !keepsValue(access.op) &&
+          simt::AccessOpInterface(access.op).getBuffer() == op.getBuffer())
         writes.push_back(&access);
     // Then two accesses overlap only if they have the same address.
     const bool areAlike = llvm::all_of(writes, [&](const Access *write) {

@@ -15,7 +15,11 @@ Order::Order(Inquiry &inquiry, ArrayRef<const Fork *> exits)
     : inquiry(inquiry), exits(exits), hasCopies(llvm::any_of(inquiry.trace.accesses, isDeferred)) {
   if (hasCopies)
     rules.push_back(createProgramOrder(inquiry.terms));
-
+  // These let one thread release or acquire for all those at a barrier, which then must be all.
+  if (llvm::any_of(exits, [](const Fork *exit) {
+        return isa<simt::BarrierOp, simt::BarrierCountOp>(exit->collective);
+      }))
+    return;
   addLastBlockRules(inquiry, rules);
   addLockRules(inquiry, rules);
   addFlagRules(inquiry, rules);

@@ -212,12 +212,11 @@ static void reportRace(Inquiry &inquiry, const Race &race) {
 
   if (race.distance == Distance::SameThread)
     return reportEarlyAccess(inquiry, race, *witness);
-  // The places in a shared array are the kernel's own business, whatever their sizes.
   const bool isGlobal = simt::AccessOpInterface(a.access->op).getBuffer().getType().isSlice();
-  const SmallVector<Term> doubtful = findDoubtfulValues(
-      inquiry, race.finding.formula, race.reach,
-      isGlobal ? llvm::to_vector_of<Term>(llvm::concat<const Term>(a.address, b.address))
-               : SmallVector<Term>());
+  const auto places = llvm::to_vector_of<Term>(llvm::concat<const Term>(a.address, b.address));
+  const SmallVector<Term> doubtful =
+      isGlobal ? findDoubtfulValues(inquiry, race.finding.formula, race.reach, places)
+               : findDoubtfulValuesInBlock(inquiry, race.finding.formula, race.reach, places);
   const bool acrossBlocks = crossesBlocks(race.distance);
   const std::string otherThread =
       describeThread(inquiry.launch, *witness, !blamesSecond, acrossBlocks);

@@ -75,7 +75,8 @@ Term Tracer::traceAtomic(simt::AccessOpInterface op) {
   auto update = dyn_cast<simt::AtomicUpdateOp>(*op);
   const bool isData = llvm::none_of(op.getBuffer().getUsers(), isWrite) ||
                       (update && update.getKind() == LLVM::AtomicBinOp::uinc_wrap);
-  const Term given = isAtomicAddition(op)
+  trace.accesses.back().isChecked |= keepsValue(op);
+  const Term given = isAtomicAddition(op) && !keepsValue(op)
                          ? traceTicket(update)
                          : traceDraw(isData ? Role::Derived : Role::Opaque, "value");
   return trace.accesses.back().result = given;

@@ -41,6 +41,14 @@ bool isWrite(Operation *op) {
   return isa<simt::AccessOpInterface>(op) && !isa<simt::LoadOp, simt::AtomicLoadOp>(op);
 }
 
+bool keepsValue(Operation *op) {
+  if (auto exchange = dyn_cast<simt::AtomicCasOp>(op))
+    return exchange.getExpected() == exchange.getValue();
+  auto update = dyn_cast<simt::AtomicUpdateOp>(op);
+  return update && matchPattern(update.getValue(), m_Zero()) &&
+         llvm::is_contained({LLVM::AtomicBinOp::add, LLVM::AtomicBinOp::_or}, update.getKind());
+}
+
 Value getStoredValue(Operation *op) {
   auto update = dyn_cast<simt::AtomicUpdateOp>(op);
   if (auto exchange = dyn_cast<simt::AtomicCasOp>(op))

@@ -204,6 +204,9 @@ struct Trace {
 
 bool isWrite(mlir::Operation *op);
 
+/// Whether `op` is an atomic update that leaves its cell as it was, as `atomicAdd(flag, 0)` does.
+bool keepsValue(mlir::Operation *op);
+
 /// What `op` puts into its cell if it changes it, for a store or an exchange; else null.
 mlir::Value getStoredValue(mlir::Operation *op);
 

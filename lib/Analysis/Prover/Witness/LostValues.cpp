@@ -37,20 +37,38 @@ static SmallVector<Term> findNeededValues(Inquiry &inquiry, Term failure, Term r
   return solver.decide(terms.all(pinned)) == Answer::Possible ? SmallVector<Term>() : lost;
 }
 
+/// A parameter that must be negative for `failure`, or null. In that case adds to `failure` that
+/// none is.
+static Term findNegativeSize(Inquiry &inquiry, Term &failure) {
+  Terms &terms = inquiry.terms;
+  SmallVector<Term> natural{failure};
+  for (const Term param : findParams(failure, /*mustBeLost=*/false)) {
+    natural.push_back(terms.le(terms.number(0), param));
+    if (!natural.back()->isTrue() && inquiry.solver.isImpossible(terms.all(natural)))
+      return param;
+  }
+  failure = terms.all(natural);
+  return nullptr;
+}
+
 SmallVector<Term> findDoubtfulValues(Inquiry &inquiry, Term failure, Term reach,
                                      ArrayRef<Term> subjects) {
   if (inquiry.policy.enforcesChecks)
     return {};
   if (SmallVector<Term> lost = findParams(subjects, /*mustBeLost=*/true); !lost.empty())
     return lost;
-  Terms &terms = inquiry.terms;
-  SmallVector<Term> params = findParams(failure, /*mustBeLost=*/false), natural{failure};
-  for (const Term param : params) {
-    natural.push_back(terms.le(terms.number(0), param));
-    if (!natural.back()->isTrue() && inquiry.solver.isImpossible(terms.all(natural)))
-      return {param};
-  }
-  return findNeededValues(inquiry, terms.all(natural), reach);
+  if (const Term size = findNegativeSize(inquiry, failure))
+    return {size};
+  return findNeededValues(inquiry, failure, reach);
+}
+
+SmallVector<Term> findDoubtfulValuesInBlock(Inquiry &inquiry, Term failure, Term reach,
+                                            ArrayRef<Term> places) {
+  if (inquiry.policy.enforcesChecks || !findParams(places, /*mustBeLost=*/true).empty() ||
+      !llvm::all_of(inquiry.launch.blockSize, std::mem_fn(&Node::isConstant)))
+    return findDoubtfulValues(inquiry, failure, reach, {});
+  const Term size = findNegativeSize(inquiry, failure);
+  return size ? SmallVector<Term>{size} : SmallVector<Term>();
 }
 
 } // namespace kernelc::prover

@@ -11,4 +11,9 @@ namespace kernelc::prover {
 SmallVector<Term> findDoubtfulValues(Inquiry &inquiry, Term failure, Term reach,
                                      ArrayRef<Term> subjects);
 
+/// The same for a race at `places` in shared memory. Where lost values decide only whether the code
+/// runs, and neither the places nor the block's shape, it is a race whenever that does.
+SmallVector<Term> findDoubtfulValuesInBlock(Inquiry &inquiry, Term failure, Term reach,
+                                            ArrayRef<Term> places);
+
 } // namespace kernelc::prover

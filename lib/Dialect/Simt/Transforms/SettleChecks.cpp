@@ -41,8 +41,8 @@ struct SettleChecksPass : impl::SettleChecksPassBase<SettleChecksPass> {
     KernelOp kernel = getOperation();
     const DenseSet<Value> known = findLaunchValues(kernel);
     kernel.walk([&](CheckOp check) {
-      // The bounds of an array are tested against the launch, and the use of an mbarrier is proved.
-      // Neither is assumed.
+      // The bounds of an array are tested against the launch, and the use of an mbarrier or a
+      // pipeline is proved. Neither is assumed.
       if (check.getFault() == Fault::pointer || check.getFault() == Fault::divergence)
         return;
       // A launch that fails an assertion stops there, but one that breaks an assumption is a fault.
