@@ -82,6 +82,9 @@ static SmallVector<std::string> findCalled(Module &other, ArrayRef<Function *> e
 static void prepareForLinking(Module &other, const Module &host) {
   for (CallBase *registration : getRegistrations(other))
     registration->eraseFromParent();
+  for (Function &function : other)
+    if (!function.isDeclaration())
+      function.addFnAttr(otherFileAttribute);
   const bool isProgram = hasMain(other);
   for (GlobalObject &object : other.global_objects()) {
     if (!object.hasExternalLinkage() || object.isDeclaration())

@@ -104,6 +104,9 @@ struct Program {
   llvm::SmallVector<llvm::GlobalVariable *> tables;
 };
 
+/// The attribute of the functions that were linked into a file's host code from other files.
+inline constexpr llvm::StringLiteral otherFileAttribute = "kc.other_file";
+
 /// Fills in the kernels' launches and the program's tables. `host` is the same file's host code,
 /// unoptimised and with its kernels registered. Null means that it neither launches a kernel nor
 /// sets a variable.

@@ -36,7 +36,7 @@ private:
   CallBase *findConfiguration(CallBase &launch);
   bool isNeverCalled(Function &function) const;
   bool leavesFile(Function &stub) const;
-  bool launchesUnknownKernel() const;
+  bool launchesUnknownKernel(bool countsOtherFiles) const;
 
   Module &host;
   import::Importer importer;
@@ -477,8 +477,11 @@ bool HostCode::leavesFile(Function &stub) const {
 }
 
 /// Whether some launch is left whose kernel is not known.
-bool HostCode::launchesUnknownKernel() const {
+bool HostCode::launchesUnknownKernel(bool countsOtherFiles) const {
   for (Function &function : host) {
+    if (!countsOtherFiles && function.hasFnAttribute(otherFileAttribute) &&
+        !launchers.contains(&function))
+      continue;
     int unmatched = 0;
     for (Instruction &instruction : instructions(function)) {
       auto *call = dyn_cast<CallBase>(&instruction);
@@ -539,9 +542,13 @@ std::vector<LaunchSite> HostCode::run() {
     import::simplify(importer, *launcher);
 
   std::vector<LaunchSite> sites;
-  const bool launchesUnknown = launchesUnknownKernel();
+  // No other file can name a static kernel.
+  const bool mayLaunchStatic = launchesUnknownKernel(/*countsOtherFiles=*/false),
+             mayLaunchAny = launchesUnknownKernel(/*countsOtherFiles=*/true);
   for (auto [stub, kernel] : stubs)
-    if (!isNeverCalled(*stub) && (launchesUnknown || leavesFile(*stub)))
+    if (!isNeverCalled(*stub) &&
+        ((kernel->function->hasLocalLinkage() ? mayLaunchStatic : mayLaunchAny) ||
+         leavesFile(*stub)))
       sites.push_back({kernel, nullptr, nullptr});
   for (Function &function : host)
     for (Instruction &instruction : instructions(function))
