@@ -144,7 +144,10 @@ std::vector<Message> linkCallers(Module &host, const Unit &unit, const Settings 
     if (calledUnseen.contains(getIdentifier(*entrance))) {
       // With a use, its parameters count as lost and not as free.
       appendToCompilerUsed(host, entrance);
-    } else if (called.contains(entrance->getName())) {
+    } else if (called.contains(entrance->getName()) &&
+               none_of(getRegistrations(host), [&](CallBase *registration) {
+                 return registration->getArgOperand(1) == entrance;
+               })) {
       entrance->setLinkage(GlobalValue::InternalLinkage);
       entrance->setComdat(nullptr);
     }

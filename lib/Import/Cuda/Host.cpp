@@ -509,6 +509,9 @@ bool HostCode::launchesUnknownKernel(bool countsOtherFiles) const {
 
 std::vector<LaunchSite> HostCode::run() {
   findLaunchers();
+  // No other file can name these.
+  const DenseSet<Function *> staticStubs(
+      llvm::from_range, make_filter_range(stubs.keys(), std::mem_fn(&Function::hasLocalLinkage)));
   // A file with `main` is taken for the whole program.
   const Function *main = host.getFunction("main");
   const bool isWhole = main && !main->isDeclaration();
@@ -542,13 +545,11 @@ std::vector<LaunchSite> HostCode::run() {
     import::simplify(importer, *launcher);
 
   std::vector<LaunchSite> sites;
-  // No other file can name a static kernel.
   const bool mayLaunchStatic = launchesUnknownKernel(/*countsOtherFiles=*/false),
              mayLaunchAny = launchesUnknownKernel(/*countsOtherFiles=*/true);
   for (auto [stub, kernel] : stubs)
     if (!isNeverCalled(*stub) &&
-        ((kernel->function->hasLocalLinkage() ? mayLaunchStatic : mayLaunchAny) ||
-         leavesFile(*stub)))
+        ((staticStubs.contains(stub) ? mayLaunchStatic : mayLaunchAny) || leavesFile(*stub)))
       sites.push_back({kernel, nullptr, nullptr});
   for (Function &function : host)
     for (Instruction &instruction : instructions(function))
