@@ -8,6 +8,7 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -60,6 +61,20 @@ static std::string getToolkitForClang(const Settings &settings) {
   return settings.scratch + "/toolkit";
 }
 
+/// Clang starts each file with a header that includes "cuda.h", and would find a project's own file
+/// of that name. A link to that header beside the toolkit's makes it find the right one.
+static std::error_code linkRuntimeWrapper(const Settings &settings) {
+  constexpr StringLiteral name = "/include/__clang_cuda_runtime_wrapper.h";
+  SmallString<128> wrapper;
+  if (const std::error_code error = sys::fs::real_path(settings.clang, wrapper))
+    return error;
+  sys::path::remove_filename(wrapper);
+  wrapper.append({"/../lib/clang/", std::to_string(LLVM_VERSION_MAJOR), name});
+  return sys::fs::exists(wrapper)
+             ? sys::fs::create_link(wrapper, getToolkitForClang(settings) + name)
+             : std::error_code();
+}
+
 Error findHeaders(StringRef cudaPath, Settings &settings) {
   SmallString<128> headers;
   if (const std::string found = Toolkit::findHeaders(cudaPath);
@@ -74,6 +89,8 @@ Error findHeaders(StringRef cudaPath, Settings &settings) {
     error = sys::fs::create_directories(toolkit + "/include");
   if (!error)
     error = sys::fs::create_link(headers + "/cuda.h", toolkit + "/include/cuda.h");
+  if (!error)
+    error = linkRuntimeWrapper(settings);
   return error ? createFileError(toolkit, error) : Error::success();
 }
 
@@ -89,8 +106,9 @@ Compiler::Compiler(const Unit &unit, const Settings &settings, LLVMContext &cont
   else
     append_values(command, "-x", StringRef(unit.path).ends_with(".c") ? "c" : "c++");
   append_range(command, unit.flags);
-  append_values(command, "-isystem", settings.toolkitHeaders + "/cccl", "-idirafter",
-                settings.toolkitHeaders, "-idirafter", settings.includes);
+  append_values(command, "-isystem", getToolkitForClang(settings) + "/include", "-isystem",
+                settings.toolkitHeaders + "/cccl", "-idirafter", settings.toolkitHeaders,
+                "-idirafter", settings.includes);
   // Calls of libdevice stay calls. Without it, the driver does not tell the front end that CUDA is
   // recent enough for today's way of launching.
   append_values(command, "-nocudalib", "-Xclang", "-target-sdk-version=12.0");
