@@ -3,7 +3,10 @@
 #include "Clang.h"
 #include "Tokens.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
@@ -13,7 +16,7 @@ using namespace llvm;
 namespace kernelc::cuda {
 
 /// Of the other files that are compiled for one.
-static constexpr size_t maxCallers = 16;
+static constexpr size_t maxLinked = 16;
 /// Its second argument is a kernel's stub.
 static constexpr StringLiteral registrarName = "__cudaRegisterFunction";
 
@@ -37,23 +40,33 @@ static bool takesLaunchValues(const Function &function) {
   return arrays > 1;
 }
 
-/// The functions that lead to a launch, and of which another file's calls may tell something.
-static SmallVector<Function *> findEntrances(Module &host) {
+static bool isStub(Function &function) {
+  return any_of(getRegistrations(*function.getParent()), [&](CallBase *registration) {
+    return registration->getArgOperand(1) == &function;
+  });
+}
+
+/// The stubs, and the functions that lead to one.
+static SmallVector<Function *> findLaunchers(Module &host) {
   SetVector<Value *> reached;
   for (CallBase *registration : getRegistrations(host))
     reached.insert(registration->getArgOperand(1));
-  const size_t stubs = reached.size();
-  for (size_t next = 0; next < reached.size(); ++next)
+  SmallVector<Function *> launchers;
+  for (size_t next = 0; next < reached.size(); ++next) {
+    if (auto *function = dyn_cast<Function>(reached[next]); function && function->getSubprogram())
+      launchers.push_back(function);
     for (User *user : reached[next]->users())
       reached.insert(isa<Instruction>(user) ? cast<Instruction>(user)->getFunction() : user);
-  SmallVector<Function *> entrances;
-  for (const auto [number, value] : enumerate(reached))
-    if (auto *function = dyn_cast<Function>(value);
-        function && !function->isDeclaration() && !function->isDiscardableIfUnused() &&
-        function->getSubprogram() && function->getSubprogram()->getName() != "main" &&
-        (number < stubs || takesLaunchValues(*function)))
-      entrances.push_back(function);
-  return entrances;
+  }
+  return launchers;
+}
+
+/// The launchers of which another file's calls may tell something.
+static SmallVector<Function *> findEntrances(Module &host) {
+  return filter_to_vector(findLaunchers(host), [](Function *function) {
+    return !function->isDiscardableIfUnused() && function->getSubprogram()->getName() != "main" &&
+           (takesLaunchValues(*function) || isStub(*function));
+  });
 }
 
 static bool hasMain(const Module &module) {
@@ -100,12 +113,52 @@ static void prepareForLinking(Module &other, const Module &host) {
     other.eraseNamedMetadata(flags);
 }
 
+/// Whether `function` takes integers and gives a number or a struct, as one that sizes a grid does.
+static bool mayComputeSize(const Function &function) {
+  return !function.arg_empty() && !function.isIntrinsic() &&
+         (function.getReturnType()->isIntegerTy() || function.getReturnType()->isStructTy()) &&
+         all_of(function.args(),
+                [](const Argument &each) { return each.getType()->isIntegerTy(); });
+}
+
+/// Links the files that define such functions for the launchers. Without them, a size is just lost.
+static void linkHelpers(Module &host, const Settings &settings, StringSet<> &linked) {
+  StringSet<> identifiers;
+  for (Function *launcher : findLaunchers(host))
+    for (Instruction &instruction : instructions(launcher))
+      if (const auto *call = dyn_cast<CallBase>(&instruction))
+        if (const Function *callee = call->getCalledFunction();
+            callee && callee->isDeclaration() && mayComputeSize(*callee)) {
+          const std::string name = demangle(callee->getName());
+          const StringRef qualified = StringRef(name).split('(').first;
+          identifiers.insert(qualified.substr(qualified.rfind(':') + 1));
+        }
+  for (const StringRef identifier : identifiers.keys()) {
+    const auto definers =
+        filter_to_vector(make_pointer_range(settings.project),
+                         [&](const Unit *each) { return mayDefine(each->path, identifier); });
+    // Of several, some belong to other programs.
+    if (definers.size() != 1 || linked.size() > maxLinked || linked.contains(definers[0]->path))
+      continue;
+    std::unique_ptr<Module> other =
+        expectedToOptional(compileHost(*definers[0], settings, host.getContext()))
+            .value_or(nullptr);
+    if (!other)
+      continue;
+    linked.insert(definers[0]->path);
+    prepareForLinking(*other, host);
+    (void)Linker::linkModules(host, std::move(other));
+  }
+}
+
 std::vector<Message> linkCallers(Module &host, const Unit &unit, const Settings &settings) {
   std::vector<Message> warnings;
   // A file with `main` is taken for the whole program.
   if (hasMain(host))
     return warnings;
   StringSet<> compiled{unit.path}, called, calledUnseen, searched;
+  linkHelpers(host, settings, compiled);
+  bool areTooMany = false;
   while (true) {
     // A caller's own functions may be called from yet another file.
     StringSet<> identifiers;
@@ -118,9 +171,12 @@ std::vector<Message> linkCallers(Module &host, const Unit &unit, const Settings 
       const StringSet<> named = findIdentifiers(candidate.path, identifiers);
       if (named.empty() || compiled.contains(candidate.path))
         continue;
-      Expected<std::unique_ptr<Module>> other =
-          compiled.size() > maxCallers ? createStringError("there are too many such files")
-                                       : compileHost(candidate, settings, host.getContext());
+      if (compiled.size() > maxLinked) {
+        calledUnseen.insert_range(named.keys());
+        areTooMany = true;
+        continue;
+      }
+      Expected<std::unique_ptr<Module>> other = compileHost(candidate, settings, host.getContext());
       const SmallVector<std::string> symbols =
           other ? findCalled(**other, findEntrances(host)) : SmallVector<std::string>();
       if (other && symbols.empty())
@@ -140,14 +196,15 @@ std::vector<Message> linkCallers(Module &host, const Unit &unit, const Settings 
            {{other ? "the file cannot be linked" : toString(other.takeError()), {}}}});
     }
   }
+  if (areTooMany)
+    warnings.push_back({{"its callers are followed in only " + std::to_string(maxLinked) + " files",
+                         {unit.path, 0, 0, ""}},
+                        false});
   for (Function *entrance : findEntrances(host)) {
     if (calledUnseen.contains(getIdentifier(*entrance))) {
       // With a use, its parameters count as lost and not as free.
       appendToCompilerUsed(host, entrance);
-    } else if (called.contains(entrance->getName()) &&
-               none_of(getRegistrations(host), [&](CallBase *registration) {
-                 return registration->getArgOperand(1) == entrance;
-               })) {
+    } else if (called.contains(entrance->getName()) && !isStub(*entrance)) {
       entrance->setLinkage(GlobalValue::InternalLinkage);
       entrance->setComdat(nullptr);
     }

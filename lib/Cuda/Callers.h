@@ -7,8 +7,8 @@
 namespace kernelc::cuda {
 
 /// Links into `host`, which is the unit's, each file of the project that names and calls a function
-/// on the way to a launch. Those are then all its callers. Gives a warning for each such file that
-/// does not compile.
+/// on the way to a launch. Those are then all its callers. So it does with the files that compute
+/// sizes for them. Gives a warning for each such file that does not compile.
 std::vector<Message> linkCallers(llvm::Module &host, const Unit &unit, const Settings &settings);
 
 } // namespace kernelc::cuda

@@ -23,17 +23,36 @@ std::vector<Token> splitTokens(const std::string &text) {
   return tokens;
 }
 
+/// Empty if the file cannot have any of `identifiers`, as most have not.
+static std::string readIfRelevant(StringRef path, const StringSet<> &identifiers) {
+  const auto file = MemoryBuffer::getFile(path);
+  const StringRef text = file ? (*file)->getBuffer() : "";
+  return any_of(identifiers.keys(), [&](StringRef each) { return text.contains(each); })
+             ? text.str()
+             : "";
+}
+
 StringSet<> findIdentifiers(StringRef path, const StringSet<> &identifiers) {
   StringSet<> found;
-  const auto file = MemoryBuffer::getFile(path);
-  if (!file || none_of(identifiers.keys(),
-                       [&](StringRef each) { return (*file)->getBuffer().contains(each); }))
-    return found;
-  const std::string text = (*file)->getBuffer().str();
+  const std::string text = readIfRelevant(path, identifiers);
   for (const Token &token : splitTokens(text))
     if (identifiers.contains(token.spelling))
       found.insert(token.spelling);
   return found;
+}
+
+bool mayDefine(StringRef path, StringRef identifier) {
+  const std::string text = readIfRelevant(path, {identifier});
+  const std::vector<Token> tokens = splitTokens(text);
+  for (ArrayRef<Token> rest = tokens; !rest.empty();) {
+    if (rest.consume_front().spelling != identifier)
+      continue;
+    const ArrayRef<Token> end =
+        rest.drop_until([](const Token &token) { return token.kind == clang::tok::r_paren; });
+    if (end.size() > 1 && end[1].kind == clang::tok::l_brace)
+      return true;
+  }
+  return false;
 }
 
 } // namespace kernelc::cuda

@@ -22,4 +22,7 @@ std::vector<Token> splitTokens(const std::string &text);
 /// Those of `identifiers` that the file has outside its comments and strings.
 llvm::StringSet<> findIdentifiers(llvm::StringRef path, const llvm::StringSet<> &identifiers);
 
+/// Whether the file has `identifier` ahead of a list of parameters and a body.
+bool mayDefine(llvm::StringRef path, llvm::StringRef identifier);
+
 } // namespace kernelc::cuda
