@@ -99,7 +99,7 @@ static void prepareForLinking(Module &other, const Module &host) {
     if (!function.isDeclaration())
       function.addFnAttr(otherFileAttribute);
   const bool isProgram = hasMain(other);
-  for (GlobalObject &object : other.global_objects()) {
+  for (GlobalValue &object : other.global_values()) {
     if (!object.hasExternalLinkage() || object.isDeclaration())
       continue;
     const GlobalValue *same = host.getNamedValue(object.getName());
@@ -156,6 +156,8 @@ std::vector<Message> linkCallers(Module &host, const Unit &unit, const Settings 
   // A file with `main` is taken for the whole program.
   if (hasMain(host))
     return warnings;
+  // By default a link that fails ends the process.
+  host.getContext().setDiagnosticHandlerCallBack([](const DiagnosticInfo *, void *) {});
   StringSet<> compiled{unit.path}, called, calledUnseen, searched;
   linkHelpers(host, settings, compiled);
   bool areTooMany = false;
@@ -201,10 +203,12 @@ std::vector<Message> linkCallers(Module &host, const Unit &unit, const Settings 
                          {unit.path, 0, 0, ""}},
                         false});
   for (Function *entrance : findEntrances(host)) {
+    if (isStub(*entrance))
+      continue;
     if (calledUnseen.contains(getIdentifier(*entrance))) {
       // With a use, its parameters count as lost and not as free.
       appendToCompilerUsed(host, entrance);
-    } else if (called.contains(entrance->getName()) && !isStub(*entrance)) {
+    } else if (called.contains(entrance->getName())) {
       entrance->setLinkage(GlobalValue::InternalLinkage);
       entrance->setComdat(nullptr);
     }
