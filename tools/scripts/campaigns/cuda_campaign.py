@@ -1,4 +1,4 @@
-"""Sets the checker of CUDA files against the sanitizer, on random kernels with concrete launches."""
+"""Sets the CUDA checker against the sanitizer, on random kernels with concrete launches."""
 
 import json
 import re
@@ -24,7 +24,8 @@ def as_cuda(kernel: CudaKernel) -> str:
         f"__global__ void {kernel.name}(const int *in, unsigned *a, unsigned *b, int n) {{\n"
         f"__shared__ unsigned s[{SHARED_WORDS}];\n{kernel.body}}}\n"
         f"void run_{kernel.name}(const int *in, unsigned *a, unsigned *b) {{\n"
-        f"{kernel.name}<<<dim3{kernel.grid}, dim3{kernel.block}>>>(in, a, {second}, {kernel.n});\n}}\n"
+        f"{kernel.name}<<<dim3{kernel.grid}, dim3{kernel.block}>>>"
+        f"(in, a, {second}, {kernel.n});\n}}\n"
     )
 
 

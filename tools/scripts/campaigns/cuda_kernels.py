@@ -192,7 +192,8 @@ class Writer:
         return (
             f"{{ const bool keep = {self.condition()};\n"
             "const unsigned kept = __ballot_sync(~0u, keep);\n"
-            f"if ({self.pick(['keep'], ['true'])}) s[{start} + __popc(kept & {below})] = VALUE; }}\n"
+            f"if ({self.pick(['keep'], ['true'])}) "
+            f"s[{start} + __popc(kept & {below})] = VALUE; }}\n"
             f"{self.barrier()}"
         )
 
