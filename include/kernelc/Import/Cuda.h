@@ -61,7 +61,7 @@ struct Launch {
   bool mayBeCooperative = true;
   /// For each field of each parameter, its value or null. A pointer can only be known to be null.
   std::vector<llvm::Value *> arguments;
-  /// Why the host's arguments are not known, if it has some. Otherwise an unknown one is free.
+  /// Why its null extents and arguments are not known. If empty, they are free.
   std::string lost;
   /// What the host code has tested on the way.
   llvm::SmallVector<llvm::Value *> conditions;

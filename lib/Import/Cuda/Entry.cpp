@@ -69,12 +69,24 @@ static Value *createExtent(IRBuilderBase &builder, const Subject &subject, unsig
                     : import::createMarker(builder, Marker::grid_dim, builder.getInt64Ty(), axis);
 }
 
+/// A value that no witness may rely on, for an extent of a launch that was not followed.
+static Value *createLostExtent(IRBuilderBase &builder, Subject &subject, unsigned extent) {
+  GlobalVariable *unknowns = getUnknowns(*subject.entry.getParent());
+  std::vector<Field> &fields = subject.program.variables[unknowns].fields;
+  fields.push_back({"the launch's " + getExtentName(extent), 16 * fields.size(), 4});
+  fields.back().lost = subject.launch.lost;
+  return builder.CreateLoad(builder.getInt32Ty(),
+                            builder.CreatePtrAdd(unknowns, builder.getInt64(fields.back().offset)));
+}
+
 static void settleExtents(IRBuilderBase &builder, Subject &subject, const Preconditions &given) {
   const std::array<bool, 6> isRead = findReadExtents(*subject.kernel.function, given);
   SmallVector<std::string> unread;
   for (const unsigned extent : seq(6U)) {
     const auto &flag = extent < 3 ? given.block : given.grid;
     Value *launched = subject.launch.extents[extent];
+    if (!flag && !launched && isRead[extent] && !subject.launch.lost.empty())
+      launched = createLostExtent(builder, subject, extent);
     if (flag) {
       subject.extents[extent] = (*flag)[extent % 3];
     } else if (auto *constant = dyn_cast_or_null<ConstantInt>(launched)) {

@@ -550,7 +550,7 @@ std::vector<LaunchSite> HostCode::run() {
   for (auto [stub, kernel] : stubs)
     if (!isNeverCalled(*stub) &&
         ((staticStubs.contains(stub) ? mayLaunchStatic : mayLaunchAny) || leavesFile(*stub)))
-      sites.push_back({kernel, nullptr, nullptr});
+      sites.push_back({kernel, nullptr, nullptr, false, leavesFile(*stub)});
   for (Function &function : host)
     for (Instruction &instruction : instructions(function))
       if (auto *call = dyn_cast<CallBase>(&instruction); call && !stubs.contains(&function))

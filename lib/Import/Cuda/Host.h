@@ -23,6 +23,8 @@ struct LaunchSite {
   llvm::CallBase *configuration;
   /// Whether it is in a function whose every call was inlined, and so is known better elsewhere.
   bool isSuperseded = false;
+  /// Without a `call`: whether the address leaves the file, and is not just lost in it.
+  bool leavesFile = false;
   const Shadows *shadows = nullptr;
 };
 

@@ -159,9 +159,13 @@ void findLaunches(Program &program, Module *host, SourceContext &sources) {
     if (!kernel.isSelected)
       continue;
     kernel.launches = describeLaunches(*program.device, kernel, sites, analyses);
-    if (kernel.launches.empty() ||
-        any_of(sites, [&](const LaunchSite &site) { return site.kernel == &kernel && !site.call; }))
+    const auto unfollowed = find_if(
+        sites, [&](const LaunchSite &site) { return site.kernel == &kernel && !site.call; });
+    if (kernel.launches.empty() || (unfollowed != sites.end() && unfollowed->leavesFile))
       kernel.launches.push_back(createAnyLaunch(*program.device, ""));
+    else if (unfollowed != sites.end())
+      kernel.launches.push_back(
+          createAnyLaunch(*program.device, "the file has a launch whose kernel is not known"));
   }
 }
 
