@@ -15,14 +15,14 @@ concept Comparable =
 } // namespace detail
 
 /// Of floating-point numbers, these pass over a NaN, as CUDA's do.
-template <class A, detail::Comparable<A> B> KC_INLINE auto min(A a, B b) {
+template <class A, detail::Comparable<A> B> KC_INLINE constexpr auto min(A a, B b) {
   return detail::Min().operator()<std::common_type_t<A, B>>(a, b);
 }
-template <class A, detail::Comparable<A> B> KC_INLINE auto max(A a, B b) {
+template <class A, detail::Comparable<A> B> KC_INLINE constexpr auto max(A a, B b) {
   return detail::Max().operator()<std::common_type_t<A, B>>(a, b);
 }
 template <class T, detail::Comparable<T> Low, detail::Comparable<T> High>
-KC_INLINE auto clamp(T value, Low low, High high) {
+KC_INLINE constexpr auto clamp(T value, Low low, High high) {
   return kc::min(kc::max(value, low), high);
 }
 

@@ -46,13 +46,13 @@ KC_INLINE T known_as(T sum, T value) {
     return static_cast<T>(__kc_prefix_sum64(static_cast<int>(Which), value, sum, Lanes));
 }
 
-template <class T> KC_INLINE bool is_nan(const T &value) {
+template <class T> KC_INLINE constexpr bool is_nan(const T &value) {
   return !(value <= value); // NOLINT(misc-redundant-expression)
 }
 
 /// Of floating-point numbers, these two pass over a NaN, as `fmin` and `fmax` do.
 struct Min {
-  template <class T> KC_INLINE T operator()(T a, T b) const {
+  template <class T> KC_INLINE constexpr T operator()(T a, T b) const {
     if constexpr (std::is_same_v<T, float>)
       return __builtin_fminf(a, b);
     else
@@ -60,7 +60,7 @@ struct Min {
   }
 };
 struct Max {
-  template <class T> KC_INLINE T operator()(T a, T b) const {
+  template <class T> KC_INLINE constexpr T operator()(T a, T b) const {
     if constexpr (std::is_same_v<T, float>)
       return __builtin_fmaxf(a, b);
     else

@@ -240,7 +240,8 @@ void gemm(Stream &stream, C &c, const A &a, const B &b, const F &function, const
   constexpr bool drifts = !on_tensor_cores<R, T> && is_real<ProductSum<R, T>>;
   const Index longest = kc::max(kc::max(batch, depth), kc::max(out.extent(1), out.extent(2)));
   auto with_any_strides = [&]<bool Transposed>(const auto &rows, const auto &stored) {
-    stream.launch<strided_product<128 / kc::max(sizeof(T), sizeof(float)), Transposed, drifts, R, T,
+    constexpr int step = 128 / kc::max(sizeof(T), sizeof(float));
+ stream.launch<strided_product<step, Transposed, drifts, R, T,
                                   64, 64, F, ElementIn<Bias>...>>(kc::partition<1, 64, 64>(out),
                                                                   rows, stored, function, bias...);
   };

@@ -17,7 +17,7 @@ simt.kernel @k attributes {domain = 3 : i32, param_alignments = array<i32: 8, 8>
   %map = arith.constant 0 : i32
   %axis = arith.constant 0 : i32
   %int = arith.constant 4 : i32
-  %eight_ints = arith.constant 0x30104 : i64
+  %eight_ints = arith.constant 0x194 : i64
   %counts = tile.marker "iota"(%eight_ints, %axis) : (i64, i32) -> i64
   %last = scf.for %i = %zero to %n step %one iter_args(%carried = %counts) -> i64 : i64 {
     tile.marker "begin"(%map, %eight_ints, %axis) : (i32, i64, i32) -> ()

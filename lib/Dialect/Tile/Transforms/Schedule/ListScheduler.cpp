@@ -62,6 +62,19 @@ SmallVector<unsigned> ListScheduler::findOpenNeeds(unsigned node, bool onlyLazy)
   return needs;
 }
 
+/// A selection by position folds away in most registers, and leaves them to its operand.
+static bool isSelectedFrom(Value tile, Operation *source) {
+  auto map = getViewSource(tile).getDefiningOp<MapOp>();
+  if (!map)
+    return false;
+  Block &body = map->getRegion(0).front();
+  auto select = body.getTerminator()->getOperand(0).getDefiningOp<arith::SelectOp>();
+  return select && llvm::any_of(body.getArguments(), [&](BlockArgument element) {
+           return llvm::is_contained(select->getOperands(), element) &&
+                  getViewSource(map->getOperand(element.getArgNumber())).getDefiningOp() == source;
+         });
+}
+
 bool ListScheduler::mustFinishBefore(Flight flight, unsigned number) const {
   const Node &node = graph.nodes[number], &product = graph.nodes[flight.product];
   if (node.isOpaque)
@@ -71,11 +84,14 @@ bool ListScheduler::mustFinishBefore(Flight flight, unsigned number) const {
   // An earlier iteration's product still reads the registers of its left operand.
   // With two sets of more than these, ptxas runs one product at a time.
   constexpr int64_t mostDoubled = 16;
-  if (!sameIteration)
-    return (flight.isCarried || strategy.reusesOperands ||
-            countRegisters(product.op->getOperand(0)) > mostDoubled) &&
-           !isShared(product.op->getOperand(0)) &&
-           getViewSource(product.op->getOperand(0)).getDefiningOp() == node.op;
+  if (!sameIteration) {
+    const Value left = product.op->getOperand(0);
+    if (isShared(left))
+      return false;
+    if (getViewSource(left).getDefiningOp() == node.op)
+      return flight.isCarried || strategy.reusesOperands || countRegisters(left) > mostDoubled;
+    return isSelectedFrom(left, node.op);
+  }
   return product.successor != number && llvm::any_of(node.operands, [&](Value operand) {
            return getViewSource(operand).getDefiningOp() == product.op;
          });
