@@ -15,10 +15,9 @@ if(NOT build)
 endif()
 if(NOT EXISTS ${build}/CMakeCache.txt)
   separate_arguments(flags UNIX_COMMAND "$ENV{KERNELC_CMAKE_FLAGS}")
-  find_program(clang clang++-22)
-  if(clang AND NOT DEFINED ENV{CXX})
-    list(PREPEND flags -DCMAKE_CXX_COMPILER=${clang})
-  endif()
+  # scikit-build-core names the compiler that built Python, which would keep CMake from choosing Clang.
+  unset(ENV{CC})
+  unset(ENV{CXX})
   execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND ${CMAKE_COMMAND} -S ${repository} -B ${build}
     -G ${CMAKE_GENERATOR} -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM} -DKERNELC_TESTS=OFF
     -DPython3_EXECUTABLE=${Python_EXECUTABLE} ${flags})
