@@ -1,5 +1,7 @@
 // Inline PTX, and Hopper's mbarriers, bulk copies and clusters. Nothing here is proved
 // or checked, and the CPU device refuses to launch a kernel that uses it.
+//
+// Functions with PTX are templates, so that only the files which call them compile their bodies.
 #pragma once
 
 #include <kc/device.h>
@@ -34,6 +36,13 @@ template <class T> KC_INLINE void from_register(T &value, std::uint64_t word) {
 
 inline constexpr int oldest_arch = 75, hopper = 90;
 
+template <class T, int Count> struct PtxResult {
+  using Type = Vec<T, Count>;
+};
+template <class T> struct PtxResult<T, 1> {
+  using Type = T;
+};
+
 template <int Arch, class... Inputs> struct Ptx {
   template <class... Outputs>
   KC_INLINE static void run(const char *text, Inputs... inputs, Outputs &...outputs) {
@@ -51,7 +60,8 @@ template <int Arch, class... Inputs> struct Ptx {
 /// results, and then for the `inputs`. It may touch any memory. Gives
 /// nothing, a `Result`, or with a `Count` above 1 a `Vec` of them.
 template <class Result = void, int Arch = detail::oldest_arch, int Count = 1, class... Inputs>
-KC_INLINE auto unsafe_ptx(const char *text, Inputs... inputs) {
+KC_INLINE typename detail::PtxResult<Result, Count>::Type unsafe_ptx(const char *text,
+                                                                     Inputs... inputs) {
   using Ptx = detail::Ptx<Arch, Inputs...>;
   if constexpr (std::is_void_v<Result>) {
     Ptx::run(text, inputs...);
@@ -71,7 +81,7 @@ KC_INLINE auto unsafe_ptx(const char *text, Inputs... inputs) {
 KC_INLINE std::uint64_t unsafe_address(const void *pointer) { return __kc_address(pointer); }
 
 /// The address within shared memory, for PTX's `.shared` instructions.
-KC_INLINE std::uint32_t unsafe_shared_address(const void *pointer) {
+template <class = void> KC_INLINE std::uint32_t unsafe_shared_address(const void *pointer) {
   return static_cast<std::uint32_t>(
       unsafe_ptx<std::uint64_t>("cvta.to.shared.u64 %0, %1;", unsafe_address(pointer)));
 }
@@ -137,7 +147,9 @@ public:
   KC_INLINE void arrive_and_expect(int bytes) const { act<Action::arrive_and_expect>(bytes); }
   /// Waits for the end of phase number `phase`, of which only the lowest bit counts.
   KC_INLINE void wait(int phase) const { act<Action::wait>(phase & 1); }
-  KC_INLINE std::uint32_t address() const { return unsafe_shared_address(state_); }
+  template <class = void> KC_INLINE std::uint32_t address() const {
+    return unsafe_shared_address(state_);
+  }
 
 private:
   using Action = detail::MbarrierAction;
@@ -153,6 +165,7 @@ private:
 namespace tma {
 
 /// From a tensor to shared memory. The bytes arrive at `barrier`.
+template <class = void>
 KC_INLINE void load(void *to, const void *from, int bytes, Mbarrier barrier) {
   unsafe_ptx<void, detail::hopper>(
       "{ .reg .b64 from; cvta.to.global.u64 from, %1; "
@@ -161,7 +174,7 @@ KC_INLINE void load(void *to, const void *from, int bytes, Mbarrier barrier) {
 }
 
 /// From shared memory to a tensor.
-KC_INLINE void store(void *to, const void *from, int bytes) {
+template <class = void> KC_INLINE void store(void *to, const void *from, int bytes) {
   unsafe_ptx<void, detail::hopper>(
       "{ .reg .b64 to; cvta.to.global.u64 to, %0; "
       "cp.async.bulk.global.shared::cta.bulk_group [to], [%1], %2; cp.async.bulk.commit_group; }",
@@ -177,6 +190,7 @@ struct alignas(64) TensorMap {
 /// otherwise still hold an earlier map from the same address.
 class FencedMap {
 public:
+  template <class = void>
   KC_INLINE explicit FencedMap(const TensorMap &map) : address_(unsafe_address(&map)) {
     unsafe_ptx<void, detail::hopper>("fence.proxy.tensormap::generic.acquire.sys [%0], 128;",
                                      address_);
@@ -188,6 +202,7 @@ private:
 };
 
 /// The box of a two-dimensional map that starts at (`row`, `column`). `to` is aligned to 128 bytes.
+template <class = void>
 KC_INLINE void load_box(void *to, FencedMap map, int row, int column, Mbarrier barrier) {
   unsafe_ptx<void, detail::hopper>(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes "
@@ -195,6 +210,7 @@ KC_INLINE void load_box(void *to, FencedMap map, int row, int column, Mbarrier b
       unsafe_shared_address(to), map.address(), column, row, barrier.address());
 }
 
+template <class = void>
 KC_INLINE void store_box(FencedMap map, int row, int column, const void *from) {
   unsafe_ptx<void, detail::hopper>("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group "
                                    "[%0, {%1, %2}], [%3]; cp.async.bulk.commit_group;",
@@ -202,18 +218,22 @@ KC_INLINE void store_box(FencedMap map, int row, int column, const void *from) {
 }
 
 /// These two fence the map for each copy.
+template <class = void>
 KC_INLINE void load_box(void *to, const TensorMap &map, int row, int column, Mbarrier barrier) {
   load_box(to, FencedMap(map), row, column, barrier);
 }
+template <class = void>
 KC_INLINE void store_box(const TensorMap &map, int row, int column, const void *from) {
   store_box(FencedMap(map), row, column, from);
 }
 
 /// Lets copies see this thread's earlier writes to shared memory. A barrier then does for the rest.
-KC_INLINE void fence() { unsafe_ptx<void, detail::hopper>("fence.proxy.async;"); }
+template <class = void> KC_INLINE void fence() {
+  unsafe_ptx<void, detail::hopper>("fence.proxy.async;");
+}
 
 /// Waits for all the stores that this thread has started.
-KC_INLINE void wait_for_stores() {
+template <class = void> KC_INLINE void wait_for_stores() {
   unsafe_ptx<void, detail::hopper>("cp.async.bulk.wait_group 0;");
 }
 

@@ -220,9 +220,14 @@ void Compilation::dropSlowerForms(ModuleOp module) const {
       form.erase();
 }
 
+static bool hasTiles(ModuleOp module) {
+  return llvm::any_of(module.getOps<simt::KernelOp>(), tile::isTileKernel);
+}
+
 LogicalResult Compilation::startGPUImages(GPUTarget target) {
-  OwningOpRef<ModuleOp> forms =
-      derive([&](OpPassManager &passes) { buildGPUPipeline(passes, target.architecture.name()); });
+  OwningOpRef<ModuleOp> forms = derive([&](OpPassManager &passes) {
+    buildGPUPipeline(passes, target.architecture.name(), hasTiles(*checked));
+  });
   if (!forms)
     return failure();
   dropNewerKernels(*forms, target.architecture.number);
@@ -353,7 +358,7 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
     for (simt::KernelOp kernel : checked->getOps<simt::KernelOp>())
       kernel.setSanitized(true);
   OwningOpRef<ModuleOp> forms =
-      derive([&](OpPassManager &passes) { buildCPUPipeline(passes, options); });
+      derive([&](OpPassManager &passes) { buildCPUPipeline(passes, options, hasTiles(*checked)); });
   if (!forms)
     return std::nullopt;
   dropNewerKernels(*forms, 0);

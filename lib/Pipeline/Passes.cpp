@@ -75,18 +75,29 @@ void buildTilePipeline(OpPassManager &passes, StringRef architecture, TileForms 
   passes.addPass(simt::createVerifyLimitsPass());
 }
 
-void buildGPUPipeline(OpPassManager &passes, StringRef architecture) {
+static void buildSimtPipeline(OpPassManager &passes, StringRef architecture) {
+  passes.addPass(simt::createAttachTargetPass({architecture.str()}));
+  passes.addPass(simt::createVerifyLimitsPass());
+}
+
+void buildGPUPipeline(OpPassManager &passes, StringRef architecture, bool hasTiles) {
   addOptimizations(passes);
-  buildTilePipeline(passes, architecture);
+  if (hasTiles)
+    buildTilePipeline(passes, architecture);
+  else
+    buildSimtPipeline(passes, architecture);
   passes.addPass(simt::createNumberSitesPass());
   passes.addPass(simt::createSpecializeSlicesPass());
 }
 
-void buildCPUPipeline(OpPassManager &passes, const CompileOptions &options) {
+void buildCPUPipeline(OpPassManager &passes, const CompileOptions &options, bool hasTiles) {
   // The CPU gains little from these, but then tests without a GPU run what a GPU would.
   if (!options.debugInfo)
     addOptimizations(passes);
-  buildTilePipeline(passes, hopper.name(), TileForms::ForCPU);
+  if (hasTiles)
+    buildTilePipeline(passes, hopper.name(), TileForms::ForCPU);
+  else
+    buildSimtPipeline(passes, hopper.name());
   passes.addPass(simt::createNumberSitesPass());
 }
 

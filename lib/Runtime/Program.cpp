@@ -11,6 +11,13 @@
 
 namespace kc::detail {
 
+void Program::swap(Program &other) noexcept {
+  std::swap(first_, other.first_);
+  std::swap(last_, other.last_);
+  std::swap(current_, other.current_);
+  std::swap(drained_, other.drained_);
+}
+
 Program::~Program() {
   while (first_)
     delete std::exchange(first_, first_->next_);

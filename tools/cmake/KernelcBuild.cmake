@@ -22,6 +22,15 @@ target_include_directories(KernelcSettings SYSTEM INTERFACE
 target_compile_options(KernelcSettings INTERFACE -fno-exceptions -fvisibility-inlines-hidden)
 target_link_libraries(KernelcSettings INTERFACE LLVM)
 
+# A target with KERNELC_STATIC_MLIR takes what it needs from MLIR's archives, if the distribution has
+# them: loading libMLIR takes about as long as starting Clang. Their CMake targets would bring it along.
+file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a)
+list(FILTER archives EXCLUDE REGEX "Test|CAPI")
+set(is_static "$<AND:$<BOOL:${archives}>,$<BOOL:$<TARGET_PROPERTY:KERNELC_STATIC_MLIR>>>")
+add_library(KernelcMLIR INTERFACE)
+target_link_libraries(KernelcMLIR INTERFACE
+  "$<IF:${is_static},-Wl$<COMMA>--start-group;${archives};-Wl$<COMMA>--end-group,MLIR>")
+
 # kernelc_tablegen(<file.td> <output> <generator> [<output> <generator>]... [FLAGS <flag>...])
 function(kernelc_tablegen source)
   cmake_parse_arguments(arg "" "" FLAGS ${ARGN})
@@ -51,7 +60,7 @@ function(kernelc_library name)
   add_dependencies(${name} KernelcGenerated)
   set_property(GLOBAL APPEND PROPERTY KERNELC_LIBRARIES ${name})
   if(arg_MLIR)
-    target_link_libraries(${name} PUBLIC MLIR)
+    target_link_libraries(${name} PUBLIC KernelcMLIR)
     get_property(owner GLOBAL PROPERTY KERNELC_MLIR_HEADER_OWNER)
     if(owner)
       target_precompile_headers(${name} REUSE_FROM ${owner})

@@ -1,6 +1,7 @@
 add_library(KernelcCompiler MODULE Register.cpp)
 target_link_libraries(KernelcCompiler PRIVATE KernelcFrontend)
-target_link_options(KernelcCompiler PRIVATE LINKER:-z,defs)
+target_link_options(KernelcCompiler PRIVATE LINKER:-z,defs,--exclude-libs=ALL,--gc-sections)
+set_target_properties(KernelcCompiler PROPERTIES KERNELC_STATIC_MLIR ON)
 
 add_library(KernelcPlugin MODULE Loader.cpp)
 target_compile_definitions(KernelcPlugin PRIVATE

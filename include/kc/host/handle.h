@@ -18,15 +18,23 @@ void release(GraphState *graph) noexcept;
 void release(RunState *run) noexcept;
 void release(Storage *storage) noexcept;
 
+/// Leaves `place` empty. Each type of std::exchange would cost every file a millisecond.
+template <class T> T take(T &place) noexcept {
+  const T value = place;
+  place = T();
+  return value;
+}
+
 /// The part of std::unique_ptr that the headers need, at a fraction of its compile time.
 template <class T> class Handle {
 public:
   Handle() = default;
   explicit Handle(T *object) : object_(object) {}
-  Handle(Handle &&other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
+  Handle(Handle &&other) noexcept : object_(take(other.object_)) {}
   Handle &operator=(Handle &&other) noexcept {
-    Handle taken(std::move(other));
-    std::swap(object_, taken.object_);
+    T *const taken = take(other.object_);
+    const Handle old(object_);
+    object_ = taken;
     return *this;
   }
   ~Handle() {

@@ -124,11 +124,11 @@ private:
   View staged_;
 };
 
-/// A function that returns nothing yields an empty tuple.
-template <class F, class... A> auto value_of_call(F &function, A &&...arguments) {
+/// A function that returns nothing yields an empty tuple. `None` spares other files its class.
+template <class... None, class F, class... A> auto value_of_call(F &function, A &&...arguments) {
   if constexpr (std::is_void_v<std::invoke_result_t<F &, A...>>) {
     function(std::forward<A>(arguments)...);
-    return std::tuple<>();
+    return std::tuple<None...>();
   } else {
     return function(std::forward<A>(arguments)...);
   }

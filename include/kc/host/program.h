@@ -56,12 +56,7 @@ public:
 
 private:
   void append_step(Step *step);
-  void swap(Program &other) noexcept {
-    std::swap(first_, other.first_);
-    std::swap(last_, other.last_);
-    std::swap(current_, other.current_);
-    std::swap(drained_, other.drained_);
-  }
+  void swap(Program &other) noexcept;
 
   Step *first_ = nullptr, *last_ = nullptr;
   /// The step that is running, or that ran last.

@@ -44,12 +44,11 @@ template <class T, Extent... E> Layout dense_layout(E... extents) {
 struct View {
   View() = default;
   View(View &&other) noexcept
-      : storage(std::move(other.storage)), handle(std::exchange(other.handle, 0)),
-        layout(std::exchange(other.layout, {})) {}
+      : storage(std::move(other.storage)), handle(take(other.handle)), layout(take(other.layout)) {}
   View &operator=(View &&other) noexcept {
     storage = std::move(other.storage);
-    handle = std::exchange(other.handle, 0);
-    layout = std::exchange(other.layout, {});
+    handle = take(other.handle);
+    layout = take(other.layout);
     return *this;
   }
 

@@ -70,9 +70,10 @@ template <int Axis, detail::AnyTile T>
 KC_INLINE auto concat(const T &first, const T &second) {
   constexpr detail::TileShape part = detail::shape_of<T>;
   constexpr detail::TileShape alone = detail::in_parts<part, Axis, 1>;
+  // Its 1 depends on `T`, or else every file would instantiate the comparison.
+  const auto is_first = kc::iota<1, alone[1], 2, 1>() == 0;
   return detail::reshape_to<part.with(Axis, 2 * part[Axis])>(
-      kc::select(kc::iota<1, 1, 2, 1>() == 0, detail::reshape_to<alone>(first),
-                 detail::reshape_to<alone>(second)));
+      kc::select(is_first, detail::reshape_to<alone>(first), detail::reshape_to<alone>(second)));
 }
 
 namespace detail {

@@ -26,8 +26,11 @@ enum class TileForms : std::uint8_t { ForGPU, ForCPU, General };
 void buildTilePipeline(mlir::OpPassManager &passes, llvm::StringRef architecture,
                        TileForms forms = TileForms::ForGPU);
 
-/// From checked kernels to the forms that a device runs, still in `simt`.
-void buildGPUPipeline(mlir::OpPassManager &passes, llvm::StringRef architecture);
-void buildCPUPipeline(mlir::OpPassManager &passes, const CompileOptions &options);
+/// From checked kernels to the forms that a device runs, still in `simt`. Without `hasTiles`,
+/// they leave out the tile passes, each of which would verify the module again.
+void buildGPUPipeline(mlir::OpPassManager &passes, llvm::StringRef architecture,
+                      bool hasTiles = true);
+void buildCPUPipeline(mlir::OpPassManager &passes, const CompileOptions &options,
+                      bool hasTiles = true);
 
 } // namespace kernelc
