@@ -41,10 +41,13 @@ template <int Queries, int Keys> struct VisibleKeys {
   KC_INLINE auto mask(int i, Tile<float, Queries, Keys> scores, float other) const {
     const auto query = kc::iota<0, Queries, 1>();
     const auto key = kc::iota<1, 1, Keys>();
-    if (IsRagged || i >= unmasked)
+    const bool starts_window = i * Keys < hidden + Queries - 1;
+    // Most tiles need no mask, and pass one branch.
+    if (IsRagged || i >= unmasked || starts_window) {
       scores = kc::select(key < kc::min(query + (seen - i * Keys), present(i)), scores, other);
-    if (i * Keys < hidden + Queries - 1)
-      scores = kc::select(key >= query + (hidden - i * Keys), scores, other);
+      if (starts_window)
+        scores = kc::select(key >= query + (hidden - i * Keys), scores, other);
+    }
     return scores;
   }
   template <class Rows> KC_INLINE Rows without_absent(const Rows &rows, int i) const {
