@@ -33,6 +33,8 @@ public:
   void run();
 
 private:
+  bool mayBeSameView(Value *left, Value *right);
+  Value *getOffsetInView(Value *pointer);
   Value *rewriteComparison(ICmpInst &comparison);
   void rewriteDifference(BinaryOperator &difference);
   std::optional<std::pair<Value *, Value *>> getPositions(Value *left, Value *right);
@@ -87,6 +89,29 @@ std::optional<std::pair<Value *, Value *>> PointerRewriter::getPositions(Value *
   return std::pair(getPosition(a), getPosition(b));
 }
 
+/// Whether they may point into two slices for which a launch can pass one view.
+bool PointerRewriter::mayBeSameView(Value *left, Value *right) {
+  auto getOutputs = [&](unsigned number) {
+    SmallVector<unsigned> outputs(map_range(objects[number].aliases, ObjectTable::getSlice));
+    outputs.push_back(number);
+    return outputs;
+  };
+  for (const unsigned one : places.getTargets(left).getReal())
+    for (const unsigned other : places.getTargets(right).getReal())
+      if (one != other && any_of(getOutputs(one), [&](unsigned output) {
+            return is_contained(getOutputs(other), output);
+          }))
+        return true;
+  return false;
+}
+
+/// Orders pointers into two slices exactly if those are one view. If not, C++ leaves it open.
+Value *PointerRewriter::getOffsetInView(Value *pointer) {
+  constexpr unsigned numberBits = 64 - ObjectTable::offsetBits;
+  return builder.CreateAShr(builder.CreateShl(places.encode(builder, pointer), numberBits),
+                            numberBits);
+}
+
 Value *PointerRewriter::rewriteComparison(ICmpInst &comparison) {
   Value *left = comparison.getOperand(0);
   Value *right = comparison.getOperand(1);
@@ -105,6 +130,14 @@ Value *PointerRewriter::rewriteComparison(ICmpInst &comparison) {
                               isByIndex ? &*a.indices.back() : positions->first,
                               isByIndex ? &*b.indices.back() : positions->second);
   }
+  if (mayBeSameView(left, right)) {
+    if (comparison.isEquality())
+      importer.error(comparison, Tag::Alias,
+                     "these pointers may come from slices that 'kc::may_alias' joins, so a kernel "
+                     "cannot tell whether they are equal; compare indices instead");
+    return builder.CreateICmp(comparison.getSignedPredicate(), getOffsetInView(left),
+                              getOffsetInView(right));
+  }
   return builder.CreateICmp(comparison.getPredicate(), places.encode(builder, left),
                             places.encode(builder, right));
 }
@@ -118,6 +151,9 @@ void PointerRewriter::rewriteDifference(BinaryOperator &difference) {
   if (const auto positions = getPositions(left->getOperand(0), right->getOperand(0))) {
     difference.setOperand(0, positions->first);
     difference.setOperand(1, positions->second);
+  } else if (mayBeSameView(left->getOperand(0), right->getOperand(0))) {
+    difference.setOperand(0, getOffsetInView(left->getOperand(0)));
+    difference.setOperand(1, getOffsetInView(right->getOperand(0)));
   }
 }
 

@@ -1,4 +1,5 @@
-// A launch whose kernel is not known may be one of any kernel whose address is kept. Its shape is lost.
+// A launch whose kernel is not known may be one of any kernel whose address is kept. Its shape is
+// lost.
 // RUN: %verdicts %s
 // clang-format off
 #include <set>

@@ -24,6 +24,7 @@ static void check_shares(const kc::kernels::SamplingOptions &options, const Numb
 
 int main() {
   check_shares({}, {8, 4, 2, 1, 1});
+  check_shares({.temperature = 0}, {1, 0, 0, 0, 0});
   check_shares({.temperature = 0.5F, .top_k = 2}, {4, 1, 0, 0, 0});
   check_shares({.top_p = 0.8F, .seed = 5}, {8, 4, 2, 0, 0});
 

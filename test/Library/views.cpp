@@ -3,6 +3,7 @@
 #include "check.h"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 using kc::Index;
@@ -91,7 +92,19 @@ static void check_shared_and_ranks(kc::Stream &stream) {
   y.store(kc::Tile<int, 64>(5));
 }
 
+[[kc::kernel, kc::block(1)]] void move_row(kc::Slice<int, 2> x, kc::DisjointSlice<int, 2> y,
+                                           int from, int to, int count) {
+  kc::may_alias(x, y);
+  std::memmove(&y(kc::index_1d(), to), &x(kc::index_1d(), from), count * sizeof(int));
+}
+
 static void check_in_place(kc::Stream &stream) {
+  auto rows = kc::arange<int>(8).sync_on(stream).view(2, 4);
+  stream.launch<move_row>(kc::Grid{2}, rows, rows, 0, 1, 3);
+  test::check_equal(stream.download(rows), std::vector{0, 0, 1, 2, 4, 4, 5, 6});
+  stream.launch<move_row>(kc::Grid{2}, rows, rows, 1, 0, 3);
+  test::check_equal(stream.download(rows), std::vector{0, 1, 2, 2, 4, 5, 6, 6});
+
   auto x = stream.full(3, 64), y = stream.zeros<int>(64);
   stream.launch<square_twice>(kc::Grid{1}, x, y);
   test::check_equal(stream.download(y)[63], 9);

@@ -85,6 +85,27 @@ class Editing(Test):
         ):
             kernels.add(floats(4), floats(4))
 
+    def test_a_template_whose_element_needs_the_partition(self):
+        ones = kernelc.load(
+            text="#include <kc/kc.h>\ntemplate <class T, int N = 4>\n"
+            "[[kc::tile_kernel]] void ones(kc::TileOut<T, N> y) { y.store(kc::Tile<T, N>(1)); }"
+        ).ones
+        y = floats(3)
+        with self.refused("contract", "'y' is a tile whose type the template deduces"):
+            ones(y)
+        ones[np.float32](y)
+        self.assertEqual(y.tolist(), [1, 1, 1])
+
+    def test_a_template_that_calls_another_file(self):
+        (FOLDER / "seven.cpp").write_text("[[kc::device]] float seven() { return 7; }")
+        fill = kernelc.load(
+            text="#include <kc/kc.h>\n[[kc::device]] float seven();\ntemplate <class T>\n"
+            "[[kc::kernel]] void fill(kc::AtomicSlice<T> y) { y[0].fetch_add(seven()); }",
+            flags=[FOLDER / "seven.cpp"],
+        ).fill
+        with self.refused("compile", "cannot call a function of another file"):
+            fill(kernelc.cover(1), floats(1))
+
     def test_report(self):
         report = kernelc.report(kernels, arch="sm_80")
         self.assertRegex(
@@ -115,6 +136,7 @@ assert add.choice(*np.zeros((2, 200), np.float32)) == (256,)"""
         with mock.patch.dict(os.environ, KC_AUTOTUNE="0"):
             add = kernelc.autotune(kernels.add, [64, (256, 3000), 256])
             self.assertEqual(add.choice(floats(100), floats(100)), (256, 3000))
+            self.assertIn("add<256, 3000>", kernelc.report(add, floats(100), floats(100)))
 
     def test_no_candidate_suits(self):
         with self.refused("contract", "x.size"):

@@ -2,10 +2,13 @@
 # RUN: %pytest %s
 """Users' kernels as functions of PyTorch and of JAX."""
 
+import functools
 import os
+import tempfile
 import unittest
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+os.environ["TORCHINDUCTOR_CACHE_DIR"] = unittest.enterModuleContext(tempfile.TemporaryDirectory())
 
 import jax
 import jax.numpy as jnp
@@ -96,6 +99,34 @@ class Torch(Test):
         with forward_ad.dual_level(), self.assertRaises(NotImplementedError):
             pick(forward_ad.make_dual(self.x.detach(), self.x.detach()), self.places)
 
+    def test_a_name_that_is_used_again(self):
+        def define(factor):
+            def forward(y: kernelc.Output, x):
+                y.copy_(factor * x)
+
+            def backward(d_x: kernelc.Output, d_y):
+                d_x.copy_(factor * d_y)
+
+            return kernelc.torch_function(
+                "test::again", forward, backward, outputs=torch.empty_like
+            )
+
+        for factor, function in [(factor, define(factor)) for factor in (2, 3)]:
+            assert_close(torch.compile(function, backend="aot_eager")(self.x), factor * self.x)
+
+    def test_the_compile_cache_notices_other_outputs(self):
+        def copy(y: kernelc.Output, x):
+            y.copy_(x)
+
+        x = self.x.detach()
+        for dtype in (torch.float16, torch.float32):
+            torch.compiler.reset()
+            convert = kernelc.torch_op(
+                "test::convert", copy, outputs=functools.partial(torch.empty_like, dtype=dtype)
+            )
+            result = torch.compile(lambda x: convert(x).float() + 1)(x)  # noqa: B023
+            assert_close(result, x.to(dtype).float() + 1)
+
     def test_wrong_names(self):
         def backward(d_x: kernelc.Output, gradient): ...
 
@@ -128,7 +159,22 @@ class Jax(Test):
         with self.refused("contract", "no backward kernel writes 'd_x'"):
             jax.grad(lambda x: double(x).sum())(self.x)
 
+    def test_a_python_pass_adds_to_zeros(self):
+        def add_up(total: kernelc.Output, x, places):
+            kernels.pick_backward(covering(x), x, total, x, places, 0.5)
+
+        function = kernelc.jax_function(add_up, outputs=lambda x, places: x)
+        places = jnp.zeros_like(self.x, dtype=int)
+        for _ in range(20):
+            np.testing.assert_allclose(function(self.x, places), [-5] + [0] * 9, rtol=1e-5)
+
+    def test_the_sign_of_zero(self):
+        for zero in (0.0, -0.0):
+            self.assertEqual(np.signbit(jax_pick(self.x, self.places, zero))[0], np.signbit(zero))
+
     def test_refusals(self):
+        with self.refused("contract", "cannot be tuned on XLA's buffers"):
+            kernelc.jax_function(kernelc.autotune(kernels.twice, [32, 64]), outputs=len)
         with self.refused("contract", "'factor' is a number, which cannot be traced"):
             jax.jit(jax_pick)(self.x, self.places, 2.0)
         with self.assertRaisesRegex(Exception, "'places' .*float32"):

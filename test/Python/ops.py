@@ -152,7 +152,20 @@ class Gradients(Test):
             *(floats(1, 2, 90, 64, dtype=torch.float16) for _ in range(3)),
         )
 
+    def test_without_a_batch_or_a_bias(self):
+        one = integers(0, 5, 1)[0]
+        compare(lambda table: ops.embedding(one, table), lambda table: table[one], floats(5, 8))
+        compare(lambda x: ops.cross_entropy(x, one), lambda x: F.cross_entropy(x, one), floats(5))
+        compare(
+            lambda x, weight: ops.layer_norm(x, weight, None),
+            lambda x, weight: F.layer_norm(x, [8], weight),
+            floats(3, 8),
+            floats(8),
+        )
+
     def test_refusals(self):
+        with self.refused("contract", r"linear: 'x' of \[2, 3\] does not fit 'weight'"):
+            ops.linear(floats(2, 3), floats(4, 5))
         with self.refused("contract", "softmax has no kernel for 'x': torch.int64 of rank 1"):
             ops.softmax(integers(0, 5, 4))
         with self.refused("contract", "rms_norm: .*'weight'"):

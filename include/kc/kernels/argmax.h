@@ -20,14 +20,15 @@ struct FirstLargest {
 };
 
 /// The largest element of this run's piece of each row, and its column.
-template <int Rows, int Width, class T> KC_INLINE auto find_largest(const Slice<T, 2> &x) {
+template <int Rows, int Width, bool SkipsNaN = false, class T>
+KC_INLINE auto find_largest(const Slice<T, 2> &x) {
   const Piece piece(x.extent(1), Width);
   Tile<Computed<T>, Rows, Width> largest(least<Computed<T>>);
   Tile<int, Rows, Width> step;
   for (Index i = piece.begin; i < piece.end; ++i) {
     const auto values = kc::cast<Computed<T>>(
         kc::load<Rows, Width>(x, tile_idx(0), i, kc::pad(least<Computed<T>>)));
-    const auto better = outranks(values, largest);
+    const auto better = SkipsNaN ? values > largest : outranks(values, largest);
     largest = kc::select(better, values, largest);
     step = kc::select(better, static_cast<int>(i - piece.begin), step);
   }
@@ -35,10 +36,10 @@ template <int Rows, int Width, class T> KC_INLINE auto find_largest(const Slice<
   return kc::reduce<1>(largest, columns, FirstLargest());
 }
 
-template <int Width, class T>
+template <int Width, bool SkipsNaN, class T>
 [[kc::tile_kernel]] void argmax_pieces(TileOut<Computed<T>, 1, 1> values,
                                        TileOut<Index, 1, 1> columns, Slice<T, 2> x) {
-  const auto [value, column] = find_largest<1, Width>(x);
+  const auto [value, column] = find_largest<1, Width, SkipsNaN>(x);
   values.store(value);
   columns.store(column);
 }
@@ -52,6 +53,20 @@ template <int Pieces, class I, class T>
       kc::load<1, Pieces>(columns, row, 0, kc::pad(std::numeric_limits<Index>::max())),
       FirstLargest());
   out.store(kc::cast<I>(column));
+}
+
+inline constexpr int most_argmax_pieces = 1024;
+
+/// Shares each row among `pieces` blocks.
+template <bool SkipsNaN, class I, class T>
+void argmax_in_pieces(Stream &stream, Tensor<I, 2> &to, const Tensor<const T, 2> &from,
+                      Index pieces) {
+  auto values = stream.allocate<Computed<T>>(from.extent(0), pieces);
+  auto places = stream.allocate<Index>(from.extent(0), pieces);
+  stream.launch<argmax_pieces<chunk_width, SkipsNaN, T>>(kc::partition<1, 1>(values),
+                                                         kc::partition<1, 1>(places), from);
+  stream.launch<argmax_of_pieces<most_argmax_pieces, I, Computed<T>>>(kc::partition<1, 1>(to),
+                                                                      values, places);
 }
 
 } // namespace detail
@@ -82,20 +97,12 @@ void argmax(Stream &stream, Out &&out, const X &x) {
   if (static_cast<std::uint64_t>(columns - 1) > std::numeric_limits<I>::max())
     detail::fail(Errc::contract, "argmax: the type of 'out' cannot hold column %ld", columns - 1);
 
-  constexpr int chunk = detail::chunk_width, most_pieces = 1024;
-  const Index pieces = detail::count_pieces(rows, columns, most_pieces);
-  if (pieces == 1) {
-    detail::with_walking_tile(columns, [&]<int Rows, int Width> {
-      stream.launch<argmax_kernel<Width, I, T, Rows>>(kc::partition<Rows, 1>(to), from);
-    });
-    return;
-  }
-  auto values = stream.allocate<detail::Computed<T>>(rows, pieces);
-  auto places = stream.allocate<Index>(rows, pieces);
-  stream.launch<detail::argmax_pieces<chunk, T>>(kc::partition<1, 1>(values),
-                                                 kc::partition<1, 1>(places), from);
-  stream.launch<detail::argmax_of_pieces<most_pieces, I, detail::Computed<T>>>(
-      kc::partition<1, 1>(to), values, places);
+  const Index pieces = detail::count_pieces(rows, columns, detail::most_argmax_pieces);
+  if (pieces > 1)
+    return detail::argmax_in_pieces<false>(stream, to, from, pieces);
+  detail::with_walking_tile(columns, [&]<int Rows, int Width> {
+    stream.launch<argmax_kernel<Width, I, T, Rows>>(kc::partition<Rows, 1>(to), from);
+  });
 }
 
 } // namespace kernels

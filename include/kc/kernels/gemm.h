@@ -241,9 +241,8 @@ void gemm(Stream &stream, C &c, const A &a, const B &b, const F &function, const
   const Index longest = kc::max(kc::max(batch, depth), kc::max(out.extent(1), out.extent(2)));
   auto with_any_strides = [&]<bool Transposed>(const auto &rows, const auto &stored) {
     constexpr int step = 128 / kc::max(sizeof(T), sizeof(float));
- stream.launch<strided_product<step, Transposed, drifts, R, T,
-                                  64, 64, F, ElementIn<Bias>...>>(kc::partition<1, 64, 64>(out),
-                                                                  rows, stored, function, bias...);
+    stream.launch<strided_product<step, Transposed, drifts, R, T, 64, 64, F, ElementIn<Bias>...>>(
+        kc::partition<1, 64, 64>(out), rows, stored, function, bias...);
   };
   if (out.size() == 0 || depth == 0 || longest > abi::max_mapped_extent)
     return with_any_strides.template operator()<false>(left, right);

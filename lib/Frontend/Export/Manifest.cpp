@@ -308,6 +308,13 @@ void Manifest::addKernel(const Kernel &kernel, size_t number, const NamedDecl &n
   items.push_back(std::move(item));
 }
 
+static bool hasDefault(const NamedDecl &param) {
+  if (const auto *type = dyn_cast<TemplateTypeParmDecl>(&param))
+    return type->hasDefaultArgument();
+  const auto *value = dyn_cast<NonTypeTemplateParmDecl>(&param);
+  return !value || value->hasDefaultArgument();
+}
+
 /// Gives each `TileOut` among `params` the template parameters that nothing but a partition
 /// deduces.
 static void markPartitions(Sema &sema, const FunctionTemplateDecl &generic, json::Array &params) {
@@ -326,15 +333,13 @@ static void markPartitions(Sema &sema, const FunctionTemplateDecl &generic, json
       others.emplace_back(decl->getType().getNonPackExpansionType());
       continue;
     }
-    others.push_back(type->template_arguments().front());
-    outputs.emplace_back(param.getAsObject(), type->template_arguments().drop_front());
+    outputs.emplace_back(param.getAsObject(), type->template_arguments());
   }
-  for (auto [param, extents] : outputs) {
+  for (auto [param, arguments] : outputs) {
     json::Array positions;
-    const llvm::SmallBitVector own = findDeduced(extents).reset(findDeduced(others));
+    const llvm::SmallBitVector own = findDeduced(arguments).reset(findDeduced(others));
     for (const unsigned position : own.set_bits())
-      if (const auto *value = dyn_cast<NonTypeTemplateParmDecl>(templateParams.getParam(position));
-          value && !value->hasDefaultArgument())
+      if (!hasDefault(*templateParams.getParam(position)))
         positions.push_back(position);
     (*param)["partition_deduces"] = std::move(positions);
   }

@@ -192,7 +192,12 @@ void pruneToExports(Module &module, ModuleAnalysisManager &analyses) {
   GlobalDCEPass().run(module, analyses);
   // The library would have a copy of its own, with another value than the program's.
   for (const WeakVH &variable : variables)
-    if (variable)
+    if (variable && variable->getName().starts_with("kc.kernel."))
+      module.getContext().emitError(
+          appendTag("a kernel that is specialised at run time cannot call a function of another "
+                    "file; define that in a header, or instantiate the kernel in its own file",
+                    Tag::Unsupported));
+    else if (variable)
       module.getContext().emitError(appendTag(
           "an argument of a specialised kernel gets its default or its conversion from the "
           "variable '" +

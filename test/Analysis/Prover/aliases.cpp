@@ -2,6 +2,7 @@
 // RUN: %verify -ferror-limit=0 -Xclang -verify-ignore-unexpected=note %s
 // RUN: %kcc -fsyntax-only -ferror-limit=0 -Xclang -verify=tile -Xclang -verify-ignore-unexpected=note -DTILES %s
 // RUN: %kcc -fsyntax-only -Xclang -verify=host -Xclang -verify-ignore-unexpected=note -DHOST %s
+// RUN: %kcc -fsyntax-only -Xclang -verify=pointers -Xclang -verify-ignore-unexpected=note -DPOINTERS %s
 #include <kc/kc.h>
 
 using In = kc::Slice<float>;
@@ -54,6 +55,13 @@ void launches(kc::Stream &stream) {
   stream.launch<add>(kc::cover(8), x, y, x);
   stream.launch<add>(kc::cover(8), y, x, x);                         // host-error {{[kc-alias]}}
   stream.launch<add>(kc::cover(4), x.slice(1, 5), y, x.slice(0, 4)); // host-error {{[kc-alias]}}
+}
+
+#elif defined(POINTERS)
+
+[[kc::kernel, kc::block(64)]] void is_in_place(In x, Out y) {
+  kc::may_alias(x, y);
+  y[kc::index_1d()] = &x[0] == &y[kc::index_1d()]; // pointers-error {{whether they are equal}}
 }
 
 #else

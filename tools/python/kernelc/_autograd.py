@@ -1,12 +1,15 @@
 """A forward and a backward kernel as one PyTorch function."""
 
+import collections
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ._arguments import Error, Shape
 from ._signatures import Passes, dtype_name
-from ._torch import torch_op
+from ._torch import register_operator, torch_op
+
+_definitions: collections.Counter[str] = collections.Counter()
 
 
 def _picker(numbers: Sequence[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
@@ -102,7 +105,11 @@ def torch_function(
     import torch
 
     passes = Passes(forward, backward, shape, backward_shape)
-    forward_operator = torch_op(name, forward, shape=shape, outputs=outputs)
+    # Replacing an operator would change what the earlier function of that name computes.
+    _definitions[name] += 1
+    if _definitions[name] > 1:
+        name = f"{name}__{_definitions[name]}"
+    forward_operator = register_operator(name, forward, shape, outputs, passes.backward_params)
     backward_operator = torch_op(f"{name}_backward", backward, shape=backward_shape)
     count, arrays, is_single = len(passes.inputs), passes.arrays, len(passes.outputs) == 1
     launch, arrange, save = passes.forward, _picker(passes.order), _saver(passes)

@@ -72,7 +72,9 @@ class Tuned:
     def __repr__(self) -> str:
         return f"<tuned {self._subject}>"
 
-    def __call__(self, *arguments: object) -> None:
+    def __call__(self, *arguments: object, **keywords: object) -> None:
+        if keywords:
+            raise Error(f"{self._subject} is tuned, and so takes its arguments by position")
         self._launch(self._position_for(arguments), arguments)
 
     def choice(self, *arguments: object) -> Candidate:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ._arguments import Error, Shape
+from ._autotune import Tuned
 from ._manifest import Param
 from ._signatures import Passes, dtype_name
 
@@ -48,7 +49,8 @@ def _call(
     arrays = [i for i, param in enumerate(params) if param["kind"] == "array"]
     written = [i for i in arrays if params[i]["writes"]]
     read = [i for i in arrays if i not in written]
-    zeroed = [i for i in written if params[i].get("accumulates")]
+    # A Python function may add to any output, and has no other way to clear one.
+    zeroed = [i for i in written if params[i].get("accumulates") or params[i].get("in_python")]
     # The callback outlives the trace, and so must hold no traced value.
     constants = [None if i in arrays else value for i, value in enumerate(arguments)]
 
@@ -144,9 +146,17 @@ def jax_function(
 
     import jax
 
+    for each in (forward, backward):
+        if isinstance(each, Tuned):
+            raise Error(
+                f"{each._subject} cannot be tuned on XLA's buffers; "
+                "pass template[tuned.choice(*arguments)]"
+            )
     passes = Passes(forward, backward, shape, backward_shape)
+    numbers = [i for i in range(len(passes.inputs)) if i not in passes.arrays]
     # Otherwise each call outside `jit` would be compiled anew.
-    specialize = functools.lru_cache(typed=True)(lambda *kinds: _specialize(passes, outputs, kinds))
+    # The text tells -0.0 from 0.0.
+    specialize = functools.lru_cache(lambda kinds, text: _specialize(passes, outputs, kinds))
 
     def function(*given: object, **keywords: object) -> Any:  # noqa: ANN401
         kinds, arrays = list(passes.bind(given, keywords)), []
@@ -161,7 +171,7 @@ def jax_function(
                 )
             elif isinstance(value, jax.Array):
                 kinds[number] = value.item()
-        results = specialize(*kinds)(*arrays)
+        results = specialize(tuple(kinds), repr([kinds[i] for i in numbers]))(*arrays)
         return results[0] if len(results) == 1 else tuple(results)
 
     function.__name__ = function.__qualname__ = getattr(forward, "__name__", "function")

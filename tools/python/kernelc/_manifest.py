@@ -47,6 +47,8 @@ class Param(TypedDict, total=False):
     partition_deduces: list[int]
     # Of a Python function: it takes None too.
     optional: bool
+    # It belongs to a Python function, so its use is unknown.
+    in_python: bool
     # A `kc::abi::Guarantee`. Of a template, only whether it takes checked integers is known.
     guarantee: int
     checked: bool

@@ -56,6 +56,8 @@ def load(
     """
     if isinstance(flags, str):
         raise Error("'flags' takes a list of strings, not one string")
+    if not isinstance(path, str | bytes | os.PathLike | None):
+        raise Error("'load' takes one path; put any other sources among its 'flags'")
     source, folder = _locate(path, text)
     macros = [
         f"-D{name}={int(value) if isinstance(value, bool) else value}"

@@ -4,6 +4,7 @@ import types
 from collections.abc import Iterator
 
 from ._arguments import Error
+from ._autotune import Tuned
 from ._core import ON_CPU, native, usable_cores
 from ._entries import Entry
 from ._templates import Template
@@ -39,6 +40,9 @@ def report(kernel: object, *arguments: object, arch: str | None = None) -> str:
         arch = "sm_90a" if place == ON_CPU else native().describe_device(place)[0]
     if not arch.startswith("sm_"):
         raise Error(f"'arch' is a GPU's architecture such as 'sm_90a', not {arch!r}")
+    if isinstance(kernel, Tuned):
+        position = kernel._position_for(arguments)
+        kernel, arguments = kernel._instances[position], kernel._with_shape(position, arguments)
     if isinstance(kernel, Template):
         kinds = kernel._core.classify(kernel._subject_at, arguments)[1:]
         return _report_on(kernel._choose(arch, kinds), arch)

@@ -29,7 +29,7 @@ def _params_of_function(function: Callable[..., object]) -> list[Param]:
             param = Param(kind="scalar", name=name, scalar=_NUMBERS[each.annotation])
             if each.default is not each.empty:
                 param["default"] = repr(+each.annotation(each.default))
-        param["optional"] = type(None) in kinds
+        param["optional"], param["in_python"] = type(None) in kinds, True
         param["variadic"] = each.kind not in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
         params.append(param)
     return params

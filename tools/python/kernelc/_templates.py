@@ -198,9 +198,9 @@ class Template:
         for position, rank, needed in bare:
             if needed - deduced:
                 raise Error(
-                    f"{self._name_at(position)} is a tile whose extents the template deduces; pass "
+                    f"{self._name_at(position)} is a tile whose type the template deduces; pass "
                     f"kernelc.partition(array, ...) with {rank} extent{'s' * (rank != 1)}, "
-                    f"or give them as {self.__name__}[...]"
+                    f"or give its arguments as {self.__name__}[...]"
                 )
 
     def _specialize(self, target: str, kinds: Sequence[Kind]) -> Entry:

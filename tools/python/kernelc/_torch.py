@@ -10,6 +10,24 @@ from ._manifest import Param, default_of, has_default, python_type
 from ._signatures import params_of, subject_of
 
 
+_TAG = "+kernelc:"
+_facts: set[str] = set()
+
+
+def _tell_compile_caches(fact: str) -> None:
+    """torch.compile's caches on disk know an operator only by its name, and would outlive an edit
+    of what it returns or of its backward pass."""
+    import hashlib
+
+    import torch
+
+    config = getattr(torch.compiler, "config", None)
+    if config is not None and hasattr(config, "cache_key_tag"):
+        _facts.add(fact)
+        digest = hashlib.sha256(repr(sorted(_facts)).encode()).hexdigest()
+        config.cache_key_tag = config.cache_key_tag.partition(_TAG)[0] + _TAG + digest
+
+
 def _is_spellable(number: float) -> bool:
     """A schema's parser takes only 64-bit signed integers, and floats that are normal or zero."""
     if isinstance(number, int):
@@ -107,6 +125,17 @@ def torch_op(
     the same arguments and writes in place. With it, the operator takes only the inputs, from which
     `outputs` makes a new tensor for each output, and returns those.
     """
+    return register_operator(name, kernel, shape, outputs)
+
+
+def register_operator(
+    name: str,
+    kernel: Callable[..., object],
+    shape: Callable[..., Shape] | None,
+    outputs: Callable[..., object] | None,
+    backward: Sequence[Param] = (),
+) -> Any:  # noqa: ANN401
+    """`backward` has the parameters of the kernel that will give its gradients."""
     import torch
 
     params = params_of(kernel, shape)
@@ -154,6 +183,10 @@ def torch_op(
     def pretend(*given: object) -> object:
         arguments, result = prepare(given)
         _refuse_partly_meta(name, dict(zip(names, arguments, strict=True)))
+        made = [arguments[position] for position in written] if outputs else []
+        layouts = [(each.dtype, each.shape, each.stride()) for each in made]
+        # Tracing comes here before it looks into a cache.
+        _tell_compile_caches(f"{name}({inputs}) -> {layouts} {backward}")
         return result
 
     inputs = ", ".join(

@@ -321,9 +321,9 @@ def rms_norm(x: Tensor, weight: Tensor, epsilon: float = 1e-5) -> Tensor:
     return _rms_norm(x, weight, epsilon)
 
 
-def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, epsilon: float = 1e-5) -> Tensor:
+def layer_norm(x: Tensor, weight: Tensor, bias: Tensor | None, epsilon: float = 1e-5) -> Tensor:
     """`(x - mean) / sqrt(variance + epsilon) * weight + bias`, along the last axis."""
-    return _layer_norm(x, weight, bias, epsilon)
+    return _layer_norm(x, weight, torch.zeros_like(weight) if bias is None else bias, epsilon)
 
 
 def silu_multiply(gate: Tensor, up: Tensor) -> Tensor:
@@ -340,13 +340,15 @@ def rope(
 
 def embedding(ids: Tensor, table: Tensor) -> Tensor:
     """Those rows of the table, and zeros for a negative id."""
-    return _embedding(ids, table)
+    return _embedding(ids, table) if ids.ndim else _embedding(ids[None], table)[0]
 
 
 def cross_entropy(logits: Tensor, targets: Tensor, reduction: str = "mean") -> Tensor:
     """Of logits whose last axis has the classes. A negative target does not count."""
     if reduction not in ("mean", "sum", "none"):
         raise Error(f"cross_entropy: 'reduction' is 'mean', 'sum' or 'none', not {reduction!r}")
+    if targets.ndim == 0:
+        return cross_entropy(logits[None], targets[None], reduction).squeeze()
     losses = _cross_entropy(logits, targets)[0]
     if reduction == "none":
         return losses
@@ -355,6 +357,8 @@ def cross_entropy(logits: Tensor, targets: Tensor, reduction: str = "mean") -> T
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight.T + bias`"""
+    if weight.ndim != 2 or x.shape[-1:] != weight.shape[1:]:
+        raise Error(f"linear: 'x' of {list(x.shape)} does not fit 'weight' of {list(weight.shape)}")
     if bias is None:
         return _linear(*_autocast(x, weight))
     return _linear_with_bias(*_autocast(x, weight, bias))
