@@ -4,25 +4,32 @@
 #include <kc/tile/reduce.h>
 
 namespace kc {
+namespace detail {
 
-/// Formats of 4 bits, for `unpack`: 0 to 15, -8 to 7, and floats up to 6.
-struct u4 {
+struct U4 {
   template <class Word> KC_INLINE static int get(Word word, int shift) {
     return static_cast<int>(word >> shift & 15);
   }
 };
-struct i4 {
+struct I4 {
   template <class Word> KC_INLINE static int get(Word word, int shift) {
-    return (u4::get(word, shift) ^ 8) - 8;
+    return (U4::get(word, shift) ^ 8) - 8;
   }
 };
-struct f4e2m1 {
+struct F4E2M1 {
   template <class Word> KC_INLINE static float get(Word word, int shift) {
-    const int digit = u4::get(word, shift);
+    const int digit = U4::get(word, shift);
     constexpr std::uint32_t doubled = 0xc8643210;
-    return static_cast<float>(u4::get(doubled, 4 * (digit & 7))) * (digit < 8 ? 0.5F : -0.5F);
+    return static_cast<float>(U4::get(doubled, 4 * (digit & 7))) * (digit < 8 ? 0.5F : -0.5F);
   }
 };
+
+} // namespace detail
+
+/// Formats of 4 bits, for `unpack`: 0 to 15, -8 to 7, and floats up to 6.
+using u4 = detail::U4;
+using i4 = detail::I4;
+using f4e2m1 = detail::F4E2M1;
 
 namespace detail {
 

@@ -63,7 +63,7 @@ def partition(array: Output, *extents: SupportsIndex) -> Partition:
 
 
 def partition_ragged(array: Output, offsets: Any) -> Any:  # noqa: ANN401
-    """The argument for a `kc::RaggedOut`. Group `i` has the rows from `offsets[i]` up to the next."""
+    """For a `kc::RaggedOut`. Group `i` has the rows from `offsets[i]` up to the next."""
     if getattr(offsets, "ndim", 0) != 1 or str(offsets.dtype).rpartition(".")[2] not in (
         "int32",
         "int64",

@@ -42,7 +42,8 @@ def report(kernel: object, *arguments: object, arch: str | None = None) -> str:
         raise Error(f"'arch' is a GPU's architecture such as 'sm_90a', not {arch!r}")
     if isinstance(kernel, Tuned):
         position = kernel._position_for(arguments)
-        kernel, arguments = kernel._instances[position], kernel._with_shape(position, arguments)
+        arguments = kernel._with_shape(position, arguments)
+        kernel = kernel._instances[position]
     if isinstance(kernel, Template):
         kinds = kernel._core.classify(kernel._subject_at, arguments)[1:]
         return _report_on(kernel._choose(arch, kinds), arch)

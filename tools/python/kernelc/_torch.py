@@ -9,7 +9,6 @@ from ._arguments import Errc, Error, Shape, has_tangent
 from ._manifest import Param, default_of, has_default, python_type
 from ._signatures import params_of, subject_of
 
-
 _TAG = "+kernelc:"
 _facts: set[str] = set()
 
