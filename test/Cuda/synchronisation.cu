@@ -159,6 +159,26 @@ __global__ void warp_sum(const float *x, float *y) { // proved, same value
     v += __shfl_xor_sync(full, v, bit);
   y[T / 32] = v;
 }
+template <int Count> __device__ void sum_columns(const float *x, float *y, int first, int shift) {
+  float sums[Count];
+  for (int j = 0; j < Count; ++j)
+    sums[j] = x[Count * T + j];
+  for (int j = 0; j < Count; ++j) {
+    float v = sums[j];
+    for (int bit = first; bit > 0; bit /= 2)
+      v += __shfl_xor_sync(full, v, bit);
+    sums[j] = v;
+    y[T / 32 * Count + j] = sums[(j + shift) % Count];
+  }
+}
+__global__ void sums_in_array(const float *x, float *y) { sum_columns<5>(x, y, 16, 0); } // proved, same value
+__global__ void half_sums_in_array(const float *x, float *y) { sum_columns<5>(x, y, 8, 0); } // racy
+__global__ void next_in_array(const float *x, float *y) { sum_columns<5>(x, y, 16, 1); }     // racy
+__global__ void unset_in_array(const float *x, float *y, unsigned set, unsigned read) {      // racy
+  float sums[2];
+  sums[set % 2] = __shfl_sync(full, x[T], 0);
+  y[T / 32] = sums[read % 2];
+}
 
 __global__ void inline_barrier(int *x) { exchange(x, 32, [] { asm volatile("bar.sync 0;"); }); } // proved
 __global__ void inline_lane(int *x) { // racy

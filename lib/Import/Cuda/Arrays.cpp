@@ -1,7 +1,8 @@
-// Indices and pointers that pass through a small local array are worth following.
+// Indices, pointers and reductions that pass through a small local array are worth following.
 
 #include "Steps.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/Utils/Local.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
@@ -37,12 +38,29 @@ static Value *createOffset(IRBuilderBase &builder, Value *address, const DataLay
               : builder.getInt64(0);
 }
 
+/// Whether `access` stores what was computed from a shuffle. All lanes may then hold one value.
+static bool storesShuffled(Instruction *access) {
+  constexpr size_t maxSearched = 32;
+  SmallSetVector<Value *, maxSearched> sources;
+  if (auto *store = dyn_cast<StoreInst>(access))
+    sources.insert(store->getValueOperand());
+  for (size_t next = 0; next < std::min(sources.size(), maxSearched); ++next) {
+    auto *step = dyn_cast<Instruction>(sources[next]);
+    if (step && import::asMarker(step, import::Marker::masked_shuffle))
+      return true;
+    if (step && !isa<LoadInst>(step))
+      sources.insert_range(step->operand_values());
+  }
+  return false;
+}
+
 /// Gives each access a constant offset, so that SROA can take the array apart.
 static bool expandSubscripts(Function &entry, Value &array, uint64_t size) {
   const DataLayout &layout = entry.getDataLayout();
   SmallVector<Instruction *> accesses;
   if (!findAccesses(entry, array, accesses) || accesses.size() > maxAccesses)
     return false;
+  const bool holdsReductions = any_of(accesses, storesShuffled);
   erase_if(accesses, [&](Instruction *access) {
     APInt offset(64, 0);
     return getLoadStorePointerOperand(access)->stripAndAccumulateConstantOffsets(layout, offset,
@@ -51,10 +69,11 @@ static bool expandSubscripts(Function &entry, Value &array, uint64_t size) {
   if (accesses.empty() || !all_of(accesses, [&](Instruction *access) {
         Type *type = getLoadStoreType(access);
         const uint64_t bytes = layout.getTypeStoreSize(type);
+        const bool matters = type->isIntegerTy() || (type->isFloatingPointTy() && holdsReductions &&
+                                                     size <= maxUninitialised * bytes);
         // The prover reads a constant table of integers by itself.
-        return (type->isPointerTy() || (type->isIntegerTy() && isa<AllocaInst>(array))) &&
-               size >= bytes && size / bytes <= maxElements &&
-               getLoadStoreAlignment(access) >= bytes;
+        return (type->isPointerTy() || (matters && isa<AllocaInst>(array))) && size >= bytes &&
+               size / bytes <= maxElements && getLoadStoreAlignment(access) >= bytes;
       }))
     return false;
 

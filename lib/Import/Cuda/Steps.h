@@ -60,6 +60,9 @@ std::string getExtentName(unsigned extent);
 llvm::Value *emitAssumption(llvm::IRBuilderBase &builder, const Assumption &assumption,
                             llvm::function_ref<llvm::Value *(llvm::StringRef)> resolve);
 
+/// The most numbers in a small variable. Larger ones hold data, and seldom decide anything.
+inline constexpr size_t maxUninitialised = 8;
+
 /// Gives each small variable of the user's an unknown value until it is set. LLVM would pick one.
 /// Needs full debug information.
 void exposeUninitialisedVariables(llvm::Module &module, SourceContext &sources);

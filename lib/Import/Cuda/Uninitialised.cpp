@@ -7,10 +7,7 @@ using namespace llvm;
 
 namespace kernelc::cuda {
 
-/// Larger variables hold data, and seldom decide anything.
-static constexpr size_t maxNumbers = 8;
-
-using Numbers = SmallVector<std::pair<Type *, uint64_t>, maxNumbers>;
+using Numbers = SmallVector<std::pair<Type *, uint64_t>, maxUninitialised>;
 
 /// Appends the integers and floats of `type` with their offsets. False if they are too many.
 static bool findNumbers(Type *type, uint64_t offset, const DataLayout &layout, Numbers &numbers) {
@@ -21,7 +18,7 @@ static bool findNumbers(Type *type, uint64_t offset, const DataLayout &layout, N
                          numbers);
     });
   if (auto *array = dyn_cast<ArrayType>(type))
-    return array->getNumElements() <= maxNumbers &&
+    return array->getNumElements() <= maxUninitialised &&
            all_of(seq(array->getNumElements()), [&](uint64_t index) {
              return findNumbers(array->getElementType(),
                                 offset + index * layout.getTypeAllocSize(array->getElementType()),
@@ -29,7 +26,7 @@ static bool findNumbers(Type *type, uint64_t offset, const DataLayout &layout, N
            });
   if (type->isIntegerTy() || type->isFloatingPointTy())
     numbers.emplace_back(type, offset);
-  return numbers.size() <= maxNumbers;
+  return numbers.size() <= maxUninitialised;
 }
 
 static Function *getUninitialised(Module &module, Type *type) {
