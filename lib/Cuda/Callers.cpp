@@ -216,4 +216,21 @@ std::vector<Message> linkCallers(Module &host, const Unit &unit, const Settings 
   return warnings;
 }
 
+void loseLaunchesByName(Program &program, const Settings &settings) {
+  StringMap<Launch *> free;
+  for (Kernel &kernel : program.kernels)
+    if (Launch &launch = kernel.launches.front(); launch.place.line == 0 && launch.lost.empty())
+      free[kernel.function->getName()] = &launch;
+  if (free.empty())
+    return;
+  StringSet<> symbols;
+  symbols.insert_range(free.keys());
+  for (const Unit &other : settings.project)
+    for (const auto &symbol : findStrings(other.path, symbols))
+      if (!findIdentifiers(other.path,
+                           {"cuModuleGetFunction", "cuLibraryGetKernel", "cudaLibraryGetKernel"})
+               .empty())
+        free[symbol.getKey()]->lost = "'" + other.path + "' looks the kernel up by its name";
+}
+
 } // namespace kernelc::cuda

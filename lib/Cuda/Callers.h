@@ -11,4 +11,8 @@ namespace kernelc::cuda {
 /// sizes for them. Gives a warning for each such file that does not compile.
 std::vector<Message> linkCallers(llvm::Module &host, const Unit &unit, const Settings &settings);
 
+/// A kernel without a launch is checked for any. If a file of the project asks the driver for it by
+/// name, it does have launches, so its shape and arguments are lost and not free.
+void loseLaunchesByName(Program &program, const Settings &settings);
+
 } // namespace kernelc::cuda

@@ -204,6 +204,7 @@ FileReport checkFile(const Unit &unit, const Settings &settings,
     warn("the host code is not understood, so the kernels are checked for any launch")
         .notes.push_back({hostFailure, {}});
   }
+  loseLaunchesByName(program, settings);
   checkKernels(program, collector, settings, report, progress);
   anchorPaths(report, unit.folder);
   return report;

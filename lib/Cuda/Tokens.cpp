@@ -41,6 +41,15 @@ StringSet<> findIdentifiers(StringRef path, const StringSet<> &identifiers) {
   return found;
 }
 
+StringSet<> findStrings(StringRef path, const StringSet<> &texts) {
+  StringSet<> found;
+  const std::string text = readIfRelevant(path, texts);
+  for (const Token &token : splitTokens(text))
+    if (token.kind == clang::tok::string_literal && texts.contains(token.spelling.trim('"')))
+      found.insert(token.spelling.trim('"'));
+  return found;
+}
+
 bool mayDefine(StringRef path, StringRef identifier) {
   const std::string text = readIfRelevant(path, {identifier});
   const std::vector<Token> tokens = splitTokens(text);

@@ -22,6 +22,9 @@ std::vector<Token> splitTokens(const std::string &text);
 /// Those of `identifiers` that the file has outside its comments and strings.
 llvm::StringSet<> findIdentifiers(llvm::StringRef path, const llvm::StringSet<> &identifiers);
 
+/// Those of `texts` that are a whole string literal in the file.
+llvm::StringSet<> findStrings(llvm::StringRef path, const llvm::StringSet<> &texts);
+
 /// Whether the file has `identifier` ahead of a list of parameters and a body.
 bool mayDefine(llvm::StringRef path, llvm::StringRef identifier);
 
