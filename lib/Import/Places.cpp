@@ -188,10 +188,14 @@ Place Places::decode(IRBuilderBase &builder, Value *bits, Instruction &pointer) 
   return split(builder, bits, pointer);
 }
 
-Place Places::split(IRBuilderBase &builder, Value *bits, Value &pointer) {
-  // The offset is signed, so that a pointer just before an object still belongs to it.
+Value *Places::extractOffset(IRBuilderBase &builder, Value *bits) {
+  // It is signed, so that a pointer just before an object still belongs to it.
   constexpr unsigned numberBits = 64 - ObjectTable::offsetBits;
-  Value *linear = builder.CreateAShr(builder.CreateShl(bits, numberBits), numberBits);
+  return builder.CreateAShr(builder.CreateShl(bits, numberBits), numberBits);
+}
+
+Place Places::split(IRBuilderBase &builder, Value *bits, Value &pointer) {
+  Value *linear = extractOffset(builder, bits);
   Place place{
       builder.CreateLShr(builder.CreateSub(bits, linear), ObjectTable::offsetBits), linear, {}};
   place.indices.assign(getRank(&pointer), builder.getInt64(0));

@@ -43,6 +43,8 @@ public:
 
   /// The pointer as it is stored in memory, or cast to an integer.
   llvm::Value *encode(llvm::IRBuilderBase &builder, llvm::Value *pointer);
+  /// The offset in its object, of a pointer that `encode` gave.
+  static llvm::Value *extractOffset(llvm::IRBuilderBase &builder, llvm::Value *bits);
 
 private:
   void findTargets(llvm::Function &entry);

@@ -107,9 +107,7 @@ bool PointerRewriter::mayBeSameView(Value *left, Value *right) {
 
 /// Orders pointers into two slices exactly if those are one view. If not, C++ leaves it open.
 Value *PointerRewriter::getOffsetInView(Value *pointer) {
-  constexpr unsigned numberBits = 64 - ObjectTable::offsetBits;
-  return builder.CreateAShr(builder.CreateShl(places.encode(builder, pointer), numberBits),
-                            numberBits);
+  return Places::extractOffset(builder, places.encode(builder, pointer));
 }
 
 Value *PointerRewriter::rewriteComparison(ICmpInst &comparison) {

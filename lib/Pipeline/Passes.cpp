@@ -75,17 +75,17 @@ void buildTilePipeline(OpPassManager &passes, StringRef architecture, TileForms 
   passes.addPass(simt::createVerifyLimitsPass());
 }
 
-static void buildSimtPipeline(OpPassManager &passes, StringRef architecture) {
+static void addTargetPasses(OpPassManager &passes, StringRef architecture, TileForms forms,
+                            bool hasTiles) {
+  if (hasTiles)
+    return buildTilePipeline(passes, architecture, forms);
   passes.addPass(simt::createAttachTargetPass({architecture.str()}));
   passes.addPass(simt::createVerifyLimitsPass());
 }
 
 void buildGPUPipeline(OpPassManager &passes, StringRef architecture, bool hasTiles) {
   addOptimizations(passes);
-  if (hasTiles)
-    buildTilePipeline(passes, architecture);
-  else
-    buildSimtPipeline(passes, architecture);
+  addTargetPasses(passes, architecture, TileForms::ForGPU, hasTiles);
   passes.addPass(simt::createNumberSitesPass());
   passes.addPass(simt::createSpecializeSlicesPass());
 }
@@ -94,10 +94,7 @@ void buildCPUPipeline(OpPassManager &passes, const CompileOptions &options, bool
   // The CPU gains little from these, but then tests without a GPU run what a GPU would.
   if (!options.debugInfo)
     addOptimizations(passes);
-  if (hasTiles)
-    buildTilePipeline(passes, hopper.name(), TileForms::ForCPU);
-  else
-    buildSimtPipeline(passes, hopper.name());
+  addTargetPasses(passes, hopper.name(), TileForms::ForCPU, hasTiles);
   passes.addPass(simt::createNumberSitesPass());
 }
 

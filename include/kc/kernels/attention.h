@@ -139,7 +139,7 @@ inline Index check_heads(const char *name, Index heads, Index groups, Index size
   if (groups == 0 || heads % groups != 0)
     fail(Errc::contract, "%s: the %ld heads of 'q' are no multiple of the %ld of 'k'", name, heads,
          groups);
-  const Index widest = size > value_size ? size : value_size;
+  const Index widest = kc::max(size, value_size);
   if (widest > 256)
     fail(Errc::contract, "%s: a head has %ld elements, but the limit is 256", name, widest);
   return widest;

@@ -8,6 +8,7 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/Support/NVPTXAddrSpace.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
 using namespace llvm;
@@ -359,12 +360,11 @@ static void lowerCall(Subject &subject, CallInst &call, StringSet<> &reported) {
 
 /// Nothing unless `address` is plainly in shared memory, or in an array that the launch passes.
 static std::optional<StringRef> findSpace(const Subject &subject, const Value *address) {
-  constexpr unsigned sharedSpace = 3;
   SmallVector<const Value *> objects;
   getUnderlyingObjects(address, objects, nullptr, /*MaxLookup=*/0);
   if (all_of(objects, [](const Value *object) {
         return isa<GlobalVariable>(object) &&
-               object->getType()->getPointerAddressSpace() == sharedSpace;
+               object->getType()->getPointerAddressSpace() == NVPTXAS::ADDRESS_SPACE_SHARED;
       }))
     return "shared";
   if (all_of(objects, [&](const Value *object) {

@@ -11,6 +11,7 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Operator.h"
+#include "llvm/Support/NVPTXAddrSpace.h"
 
 using namespace llvm;
 using kernelc::import::Marker;
@@ -94,9 +95,9 @@ static Place findPlace(Value *address, const DataLayout &layout) {
     offset += (added ? added->getValue() : bytes).sextOrTrunc(64);
     address = step->getOperand(0);
   }
-  constexpr unsigned sharedSpace = 3;
   auto *variable = dyn_cast<GlobalVariable>(address);
-  return {variable && variable->getAddressSpace() == sharedSpace ? variable : nullptr,
+  return {variable && variable->getAddressSpace() == NVPTXAS::ADDRESS_SPACE_SHARED ? variable
+                                                                                   : nullptr,
           offset.getSExtValue()};
 }
 

@@ -2,6 +2,7 @@
 
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/IR/Operator.h"
+#include "llvm/Support/NVPTXAddrSpace.h"
 
 using namespace llvm;
 
@@ -28,8 +29,7 @@ unsigned Regions::getVariable(Value &variable) {
   if (auto known = variables.find(&variable); known != variables.end())
     return known->second;
   auto *global = dyn_cast<GlobalVariable>(&variable);
-  constexpr unsigned sharedSpace = 3, constantSpace = 4;
-  const bool isShared = global && global->getAddressSpace() == sharedSpace;
+  const bool isShared = global && global->getAddressSpace() == NVPTXAS::ADDRESS_SPACE_SHARED;
   // Every `extern __shared__` array starts at the same place.
   if (isShared && global->isDeclaration())
     for (const auto [number, region] : enumerate(regions))
@@ -40,9 +40,10 @@ unsigned Regions::getVariable(Value &variable) {
   Region &region = regions.emplace_back(Region{Kind::Local, "", &variable});
   if (!global || global->getName() == scratchName)
     return number;
-  region.kind = isShared                                                             ? Kind::Shared
-                : global->isConstant() || global->getAddressSpace() == constantSpace ? Kind::Input
-                                                                                     : Kind::Global;
+  region.kind = isShared ? Kind::Shared
+                : global->isConstant() || global->getAddressSpace() == NVPTXAS::ADDRESS_SPACE_CONST
+                    ? Kind::Input
+                    : Kind::Global;
   region.name = subject.program.variables.lookup(global).name;
   region.shape = getShape(global->getValueType(), global->getDataLayout());
   if (global->getName().contains('$')) // One object, which only Clang sees as an array.

@@ -3,6 +3,7 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/PatternMatch.h"
+#include "llvm/Support/NVPTXAddrSpace.h"
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -281,9 +282,8 @@ void Slicer::addConditions() {
 }
 
 static bool hasDynamicSharedMemory(const Module &device) {
-  constexpr unsigned sharedSpace = 3;
   return any_of(device.globals(), [](const GlobalVariable &global) {
-    return global.getAddressSpace() == sharedSpace && global.isDeclaration();
+    return global.getAddressSpace() == NVPTXAS::ADDRESS_SPACE_SHARED && global.isDeclaration();
   });
 }
 

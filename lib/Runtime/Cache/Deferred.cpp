@@ -11,27 +11,22 @@ namespace {
 Recipe recipe_for(const abi::Kernel &kernel, const std::string &target, bool every_form) {
   const abi::Deferred &deferred = *kernel.deferred;
   const std::string_view code(deferred.code.data, deferred.code.size);
-  const auto prepare = [&deferred, code, target, every_form](const Path &scratch) {
+  const auto prepare = [&deferred, code, every_form](const Path &scratch) {
     std::string fields;
     append_field(fields, code);
     for (const abi::Place &place : deferred.places)
       fields += join_fields({place.file, std::to_string(place.line), std::to_string(place.column)});
     write_file(scratch / "kernel", fields);
     write_file(scratch / "empty.cpp", "");
-    std::vector<std::string> arguments = library_flags(target);
-    arguments.insert(arguments.end(), {"empty.cpp", "-fplugin-arg-kernelc-specialize",
-                                       "-fplugin-arg-kernelc-deferred=kernel"});
+    std::vector<std::string> arguments = {"empty.cpp", "-fplugin-arg-kernelc-specialize",
+                                          "-fplugin-arg-kernelc-deferred=kernel"};
     if (!every_form)
       arguments.emplace_back("-fplugin-arg-kernelc-fastest-form");
     return arguments;
   };
-  return {.what = text("kernel '%s' for %s", kernel.name, target.c_str()),
-          .key = {"deferred", digest(code), target, every_form ? "every form" : "fastest form"},
-          .compiler = deferred.compiler,
-          .folder = {},
-          .reads_include_variables = false,
-          .output = "kernel.so",
-          .prepare = prepare};
+  return library_recipe(text("kernel '%s'", kernel.name),
+                        {"deferred", digest(code), every_form ? "every form" : "fastest form"},
+                        deferred.compiler, target, prepare);
 }
 
 /// A library's kernel, whose sites name this module's places.

@@ -82,14 +82,26 @@ std::vector<std::string> other_targets() {
   return targets;
 }
 
-std::vector<std::string> library_flags(const std::string &target) {
+Recipe library_recipe(const std::string &what, std::vector<std::string> key, const Path &compiler,
+                      const std::string &target, decltype(Recipe::prepare) prepare) {
   // Clang has given its own warnings before. kernelc's are about this very code.
   std::vector<std::string> flags = {"-shared", "-s", "-Wno-everything", "-Wl,-z,defs"};
   if (target == "cpu")
     flags.emplace_back("--no-gpu");
   else
     flags.insert(flags.end(), {"--no-cpu", "--arch=" + target});
-  return flags;
+  key.push_back(target);
+  return {.what = what + " for " + target,
+          .key = std::move(key),
+          .compiler = compiler,
+          .folder = {},
+          .reads_include_variables = false,
+          .output = "kernel.so",
+          .prepare = [flags, prepare = std::move(prepare)](const Path &scratch) {
+            std::vector<std::string> arguments = prepare(scratch);
+            arguments.insert(arguments.begin(), flags.begin(), flags.end());
+            return arguments;
+          }};
 }
 
 const abi::Exports &load_cached(const Recipe &recipe) {

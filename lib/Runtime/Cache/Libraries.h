@@ -11,8 +11,10 @@ namespace kc::detail {
 std::string target_of(Device device);
 /// Those of KC_CACHE_TARGETS.
 std::vector<std::string> other_targets();
-/// The arguments of `kernelc build` for such a library, but for its source.
-std::vector<std::string> library_flags(const std::string &target);
+/// For such a library. `what` and `key` leave out the target, and `prepare` gives only the
+/// arguments that name the source and its own flags.
+Recipe library_recipe(const std::string &what, std::vector<std::string> key, const Path &compiler,
+                      const std::string &target, decltype(Recipe::prepare) prepare);
 
 /// Finds or builds it. It stays loaded until the process ends.
 const abi::Exports &load_cached(const Recipe &recipe);

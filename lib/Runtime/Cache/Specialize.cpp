@@ -51,12 +51,11 @@ Recipe recipe_for(const Specialization &request, const std::string &target) {
   const abi::Source &source = *request.source;
   check_release(source.release, request.what.c_str());
   const std::string_view snapshot(source.snapshot.data, source.snapshot.size);
-  const auto prepare = [&request, snapshot, target](const Path &scratch) {
+  const auto prepare = [&request, snapshot](const Path &scratch) {
     const std::vector<std::string_view> parts = split_fields(snapshot);
     const std::string file = "specialization.cpp";
     write_file(scratch / file, "#include \"kernelc-source\"\n" + request.after);
-    std::vector<std::string> arguments = library_flags(target);
-    arguments.insert(arguments.end(), {file, "-Xclang", "-ivfsoverlay", "-Xclang"});
+    std::vector<std::string> arguments = {file, "-Xclang", "-ivfsoverlay", "-Xclang"};
     arguments.push_back(
         write_overlay(scratch, split_fields(parts.at(2)), split_fields(parts.at(3))));
     arguments.push_back("-fplugin-arg-kernelc-header=kernelc-source=" + std::string(parts.at(0)));
@@ -67,13 +66,9 @@ Recipe recipe_for(const Specialization &request, const std::string &target) {
       arguments.emplace_back(flag);
     return arguments;
   };
-  return {.what = request.what + " for " + target,
-          .key = {"kernel", digest(snapshot), request.site, request.words, request.after, target},
-          .compiler = request.compiler,
-          .folder = {},
-          .reads_include_variables = false,
-          .output = "kernel.so",
-          .prepare = prepare};
+  return library_recipe(request.what,
+                        {"kernel", digest(snapshot), request.site, request.words, request.after},
+                        request.compiler, target, prepare);
 }
 
 /// A kernel that an origin has loaded.

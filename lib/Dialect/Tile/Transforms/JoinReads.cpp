@@ -40,9 +40,7 @@ static Value emitPlaces(ImplicitLocOpBuilder &builder, Value tile, unsigned axis
     origin = builder.createOrFold<arith::MinSIOp>(origin, constant(INT64_MAX / extent));
     origin = builder.createOrFold<arith::MulIOp>(origin, constant(extent));
   }
-  const Value iota = IotaOp::create(
-      builder, TileType::get(type.getContext(), type.getExtents(), Element::i32), axis);
-  return mapIndices(builder, type, iota,
+  return mapIndices(builder, type, createIota(builder, type, axis),
                     [&](Value step) { return arith::AddIOp::create(builder, origin, step); });
 }
 

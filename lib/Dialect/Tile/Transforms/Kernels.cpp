@@ -36,6 +36,11 @@ Operation *getEnclosingBody(Operation *op) {
   return op;
 }
 
+Value createIota(ImplicitLocOpBuilder &builder, TileType like, unsigned axis) {
+  return IotaOp::create(builder, TileType::get(like.getContext(), like.getExtents(), Element::i32),
+                        axis);
+}
+
 Value countGroups(ImplicitLocOpBuilder &builder, Value offsets) {
   return arith::SubIOp::create(builder, simt::ExtentOp::create(builder, offsets, 0),
                                arith::ConstantIntOp::create(builder, 1, 64));

@@ -12,11 +12,6 @@ static Value constant(ImplicitLocOpBuilder &builder, int64_t value) {
   return arith::ConstantIntOp::create(builder, value, 32);
 }
 
-static Value createIota(ImplicitLocOpBuilder &builder, TileType like, unsigned axis) {
-  return IotaOp::create(builder, TileType::get(like.getContext(), like.getExtents(), Element::i32),
-                        axis);
-}
-
 Operation *createTake(ImplicitLocOpBuilder &builder, Value source, Value positions) {
   const TileType from = getTileType(source), to = getTileType(positions);
   const Value indices = createMap(builder, to, positions, [&](ValueRange elements) {

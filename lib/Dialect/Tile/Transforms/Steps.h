@@ -17,6 +17,9 @@ inline constexpr int64_t mostOwnCopyBytes = int64_t{160} * 1024;
 mlir::Value createMap(mlir::ImplicitLocOpBuilder &builder, TileType type, mlir::ValueRange tiles,
                       llvm::function_ref<mlir::Value(mlir::ValueRange)> compute);
 
+/// A tile of i32 with the extents of `like`, that counts along `axis`.
+mlir::Value createIota(mlir::ImplicitLocOpBuilder &builder, TileType like, unsigned axis);
+
 mlir::Value countGroups(mlir::ImplicitLocOpBuilder &builder, mlir::Value offsets);
 
 /// Whether any thread gets the same from `op`, in any layout and at any time.
