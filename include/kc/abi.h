@@ -10,13 +10,16 @@ inline constexpr int max_rank = 6, max_tile_rank = 4;
 /// The proofs assume this of a slice's extents, and the launch checks it.
 inline constexpr std::int64_t max_extent = (std::int64_t{1} << 62) - 1;
 inline constexpr int warp_size = 32;
-inline constexpr int max_block_threads = 1024;
+inline constexpr int max_block_threads = 1024, max_cluster_blocks = 8;
 /// The width of the widest memory access, and the alignment that `Entry::aligned` asks for.
 inline constexpr int vector_bytes = 16;
 /// A kernel whose parameters pass the first needs CUDA 12.1.
 inline constexpr int portable_param_bytes = 4096, max_param_bytes = 32'000;
 /// The most that any supported GPU gives a block (Hopper), and the CPU device's limit.
 inline constexpr int max_shared_bytes = 227 * 1024;
+/// Only a grid of up to so many blocks starts early. In a larger one, their waits would cost more
+/// than that gains.
+inline constexpr int max_early_blocks = 1024;
 inline constexpr int max_local_bytes = 512 * 1024;
 
 template <class T> struct Array {
@@ -166,6 +169,13 @@ inline constexpr int tensor_map_bytes = 128, tensor_map_alignment = 64;
 /// A slice with a tensor map has extents from 1 to this, so that 32 bits hold any coordinate.
 inline constexpr std::int64_t max_mapped_extent = std::int64_t{1} << 30;
 
+/// Memory of any contents, through which a launch's blocks pass each other partial sums.
+struct Workspace {
+  void *data;
+  /// A random number, which marks the sums that are ready. The launch leaves no copy of it behind.
+  std::uint64_t key;
+};
+
 /// The kinds of compiled form, slowest first.
 enum class Form : std::uint32_t { general, unaligned, dense, tma };
 
@@ -198,7 +208,7 @@ struct Entry {
   /// If not negative, blocks may come in clusters of two when the pieces along this axis are even.
   std::int32_t paired_axis = -1;
   Array<TensorMap> tensor_maps = {};
-  /// How many consecutive blocks every launch makes a cluster.
+  /// How many consecutive blocks every launch makes a cluster. In a tile kernel, those of one run.
   std::uint32_t cluster_blocks = 1;
   /// Nonzero if it has a barrier for the grid, whose blocks must therefore all be resident.
   std::uint32_t waits_for_grid = 0;
@@ -206,6 +216,12 @@ struct Entry {
   /// Nonzero if it is persistent without a partition. It then takes the extents of the grid that
   /// was asked for, as three 32-bit integers after the tensor maps.
   std::uint32_t takes_grid = 0;
+  /// Nonzero if a grid of up to `max_early_blocks` waits for the previous launch by itself, and so
+  /// may start while that runs.
+  std::uint32_t starts_early = 0;
+  /// If nonzero, it takes a `Workspace` of this many bytes for each block, after the tensor maps.
+  /// It is then persistent, and can use more blocks than there are pieces.
+  std::uint32_t workspace_bytes = 0;
   /// What `--report` says of this form; empty for the CPU.
   const char *report = "";
 };
@@ -361,6 +377,15 @@ void kc_cpu_sanitize_forget(kc::abi::Thread *thread, std::uint32_t claim, std::i
 /// formats are `kc::abi::Scalar`s, with `f32` for tf32. Adds to the four floats or ints at `sum`.
 void kc_cpu_mma(const void *fragments, std::int32_t lane, std::uint32_t a_format,
                 std::uint32_t b_format, void *sum);
+
+/// The same for `m16n8k8` of doubles, with six of those from each lane.
+void kc_cpu_double_mma(const double *fragments, std::int32_t lane, double *sum);
+
+const kc::abi::Workspace *kc_cpu_workspace(kc::abi::Thread *thread);
+/// In a warp's first lane, sets a flag of the workspace to the key; or waits for that, and clears
+/// it.
+void kc_cpu_raise_flag(kc::abi::Thread *thread, std::uint64_t *flag);
+void kc_cpu_take_flag(kc::abi::Thread *thread, std::uint64_t *flag);
 
 // Each of these does what the op of the `simt` dialect with its name does. Copies and products take
 // effect as late as the hardware may let them: when a thread waits for them.

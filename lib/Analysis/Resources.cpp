@@ -19,6 +19,19 @@ static kc::abi::Scalar describeSummed(Type type) {
   return type.isF16() ? f16 : bf16;
 }
 
+RecordLayout::RecordLayout(TypeRange sums) {
+  constexpr int64_t flagBytes = 128;
+  bytes = flagBytes;
+  for (auto [number, type] : llvm::enumerate(sums)) {
+    if (runs.empty() || sums[number - 1] != type ||
+        runs.back().count * simt::getStoredBytes(type) == kc::abi::vector_bytes) {
+      runs.push_back({static_cast<int64_t>(number), 0, bytes});
+      bytes += int64_t{kc::abi::vector_bytes} * kc::abi::warp_size;
+    }
+    ++runs.back().count;
+  }
+}
+
 KernelResources::KernelResources(simt::KernelOp kernel) {
   simt::SharedOp dynamic;
   auto addTensorMap = [&](auto copy, Type summed) {
@@ -40,14 +53,19 @@ KernelResources::KernelResources(simt::KernelOp kernel) {
       sharedBytes = sharedOffsets[op] + simt::getBlockBytes(shared);
     } else if (auto local = dyn_cast<simt::LocalOp>(op)) {
       localBytes += local.getType().getBytes() + local.getAlignment();
+    } else if (auto send = dyn_cast<simt::SendSumsOp>(op)) {
+      record = RecordLayout(send.getSums().getTypes());
     } else if (auto load = dyn_cast<simt::TensorLoadOp>(op)) {
       addTensorMap(load, nullptr);
+    } else if (auto prefetch = dyn_cast<simt::TensorPrefetchOp>(op)) {
+      addTensorMap(prefetch, nullptr);
     } else if (auto store = dyn_cast<simt::TensorStoreOp>(op)) {
       addTensorMap(store, store.getAdds().value_or(nullptr));
     }
     hasBlockCollectives |= simt::spansWarps(op);
     hasWarpCollectives |= simt::isWarpCollective(op);
     takesGrid |= isa<simt::WorkDimOp>(op);
+    startsEarly |= isa<simt::AwaitEarlierOp>(op);
     hasGridBarriers |= simt::isBarrier(op, simt::CollectiveScope::grid);
     capabilities |= simt::getNeededCapabilities(op);
     takesShared |= dynamic || isa<simt::LaunchSharedOp>(op);

@@ -41,8 +41,9 @@ private:
 std::optional<Arguments> ContractReader::getArguments(Attribute attribute, int64_t most) {
   std::optional<Arguments> result;
   const std::string name = "'" + getSpelling(attribute).str() + "'";
-  const bool isHint = llvm::is_contained(
-      {Attribute::Warps, Attribute::Stages, Attribute::FastestFormOnly}, attribute);
+  const bool isHint = llvm::is_contained({Attribute::Warps, Attribute::Stages, Attribute::Split,
+                                          Attribute::Spread, Attribute::FastestFormOnly},
+                                         attribute);
   for (const AnnotateAttr *use : findAttributes(kernel, attribute)) {
     Arguments own{use->getLocation(), {}};
     if ((info.track == kc::abi::Track::tile) != isHint)
@@ -143,6 +144,15 @@ bool ContractReader::read() {
   constexpr int mostStages = 16;
   if (const std::optional<Arguments> stages = getArguments(Attribute::Stages, mostStages))
     info.stages = stages->values[0];
+  if (const std::optional<Arguments> split =
+          getArguments(Attribute::Split, kc::abi::max_cluster_blocks))
+    info.split = split->values.empty() ? 0 : split->values[0];
+  if (const std::optional<Arguments> spread =
+          getArguments(Attribute::Spread, kc::abi::max_cluster_blocks)) {
+    info.spread = spread->values[0];
+    if (info.split)
+      refuse(spread->loc, "a kernel can have 'kc::split' or 'kc::spread', but not both");
+  }
   info.fastestFormOnly = getArguments(Attribute::FastestFormOnly, 0).has_value();
   return isValid;
 }

@@ -15,6 +15,8 @@ void registerPlugin() {
   static const Add<Attribute::LaunchBounds> launchBounds("kc::launch_bounds", "");
   static const Add<Attribute::Warps> warps("kc::warps", "");
   static const Add<Attribute::Stages> stages("kc::stages", "");
+  static const Add<Attribute::Split> split("kc::split", "");
+  static const Add<Attribute::Spread> spread("kc::spread", "");
   static const Add<Attribute::FastestFormOnly> fastestFormOnly("kc::fastest_form_only", "");
   static const Add<Attribute::Device> device("kc::device", "");
 }

@@ -348,6 +348,10 @@ LogicalResult raiseKernel(LLVM::LLVMFuncOp entry, const KernelInfo &info,
     simt::setMark<tile::WarpsMark>(kernel, builder.getI32IntegerAttr(*info.warps));
   if (info.stages)
     simt::setMark<tile::StagesMark>(kernel, builder.getI32IntegerAttr(*info.stages));
+  if (info.split)
+    simt::setMark<tile::SplitMark>(kernel, builder.getI32IntegerAttr(*info.split));
+  if (info.spread)
+    simt::setMark<tile::SpreadMark>(kernel, builder.getI32IntegerAttr(*info.spread));
   kernel.getBody().takeBody(entry.getBody());
   entry.erase();
   return Raiser(kernel, info, objects, importer).run();

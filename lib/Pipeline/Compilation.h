@@ -60,7 +60,7 @@ private:
                                           std::unique_ptr<mlir::Pass> lowering,
                                           llvm::LLVMContext &llvmContext);
   std::vector<std::vector<EntryInfo>> describeEntries(mlir::ModuleOp module) const;
-  void dropSlowerForms(mlir::ModuleOp module) const;
+  PipelineNeeds findNeeds();
   std::vector<KernelFacts> describeKernels();
   std::vector<SiteInfo> describeSites();
   llvm::SmallVector<GPUTarget> getTargets() const;

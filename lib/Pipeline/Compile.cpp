@@ -121,6 +121,8 @@ static EntryInfo describeEntry(simt::KernelOp form) {
   }
   entry.form = static_cast<kc::abi::Form>(tile::getForm(form));
   entry.takesGrid = resources.takesGrid;
+  entry.startsEarly = resources.startsEarly;
+  entry.workspaceBytes = resources.record.bytes * (entry.threads / kc::abi::warp_size);
   entry.tensorMaps = resources.tensorMaps;
   if (const std::optional<ArrayRef<int32_t>> cluster = form.getCluster())
     entry.clusterBlocks = cluster->front();
@@ -209,24 +211,17 @@ static void dropNewerKernels(ModuleOp module, unsigned architecture) {
       form.erase();
 }
 
-void Compilation::dropSlowerForms(ModuleOp module) const {
-  llvm::StringSet<> chosen, kept;
+PipelineNeeds Compilation::findNeeds() {
+  PipelineNeeds needs{llvm::any_of(checked->getOps<simt::KernelOp>(), tile::isTileKernel), {}};
   for (const KernelInfo &kernel : kernels)
     if (options.fastestFormOnly || kernel.fastestFormOnly)
-      chosen.insert(kernel.symbol);
-  for (simt::KernelOp form : llvm::make_early_inc_range(module.getOps<simt::KernelOp>()))
-    if (const StringRef kernel = form.getFormOf().value_or(form.getSymName());
-        !form.getLaunchCheck() && chosen.contains(kernel) && !kept.insert(kernel).second)
-      form.erase();
-}
-
-static bool hasTiles(ModuleOp module) {
-  return llvm::any_of(module.getOps<simt::KernelOp>(), tile::isTileKernel);
+      needs.fastestOnly.insert(kernel.symbol);
+  return needs;
 }
 
 LogicalResult Compilation::startGPUImages(GPUTarget target) {
   OwningOpRef<ModuleOp> forms = derive([&](OpPassManager &passes) {
-    buildGPUPipeline(passes, target.architecture.name(), hasTiles(*checked));
+    buildGPUPipeline(passes, target.architecture.name(), findNeeds());
   });
   if (!forms)
     return failure();
@@ -238,7 +233,6 @@ LogicalResult Compilation::startGPUImages(GPUTarget target) {
   for (simt::KernelOp form : forms->getOps<simt::KernelOp>())
     if (!form.getLaunchCheck())
       own.usages.emplace_back(form);
-  dropSlowerForms(*forms);
   own.entries = describeEntries(*forms);
   BackendJob &job = own.job;
   job.architecture = target.architecture;
@@ -358,11 +352,10 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
     for (simt::KernelOp kernel : checked->getOps<simt::KernelOp>())
       kernel.setSanitized(true);
   OwningOpRef<ModuleOp> forms =
-      derive([&](OpPassManager &passes) { buildCPUPipeline(passes, options, hasTiles(*checked)); });
+      derive([&](OpPassManager &passes) { buildCPUPipeline(passes, options, findNeeds()); });
   if (!forms)
     return std::nullopt;
   dropNewerKernels(*forms, 0);
-  dropSlowerForms(*forms);
   const ImageInfo forCPU{Format::cpu, {}, "", describeEntries(*forms)};
   const std::unique_ptr<llvm::Module> module =
       translate(*forms, createSimtToCPUPass({options.debugInfo}), hostContext);

@@ -48,11 +48,47 @@ static void addOptimizations(OpPassManager &passes) {
   kernels.addPass(simt::createGroupChecksPass());
 }
 
-void buildTilePipeline(OpPassManager &passes, StringRef architecture, TileForms forms) {
+namespace {
+
+/// Leaves only the first form of each of some kernels, with the general form's warnings.
+struct DropSlowerForms : PassWrapper<DropSlowerForms, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(DropSlowerForms)
+
+  explicit DropSlowerForms(llvm::StringSet<> kernels) : kernels(std::move(kernels)) {}
+
+  void runOnOperation() override {
+    llvm::StringMap<simt::KernelOp> fastest;
+    for (simt::KernelOp form :
+         llvm::make_early_inc_range(getOperation().getOps<simt::KernelOp>())) {
+      const StringRef kernel = form.getFormOf().value_or(form.getSymName());
+      if (form.getLaunchCheck() || !kernels.contains(kernel) ||
+          fastest.try_emplace(kernel, form).second)
+        continue;
+      const SmallVector<tile::NoteAttr> known = tile::getNotes(fastest[kernel]);
+      for (const tile::NoteAttr note : tile::getNotes(form))
+        if (!llvm::is_contained(known, note))
+          tile::addNote(fastest[kernel], note.getText(), note.getPlace());
+      form.erase();
+    }
+  }
+
+  llvm::StringSet<> kernels;
+};
+
+} // namespace
+
+static void dropSlowerForms(OpPassManager &passes, const PipelineNeeds &needs) {
+  if (!needs.fastestOnly.empty())
+    passes.addPass(std::make_unique<DropSlowerForms>(needs.fastestOnly));
+}
+
+void buildTilePipeline(OpPassManager &passes, StringRef architecture, TileForms forms,
+                       const PipelineNeeds &needs) {
   passes.addPass(simt::createAttachTargetPass({architecture.str()}));
   passes.addPass(tile::createFindGroupsPass());
   passes.addPass(tile::createUnifyScalarsPass());
   passes.addPass(tile::createCountLoopsPass());
+  passes.addPass(tile::createFormClustersPass());
   passes.addPass(tile::createJoinReadsPass());
   passes.addPass(tile::createFindRunsPass());
   passes.addPass(tile::createNarrowFloatsPass());
@@ -60,6 +96,7 @@ void buildTilePipeline(OpPassManager &passes, StringRef architecture, TileForms 
       {/*dense=*/forms != TileForms::General, /*unaligned=*/forms == TileForms::ForGPU}));
   passes.addPass(tile::createAddTMAFormPass());
   passes.addPass(tile::createChooseCopiesPass());
+  dropSlowerForms(passes, needs);
   passes.addPass(tile::createGroupLoadsPass());
   passes.addPass(tile::createAssignLayoutsPass());
   passes.addPass(tile::createSchedulePass());
@@ -76,25 +113,28 @@ void buildTilePipeline(OpPassManager &passes, StringRef architecture, TileForms 
 }
 
 static void addTargetPasses(OpPassManager &passes, StringRef architecture, TileForms forms,
-                            bool hasTiles) {
-  if (hasTiles)
-    return buildTilePipeline(passes, architecture, forms);
+                            const PipelineNeeds &needs) {
+  if (needs.hasTiles)
+    return buildTilePipeline(passes, architecture, forms, needs);
   passes.addPass(simt::createAttachTargetPass({architecture.str()}));
   passes.addPass(simt::createVerifyLimitsPass());
 }
 
-void buildGPUPipeline(OpPassManager &passes, StringRef architecture, bool hasTiles) {
+void buildGPUPipeline(OpPassManager &passes, StringRef architecture, const PipelineNeeds &needs) {
   addOptimizations(passes);
-  addTargetPasses(passes, architecture, TileForms::ForGPU, hasTiles);
+  addTargetPasses(passes, architecture, TileForms::ForGPU, needs);
   passes.addPass(simt::createNumberSitesPass());
   passes.addPass(simt::createSpecializeSlicesPass());
+  dropSlowerForms(passes, needs);
+  passes.addPass(simt::createStartEarlyPass());
 }
 
-void buildCPUPipeline(OpPassManager &passes, const CompileOptions &options, bool hasTiles) {
+void buildCPUPipeline(OpPassManager &passes, const CompileOptions &options,
+                      const PipelineNeeds &needs) {
   // The CPU gains little from these, but then tests without a GPU run what a GPU would.
   if (!options.debugInfo)
     addOptimizations(passes);
-  addTargetPasses(passes, hopper.name(), TileForms::ForCPU, hasTiles);
+  addTargetPasses(passes, hopper.name(), TileForms::ForCPU, needs);
   passes.addPass(simt::createNumberSitesPass());
 }
 

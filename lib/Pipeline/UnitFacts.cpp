@@ -23,9 +23,9 @@ auto getFields(SliceInfo &of) {
 }
 auto getFields(KernelInfo &of) {
   auto &[name, function, symbol, descriptor, place, track, block, domain, threads, blocks, warps,
-         stages, fastestFormOnly, params, slices] = of;
+         stages, split, spread, fastestFormOnly, params, slices] = of;
   return std::tie(name, function, symbol, descriptor, place, track, block, domain, threads, blocks,
-                  warps, stages, fastestFormOnly, params, slices);
+                  warps, stages, split, spread, fastestFormOnly, params, slices);
 }
 auto getFields(CompileOptions &of) {
   auto &[product, architectures, cpu, gpu, cuda, debug, lines, contract, sanitize, prove, report,

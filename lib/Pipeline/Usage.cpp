@@ -17,12 +17,13 @@ static constexpr unsigned registerGranule = 8;
 static std::string describePath(simt::KernelOp form) {
   SetVector<StringRef> instructions;
   form.walk([&](Operation *op) {
-    instructions.insert(llvm::TypeSwitch<Operation *, StringRef>(op)
-                            .Case([](simt::TensorLoadOp) { return "TMA"; })
-                            .Case([](simt::AsyncCopyOp) { return "cp.async"; })
-                            .Case([](simt::WarpgroupMmaOp) { return "wgmma"; })
-                            .Case([](simt::MmaOp) { return "mma.sync"; })
-                            .Default([](Operation *) { return ""; }));
+    instructions.insert(
+        llvm::TypeSwitch<Operation *, StringRef>(op)
+            .Case([](simt::TensorLoadOp) { return "TMA"; })
+            .Case([](simt::AsyncCopyOp) { return "cp.async"; })
+            .Case([](simt::WarpgroupMmaOp) { return "wgmma"; })
+            .Case<simt::MmaOp, simt::DoubleMmaOp>([](Operation *) { return "mma.sync"; })
+            .Default([](Operation *) { return ""; }));
   });
   instructions.remove("");
   return llvm::join(instructions, ", ");

@@ -39,6 +39,7 @@ struct KernelCall {
   int cluster_blocks = 1;
   /// For `abi::Entry::takes_grid`.
   std::int32_t work[3] = {};
+  abi::Workspace workspace = {};
 };
 
 /// Between any two places that the device can reach.

@@ -25,6 +25,7 @@ add_library(KernelcRuntime STATIC
   Thread.cpp
   Transfer.cpp
   View.cpp
+  Workspace.cpp
   Cache/Cache.cpp
   Cache/Compiler.cpp
   Cache/Deferred.cpp

@@ -6,6 +6,7 @@
 #include "Release.h"
 #include "Shapes.h"
 #include "State.h"
+#include "Workspace.h"
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -123,6 +124,15 @@ private:
   std::unique_ptr<Buffer> copy_;
 };
 
+void enqueue_with_workspace(StreamState &stream, std::span<const Operand> own, KernelCall call) {
+  const Workspace workspace(stream, static_cast<std::size_t>(call.shape.grid[0]) *
+                                        call.form->entry->workspace_bytes);
+  call.workspace = workspace.describe();
+  const Scratch<Operand, 32> operands(own.size() + 1);
+  *std::ranges::copy(own, operands.data()).out = workspace.operand();
+  stream.enqueue({operands.data(), own.size() + 1}, call);
+}
+
 /// False if none of the kernel's forms takes these arguments, unless it `must` launch.
 bool try_launch(StreamState &stream, const Plan &plan, const abi::Kernel &kernel,
                 const void *arguments, Ownership ownership, bool must) {
@@ -168,8 +178,12 @@ bool try_launch(StreamState &stream, const Plan &plan, const abi::Kernel &kernel
     call.cluster_blocks = static_cast<int>(shape.grid[0] * shape.grid[1] * shape.grid[2]);
   else
     call.cluster_blocks = static_cast<int>(form.entry->cluster_blocks);
+  if (tiled && form.entry->cluster_blocks > 1)
+    give_runs_clusters(device, call);
   fresh.clear(stream);
-  if (ownership == Ownership::foreign && fresh.storage())
+  if (form.entry->workspace_bytes != 0)
+    enqueue_with_workspace(stream, checked.operands(), call);
+  else if (ownership == Ownership::foreign && fresh.storage())
     stream.enqueue(std::array{Operand{fresh.storage(), true}}, call);
   else if (ownership == Ownership::foreign && !stream.recording)
     stream.queue->submit_untracked(call);

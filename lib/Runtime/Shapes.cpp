@@ -186,8 +186,18 @@ void make_persistent(const DeviceState &device, KernelCall &call) {
   }
   const Index clusters =
       Index{device.properties.processors} * entry.persistent / call.cluster_blocks;
+  const Index resident = std::max<Index>(clusters, 1) * call.cluster_blocks;
   call.shape.grid[0] =
-      std::min(call.shape.grid[0], std::max<Index>(clusters, 1) * call.cluster_blocks);
+      entry.workspace_bytes != 0 ? resident : std::min(call.shape.grid[0], resident);
+}
+
+void give_runs_clusters(const DeviceState &device, KernelCall &call) {
+  const Index most = device.properties.max_grid.x / call.cluster_blocks;
+  if (call.shape.grid[0] > most)
+    fail(Errc::contract,
+         "tile kernel '%s': there are %ld runs of %d blocks, but the limit of %s is %ld",
+         call.kernel->name, call.shape.grid[0], call.cluster_blocks, device.name.c_str(), most);
+  call.shape.grid[0] *= call.cluster_blocks;
 }
 
 abi::Shape partition_grid(const DeviceState &device, const abi::Kernel &kernel,

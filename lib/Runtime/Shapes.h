@@ -28,4 +28,7 @@ Index count_resident_blocks(const DeviceState &device, const LoadedKernel &loade
 /// Shrinks a grid with a block for each piece to as many blocks as the device runs at once.
 void make_persistent(const DeviceState &device, KernelCall &call);
 
+/// Multiplies a tile kernel's grid by the blocks that share a run.
+void give_runs_clusters(const DeviceState &device, KernelCall &call);
+
 } // namespace kc::detail

@@ -53,6 +53,8 @@ struct Recording {
   std::vector<Operand> operands;
   std::map<const Storage *, std::size_t> positions;
   std::vector<Handle<Storage>> owned;
+  /// The handle of the last launch's workspace, or 0.
+  std::uint64_t workspace = 0;
 };
 
 /// Except for `last_ticket`, the members need the lock of every device involved.
@@ -114,6 +116,10 @@ struct StreamState {
   std::vector<Use> awaited;
   /// Set during a capture.
   Recording *recording = nullptr;
+  /// The last workspace of a launch in an owner's capture.
+  struct {
+    std::uint64_t capture = 0, handle = 0;
+  } captured_workspace;
 };
 
 /// Refuses an operation on pinned memory that is lent to the host.

@@ -1,4 +1,4 @@
 kernelc_library(KernelcTarget
-  Assembler.cpp CudaCalls.cpp DebugTables.cpp DebugVariables.cpp Descriptors.cpp EndlessLoops.cpp
-  LaunchNotes.cpp Ordering.cpp PTX.cpp Unrolling.cpp Widening.cpp
+  Assembler.cpp CudaCalls.cpp DebugTables.cpp DebugVariables.cpp Descriptors.cpp EarlyStart.cpp
+  EndlessLoops.cpp LaunchNotes.cpp Ordering.cpp PTX.cpp Unrolling.cpp Widening.cpp
   MLIR LINK KernelcSupport)

@@ -159,6 +159,7 @@ Error PTXTarget::optimize(Module &module, StringRef libdevice) {
   builder.crossRegisterProxies(loops, functions, components, modules);
   builder.buildPerModuleDefaultPipeline(OptimizationLevel::O3).run(module, modules);
   keepEndlessLoops(module);
+  keepLoadsBehindWaits(module);
   return Error::success();
 }
 

@@ -21,6 +21,8 @@ struct DeviceProperties {
   int max_block_threads;
   int max_shared_bytes;
   std::size_t memory_bytes;
+  /// How many operations on `float` it does in the time of one on `double`.
+  int floats_per_double = 2;
 };
 
 struct MemoryUse {

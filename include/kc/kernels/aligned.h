@@ -5,9 +5,9 @@
 
 namespace kc::detail {
 
-/// The least length of whole vectors that holds `length` elements.
-template <class T> Index aligned_length(Index length) {
-  constexpr Index each = abi::vector_bytes / sizeof(T);
+/// The least length in whole units of `bytes` that holds `length` elements.
+template <class T> Index aligned_length(Index length, Index bytes = abi::vector_bytes) {
+  const Index each = bytes / Index{sizeof(T)};
   return ceil_div(length, each) * each;
 }
 
@@ -25,7 +25,11 @@ void copy_tensor(Stream &stream, const auto &from, Tensor<T, Rank> &to) {
 
 /// New memory for a tensor of these extents, with each row lengthened to whole vectors.
 template <class T, int Rank> Tensor<T, Rank> allocate_aligned(Stream &stream, Extents extents) {
-  extents.along[Rank - 1] = aligned_length<T>(extents.along[Rank - 1]);
+  // The TMA unit loses up to a third of its speed on long rows that straddle cache lines.
+  constexpr Index line_bytes = 128;
+  Index &length = extents.along[Rank - 1];
+  length = aligned_length<T>(
+      length, length * Index{sizeof(T)} > 4 * line_bytes ? line_bytes : abi::vector_bytes);
   return [&]<int... Axes>(std::integer_sequence<int, Axes...>) {
     return stream.allocate<T>(extents.along[Axes]...);
   }(std::make_integer_sequence<int, Rank>());

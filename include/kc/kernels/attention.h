@@ -211,6 +211,10 @@ void launch_attention(Stream &stream, Tensor<T, 4> &out, L &&logsumexp, const Q 
         sight, lengths...);
   };
   const bool large = takes_large_tiles(stream) && q.extent(2) > 64;
+  auto count_waves = [&](Index queries, Index blocks) {
+    return ceil_div(q.extent(0) * q.extent(1) * ceil_div(q.extent(2), queries),
+                    blocks * count_processors(stream));
+  };
   // The largest tiles leave no registers for lengths.
   constexpr bool plain = sizeof...(Lengths) == 0;
   if (widest > 128 && large && plain)
@@ -223,7 +227,8 @@ void launch_attention(Stream &stream, Tensor<T, 4> &out, L &&logsumexp, const Q 
     launch.template operator()<128, 128, 128>();
   else if (widest > 64)
     launch.template operator()<128, 128, 96>();
-  else if (large && plain && !options.causal)
+  else if (large && plain && !options.causal &&
+           10 * count_waves(256, 1) * 256 < 11 * count_waves(64, 2) * 128)
     launch.template operator()<plain ? 256 : 64, plain ? 64 : 128, 64>();
   else
     launch.template operator()<64, 128, 64>();

@@ -121,24 +121,49 @@ template <int K, bool TransposedB, bool InBlocks, class R, class T, int M, int N
     finish_product(c, steps.add_up(0, steps.count()), function, bias...);
 }
 
-template <int K, bool TransposedA, bool TransposedB, class R, class T, int M, int N, class F,
+/// The type in which a tile adds up its terms.
+template <ProductTile Choice, class R, class T>
+using TileSum = std::conditional_t<Choice.adds_doubles, double, ProductSum<R, T>>;
+
+template <ProductTile Choice, bool TransposedA, bool TransposedB, class R, class T>
+using StepsOf = ProductSteps<TileSum<Choice, R, T>, Choice.rows, Choice.columns,
+                             Choice.step_bytes / sizeof(T), TransposedA, TransposedB, T>;
+
+template <ProductTile Choice, bool TransposedA, bool TransposedB, class R, class T, class F,
           class... Bias>
-[[kc::tile_kernel, kc::fastest_form_only]] void aligned_product(TileOut<R, 1, M, N> c,
-                                                                Slice<T, 3> a, Slice<T, 3> b,
-                                                                F function, Slice<Bias>... bias) {
-  const ProductSteps<ProductSum<R, T>, M, N, K, TransposedA, TransposedB, T> steps{
-      a, b, c.index(0), c.index(1), c.index(2)};
-  finish_product(c, steps.add_up(0, steps.count()), function, bias...);
+KC_INLINE void multiply_piece(const TileOut<R, 1, Choice.rows, Choice.columns> &c, Slice<T, 3> a,
+                              Slice<T, 3> b, const F &function, const Slice<Bias> &...bias) {
+  const StepsOf<Choice, TransposedA, TransposedB, R, T> steps{a, b, c.index(0), c.index(1),
+                                                              c.index(2)};
+  finish_product(c, kc::cast<ProductSum<R, T>>(steps.add_up(0, steps.count())), function, bias...);
+}
+
+template <ProductTile Choice, bool TransposedA, bool TransposedB, class R, class T, class F,
+          class... Bias>
+[[kc::tile_kernel, kc::fastest_form_only, kc::split(Choice.cluster)]] void
+aligned_product(TileOut<R, 1, Choice.rows, Choice.columns> c, Slice<T, 3> a, Slice<T, 3> b,
+                F function, Slice<Bias>... bias) {
+  multiply_piece<Choice, TransposedA, TransposedB>(c, a, b, function, bias...);
+}
+
+template <ProductTile Choice, bool TransposedA, bool TransposedB, class R, class T, class F,
+          class... Bias>
+[[kc::tile_kernel, kc::fastest_form_only, kc::split]] void
+streamed_product(TileOut<R, 1, Choice.rows, Choice.columns> c, Slice<T, 3> a, Slice<T, 3> b,
+                 F function, Slice<Bias>... bias) {
+  multiply_piece<Choice, TransposedA, TransposedB>(c, a, b, function, bias...);
 }
 
 /// `shares` is [splits, batch, rows, columns], and each split adds up `each` steps.
-template <int K, bool TransposedA, bool TransposedB, class Sum, class T, int M, int N>
+template <ProductTile Choice, bool TransposedA, bool TransposedB, class Sum, class T>
 [[kc::tile_kernel, kc::fastest_form_only]] void
-split_product(TileOut<Sum, 1, 1, M, N> shares, Slice<T, 3> a, Slice<T, 3> b, Index each) {
-  const ProductSteps<Sum, M, N, K, TransposedA, TransposedB, T> steps{
-      a, b, shares.index(1), shares.index(2), shares.index(3)};
+split_product(TileOut<Sum, 1, 1, Choice.rows, Choice.columns> shares, Slice<T, 3> a, Slice<T, 3> b,
+              Index each) {
+  const StepsOf<Choice, TransposedA, TransposedB, Sum, T> steps{a, b, shares.index(1),
+                                                                shares.index(2), shares.index(3)};
   const Index begin = shares.index(0) * each;
-  shares.store(kc::reshape<1, 1, M, N>(steps.add_up(begin, kc::min(begin + each, steps.count()))));
+  shares.store(kc::reshape<1, 1, Choice.rows, Choice.columns>(
+      kc::cast<Sum>(steps.add_up(begin, kc::min(begin + each, steps.count())))));
 }
 
 template <class R, class Sum, int N, class F, class... Bias>
@@ -161,54 +186,55 @@ void launch_product(Stream &stream, Index splits, Tensor<R, 3> &c, const Tensor<
                     const Tensor<const T, 3> &b, const F &function, const Bias &...bias) {
   using Sum = ProductSum<R, T>;
   constexpr int m = Choice.rows, n = Choice.columns, k = Choice.step_bytes / sizeof(T);
-  if constexpr (Choice.splits) {
+  if constexpr (Choice.sharing == Sharing::launches) {
     const Index steps = ceil_div(a.extent(TransposedA ? 1 : 2), k), each = ceil_div(steps, splits);
     auto shares = stream.allocate<Sum>(ceil_div(steps, each), c.extent(0), c.extent(1),
                                        aligned_length<Sum>(c.extent(2)));
-    stream.launch<split_product<k, TransposedA, TransposedB, Sum, T, m, n>>(
+    stream.launch<split_product<Choice, TransposedA, TransposedB, Sum, T>>(
         kc::partition<1, 1, m, n>(shares), a, b, each);
     stream.launch<join_shares<R, Sum, 512, F, ElementIn<Bias>...>>(kc::partition<1, 1, 512>(c),
                                                                    shares, function, bias...);
   } else {
     AlignedOutput<R, 3> target(stream, c);
-    stream.launch<aligned_product<k, TransposedA, TransposedB, R, T, m, n, F, ElementIn<Bias>...>>(
-        kc::partition<1, m, n>(target.get()), a, b, function, bias...);
+    if constexpr (Choice.sharing == Sharing::stream)
+      stream
+          .launch<streamed_product<Choice, TransposedA, TransposedB, R, T, F, ElementIn<Bias>...>>(
+              kc::partition<1, m, n>(target.get()), a, b, function, bias...);
+    else
+      stream.launch<aligned_product<Choice, TransposedA, TransposedB, R, T, F, ElementIn<Bias>...>>(
+          kc::partition<1, m, n>(target.get()), a, b, function, bias...);
     target.finish();
   }
 }
 
-template <bool TransposedA, bool TransposedB, class R, class T, class F, class... Bias>
+template <const auto &Tiles, bool TransposedA, bool TransposedB, class R, class T, class F,
+          class... Bias>
 void launch_gemm(Stream &stream, Tensor<R, 3> &c, const Tensor<const T, 3> &a,
                  const Tensor<const T, 3> &b, const F &function, const Bias &...bias) {
-  constexpr bool is_scalar = !on_tensor_cores<R, T>;
-  static constexpr auto &tiles = []() -> auto & {
-    if constexpr (is_scalar)
-      return scalar_tiles;
-    else
-      return tensor_core_tiles;
-  }();
+  constexpr bool is_scalar = !on_tensor_cores<R, T> && !Tiles[0].adds_doubles;
   static constexpr auto suits = [](const ProductTile &tile) {
     return (tile.layouts >> (2 * TransposedA + TransposedB) & 1) != 0 &&
-           (sizeof(ProductSum<R, T>) <= 4 || tile.rows <= 64);
+           (!is_scalar || sizeof(ProductSum<R, T>) <= 4 || tile.rows <= 64);
   };
   const Product product{c.extent(0),
                         c.extent(1),
                         c.extent(2),
                         a.extent(TransposedA ? 1 : 2) * Index{sizeof(T)},
                         count_processors(stream),
-                        is_scalar ? 4 : 1};
+                        is_scalar ? 4 : 1,
+                        shares_loops(stream)};
   using Launch = void (*)(Stream &, Index, Tensor<R, 3> &, const Tensor<const T, 3> &,
                           const Tensor<const T, 3> &, const F &, const Bias &...);
   auto find_launch = []<int I>() -> Launch {
-    if constexpr (suits(tiles[I]))
-      return launch_product<tiles[I], TransposedA, TransposedB>;
+    if constexpr (suits(Tiles[I]))
+      return launch_product<Tiles[I], TransposedA, TransposedB>;
     return nullptr;
   };
   const auto launches = [&]<int... I>(std::integer_sequence<int, I...>) {
     return std::array{find_launch.template operator()<I>()...};
-  }(std::make_integer_sequence<int, std::size(tiles)>());
-  const int chosen = product.choose(tiles, suits);
-  launches[chosen](stream, product.count_splits(tiles[chosen]), c, aligned(stream, a),
+  }(std::make_integer_sequence<int, std::size(Tiles)>());
+  const int chosen = product.choose(Tiles, suits);
+  launches[chosen](stream, product.count_splits(Tiles[chosen]), c, aligned(stream, a),
                    aligned(stream, b), function, bias...);
 }
 
@@ -248,11 +274,20 @@ void gemm(Stream &stream, C &c, const A &a, const B &b, const F &function, const
     return with_any_strides.template operator()<false>(left, right);
 
   auto with_both = [&]<bool TransposedA, bool TransposedB>(const auto &first, const auto &second) {
+    if constexpr (std::is_floating_point_v<T>)
+      if (has_fast_doubles(stream))
+        return launch_gemm<double_core_tiles<T>, TransposedA, TransposedB>(
+            stream, out, first, second, function, bias...);
     if constexpr (drifts)
       if (depth > longest_serial_sum)
         return with_any_strides.template operator()<TransposedB>(aligned(stream, first),
                                                                  aligned(stream, second));
-    launch_gemm<TransposedA, TransposedB>(stream, out, first, second, function, bias...);
+    if constexpr (on_tensor_cores<R, T>)
+      launch_gemm<tensor_core_tiles, TransposedA, TransposedB>(stream, out, first, second, function,
+                                                               bias...);
+    else
+      launch_gemm<scalar_tiles, TransposedA, TransposedB>(stream, out, first, second, function,
+                                                          bias...);
   };
   auto with_left = [&]<bool Transposed>(const auto &stored) {
     if (lies_transposed(right))

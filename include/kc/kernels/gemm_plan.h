@@ -13,6 +13,16 @@ namespace layouts {
 inline constexpr unsigned nn = 1, nt = 2, tn = 4, tt = 8, plain_a = nn | nt, all = 15;
 } // namespace layouts
 
+/// How several blocks share the terms of a piece.
+enum class Sharing : std::uint8_t {
+  /// Those of a cluster do, if it has several.
+  cluster,
+  /// By stream-K.
+  stream,
+  /// Each is a run of its own, and another kernel adds their sums.
+  launches
+};
+
 struct ProductTile {
   int rows, columns, step_bytes;
   /// Each that it is compiled for costs a quarter of a second.
@@ -20,68 +30,103 @@ struct ProductTile {
   /// Nanoseconds of a multiprocessor for 128 bytes of the shared axis, and for the rest of a piece;
   /// and of the launches. They are fitted to timings on an H200.
   Index step = 0, finish = 0, start = 0;
-  /// Whether several runs share the terms of each piece, and another kernel adds their sums.
-  bool splits = false;
+  Sharing sharing = Sharing::cluster;
+  int cluster = 1;
+  /// Whether the sum is of `double`, whatever the operands.
+  bool adds_doubles = false;
 };
 
 inline constexpr ProductTile tensor_core_tiles[] = {
-    {16, 64, 512, layouts::plain_a | layouts::tt, 69, 1117, 5665},
-    {16, 128, 256, layouts::plain_a, 118, 1119, 5571},
-    {32, 128, 256, layouts::plain_a | layouts::tt, 154, 778, 5770},
-    {48, 128, 256, layouts::plain_a, 210, 634, 6122},
-    {64, 128, 128, layouts::tn, 224, 193, 7006},
-    {64, 256, 128, layouts::plain_a | layouts::tt, 347, 1038, 5857},
-    {128, 64, 256, layouts::plain_a, 226, 614, 6303},
-    {128, 160, 128, layouts::tn, 418, 1138, 6178},
-    {160, 128, 128, layouts::plain_a, 411, 1551, 5732},
-    {128, 192, 128, layouts::all, 493, 1076, 6102},
-    {128, 256, 128, layouts::all, 646, 1362, 5991},
-    {64, 128, 128, layouts::plain_a | layouts::tt, 200, 533, 9817, true},
-    {128, 128, 128, layouts::plain_a, 348, 883, 9675, true},
-    {128, 192, 128, layouts::tn, 498, 1026, 9549, true}};
+    {16, 64, 512, layouts::plain_a, 79, 631, 6038},
+    {16, 128, 256, layouts::plain_a | layouts::tt, 138, 431, 6086},
+    {32, 128, 256, layouts::plain_a | layouts::tt, 160, 338, 6306},
+    {64, 128, 256, layouts::plain_a | layouts::tn, 209, 675, 6026},
+    {64, 256, 128, layouts::plain_a | layouts::tt, 344, 1021, 5930},
+    {96, 128, 128, layouts::plain_a, 271, 995, 5833},
+    {128, 128, 128, layouts::plain_a | layouts::tn, 337, 757, 6085},
+    {160, 128, 128, layouts::plain_a | layouts::tn, 404, 1500, 5807},
+    {208, 128, 128, layouts::plain_a, 526, 2259, 5748},
+    {128, 192, 128, layouts::all, 481, 1077, 6179},
+    {128, 256, 128, layouts::plain_a, 625, 1462, 5960},
+    {16, 64, 256, layouts::plain_a | layouts::tt, 143, 352, 6984, Sharing::cluster, 4},
+    {64, 64, 256, layouts::plain_a, 212, 2960, 4272, Sharing::cluster, 2},
+    {64, 256, 128, layouts::plain_a, 354, 943, 7406, Sharing::stream},
+    {128, 192, 128, layouts::plain_a | layouts::tn, 498, 1013, 7309, Sharing::stream},
+    {128, 256, 128, layouts::all, 647, 1146, 7382, Sharing::stream},
+    {64, 128, 128, layouts::all, 319, 0, 9191, Sharing::launches}};
+
+/// For `float` and `double` on a GPU whose tensor cores add doubles as fast as its other units add
+/// floats.
+template <class T>
+inline constexpr ProductTile double_core_tiles[] = {
+    {16, 64, 256, layouts::plain_a, 800 / sizeof(T), 100, 8500, Sharing::stream, 1, true},
+    {32, 64, 256, layouts::plain_a, 1300 / sizeof(T), 100, 10500, Sharing::stream, 1, true},
+    {64, 64, 128, layouts::plain_a, 2600 / sizeof(T), 250, 10000, Sharing::stream, 1, true},
+    {128, 128, 256, layouts::plain_a, 9000 / sizeof(T), 1400, 10000, Sharing::stream, 1, true},
+    {16, 64, 256, layouts::plain_a, 1550 / sizeof(T), 0, 9000, Sharing::launches, 1, true}};
 
 inline constexpr ProductTile scalar_tiles[] = {
     {64, 64, 128, layouts::plain_a, 930, 1000, 6000},
     {128, 128, 128, layouts::plain_a, 3400, 3000, 6000},
-    {16, 64, 256, layouts::plain_a, 400, 1000, 9000, true},
-    {64, 64, 128, layouts::plain_a, 930, 1000, 9000, true}};
+    {16, 64, 256, layouts::plain_a, 400, 1000, 9000, Sharing::launches},
+    {64, 64, 128, layouts::plain_a, 930, 1000, 9000, Sharing::launches}};
 
 struct Product {
   Index batch, rows, columns, depth_bytes, processors;
   /// How many blocks a multiprocessor needs to be busy.
   Index blocks;
+  /// Whether the device's forms heed `kc::split`.
+  bool shares_loops;
 
   Index count_pieces(const ProductTile &tile) const {
     return batch * ceil_div(rows, tile.rows) * ceil_div(columns, tile.columns);
   }
 
-  /// As many as fill the device, if each still has some steps to go.
+  /// For `Sharing::launches`: as many as fill the device, if each still has some steps to go.
   Index count_splits(const ProductTile &tile) const {
     const Index steps = ceil_div(depth_bytes, tile.step_bytes);
     const Index most =
-        tile.splits
-            ? kc::min(kc::min(blocks * processors / count_pieces(tile), steps / 2), Index{32})
-            : 1;
+        kc::min(kc::min(blocks * processors / count_pieces(tile), steps / 2), Index{32});
     return ceil_div(steps, ceil_div(steps, kc::max(most, Index{1})));
+  }
+
+  /// The nanoseconds for which the busiest multiprocessor works.
+  double estimate_computing(const ProductTile &tile) const {
+    const Index pieces = count_pieces(tile), steps = ceil_div(depth_bytes, tile.step_bytes);
+    auto time = [&](Index waves, Index own_steps) {
+      return double(waves) *
+             (double(own_steps) * double(tile.step * tile.step_bytes) / 128 + double(tile.finish));
+    };
+    const Index sharers = tile.sharing == Sharing::launches ? count_splits(tile)
+                          : shares_loops                    ? tile.cluster
+                                                            : 1;
+    // Clusters of over two blocks leave some multiprocessors of each group unused.
+    const Index usable = tile.cluster > 2 ? kc::max(processors * 10 / 11, Index{1}) : processors;
+    const double whole = time(ceil_div(pieces * sharers, usable), ceil_div(steps, sharers));
+    if (tile.sharing != Sharing::stream || !shares_loops || pieces % processors == 0)
+      return whole;
+    constexpr Index most_sharers = 8, hand_over = 1500;
+    const Index quota =
+        kc::max(ceil_div(pieces % processors * steps, processors), ceil_div(steps, most_sharers));
+    return kc::min(whole, time(pieces / processors, steps) + time(1, quota) +
+                              double(hand_over * (1 + steps / quota)));
   }
 
   /// In nanoseconds.
   double estimate(const ProductTile &tile) const {
-    const Index splits = count_splits(tile),
-                waves = ceil_div(count_pieces(tile) * splits, processors);
-    const Index steps =
-        ceil_div(ceil_div(depth_bytes, tile.step_bytes), splits) * tile.step_bytes / 128;
     // What a multiprocessor moves in a nanosecond: of the tensors, and of the splits' sums.
     constexpr double bytes = 33, summed_bytes = 22;
     const double share = double(batch) / double(processors),
                  outputs = share * double(rows) * double(columns);
-    const double computing = double(waves) * double(steps * tile.step + tile.finish);
+    const double computing = estimate_computing(tile);
     const double moving =
         (share * double(depth_bytes) * double(rows + columns) + 2 * outputs) / bytes;
     // The longer of the two hides most of the other.
     const double both = __builtin_sqrt(__builtin_hypot(computing * computing, moving * moving));
     return double(tile.start) + both +
-           (tile.splits ? 4 * outputs * double(splits) / summed_bytes : 0);
+           (tile.sharing == Sharing::launches
+                ? 4 * outputs * double(count_splits(tile)) / summed_bytes
+                : 0);
   }
 
   /// The position of the fastest among the `tiles` that `suits`.

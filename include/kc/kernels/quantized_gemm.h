@@ -31,6 +31,77 @@ template <class T, class W, int M, int N>
                                                 begin, kc::min(begin + each, scales.extent(0)))));
 }
 
+/// Puts each step's terms in the order in which `unpack_in_pairs` gives the digits.
+template <class T, int M>
+[[kc::tile_kernel]] void order_in_pairs(TileOut<T, M, scaled_terms> to, Slice<T, 2> from) {
+  to.store(kc::reshape<M, scaled_terms>(
+      kc::transpose(kc::reshape<4 * M, 8, 4>(kc::load_like(from, to)))));
+}
+
+/// `digit - 8`, as [columns, terms]. Digits `i` and `i + 4` of a word become the last bits of two
+/// 16-bit floats with one mask, and each thread's operands come from whole words.
+template <class T, class W, int N>
+KC_INLINE auto unpack_in_pairs(const Tile<W, scaled_terms / 8, N> &words) {
+  // The least power of two whose last bit counts 1.
+  constexpr float base = std::is_same_v<T, bf16> ? 128 : 1024;
+  constexpr std::uint32_t bits = std::is_same_v<T, bf16> ? 0x4300 : 0x6400;
+  const auto pairs = kc::map(
+      [](W word, int shift) {
+        return (std::uint32_t(word) >> shift & 0x000f000fU) | bits * 0x10001U;
+      },
+      kc::reshape<N, 4, 1, 4>(kc::transpose(words)), kc::iota<0, 4, 1>() * 4);
+  return kc::bit_cast<T>(kc::reshape<N, scaled_terms / 2>(pairs)) - T(base + 8);
+}
+
+/// With few rows, it is cheaper to scale each step's sum than its weights. `a` is in pairs.
+template <class T, class W, int M, int N>
+KC_INLINE void multiply_few_rows(const TileOut<T, M, N> &c, Slice<T, 2> a, Slice<W, 2> words,
+                                 Slice<T, 2> scales) {
+  Tile<float, N, M> sum;
+  for (Index k = 0; k < scales.extent(0); ++k)
+    sum +=
+        kc::mma(unpack_in_pairs<T>(kc::load<scaled_terms / 8, N>(words, k, c.index(1))),
+                kc::transpose(kc::load<M, scaled_terms>(a, c.index(0), k)), Tile<float, N, M>()) *
+        kc::cast<float>(kc::transpose(kc::load<1, N>(scales, k, c.index(1))));
+  c.store(kc::cast<T>(kc::transpose(sum)));
+}
+
+template <int Blocks, class T, class W, int M, int N>
+[[kc::tile_kernel, kc::split(Blocks)]] void
+clustered_4bit_product(TileOut<T, M, N> c, Slice<T, 2> a, Slice<W, 2> words, Slice<T, 2> scales) {
+  multiply_few_rows(c, a, words, scales);
+}
+
+template <class T, class W, int M, int N>
+[[kc::tile_kernel, kc::split]] void streamed_4bit_product(TileOut<T, M, N> c, Slice<T, 2> a,
+                                                          Slice<W, 2> words, Slice<T, 2> scales) {
+  multiply_few_rows(c, a, words, scales);
+}
+
+/// For up to 16 rows, on a device that heeds `kc::split`.
+template <class T, class W>
+void launch_few_rows(Stream &stream, Tensor<T, 2> c, const Tensor<const T, 2> &a,
+                     const Tensor<const W, 2> &words, const Tensor<const T, 2> &scales) {
+  constexpr int m = 16;
+  auto paired = stream.allocate<T>(a.extent(0), scales.extent(0) * scaled_terms);
+  stream.launch<order_in_pairs<T, m>>(kc::partition<m, scaled_terms>(paired), a);
+  const Index pieces = ceil_div(c.extent(1), 128), processors = count_processors(stream);
+  // A cluster hands its sums over sooner, but a long loop gains more from all multiprocessors.
+  const bool is_short = scales.extent(0) <= 64;
+  if (5 * pieces <= processors)
+    stream.launch<clustered_4bit_product<4, T, W, m, 128>>(kc::partition<m, 128>(c), paired, words,
+                                                           scales);
+  else if (2 * pieces <= processors && is_short)
+    stream.launch<clustered_4bit_product<2, T, W, m, 128>>(kc::partition<m, 128>(c), paired, words,
+                                                           scales);
+  else if (pieces <= processors)
+    stream.launch<streamed_4bit_product<T, W, m, 128>>(kc::partition<m, 128>(c), paired, words,
+                                                       scales);
+  else
+    stream.launch<streamed_4bit_product<T, W, m, 256>>(kc::partition<m, 256>(c), paired, words,
+                                                       scales);
+}
+
 } // namespace detail
 
 namespace kernels {
@@ -123,7 +194,10 @@ void gemm_4bit(Stream &stream, C &&c, const A &a, const Words &words, const Scal
     stream.launch<KC_DEDUCE(detail::join_shares)>(kc::partition<1, 1, 512>(call.fold<3>("c", c)),
                                                   shares, detail::Unchanged());
   };
-  if (rows <= 16)
+  if (rows <= 16 && detail::shares_loops(stream))
+    detail::launch_few_rows(stream, call.fold<2>("c", c), call.fold<2>("a", a),
+                            call.fold<2>("words", words), call.fold<2>("scales", scales));
+  else if (rows <= 16)
     split.template operator()<16, 128>(2);
   else if (rows <= 64 || 2 * ceil_div(rows, 256) * ceil_div(columns, 128) <= processors)
     split.template operator()<64, 128>(1);

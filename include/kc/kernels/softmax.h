@@ -37,8 +37,9 @@ template <class T, class Total> KC_INLINE T shares_of(const Total &total, const 
 namespace kernels {
 
 /// For rows that fit in a tile.
-template <class T, int Rows, int Width>
-[[kc::tile_kernel]] void softmax_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x) {
+template <class T, int Rows, int Width, int Blocks = 1>
+[[kc::tile_kernel, kc::spread(Blocks)]] void softmax_kernel(TileOut<T, Rows, Width> out,
+                                                            Slice<T, 2> x) {
   using Real = detail::Computed<T>;
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == x.extent(1) && x.extent(1) <= Width);
   kc::may_alias(x, out);

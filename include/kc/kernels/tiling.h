@@ -56,6 +56,17 @@ inline Index count_processors(const Stream &stream) {
   return stream.device().is_gpu() ? stream.device().properties().processors : 4;
 }
 
+/// Whether the device has clusters and TMA, and so heeds `kc::split`. The CPU device does.
+inline bool shares_loops(const Stream &stream) {
+  return !stream.device().is_gpu() || stream.device().properties().arch >= 90;
+}
+
+/// Whether the tensor cores add doubles faster than the other units add floats, as on an H100.
+inline bool has_fast_doubles(const Stream &stream) {
+  const DeviceProperties &device = stream.device().properties();
+  return device.arch == 90 && device.floats_per_double <= 2;
+}
+
 /// Into how many pieces to cut each row, so that a few long rows still occupy the device.
 inline Index count_pieces(Index rows, Index columns, Index most) {
   constexpr Index enough_runs = 16384, least_piece = Index{4} * chunk_width;

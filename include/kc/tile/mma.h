@@ -43,8 +43,8 @@ KC_INLINE float round_to_tf32(float value) {
 } // namespace detail
 
 /// `a @ b + sum` on the last two axes; the others broadcast to those of `sum`. Operands of 16-bit
-/// or 8-bit floats, or bytes with an `int` sum, use the tensor cores. Others are converted to the
-/// type of `sum`.
+/// or 8-bit floats, bytes with an `int` sum, and any with a `double` sum use the tensor cores.
+/// Others are converted to the type of `sum`.
 template <detail::AnyTile A, detail::AnyTile B, class T, int... Extents>
 KC_INLINE Tile<T, Extents...> mma(const A &a, const B &b, const Tile<T, Extents...> &sum) {
   using X = detail::Multiplied<detail::ElementOf<A>, detail::ElementOf<B>>;
@@ -56,6 +56,9 @@ KC_INLINE Tile<T, Extents...> mma(const A &a, const B &b, const Tile<T, Extents.
                       sizeof(X) == 2) ||
                      (std::is_same_v<Wide, int> && detail::is_byte<X> && detail::is_byte<Y>))
     return kc::cast<T>(detail::multiply(kc::cast<X>(a), kc::cast<Y>(b), kc::cast<Wide>(sum)));
+  else if constexpr (std::is_same_v<T, double> && std::is_same_v<X, float> &&
+                     std::is_same_v<Y, float>)
+    return detail::multiply(a, b, sum);
   else
     return kc::cast<T>(detail::multiply(kc::cast<Wide>(a), kc::cast<Wide>(b), kc::cast<Wide>(sum)));
 }

@@ -6,6 +6,21 @@
 
 namespace kernelc {
 
+/// How a warp's partial sums lie in a record of the workspace, behind its flag.
+struct RecordLayout {
+  /// Some sums of one type, for which each lane has 16 bytes from `offset` on.
+  struct Run {
+    int64_t first, count, offset;
+  };
+
+  RecordLayout() = default;
+  explicit RecordLayout(mlir::TypeRange sums);
+
+  llvm::SmallVector<Run> runs;
+  /// 0 if the kernel has no workspace.
+  int64_t bytes = 0;
+};
+
 struct KernelResources {
   explicit KernelResources(simt::KernelOp kernel);
 
@@ -24,6 +39,9 @@ struct KernelResources {
   bool hasGridBarriers = false;
   /// Whether it has a `simt.work_dim`.
   bool takesGrid = false;
+  /// Whether it has a `simt.await_earlier`.
+  bool startsEarly = false;
+  RecordLayout record;
   /// What a target must have to run it.
   simt::Capability capabilities = simt::Capability::none;
   /// The oldest GPU that can run the kernel's inline PTX; 0 if it has none.

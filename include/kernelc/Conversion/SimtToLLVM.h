@@ -23,6 +23,14 @@ protected:
   virtual mlir::Value getSharedMemory() = 0;
   /// Where block `rank` of the cluster has what this one has at `address`.
   virtual mlir::Value getInBlock(mlir::Value address, mlir::Value rank) = 0;
+  /// As an i32.
+  virtual mlir::Value getLane() = 0;
+  /// The address of the launch's `kc::abi::Workspace`.
+  virtual mlir::Value getWorkspace() = 0;
+  /// For a whole warp: releases its stores by setting `flag` to `key`; or waits for that, acquires,
+  /// and clears the flag.
+  virtual void raiseFlag(mlir::Operation *op, mlir::Value flag, mlir::Value key) = 0;
+  virtual void takeFlag(mlir::Operation *op, mlir::Value flag, mlir::Value key) = 0;
   /// For a `simt.distinct` store of 16 bytes.
   virtual void createWideStore(simt::AtomicStoreOp store, mlir::Value address) = 0;
   virtual unsigned getGlobalAddressSpace() const { return 0; }
@@ -86,6 +94,13 @@ private:
   void lowerChecks(llvm::ArrayRef<simt::CheckOp> checks, bool failsInPlace);
   void lowerAllChecks();
   mlir::LogicalResult lowerOp(mlir::Operation *op);
+
+  // Workspace.cpp
+  /// The record's address, and the launch's key.
+  std::pair<mlir::Value, mlir::Value> getRecord(mlir::Value number);
+  mlir::Value getLanesPart(mlir::Value record);
+  void lowerSend(simt::SendSumsOp send);
+  void lowerReceive(simt::ReceiveSumsOp receive);
 
   llvm::DenseMap<mlir::Value, Buffer> buffers;
   /// The buffers that have a scope: those that may change.

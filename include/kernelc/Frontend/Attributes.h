@@ -15,6 +15,8 @@ enum class Attribute : std::uint8_t {
   LaunchBounds,
   Warps,
   Stages,
+  Split,
+  Spread,
   FastestFormOnly,
   Device
 };

@@ -73,6 +73,8 @@ struct KernelInfo {
   std::optional<int32_t> minBlocks;
   /// Of a tile kernel, if its author chose.
   std::optional<int32_t> warps, stages;
+  /// The blocks of a cluster. A `split` of 0 asks for stream-K.
+  std::optional<int32_t> split, spread;
   bool fastestFormOnly = false;
   std::vector<ParamInfo> params;
   std::vector<SliceInfo> slices;

@@ -34,6 +34,8 @@ struct EntryInfo {
   bool waitsForGrid = false;
   kc::abi::Form form = kc::abi::Form::general;
   bool takesGrid = false;
+  bool startsEarly = false;
+  uint32_t workspaceBytes = 0;
   std::string report;
   std::vector<SharedArrayInfo> sharedArrays;
 };

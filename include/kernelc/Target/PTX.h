@@ -64,6 +64,9 @@ void chooseUnrollCounts(llvm::PassBuilder &builder);
 /// Gives each loop that has no effect and no result an instruction that ptxas must keep.
 void keepEndlessLoops(llvm::Module &module);
 
+/// In each kernel that waits for earlier launches, makes the loads of inputs follow that wait.
+void keepLoadsBehindWaits(llvm::Module &module);
+
 /// Takes each bf16 of a vector to float in one instruction.
 void widenPackedHalves(llvm::Module &module);
 

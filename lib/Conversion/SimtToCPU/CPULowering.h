@@ -21,6 +21,9 @@ private:
   void createFailure(mlir::Value site, mlir::Value index, mlir::Value extent) override;
   void createReturn() override;
   mlir::Value getInBlock(mlir::Value address, mlir::Value rank) override;
+  mlir::Value getWorkspace() override;
+  void raiseFlag(mlir::Operation *op, mlir::Value flag, mlir::Value key) override;
+  void takeFlag(mlir::Operation *op, mlir::Value flag, mlir::Value key) override;
   void createWideStore(simt::AtomicStoreOp store, mlir::Value address) override;
   mlir::LogicalResult lowerTargetOp(mlir::Operation *op) override;
   mlir::LogicalResult lowerLibraryOp(mlir::Operation *op) override;
@@ -34,7 +37,7 @@ private:
   mlir::Value getThread() { return function.getArgument(1); }
   mlir::Value getSite(mlir::Operation *op);
   mlir::Value loadId(mlir::Type type, size_t array, simt::Axis axis);
-  mlir::Value getLane();
+  mlir::Value getLane() override;
   /// Waits for the warp, and gives the address of each lane's `values`, packed in lane order.
   mlir::Value gather(mlir::Operation *op, mlir::ValueRange values);
   mlir::LogicalResult lowerMatrixOp(mlir::Operation *op);
@@ -48,7 +51,8 @@ private:
   /// The `kc::abi::Scalar` of an operand of the tensor cores, as an i32.
   mlir::Value getFormat(simt::MatrixFormat format);
   void lowerLoadMatrix(simt::LoadMatrixOp op);
-  void lowerMma(simt::MmaOp op);
+  /// For a product whose last four operands are its sum. `formats` go to `function` before that.
+  void lowerMma(mlir::Operation *op, llvm::StringRef function, mlir::ValueRange formats);
   mlir::Value lowerShuffle(simt::ShuffleOp shuffle);
   mlir::Value lowerBallot(simt::BallotOp ballot);
   mlir::Value lowerMatch(simt::MatchOp match);

@@ -38,6 +38,20 @@ void CPULowering::replaceWithPassed(Operation *op) {
                     }));
 }
 
+Value CPULowering::getWorkspace() {
+  return call("kc_cpu_workspace", getPointerType(), getThread()).getResult();
+}
+
+void CPULowering::raiseFlag(Operation *op, Value flag, Value) {
+  gather(op, {});
+  call("kc_cpu_raise_flag", nullptr, {getThread(), flag});
+}
+
+void CPULowering::takeFlag(Operation *op, Value flag, Value) {
+  call("kc_cpu_take_flag", nullptr, {getThread(), flag});
+  gather(op, {});
+}
+
 void CPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp op) {
   const bool isLeftShared = op.getALayout().has_value();
   const simt::MatrixLayoutAttr right = op.getBLayout(), left = op.getALayout().value_or(right);

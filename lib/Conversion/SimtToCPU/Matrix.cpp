@@ -45,18 +45,19 @@ Value CPULowering::getFormat(simt::MatrixFormat format) {
   return constant(static_cast<int64_t>(scalars[static_cast<size_t>(format)]), 32);
 }
 
-void CPULowering::lowerMma(simt::MmaOp op) {
-  const Value fragments = gather(op, op->getOperands().drop_back(op.getSum().size()));
+void CPULowering::lowerMma(Operation *op, StringRef function, ValueRange formats) {
+  const unsigned sums = op->getNumResults();
+  const int64_t bytes = simt::getStoredBytes(op->getResult(0).getType());
+  SmallVector<Value> arguments{gather(op, op->getOperands().drop_back(sums)), getLane()};
   // The gather has read its buffer, which can now hold the sums.
-  for (auto [position, value] : llvm::enumerate(op.getSum()))
+  for (auto [position, value] : llvm::enumerate(op->getOperands().take_back(sums)))
     LLVM::StoreOp::create(builder, loc, value,
-                          offsetBy(gatherBuffer, static_cast<int64_t>(4 * position)));
-  call(
-      "kc_cpu_mma", nullptr,
-      {fragments, getLane(), getFormat(op.getAFormat()), getFormat(op.getBFormat()), gatherBuffer});
+                          offsetBy(gatherBuffer, bytes * static_cast<int64_t>(position)));
+  llvm::append_range(arguments, formats);
+  arguments.push_back(gatherBuffer);
+  call(function, nullptr, arguments);
   builder.replaceOp(op, llvm::map_to_vector(op->getResults(), [&](OpResult result) {
-                      return load(result.getType(), gatherBuffer,
-                                  int64_t{4} * result.getResultNumber());
+                      return load(result.getType(), gatherBuffer, bytes * result.getResultNumber());
                     }));
 }
 
@@ -82,7 +83,10 @@ LogicalResult CPULowering::lowerMatrixOp(Operation *op) {
             op, call("kc_cpu_async_wait", nullptr, {getThread(), constant(wait.getPending(), 32)}));
       })
       .Case([&](simt::LoadMatrixOp load) { lowerLoadMatrix(load); })
-      .Case([&](simt::MmaOp mma) { lowerMma(mma); })
+      .Case([&](simt::MmaOp mma) {
+        lowerMma(op, "kc_cpu_mma", {getFormat(mma.getAFormat()), getFormat(mma.getBFormat())});
+      })
+      .Case([&](simt::DoubleMmaOp) { lowerMma(op, "kc_cpu_double_mma", {}); })
       .Default([&](Operation *) { known = succeeded(lowerHopperOp(op)); });
   return success(known);
 }

@@ -119,6 +119,14 @@ LogicalResult KernelLowering::lowerOp(Operation *op) {
               builder.createOrFold<LLVM::AddrSpaceCastOp>(loc, getPointerType(), pointer));
         builder.replaceOp(op, pointer);
       })
+      .Case([&](simt::RemoteLoadOp load) {
+        const Value own = getAddress(load.getBuffer(), {}, load.getOffset());
+        builder.replaceOpWithNewOp<LLVM::LoadOp>(op, load.getType(),
+                                                 getInBlock(own, load.getRank()),
+                                                 simt::getStoredBytes(load.getType()));
+      })
+      .Case([&](simt::SendSumsOp send) { lowerSend(send); })
+      .Case([&](simt::ReceiveSumsOp receive) { lowerReceive(receive); })
       .Case([&](simt::FenceOp fence) {
         builder.replaceOpWithNewOp<LLVM::FenceOp>(op, fence.getOrdering(),
                                                   getSyncScope(fence.getScope()));

@@ -219,14 +219,17 @@ void KernelLowering::lowerAccess(simt::AccessOpInterface access) {
 
   // Barriers and atomics get no scopes, so they go on ordering every buffer.
   const LLVM::AliasScopeAttr own = buffers[access.getBuffer()].scope;
-  if (own && scoped.size() > 1 && isa<simt::LoadOp, simt::StoreOp>(access)) {
+  // Those of an input's loads still count once a kernel that starts early has lost `invariant`.
+  if ((own || memory == simt::Memory::input) && isa<simt::LoadOp, simt::StoreOp>(access)) {
     SmallVector<Attribute> others;
     for (const Value other : scoped)
       if (!simt::mayAlias(other, access.getBuffer()))
         others.push_back(buffers[other].scope);
     auto annotated = cast<LLVM::AliasAnalysisOpInterface>(lowered);
-    annotated.setAliasScopes(builder.getArrayAttr(own));
-    annotated.setNoAliasScopes(builder.getArrayAttr(others));
+    if (own)
+      annotated.setAliasScopes(builder.getArrayAttr(own));
+    if (!others.empty())
+      annotated.setNoAliasScopes(builder.getArrayAttr(others));
   }
   builder.replaceOp(access, result ? ValueRange(result) : ValueRange(lowered->getResults()));
 }

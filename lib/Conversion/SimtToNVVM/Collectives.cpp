@@ -16,10 +16,10 @@ static int64_t getRunMask(Operation *collective) {
   return (int64_t{1} << simt::getLanes(collective)) - 1;
 }
 
+Value GPULowering::getLane() { return NVVM::LaneIdOp::create(builder, loc, builder.getI32Type()); }
+
 Value GPULowering::getFirstLane(Operation *collective) {
-  return arith::AndIOp::create(builder, loc,
-                               NVVM::LaneIdOp::create(builder, loc, builder.getI32Type()),
-                               constant(-simt::getLanes(collective), 32));
+  return arith::AndIOp::create(builder, loc, getLane(), constant(-simt::getLanes(collective), 32));
 }
 
 Value GPULowering::getLanes(simt::CollectiveOpInterface collective) {

@@ -20,6 +20,10 @@ private:
   mlir::Value getParamAddress(unsigned param) override { return function.getArgument(param); }
   mlir::Value getSharedMemory() override;
   mlir::Value getInBlock(mlir::Value address, mlir::Value rank) override;
+  mlir::Value getLane() override;
+  mlir::Value getWorkspace() override;
+  void raiseFlag(mlir::Operation *op, mlir::Value flag, mlir::Value key) override;
+  void takeFlag(mlir::Operation *op, mlir::Value flag, mlir::Value key) override;
   void createWideStore(simt::AtomicStoreOp store, mlir::Value address) override;
   unsigned getGlobalAddressSpace() const override { return globalSpace; }
   llvm::StringRef getSyncScope(simt::Scope scope) const override;
@@ -51,6 +55,7 @@ private:
   void replaceWithIntrinsic(mlir::Operation *op, const llvm::Twine &name,
                             mlir::ValueRange arguments);
   void lowerAsyncCopy(simt::AsyncCopyOp copy);
+  void lowerDoubleMma(simt::DoubleMmaOp mma);
   void lowerPair(simt::PairOp pair);
   void lowerAtomicRun(simt::AtomicRunOp run);
 

@@ -32,6 +32,26 @@ Value GPULowering::getTensorMap(Operation *copy) {
   return getParamAddress(kernel.getParamSizes().size() + resources.tensorMapNumbers.lookup(copy));
 }
 
+Value GPULowering::getWorkspace() {
+  return getParamAddress(kernel.getParamSizes().size() + resources.tensorMaps.size());
+}
+
+void GPULowering::raiseFlag(Operation *, Value flag, Value key) {
+  createAssembly(nullptr,
+                 "{\n\t.reg .pred %first;\n\tbar.warp.sync -1;\n\tsetp.eq.u32 %first, $2, 0;"
+                 "\n\t@%first st.release.gpu.global.u64 [$0], $1;\n\t}",
+                 "l,l,r,~{memory}", {flag, key, getLane()});
+}
+
+void GPULowering::takeFlag(Operation *, Value flag, Value key) {
+  createAssembly(nullptr,
+                 "{\n\t.reg .pred %test;\n\t.reg .b64 %seen;\nagain:"
+                 "\n\tld.acquire.gpu.global.u64 %seen, [$0];\n\tsetp.ne.u64 %test, %seen, $1;"
+                 "\n\t@%test bra again;\n\tbar.warp.sync -1;\n\tsetp.eq.u32 %test, $2, 0;"
+                 "\n\t@%test st.relaxed.gpu.global.u64 [$0], 0;\n\t}",
+                 "l,l,r,~{memory}", {flag, key, getLane()});
+}
+
 /// One statement, so that nothing that writes its registers can come between the fence and a step.
 void GPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp mma) {
   const size_t sums = mma.getNumResults();
@@ -156,6 +176,14 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
                      2 + rank, load.getMulticast() ? ", 3" : ""),
              operands);
       })
+      .Case([&](simt::TensorPrefetchOp prefetch) {
+        SmallVector<Value> operands{getTensorMap(op)};
+        llvm::append_range(operands, llvm::reverse(prefetch.getStart()));
+        const size_t rank = prefetch.getStart().size();
+        emit(formatv("cp.async.bulk.prefetch.tensor.{0}d.L2.global [$0, {1}];", rank,
+                     listOperands(1, rank)),
+             operands);
+      })
       .Case([&](simt::TensorStoreOp store) {
         const size_t rank = store.getStart().size();
         emit(
@@ -216,6 +244,10 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
       .Case([&](simt::SetRegistersOp set) {
         emit(formatv("setmaxnreg.{0}.sync.aligned.u32 {1};", set.getGrow() ? "inc" : "dec",
                      set.getCount()));
+      })
+      .Case([&](simt::AwaitEarlierOp) { replaceWithIntrinsic(op, "griddepcontrol.wait", {}); })
+      .Case([&](simt::AdmitNextOp) {
+        replaceWithIntrinsic(op, "griddepcontrol.launch.dependents", {});
       })
       .Case([&](simt::ElectOp) {
         builder.replaceOp(op,

@@ -51,6 +51,25 @@ void GPULowering::lowerAsyncCopy(simt::AsyncCopyOp copy) {
   builder.replaceOpWithNewOp<LLVM::StoreOp>(copy, words, to, size);
 }
 
+void GPULowering::lowerDoubleMma(simt::DoubleMmaOp mma) {
+  if (simt::getTarget(module).has(simt::Capability::wide_double_products))
+    return replaceWithIntrinsic(mma, "mma.m16n8k8.row.col.f64", mma.getFragments());
+  // Ampere's instruction has half the rows and half the depth.
+  const Type number = builder.getF64Type();
+  SmallVector<Value> sums(mma.getSum());
+  for (const size_t quarter : llvm::seq(4)) {
+    const MutableArrayRef<Value> pair = MutableArrayRef(sums).slice(quarter % 2 * 2, 2);
+    auto both = LLVM::CallIntrinsicOp::create(
+        builder, loc, LLVM::LLVMStructType::getLiteral(builder.getContext(), {number, number}),
+        builder.getStringAttr("llvm.nvvm.mma.m8n8k4.row.col.f64"),
+        ValueRange{mma.getA()[quarter], mma.getB()[quarter / 2], pair[0], pair[1]});
+    for (auto [field, sum] : llvm::enumerate(pair))
+      sum = LLVM::ExtractValueOp::create(builder, loc, both.getResult(0),
+                                         static_cast<int64_t>(field));
+  }
+  builder.replaceOp(mma, sums);
+}
+
 LogicalResult GPULowering::lowerMatrixOp(Operation *op) {
   if (isa<simt::AsyncCommitOp, simt::AsyncWaitOp>(op) &&
       !simt::getTarget(module).has(simt::Capability::async_copy)) {
@@ -60,6 +79,7 @@ LogicalResult GPULowering::lowerMatrixOp(Operation *op) {
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](simt::AsyncCopyOp copy) { lowerAsyncCopy(copy); })
+      .Case([&](simt::DoubleMmaOp mma) { lowerDoubleMma(mma); })
       .Case([&](simt::PairOp pair) { lowerPair(pair); })
       .Case([&](simt::AtomicRunOp run) { lowerAtomicRun(run); })
       .Case([&](simt::AsyncCommitOp) { replaceWithIntrinsic(op, "cp.async.commit.group", {}); })

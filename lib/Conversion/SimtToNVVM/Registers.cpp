@@ -46,7 +46,7 @@ static bool worksAloneForLong(Operation *op) {
   bool hasBarrier = false, hasProducts = false;
   op->walk([&](Operation *inner) {
     hasBarrier |= simt::spansWarps(inner);
-    hasProducts |= isa<simt::MmaOp>(inner);
+    hasProducts |= isa<simt::MmaOp, simt::DoubleMmaOp>(inner);
   });
   // The tensor cores stay busy across a barrier only if another block is resident.
   return !hasBarrier || (!hasProducts && countOps(op) == longStretchOps);

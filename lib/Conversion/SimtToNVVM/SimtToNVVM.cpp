@@ -17,7 +17,8 @@ namespace kernelc {
 
 LLVM::LLVMFuncOp GPULowering::createFunction() {
   const size_t endOfMaps = kernel.getParamSizes().size() + resources.tensorMaps.size();
-  const SmallVector<Type> params(endOfMaps + (resources.takesGrid ? 1 : 0), getPointerType());
+  const SmallVector<Type> params(
+      endOfMaps + (resources.takesGrid || resources.record.bytes > 0 ? 1 : 0), getPointerType());
   auto entry = LLVM::LLVMFuncOp::create(
       builder, loc, kernel.getSymName(),
       LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), params));
@@ -30,8 +31,10 @@ LLVM::LLVMFuncOp GPULowering::createFunction() {
     entry.setArgAttr(map, NVVM::NVVMDialect::getGridConstantAttrName(), builder.getUnitAttr());
   sizes.resize(endOfMaps, kc::abi::tensor_map_bytes);
   alignments.resize(endOfMaps, kc::abi::tensor_map_alignment);
-  sizes.resize(params.size(), 3 * sizeof(int32_t));
-  alignments.resize(params.size(), sizeof(int32_t));
+  sizes.resize(params.size(),
+               resources.takesGrid ? 3 * sizeof(int32_t) : sizeof(kc::abi::Workspace));
+  alignments.resize(params.size(),
+                    resources.takesGrid ? alignof(int32_t) : alignof(kc::abi::Workspace));
   for (auto [param, size, alignment] : llvm::enumerate(sizes, alignments)) {
     entry.setArgAttr(param, LLVM::LLVMDialect::getByValAttrName(),
                      TypeAttr::get(LLVM::LLVMArrayType::get(builder.getI8Type(), size)));

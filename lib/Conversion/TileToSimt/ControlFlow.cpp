@@ -138,7 +138,8 @@ Value TileLowering::lowerIndex(Value output, unsigned axis) {
   for (const unsigned each : llvm::seq(piece.size()))
     counts.push_back(countPieces(builder, output, each));
 
-  Value rest = resize(simt::BlockIdOp::create(builder, simt::Axis::x), 32);
+  Value rest = make<arith::DivUIOp>(resize(simt::BlockIdOp::create(builder, simt::Axis::x), 32),
+                                    constant(getClusterBlocks(kernel)));
   indices.resize(piece.size());
   for (size_t each = piece.size() - 1; each > 0; --each) {
     // A piece often spans its axis, and then the first load need not wait for a division.
@@ -217,6 +218,8 @@ void TileLowering::lowerOp(Operation *op) {
       .Case([&](MapOp map) { lowerMap(map); })
       .Case([&](ReduceOp reduce) { lowerReduce(reduce); })
       .Case([&](ScanOp scan) { lowerScan(scan); })
+      .Case([&](JoinSharesOp join) { lowerJoinShares(join); })
+      .Case([&](JoinBlocksOp join) { lowerJoinBlocks(join); })
       .Case([&](MmaOp mma) { lowerProduct(mma); })
       .Case([&](AwaitOp await) { lowerAwait(await); })
 

@@ -30,6 +30,8 @@ struct SharedTile {
   mlir::Value selector = nullptr;
   /// The bits that `selector` may have.
   uint32_t selectorMask = 0;
+  /// For reading: the i32 rank of the block in the cluster that has it, or null for this one.
+  mlir::Value block = nullptr;
 };
 
 /// The type in which an element is added.
@@ -190,6 +192,10 @@ private:
   void lowerReduce(ReduceOp reduce);
   void lowerScan(ScanOp scan);
 
+  // Joins.cpp
+  void lowerJoinShares(JoinSharesOp join);
+  void lowerJoinBlocks(JoinBlocksOp join);
+
   // Product.cpp
   void lowerProduct(MmaOp mma);
   /// The two f16 that equal the second and the fourth byte of `word`.
@@ -197,6 +203,9 @@ private:
   /// The elements from `first` on along the inner axis that fill an i32.
   mlir::Value packWord(const Factor &factor, const Fragment &from, uint32_t first);
   Fragment lowerOnTensorCores(MmaOp mma, Fragment sum);
+  Fragment lowerWithDoubleSum(MmaOp mma, Fragment sum);
+  /// What a thread takes of an operand, for the tensor cores' step that starts at `k`.
+  Fragment getStep(const Factor &factor, const Layout &sum, uint32_t k);
   Fragment lowerAsScalars(MmaOp mma, const Fragment &sum);
   mlir::Value widen(mlir::Value scalar, Element from, mlir::Type to);
 

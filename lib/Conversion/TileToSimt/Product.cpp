@@ -12,7 +12,10 @@ void TileLowering::lowerProduct(MmaOp mma) {
   const Fragment sum{getLayout(mma), getElements(mma.getSum())};
   if (mma.getWarpgroups())
     return define(mma, lowerOnWarpgroups(mma, sum));
-  define(mma, usesTensorCores(mma) ? lowerOnTensorCores(mma, sum) : lowerAsScalars(mma, sum));
+  if (!usesTensorCores(mma))
+    return define(mma, lowerAsScalars(mma, sum));
+  define(mma, mma.getType().getElement() == Element::f64 ? lowerWithDoubleSum(mma, sum)
+                                                         : lowerOnTensorCores(mma, sum));
 }
 
 Value TileLowering::widenFloat8(Value word, Element format) {
@@ -39,33 +42,66 @@ Value TileLowering::packWord(const Factor &factor, const Fragment &from, uint32_
   return bitcast(pack(elements), builder.getI32Type());
 }
 
-Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
-  const std::array<Factor, 2> factors{Factor(mma, true), Factor(mma, false)};
-  const TileType result = mma.getType();
-  const uint32_t step = factors[0].getStep();
+Fragment TileLowering::getStep(const Factor &factor, const Layout &sum, uint32_t k) {
+  if (!isShared(factor.tile))
+    return get(factor.tile);
+  const SharedTile place = getShared(factor.tile);
+  const Layout layout = factor.getStepLayout(sum);
+  const std::optional<Fragment> matrices = readMatrices(place, layout, factor.getInnerIndex(k));
+  return matrices ? *matrices : read(place, layout, factor.getInnerIndex(k));
+}
+
+/// For each instruction that a thread has a part in, its four elements: two neighbours, and the two
+/// that lie eight rows lower.
+static SmallVector<std::array<uint32_t, 4>> getQuads(TileType result, const Layout &layout) {
   const uint32_t nextColumn = result.getIndex(result.getRank() - 1, 1);
   const uint32_t lowerRows = result.getIndex(result.getRank() - 2, 8);
+  SmallVector<std::array<uint32_t, 4>> quads;
+  for (const uint32_t reg : llvm::seq(layout.getRegisterCount()))
+    if (const uint32_t top = layout.getIndex(reg);
+        (top & (nextColumn | lowerRows)) == 0 && result.contains(top))
+      quads.push_back({top, top | nextColumn, top | lowerRows, top | lowerRows | nextColumn});
+  return quads;
+}
 
-  std::array<Layout, 2> stepLayouts;
-  std::array<std::optional<Fragment>, 2> held;
-  std::array<SharedTile, 2> shared;
-  for (auto [factor, layout, fragment, place] : llvm::zip(factors, stepLayouts, held, shared)) {
-    layout = factor.getStepLayout(sum.layout);
-    if (isShared(factor.tile))
-      place = getShared(factor.tile);
-    else
-      fragment = get(factor.tile);
-  }
-
-  const SmallVector<Type> types(4, result.getScalarType());
+Fragment TileLowering::lowerWithDoubleSum(MmaOp mma, Fragment sum) {
+  const std::array<Factor, 2> factors{Factor(mma, true), Factor(mma, false)};
+  const Type number = builder.getF64Type();
+  const uint32_t step = factors[0].getStep();
+  // An instruction takes two of a lane's elements along the inner axis, and any two will do.
+  const uint32_t partner = factors[0].type.getElement() == Element::f64 ? 1 : step / 2;
   for (uint32_t k = 0; k < factors[0].getDepth(); k += step) {
-    std::array<Fragment, 2> parts;
-    for (auto [factor, layout, fragment, place, part] :
-         llvm::zip(factors, stepLayouts, held, shared, parts)) {
-      const std::optional<Fragment> ready =
-          fragment ? fragment : readMatrices(place, layout, factor.getInnerIndex(k));
-      part = ready ? *ready : read(place, layout, factor.getInnerIndex(k));
-    }
+    std::array<Fragment, 2> parts{getStep(factors[0], sum.layout, k),
+                                  getStep(factors[1], sum.layout, k)};
+    for (auto [factor, part] : llvm::zip(factors, parts))
+      for (Value &value : part.values)
+        value = widen(value, factor.type.getElement(), number);
+    for (uint32_t first = k; first < k + step / 4; first += 2)
+      for (const std::array<uint32_t, 4> &quad : getQuads(mma.getType(), sum.layout)) {
+        auto pick = [&](unsigned side, uint32_t index, uint32_t inner) {
+          return parts[side].at(factors[side].project(index) | factors[side].getInnerIndex(inner));
+        };
+        const uint32_t second = first + partner;
+        Values fragments{pick(0, quad[0], first),  pick(0, quad[2], first),
+                         pick(0, quad[0], second), pick(0, quad[2], second),
+                         pick(1, quad[0], first),  pick(1, quad[0], second)};
+        for (const uint32_t index : quad)
+          fragments.push_back(sum.at(index));
+        auto product = simt::DoubleMmaOp::create(builder, SmallVector<Type>(4, number), fragments);
+        for (auto [index, value] : llvm::zip(quad, product.getResults()))
+          sum.values[sum.layout.getRegister(index)] = value;
+      }
+  }
+  return sum;
+}
+
+Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
+  const std::array<Factor, 2> factors{Factor(mma, true), Factor(mma, false)};
+  const uint32_t step = factors[0].getStep();
+  const SmallVector<Type> types(4, mma.getType().getScalarType());
+  for (uint32_t k = 0; k < factors[0].getDepth(); k += step) {
+    const std::array<Fragment, 2> parts{getStep(factors[0], sum.layout, k),
+                                        getStep(factors[1], sum.layout, k)};
     std::array<DenseMap<uint32_t, Value>, 2> words;
     auto getWord = [&](unsigned side, uint32_t index, uint32_t from) {
       const uint32_t first = factors[side].project(index) | factors[side].getInnerIndex(k + from);
@@ -84,12 +120,8 @@ Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
       return halves;
     };
 
-    for (const uint32_t reg : llvm::seq(sum.layout.getRegisterCount())) {
-      const uint32_t top = sum.layout.getIndex(reg);
-      const uint32_t bottom = top | lowerRows;
-      if ((top & (nextColumn | lowerRows)) != 0 || !result.contains(top))
-        continue;
-      const std::array<uint32_t, 4> indices{top, top | nextColumn, bottom, bottom | nextColumn};
+    for (const std::array<uint32_t, 4> &indices : getQuads(mma.getType(), sum.layout)) {
+      const uint32_t top = indices[0], bottom = indices[2];
       auto add = [&](simt::MatrixFormat leftFormat, const Values &left,
                      simt::MatrixFormat rightFormat, const Values &right) {
         auto product = simt::MmaOp::create(
@@ -119,6 +151,8 @@ Fragment TileLowering::lowerOnTensorCores(MmaOp mma, Fragment sum) {
 Value TileLowering::widen(Value scalar, Element from, Type to) {
   if (scalar.getType() == to)
     return scalar;
+  if (from == Element::f32)
+    return arith::ExtFOp::create(builder, to, scalar);
   if (from == Element::i8)
     return arith::ExtSIOp::create(builder, to, scalar);
   if (from == Element::u8)

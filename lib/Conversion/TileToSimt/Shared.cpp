@@ -85,10 +85,13 @@ Fragment TileLowering::read(const SharedTile &from, const Layout &layout, uint32
   const Type type = count == 1 ? from.scalar : VectorType::get(count, from.scalar);
   for (uint32_t reg = 0; reg < layout.getRegisterCount(); reg += count) {
     const uint32_t fixed = from.layout.getOffset(fragment.layout.getIndex(reg) ^ firstIndex);
-    llvm::append_range(fragment.values, unpack(simt::LoadOp::create(
-                                            builder, type, array,
-                                            getOffset(from, threadPart, getUnion(threads), fixed),
-                                            constant(0, 64), simt::getStoredBytes(type))));
+    const Value offset = getOffset(from, threadPart, getUnion(threads), fixed);
+    llvm::append_range(
+        fragment.values,
+        unpack(from.block
+                   ? Value(simt::RemoteLoadOp::create(builder, type, array, offset, from.block))
+                   : Value(simt::LoadOp::create(builder, type, array, offset, constant(0, 64),
+                                                simt::getStoredBytes(type)))));
   }
   return fragment;
 }

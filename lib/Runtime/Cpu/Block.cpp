@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 
 namespace kc::detail {
 namespace {
@@ -34,8 +35,10 @@ BlockRunner::~BlockRunner() = default;
 
 char *BlockRunner::shared_memory(int rank) const { return memory_[rank]->shared; }
 
-void BlockRunner::run(const KernelCall &call, Index begin, Index end) {
+void BlockRunner::run(const KernelCall &call, Index begin, Index end,
+                      const std::atomic_flag *has_failed) {
   call_ = &call;
+  has_failed_ = has_failed;
   deed_ = nullptr;
   prepare_threads();
   // Kernels have no unwind tables, and nothing between here and them has a destructor.
@@ -198,13 +201,19 @@ bool BlockRunner::release_together(std::span<Thread> group, State awaited) {
   if (waiter == group.end() ||
       std::ranges::find(group, State::awaiting_change, &Thread::state) != group.end())
     return false;
-  for (const Thread &thread : group)
+  // A tile kernel's loaders end before its other threads meet their cluster.
+  const bool excuses_returned =
+      awaited == State::at_cluster_barrier && call_->kernel->track == abi::Track::tile;
+  auto present = group | std::views::filter([&](const Thread &thread) {
+                   return !excuses_returned || thread.state != State::returned;
+                 });
+  for (const Thread &thread : present)
     if (thread.state != awaited || thread.site != waiter->site) {
       culprit_ = &*waiter;
       absentee_ = &thread;
       abandon();
     }
-  for (Thread &thread : group)
+  for (Thread &thread : present)
     thread.state = State::ready;
   return true;
 }
@@ -281,8 +290,12 @@ const void *BlockRunner::group_gather(abi::Thread &caller, std::uint32_t site, c
 
 void BlockRunner::poll(abi::Thread &caller) {
   auto &thread = static_cast<Thread &>(caller);
-  if (++thread.polls % polls_per_turn == 0)
-    yield(thread);
+  if (++thread.polls % polls_per_turn != 0)
+    return;
+  if (const std::atomic_flag *has_failed = thread.runner->has_failed_;
+      has_failed && has_failed->test())
+    refuse(thread, 0, "waits in a launch that has failed");
+  yield(thread);
 }
 
 void BlockRunner::fail_at(abi::Thread &caller, const abi::FaultRecord &fault) {
@@ -362,6 +375,24 @@ void *kc_cpu_in_block(kc::abi::Thread *thread, void *address, std::int32_t rank)
 
 void kc_cpu_cluster_barrier(kc::abi::Thread *thread, std::uint32_t site) {
   BlockRunner::cluster_barrier(*thread, site);
+}
+
+const kc::abi::Workspace *kc_cpu_workspace(kc::abi::Thread *thread) {
+  return &static_cast<BlockRunner::Thread *>(thread)->runner->call().workspace;
+}
+
+void kc_cpu_raise_flag(kc::abi::Thread *thread, std::uint64_t *flag) {
+  if (thread->thread_idx[0] % kc::abi::warp_size == 0)
+    std::atomic_ref(*flag).store(kc_cpu_workspace(thread)->key, std::memory_order_release);
+}
+
+void kc_cpu_take_flag(kc::abi::Thread *thread, std::uint64_t *flag) {
+  if (thread->thread_idx[0] % kc::abi::warp_size != 0)
+    return;
+  const std::atomic_ref shared(*flag);
+  while (shared.load(std::memory_order_acquire) != kc_cpu_workspace(thread)->key)
+    BlockRunner::poll(*thread);
+  shared.store(0, std::memory_order_relaxed);
 }
 
 void kc_cpu_poll(kc::abi::Thread *thread) { BlockRunner::poll(*thread); }

@@ -49,7 +49,10 @@ public:
   ~BlockRunner();
 
   /// Runs the clusters from `begin` up to `end`, counted along x first. Throws the first fault.
-  void run(const KernelCall &call, Index begin, Index end);
+  /// Once `has_failed` is set, it gives up on a thread that polls: what that waits for may never
+  /// come.
+  void run(const KernelCall &call, Index begin, Index end,
+           const std::atomic_flag *has_failed = nullptr);
 
   // The calls that kernels make; see abi.h.
   static std::int32_t barrier(abi::Thread &thread, std::uint32_t site, std::int32_t predicate);
@@ -91,6 +94,7 @@ private:
   static void thread_main(void *thread);
 
   const KernelCall *call_ = nullptr;
+  const std::atomic_flag *has_failed_ = nullptr;
   /// For each block of a cluster.
   std::vector<std::unique_ptr<Memory>> memory_;
   std::vector<Thread> threads_;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <cstdlib>
+#include <cstring>
 #include <exception>
 #include <mutex>
 
@@ -34,7 +35,7 @@ public:
       while (has_blocks_left()) {
         const Index begin = next_.fetch_add(batch_, std::memory_order_relaxed);
         if (begin < blocks_)
-          runner.run(call_, begin, std::min(begin + batch_, blocks_));
+          runner.run(call_, begin, std::min(begin + batch_, blocks_), &failed_);
       }
     } catch (...) {
       next_.store(blocks_, std::memory_order_relaxed);
@@ -117,6 +118,10 @@ int cpu_thread_count() {
 }
 
 void run_grid(const KernelCall &call) {
+  // Unlike a GPU, this device goes on after a launch that failed with flags raised.
+  if (call.workspace.data)
+    std::memset(call.workspace.data, 0xff,
+                static_cast<std::size_t>(call.shape.grid[0]) * call.form->entry->workspace_bytes);
   if (call.form->entry->sanitized != 0)
     return run_sanitized(call);
   Job job(call);

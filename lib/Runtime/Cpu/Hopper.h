@@ -62,13 +62,10 @@ struct NamedBarrier {
   std::uint32_t generation = 0;
 };
 
-/// Only the forms for Hopper have named barriers, and their clusters are pairs.
-inline constexpr int max_paired_blocks = 2;
-
 struct ClusterUnits {
   std::vector<BoxCopy> loads;
   std::vector<RunCopy> bulk_copies;
-  NamedBarrier named_barriers[max_paired_blocks][16];
+  NamedBarrier named_barriers[abi::max_cluster_blocks][16];
 };
 
 } // namespace kc::detail

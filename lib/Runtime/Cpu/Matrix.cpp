@@ -51,3 +51,14 @@ void kc_cpu_mma(const void *fragments, std::int32_t lane, std::uint32_t a_format
   else
     accumulate<std::uint32_t, 4>(lanes, lane, left, right, sum);
 }
+
+void kc_cpu_double_mma(const double *fragments, std::int32_t lane, double *sum) {
+  constexpr std::ptrdiff_t per_lane = 6, first_right = 4;
+  for (std::ptrdiff_t k = 0; k < 8; ++k)
+    for (std::ptrdiff_t each = 0; each < 4; ++each) {
+      const double *row = fragments + per_lane * (std::ptrdiff_t{lane} / 4 * 4 + k % 4);
+      const double *column =
+          fragments + per_lane * ((std::ptrdiff_t{lane} % 4 * 2 + each % 2) * 4 + k % 4);
+      sum[each] = __builtin_fma(row[each / 2 + k / 4 * 2], column[first_right + k / 4], sum[each]);
+    }
+}

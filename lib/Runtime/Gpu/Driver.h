@@ -54,6 +54,7 @@ enum class DeviceAttribute : int {
   l2_cache_bytes = 38,
   capability_major = 75,
   capability_minor = 76,
+  floats_per_double = 87,
   max_shared_bytes_opt_in = 97
 };
 
@@ -68,7 +69,7 @@ inline constexpr unsigned host_portable = 1, host_mapped = 2;
 inline constexpr unsigned user_object_no_sync = 1, user_object_move = 1;
 
 struct LaunchAttribute {
-  static constexpr int cooperative = 2, cluster_extents = 4;
+  static constexpr int cooperative = 2, cluster_extents = 4, early_start = 6;
 
   int id;
   alignas(8) unsigned value[16];

@@ -34,10 +34,14 @@ Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
                  .max_block = {get(max_block_x), get(max_block_y), get(max_block_z)},
                  .max_block_threads = get(max_block_threads),
                  .max_shared_bytes = get(max_shared_bytes_opt_in),
-                 .memory_bytes = memory_bytes};
+                 .memory_bytes = memory_bytes,
+                 .floats_per_double = get(floats_per_double)};
   l2_bytes_ = static_cast<std::size_t>(get(l2_cache_bytes));
   int version = 0;
   check(driver.version(&version), "tell its driver's version");
+  // An older driver cannot capture such a launch in a graph.
+  constexpr int first_with_early_starts_in_graphs = 12030;
+  can_start_early_ = version >= first_with_early_starts_in_graphs;
   machine_ = text("%s, sm_%d, driver for CUDA %d.%d", model_, properties_.arch, version / 1000,
                   version % 1000 / 10);
 }
@@ -111,50 +115,39 @@ Index Gpu::count_resident_blocks(const Form &form, const abi::Shape &shape) {
   return Index{blocks} * properties_.processors;
 }
 
-/// `pointers` has room for the maps and the grid after the kernel's own parameters.
-Result Gpu::issue_with_maps(const KernelCall &call, LaunchConfig config, void **pointers) {
-  const abi::Array<abi::TensorMap> &maps = call.form->entry->tensor_maps;
-  const Scratch<TensorMaps::Encoded, 8> encoded(maps.size);
-  for (std::size_t i = 0; i < maps.size; ++i) {
-    if (const Result result = tensor_maps_.get(call, maps[i], encoded[i]);
-        result != Result::success)
-      return result;
-    pointers[call.kernel->params.size + i] = &encoded[i];
-  }
-  pointers[call.kernel->params.size + maps.size] = const_cast<std::int32_t *>(call.work);
-  const LaunchAttribute cluster{LaunchAttribute::cluster_extents,
-                                {static_cast<unsigned>(call.cluster_blocks), 1, 1}};
-  config.attributes = &cluster;
-  config.attribute_count = call.cluster_blocks > 1 ? 1 : 0;
-  return driver.launch_configured(&config, static_cast<Function *>(call.form->function), pointers,
-                                  nullptr);
-}
-
 Result Gpu::issue_call(const KernelCall &call, cuda::Stream *stream) {
   const abi::Entry &entry = *call.form->entry;
   const abi::Array<abi::Param> &params = call.kernel->params;
   const Scratch<void *, 64> pointers(params.size + entry.tensor_maps.size + 1);
   for (std::size_t i = 0; i < params.size; ++i)
     pointers[i] = const_cast<char *>(static_cast<const char *>(call.arguments)) + params[i].offset;
-  LaunchConfig config{};
+  const Scratch<TensorMaps::Encoded, 8> maps(entry.tensor_maps.size);
+  for (std::size_t i = 0; i < entry.tensor_maps.size; ++i) {
+    if (const Result result = tensor_maps_.get(call, entry.tensor_maps[i], maps[i]);
+        result != Result::success)
+      return result;
+    pointers[params.size + i] = &maps[i];
+  }
+  pointers[params.size + entry.tensor_maps.size] = const_cast<void *>(
+      entry.takes_grid != 0 ? static_cast<const void *>(call.work) : &call.workspace);
+
+  LaunchAttribute attributes[3];
+  LaunchConfig config{{}, {}, dynamic_shared_bytes(entry, call.shape), stream, attributes, 0};
   for (int axis = 0; axis < 3; ++axis) {
     config.grid[axis] = static_cast<unsigned>(call.shape.grid[axis]);
     config.block[axis] = static_cast<unsigned>(call.shape.block[axis]);
   }
-  config.shared_bytes = dynamic_shared_bytes(entry, call.shape);
-  config.stream = stream;
-  if (entry.form == abi::Form::tma)
-    return issue_with_maps(call, config, pointers.data());
-  if (entry.waits_for_grid != 0) {
-    const LaunchAttribute cooperative{LaunchAttribute::cooperative, {1}};
-    config.attributes = &cooperative;
-    config.attribute_count = 1;
-    return driver.launch_configured(&config, static_cast<Function *>(call.form->function),
-                                    pointers.data(), nullptr);
-  }
-  return driver.launch(static_cast<Function *>(call.form->function), config.grid[0], config.grid[1],
-                       config.grid[2], config.block[0], config.block[1], config.block[2],
-                       config.shared_bytes, stream, pointers.data(), nullptr);
+  // A SIMT kernel's image fixes its clusters.
+  if (call.kernel->track == abi::Track::tile && call.cluster_blocks > 1)
+    attributes[config.attribute_count++] = {LaunchAttribute::cluster_extents,
+                                            {static_cast<unsigned>(call.cluster_blocks), 1, 1}};
+  if (entry.waits_for_grid != 0)
+    attributes[config.attribute_count++] = {LaunchAttribute::cooperative, {1}};
+  if (entry.starts_early != 0 && can_start_early_ &&
+      call.shape.grid[0] * call.shape.grid[1] * call.shape.grid[2] <= abi::max_early_blocks)
+    attributes[config.attribute_count++] = {LaunchAttribute::early_start, {1}};
+  return driver.launch_configured(&config, static_cast<Function *>(call.form->function),
+                                  pointers.data(), nullptr);
 }
 
 Result Gpu::try_issue(const Command &command, cuda::Stream *stream) {

@@ -59,7 +59,7 @@ private:
   cuda::Stream *service_stream();
 
   cuda::Result issue_call(const KernelCall &call, cuda::Stream *stream);
-  cuda::Result issue_with_maps(const KernelCall &call, cuda::LaunchConfig config, void **pointers);
+
   cuda::Result try_issue(const Command &command, cuda::Stream *stream);
 
   const int ordinal_;
@@ -67,6 +67,7 @@ private:
   DeviceProperties properties_{};
   std::string machine_;
   std::size_t l2_bytes_ = 0;
+  bool can_start_early_ = false;
   cuda::Context *context_ = nullptr;
   cuda::Function *copy_kernel_ = nullptr;
   cuda::Stream *service_stream_ = nullptr;

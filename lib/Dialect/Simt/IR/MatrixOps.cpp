@@ -77,3 +77,10 @@ LogicalResult MmaOp::verify() {
   return success(succeeded(verifyFormats(*this, getAFormat(), getBFormat(), getSum().getTypes())) &&
                  succeeded(verifyFormats(*this, getAFormat(), getBFormat(), getResultTypes())));
 }
+
+LogicalResult DoubleMmaOp::verify() {
+  if (getNumOperands() != 10 || getNumResults() != 4)
+    return emitOpError("expected 10 operands and 4 results, but got ")
+           << getNumOperands() << " and " << getNumResults();
+  return success();
+}

@@ -12,7 +12,8 @@ TargetAttr describeTarget(MLIRContext *context, Architecture architecture) {
   if (architecture.number >= 80)
     capabilities |= Capability::tensor_cores | Capability::async_copy | Capability::reductions;
   if (architecture.number >= 90)
-    capabilities |= Capability::tma | Capability::clusters | Capability::wide_atomics;
+    capabilities |= Capability::tma | Capability::clusters | Capability::wide_atomics |
+                    Capability::early_start | Capability::wide_double_products;
   if (architecture == hopper)
     capabilities |= Capability::warpgroups;
   // Hopper and the large Blackwells have 227 KiB, but code for any other may meet a GPU with 99.
@@ -32,7 +33,7 @@ TargetAttr getTarget(Operation *op) {
 }
 
 Capability getNeededCapabilities(Operation *op) {
-  if (isa<MmaOp, LoadMatrixOp, PairOp>(op))
+  if (isa<MmaOp, DoubleMmaOp, LoadMatrixOp, PairOp>(op))
     return Capability::tensor_cores;
   if (auto atomic = dyn_cast<AccessOpInterface>(op); atomic && !isa<LoadOp, StoreOp>(op) &&
                                                      !hasMark<DistinctMark>(op) &&
@@ -42,11 +43,14 @@ Capability getNeededCapabilities(Operation *op) {
     return Capability::wide_atomics;
   if (isa<WarpgroupMmaOp, WarpgroupWaitOp, SetRegistersOp>(op))
     return Capability::warpgroups;
-  if (isa<ClusterSizeOp>(op) || isBarrier(op, CollectiveScope::cluster))
+  if (isa<AwaitEarlierOp, AdmitNextOp>(op))
+    return Capability::early_start;
+  if (isa<ClusterSizeOp, RemoteLoadOp>(op) || isBarrier(op, CollectiveScope::cluster))
     return Capability::clusters;
   // `stmatrix` and `elect` came with the TMA unit, and serve only it.
-  if (isa<MBarrierInitOp, MBarrierArriveOp, MBarrierWaitOp, TensorLoadOp, TensorStoreOp,
-          TensorWaitOp, BulkCopyOp, AsyncArriveOp, ProxyFenceOp, StoreMatrixOp, ElectOp>(op))
+  if (isa<MBarrierInitOp, MBarrierArriveOp, MBarrierWaitOp, TensorLoadOp, TensorPrefetchOp,
+          TensorStoreOp, TensorWaitOp, BulkCopyOp, AsyncArriveOp, ProxyFenceOp, StoreMatrixOp,
+          ElectOp>(op))
     return Capability::tma;
   return Capability::none;
 }

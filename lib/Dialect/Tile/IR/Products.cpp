@@ -38,7 +38,7 @@ Layout Factor::getStepLayout(const Layout &sum) const {
       layout.threads[lane] = type.getIndex(inner + 1, 1U << (lane - 2));
     llvm::erase(layout.registers, type.getIndex(inner + 1, 1));
   }
-  const Bases inStep = splitBits(getInnerIndex((getPerWord() - 1) | getStep() / 2));
+  const Bases inStep = splitBits(getInnerIndex((getStep() - 1) & ~(3 * getPerWord())));
   layout.registers.insert(layout.registers.begin(), inStep.begin(), inStep.end());
   return layout;
 }
@@ -96,8 +96,12 @@ SharedLayout Factor::getLayoutByRows() const {
 
 bool usesTensorCores(MmaOp mma) {
   const TileType a = mma.getA().getType();
-  return simt::getTarget(mma).has(simt::Capability::tensor_cores) &&
-         (mma.getTf32() || a.getElement() != mma.getType().getElement()) &&
+  if (!simt::getTarget(mma).has(simt::Capability::tensor_cores))
+    return false;
+  constexpr int64_t leastForDoubles = 8;
+  if (mma.getType().getElement() == Element::f64)
+    return a.getShape().back() >= leastForDoubles;
+  return (mma.getTf32() || a.getElement() != mma.getType().getElement()) &&
          a.getShape().back() * a.getElementBytes() >= simt::stepBytes;
 }
 

@@ -61,6 +61,7 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op, NamedAttribut
   const bool isKernel = isa<simt::KernelOp>(op);
   bool fits = false;
   if (llvm::is_contained({WarpsMark::getNameStr(), StagesMark::getNameStr(),
+                          SplitMark::getNameStr(), SpreadMark::getNameStr(),
                           PersistentMark::getNameStr(), SharedBytesMark::getNameStr()},
                          name))
     fits = isKernel && isa<IntegerAttr>(value);
@@ -114,6 +115,28 @@ static unsigned getBytesOf(Element element) {
   }
 }
 
+static uint64_t countBytes(ArrayRef<int64_t> extents, Element element) {
+  uint64_t bytes = getBytesOf(element);
+  for (const int64_t extent : extents)
+    bytes = llvm::SaturatingMultiply<uint64_t>(bytes, llvm::PowerOf2Ceil(extent));
+  return bytes;
+}
+
+LogicalResult kernelc::tile::verifyTileSize(Location loc, ArrayRef<int64_t> extents,
+                                            Element element, int64_t blocks) {
+  const uint64_t bytes = countBytes(extents, element),
+                 room = llvm::PowerOf2Ceil(blocks) * maxTileBytes;
+  if (bytes <= room)
+    return success();
+  return emitUserError(loc, Tag::Unsupported)
+         << "this tile takes " << bytes << " bytes"
+         << (llvm::all_of(extents, llvm::isPowerOf2_64)
+                 ? ""
+                 : " with its extents rounded up to powers of two")
+         << ", but a " << (blocks > 1 ? "cluster" : "block") << "'s registers hold " << room
+         << "; walk it in smaller tiles";
+}
+
 LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
                                ArrayRef<int64_t> extents, ArrayRef<int64_t> shape, Element element,
                                Attribute layout) {
@@ -125,14 +148,8 @@ LogicalResult TileType::verify(function_ref<InFlightDiagnostic()> emitError,
       }))
     return withTag(emitError(), Tag::Contract)
            << "a tile has 1 to 4 extents, each a power of two or a multiple of 8";
-  uint64_t bytes = getBytesOf(element);
-  for (const int64_t extent : shape)
-    bytes = llvm::SaturatingMultiply<uint64_t>(bytes, extent);
-  if (bytes > maxTileBytes)
-    return withTag(emitError(), Tag::Unsupported)
-           << "this tile takes " << bytes << " bytes"
-           << (extents == shape ? "" : " with its extents rounded up to powers of two")
-           << ", but a block's registers hold " << maxTileBytes << "; walk it in smaller tiles";
+  if (countBytes(extents, element) > kc::abi::max_cluster_blocks * maxTileBytes)
+    return emitError() << "expected a tile that fits in a cluster's registers";
   if (layout && !fitsShape(layout, ShapedType::getNumElements(shape)))
     return emitError() << "expected a layout for " << ShapedType::getNumElements(shape)
                        << " elements, but got " << layout;

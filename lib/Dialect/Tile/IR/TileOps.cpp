@@ -250,6 +250,12 @@ LogicalResult ReduceOp::verify() { return verifyCombination(*this); }
 
 LogicalResult ScanOp::verify() { return verifyCombination(*this); }
 
+LogicalResult JoinBlocksOp::verify() {
+  if (getTiles().empty() || getTiles().getTypes() != getResultTypes())
+    return emitOpError("expected results like each of at least one tile");
+  return verifyBody(*this, 2, getTileType(getTiles().front()).getExtents());
+}
+
 void MmaOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
   if (getAsync())
     effects.emplace_back(MemoryEffects::Write::get());
@@ -277,7 +283,8 @@ LogicalResult MmaOp::verify() {
   auto isHalf = [](Element element) { return element == Element::f16 || element == Element::bf16; };
   const bool isPlain =
       left == total && right == total && (total < Element::f8e4m3 || total >= Element::f32);
-  if (!isPlain && !(total == Element::f32 && left == right && isHalf(left)) &&
+  if (!isPlain && !(total == Element::f64 && left == Element::f32 && left == right) &&
+      !(total == Element::f32 && left == right && isHalf(left)) &&
       !(total == Element::f32 && isFloat8(getA().getType()) && isFloat8(getB().getType())) &&
       !(total == Element::i32 && isByte(left) && isByte(right)))
     return emitOpError("cannot add a product of ")

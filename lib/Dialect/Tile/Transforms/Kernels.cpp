@@ -32,7 +32,7 @@ SmallVector<Operation *> getWork(simt::KernelOp kernel) {
 Operation *getEnclosingBody(Operation *op) {
   do
     op = op->getParentOp();
-  while (op && !isa<MapOp, ReduceOp, ScanOp>(op));
+  while (op && !isa<MapOp, ReduceOp, ScanOp, JoinBlocksOp>(op));
   return op;
 }
 

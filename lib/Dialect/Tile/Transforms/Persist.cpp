@@ -1,3 +1,4 @@
+#include "Sharing/Stream.h"
 #include "Steps.h"
 
 #include "kc/abi.h"
@@ -64,6 +65,8 @@ private:
   Value output;
   ArrayRef<int32_t> piece;
   ImplicitLocOpBuilder builder;
+  /// Null unless blocks share the last wave's loops.
+  ShareOp share;
   SmallVector<Value> counts;
   /// The axis along which consecutive numbers go.
   unsigned fastest;
@@ -139,13 +142,15 @@ void Sharing::persist(unsigned axis, bool mayPair) {
 PieceOrder::PieceOrder(simt::KernelOp form, Value output)
     : form(form), output(output), piece(getPiece(output)),
       builder(form.getLoc(), form.getBody().front().getTerminator()),
-      fastest(std::max<size_t>(piece.size(), 2) - 2) {}
+      fastest(std::max<size_t>(piece.size(), 2) - 2) {
+  form.walk([&](ShareOp op) { share = op; });
+}
 
 void PieceOrder::chooseAxes() {
   Sharing sharing(form);
   // Along a ragged axis, what steers is whether there is a piece at all.
   for (const unsigned axis : llvm::seq<unsigned>(isRagged(output) ? 1 : 0, piece.size()))
-    if ((sharing.steering >> axis & 1) != 0 && piece[axis] > 1) {
+    if ((sharing.steering >> axis & 1) != 0 && piece[axis] > 1 && !share) {
       fastest = axis;
       isUneven = true;
       grows = (sharing.ending >> axis & 1) != 0;
@@ -167,6 +172,8 @@ Value PieceOrder::divide(Value &number, Value divisor) {
 }
 
 Value PieceOrder::openLoop(Value total) {
+  if (share)
+    return openStreamingLoop(builder, share, total);
   const Value block = narrow(simt::BlockIdOp::create(builder, simt::Axis::x));
   const Value blocks = narrow(simt::GridDimOp::create(builder, simt::Axis::x));
   auto open = [&](Value from, Value to, Value step) {
@@ -212,7 +219,10 @@ SmallVector<Value> PieceOrder::getIndices(Value number) {
     Value others = one;
     for (auto [axis, count] : llvm::enumerate(counts))
       others = axis == fastest ? others : make<arith::MulIOp>(others, count);
-    const Value remainder = divide(number, ifFew(others, counts[fastest]));
+    Value remainder = divide(number, ifFew(others, counts[fastest]));
+    // With an odd count, every other round goes backwards, so that two middle pieces make a pair.
+    remainder = ifFew(
+        remainder, mirrorIfOdd(make<arith::AndIOp>(number, counts[fastest]), remainder, fastest));
     // Many go from both ends inwards: the last, the first, the last but one.
     indices[fastest] =
         mirrorIfOdd(ifFew(constant(grows ? 1 : 0), make<arith::AddIOp>(remainder, one)),
@@ -241,7 +251,8 @@ SmallVector<Value> PieceOrder::getIndices(Value number) {
 }
 
 void PieceOrder::apply() {
-  const SmallVector<Operation *> work = getWork(form);
+  SmallVector<Operation *> work = getWork(form);
+  llvm::erase(work, share);
   Value total = constant(1);
   for (const unsigned axis : llvm::seq(piece.size()))
     total = make<arith::MulIOp>(total, counts.emplace_back(countPieces(builder, output, axis)));
@@ -318,7 +329,9 @@ struct PersistPass : impl::PersistPassBase<PersistPass> {
     for (simt::KernelOp form : getTMAForms(getOperation())) {
       // Where several blocks fit on a multiprocessor, they hide each other's starts and ends.
       if (const RolePlan roles(form);
-          !roles.usesWarpgroups && roles.consumers <= simt::warpgroupThreads)
+          form.getCluster() ||
+          (!roles.movesRegisters && roles.consumers <= simt::warpgroupThreads &&
+           !contains<ShareOp>(form)))
         continue;
       // The outputs agree in their counts, so the one with most axes speaks for all.
       Value output;

@@ -274,7 +274,7 @@ FailureOr<int64_t> Planner::run() {
     if (failed(chosen))
       return failure();
     blocks = *chosen;
-    if (RolePlan(form).usesWarpgroups || hasMark<PersistentMark>(form))
+    if (RolePlan(form).movesRegisters || hasMark<PersistentMark>(form))
       form.setMinBlocks(blocks);
   } else {
     planOwnCopies();

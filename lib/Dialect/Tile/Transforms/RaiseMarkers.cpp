@@ -31,9 +31,13 @@ static bool isMarker(Operation *op, StringRef callee) {
 }
 
 /// Null after an error.
-static TileType getCheckedType(Location loc, ArrayRef<int64_t> shape, uint64_t element) {
-  return TileType::getChecked([&] { return emitError(loc); }, loc.getContext(), shape,
-                              symbolizeElement(element).value_or(Element::boolean));
+static TileType getCheckedType(MarkerOp marker, ArrayRef<int64_t> shape, uint64_t code) {
+  const Location loc = marker.getLoc();
+  const Element element = symbolizeElement(code).value_or(Element::boolean);
+  const IntegerAttr blocks = getMark<SpreadMark>(marker->getParentOfType<simt::KernelOp>());
+  if (failed(verifyTileSize(loc, shape, element, blocks ? blocks.getInt() : 1)))
+    return nullptr;
+  return TileType::getChecked([&] { return emitError(loc); }, loc.getContext(), shape, element);
 }
 
 static TileType decodeType(MarkerOp marker, unsigned argument) {
@@ -41,7 +45,7 @@ static TileType decodeType(MarkerOp marker, unsigned argument) {
   SmallVector<int64_t> shape;
   for (const unsigned axis : llvm::seq(std::min<unsigned>(code.rank(), kc::abi::max_tile_rank)))
     shape.push_back(code.extent(axis));
-  return getCheckedType(marker.getLoc(), shape, static_cast<uint64_t>(code.element()));
+  return getCheckedType(marker, shape, static_cast<uint64_t>(code.element()));
 }
 
 static Value fromBits(ImplicitLocOpBuilder &builder, Value bits, Type scalar) {
@@ -229,8 +233,7 @@ Operation *MarkerRaiser::createOp(ImplicitLocOpBuilder &builder, MarkerOp marker
     order.push_back(static_cast<int32_t>(getConstant(arguments[1]) >> 2 * axis & 3));
     shape.push_back(source.getExtents()[order.back() % source.getRank()]);
   }
-  const TileType type =
-      getCheckedType(marker.getLoc(), shape, static_cast<uint64_t>(source.getElement()));
+  const TileType type = getCheckedType(marker, shape, static_cast<uint64_t>(source.getElement()));
   return type ? PermuteOp::create(builder, type, arguments[0], order) : nullptr;
 }
 
@@ -265,8 +268,7 @@ static Operation *createBodyOp(ImplicitLocOpBuilder &builder, MarkerOp begin,
     shape[axis] = 1;
   SmallVector<Type> types;
   for (MarkerOp result : results)
-    if (!types.emplace_back(
-            getCheckedType(begin.getLoc(), shape, getConstant(result.getOperand(0)))))
+    if (!types.emplace_back(getCheckedType(begin, shape, getConstant(result.getOperand(0)))))
       return nullptr;
 
   const auto tiles =

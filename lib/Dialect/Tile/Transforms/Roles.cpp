@@ -5,6 +5,7 @@
 
 #include "kc/abi.h"
 #include "kernelc/Dialect/Simt/IR/Hopper.h"
+#include "kernelc/Dialect/Simt/IR/Target.h"
 
 using namespace mlir;
 
@@ -23,7 +24,7 @@ bool isRepeatable(Operation *op) {
   if (auto load = dyn_cast<simt::LoadOp>(op))
     return load.getBuffer().getType().isReadOnly();
   if (isa<TileDialect>(op->getDialect()))
-    return isView(op) || isa<IndexOp, IotaOp, MapOp, YieldOp>(op);
+    return isView(op) || isa<IndexOp, ShareOp, IotaOp, MapOp, YieldOp>(op);
   return isa<scf::IfOp, scf::ForOp, scf::WhileOp, simt::CheckOp>(op) || isMemoryEffectFree(op);
 }
 
@@ -105,6 +106,7 @@ FailureOr<SmallVector<Operation *>> getOpsToPredict(Operation *load, Operation *
 RolePlan::RolePlan(simt::KernelOp form, int32_t blocks)
     : consumers(static_cast<int32_t>(form.getBlockThreads().value_or(kc::abi::warp_size))) {
   int64_t largestSum = 0;
+  bool addsDoubles = false;
   form.walk([&](Operation *op) {
     auto fetch = dyn_cast<FetchOp>(op);
     if (const FetcherAttr fetcher = fetch ? fetch.getFetcher() : getFetcher(op)) {
@@ -113,6 +115,8 @@ RolePlan::RolePlan(simt::KernelOp form, int32_t blocks)
     }
     auto mma = dyn_cast<MmaOp>(op);
     usesWarpgroups |= (mma && mma.getWarpgroups()) || isa<simt::WarpgroupMmaOp>(op);
+    addsDoubles |=
+        (mma && mma.getType().getElement() == Element::f64) || isa<simt::DoubleMmaOp>(op);
     if (mma || isa<simt::WarpgroupMmaOp>(op))
       largestSum = std::max<int64_t>(largestSum, mma ? mma.getType().getSize() / consumers
                                                      : op->getNumResults());
@@ -122,12 +126,19 @@ RolePlan::RolePlan(simt::KernelOp form, int32_t blocks)
     for (const int32_t threads : (*roles.begin()).getThreads().drop_front())
       threads == 1 ? usesTMA = true : copiers = threads;
 
+  // Sums of double take as many registers as those of warpgroups.
+  movesRegisters =
+      usesWarpgroups ||
+      (addsDoubles &&
+       llvm::is_contained({1 * simt::warpgroupThreads, 2 * simt::warpgroupThreads}, consumers) &&
+       simt::getTarget(form).has(simt::Capability::warpgroups));
+
   // Each of a multiprocessor's four schedulers has 512 registers for a lane, and deals out eights.
   constexpr int32_t all = 512, unit = 8, most = 256;
   const int32_t warpgroups = llvm::divideCeilSigned(countThreads(), simt::warpgroupThreads);
   const int32_t atLaunch = std::min(most, (all / blocks / warpgroups) & -unit);
   consumerRegisters = loaderRegisters = atLaunch;
-  if (!usesWarpgroups)
+  if (!movesRegisters)
     return;
   // Gathering threads keep an address for each of their rows, and small sums can spare them more.
   constexpr int32_t smallSum = 16;
@@ -142,7 +153,7 @@ RolePlan::RolePlan(simt::KernelOp form, int32_t blocks)
 bool RolePlan::hasTMARole() const { return usesTMA && copiers < simt::warpgroupThreads; }
 
 int32_t RolePlan::countThreads() const {
-  if (usesWarpgroups)
+  if (movesRegisters)
     return consumers + simt::warpgroupThreads;
   return consumers + copiers + (hasTMARole() ? kc::abi::warp_size : 0);
 }

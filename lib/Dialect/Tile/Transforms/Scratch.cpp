@@ -84,6 +84,13 @@ static int64_t getScratchBytes(Operation *op) {
     return getCombinationBytes(op, reduce.getAxis());
   if (auto scan = dyn_cast<ScanOp>(op))
     return getCombinationBytes(op, scan.getAxis());
+  if (isa<JoinBlocksOp>(op))
+    return llvm::sum_of(llvm::map_range(op->getOperands(),
+                                        [](Value tile) -> int64_t {
+                                          return llvm::alignTo<kc::abi::vector_bytes>(
+                                              getTileType(tile).getBytes());
+                                        }),
+                        int64_t{0});
   if (auto store = dyn_cast<StoreOp>(op))
     return store.getRolled() ? std::min(store.getValue().getType().getBytes(), exchangeBytes) : 0;
   if (auto item = dyn_cast<ItemOp>(op))

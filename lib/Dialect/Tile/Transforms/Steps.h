@@ -68,8 +68,9 @@ struct RolePlan {
   bool usesTMA = false;
   /// Whether a thread searches the inputs ahead of all the others.
   bool hasScout = false;
-  /// If so, the loaders are a whole warpgroup, which gives registers to the others.
   bool usesWarpgroups = false;
+  /// If so, the loaders are a whole warpgroup, which gives registers to the others.
+  bool movesRegisters = false;
   int32_t consumerRegisters = 0, loaderRegisters = 0;
 
   /// Otherwise, one of the copiers drives the TMA unit.

@@ -126,6 +126,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
                                        {38, 1 << 16},
                                        {75, gpu.arch / 10},
                                        {76, gpu.arch % 10},
+                                       {87, 2},
                                        {97, gpu.max_shared_bytes()}};
     require(values.contains(attribute), invalid_value);
     *value = values.at(attribute);

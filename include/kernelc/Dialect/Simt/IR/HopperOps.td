@@ -144,6 +144,20 @@ def Simt_TensorStoreOp : Simt_TensorCopyOp<"tensor_store",
   }];
 }
 
+def Simt_TensorPrefetchOp : Simt_OrderedOp<"tensor_prefetch"> {
+  let summary = "has the TMA unit bring a box of a slice into the L2 cache";
+  let description = [{
+    Only a hint: no result depends on it.
+
+    ```mlir
+    simt.tensor_prefetch %a[%row, %column] [128, 64] : !simt.buffer<input, ?x? of 2>
+    ```
+  }];
+  let arguments = (ins Simt_Buffer:$slice, Variadic<I32>:$start, DenseI32ArrayAttr:$box);
+  let assemblyFormat = "$slice `[` $start `]` $box attr-dict `:` qualified(type($slice))";
+  let hasVerifier = 1;
+}
+
 def Simt_TensorWaitOp : Simt_OrderedOp<"tensor_wait"> {
   let summary = "waits until all but this thread's latest `pending` groups of stores have been read";
   let description = [{
@@ -269,6 +283,30 @@ def Simt_SetRegistersOp : Simt_OrderedOp<"set_registers"> {
   let arguments = (ins I32Attr:$count, UnitAttr:$grow);
   let assemblyFormat = "(`grow` $grow^)? $count attr-dict";
   let hasVerifier = 1;
+}
+
+def Simt_AwaitEarlierOp : Simt_OrderedOp<"await_earlier"> {
+  let summary = "waits until the stream's previous launch is complete, and its writes are visible";
+  let description = [{
+    A kernel that has it may be started before then.
+
+    ```mlir
+    simt.await_earlier
+    ```
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Simt_AdmitNextOp : Simt_OrderedOp<"admit_next"> {
+  let summary = "lets the stream's next launch start, once each block has done this or has ended";
+  let description = [{
+    Only a hint: no result depends on it.
+
+    ```mlir
+    simt.admit_next
+    ```
+  }];
+  let assemblyFormat = "attr-dict";
 }
 
 def Simt_ElectOp : Simt_OrderedOp<"elect"> {

@@ -104,6 +104,27 @@ def Simt_MmaOp
   let hasVerifier = 1;
 }
 
+def Simt_DoubleMmaOp : Simt_Op<"double_mma", [Simt_CollectiveOpInterface, NoMemoryEffect]> {
+  let summary = "a `simt.mma` of f64, which rounds like fused multiply-adds";
+  let description = [{
+    The operands are the fragments of PTX's `mma.sync.m16n8k8.row.col`: four of the left matrix, two of
+    the right one and four of the sum.
+
+    ```mlir
+    %d:4 = simt.double_mma %a0, %a1, %a2, %a3, %b0, %b1, %c0, %c1, %c2, %c3 -> f64, f64, f64, f64
+    ```
+  }];
+  let arguments = (ins Variadic<F64>:$fragments);
+  let results = (outs Variadic<F64>:$results);
+  let assemblyFormat = "$fragments attr-dict `->` type($results)";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::ValueRange getA() { return getFragments().take_front(4); }
+    ::mlir::ValueRange getB() { return getFragments().slice(4, 2); }
+    ::mlir::ValueRange getSum() { return getFragments().take_back(4); }
+  }];
+}
+
 def Simt_PairOp : Simt_Op<"pair", [Pure]> {
   let summary = "arithmetic on the two f16 or bf16 of a word";
   let description = [{

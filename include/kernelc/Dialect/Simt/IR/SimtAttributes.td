@@ -13,7 +13,8 @@ def Simt_Capability : I32BitEnumAttr<"Capability", "instructions that not every 
     I32BitEnumAttrCaseBit<"async_copy", 1>, I32BitEnumAttrCaseBit<"tma", 2>,
     I32BitEnumAttrCaseBit<"clusters", 3>, I32BitEnumAttrCaseBit<"warpgroups", 4>,
     I32BitEnumAttrCaseBit<"reductions", 5>, I32BitEnumAttrCaseBit<"wide_atomics", 6>,
-    I32BitEnumAttrCaseBit<"multicast", 7>]> {
+    I32BitEnumAttrCaseBit<"multicast", 7>, I32BitEnumAttrCaseBit<"early_start", 8>,
+    I32BitEnumAttrCaseBit<"wide_double_products", 9>]> {
   let cppNamespace = "::kernelc::simt";
   let genSpecializedAttr = 0;
 }
@@ -29,7 +30,8 @@ def Simt_TargetAttr : Simt_Attr<"Target", "target"> {
     Passes ask this, and never an architecture's number. `tensor_cores` stands for `mma.sync` and
     `ldmatrix`, `async_copy` for `cp.async`, `tma` for tensor copies and mbarriers, and `warpgroups`
     for `wgmma` and `setmaxnreg`, `reductions` for `redux`, `wide_atomics` for those of 16 bytes and
-    of vectors, and `multicast` for tensor copies to two blocks at once.
+    of vectors, `multicast` for tensor copies to two blocks at once, `early_start` for programmatic
+    dependent launch, and `wide_double_products` for `mma.sync` of f64 with 16 rows.
     `shared_bytes` is what a block's pipelines may count on. A module
     without a target has that of the CPU device, which runs Hopper's code.
 

@@ -215,6 +215,20 @@ def SpecializeSlicesPass : Simt_ModulePass<"specialize-slices"> {
   }];
 }
 
+def StartEarlyPass : Simt_ModulePass<"start-early"> {
+  let summary = "Lets each kernel start while the launches before it still run";
+  let description = [{
+    Every thread waits for them before it first touches a slice or can fail, and at the latest before
+    it ends. So a launch that is complete implies that all earlier ones are. A kernel with inline PTX or a
+    barrier for the grid stays as it is. Before the wait, a loop of narrow products prefetches its
+    first boxes.
+
+    ```
+    mbarrier_init; load a[i]   =>   mbarrier_init; await_earlier; if (small grid) admit_next; load a[i]
+    ```
+  }];
+}
+
 def NumberSitesPass : Simt_ModulePass<"number-sites"> {
   let summary = "Lists the places where a kernel can fail";
   let description = [{

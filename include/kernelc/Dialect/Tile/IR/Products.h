@@ -29,14 +29,22 @@ struct Factor {
   }
 
   // For the tensor cores.
-  uint32_t getPerWord() const { return 4 / type.getElementBytes(); }
-  uint32_t getStep() const { return simt::stepBytes / type.getElementBytes(); }
+  /// How many neighbours along the inner axis a lane takes together. Four doubles keep the lanes of
+  /// neighbouring rows in different banks.
+  uint32_t getPerWord() const {
+    return type.getElement() == Element::f64 ? getStep() / 4 : 4 / type.getElementBytes();
+  }
+  uint32_t getStep() const {
+    if (type.getElement() == Element::f64)
+      return getDepth() % 16 == 0 ? 16 : 8;
+    return simt::stepBytes / type.getElementBytes();
+  }
   simt::MatrixFormat getFormat() const;
 
   /// The registers that one step takes, for a sum in the layout `sum`.
   ///
-  /// With w elements in a word, lane 4g + t holds the w from tw on, and the w from (t + 4)w on: of
-  /// rows g and g + 8 on the left, of column g on the right.
+  /// With w elements in a word, lane 4g + t holds the w from tw on, and unless they are doubles the
+  /// w from (t + 4)w on: of rows g and g + 8 on the left, of column g on the right.
   Layout getStepLayout(const Layout &sum) const;
   /// The same for all steps.
   Layout getWholeLayout(const Layout &sum) const;

@@ -60,6 +60,51 @@ def Tile_PlaceOp : Tile_OrderedOp<"place"> {
   let assemblyFormat = "`[` $indices `]` attr-dict";
 }
 
+def Tile_ShareOp : Tile_Op<"share", [Pure]> {
+  let summary = "this block's part of a piece's `count` iterations, until `tile-persist` replaces it";
+  let description = [{
+    Gives the first iteration, the end, and how many blocks before this one have a part too.
+
+    ```mlir
+    %first, %end, %earlier = tile.share %count
+    ```
+  }];
+  let arguments = (ins I64:$count);
+  let results = (outs I64:$first, I64:$end, I32:$earlier);
+  let assemblyFormat = "$count attr-dict";
+}
+
+def Tile_JoinSharesOp : Tile_OrderedOp<"join_shares", [RangedTypesMatchWith<
+    "expected results like the sums", "sums", "totals", "$_self">]> {
+  let summary = "adds up the sums of the blocks that share a piece, in the one that `finishes` it";
+  let description = [{
+    The others send theirs, and their results mean nothing. `earlier` is as for `tile.share`.
+
+    ```mlir
+    %total = tile.join_shares (%sum) finishes %last after %earlier : !tile.tile<128x256 of f32>
+    ```
+  }];
+  let arguments = (ins Variadic<Tile_Tile>:$sums, I1:$finishes, I32:$earlier);
+  let results = (outs Variadic<Tile_Tile>:$totals);
+  let assemblyFormat = "`(` $sums `)` `finishes` $finishes `after` $earlier attr-dict `:` qualified(type($sums))";
+}
+
+def Tile_JoinBlocksOp : Tile_OrderedOp<"join_blocks", [SingleBlock]> {
+  let summary = "folds each element over the blocks of the cluster, in their order";
+  let description = [{
+    The body is that of `tile.reduce`. With `for_first`, only the first block's results mean anything.
+
+    ```mlir
+    %total = tile.join_blocks (%sum) : (!tile.tile<8 of f32>) -> !tile.tile<8 of f32> { ... }
+    ```
+  }];
+  let arguments = (ins Variadic<Tile_Tile>:$tiles, UnitAttr:$for_first);
+  let results = (outs Variadic<Tile_Tile>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "`(` $tiles `)` attr-dict `:` functional-type(operands, results) $region";
+  let hasVerifier = 1;
+}
+
 def Tile_RolesOp : Tile_Op<"roles", [RecursiveMemoryEffects, NoTerminator, SingleBlock]> {
   let summary = "runs each region in `threads` of its own";
   let description = [{

@@ -24,6 +24,8 @@ using simt::hasMark;
 using simt::setMark;
 using WarpsMark = TileDialect::WarpsAttrHelper;
 using StagesMark = TileDialect::StagesAttrHelper;
+using SplitMark = TileDialect::SplitAttrHelper;
+using SpreadMark = TileDialect::SpreadAttrHelper;
 using PieceMark = TileDialect::PieceAttrHelper;
 using RaggedMark = TileDialect::RaggedAttrHelper;
 using FormMark = TileDialect::FormAttrHelper;
@@ -34,6 +36,15 @@ using ScratchMark = TileDialect::ScratchAttrHelper;
 
 /// A tile lives in registers, of which a block has this many bytes.
 inline constexpr int64_t maxTileBytes = int64_t{256} * 1024;
+
+/// Tells the user unless the registers of so many `blocks` hold such a tile.
+mlir::LogicalResult verifyTileSize(mlir::Location loc, llvm::ArrayRef<int64_t> extents,
+                                   Element element, int64_t blocks);
+
+/// How many blocks carry out each run.
+inline int32_t getClusterBlocks(simt::KernelOp kernel) {
+  return kernel.getCluster() ? kernel.getCluster()->front() : 1;
+}
 
 inline bool isTileKernel(simt::KernelOp kernel) { return kernel.getTile(); }
 

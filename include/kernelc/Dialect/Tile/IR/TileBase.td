@@ -21,6 +21,7 @@ def Tile_Dialect : Dialect {
     | Attribute | On | Means |
     |---|---|---|
     | `tile.warps`, `tile.stages` | A kernel | Its author's hints |
+    | `tile.split`, `tile.spread` | A kernel | The blocks that are to share a run's loop, with 0 for stream-K; or its widest rows |
     | `tile.piece` | The `simt.slice` of a partitioned output | The extents of a piece, or `kc::abi::whole_axis` |
     | `tile.ragged` | The same | Its pieces start anew at each of the offsets in the next slice |
     | `tile.form` | A kernel | Which form it is, unless it is the general one |
@@ -34,6 +35,7 @@ def Tile_Dialect : Dialect {
   let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
   let discardableAttrs = (ins "::mlir::IntegerAttr":$warps, "::mlir::IntegerAttr":$stages,
+    "::mlir::IntegerAttr":$split, "::mlir::IntegerAttr":$spread,
     "::mlir::DenseI32ArrayAttr":$piece, "::mlir::UnitAttr":$ragged,
     "::kernelc::tile::FormAttr":$form,
     "::mlir::IntegerAttr":$persistent, "::mlir::IntegerAttr":$shared_bytes,

@@ -269,7 +269,7 @@ def Tile_ScanOp : Tile_BodyOp<"scan", (ins I32Attr:$axis), "$axis"> {
   }];
 }
 
-def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator, ParentOneOf<["MapOp", "ReduceOp", "ScanOp"]>]> {
+def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator, ParentOneOf<["MapOp", "ReduceOp", "ScanOp", "JoinBlocksOp"]>]> {
   let summary = "ends a body with one element of each result";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
@@ -280,7 +280,7 @@ def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["sum", "result"]>,
   let summary = "`a @ b + sum` on the last two axes";
   let description = [{
     The other axes broadcast. The operands have the sum's elements, or are both f16, both bf16 or
-    both 8-bit floats with a sum of f32, or are bytes with a sum of i32. With `tf32`, f32 operands
+    both 8-bit floats with a sum of f32, are f32 with a sum of f64, or are bytes with a sum of i32. With `tf32`, f32 operands
     fit that format. With `narrow_sum`, the tensor cores may drop low bits of the sum. A shared axis
     with padding has a multiple of 32 bytes.
 

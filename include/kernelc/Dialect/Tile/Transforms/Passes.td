@@ -180,12 +180,26 @@ def SchedulePass : Tile_Pass<"schedule"> {
   }];
 }
 
+def FormClustersPass : Tile_Pass<"form-clusters"> {
+  let summary = "Has a cluster of blocks carry out each run, for `tile.split` and `tile.spread`";
+  let description = [{
+    The blocks share the iterations of a loop that only adds to its accumulators, or the last axis of
+    the widest tiles. Either is legal because the order of a sum or a reduction is the compiler's choice.
+
+    ```
+    for k in 0..n: sum += ...   =>   for k in share(rank): sum += ...
+    store sum                        total = tile.join_blocks sum; if rank == 0: store total
+    ```
+  }];
+}
+
 def PersistPass : Tile_Pass<"persist"> {
   let summary = "Has each block of a form with TMA work through many pieces";
   let description = [{
     The order keeps the pieces in progress close together, for the L2 cache. If the work grows along
     an axis, it pairs long pieces with short ones. Otherwise, it marks the fetches that two
-    neighbouring pieces share as `multicast`. A grid that the launch gives keeps its order.
+    neighbouring pieces share as `multicast`. A grid that the launch gives keeps its order. With a
+    `tile.share`, the loops of the last wave's pieces are dealt out to all blocks.
 
     ```
     i = tile.index c, 0   =>   for n from block by blocks:

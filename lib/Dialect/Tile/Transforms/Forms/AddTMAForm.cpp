@@ -1,6 +1,8 @@
 // Tries each way of setting up a form with TMA, as far as its schedule and its memory, and keeps
 // the fastest that fits.
 
+#include "../Sharing/Stream.h"
+#include "../Sharing/Sums.h"
 #include "Fetches.h"
 
 #include "kc/abi.h"
@@ -49,6 +51,8 @@ static StringRef whyNotOnWarpgroups(MmaOp mma) {
   const TileType a = mma.getA().getType(), b = mma.getB().getType(), sum = mma.getType();
   if (!usesTensorCores(mma))
     return "the tensor cores do not take its operands' type, or an inner axis under 32 bytes";
+  if (sum.getElement() == Element::f64)
+    return "its sum is of double";
   if (sum.getElement() == Element::i32 && a.getElement() != b.getElement())
     return "it mixes signed and unsigned bytes";
   if (sum.getShape().end()[-2] < simt::warpgroupRows || sum.getShape().back() < 8)
@@ -144,6 +148,9 @@ static LogicalResult chooseWarpgroups(simt::KernelOp form) {
 static Trial setUp(simt::KernelOp form, Choice choice) {
   Trial trial;
   trial.choice = choice;
+  if (const IntegerAttr blocks = getMark<SplitMark>(form); blocks && blocks.getInt() == 0)
+    if (const StringRef obstacle = prepareStreaming(form); !obstacle.empty())
+      noteUnsplit(form, obstacle);
   for (auto [number, mma] : llvm::enumerate(getProducts(form)))
     if ((choice.swaps >> std::min<size_t>(number, 63) & 1) != 0) {
       const bool suited = whyNotOnWarpgroups(mma).empty();
@@ -172,7 +179,7 @@ static Trial tryOut(simt::KernelOp dense, Choice choice) {
   const ScheduleEstimate estimate = schedule(form);
   trial.cycles = estimate.cycles;
   const RolePlan roles(form);
-  if (!roles.usesWarpgroups &&
+  if (!roles.movesRegisters &&
       estimate.registers + RolePlan::scalarRegisters > roles.consumerRegisters)
     return trial.refuse("a warp that loads would leave the others too few registers");
   const FailureOr<int64_t> lead = planMemory(form);

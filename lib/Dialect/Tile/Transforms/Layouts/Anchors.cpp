@@ -175,7 +175,11 @@ void Anchors::assign(Operation *op) {
       anchor = getRepeated(map);
     else if (anchor.rank == Rank::None)
       anchor = {getPlain(getDomain(map)), Rank::Plain};
-  } else if (isa<ReduceOp, ScanOp>(op)) {
+  } else if (auto join = dyn_cast<JoinSharesOp>(op)) {
+    for (auto [sum, total] : llvm::zip(join.getSums(), join.getTotals()))
+      anchors[total] = Anchor(anchors.lookup(sum));
+    return;
+  } else if (isa<ReduceOp, ScanOp, JoinBlocksOp>(op)) {
     const TileType type = getTileType(op->getOperand(0));
     anchor = {getWorkingLayout(op, type),
               std::max(getStrongest(op->getOperands(), type.getSize()).rank, Rank::Plain)};

@@ -300,7 +300,7 @@ void LayoutAssigner::compute(Operation *op, const Layout &layout) {
   SmallVector<Value> tiles;
   for (const Value operand : llvm::make_filter_range(op->getOperands(), isTile))
     // The first operand of any other op than a map gives the layout in which that works.
-    tiles.push_back(tiles.empty() && !map
+    tiles.push_back((tiles.empty() && !map) || isa<JoinBlocksOp>(op)
                         ? getExactly(operand, layout)
                         : get({operand, broadcastLayout(forIndices, domain, operand)}));
   auto reduce = dyn_cast<ReduceOp>(op);
@@ -357,7 +357,15 @@ void LayoutAssigner::assignInOrder(Operation *op) {
       })
       .Case([&](StoreOp store) { compute(op, chooseWay(store, anchors, hasProducts)); })
       .Case([&](ScatterOp scatter) { compute(op, chooseWay(scatter, anchors)); })
-      .Case<ReduceOp, ScanOp>([&](Operation *) {
+      .Case([&](JoinSharesOp join) {
+        const auto sums = llvm::map_to_vector(
+            join.getSums(), [&](Value sum) { return getExactly(sum, anchors.get(sum)); });
+        const auto *next = sums.begin();
+        Operation *copied = copy(op, sums, [&](TileType) { return getTileType(*next++); });
+        for (auto [original, version] : llvm::zip(op->getResults(), copied->getResults()))
+          versions[{original, false}].push_back(version);
+      })
+      .Case<ReduceOp, ScanOp, JoinBlocksOp>([&](Operation *) {
         compute(op, anchors.getWorkingLayout(op, getTileType(op->getOperand(0))));
       })
       .Default([&](Operation *) {

@@ -79,6 +79,9 @@ static Cost estimateProduct(MmaOp mma) {
   const double sums = countElements(layout, mma.getType());
   if (!usesTensorCores(mma))
     return {.issue = sums * left.getDepth()};
+  // A scheduler's tensor core does one fused multiply-add of doubles for each lane in a cycle.
+  if (mma.getType().getElement() == Element::f64)
+    return {.issue = sums * left.getDepth()};
   const double steps = static_cast<double>(left.getDepth()) / left.getStep();
   auto getStepBytes = [&](const Factor &factor) -> double {
     return isShared(factor.tile) ? countElements(factor.getStepLayout(layout), factor.type) *
