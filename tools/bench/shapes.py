@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -103,3 +104,11 @@ def draw_decoding(rng: random.Random) -> Attention:
     model, keys = rng.choice(MODELS), draw_count(rng, 16, 1024) * 32
     batch = min(draw_count(rng, 1, 256), 2**29 // (keys * model.key_heads * model.head_size))
     return Attention(batch, model.heads, model.key_heads, 1, keys, model.head_size, causal=False)
+
+
+def draw_rows(rng: random.Random, usual: Sequence[int], widest: int) -> tuple[int, int]:
+    """Tokens and a width, which half of the time is a usual one. A tenth are unaligned."""
+    width = rng.choice(usual) if rng.random() < 0.5 else 8 * draw_count(rng, 8, widest // 8)
+    if rng.random() < 0.1:
+        width += rng.choice([-1, 1, 3])
+    return draw_count(rng, 1, min(32768, 2**27 // width)), width
