@@ -38,17 +38,21 @@ attention_query_gradients(TileOut<T, 1, 1, Queries, Size> d_q, TileOut<float, 1,
   d_q.store(kc::reshape<1, 1, Queries, Size>(kc::cast<T>(sum * scale)));
 }
 
-/// Its scores are transposed, with a row for each key. Queries of padding add zeros.
-template <int Queries, bool HasWindow, class T, int Keys, int Size, class... Length>
-[[kc::tile_kernel, kc::fastest_form_only]] void
-attention_key_gradients(TileOut<T, 1, 1, Keys, Size> d_k, TileOut<T, 1, 1, Keys, Size> d_v,
+/// Its scores are transposed, with a row for each key. Queries of padding add zeros. If the outputs
+/// have more heads than `k`, each takes a part of the heads of `q` that share one.
+template <int Queries, bool HasWindow, class R, class T, int Keys, int Size, class... Length>
+[[ kc::tile_kernel, kc::fastest_form_only, kc::warps(Queries < 64 ? 4 : 8) ]] void
+attention_key_gradients(TileOut<R, 1, 1, Keys, Size> d_k, TileOut<R, 1, 1, Keys, Size> d_v,
                         Slice<T, 4> q, Slice<T, 4> k, Slice<T, 4> v, Slice<float, 3> logsumexp,
                         Slice<float, 3> deltas, Slice<T, 4> d_out, float scale, Sight sight,
                         Slice<Length>... lengths) {
   require_attention<Size>(q, k, v, scale);
-  kc::require(d_k.extent(1) == k.extent(1) && d_k.extent(2) == k.extent(2));
+  kc::require(d_k.extent(1) >= k.extent(1) && d_k.extent(1) <= q.extent(1) &&
+              d_k.extent(2) == k.extent(2));
   const Index batch = d_k.index(0);
-  const int group = int(unsigned(q.extent(1)) / unsigned(k.extent(1))), queries = int(q.extent(2));
+  const auto heads = unsigned(d_k.extent(1));
+  const Index key_head = unsigned(d_k.index(1)) / (heads / unsigned(k.extent(1)));
+  const int group = int(unsigned(q.extent(1)) / heads), queries = int(q.extent(2));
   const int keys = count_keys(k.extent(2), batch, lengths...), first_key = int(d_k.index(2)) * Keys;
   // The first query that sees the tile's first key. Each later key is seen one query later.
   const int own = first_key + queries - keys, first_query = sight.causal ? own : -Keys;
@@ -56,8 +60,8 @@ attention_key_gradients(TileOut<T, 1, 1, Keys, Size> d_k, TileOut<T, 1, 1, Keys,
   const int past = limit(Index{own} + sight.window + Keys, queries + Queries + Keys) - Keys;
   const int begin = limit(first_query, queries) / Queries,
             end = ((HasWindow ? limit(past + Keys - 1, queries) : queries) + Queries - 1) / Queries;
-  const auto key = kc::reshape<Keys, Size>(kc::load_like(k, d_k));
-  const auto value = kc::reshape<Keys, Size>(kc::load_like(v, d_k));
+  const auto key = load_head<Keys, Size>(k, batch, key_head, d_k.index(2));
+  const auto value = load_head<Keys, Size>(v, batch, key_head, d_k.index(2));
   Tile<float, Keys, Size> key_sum, value_sum;
   for (int member = 0; member < group; ++member)
     for (int i = begin; i < end; ++i) {
@@ -82,10 +86,45 @@ attention_key_gradients(TileOut<T, 1, 1, Keys, Size> d_k, TileOut<T, 1, 1, Keys,
   auto finish = [&](Tile<float, Keys, Size> sum) {
     if constexpr (sizeof...(Length) > 0)
       sum = kc::select(kc::iota<0, Keys, 1>() < keys - first_key, sum, 0);
-    return kc::reshape<1, 1, Keys, Size>(kc::cast<T>(sum));
+    return kc::reshape<1, 1, Keys, Size>(kc::cast<R>(sum));
   };
   d_k.store(finish(key_sum * scale));
   d_v.store(finish(value_sum));
+}
+
+/// Each head of the outputs is the sum of `parts` consecutive ones.
+template <class T, int Keys, int Size>
+[[kc::tile_kernel, kc::fastest_form_only]] void
+add_key_gradients(TileOut<T, 1, 1, Keys, Size> d_k, TileOut<T, 1, 1, Keys, Size> d_v,
+                  Slice<float, 4> key_parts, Slice<float, 4> value_parts, Index parts) {
+  Tile<float, 1, 1, Keys, Size> key_sum, value_sum;
+  for (Index part = 0; part < parts; ++part) {
+    auto load = [&](Slice<float, 4> x) {
+      return kc::load<1, 1, Keys, Size>(x, tile_idx(0), tile_idx(1) * parts + part, tile_idx(2), 0);
+    };
+    key_sum += load(key_parts);
+    value_sum += load(value_parts);
+  }
+  d_k.store(kc::cast<T>(key_sum));
+  d_v.store(kc::cast<T>(value_sum));
+}
+
+/// Among how many runs to share the `group` of heads that see a tile of keys, if there are too few
+/// `tiles` for the device. The costs are counted in queries.
+inline Index count_group_parts(Index group, Index tiles, Index queries, bool causal,
+                               Index processors) {
+  constexpr Index start = 128, partial_sums = 384;
+  auto cost = [&](Index parts) {
+    // A block takes a long causal run together with a short one.
+    const Index runs = causal ? 2 : 1;
+    return ceil_div(tiles * parts, runs * processors) *
+           (group / parts * queries + runs * (start + (parts > 1 ? partial_sums : 0)));
+  };
+  Index best = 1;
+  for (Index parts = 2; parts <= group; ++parts)
+    if (group % parts == 0 && cost(parts) < cost(best))
+      best = parts;
+  return best;
 }
 
 template <class T, class... Lengths>
@@ -117,27 +156,53 @@ void launch_attention_backward(Stream &stream, Tensor<T, 4> &d_q, Tensor<T, 4> &
   const auto queries = aligned(stream, q), keys = aligned(stream, k), values = aligned(stream, v),
              upstream = aligned(stream, d_out);
   AlignedOutput<T, 4> to_q(stream, d_q), to_k(stream, d_k), to_v(stream, d_v);
-  // Each kernel owns `Own` of its queries or keys, and takes `Step` of the others at a time.
-  auto launch = [&]<int Own, int Step, int Size> {
-    stream.launch<attention_query_gradients<Step, T, Own, Size, ElementIn<Lengths>...>>(
+  // Each kernel owns `Own` of its queries or keys, and takes a step of the others at a time.
+  auto launch = [&]<int Own, int KeyStep, int QueryStep, int Size> {
+    stream.launch<attention_query_gradients<KeyStep, T, Own, Size, ElementIn<Lengths>...>>(
         kc::partition<1, 1, Own, Size>(to_q.get()), kc::partition<1, 1, Own>(deltas), queries, keys,
         values, aligned(stream, out), logsumexp, upstream, scale, sight, lengths...);
-    auto launch_keys = [&]<bool HasWindow> {
-      stream.launch<attention_key_gradients<Step, HasWindow, T, Own, Size, ElementIn<Lengths>...>>(
-          kc::partition<1, 1, Own, Size>(to_k.get()), kc::partition<1, 1, Own, Size>(to_v.get()),
-          queries, keys, values, logsumexp, deltas, upstream, scale, sight, lengths...);
+    auto launch_keys = [&]<bool HasWindow, class R>(Tensor<R, 4> &for_k, Tensor<R, 4> &for_v) {
+      stream.launch<
+          attention_key_gradients<QueryStep, HasWindow, R, T, Own, Size, ElementIn<Lengths>...>>(
+          kc::partition<1, 1, Own, Size>(for_k), kc::partition<1, 1, Own, Size>(for_v), queries,
+          keys, values, logsumexp, deltas, upstream, scale, sight, lengths...);
     };
-    sight.window < k.extent(2) ? launch_keys.template operator()<true>()
-                               : launch_keys.template operator()<false>();
+    if (sight.window < k.extent(2))
+      return launch_keys.template operator()<true>(to_k.get(), to_v.get());
+    // The smallest tiles are many anyway.
+    if constexpr (QueryStep >= 64) {
+      const Index parts = count_group_parts(q.extent(1) / k.extent(1),
+                                            k.extent(0) * k.extent(1) * ceil_div(k.extent(2), Own),
+                                            q.extent(2), sight.causal, count_processors(stream));
+      if (parts > 1) {
+        auto allocate = [&](const Tensor<T, 4> &like) {
+          return stream.allocate<float>(k.extent(0), k.extent(1) * parts, k.extent(2),
+                                        like.extent(3));
+        };
+        auto key_parts = allocate(to_k.get()), value_parts = allocate(to_v.get());
+        launch_keys.template operator()<false>(key_parts, value_parts);
+        return stream.launch<add_key_gradients<T, 16, Size>>(
+            kc::partition<1, 1, 16, Size>(to_k.get()), kc::partition<1, 1, 16, Size>(to_v.get()),
+            key_parts, value_parts, parts);
+      }
+    }
+    launch_keys.template operator()<false>(to_k.get(), to_v.get());
   };
-  if (widest > 128)
-    launch.template operator()<32, 32, 256>();
-  else if (widest <= 64)
-    launch.template operator()<128, 64, 64>();
-  else if (takes_large_tiles(stream))
-    launch.template operator()<128, 64, 128>();
+  const bool large = takes_large_tiles(stream);
+  // The longest steps leave no registers for lengths.
+  constexpr int long_step = sizeof...(Lengths) == 0 ? 128 : 64;
+  if (widest <= 64)
+    launch.template operator()<128, long_step, 64, 64>();
+  else if (widest <= 96 && large)
+    launch.template operator()<128, long_step, 64, 96>();
+  else if (widest <= 128 && large)
+    launch.template operator()<128, 64, 64, 128>();
+  else if (widest <= 128)
+    launch.template operator()<64, 32, 32, 128>();
+  else if (large)
+    launch.template operator()<64, 64, 64, 256>();
   else
-    launch.template operator()<64, 32, 128>();
+    launch.template operator()<32, 32, 32, 256>();
   for (AlignedOutput<T, 4> *gradient : {&to_q, &to_k, &to_v})
     gradient->finish();
 }
