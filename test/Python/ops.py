@@ -52,8 +52,8 @@ def attend(q, k, v, causal):
     return (scores.softmax(-1) * seen) @ v
 
 
-# Several rows to a tile, one, and rows that no tile holds.
-SHAPES = [(3, 25, 100), (1, 19, 3000), (2, 17, 17000), (0, 2, 100)]
+# Several rows to a tile and one, each with few rows and with many. Then rows that no tile holds.
+SHAPES = [(1, 19, 100), (3, 401, 100), (1, 19, 3000), (2, 23, 1500), (2, 17, 25000), (0, 2, 100)]
 
 
 class Gradients(Test):
@@ -111,7 +111,12 @@ class Gradients(Test):
         )
 
     def test_cross_entropy(self):
-        for rows, classes, reduction in [(70, 10, "mean"), (9, 1000, "none"), (3, 9000, "sum")]:
+        for rows, classes, reduction in [
+            (70, 10, "mean"),
+            (9, 1000, "none"),
+            (3, 9000, "sum"),
+            (5, 41001, "none"),
+        ]:
             targets = integers(0, classes, rows)
             targets[1] = -100
             compare(
@@ -134,6 +139,8 @@ class Gradients(Test):
             (150, 200, 40, True),
             (200, 70, 64, True),
             (70, 140, 128, False),
+            # So few keys that the heads which share them go to several runs.
+            (900, 60, 88, False),
         ]:
             half = torch.float16
             compare(

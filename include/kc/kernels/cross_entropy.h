@@ -12,6 +12,33 @@ template <int Rows, class I> KC_INLINE Tile<Index, Rows, 1> load_targets(const S
   return kc::select(rows < targets.size(), kc::cast<Index>(kc::gather(targets, rows)), -1);
 }
 
+/// Stores the results of this run's rows, given what `sum_powers` gives for them.
+template <class Real, int Rows, class T>
+KC_INLINE void store_losses(const TileOut<Real, Rows, 1> &losses,
+                            const TileOut<Real, Rows, 1> &logsumexp, const Slice<T, 2> &logits,
+                            const Tile<Index, Rows, 1> &wanted, const Tile<Real, Rows, 1> &peak,
+                            const Tile<Real, Rows, 1> &total) {
+  // Unlike a tile's load, an element's fails if the row ends before the target.
+  const auto chosen = kc::map(
+      [&](Index target, int row) {
+        return target < 0 ? Real() : Real(logits(losses.index(0) * Rows + row, target));
+      },
+      wanted, kc::iota<0, Rows, 1>());
+  // The peak may be so large that adding the logarithm to it would round that away.
+  losses.store(kc::select(wanted < 0, 0, peak - chosen + kc::log(total)));
+  logsumexp.store(peak + kc::log(total));
+}
+
+template <int Pieces, class Real, class T, class I>
+[[kc::tile_kernel]] void cross_entropy_of_pieces(TileOut<Real, 1, 1> losses,
+                                                 TileOut<Real, 1, 1> logsumexp, Slice<T, 2> logits,
+                                                 Slice<I> targets, Slice<Real, 2> peaks,
+                                                 Slice<Real, 2> totals) {
+  const auto wanted = load_targets<1>(targets);
+  const auto [peak, total] = join_pieces<Pieces>(peaks, totals);
+  store_losses(losses, logsumexp, logits, wanted, peak, total);
+}
+
 template <class Logits, class Targets, class... Totals>
 concept LossOperands =
     Input<Logits> && Input<Targets, reduced_rank<Logits>> && Real<ElementIn<Logits>> &&
@@ -23,22 +50,14 @@ concept LossOperands =
 namespace kernels {
 
 template <int Width, class T, class I, int Rows>
-[[kc::tile_kernel]] void cross_entropy_kernel(TileOut<detail::Computed<T>, Rows, 1> losses,
-                                              TileOut<detail::Computed<T>, Rows, 1> logsumexp,
-                                              Slice<T, 2> logits, Slice<I> targets) {
-  using Real = detail::Computed<T>;
+[[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width))]] void
+cross_entropy_kernel(TileOut<detail::Computed<T>, Rows, 1> losses,
+                     TileOut<detail::Computed<T>, Rows, 1> logsumexp, Slice<T, 2> logits,
+                     Slice<I> targets) {
   const auto wanted = detail::load_targets<Rows>(targets);
-  // Unlike a tile's load, an element's fails if the row ends before the target.
-  const auto chosen = kc::map(
-      [&](Index target, int row) {
-        return target < 0 ? Real() : Real(logits(losses.index(0) * Rows + row, target));
-      },
-      wanted, kc::iota<0, Rows, 1>());
   const auto [peak, total] =
       detail::sum_powers<Rows, Width>(logits, 0, ceil_div(logits.extent(1), Width));
-  // The peak may be so large that adding the logarithm to it would round that away.
-  losses.store(kc::select(wanted < 0, 0, peak - chosen + kc::log(total)));
-  logsumexp.store(peak + kc::log(total));
+  detail::store_losses(losses, logsumexp, logits, wanted, peak, total);
 }
 
 template <class T, class I, int Rows, int Width>
@@ -48,15 +67,17 @@ template <class T, class I, int Rows, int Width>
                                                        Slice<detail::Computed<T>> d_losses) {
   using Real = detail::Computed<T>;
   kc::may_alias(logits, d_logits);
+  detail::require_alike(d_logits, logits);
   auto by_row = [&](Slice<Real> x) {
     return kc::reshape<Rows, 1>(kc::load<Rows>(x, d_logits.index(0)));
   };
+  const auto values = kc::load_like(logits, d_logits);
+  const auto offset = by_row(logsumexp), upstream = by_row(d_losses);
   const auto wanted = detail::load_targets<Rows>(targets);
   const auto column = kc::cast<int>(kc::clamp(wanted - d_logits.index(1) * Width, -1, Width));
-  const auto shares =
-      detail::powers_below(by_row(logsumexp), kc::cast<Real>(kc::load_like(logits, d_logits)));
+  const auto shares = detail::powers_below(offset, kc::cast<Real>(values));
   const auto slopes = kc::select(kc::iota<1, 1, Width>() == column, shares - 1, shares);
-  d_logits.store(kc::cast<T>(kc::select(wanted < 0, 0, slopes * by_row(d_losses))));
+  d_logits.store(kc::cast<T>(kc::select(wanted < 0, 0, slopes * upstream)));
 }
 
 /// For each row, `logsumexp` and `losses = logsumexp - logits[target]`, or 0 if the target is
@@ -69,13 +90,37 @@ void cross_entropy(Stream &stream, Losses &&losses, Logsumexp &&logsumexp, const
   call.expect("targets", targets, detail::reduced_extents(logits));
   call.expect("losses", losses, detail::reduced_extents(logits));
   call.expect("logsumexp", logsumexp, detail::reduced_extents(logits));
-  detail::with_walking_tile(detail::extent(logits, -1), [&]<int Rows, int Width> {
-    stream.launch<
-        cross_entropy_kernel<Width, detail::ElementIn<Logits>, detail::ElementIn<Targets>, Rows>>(
-        kc::partition<Rows, 1>(call.column("losses", losses)),
-        kc::partition<Rows, 1>(call.column("logsumexp", logsumexp)), call.fold<2>("logits", logits),
-        call.fold<1>("targets", targets));
-  });
+  using T = detail::ElementIn<Logits>;
+  using I = detail::ElementIn<Targets>;
+  using Real = detail::Computed<T>;
+  const auto from = call.fold<2>("logits", logits);
+  const auto wanted = call.fold<1>("targets", targets);
+  auto to_losses = call.column("losses", losses),
+       to_logsumexp = call.column("logsumexp", logsumexp);
+  const Index rows = from.extent(0), columns = from.extent(1);
+
+  // A second launch costs as much as walking a few chunks.
+  constexpr int chunk = detail::chunk_width, most_pieces = 128;
+  const Index pieces = kc::min(kc::min(ceil_div(columns, chunk), Index{most_pieces}),
+                               16 * detail::count_processors(stream) / kc::max(rows, Index{1}));
+  if (columns > Index{3} * chunk && pieces > 1) {
+    auto peaks = stream.allocate<Real>(rows, pieces), totals = stream.allocate<Real>(rows, pieces);
+    stream.launch<detail::softmax_pieces<chunk, T>>(kc::partition<1, 1>(peaks),
+                                                    kc::partition<1, 1>(totals), from);
+    return stream.launch<detail::cross_entropy_of_pieces<most_pieces, Real, T, I>>(
+        kc::partition<1, 1>(to_losses), kc::partition<1, 1>(to_logsumexp), from, wanted, peaks,
+        totals);
+  }
+  auto launch = [&]<int Rows> {
+    stream.launch<cross_entropy_kernel<chunk / Rows, T, I, Rows>>(
+        kc::partition<Rows, 1>(to_losses), kc::partition<Rows, 1>(to_logsumexp), from, wanted);
+  };
+  if (columns <= chunk / 16)
+    launch.template operator()<16>();
+  else if (columns <= chunk / 2)
+    launch.template operator()<4>();
+  else
+    launch.template operator()<1>();
 }
 
 template <detail::Output DLogits, detail::Input<detail::rank_of<DLogits>> Logits, class Targets,
@@ -92,7 +137,7 @@ void cross_entropy_backward(Stream &stream, DLogits &&d_logits, const Logits &lo
   call.expect("d_losses", d_losses, detail::reduced_extents(logits));
   detail::with_walking_tile(detail::extent(logits, -1), [&]<int Rows, int Width> {
     stream.launch<KC_DEDUCE(cross_entropy_backward_kernel)>(
-        kc::partition<Rows, Width>(call.fold<2>("d_logits", d_logits)),
+        kc::partition<Rows, kc::min(Width, 2048)>(call.fold<2>("d_logits", d_logits)),
         call.fold<2>("logits", logits), call.fold<1>("targets", targets),
         call.fold<1>("logsumexp", logsumexp), call.fold<1>("d_losses", d_losses));
   });

@@ -18,14 +18,23 @@ KC_INLINE auto inside(const TileOut<T, Extents...> &out) {
     return along && inside<Axis + 1>(out);
 }
 
-struct SiluMultiply {
-  KC_INLINE float operator()(float gate, float up) const {
-    return gate * quick_reciprocal(1 + quick_exp(-gate)) * up;
-  }
-  KC_INLINE double operator()(double gate, double up) const {
-    return gate / (1 + __builtin_exp(-gate)) * up;
-  }
-};
+template <class Gates> KC_INLINE Gates quick_sigmoid(const Gates &gates) {
+  return kc::map([](auto x) { return quick_reciprocal(1 + quick_exp(-x)); }, gates);
+}
+
+/// Calls `launch.operator()<Extents...>()` with a tile for elementwise work on these tensors.
+template <class Launch, class Out, class... In>
+void with_elementwise_tile(Launch launch, const Out &out, const In &...others) {
+  constexpr int width = sizeof(ElementIn<Out>) < 4 ? 2048 : 1024, rows = width / 256;
+  if (are_flat(out, others...))
+    launch.template operator()<width>();
+  else if constexpr (Out::rank == 2)
+    launch.template operator()<rows, 256>();
+  else if constexpr (Out::rank == 3)
+    launch.template operator()<1, rows, 256>();
+  else if constexpr (Out::rank == 4)
+    launch.template operator()<1, 1, rows, 256>();
+}
 
 } // namespace detail
 
@@ -43,36 +52,31 @@ template <class R, int... Extents, class F, class... T>
   out.store(kc::map(guarded, detail::inside(out), kc::load_like(inputs, out)...));
 }
 
-} // namespace kernels
-
-namespace detail {
-
-template <class Out, class F, class... In>
-void launch_map(const Call &call, Stream &stream, Out &out, F function, const In &...inputs) {
-  constexpr auto kernel = KC_DEDUCE(kernels::map_kernel);
-  constexpr int width = sizeof(ElementIn<Out>) < 4 ? 2048 : 1024, rows = width / 256;
-  if (are_flat(out, inputs...))
-    stream.launch<kernel>(kc::partition<width>(call.fold<1>("out", out)), function,
-                          call.fold<1>("inputs", inputs)...);
-  else if constexpr (Out::rank == 2)
-    stream.launch<kernel>(kc::partition<rows, 256>(out), function, inputs...);
-  else if constexpr (Out::rank == 3)
-    stream.launch<kernel>(kc::partition<1, rows, 256>(out), function, inputs...);
-  else if constexpr (Out::rank == 4)
-    stream.launch<kernel>(kc::partition<1, 1, rows, 256>(out), function, inputs...);
-}
-
-} // namespace detail
-
-namespace kernels {
-
 /// `out = function(inputs...)`, element by element. Narrow floats reach it as `float`.
 template <detail::Output Out, class F, detail::Input<detail::rank_of<Out>>... In>
   requires(sizeof...(In) > 0)
 void map(Stream &stream, Out &&out, F function, const In &...inputs) {
   const detail::Call call("map");
   (call.expect("inputs", inputs, detail::extents_of(out)), ...);
-  detail::launch_map(call, stream, out, function, inputs...);
+  auto launch = [&]<int... Extents> {
+    constexpr int rank = sizeof...(Extents);
+    stream.launch<KC_DEDUCE(map_kernel)>(kc::partition<Extents...>(call.fold<rank>("out", out)),
+                                         function, call.fold<rank>("inputs", inputs)...);
+  };
+  detail::with_elementwise_tile(launch, out, inputs...);
+}
+
+template <class T, int... Extents>
+[[kc::tile_kernel, kc::warps(8)]] void silu_multiply_kernel(TileOut<T, Extents...> out,
+                                                            Slice<T, sizeof...(Extents)> gate,
+                                                            Slice<T, sizeof...(Extents)> up) {
+  using Real = detail::Computed<T>;
+  detail::require_alike(out, gate, up);
+  kc::may_alias(gate, out);
+  kc::may_alias(up, out);
+  const auto gates = kc::cast<Real>(kc::load_like(gate, out));
+  const auto ups = kc::cast<Real>(kc::load_like(up, out));
+  out.store(kc::cast<T>(gates * detail::quick_sigmoid(gates) * ups));
 }
 
 /// `out = gate * sigmoid(gate) * up`, the activation of a SwiGLU layer.
@@ -83,20 +87,26 @@ void silu_multiply(Stream &stream, Out &&out, const Gate &gate, const Up &up) {
   const detail::Call call("silu_multiply");
   call.expect("up", up, detail::extents_of(gate));
   call.expect("out", out, detail::extents_of(gate));
-  detail::launch_map(call, stream, out, detail::SiluMultiply(), gate, up);
+  auto launch = [&]<int... Extents> {
+    constexpr int rank = sizeof...(Extents);
+    stream.launch<silu_multiply_kernel<detail::ElementIn<Gate>, Extents...>>(
+        kc::partition<Extents...>(call.fold<rank>("out", out)), call.fold<rank>("gate", gate),
+        call.fold<rank>("up", up));
+  };
+  detail::with_elementwise_tile(launch, out, gate, up);
 }
 
 template <class T, int... Extents>
-[[kc::tile_kernel]] void
+[[kc::tile_kernel, kc::warps(8)]] void
 silu_multiply_backward_kernel(TileOut<T, Extents...> d_gate, TileOut<T, Extents...> d_up,
                               Slice<T, sizeof...(Extents)> gate, Slice<T, sizeof...(Extents)> up,
                               Slice<T, sizeof...(Extents)> d_out) {
   using Real = detail::Computed<T>;
+  detail::require_alike(d_gate, d_up, gate, up, d_out);
   const auto gates = kc::cast<Real>(kc::load_like(gate, d_gate));
   const auto ups = kc::cast<Real>(kc::load_like(up, d_gate));
   const auto upstream = kc::cast<Real>(kc::load_like(d_out, d_gate));
-  const auto open =
-      kc::map([](Real x) { return detail::quick_reciprocal(1 + detail::quick_exp(-x)); }, gates);
+  const auto open = detail::quick_sigmoid(gates);
   const auto silu = gates * open;
   d_gate.store(kc::cast<T>(upstream * ups * (open + silu * (1 - open))));
   d_up.store(kc::cast<T>(upstream * silu));
@@ -120,10 +130,7 @@ void silu_multiply_backward(Stream &stream, DGate &&d_gate, DUp &&d_up, const Ga
         kc::partition<Extents...>(call.fold<rank>("d_up", d_up)), call.fold<rank>("gate", gate),
         call.fold<rank>("up", up), call.fold<rank>("d_out", d_out));
   };
-  if (detail::are_flat(d_gate, d_up, gate, up, d_out))
-    launch.template operator()<2048>();
-  else
-    launch.template operator()<8, 256>();
+  detail::with_elementwise_tile(launch, d_gate, d_up, gate, up, d_out);
 }
 
 } // namespace kernels

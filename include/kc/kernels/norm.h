@@ -46,6 +46,16 @@ KC_INLINE Values quarter_distances(const Values &values, const First &first, con
   return kc::select(inside, values * 0.25F - first * 0.25F, 0);
 }
 
+/// The mean of the `quarter_distances` of rows that fit in a tile, and what is left without it.
+template <class Real, int Rows, int Width>
+KC_INLINE auto centre_rows(const Tile<Real, Rows, Width> &values, const Tile<Real, Rows, 1> &first,
+                           Index columns) {
+  const auto inside = columns_inside<Width>(columns);
+  const auto distances = quarter_distances(values, first, inside);
+  const auto mean = kc::reduce_sum<1>(distances * quick_reciprocal(Real(columns)));
+  return std::pair(mean, kc::select(inside, distances - mean, 0));
+}
+
 /// A row of any length, as RMSNorm sees it, or LayerNorm if it `Centres`.
 template <bool Centres, class T> class LongRow {
   using Real = Computed<T>;
@@ -90,7 +100,7 @@ private:
 /// A function that gives a row's weights. Those of a short row are loaded now, while the row itself
 /// is under way. A long row needs the registers until they are used.
 template <int Width, class W> KC_INLINE auto load_beside(const Slice<W> &weight) {
-  if constexpr (Width <= chunk_width)
+  if constexpr (Width * sizeof(W) <= 16384)
     return [tile = kc::load<Width>(weight, 0)] { return tile; };
   else
     return [weight] { return kc::load<Width>(weight, 0); };
@@ -102,8 +112,8 @@ namespace kernels {
 
 /// For rows that fit in a tile.
 template <class T, class W, int Rows, int Width>
-[[kc::tile_kernel]] void rms_norm_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x,
-                                         Slice<W> weight, float epsilon) {
+[[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width))]] void
+rms_norm_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x, Slice<W> weight, float epsilon) {
   using Real = detail::Computed<T>;
   const Index columns = x.extent(1);
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
@@ -117,8 +127,9 @@ template <class T, class W, int Rows, int Width>
 
 /// For rows that fit in a tile.
 template <class T, class W, int Rows, int Width>
-[[kc::tile_kernel]] void layer_norm_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x,
-                                           Slice<W> weight, Slice<W> bias, float epsilon) {
+[[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width))]] void
+layer_norm_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x, Slice<W> weight, Slice<W> bias,
+                  float epsilon) {
   using Real = detail::Computed<T>;
   const Index columns = x.extent(1);
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
@@ -128,10 +139,7 @@ template <class T, class W, int Rows, int Width>
   const auto first = kc::cast<Real>(kc::load<Rows, 1>(x, out.index(0), out.index(1) * Width));
   const auto weights = detail::load_beside<Width>(weight);
   const auto biases = detail::load_beside<Width>(bias);
-  const auto inside = detail::columns_inside<Width>(columns);
-  const auto distances = detail::quarter_distances(values, first, inside);
-  const auto mean = kc::reduce_sum<1>(distances * detail::quick_reciprocal(Real(columns)));
-  const auto centred = kc::select(inside, distances - mean, 0);
+  const auto centred = detail::centre_rows(values, first, columns).second;
   const auto scale = detail::Squares(centred).normaliser(columns, Real(epsilon) / 16);
   out.store(kc::cast<T>(centred * scale * kc::cast<Real>(weights()) + kc::cast<Real>(biases())));
 }
@@ -188,7 +196,7 @@ void launch_norm(const Call &call, Stream &stream, Out &out, const X &x, float e
   auto to = call.fold<2>("out", out);
   using T = ElementIn<X>;
   // The weights take registers too.
-  if (with_row_tile<T, widest_row<T> / 2>(columns, [&]<int Rows, int Width> {
+  if (with_row_tile<T, widest_row<T> / 2, 8192>(columns, [&]<int Rows, int Width> {
         stream.launch<Kernel>(kc::partition<Rows, Width>(to), from, weight, bias..., epsilon);
       }))
     return;

@@ -2,12 +2,13 @@
 //
 // With `n` the normalised row and `g = d_out * weight`, the row's gradient is
 // `(g - mean(g) - n * mean(g * n)) / deviation`, without `mean(g)` for RMSNorm. The weights'
-// gradient is the sum of `d_out * n` over the rows. Each run adds up a strip of rows, and a second
-// launch the strips, so that the result does not depend on timing.
+// gradient is the sum of `d_out * n` over the rows. A second launch finishes that, so that
+// the result does not depend on timing.
 #pragma once
 
 #include <kc/kernels/norm.h>
-#include <kc/kernels/sum.h>
+
+#include <bit>
 
 namespace kc {
 namespace detail {
@@ -26,46 +27,92 @@ template <class Real, int Rows> struct NormTerms {
   }
 };
 
-/// For rows that fit in a tile, `Rows` at a time. With `bias_sums` it is LayerNorm's.
-template <int Rows, class T, class W, int Strip, int Width, class... Bias>
-[[kc::tile_kernel]] void norm_backward_rows(TileOut<T, Strip, whole> d_x,
-                                            TileOut<Computed<T>, 1, Width> weight_sums,
-                                            Slice<T, 2> x, Slice<W> weight, Slice<T, 2> d_out,
-                                            float epsilon, TileOut<Bias, 1, Width>... bias_sums) {
+/// Rows that fit in a tile, and what the norm makes of them.
+template <bool Centres, class T, int Rows, int Width> struct NormalisedRows {
   using Real = Computed<T>;
-  constexpr bool centres = sizeof...(Bias) > 0;
-  const Index columns = x.extent(1);
-  kc::require(columns <= Width && d_x.extent(1) == columns && d_out.extent(1) == columns);
-  const Real share = quick_reciprocal(Real(columns));
-  const auto inside = columns_inside<Width>(columns);
-  const auto weights = kc::load<Width>(weight, 0);
-  Tile<Real, Rows, Width> products, upstreams;
-  for (int step = 0; step < Strip / Rows; ++step) {
-    const Index tile = d_x.index(0) * (Strip / Rows) + step;
-    auto values = kc::cast<Real>(kc::load<Rows, Width>(x, tile, 0));
-    const auto upstream = kc::cast<Real>(kc::load<Rows, Width>(d_out, tile, 0));
-    const auto weighted = upstream * kc::cast<Real>(weights);
-    NormTerms<Real, Rows> terms;
-    if constexpr (centres) {
-      values = quarter_distances(values, kc::cast<Real>(kc::load<Rows, 1>(x, tile, 0)), inside);
-      values = kc::select(inside, values - kc::reduce_sum<1>(values * share), 0);
-      terms.mean_gradient = kc::reduce_sum<1>(weighted * share);
+  using Values = Tile<Real, Rows, Width>;
+
+  /// As they lie in memory.
+  struct Inputs {
+    KC_INLINE Inputs(const Slice<T, 2> &all_x, const Slice<T, 2> &all_d_out, Index tile)
+        : x(kc::load<Rows, Width>(all_x, tile, 0)),
+          d_out(kc::load<Rows, Width>(all_d_out, tile, 0)),
+          first(kc::load<Rows, 1>(all_x, tile, 0)) {}
+
+    Tile<T, Rows, Width> x, d_out;
+    Tile<T, Rows, 1> first;
+  };
+
+  /// Only the first `rows` are no padding.
+  KC_INLINE NormalisedRows(const Inputs &inputs, Index rows, Index columns, Real epsilon)
+      : share(quick_reciprocal(Real(columns))), first(kc::cast<Real>(inputs.first)),
+        values(kc::cast<Real>(inputs.x)) {
+    if constexpr (Centres) {
+      const auto centred = centre_rows(values, first, columns);
+      mean = centred.first;
+      values = centred.second;
     }
     // Without an epsilon, a row of padding has an infinite factor.
-    terms.scale =
-        kc::select(kc::iota<0, Rows, 1>() < x.extent(0) - tile * Rows,
-                   Squares(values).normaliser(columns, Real(epsilon) / (centres ? 16 : 1)), 0);
-    const auto normalised = values * terms.scale;
-    terms.mean_product = kc::reduce_sum<1>(weighted * normalised) * share;
-    d_x.store(kc::cast<T>(terms.template gradient<centres>(normalised, weighted)), step, 0);
-    products += upstream * normalised;
+    scale = kc::select(kc::iota<0, Rows, 1>() < rows,
+                       Squares(values).normaliser(columns, epsilon / (Centres ? 16 : 1)), 0);
+    values *= scale;
+  }
+
+  KC_INLINE Tile<T, Rows, Width> gradient(const Values &weighted) const {
+    const NormTerms<Real, Rows> terms{scale, kc::reduce_sum<1>(weighted) * share,
+                                      kc::reduce_sum<1>(weighted * values) * share};
+    return kc::cast<T>(terms.template gradient<Centres>(values, weighted));
+  }
+
+  Real share;
+  Tile<Real, Rows, 1> first, mean, scale;
+  Values values;
+};
+
+/// Each run takes every so-manyth tile of rows, and adds up the weights' gradient on its way. With
+/// `bias_sums` it is LayerNorm's.
+template <int Rows, class T, class W, int Width, class... Bias>
+[[kc::tile_kernel, kc::warps(kc::max(Rows * Width * int{sizeof(T)} / 2048, 4))]] void
+    norm_backward_and_sums(TileOut<Computed<T>, 1, Width> weight_sums, ScatterSlice<T, 2> d_x,
+                           Slice<T, 2> x, Slice<W> weight, Slice<T, 2> d_out, float epsilon,
+                           TileOut<Bias, 1, Width>... bias_sums) {
+  using Real = Computed<T>;
+  using Normalised = NormalisedRows<(sizeof...(Bias) > 0), T, Rows, Width>;
+  const Index rows = x.extent(0), columns = x.extent(1);
+  require_alike(x, d_x, d_out);
+  kc::require(columns <= Width && weight.size() == columns);
+  Tile<Real, Rows, Width> products, upstreams;
+  typename Normalised::Inputs next(x, d_out, tile_idx(0));
+  for (Index tile = tile_idx(0); tile * Rows < rows; tile += tile_count(0)) {
+    const auto inputs = next;
+    const auto weights = kc::load<Width>(weight, 0);
+    // The sums leave registers for few blocks, so each must keep memory busy while it computes.
+    next = {x, d_out, tile + tile_count(0)};
+    const Normalised normalised(inputs, rows - tile * Rows, columns, epsilon);
+    const auto upstream = kc::cast<Real>(inputs.d_out);
+    products += upstream * normalised.values;
     upstreams += upstream;
+    kc::scatter(d_x, normalised.gradient(upstream * kc::cast<Real>(weights)),
+                kc::cast<Index>(kc::iota<0, Rows, 1>()) + tile * Rows, kc::iota<1, 1, Width>());
   }
   weight_sums.store(kc::reduce_sum<0>(products));
   (bias_sums.store(kc::reduce_sum<0>(upstreams)), ...);
 }
 
-/// The columns of the table that `norm_terms_long_rows` leaves for `norm_backward_long_rows`.
+/// `sums` has a matrix for each output, whose rows are added up.
+template <class R, class Real, int Width, class... Second>
+[[kc::tile_kernel]] void finish_norm_sums(TileOut<R, Width> d_weight, Slice<Real, 3> sums,
+                                          TileOut<Second, Width>... d_bias) {
+  constexpr int rows = 256, count = 1 + sizeof...(Second);
+  Tile<Real, count, rows, Width> totals;
+  for (Index i = 0; i < ceil_div(sums.extent(1), rows); ++i)
+    totals += kc::load<count, rows, Width>(sums, 0, i, d_weight.index(0));
+  const auto both = kc::reshape<count * Width>(kc::reduce_sum<1>(totals));
+  d_weight.store(kc::cast<R>(kc::extract<Width>(both, 0)));
+  (d_bias.store(kc::cast<Second>(kc::extract<Width>(both, 1))), ...);
+}
+
+/// The columns of the table that one launch leaves for the next.
 enum NormTerm : std::uint8_t {
   norm_first,
   norm_mean,
@@ -74,6 +121,49 @@ enum NormTerm : std::uint8_t {
   norm_mean_product,
   norm_terms
 };
+
+/// Leaves the weights' gradient to `norm_weight_gradients`.
+template <bool Centres, class T, class W, int Rows, int Width>
+[[kc::tile_kernel, kc::warps(warps_for_rows<T>(2 * Rows * Width))]] void
+norm_backward_rows(TileOut<T, Rows, Width> d_x, TileOut<Computed<T>, Rows, whole> table,
+                   Slice<T, 2> x, Slice<W> weight, Slice<T, 2> d_out, float epsilon) {
+  using Real = Computed<T>;
+  using Normalised = NormalisedRows<Centres, T, Rows, Width>;
+  const Index columns = x.extent(1);
+  require_alike(x, d_x, d_out);
+  kc::require(columns <= Width && weight.size() == columns);
+  const typename Normalised::Inputs inputs(x, d_out, d_x.index(0));
+  const auto weights = load_beside<Width>(weight);
+  const Normalised normalised(inputs, Rows, columns, epsilon);
+  d_x.store(normalised.gradient(kc::cast<Real>(inputs.d_out) * kc::cast<Real>(weights())));
+  if constexpr (Centres) {
+    table.store(normalised.first, Index{norm_first});
+    table.store(normalised.mean, Index{norm_mean});
+  }
+  table.store(normalised.scale, Index{norm_scale});
+}
+
+/// Each run reads some columns of all rows again.
+template <class R, class T, int Width, class... Bias>
+[[kc::tile_kernel, kc::warps(8)]] void
+norm_weight_gradients(TileOut<R, Width> d_weight, Slice<T, 2> x, Slice<T, 2> d_out,
+                      Slice<Computed<T>, 2> table, TileOut<Bias, Width>... d_bias) {
+  using Real = Computed<T>;
+  constexpr int rows = 4096 / Width;
+  require_alike(x, d_out);
+  Tile<Real, rows, Width> products, upstreams;
+  for (Index i = 0; i < ceil_div(x.extent(0), rows); ++i) {
+    auto term = [&](Index which) { return kc::load<rows, 1>(table, i, which); };
+    auto values = kc::cast<Real>(kc::load<rows, Width>(x, i, d_weight.index(0)));
+    const auto upstream = kc::cast<Real>(kc::load<rows, Width>(d_out, i, d_weight.index(0)));
+    if constexpr (sizeof...(Bias) > 0)
+      values = quarter_distances(values, term(norm_first), true) - term(norm_mean);
+    products += upstream * (values * term(norm_scale));
+    upstreams += upstream;
+  }
+  d_weight.store(kc::reshape<Width>(kc::cast<R>(kc::reduce_sum<0>(products))));
+  (d_bias.store(kc::reshape<Width>(kc::cast<Bias>(kc::reduce_sum<0>(upstreams)))), ...);
+}
 
 template <bool Centres, class T, class W>
 [[kc::tile_kernel, kc::warps(32)]] void norm_terms_long_rows(TileOut<Computed<T>, 1, whole> table,
@@ -137,38 +227,55 @@ void launch_norm_backward(const Call &call, Stream &stream, DX &d_x, DWeight &d_
   if (columns == 0)
     return;
 
-  auto in_strips = [&]<int Strip, int Width>(auto launch) {
-    const Index strips = ceil_div(from.extent(0), Strip);
-    auto weight_sums = stream.allocate<Real>(strips, columns);
-    if constexpr (sizeof...(DBias) == 0) {
-      launch(kc::partition<1, Width>(weight_sums));
-    } else {
-      auto bias_sums = stream.allocate<Real>(strips, columns);
-      launch(kc::partition<1, Width>(weight_sums), kc::partition<1, Width>(bias_sums));
-      kernels::sum_columns(stream, d_bias..., bias_sums);
-    }
-    kernels::sum_columns(stream, d_weight, weight_sums);
+  using W = ElementIn<Weight>;
+  constexpr bool centres = sizeof...(DBias) > 0;
+  const Index rows = from.extent(0), processors = count_processors(stream);
+  // `launch` takes a partition for each gradient, with a row for each run to leave its sums in.
+  auto with_sums = [&]<int Width>(Index runs, auto launch) {
+    auto sums = stream.allocate<Real>(centres ? 2 : 1, runs, columns);
+    auto part = [&](Index which) {
+      return kc::partition<1, Width>(sums.slice(which, which + 1).view(runs, columns));
+    };
+    if constexpr (centres)
+      launch(part(0), part(1));
+    else
+      launch(part(0));
+    stream.launch<KC_DEDUCE(finish_norm_sums)>(kc::partition<16>(d_weight), sums,
+                                               kc::partition<16>(d_bias)...);
   };
-  // The sums take as many registers as the rows do.
-  if (with_row_tile<T, widest_row<T> / 4>(columns, [&]<int Rows, int Width> {
-        constexpr int strip = Rows < 4 ? 16 : 4 * Rows;
-        in_strips.template operator()<strip, Width>([&](auto weight_sums, auto... bias_sums) {
-          stream.launch<norm_backward_rows<Rows, T, ElementIn<Weight>, strip, Width,
-                                           std::conditional_t<true, Real, DBias>...>>(
-              kc::partition<strip, whole>(to), std::move(weight_sums), from, weight, upstream,
-              epsilon, std::move(bias_sums)...);
+  // The runs' sums are worth their traffic only if each stands for several rows.
+  if (rows > 8 * processors &&
+      with_row_tile<T, widest_row<T> / 4>(columns, [&]<int Rows, int Least> {
+        // The registers would not be fewer for a narrower tile.
+        constexpr int width = std::bit_ceil(unsigned{Least});
+        const Index blocks = kc::max(3 - Rows * width * int{sizeof(T)} / 8192, 1);
+        const Index runs = kc::min(blocks * processors, ceil_div(rows, Rows));
+        with_sums.template operator()<width>(runs, [&](auto weight_sums, auto... bias_sums) {
+          stream.launch<
+              norm_backward_and_sums<Rows, T, W, width, std::conditional_t<true, Real, DBias>...>>(
+              std::move(weight_sums), to, from, weight, upstream, epsilon, std::move(bias_sums)...);
         });
       }))
     return;
+
+  auto table = stream.allocate<Real>(rows, Index{norm_terms});
+  if (with_row_tile<T, widest_row<T> / 2>(columns, [&]<int Rows, int Width> {
+        stream.launch<norm_backward_rows<centres, T, W, Rows, Width>>(
+            kc::partition<Rows, Width>(to), kc::partition<Rows, whole>(table), from, weight,
+            upstream, epsilon);
+      }))
+    return stream.launch<KC_DEDUCE(norm_weight_gradients)>(
+        kc::partition<32>(d_weight), from, upstream, table, kc::partition<32>(d_bias)...);
+
   constexpr int strip = 32, width = 256;
-  auto table = stream.allocate<Real>(from.extent(0), Index{norm_terms});
-  stream.launch<norm_terms_long_rows<(sizeof...(DBias) > 0), T, ElementIn<Weight>>>(
-      kc::partition<1, whole>(table), from, weight, upstream, epsilon);
-  in_strips.template operator()<strip, width>([&](auto weight_sums, auto... bias_sums) {
-    stream.launch<KC_DEDUCE(norm_backward_long_rows)>(kc::partition<strip, width>(to),
-                                                      std::move(weight_sums), from, weight,
-                                                      upstream, table, std::move(bias_sums)...);
-  });
+  stream.launch<norm_terms_long_rows<centres, T, W>>(kc::partition<1, whole>(table), from, weight,
+                                                     upstream, epsilon);
+  with_sums.template operator()<width>(
+      ceil_div(rows, strip), [&](auto weight_sums, auto... bias_sums) {
+        stream.launch<KC_DEDUCE(norm_backward_long_rows)>(kc::partition<strip, width>(to),
+                                                          std::move(weight_sums), from, weight,
+                                                          upstream, table, std::move(bias_sums)...);
+      });
 }
 
 template <class DX, class X, class DOut>

@@ -3,8 +3,15 @@
 
 #include <kc/kernels/tiling.h>
 
+#include <bit>
+
 namespace kc {
 namespace detail {
+
+/// A thread that has several heads reads the tables only once for them.
+template <class T> constexpr int warps_for_heads(int size) {
+  return static_cast<int>(std::bit_ceil(unsigned(kc::min(size * int{sizeof(T)} / 1024, 32))));
+}
 
 /// Rotates each pair `(a, b)` by the angles of this run's token, or back.
 template <bool Back, class T, int Heads, int Width, class A, class P>
@@ -12,6 +19,7 @@ KC_INLINE auto rotate(const Tile<T, 1, Heads, Width> &a, const Tile<T, 1, Heads,
                       const Slice<A, 2> &cosines, const Slice<A, 2> &sines,
                       const Slice<P> &positions) {
   using Real = Computed<T>;
+  require_alike(cosines, sines);
   const auto position = static_cast<Index>(positions[tile_idx(0)]);
   // Unlike a tile's load, an element's fails if the tables end before this position.
   static_cast<void>(cosines(position, 0));
@@ -28,10 +36,11 @@ namespace kernels {
 
 /// Takes the two halves of the last axis as separate views.
 template <class T, class A, class P, int Heads, int Width, bool Back = false>
-[[kc::tile_kernel]] void rope_kernel(TileOut<T, 1, Heads, Width> out_low,
-                                     TileOut<T, 1, Heads, Width> out_high, Slice<T, 3> low,
-                                     Slice<T, 3> high, Slice<A, 2> cosines, Slice<A, 2> sines,
-                                     Slice<P> positions) {
+[[kc::tile_kernel, kc::warps(detail::warps_for_heads<T>(Heads *Width))]] void
+rope_kernel(TileOut<T, 1, Heads, Width> out_low, TileOut<T, 1, Heads, Width> out_high,
+            Slice<T, 3> low, Slice<T, 3> high, Slice<A, 2> cosines, Slice<A, 2> sines,
+            Slice<P> positions) {
+  detail::require_alike(out_low, out_high, low, high);
   const auto [a, b] = detail::rotate<Back>(
       kc::load_like(low, out_low), kc::load_like(high, out_high), cosines, sines, positions);
   out_low.store(a);
@@ -91,14 +100,20 @@ void launch_rope(Stream &stream, Out &out, const X &x, const Cosines &cosines, c
   const auto from = call.fold<3>(input, x);
   const auto places = call.fold<1>("positions", positions);
   auto to = call.fold<3>(output, out);
-  if constexpr (How == kernels::Pairing::interleaved)
-    stream.launch<kernels::rope_interleaved_kernel<T, A, P, 16, 128, Back>>(
-        kc::partition<1, 16, 128>(to), from, cosines, sines, places);
+  auto launch = [&]<int Heads, int Half> {
+    if constexpr (How == kernels::Pairing::interleaved)
+      stream.launch<kernels::rope_interleaved_kernel<T, A, P, 2 * Heads, 2 * Half, Back>>(
+          kc::partition<1, 2 * Heads, 2 * Half>(to), from, cosines, sines, places);
+    else
+      stream.launch<kernels::rope_kernel<T, A, P, Heads, Half, Back>>(
+          kc::partition<1, Heads, Half>(to.slice(2, 0, half)),
+          kc::partition<1, Heads, Half>(to.slice(2, half, size)), from.slice(2, 0, half),
+          from.slice(2, half, size), cosines, sines, places);
+  };
+  if (half <= 32)
+    launch.template operator()<16, 32>();
   else
-    stream.launch<kernels::rope_kernel<T, A, P, 16, 64, Back>>(
-        kc::partition<1, 16, 64>(to.slice(2, 0, half)),
-        kc::partition<1, 16, 64>(to.slice(2, half, size)), from.slice(2, 0, half),
-        from.slice(2, half, size), cosines, sines, places);
+    launch.template operator()<8, 64>();
 }
 
 } // namespace detail

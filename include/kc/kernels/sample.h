@@ -102,16 +102,10 @@ void sample(Stream &stream, Tokens &&tokens, const Logits &logits, const Counter
         options.top_p > 0 && options.top_p <= 1))
     detail::fail(Errc::contract, "sample: needs a temperature from 0 to 1e30, a positive top_k, "
                                  "and a top_p above 0 and up to 1");
-  const Index rows = logits.extent(0), columns = logits.extent(1);
-  if (columns == 0 || static_cast<std::uint64_t>(columns - 1) >
-                          std::numeric_limits<detail::ElementIn<Tokens>>::max())
-    detail::fail(Errc::contract, "sample: the type of 'tokens' cannot name one of %ld columns",
-                 columns);
+  detail::check_columns<detail::ElementIn<Tokens>>("sample", "tokens", "logits", logits.extent(1));
   if (options.temperature == 0) {
     auto column = call.column("tokens", tokens);
-    return detail::argmax_in_pieces<true>(
-        stream, column, call.fold<2>("logits", logits),
-        detail::count_pieces(rows, columns, detail::most_argmax_pieces));
+    return detail::argmax_in_chunks<true>(stream, column, call.fold<2>("logits", logits));
   }
   stream.launch<KC_DEDUCE(sample_kernel)>(kc::partition<1>(tokens), logits, counters, options);
 }

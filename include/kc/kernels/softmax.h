@@ -17,15 +17,15 @@ KC_INLINE auto sum_powers(const Slice<T, 2> &x, Index begin, Index end) {
   using Real = Computed<T>;
   // Finite, so that a tile of nothing but -infinity adds zero and not a NaN.
   Tile<Real, Rows, 1> peak(std::numeric_limits<Real>::lowest());
-  Tile<Real, Rows, Width> powers;
+  Tile<Real, Rows, 1> total;
   for (Index i = begin; i < end; ++i) {
     const auto values =
         kc::cast<Real>(kc::load<Rows, Width>(x, tile_idx(0), i, kc::pad(least<Real>)));
     const auto higher = kc::max(peak, kc::reduce_max<1>(values));
-    powers = powers * powers_below(higher, peak) + powers_below(higher, values);
+    total = total * powers_below(higher, peak) + kc::reduce_sum<1>(powers_below(higher, values));
     peak = higher;
   }
-  return std::pair(peak, kc::reduce_sum<1>(powers));
+  return std::pair(peak, total);
 }
 
 template <class T, class Total> KC_INLINE T shares_of(const Total &total, const T &powers) {
@@ -37,9 +37,9 @@ template <class T, class Total> KC_INLINE T shares_of(const Total &total, const 
 namespace kernels {
 
 /// For rows that fit in a tile.
-template <class T, int Rows, int Width, int Blocks = 1>
-[[kc::tile_kernel, kc::spread(Blocks)]] void softmax_kernel(TileOut<T, Rows, Width> out,
-                                                            Slice<T, 2> x) {
+template <class T, int Rows, int Width>
+[[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width, 49152))]] void
+softmax_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x) {
   using Real = detail::Computed<T>;
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == x.extent(1) && x.extent(1) <= Width);
   kc::may_alias(x, out);
@@ -54,12 +54,21 @@ namespace detail {
 
 /// For each piece of a long row, what `sum_powers` gives.
 template <int Width, class T>
-[[kc::tile_kernel]] void softmax_pieces(TileOut<Computed<T>, 1, 1> peaks,
-                                        TileOut<Computed<T>, 1, 1> totals, Slice<T, 2> x) {
+[[kc::tile_kernel, kc::warps(4)]] void
+softmax_pieces(TileOut<Computed<T>, 1, 1> peaks, TileOut<Computed<T>, 1, 1> totals, Slice<T, 2> x) {
   const Piece piece(x.extent(1), Width);
   const auto [peak, total] = sum_powers<1, Width>(x, piece.begin, piece.end);
   peaks.store(peak);
   totals.store(total);
+}
+
+/// The same for all of this run's row.
+template <int Pieces, class Real>
+KC_INLINE auto join_pieces(const Slice<Real, 2> &peaks, const Slice<Real, 2> &totals) {
+  const auto each = kc::load<1, Pieces>(peaks, tile_idx(0), 0, kc::pad(least<Real>));
+  const auto powers = kc::load<1, Pieces>(totals, tile_idx(0), 0);
+  const auto peak = kc::reduce_max<1>(each);
+  return std::pair(peak, kc::reduce_sum<1>(powers * powers_below(peak, each)));
 }
 
 template <int Pieces, class T, int Width>
@@ -69,10 +78,7 @@ template <int Pieces, class T, int Width>
   using Real = Computed<T>;
   kc::may_alias(x, out);
   const auto values = kc::cast<Real>(kc::load_like(x, out));
-  const auto each = kc::load<1, Pieces>(peaks, out.index(0), 0, kc::pad(least<Real>));
-  const auto powers = kc::load<1, Pieces>(totals, out.index(0), 0);
-  const auto peak = kc::reduce_max<1>(each);
-  const auto total = kc::reduce_sum<1>(powers * powers_below(peak, each));
+  const auto [peak, total] = join_pieces<Pieces>(peaks, totals);
   out.store(kc::cast<T>(shares_of(total, powers_below(peak, values))));
 }
 

@@ -8,9 +8,10 @@ namespace kernels {
 
 /// For rows that fit in a tile.
 template <class T, int Rows, int Width>
-[[kc::tile_kernel]] void softmax_backward_kernel(TileOut<T, Rows, Width> d_x, Slice<T, 2> out,
-                                                 Slice<T, 2> d_out) {
+[[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width, 16384))]] void
+softmax_backward_kernel(TileOut<T, Rows, Width> d_x, Slice<T, 2> out, Slice<T, 2> d_out) {
   using Real = detail::Computed<T>;
+  detail::require_alike(d_x, out, d_out);
   kc::require(d_x.extent(1) <= Width);
   kc::may_alias(d_out, d_x);
   const auto shares = kc::cast<Real>(kc::load_like(out, d_x));
@@ -56,10 +57,11 @@ void softmax_backward(Stream &stream, DX &&d_x, const Out &out, const DOut &d_ou
   call.expect("d_x", d_x, detail::extents_of(out));
   const auto shares = call.fold<2>("out", out), upstream = call.fold<2>("d_out", d_out);
   auto to = call.fold<2>("d_x", d_x);
-  if (!detail::with_row_tile<T, detail::widest_row<T> / 2>(to.extent(1), [&]<int Rows, int Width> {
-        stream.launch<softmax_backward_kernel<T, Rows, Width>>(kc::partition<Rows, Width>(to),
-                                                               shares, upstream);
-      }))
+  if (!detail::with_row_tile<T, detail::widest_row<T> / 4 * 3>(
+          to.extent(1), [&]<int Rows, int Width> {
+            stream.launch<softmax_backward_kernel<T, Rows, Width>>(kc::partition<Rows, Width>(to),
+                                                                   shares, upstream);
+          }))
     stream.launch<detail::softmax_backward_long_rows<T>>(kc::partition<1, whole>(to), shares,
                                                          upstream);
 }

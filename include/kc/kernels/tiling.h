@@ -26,19 +26,34 @@ inline constexpr int chunk_width = 4096;
 /// The longest row of `T` that a block can hold, with registers to spare for work on it.
 template <class T> inline constexpr int widest_row = sizeof(T) <= 4 ? 32768 : 8192;
 
+/// The next width for tiles of whole rows. Each is one more kernel to compile, but padding takes as
+/// many registers and instructions as elements do. So from 2,048 on there are two for each
+/// doubling.
+constexpr int next_row_width(int width) {
+  return width < 2048 ? 2 * width : width % 3 == 0 ? width / 3 * 4 : width / 2 * 3;
+}
+
 /// Calls `launch.operator()<Rows, Width>()` with a tile that holds whole rows, if there is one.
-/// Each width is one more kernel to compile, but padding takes as much work as elements do.
-template <class T, int Widest, int Width = 128, class Launch>
+/// Short rows share a tile of `LeastBytes`.
+template <class T, int Widest, int LeastBytes = 4096, int Width = 128, class Launch>
 bool with_row_tile(Index columns, Launch launch) {
   if (columns <= Width) {
-    constexpr int least_size = 8192 / sizeof(T);
+    constexpr int least_size = LeastBytes / sizeof(T);
     launch.template operator()<(Width < least_size ? least_size / Width : 1), Width>();
     return true;
   }
   if constexpr (Width < Widest)
-    return with_row_tile<T, Widest, 2 * Width>(columns, launch);
+    return with_row_tile<T, Widest, LeastBytes, next_row_width(Width)>(columns, launch);
   else
     return false;
+}
+
+/// The warps for a tile of whole rows. Each thread pays for every reduction and every address, so
+/// fewer are faster, as long as two blocks fit on a multiprocessor. That takes 16 beyond
+/// `most_bytes`.
+template <class T> constexpr int warps_for_rows(int size, int most_bytes = 32768) {
+  const int bytes = size * int{sizeof(T)};
+  return bytes <= 8192 ? 4 : bytes <= most_bytes ? 8 : 16;
 }
 
 /// The same for a kernel that walks along rows of any length.
@@ -102,6 +117,12 @@ template <class T> KC_INLINE T quick_reciprocal(T x) {
     return fast::reciprocal(x);
   else
     return 1 / x;
+}
+
+/// Tiles of slices with the same extents share their guards.
+template <class First, class... Rest> void require_alike(const First &first, const Rest &...rest) {
+  unrolled<First::rank>(
+      [&](int axis) { (kc::require(rest.extent(axis) == first.extent(axis)), ...); });
 }
 
 /// A row of truths: which columns of tile `index` lie before `columns`.
