@@ -38,7 +38,7 @@ void grouped_gemm(Stream &stream, C &&c, const A &a, const B &b, const Tensor<I>
       stream.launch<grouped_gemm_kernel<k, Transposed, R, T, 64, 256>>(
           kc::partition_ragged<64, 256>(c, offsets), a, stored);
   };
-  if (b.stride(1) < b.stride(2))
+  if (detail::lies_transposed(b))
     launch.template operator()<true>(b.permute(0, 2, 1));
   else
     launch.template operator()<false>(b);
