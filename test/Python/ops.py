@@ -52,8 +52,13 @@ def attend(q, k, v, causal):
     return (scores.softmax(-1) * seen) @ v
 
 
-# Several rows to a tile and one, each with few rows and with many. Then rows that no tile holds.
-SHAPES = [(1, 19, 100), (3, 401, 100), (1, 19, 3000), (2, 23, 1500), (2, 17, 25000), (0, 2, 100)]
+SHAPES = [
+    # Several rows to a tile and one, each with few rows and with many.
+    *[(1, 7, 100), (3, 401, 100), (1, 5, 3000), (2, 23, 1500)],
+    # Too wide for a block to keep sums, and then for any tile.
+    *[(1, 19, 9000), (2, 17, 25000)],
+    (0, 2, 100),
+]
 
 
 class Gradients(Test):

@@ -6,24 +6,25 @@
 namespace kc {
 namespace detail {
 
-/// The targets of this run's rows, and -1 past their end.
-template <int Rows, class I> KC_INLINE Tile<Index, Rows, 1> load_targets(const Slice<I> &targets) {
-  const auto rows = kc::cast<Index>(kc::iota<0, Rows, 1>()) + tile_idx(0) * Rows;
-  return kc::select(rows < targets.size(), kc::cast<Index>(kc::gather(targets, rows)), -1);
+/// The elements of `x` that belong with this run's rows.
+template <int Rows, class T> KC_INLINE Tile<T, Rows, 1> load_by_row(const Slice<T> &x) {
+  return kc::gather(x, kc::cast<Index>(kc::iota<0, Rows, 1>()) + tile_idx(0) * Rows);
 }
 
 /// Stores the results of this run's rows, given what `sum_powers` gives for them.
-template <class Real, int Rows, class T>
+template <class Real, int Rows, class T, class I>
 KC_INLINE void store_losses(const TileOut<Real, Rows, 1> &losses,
                             const TileOut<Real, Rows, 1> &logsumexp, const Slice<T, 2> &logits,
-                            const Tile<Index, Rows, 1> &wanted, const Tile<Real, Rows, 1> &peak,
+                            const Tile<I, Rows, 1> &targets, const Tile<Real, Rows, 1> &peak,
                             const Tile<Real, Rows, 1> &total) {
+  const Index first = losses.index(0) * Rows;
+  const auto wanted =
+      kc::select(kc::iota<0, Rows, 1>() < logits.extent(0) - first, kc::cast<Index>(targets), -1);
   // Unlike a tile's load, an element's fails if the row ends before the target.
-  const auto chosen = kc::map(
-      [&](Index target, int row) {
-        return target < 0 ? Real() : Real(logits(losses.index(0) * Rows + row, target));
-      },
-      wanted, kc::iota<0, Rows, 1>());
+  const auto chosen =
+      kc::map([&](Index target,
+                  int row) { return target < 0 ? Real() : Real(logits(first + row, target)); },
+              wanted, kc::iota<0, Rows, 1>());
   // The peak may be so large that adding the logarithm to it would round that away.
   losses.store(kc::select(wanted < 0, 0, peak - chosen + kc::log(total)));
   logsumexp.store(peak + kc::log(total));
@@ -34,7 +35,7 @@ template <int Pieces, class Real, class T, class I>
                                                  TileOut<Real, 1, 1> logsumexp, Slice<T, 2> logits,
                                                  Slice<I> targets, Slice<Real, 2> peaks,
                                                  Slice<Real, 2> totals) {
-  const auto wanted = load_targets<1>(targets);
+  const auto wanted = load_by_row<1>(targets);
   const auto [peak, total] = join_pieces<Pieces>(peaks, totals);
   store_losses(losses, logsumexp, logits, wanted, peak, total);
 }
@@ -54,26 +55,24 @@ template <int Width, class T, class I, int Rows>
 cross_entropy_kernel(TileOut<detail::Computed<T>, Rows, 1> losses,
                      TileOut<detail::Computed<T>, Rows, 1> logsumexp, Slice<T, 2> logits,
                      Slice<I> targets) {
-  const auto wanted = detail::load_targets<Rows>(targets);
+  const auto wanted = detail::load_by_row<Rows>(targets);
   const auto [peak, total] =
       detail::sum_powers<Rows, Width>(logits, 0, ceil_div(logits.extent(1), Width));
   detail::store_losses(losses, logsumexp, logits, wanted, peak, total);
 }
 
 template <class T, class I, int Rows, int Width>
-[[kc::tile_kernel]] void cross_entropy_backward_kernel(TileOut<T, Rows, Width> d_logits,
-                                                       Slice<T, 2> logits, Slice<I> targets,
-                                                       Slice<detail::Computed<T>> logsumexp,
-                                                       Slice<detail::Computed<T>> d_losses) {
+[[kc::tile_kernel, kc::warps(4)]] void
+cross_entropy_backward_kernel(TileOut<T, Rows, Width> d_logits, Slice<T, 2> logits,
+                              Slice<I> targets, Slice<detail::Computed<T>> logsumexp,
+                              Slice<detail::Computed<T>> d_losses) {
   using Real = detail::Computed<T>;
   kc::may_alias(logits, d_logits);
   detail::require_alike(d_logits, logits);
-  auto by_row = [&](Slice<Real> x) {
-    return kc::reshape<Rows, 1>(kc::load<Rows>(x, d_logits.index(0)));
-  };
   const auto values = kc::load_like(logits, d_logits);
-  const auto offset = by_row(logsumexp), upstream = by_row(d_losses);
-  const auto wanted = detail::load_targets<Rows>(targets);
+  const auto offset = detail::load_by_row<Rows>(logsumexp);
+  const auto upstream = detail::load_by_row<Rows>(d_losses);
+  const auto wanted = kc::cast<Index>(detail::load_by_row<Rows>(targets));
   const auto column = kc::cast<int>(kc::clamp(wanted - d_logits.index(1) * Width, -1, Width));
   const auto shares = detail::powers_below(offset, kc::cast<Real>(values));
   const auto slopes = kc::select(kc::iota<1, 1, Width>() == column, shares - 1, shares);
@@ -111,16 +110,16 @@ void cross_entropy(Stream &stream, Losses &&losses, Logsumexp &&logsumexp, const
         kc::partition<1, 1>(to_losses), kc::partition<1, 1>(to_logsumexp), from, wanted, peaks,
         totals);
   }
-  auto launch = [&]<int Rows> {
-    stream.launch<cross_entropy_kernel<chunk / Rows, T, I, Rows>>(
+  auto launch = [&]<int Rows, int Width> {
+    stream.launch<cross_entropy_kernel<Width, T, I, Rows>>(
         kc::partition<Rows, 1>(to_losses), kc::partition<Rows, 1>(to_logsumexp), from, wanted);
   };
-  if (columns <= chunk / 16)
-    launch.template operator()<16>();
-  else if (columns <= chunk / 2)
-    launch.template operator()<4>();
+  if (columns <= 256)
+    launch.template operator()<4, 256>();
+  else if (columns <= 1024)
+    launch.template operator()<4, 1024>();
   else
-    launch.template operator()<1>();
+    launch.template operator()<1, chunk>();
 }
 
 template <detail::Output DLogits, detail::Input<detail::rank_of<DLogits>> Logits, class Targets,
@@ -135,12 +134,16 @@ void cross_entropy_backward(Stream &stream, DLogits &&d_logits, const Logits &lo
   call.expect("targets", targets, detail::reduced_extents(logits));
   call.expect("logsumexp", logsumexp, detail::reduced_extents(logits));
   call.expect("d_losses", d_losses, detail::reduced_extents(logits));
-  detail::with_walking_tile(detail::extent(logits, -1), [&]<int Rows, int Width> {
+  auto launch = [&]<int Rows, int Width> {
     stream.launch<KC_DEDUCE(cross_entropy_backward_kernel)>(
-        kc::partition<Rows, kc::min(Width, 2048)>(call.fold<2>("d_logits", d_logits)),
+        kc::partition<Rows, Width>(call.fold<2>("d_logits", d_logits)),
         call.fold<2>("logits", logits), call.fold<1>("targets", targets),
         call.fold<1>("logsumexp", logsumexp), call.fold<1>("d_losses", d_losses));
-  });
+  };
+  if (detail::extent(logits, -1) <= 1024)
+    launch.template operator()<4, 256>();
+  else
+    launch.template operator()<1, 2048>();
 }
 
 } // namespace kernels

@@ -149,24 +149,46 @@ layer_norm_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x, Slice<W> weight, S
 namespace detail {
 
 /// For rows that fill a block's registers, and leave room for only a part of the weights at a time.
-template <class T, class W, int Width>
-[[kc::tile_kernel, kc::warps(16)]] void rms_norm_wide_rows(TileOut<T, 1, Width> out, Slice<T, 2> x,
-                                                           Slice<W> weight, float epsilon) {
+/// With a bias it is LayerNorm, and without one RMSNorm.
+template <class T, class W, int Width, class... Bias>
+[[kc::tile_kernel, kc::warps(warps_for_rows<T>(Width))]] void
+norm_wide_rows(TileOut<T, 1, Width> out, Slice<T, 2> x, float epsilon, Slice<W> weight,
+               Slice<Bias>... bias) {
   using Real = Computed<T>;
   constexpr int parts = 8, width = Width / parts;
+  constexpr bool centres = sizeof...(Bias) > 0;
   const Index columns = x.extent(1);
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
   kc::may_alias(x, out);
   kc::require(weight.size() == columns);
+  require_alike(weight, bias...);
+  const auto first = kc::load<1, 1>(x, out.index(0), out.index(1) * Width);
   Tile<Real, 1, width> values[parts];
   for (int i = 0; i < parts; ++i)
     values[i] = kc::cast<Real>(kc::load<1, width>(x, out.index(0), out.index(1) * parts + i));
+  if constexpr (centres) {
+    // The first half has no padding.
+    kc::require(columns > Width / 2);
+    auto masked = [&](int i, const auto &part) {
+      return i < parts / 2 ? part : kc::select(columns_inside<width>(columns, i), part, 0);
+    };
+    Tile<Real, 1, width> shares;
+    for (int i = 0; i < parts; ++i) {
+      values[i] = masked(i, quarter_distances(values[i], kc::cast<Real>(first), true));
+      shares += values[i] * quick_reciprocal(Real(columns));
+    }
+    const auto mean = kc::reduce_sum<1>(shares);
+    for (int i = 0; i < parts; ++i)
+      values[i] = masked(i, values[i] - mean);
+  }
   Squares<Real, 1, width> squares;
   for (int i = 0; i < parts; ++i)
     squares.add(values[i]);
-  const auto scale = squares.normaliser(columns, epsilon);
-  for (int i = 0; i < parts; ++i)
-    out.store(kc::cast<T>(values[i] * scale * kc::cast<Real>(kc::load<width>(weight, i))), 0, i);
+  const auto scale = squares.normaliser(columns, Real(epsilon) / (centres ? 16 : 1));
+  for (int i = 0; i < parts; ++i) {
+    const auto scaled = values[i] * scale * kc::cast<Real>(kc::load<width>(weight, i));
+    out.store(kc::cast<T>((scaled + ... + kc::cast<Real>(kc::load<width>(bias, i)))), 0, i);
+  }
 }
 
 /// For rows of any length. With a bias it is LayerNorm, and without one RMSNorm.
@@ -196,14 +218,21 @@ void launch_norm(const Call &call, Stream &stream, Out &out, const X &x, float e
   auto to = call.fold<2>("out", out);
   using T = ElementIn<X>;
   // The weights take registers too.
-  if (with_row_tile<T, widest_row<T> / 2, 8192>(columns, [&]<int Rows, int Width> {
+  constexpr int widest = widest_row<T>,
+                widest_plain = sizeof...(Bias) > 0 ? widest / 8 * 3 : widest / 2;
+  if (with_row_tile<T, widest_plain>(columns, [&]<int Rows, int Width> {
         stream.launch<Kernel>(kc::partition<Rows, Width>(to), from, weight, bias..., epsilon);
       }))
     return;
-  if constexpr (sizeof...(Bias) == 0)
-    if (columns <= widest_row<T>)
-      return stream.launch<KC_DEDUCE(rms_norm_wide_rows)>(kc::partition<1, widest_row<T>>(to), from,
-                                                          weight, epsilon);
+  auto launch_wide = [&]<int Width> {
+    stream.launch<KC_DEDUCE(norm_wide_rows)>(kc::partition<1, Width>(to), from, epsilon, weight,
+                                             bias...);
+  };
+  if constexpr (widest_plain < widest / 2)
+    if (columns <= widest / 2)
+      return launch_wide.template operator()<widest / 2>();
+  if (columns <= widest)
+    return launch_wide.template operator()<widest>();
   stream.launch<KC_DEDUCE(norm_long_rows)>(kc::partition<1, whole>(to), from, epsilon, weight,
                                            bias...);
 }

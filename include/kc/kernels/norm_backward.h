@@ -7,6 +7,7 @@
 #pragma once
 
 #include <kc/kernels/norm.h>
+#include <kc/kernels/norm_sums.h>
 
 #include <bit>
 
@@ -69,13 +70,18 @@ template <bool Centres, class T, int Rows, int Width> struct NormalisedRows {
   Values values;
 };
 
-/// Each run takes every so-manyth tile of rows, and adds up the weights' gradient on its way. With
+/// A thread has up to 64 bytes of each input, and then needs all its registers.
+template <class T> constexpr int warps_for_sums(int size) {
+  return kc::max(size * int{sizeof(T)} / 2048, 4);
+}
+
+/// The runs take the tiles of rows in turns, and add up the weights' gradient on their way. With
 /// `bias_sums` it is LayerNorm's.
 template <int Rows, class T, class W, int Width, class... Bias>
-[[kc::tile_kernel, kc::warps(kc::max(Rows * Width * int{sizeof(T)} / 2048, 4))]] void
-    norm_backward_and_sums(TileOut<Computed<T>, 1, Width> weight_sums, ScatterSlice<T, 2> d_x,
-                           Slice<T, 2> x, Slice<W> weight, Slice<T, 2> d_out, float epsilon,
-                           TileOut<Bias, 1, Width>... bias_sums) {
+[[kc::tile_kernel, kc::warps(warps_for_sums<T>(Rows *Width))]] void
+norm_backward_and_sums(TileOut<Computed<T>, 1, Width> weight_sums, ScatterSlice<T, 2> d_x,
+                       Slice<T, 2> x, Slice<W> weight, Slice<T, 2> d_out, float epsilon,
+                       TileOut<Bias, 1, Width>... bias_sums) {
   using Real = Computed<T>;
   using Normalised = NormalisedRows<(sizeof...(Bias) > 0), T, Rows, Width>;
   const Index rows = x.extent(0), columns = x.extent(1);
@@ -99,30 +105,7 @@ template <int Rows, class T, class W, int Width, class... Bias>
   (bias_sums.store(kc::reduce_sum<0>(upstreams)), ...);
 }
 
-/// `sums` has a matrix for each output, whose rows are added up.
-template <class R, class Real, int Width, class... Second>
-[[kc::tile_kernel]] void finish_norm_sums(TileOut<R, Width> d_weight, Slice<Real, 3> sums,
-                                          TileOut<Second, Width>... d_bias) {
-  constexpr int rows = 256, count = 1 + sizeof...(Second);
-  Tile<Real, count, rows, Width> totals;
-  for (Index i = 0; i < ceil_div(sums.extent(1), rows); ++i)
-    totals += kc::load<count, rows, Width>(sums, 0, i, d_weight.index(0));
-  const auto both = kc::reshape<count * Width>(kc::reduce_sum<1>(totals));
-  d_weight.store(kc::cast<R>(kc::extract<Width>(both, 0)));
-  (d_bias.store(kc::cast<Second>(kc::extract<Width>(both, 1))), ...);
-}
-
-/// The columns of the table that one launch leaves for the next.
-enum NormTerm : std::uint8_t {
-  norm_first,
-  norm_mean,
-  norm_scale,
-  norm_mean_gradient,
-  norm_mean_product,
-  norm_terms
-};
-
-/// Leaves the weights' gradient to `norm_weight_gradients`.
+/// Leaves the weights' gradient to a launch that reads the inputs again.
 template <bool Centres, class T, class W, int Rows, int Width>
 [[kc::tile_kernel, kc::warps(warps_for_rows<T>(2 * Rows * Width))]] void
 norm_backward_rows(TileOut<T, Rows, Width> d_x, TileOut<Computed<T>, Rows, whole> table,
@@ -141,28 +124,6 @@ norm_backward_rows(TileOut<T, Rows, Width> d_x, TileOut<Computed<T>, Rows, whole
     table.store(normalised.mean, Index{norm_mean});
   }
   table.store(normalised.scale, Index{norm_scale});
-}
-
-/// Each run reads some columns of all rows again.
-template <class R, class T, int Width, class... Bias>
-[[kc::tile_kernel, kc::warps(8)]] void
-norm_weight_gradients(TileOut<R, Width> d_weight, Slice<T, 2> x, Slice<T, 2> d_out,
-                      Slice<Computed<T>, 2> table, TileOut<Bias, Width>... d_bias) {
-  using Real = Computed<T>;
-  constexpr int rows = 4096 / Width;
-  require_alike(x, d_out);
-  Tile<Real, rows, Width> products, upstreams;
-  for (Index i = 0; i < ceil_div(x.extent(0), rows); ++i) {
-    auto term = [&](Index which) { return kc::load<rows, 1>(table, i, which); };
-    auto values = kc::cast<Real>(kc::load<rows, Width>(x, i, d_weight.index(0)));
-    const auto upstream = kc::cast<Real>(kc::load<rows, Width>(d_out, i, d_weight.index(0)));
-    if constexpr (sizeof...(Bias) > 0)
-      values = quarter_distances(values, term(norm_first), true) - term(norm_mean);
-    products += upstream * (values * term(norm_scale));
-    upstreams += upstream;
-  }
-  d_weight.store(kc::reshape<Width>(kc::cast<R>(kc::reduce_sum<0>(products))));
-  (d_bias.store(kc::reshape<Width>(kc::cast<Bias>(kc::reduce_sum<0>(upstreams)))), ...);
 }
 
 template <bool Centres, class T, class W>
@@ -240,14 +201,14 @@ void launch_norm_backward(const Call &call, Stream &stream, DX &d_x, DWeight &d_
       launch(part(0), part(1));
     else
       launch(part(0));
-    stream.launch<KC_DEDUCE(finish_norm_sums)>(kc::partition<16>(d_weight), sums,
-                                               kc::partition<16>(d_bias)...);
+    launch_norm_sums(stream, SharesOfRuns<centres, Real>{sums}, runs, d_weight, d_bias...);
   };
   // The runs' sums are worth their traffic only if each stands for several rows.
-  if (rows > 8 * processors &&
-      with_row_tile<T, widest_row<T> / 4>(columns, [&]<int Rows, int Least> {
+  const bool has_many_rows = rows > 2 * processors;
+  if (has_many_rows && with_row_tile<T, widest_row<T> / 4>(columns, [&]<int Rows, int Least> {
         // The registers would not be fewer for a narrower tile.
         constexpr int width = std::bit_ceil(unsigned{Least});
+        // As many as have the registers on one multiprocessor.
         const Index blocks = kc::max(3 - Rows * width * int{sizeof(T)} / 8192, 1);
         const Index runs = kc::min(blocks * processors, ceil_div(rows, Rows));
         with_sums.template operator()<width>(runs, [&](auto weight_sums, auto... bias_sums) {
@@ -259,13 +220,18 @@ void launch_norm_backward(const Call &call, Stream &stream, DX &d_x, DWeight &d_
     return;
 
   auto table = stream.allocate<Real>(rows, Index{norm_terms});
-  if (with_row_tile<T, widest_row<T> / 2>(columns, [&]<int Rows, int Width> {
+  // Narrow rows come here only if they are few, and then padding costs nothing.
+  if (with_row_tile<T, widest_row<T> / 2, 1024>(columns, [&]<int Rows, int Width> {
         stream.launch<norm_backward_rows<centres, T, W, Rows, Width>>(
             kc::partition<Rows, Width>(to), kc::partition<Rows, whole>(table), from, weight,
             upstream, epsilon);
-      }))
-    return stream.launch<KC_DEDUCE(norm_weight_gradients)>(
-        kc::partition<32>(d_weight), from, upstream, table, kc::partition<32>(d_bias)...);
+      })) {
+    if (has_many_rows)
+      return stream.launch<KC_DEDUCE(add_many_norm_shares)>(
+          kc::partition<32>(d_weight), from, upstream, table, kc::partition<32>(d_bias)...);
+    return launch_norm_sums(stream, SharesOfElements<centres, T>{from, upstream, table}, rows,
+                            d_weight, d_bias...);
+  }
 
   constexpr int strip = 32, width = 256;
   stream.launch<norm_terms_long_rows<centres, T, W>>(kc::partition<1, whole>(table), from, weight,

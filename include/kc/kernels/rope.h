@@ -13,14 +13,12 @@ template <class T> constexpr int warps_for_heads(int size) {
   return static_cast<int>(std::bit_ceil(unsigned(kc::min(size * int{sizeof(T)} / 1024, 32))));
 }
 
-/// Rotates each pair `(a, b)` by the angles of this run's token, or back.
-template <bool Back, class T, int Heads, int Width, class A, class P>
+/// Rotates each pair `(a, b)` by the angles at `position`, or back.
+template <bool Back, class T, int Heads, int Width, class A>
 KC_INLINE auto rotate(const Tile<T, 1, Heads, Width> &a, const Tile<T, 1, Heads, Width> &b,
-                      const Slice<A, 2> &cosines, const Slice<A, 2> &sines,
-                      const Slice<P> &positions) {
+                      const Slice<A, 2> &cosines, const Slice<A, 2> &sines, Index position) {
   using Real = Computed<T>;
   require_alike(cosines, sines);
-  const auto position = static_cast<Index>(positions[tile_idx(0)]);
   // Unlike a tile's load, an element's fails if the tables end before this position.
   static_cast<void>(cosines(position, 0));
   const auto cos = kc::cast<Real>(kc::load<1, Width>(cosines, position, tile_idx(2)));
@@ -41,8 +39,10 @@ rope_kernel(TileOut<T, 1, Heads, Width> out_low, TileOut<T, 1, Heads, Width> out
             Slice<T, 3> low, Slice<T, 3> high, Slice<A, 2> cosines, Slice<A, 2> sines,
             Slice<P> positions) {
   detail::require_alike(out_low, out_high, low, high);
-  const auto [a, b] = detail::rotate<Back>(
-      kc::load_like(low, out_low), kc::load_like(high, out_high), cosines, sines, positions);
+  // First, since the tables' loads wait for it.
+  const auto position = static_cast<Index>(positions[tile_idx(0)]);
+  const auto [a, b] = detail::rotate<Back>(kc::load_like(low, out_low),
+                                           kc::load_like(high, out_high), cosines, sines, position);
   out_low.store(a);
   out_high.store(b);
 }
@@ -52,11 +52,12 @@ template <class T, class A, class P, int Heads, int Width, bool Back = false>
                                                  Slice<A, 2> cosines, Slice<A, 2> sines,
                                                  Slice<P> positions) {
   constexpr int half = Width / 2;
+  const auto position = static_cast<Index>(positions[tile_idx(0)]);
   const auto pairs = kc::reshape<Heads, half, 2>(kc::load_like(x, out));
   auto member = [&](int which) {
     return kc::reshape<1, Heads, half>(kc::extract<Heads, half, 1>(pairs, 0, 0, which));
   };
-  const auto [a, b] = detail::rotate<Back>(member(0), member(1), cosines, sines, positions);
+  const auto [a, b] = detail::rotate<Back>(member(0), member(1), cosines, sines, position);
   out.store(kc::reshape<1, Heads, Width>(
       kc::concat<2>(kc::reshape<Heads, half, 1>(a), kc::reshape<Heads, half, 1>(b))));
 }

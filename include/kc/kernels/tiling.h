@@ -34,16 +34,15 @@ constexpr int next_row_width(int width) {
 }
 
 /// Calls `launch.operator()<Rows, Width>()` with a tile that holds whole rows, if there is one.
-/// Short rows share a tile of `LeastBytes`.
-template <class T, int Widest, int LeastBytes = 4096, int Width = 128, class Launch>
+template <class T, int Widest, int Width = 128, class Launch>
 bool with_row_tile(Index columns, Launch launch) {
   if (columns <= Width) {
-    constexpr int least_size = LeastBytes / sizeof(T);
+    constexpr int least_size = 4096 / sizeof(T);
     launch.template operator()<(Width < least_size ? least_size / Width : 1), Width>();
     return true;
   }
   if constexpr (Width < Widest)
-    return with_row_tile<T, Widest, LeastBytes, next_row_width(Width)>(columns, launch);
+    return with_row_tile<T, Widest, next_row_width(Width)>(columns, launch);
   else
     return false;
 }
