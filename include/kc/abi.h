@@ -93,6 +93,9 @@ struct SliceParam {
   /// Nonzero if the pieces along axis 0 start anew at each offset. The next slice has those, as
   /// rows of one or two 32-bit words.
   std::uint32_t ragged = 0;
+  /// Nonzero if it is in a `std::optional`, whose flag is the byte after it. An absent one reaches
+  /// the kernel as all zeros, and so has no elements.
+  std::uint32_t optional = 0;
 };
 inline constexpr std::int32_t whole_axis = -1;
 

@@ -28,6 +28,14 @@ const ClassTemplateSpecializationDecl *getSliceBase(QualType type) {
   return asOurTemplate(type, "SliceBase");
 }
 
+QualType getOptionalValue(QualType type) {
+  const auto *record =
+      dyn_cast_or_null<ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
+  return record && record->isInStdNamespace() && record->getName() == "optional"
+             ? record->getTemplateArgs()[0].getAsType()
+             : QualType();
+}
+
 static int64_t getIntegerArgument(const TemplateArgument &argument) {
   return argument.getAsIntegral().getExtValue();
 }
@@ -69,6 +77,7 @@ private:
                 int64_t offset);
   bool readRecord(const CXXRecordDecl &record, const std::string &path, int64_t offset,
                   SourceLocation loc);
+  bool readOptional(QualType value, const std::string &path, int64_t offset, SourceLocation loc);
   bool refuse(SourceLocation loc, const Twine &message);
 
   const ParmVarDecl &param;
@@ -143,11 +152,34 @@ bool ParamReader::readRecord(const CXXRecordDecl &record, const std::string &pat
   return true;
 }
 
+bool ParamReader::readOptional(QualType value, const std::string &path, int64_t offset,
+                               SourceLocation loc) {
+  const size_t first = info.slices.size();
+  const bool hasGrid = info.findPartition().has_value();
+  if (!read(value, path, offset, loc))
+    return false;
+  if (info.slices.size() == first)
+    return true;
+  SliceInfo &slice = info.slices[first];
+  if (!getSliceBase(value) || slice.guarantee == kc::abi::Guarantee::zeroed)
+    return refuse(loc, "'" + path +
+                           "' cannot be optional: only a single slice or kc::TileOut that takes a "
+                           "tensor can");
+  if (slice.access == kc::abi::Access::tile && !hasGrid)
+    return refuse(loc, "'" + path +
+                           "' cannot be optional, since the first kc::TileOut fixes the grid; put "
+                           "another before it");
+  slice.isOptional = true;
+  return true;
+}
+
 bool ParamReader::read(QualType type, const std::string &path, int64_t offset, SourceLocation loc) {
   if (const ClassTemplateSpecializationDecl *base = getSliceBase(type)) {
     addSlice(type, *base, path, offset);
     return true;
   }
+  if (const QualType value = getOptionalValue(type); !value.isNull())
+    return readOptional(value, path, offset, loc);
   if (const CXXRecordDecl *record = type->getAsCXXRecordDecl())
     return readRecord(*record, path, offset, loc);
   if (const ConstantArrayType *array = ast.getAsConstantArrayType(type)) {

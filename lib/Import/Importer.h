@@ -119,6 +119,9 @@ bool splitLanes(llvm::IntrinsicInst &call);
 
 /// Rewrites the library's functions that would recurse.
 void avoidLibraryRecursion(Importer &importer, llvm::Function &function);
+/// If `function` gives the slice in a `std::optional`, has it check that there is one. It needs
+/// the attributes that `prepareFunction` drops.
+void checkOptionalSlice(Importer &importer, llvm::Function &function);
 /// Turns the calls that `std::visit` makes through a table into direct ones.
 bool resolveVisits(llvm::Function &function);
 /// What can stand for `instruction`, if it is one of the library's needless uses of `long double`.

@@ -84,6 +84,7 @@ bool Inliner::unfolds(CallInst &call) const {
 bool Inliner::flatten(Function &function) {
   if (auto [state, isNew] = states.try_emplace(&function, State::InProgress); !isNew)
     return state->second == State::Done;
+  checkOptionalSlice(importer, function);
   prepareFunction(importer, function);
   avoidLibraryRecursion(importer, function);
   const bool hasTileBody = appliesCallable(function);

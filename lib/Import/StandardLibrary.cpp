@@ -1,13 +1,15 @@
 // Where libstdc++ recurses, calls through a table or computes in `long double` although the user's
-// own code does none of that.
+// own code does none of that; and where it leaves out a check.
 
 #include "Importer.h"
 
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/ConstantFold.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PatternMatch.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Transforms/Scalar/SCCP.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
@@ -61,6 +63,24 @@ void avoidLibraryRecursion(Importer &importer, Function &function) {
   simplify(importer, function);
   importer.runPass(SCCPPass(), function);
   simplify(importer, function);
+}
+
+// An absent slice has no elements, so this is not what keeps memory safe. But a tile's load would
+// give padding, and its store do nothing.
+void checkOptionalSlice(Importer &importer, Function &function) {
+  if (!function.getName().contains("_Optional_payload_base"))
+    return;
+  static const Regex getter(
+      "^std::_Optional_payload_base<kc::(detail::)?([A-Za-z]*Slice|TileOut)<.*>::_M_get\\(\\)");
+  if (!getter.match(demangle(function.getName())))
+    return;
+  IRBuilder<> builder(function.back().getTerminator());
+  // The flag follows the value, whose size the returned reference has.
+  const uint64_t size = function.getAttributes().getRetDereferenceableBytes();
+  Value *flag = builder.CreateLoad(
+      builder.getInt8Ty(), builder.CreatePtrAdd(function.getArg(0), builder.getInt64(size)));
+  importer.createCheck(builder, builder.CreateTrunc(flag, builder.getInt1Ty()),
+                       kc::abi::Fault::null, "an optional slice was used, but it is empty");
 }
 
 /// The members of nested arrays and structs, in order.

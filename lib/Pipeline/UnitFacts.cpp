@@ -17,9 +17,10 @@ auto getFields(ParamInfo &of) {
   return std::tie(name, offset, size, alignment, type, pieces);
 }
 auto getFields(SliceInfo &of) {
-  auto &[name, param, offset, rank, size, alignment, type, access, guarantee, tile, isRagged] = of;
+  auto &[name, param, offset, rank, size, alignment, type, access, guarantee, tile, isRagged,
+         isOptional] = of;
   return std::tie(name, param, offset, rank, size, alignment, type, access, guarantee, tile,
-                  isRagged);
+                  isRagged, isOptional);
 }
 auto getFields(KernelInfo &of) {
   auto &[name, function, symbol, descriptor, place, track, block, domain, threads, blocks, warps,

@@ -26,8 +26,10 @@ namespace {
 std::string arguments_text(const abi::Kernel &kernel, const void *arguments) {
   std::string result;
   for (const abi::SliceParam &slice : kernel.slices)
-    result += text("%s of extents %s, ", slice.name,
-                   extents_text(slice_layout(slice, arguments)).c_str());
+    result += is_absent(slice, arguments)
+                  ? text("no %s, ", slice.name)
+                  : text("%s of extents %s, ", slice.name,
+                         extents_text(slice_layout(slice, arguments)).c_str());
   for (const abi::Param &param : kernel.params) {
     const std::string value =
         scalar_text(param.type, static_cast<const char *>(arguments) + param.offset);
@@ -49,13 +51,19 @@ Layout slice_layout(const abi::SliceParam &slice, const void *arguments) {
   return layout;
 }
 
+void clear_absent_slices(const abi::Kernel &kernel, void *arguments) {
+  for (const abi::SliceParam &slice : kernel.slices)
+    if (is_absent(slice, arguments))
+      std::memset(static_cast<char *>(arguments) + slice.offset, 0, slice_bytes(slice.rank));
+}
+
 template <int Rank>
 void CheckedArguments::check_slice(const DeviceState &device, std::size_t index) {
   const abi::SliceParam &param = kernel_.slices[index];
   abi::SliceData<Rank> slice;
   std::memcpy(&slice, static_cast<const char *>(arguments_) + param.offset, sizeof slice);
   Storage *storage = is_foreign_ ? nullptr : device.memory.find(slice.handle);
-  if (!storage && !is_foreign_) [[unlikely]]
+  if (!storage && !is_foreign_ && !is_absent(param, arguments_)) [[unlikely]]
     fail_unknown_storage(device, kernel_, param, slice.handle);
 
   // Only a slice that was not made by a tensor can be invalid.
@@ -142,6 +150,9 @@ CheckedArguments::CheckedArguments(const DeviceState &device, const abi::Kernel 
           ranges_[index].begin < ranges_[other].end && ranges_[other].begin < ranges_[index].end)
         check_disjoint(other, index);
   }
+  for (std::size_t index = 0; index < kernel.slices.size; ++index)
+    if (operands_[index].storage)
+      operands_[operand_count_++] = operands_[index];
 }
 
 void CheckedArguments::check_disjoint(std::size_t first, std::size_t second) const {

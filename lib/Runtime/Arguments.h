@@ -31,8 +31,21 @@ private:
   std::unique_ptr<T[]> many_;
 };
 
+/// Of an `abi::SliceData`.
+constexpr std::size_t slice_bytes(std::size_t rank) {
+  return sizeof(abi::SliceData<1>) + (rank - 1) * 2 * sizeof(Index);
+}
+
 /// Reads a slice from the argument buffer.
 Layout slice_layout(const abi::SliceParam &slice, const void *arguments);
+
+/// Whether it is an empty optional.
+inline bool is_absent(const abi::SliceParam &slice, const void *arguments) {
+  return slice.optional != 0 &&
+         static_cast<const char *>(arguments)[slice.offset + slice_bytes(slice.rank)] == 0;
+}
+/// Overwrites whatever C++ has left in the empty optionals.
+void clear_absent_slices(const abi::Kernel &kernel, void *arguments);
 
 /// Whose memory a launch's slices are.
 enum class Ownership : std::uint8_t { tensors, foreign };
@@ -45,9 +58,7 @@ public:
   CheckedArguments(const DeviceState &device, const abi::Kernel &kernel, const void *arguments,
                    Ownership ownership);
 
-  std::span<const Operand> operands() const {
-    return {operands_.data(), is_foreign_ ? 0 : kernel_.slices.size};
-  }
+  std::span<const Operand> operands() const { return {operands_.data(), operand_count_}; }
   /// The fastest form that these slices allow.
   const Form *choose(const LoadedKernel &loaded) const;
   /// The first slice that keeps the launch from `entry`, and why.
@@ -78,7 +89,9 @@ private:
   const abi::Kernel &kernel_;
   const void *arguments_;
   bool is_foreign_;
+  /// By slice during the checks, and then only those with a storage.
   Scratch<Operand, usual_slices> operands_;
+  std::size_t operand_count_ = 0;
   Scratch<Range, usual_slices> ranges_;
   /// As in `abi::Entry`.
   std::uint64_t dense_ = 0, aligned_ = 0;

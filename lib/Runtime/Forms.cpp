@@ -17,6 +17,8 @@ CheckedArguments::Obstacle CheckedArguments::find_obstacle(const abi::Entry &ent
     return {first_of(unaligned), "has rows that do not start at multiples of 16 bytes"};
   constexpr Index stride_limit = Index{1} << 40;
   for (const abi::TensorMap &map : entry.tensor_maps) {
+    if (is_absent(kernel_.slices[map.slice], arguments_))
+      continue;
     const Layout layout = slice_layout(kernel_.slices[map.slice], arguments_);
     // A store goes on to the end of the 16 bytes in which a row ends.
     if (kernel_.slices[map.slice].access != abi::Access::read &&

@@ -219,7 +219,7 @@ public:
                            "[[kc::tile_kernel]], and to be compiled by kernelc");
   }
 
-  static void kernel_called(const abi::Kernel &kernel, const void *arguments) {
+  static void kernel_called(const abi::Kernel &kernel, void *arguments) {
     Request *request = std::exchange(pending, nullptr);
     if (!request)
       fail(Errc::contract, "kernel '%s' was called like a function; use stream.launch<%s>(...)",
@@ -227,6 +227,7 @@ public:
     // The error goes round the stub, whose callers were compiled against the kernel's own body.
     try {
       check_release(kernel.version, "an object with a kernel");
+      clear_absent_slices(kernel, arguments);
       if (request->stream_)
         enqueue_launch(*request->stream_, *request->plan_, kernel, arguments, Ownership::tensors);
       else

@@ -175,7 +175,7 @@ void make_persistent(const DeviceState &device, KernelCall &call) {
   // The sanitizer follows one block at a time.
   const int axis = entry.sanitized == 0 ? entry.paired_axis : -1;
   for (const abi::SliceParam &slice : call.kernel->slices)
-    if (slice.access == abi::Access::tile && axis >= 0 &&
+    if (slice.access == abi::Access::tile && slice.optional == 0 && axis >= 0 &&
         count_pieces(*call.kernel, slice, call.arguments, axis) % 2 == 0)
       call.cluster_blocks = 2;
   if (entry.takes_grid != 0) {
@@ -206,7 +206,7 @@ abi::Shape partition_grid(const DeviceState &device, const abi::Kernel &kernel,
   const abi::SliceParam *first = nullptr;
   TileCounts agreed{};
   for (const abi::SliceParam &slice : kernel.slices) {
-    if (slice.access != abi::Access::tile)
+    if (slice.access != abi::Access::tile || is_absent(slice, arguments))
       continue;
     TileCounts counts;
     for (int axis = 0; axis < abi::max_tile_rank; ++axis)

@@ -138,7 +138,7 @@ Constant *TableBuilder::describeKernel(const KernelInfo &kernel, size_t number,
                    word(slice.rank), word(slice.elementSize), word(slice.elementType),
                    word(slice.access), words(slice.tile), word(slice.guarantee),
                    builder.getInt64(facts.aliases.lookup(&slice - kernel.slices.data())),
-                   word(slice.isRagged ? 1 : 0)});
+                   word(slice.isRagged ? 1 : 0), word(slice.isOptional ? 1 : 0)});
   });
   return record({word(kc::abi::release), word(number), string(kernel.name), file, params, slices,
                  facts.launchCheck.empty() ? null() : module.getFunction(facts.launchCheck),

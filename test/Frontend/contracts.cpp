@@ -2,6 +2,9 @@
 // RUN: %verify -ferror-limit=0 %s
 
 #include <kc/device.h>
+#include <kc/tile.h>
+
+#include <optional>
 
 // clang-format off
 [[kc::kernel]] int returns() { return 0; } // expected-error {{must return void, but 'returns' returns 'int' [kc-contract]}}
@@ -37,3 +40,9 @@ template <int N> struct Vector { Vector(const Vector &); float values[N]; };
 template <int N> inline constexpr bool kc::enable_bitwise_copy<Vector<N>> = N < 4;
 [[kc::kernel]] void opted_in(Vector<3> value) {}
 [[kc::kernel]] void opted_out(Vector<4> value) {} // expected-error {{not trivially copyable}} expected-note {{enable_bitwise_copy}}
+
+struct Slices { kc::Slice<int> only; };
+[[kc::kernel]] void optional_struct(std::optional<Slices> given) {} // expected-error {{'given' cannot be optional: only a single slice}}
+[[kc::kernel]] void optional_twice(std::optional<std::optional<kc::Slice<int>>> given) {} // expected-error {{'given' cannot be optional}}
+[[kc::kernel]] void optional_fresh(std::optional<kc::ZeroedSlice<int>> given) {} // expected-error {{'given' cannot be optional}}
+[[kc::tile_kernel]] void optional_grid(std::optional<kc::TileOut<int, 8>> given) {} // expected-error {{since the first kc::TileOut fixes the grid}}

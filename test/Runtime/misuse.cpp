@@ -4,6 +4,7 @@
 
 void scale(float gain, kc::Slice<float> in, kc::DisjointSlice<float> out);
 void tiled(kc::TileOut<float, 64> out);
+void optionally(std::optional<kc::DisjointSlice<float>> out);
 template <class T> void generic(kc::Slice<T> in, kc::DisjointSlice<T> out);
 
 void launches(kc::Stream &stream, kc::Tensor<float> &out, const kc::Tensor<float> &in,
@@ -21,10 +22,15 @@ void launches(kc::Stream &stream, kc::Tensor<float> &out, const kc::Tensor<float
   stream.launch<scale>(grid, 2, host, out);
   // expected-error@*:* {{a tensor's element type is not that of the kernel's parameter}}
   stream.launch<scale>(grid, 2, integers, out);
-  // expected-error@*:* {{a tensor's rank is not that of the kernel's parameter}}
+  // expected-error@*:* 2 {{a tensor's rank is not that of the kernel's parameter}}
   stream.launch<scale>(grid, 2, matrix, out);
-  // expected-error@*:* 2 {{a const tensor cannot be a kernel's output [kc-alias]}}
+  stream.launch<optionally>(grid, matrix);
+  // expected-error@*:* 2 {{an argument may be absent, but the parameter is no std::optional}}
+  stream.launch<scale>(grid, 2, std::nullopt, out);
+  stream.launch<scale>(grid, 2, in, std::optional(out.view()));
+  // expected-error@*:* 3 {{a const tensor cannot be a kernel's output [kc-alias]}}
   stream.launch<scale>(grid, 2, out, in);
+  stream.launch<optionally>(grid, std::optional(in.view()));
   stream.launch<scale>(grid, 2, out, in.slice(0, 1));
   // expected-error@*:* 2 {{a TileOut takes a writable partition with the same extents}}
   stream.launch<tiled>(out);

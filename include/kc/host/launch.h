@@ -10,6 +10,7 @@
 #include <kc/host/shape.h>
 #include <kc/host/tensor.h>
 
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -69,6 +70,16 @@ struct Passing<Checked<I, Guarantee>> : PassingAs<CheckedTensor<I, Guarantee>, 1
 template <class I, abi::Guarantee Guarantee>
 struct Passing<const Checked<I, Guarantee>> : Passing<Checked<I, Guarantee>> {};
 
+/// `A` is const if the optional is.
+template <class A> struct PassingOptional {
+  template <class Optional> static auto pass(Optional &&given) {
+    using Value = std::remove_cvref_t<decltype(Passing<A>::pass(*given))>;
+    return given ? std::optional<Value>(Passing<A>::pass(*given)) : std::nullopt;
+  }
+};
+template <class A> struct Passing<std::optional<A>> : PassingOptional<A> {};
+template <class A> struct Passing<const std::optional<A>> : PassingOptional<const A> {};
+
 template <class A> using PassingOf = Passing<std::remove_reference_t<A>>;
 template <class A> using Passed = decltype(PassingOf<A>::pass(std::declval<A>()));
 
@@ -85,11 +96,22 @@ template <class Parameter>
 inline constexpr abi::Guarantee guarantee_of =
     decltype(slice_kind(static_cast<std::remove_cvref_t<Parameter> *>(nullptr)))::guarantee;
 
+template <class T> T &without_optional(T &);
+template <class T> T &without_optional(std::optional<T> &);
+template <class T> const T &without_optional(const std::optional<T> &);
+/// The value of an optional, or the type itself.
+template <class T> using Required = decltype(without_optional(std::declval<T &>()));
+template <class T> inline constexpr bool is_optional = !std::is_same_v<Required<T>, T &>;
+
 /// Says why an argument does not fit, in one error whose note names the position and both types.
 template <int Position, class Parameter, class Argument> constexpr void explain_argument() {
   using Given = std::remove_cvref_t<Argument>;
   if constexpr (std::is_convertible_v<Passed<Argument>, Parameter>) {
     return;
+  } else if constexpr (is_optional<Parameter>) {
+    explain_argument<Position, std::remove_reference_t<Required<Parameter>>, Required<Argument>>();
+  } else if constexpr (is_optional<Argument> || std::is_same_v<Given, std::nullopt_t>) {
+    static_assert(Position < 0, "an argument may be absent, but the parameter is no std::optional");
   } else if constexpr (!requires(std::remove_cvref_t<Parameter> *slice) { slice_kind(slice); }) {
     static_assert(Position < 0, "an argument does not convert to the kernel's parameter");
   } else if constexpr (guarantee_of<Parameter> == abi::Guarantee::zeroed) {

@@ -31,6 +31,9 @@ const clang::ClassTemplateSpecializationDecl *getSliceBase(clang::QualType type)
 const clang::ClassTemplateSpecializationDecl *asOurTemplate(clang::QualType type,
                                                             llvm::StringRef name);
 
+/// The `T` of a `std::optional<T>`, or null.
+clang::QualType getOptionalValue(clang::QualType type);
+
 kc::abi::Scalar getScalar(const clang::ASTContext &ast, clang::QualType type);
 
 } // namespace kernelc

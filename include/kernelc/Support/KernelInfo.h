@@ -44,6 +44,7 @@ struct SliceInfo {
   kc::abi::Guarantee guarantee = kc::abi::Guarantee::none;
   std::array<int32_t, kc::abi::max_tile_rank> tile{};
   bool isRagged = false;
+  bool isOptional = false;
 };
 
 /// Where the fields of a `kc::abi::SliceData` lie.

@@ -98,7 +98,14 @@ void Manifest::addFields(const CXXRecordDecl &record, int64_t offset, json::Arra
   }
 }
 
+static json::Object asOptional(json::Object array) {
+  array["optional"] = true;
+  return array;
+}
+
 json::Object Manifest::describeType(QualType type) const {
+  if (const QualType value = getOptionalValue(type); !value.isNull() && getSliceBase(value))
+    return asOptional(describeType(value));
   if (const ClassTemplateSpecializationDecl *slice = getSliceBase(type)) {
     const TemplateArgumentList &arguments = slice->getTemplateArgs();
     const int64_t guarantee = arguments[3].getAsIntegral().getExtValue();
@@ -157,6 +164,11 @@ static std::string getTemplateName(const TemplateSpecializationType *type) {
 /// Only what a template's instances all have in common.
 static json::Object describeDependentType(QualType type) {
   const std::string name = getTemplateName(asTemplate(type));
+  if (name == "std::optional") {
+    json::Object value =
+        describeDependentType(asTemplate(type)->template_arguments()[0].getAsType());
+    return value.get("writes") ? asOptional(std::move(value)) : std::move(value);
+  }
   if (name == "kc::detail::CheckedSlice")
     return json::Object{{"kind", "array"}, {"writes", false}, {"checked", true}};
   if (!llvm::is_contained(
@@ -164,17 +176,37 @@ static json::Object describeDependentType(QualType type) {
           name))
     return json::Object{{"kind", "unknown"}};
   return json::Object{{"kind", "array"},
+                      {"template", name},
                       {"writes", name != "kc::Slice"},
                       {"accumulates", name == "kc::AtomicSlice" || name == "kc::ScatterSlice"}};
+}
+
+/// The `kc::Tensor` that a host function's parameter is, or may hold.
+static QualType findTensor(const ParmVarDecl &param) {
+  QualType type = param.getType().getNonReferenceType();
+  if (const QualType value = getOptionalValue(type); !value.isNull())
+    type = type.isConstQualified() ? value.withConst() : value;
+  return asOurTemplate(type, "Tensor") ? type : QualType();
+}
+
+static bool isNullopt(const Expr &value) {
+  const CXXRecordDecl *type = value.IgnoreUnlessSpelledInSource()->getType()->getAsCXXRecordDecl();
+  const auto *list = dyn_cast<InitListExpr>(&value);
+  const auto *construction = dyn_cast<CXXConstructExpr>(value.IgnoreImplicit());
+  return (type && type->isInStdNamespace() && type->getName() == "nullopt_t") ||
+         (list && list->getNumInits() == 0) || (construction && construction->getNumArgs() == 0);
 }
 
 json::Object Manifest::describeParam(const ParmVarDecl &param) const {
   const QualType type = param.getType().getNonReferenceType();
   json::Object result;
-  if (const auto *tensor = asOurTemplate(type, "Tensor")) {
-    const QualType element = tensor->getTemplateArgs()[0].getAsType();
-    result = describeArray(element, tensor->getTemplateArgs()[1].getAsIntegral().getExtValue(),
-                           !type.isConstQualified() && !element.isConstQualified());
+  if (const QualType tensor = findTensor(param); !tensor.isNull()) {
+    const TemplateArgumentList &arguments = asOurTemplate(tensor, "Tensor")->getTemplateArgs();
+    const QualType element = arguments[0].getAsType();
+    result = describeArray(element, arguments[1].getAsIntegral().getExtValue(),
+                           !tensor.isConstQualified() && !element.isConstQualified());
+    if (!getOptionalValue(type).isNull())
+      result = asOptional(std::move(result));
   } else if (type->isDependentType() || !sema.isCompleteType(param.getLocation(), type)) {
     result = describeDependentType(type);
   } else {
@@ -187,6 +219,8 @@ json::Object Manifest::describeParam(const ParmVarDecl &param) const {
   const Expr *fallback = param.hasUninstantiatedDefaultArg() ? param.getUninstantiatedDefaultArg()
                          : param.hasDefaultArg()             ? param.getDefaultArg()
                                                              : nullptr;
+  if (fallback && result.get("optional") && isNullopt(*fallback))
+    result["default"] = "None";
   Expr::EvalResult constant;
   if (!fallback || fallback->isValueDependent() || !fallback->EvaluateAsRValue(constant, ast))
     return result;
@@ -369,8 +403,7 @@ void Manifest::addFunction(const FunctionDecl &function) {
   if (!result->isVoidType() && getScalar(ast, result) == Scalar::other)
     obstacle = "it returns neither void nor a number";
   for (const ParmVarDecl *param : function.parameters().drop_front())
-    if (!asOurTemplate(param->getType().getNonReferenceType(), "Tensor") &&
-        getScalar(ast, param->getType()) == Scalar::other)
+    if (findTensor(*param).isNull() && getScalar(ast, param->getType()) == Scalar::other)
       obstacle = "'" + param->getNameAsString() + "' is neither a tensor nor a number by value";
   if (function.isVariadic())
     obstacle = "it takes a C-style '...'";

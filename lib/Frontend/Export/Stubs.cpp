@@ -50,7 +50,7 @@ static void writeFunction(raw_ostream &out, StringRef name, const json::Object &
     const json::Object &param = *value.getAsObject();
     isOptional |= param.get("default") != nullptr;
     out << comma << *param.getString("name") << ": " << getHint(param)
-        << (isOptional ? " = ..." : "");
+        << (param.get("optional") ? " | None" : "") << (isOptional ? " = ..." : "");
   }
   out << ") -> " << getScalarHint(item.getString("result").value_or("")) << ":\n";
   out.indent(indent + 4) << "\"\"\"";

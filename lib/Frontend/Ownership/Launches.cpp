@@ -164,7 +164,11 @@ void Evaluator::launch(const Call &call, ArrayRef<const Expr *> arguments, Array
     return;
   SmallVector<Subject> slices;
   for (auto [param, argument, value] : llvm::zip(kernel->parameters(), arguments, values)) {
-    const QualType wanted = param->getType(), passed = getPassedType(types, argument);
+    const QualType passed = getPassedType(types, argument);
+    // An optional one that is given a tensor is sure to be there.
+    const bool isFilled =
+        types.getFamily(param->getType()) == Family::Optional && types.isOwner(passed);
+    const QualType wanted = isFilled ? getTypeArgument(param->getType()) : param->getType();
     // A conversion of the user's own happens inside the launch, out of sight.
     if (ASTContext::hasSameUnqualifiedType(wanted, passed) ||
         (types.getFamily(wanted) == Family::Slice && types.isOwner(passed)))

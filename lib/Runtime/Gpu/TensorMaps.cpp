@@ -24,6 +24,11 @@ static int choose_type(const abi::TensorMap &map, const Layout &layout) {
 }
 
 Result TensorMaps::get(const KernelCall &call, const abi::TensorMap &map, Encoded &encoded) {
+  // The driver encodes no map without elements. This one names no memory.
+  if (is_absent(call.kernel->slices[map.slice], call.arguments)) {
+    encoded = {};
+    return Result::success;
+  }
   const Layout layout = slice_layout(call.kernel->slices[map.slice], call.arguments);
   Key key{layout.data, static_cast<std::uint32_t>(layout.element_size),
           static_cast<std::uint32_t>(layout.rank), choose_type(map, layout)};

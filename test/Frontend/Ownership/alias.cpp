@@ -10,6 +10,14 @@
 #include <string>
 #include <tuple>
 
+[[kc::kernel]] void biased(kc::DisjointSlice<float> out, std::optional<kc::Slice<float>> bias) {}
+
+void optional(Stream &s, Tensor &a, Tensor &b) {
+  s.launch<biased>(grid, a, b);
+  s.launch<biased>(grid, a, std::nullopt);
+  s.launch<biased>(grid, a, a); // expected-error {{'a' is both read and written [kc-alias]}}
+}
+
 void plain(Stream &s, Tensor &a, Tensor &b, bool flag) {
   s.launch<add>(grid, a, a, b);
   s.launch<add>(grid, a, b, a); // expected-error {{'a' is both read and written [kc-alias]}}

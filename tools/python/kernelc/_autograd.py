@@ -31,7 +31,11 @@ def _saver(passes: Passes) -> Callable[[Any, tuple[Any, ...]], None]:
         ctx.numbers = numbers(values)
         if unsaved:
             inputs = values[first_input:]
-            ctx.unsaved = {each: (inputs[each].shape, inputs[each].dtype) for each in unsaved}
+            ctx.unsaved = {
+                each: (inputs[each].shape, inputs[each].dtype)
+                for each in unsaved
+                if inputs[each] is not None
+            }
         if constants:
             ctx.mark_non_differentiable(*constants(values))
 
@@ -52,7 +56,9 @@ def _differentiate(
 
     if torch.is_grad_enabled():
         raise Error(f"{passes.subject} has no second derivative, which create_graph=True asks for")
-    needed = ctx.needs_input_grad
+    # An operator's last inputs are left out if they equal their defaults.
+    count = len(ctx.needs_input_grad)
+    needed = (*ctx.needs_input_grad, *[False] * (len(passes.inputs) - count))
     for number in passes.arrays:
         if needed[number] and number not in passes.numbers("input_gradient"):
             passes.refuse_gradient(number)
@@ -73,6 +79,8 @@ def _differentiate(
             value = (inputs if kind == "input" else outputs)[number]
         elif needed[number] or not param.get("optional"):
             like = inputs.get(number)
+            if like is None and number not in getattr(ctx, "unsaved", ()):
+                passes.refuse_absent_gradient(number)
             shape, dtype = ctx.unsaved[number] if like is None else (like.shape, like.dtype)
             name = dtype_name(param)
             make = torch.zeros if param.get("accumulates") else torch.empty
@@ -84,7 +92,7 @@ def _differentiate(
             value = None
         arguments.append(value)
     launch(*arguments)
-    return tuple(gradients)
+    return tuple(gradients[:count])
 
 
 def torch_function(
@@ -160,11 +168,11 @@ def torch_function(
         is_tracked = False
         for number in arrays:
             tensor = inputs[number]
-            if type(tensor) not in plain_types:
+            if tensor is None:
+                continue
+            if type(tensor) not in plain_types or tensor.is_meta:
                 return forward_operator(*inputs)
             is_tracked = is_tracked or tensor.requires_grad
-        if arrays and tensor.is_meta:
-            return forward_operator(*inputs)
         # Autograd refuses a forward-mode tangent, which a plain call would drop.
         if (is_tracked and is_grad_enabled()) or forward_ad._current_level >= 0:
             return record(*inputs)

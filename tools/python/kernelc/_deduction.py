@@ -112,6 +112,20 @@ def is_deduced_from_number(param: Param, given: Sequence[str]) -> bool:
     return param.get("deduces", -1) >= len(given)
 
 
+def takes_as_absent(param: Param | None, kind: Kind) -> bool:
+    return kind is type(None) and param is not None and param.get("optional", False)
+
+
+def _optional_type(param: Param, kind: Kind, subject: str) -> str | None:
+    """Deduction does not look through the conversion to an optional, so this is the very type."""
+    if isinstance(kind, type) or "template" not in param:
+        return None
+    array = _array_type(kind, is_input=True, subject=subject)
+    if param["template"] != "kc::TileOut":
+        return f"std::optional<{array.replace('kc::Slice', param['template'], 1)}>"
+    return f"std::optional<{array}>" if kind[3] else None
+
+
 def _convertible(argument: str) -> str:
     try:
         is_number = math.isfinite(float(argument))
@@ -131,6 +145,13 @@ def write_caller(
     types, weak, strong, loose, bare = [], [], [], [], []
     for position, (kind, param, subject) in enumerate(zip(kinds, params, subjects, strict=True)):
         argument = f"a{position}"
+        if param and param.get("optional"):
+            exact = _optional_type(param, kind, subject)
+            types.append(exact or "KcAny")
+            for call in (weak, strong, bare):
+                call.append(argument if exact else "{}")
+            loose.append("{}")
+            continue
         is_open = param is None or param["kind"] == "unknown"
         number = number_type(kind) if is_open and isinstance(kind, type) else None
         if isinstance(kind, tuple) and param and param.get("checked"):

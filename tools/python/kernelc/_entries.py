@@ -41,6 +41,7 @@ def _leaves(param: Param, subject: str, name: str, offset: int) -> Iterator[tupl
             param.get("writes", False),
             tuple(param.get("tile", ())),
             param.get("guarantee", 0),
+            param.get("optional", False),
         )
 
 

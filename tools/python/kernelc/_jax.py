@@ -46,7 +46,9 @@ def _call(
     import jax
     from jax.experimental.buffer_callback import buffer_callback
 
-    arrays = [i for i, param in enumerate(params) if param["kind"] == "array"]
+    arrays = [
+        i for i, param in enumerate(params) if param["kind"] == "array" and arguments[i] is not None
+    ]
     written = [i for i in arrays if params[i]["writes"]]
     read = [i for i in arrays if i not in written]
     # A Python function may add to any output, and has no other way to clear one.
@@ -76,16 +78,25 @@ def _differentiate(
 
     assert passes.backward
     values = {"input": inputs, "output": outputs, "output_gradient": upstream}
+
+    def new_gradient(param: Param, number: int) -> object:
+        if inputs[number] is not None:
+            return jax.ShapeDtypeStruct(
+                inputs[number].shape, dtype_name(param) or inputs[number].dtype
+            )
+        if not param.get("optional"):
+            passes.refuse_absent_gradient(number)
+        return None
+
     arguments = [
-        jax.ShapeDtypeStruct(inputs[number].shape, dtype_name(param) or inputs[number].dtype)
-        if kind == "input_gradient"
-        else values[kind][number]
+        new_gradient(param, number) if kind == "input_gradient" else values[kind][number]
         for param, (kind, number) in zip(passes.backward_params, passes.sources, strict=True)
     ]
     gradients = _call(passes.backward, passes.backward_params, arguments)
+    present = [each for each in passes.numbers("input_gradient") if inputs[each] is not None]
     return {
         number: gradient.astype(inputs[number].dtype)
-        for number, gradient in zip(passes.numbers("input_gradient"), gradients, strict=True)
+        for number, gradient in zip(present, gradients, strict=True)
     }
 
 
@@ -94,6 +105,8 @@ def _specialize(passes: Passes, outputs: Callable[..., object], kinds: tuple[Any
     import jax
 
     params = [(passes.outputs + passes.inputs)[each] for each in passes.order]
+    present = [each for each in passes.arrays if kinds[each] is not None]
+    saved_inputs = [each for each in passes.saved_inputs if each in present]
 
     def merge(arrays: Sequence[object], numbers: Sequence[int]) -> list[object]:
         known = dict(zip(numbers, arrays, strict=True))
@@ -101,17 +114,17 @@ def _specialize(passes: Passes, outputs: Callable[..., object], kinds: tuple[Any
 
     @jax.custom_vjp  # type: ignore[untyped-decorator]
     def forward(*arrays: object) -> list[Any]:
-        inputs = merge(arrays, passes.arrays)
+        inputs = merge(arrays, present)
         arguments = (*passes.check_outputs(outputs(*inputs)), *inputs)
         return _call(passes.forward, params, [arguments[each] for each in passes.order])
 
     def forward_and_save(*primals: Any) -> tuple[list[Any], object]:  # noqa: ANN401
-        given = dict(zip(passes.arrays, primals, strict=True))
+        given = dict(zip(present, primals, strict=True))
         for number, primal in given.items():
             if primal.perturbed and number not in passes.numbers("input_gradient"):
                 passes.refuse_gradient(number)
         results = forward(*(primal.value for primal in primals))
-        saved = [given[number].value for number in passes.saved_inputs]
+        saved = [given[number].value for number in saved_inputs]
         return results, (saved, {number: results[number] for number in passes.saved_outputs})
 
     def backward(saved: Any, upstream: Sequence[Any]) -> tuple[object, ...]:  # noqa: ANN401
@@ -122,8 +135,8 @@ def _specialize(passes: Passes, outputs: Callable[..., object], kinds: tuple[Any
             else each
             for number, (each, zero) in enumerate(zip(upstream, is_zero, strict=True))
         ]
-        gradients = _differentiate(passes, merge(saved[0], passes.saved_inputs), saved[1], dense)
-        return tuple(gradients.get(number) for number in passes.arrays)
+        gradients = _differentiate(passes, merge(saved[0], saved_inputs), saved[1], dense)
+        return tuple(gradients.get(number) for number in present)
 
     forward.defvjp(forward_and_save, backward, symbolic_zeros=True)
     return jax.jit(forward)
@@ -161,6 +174,8 @@ def jax_function(
     def function(*given: object, **keywords: object) -> Any:  # noqa: ANN401
         kinds, arrays = list(passes.bind(given, keywords)), []
         for number, (param, value) in enumerate(zip(passes.inputs, kinds, strict=True)):
+            if value is None and param.get("optional"):
+                continue
             if number in passes.arrays:
                 arrays.append(jax.numpy.asarray(value))
                 kinds[number] = jax.ShapeDtypeStruct(arrays[-1].shape, arrays[-1].dtype)

@@ -32,7 +32,7 @@ class Param(TypedDict, total=False):
     variadic: bool
     # The position of the template argument that only a number given here can deduce.
     deduces: int
-    # A number.
+    # A number, or None for an optional array.
     default: str
     scalar: str
     # An array's element is `lanes` scalars.
@@ -45,7 +45,9 @@ class Param(TypedDict, total=False):
     accumulates: bool
     # Of a template's `TileOut`: the template arguments that only a partition can deduce.
     partition_deduces: list[int]
-    # Of a Python function: it takes None too.
+    # Of a template's array: its kind of slice in C++.
+    template: str
+    # It takes None too.
     optional: bool
     # It belongs to a Python function, so its use is unknown.
     in_python: bool
@@ -84,10 +86,12 @@ def python_type(param: Param) -> type[bool | int | float]:
 
 
 def has_default(param: Param) -> bool:
-    return param["kind"] == "scalar" and "default" in param
+    return (param["kind"] == "scalar" or param.get("optional", False)) and "default" in param
 
 
-def default_of(param: Param) -> bool | int | float:
+def default_of(param: Param) -> bool | int | float | None:
+    if param["default"] == "None":
+        return None
     text, kind = param["default"], python_type(param)
     return float(text) if kind is float else kind(int(text))
 

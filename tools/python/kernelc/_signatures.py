@@ -152,7 +152,15 @@ class Passes:
                 f"{self.subject}: 'outputs' must make {len(self.outputs)} arrays, "
                 f"but made {len(outputs)}"
             )
+        if any(each is None for each in outputs):
+            raise Error(f"{self.subject}: 'outputs' must make every output, even an optional one")
         return outputs
+
+    def refuse_absent_gradient(self, number: int) -> typing.NoReturn:
+        name = self.inputs[number]["name"]
+        raise Error(
+            f"{self.subject}: '{name}' is None, but the backward kernel's 'd_{name}' is not optional"
+        )
 
     def refuse_gradient(self, number: int) -> typing.NoReturn:
         name = self.inputs[number]["name"]

@@ -7,9 +7,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from ._arguments import Error, Shape
 from ._core import Arguments, Core, Exports, Kind, find_compiler
-from ._deduction import describe, is_deduced_from_number, number_type, spell, write_caller
+from ._deduction import (
+    describe,
+    is_deduced_from_number,
+    number_type,
+    spell,
+    takes_as_absent,
+    write_caller,
+)
 from ._entries import Entry, make_entry
-from ._manifest import SCALAR_NAMES, Item, Param, python_type, subject_of
+from ._manifest import SCALAR_NAMES, Item, Param, has_default, python_type, subject_of
 
 
 class Member(NamedTuple):
@@ -22,6 +29,8 @@ class Member(NamedTuple):
 
 
 def _fits(param: Param, kind: Kind, given: Sequence[str]) -> bool:
+    if takes_as_absent(param, kind):
+        return True
     if isinstance(kind, type):
         # An instance that the file happens to have must be the one that deduction would give.
         if is_deduced_from_number(param, given) and (deduced := number_type(kind)):
@@ -208,13 +217,22 @@ class Template:
         positions = range(len(kinds))
         params = [self._param_at(position) for position in positions]
         for position, (param, kind) in enumerate(zip(params, kinds, strict=True)):
-            if param and param["kind"] == "array" and isinstance(kind, type):
+            if (
+                param
+                and param["kind"] == "array"
+                and isinstance(kind, type)
+                and not takes_as_absent(param, kind)
+            ):
                 raise Error(
                     f"{self._name_at(position)} takes an array, "
                     f"but was given an object of type {kind.__name__}"
                 )
         missing = self._param_at(len(kinds))
-        if missing and missing["kind"] == "array" and not missing.get("variadic"):
+        if (
+            missing
+            and missing["kind"] == "array"
+            and not (missing.get("variadic") or has_default(missing))
+        ):
             raise Error(f"{self._name_at(len(kinds))} is missing")
         self._refuse_missing_partitions(kinds)
         subjects = [self._name_at(position) for position in positions]

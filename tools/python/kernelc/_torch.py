@@ -27,8 +27,10 @@ def _tell_compile_caches(fact: str) -> None:
         config.cache_key_tag = config.cache_key_tag.partition(_TAG)[0] + _TAG + digest
 
 
-def _is_spellable(number: float) -> bool:
+def _is_spellable(number: float | None) -> bool:
     """A schema's parser takes only 64-bit signed integers, and floats that are normal or zero."""
+    if number is None:
+        return True
     if isinstance(number, int):
         return abs(number) < 2**63
     return number == 0 or sys.float_info.min <= abs(number) <= sys.float_info.max
@@ -58,7 +60,7 @@ def _refuse_tracked_outputs(operator: Any, subject: str, written: Mapping[int, s
 
     def check(*arguments: Any) -> None:  # noqa: ANN401
         for position, name in written.items():
-            if arguments[position] is None:
+            if position >= len(arguments) or arguments[position] is None:
                 continue
             if arguments[position].requires_grad and torch.is_grad_enabled():
                 raise Error(
@@ -83,7 +85,7 @@ def _refuse_lazy_outputs(operator: Any, subject: str, written: Mapping[int, str]
 
     def resolve(*arguments: Any) -> None:  # noqa: ANN401
         for position, name in written.items():
-            if arguments[position] is None:
+            if position >= len(arguments) or arguments[position] is None:
                 continue
             if arguments[position].is_conj():
                 raise Error(f"{subject}: '{name}' is conjugated lazily; pass its resolve_conj()")
@@ -162,6 +164,8 @@ def register_operator(
             raise Error(
                 f"{name}: 'outputs' must make {len(written)} tensors, but made {len(tensors)}"
             )
+        if any(each is None for each in tensors):
+            raise Error(f"{name}: 'outputs' must make every output, even an optional one")
         return tensors if len(written) > 1 else tensors[0]
 
     def prepare(given: Sequence[object]) -> tuple[list[Any], object]:

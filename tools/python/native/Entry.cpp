@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 namespace kc::python {
 namespace {
@@ -52,7 +53,11 @@ detail::AnyShape read_shape(const Entry &entry, PyObject *object) {
 }
 
 /// The handle stays 0.
-void write_slice(const detail::Layout &layout, char *to) {
+void write_slice(const Array &array, char *buffer) {
+  const detail::Layout &layout = array.layout();
+  char *to = buffer + array.parameter().offset;
+  if (array.parameter().optional)
+    to[detail::slice_bytes(layout.rank)] = 1;
   const auto write = [&](const auto &field) {
     std::memcpy(to, static_cast<const void *>(&field), sizeof field);
     to += sizeof field;
@@ -100,7 +105,7 @@ void run(CallStream &stream, std::span<const Array> arrays, const bool &has_star
 void launch(const Entry &entry, const detail::AnyShape &shape, std::span<Array> arrays,
             char *buffer, CallStream &stream) {
   for (const Array &array : arrays)
-    write_slice(array.layout(), buffer + array.parameter().offset);
+    write_slice(array, buffer);
   // A launch that is refused changes nothing.
   bool has_started = false;
   auto enqueue = [&] {
@@ -121,41 +126,53 @@ bool is_replaced(const detail::View &lent, const detail::View &given) {
 
 Ref call_function(const Entry &entry, std::span<Array> arrays, char *buffer, CallStream &stream) {
   static_assert(sizeof(Tensor<float>) == sizeof(detail::View), "a tensor is its view");
-  // Each array's view, and then its copy, from which the function may move, as from the stream.
   std::vector<detail::View> views;
-  views.reserve(2 * arrays.size());
+  views.reserve(arrays.size());
   for (const Array &array : arrays)
     views.push_back(array.borrow(stream.get()));
+  // By parameter, a copy from which the function may move, as from the stream.
+  std::vector<std::optional<detail::View>> lent(entry.parameters.size());
+  const auto lent_for = [&](const Parameter &parameter) -> std::optional<detail::View> & {
+    return lent[&parameter - entry.parameters.data()];
+  };
   Stream lent_stream = detail::share(stream.get().state());
   const detail::Scratch<void *, 32> pointers(entry.parameters.size() + 2);
-  std::size_t count = 0;
+  std::size_t count = 0, given = 0;
   pointers[count++] = &lent_stream;
-  for (const Parameter &parameter : entry.parameters)
-    if (parameter.rank > 0)
-      pointers[count++] = &views.emplace_back(views[views.size() - arrays.size()].share());
-    else
-      pointers[count++] = buffer + parameter.offset;
+  for (const Parameter &parameter : entry.parameters) {
+    void *pointer = buffer + parameter.offset;
+    if (given < arrays.size() && &arrays[given].parameter() == &parameter)
+      pointer = &lent_for(parameter).emplace(views[given++].share());
+    pointers[count++] = parameter.optional ? &lent_for(parameter) : pointer;
+  }
   std::uint64_t result = 0;
   pointers[count] = &result;
 
   const struct Afterwards {
     ~Afterwards() {
-      views.resize(arrays.size());
+      lent.clear();
       // The function has kept a view.
       for (std::size_t i = 0; i < arrays.size(); ++i)
         if (views[i].storage->owners > 1)
           arrays[i].leak();
     }
     std::vector<detail::View> &views;
+    std::vector<std::optional<detail::View>> &lent;
     std::span<Array> arrays;
-  } afterwards{views, arrays};
+  } afterwards{views, lent, arrays};
   auto enqueue = [&] { entry.function(pointers.data()); };
   run(stream, arrays, /*has_started=*/true, detail::Action(enqueue));
-  for (std::size_t i = 0; i < arrays.size(); ++i)
-    if (arrays[i].parameter().writes && is_replaced(views[arrays.size() + i], views[i]))
-      arrays[i].parameter().refuse(
+  const detail::View none;
+  given = 0;
+  for (const Parameter &parameter : entry.parameters) {
+    const bool was_given = given < arrays.size() && &arrays[given].parameter() == &parameter;
+    const detail::View &before = was_given ? views[given++] : none;
+    const std::optional<detail::View> &after = lent_for(parameter);
+    if (parameter.writes && after && is_replaced(*after, before))
+      parameter.refuse(
           "is an output, but the function assigned another tensor to it, which cannot reach the "
           "caller's array; write into it instead, as with stream.copy");
+  }
   return load_scalar(entry.result, &result);
 }
 
@@ -171,6 +188,8 @@ Ref call_flat(const Entry &entry, Arguments arguments) {
   arrays.reserve(entry.array_count);
   for (const Parameter &parameter : entry.parameters) {
     PyObject *argument = arguments[next++];
+    if (parameter.is_absent(argument))
+      continue;
     if (parameter.rank > 0)
       arrays.emplace_back(parameter, argument);
     else

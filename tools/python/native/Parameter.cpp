@@ -119,14 +119,15 @@ template <class T> bool convert(PyObject *value, T &result) {
 Parameter Parameter::from(PyObject *fields) {
   Parameter parameter;
   const char *subject = nullptr;
-  int writes = 0;
+  int writes = 0, optional = 0;
   PyObject *tile = nullptr;
-  if (PyArg_ParseTuple(fields, "sIIlilpO!I", &subject, &parameter.offset, &parameter.scalar,
+  if (PyArg_ParseTuple(fields, "sIIlilpO!Ip", &subject, &parameter.offset, &parameter.scalar,
                        &parameter.lanes, &parameter.rank, &parameter.alignment, &writes,
-                       &PyTuple_Type, &tile, &parameter.guarantee) == 0)
+                       &PyTuple_Type, &tile, &parameter.guarantee, &optional) == 0)
     throw Raised();
   parameter.subject = subject;
   parameter.writes = writes != 0;
+  parameter.optional = optional != 0;
   for (Py_ssize_t axis = 0; axis < PyTuple_Size(tile); ++axis)
     parameter.tile.push_back(to_integer(PyTuple_GetItem(tile, axis)));
   return parameter;

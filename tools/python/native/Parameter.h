@@ -25,9 +25,13 @@ struct Parameter {
   /// The extents of a `TileOut`.
   std::vector<std::int64_t> tile;
   abi::Guarantee guarantee = abi::Guarantee::none;
+  /// An array in a `std::optional`, which takes None too.
+  bool optional = false;
 
   /// From a tuple of the above.
   static Parameter from(PyObject *fields);
+
+  bool is_absent(PyObject *argument) const { return optional && argument == Py_None; }
 
   /// `predicate` follows the subject.
   [[noreturn]] void refuse(const std::string &predicate, Errc code = Errc::contract) const;
