@@ -148,8 +148,9 @@ def write_caller(
         if param and param.get("optional"):
             exact = _optional_type(param, kind, subject)
             types.append(exact or "KcAny")
-            for call in (weak, strong, bare):
-                call.append(argument if exact else "{}")
+            weak.append(argument if exact else "{}")
+            strong.append(weak[-1])
+            bare.append(weak[-1])
             loose.append("{}")
             continue
         is_open = param is None or param["kind"] == "unknown"

@@ -159,7 +159,7 @@ class Passes:
     def refuse_absent_gradient(self, number: int) -> typing.NoReturn:
         name = self.inputs[number]["name"]
         raise Error(
-            f"{self.subject}: '{name}' is None, but the backward kernel's 'd_{name}' is not optional"
+            f"{self.subject}: '{name}' is None, so the parameter 'd_{name}' must be optional"
         )
 
     def refuse_gradient(self, number: int) -> typing.NoReturn:
