@@ -191,8 +191,10 @@ void launch_attention_backward(Stream &stream, Tensor<T, 4> &d_q, Tensor<T, 4> &
   const bool large = takes_large_tiles(stream);
   // The longest steps leave no registers for lengths.
   constexpr int long_step = sizeof...(Lengths) == 0 ? 128 : 64;
-  if (widest <= 64)
+  if (widest <= 64 && large)
     launch.template operator()<128, long_step, 64, 64>();
+  else if (widest <= 64)
+    launch.template operator()<128, 64, 64, 64>();
   else if (widest <= 96 && large)
     launch.template operator()<128, long_step, 64, 96>();
   else if (widest <= 128 && large)
