@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstring>
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -71,6 +72,8 @@ void runJobs(size_t count, JobLimits limits, StringRef scratch,
              function_ref<std::string(size_t)> work, function_ref<void(size_t, JobResult)> done) {
   DenseMap<pid_t, size_t> running;
   const pid_t parent = getpid();
+  // Otherwise each job would tidy the freed memory anew, and copy every page that this touches.
+  malloc_trim(0);
   for (size_t next = 0; next < count || !running.empty();) {
     if (next < count && running.size() < limits.parallel) {
       outs().flush();

@@ -7,6 +7,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Support/KnownBits.h"
 #include "llvm/Support/Regex.h"
+#include "llvm/Transforms/Utils/ValueMapper.h"
 
 using namespace llvm;
 using kernelc::import::Marker;
@@ -146,6 +147,42 @@ static void annotate(simt::KernelOp kernel, const Subject &subject, const Memory
   });
 }
 
+namespace {
+
+/// Stands for what a function that has moved to `module` has left behind.
+class Outside final : public ValueMaterializer {
+public:
+  explicit Outside(Module &module) : module(module) {}
+
+  Value *materialize(Value *value) override {
+    if (auto *callee = dyn_cast<Function>(value))
+      return module
+          .getOrInsertFunction(callee->getName(), callee->getFunctionType(),
+                               callee->getAttributes())
+          .getCallee();
+    return isa<GlobalValue>(value) ? PoisonValue::get(value->getType()) : nullptr;
+  }
+
+private:
+  Module &module;
+};
+
+} // namespace
+
+/// Moves `entry` to a module of its own. Deleting the rest of a large file instead would take longer
+/// than most proofs.
+static std::unique_ptr<Module> isolate(Function &entry) {
+  auto module = std::make_unique<Module>("kernel", entry.getContext());
+  module->setTargetTriple(entry.getParent()->getTargetTriple());
+  entry.removeFromParent();
+  module->getFunctionList().push_back(&entry);
+  Outside outside(*module);
+  ValueToValueMapTy replaced;
+  RemapFunction(entry, replaced, RF_IgnoreMissingLocals | RF_NoModuleLevelChanges, nullptr,
+                &outside);
+  return module;
+}
+
 mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &kernel,
                                                const Launch &launch, const Preconditions &given,
                                                SourceContext &sources, mlir::MLIRContext &context,
@@ -200,9 +237,8 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &k
 
   if (all_of(ArrayRef(subject.extents).take_front(3), [](int32_t extent) { return extent > 0; }))
     info.block = {subject.extents[0], subject.extents[1], subject.extents[2]};
-  program.device->setDataLayout(""); // MLIR does not know all its parts, and nothing needs it now.
   mlir::OwningOpRef<mlir::ModuleOp> module = import::raiseEntries(
-      std::move(program.device), &entry, info, memory.objects, importer, context);
+      isolate(entry), &entry, info, memory.objects, importer, context);
   if (module)
     annotate(*module->getOps<simt::KernelOp>().begin(), subject, memory);
   return module;
