@@ -78,6 +78,7 @@ static Error parseSetting(Settings &settings, StringRef name, StringRef value) {
     return parseCount(value, 1024, settings.jobs);
   if (name == "timeout")
     return parseCount(value, 86400, settings.timeout);
+  settings.given.assumesStrides |= name == "assume-strides";
   settings.allowsUnproved |= name == "allow-unproved";
   settings.reportsAll |= name == "report";
   return Error::success();

@@ -71,6 +71,8 @@ Result checkKernel(Program &program, const Kernel &kernel, const Launch &launch,
   prover::Policy policy = prover::Policy::forCuda();
   // An mbarrier still counts on a thread that has exited.
   policy.excusesExitedThreads &= !hasMbarriers;
+  policy.assumesStrides = given.assumesStrides;
+  policy.lostArrays = launch.lostArrays;
   const prover::Verdict verdict = prover::prove(imported, policy);
   for (const prover::Assumption &assumption : verdict.assumptions)
     emitRemark(assumption.op ? assumption.op->getLoc() : UnknownLoc::get(&context),

@@ -166,3 +166,28 @@ void with_few_sizes(int *x, int n, int m) {
   for (int threads = 32; threads <= n; threads += 32)
     in_steps<<<2, threads>>>(x);
 }
+
+// A case keeps what made it, a small struct its fields, and a minimum its operands.
+template <int Width> __global__ void by_head(int *x, int channels) { x[blockIdx.y * channels + blockIdx.x * Width + threadIdx.x] += 1; } // proved
+__global__ void head_too_wide(int *x, int channels) { x[blockIdx.y * channels + blockIdx.x * 128 + threadIdx.x] += 1; } // racy
+struct Rows { int width, pitch; };
+__global__ void small_struct(int *x, Rows rows) { if (threadIdx.x < rows.width) x[blockIdx.x * rows.pitch + threadIdx.x] += 1; } // proved
+__global__ void small_struct_short(int *x, Rows rows) { if (threadIdx.x < rows.width) x[blockIdx.x * rows.pitch + threadIdx.x] += 1; } // racy
+#define LEAST(a, b) ((a) < (b) ? (a) : (b))
+#define CAPPED x[((blockIdx.z * 8 + blockIdx.y) * 8 + blockIdx.x) * 512 + (threadIdx.z * 8 + threadIdx.y) * 8 + threadIdx.x] += 1
+__global__ void capped(int *x) { CAPPED; }          // proved
+__global__ void capped_too_high(int *x) { CAPPED; } // racy
+void run_relations(int *x, int channels, int heads) {
+  if (heads <= 0 || (channels / heads != 64 && channels / heads != 128))
+    return;
+  if (channels / heads == 64) {
+    by_head<64><<<dim3(heads, 4), channels / heads>>>(x, channels);
+    head_too_wide<<<dim3(heads, 4), channels / heads>>>(x, channels);
+  }
+}
+void run_others(int *x, int a, int b, int c, int d, int e) {
+  small_struct<<<4, 256>>>(x, {a, a + 1});
+  small_struct_short<<<4, 256>>>(x, {a, a - 1});
+  capped<<<dim3(LEAST(d, 8), LEAST(e, 8)), dim3(LEAST(a, 8), LEAST(b, 8), LEAST(c, 8))>>>(x);
+  capped_too_high<<<dim3(LEAST(d, 8), LEAST(e, 9), 2), dim3(LEAST(a, 8), LEAST(b, 8), LEAST(c, 8))>>>(x);
+}

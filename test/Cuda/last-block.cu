@@ -99,3 +99,14 @@ __global__ void by_row(ARGUMENTS) { // proved
   if (atomicAdd(count + blockIdx.y, 1) == LAST)
     __threadfence(), row[0] += row[LAST];
 }
+// Volatile shared memory hands nothing over to another block.
+__global__ void after_volatile(ARGUMENTS) { // racy
+  __shared__ volatile int own[64];
+  own[T] = T;
+  if (T != 0)
+    return;
+  x[B] = own[0];
+  __threadfence();
+  if (atomicAdd(count, 1) == LAST)
+    x[-1] = x[0];
+}

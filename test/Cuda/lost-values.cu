@@ -3,6 +3,7 @@
 // RUN: %verdicts %s
 // RUN: %kernelc check %s --kernel=lost_pitch --allow-unproved 2>&1 | FileCheck %s
 // clang-format off
+#include <cstdio>
 #include <set>
 #include <unordered_map>
 #define T threadIdx.x
@@ -64,3 +65,75 @@ static void start(void (*kernel)(int *, int), int threads, int *x) {
   cudaLaunchKernelEx(&own.config, kernel, x, ask());
 }
 void run_configured(int *x) { start(configured, 64, x), start(configured_too_wide, 128, x), start(lost_rounds, 64, x); }
+
+// The program may keep an array of indices distinct, unless that comes from outside.
+// RUN: %kernelc check %s --kernel=filled_places --allow-unproved 2>&1 | FileCheck %s --check-prefix=DATA
+// DATA: note: that rests on the contents of 'places', which the program fills
+__global__ void filled_places(int *x, const int *places) { x[places[T]] = T; }                 // possibly racy
+__global__ void free_places(int *x, const int *places) { x[places[T]] = T; }                   // racy
+__global__ void one_place(int *x, const int *places) { x[places[blockIdx.x]] = T; }            // racy
+__global__ void histogram(int *x, const int *places) { x[places[T]] += 1; }                    // racy
+const int *sort_places();
+void run_places(int *x, const int *places) {
+  filled_places<<<1, 64>>>(x, sort_places());
+  free_places<<<1, 64>>>(x, places);
+  one_place<<<1, 64>>>(x, sort_places());
+  histogram<<<1, 64>>>(x, sort_places());
+}
+
+// What the command line gives is free, until something limits it unseen.
+__global__ void parsed_pitch(int *x, int pitch) { ROWS; }                                      // racy
+__global__ void tested_pitch(int *x, int pitch) { ROWS; }                                      // proved
+__global__ void limited_pitch(int *x, int pitch) { ROWS; }                                     // possibly racy
+bool is_option(const char *);
+static int parse(char **words, int least) {
+  int value = 64;
+  for (; *words; ++words)
+    if (const int given = atoi(*words); is_option(*words) && (least == 0 || given >= least))
+      value = given;
+  return value;
+}
+static int parse(char **words) {
+  int value = 64;
+  for (; *words; ++words)
+    if (is_option(*words))
+      value = atoi(*words);
+  return value;
+}
+void run_options(int *x, char **words) {
+  parsed_pitch<<<4, 64>>>(x, parse(words));
+  if (const int pitch = parse(words); pitch >= 64)
+    tested_pitch<<<4, 64>>>(x, pitch);
+  limited_pitch<<<4, 64>>>(x, parse(words, 64));
+}
+
+// A large lost size may bring a second block into play, but not drive a loop past its row.
+__global__ void in_place(const int *x, int *sums, int n) { // racy
+  int sum = 0;
+  for (int i = blockIdx.x * 64 + T; i < n; i += 64 * gridDim.x) sum += x[i];
+  if (T == 0) sums[blockIdx.x] = sum;
+}
+__global__ void long_row(int *x, int n) { for (int i = 0; i < n; ++i) x[blockIdx.x * 128 + i] += 1; } // possibly racy
+// The callers rule this launch out, so its pitch is not free.
+__global__ void never_reached(int *x, int pitch) { ROWS; }                                     // possibly racy
+static void start_unless(bool skips, int *x, int pitch) { if (!skips) never_reached<<<4, 64>>>(x, pitch); }
+void run_sizes(int *x) {
+  const int n = ask();
+  in_place<<<(n + 63) / 64, 64>>>(x, x, n);
+  long_row<<<4, 1>>>(x, n);
+  start_unless(true, x, 64);
+}
+
+// An instance that only traps cannot race, and a lost value may keep the host from it.
+// RUN: %kernelc check %s --kernel='stub*' 2>&1 | FileCheck %s --check-prefix=STUB
+// STUB: warning: 'stub<16>' does nothing but trap on this architecture [kc-contract]
+#define UNLESS_32 if (Lanes != 32) printf("no code for %d lanes", Lanes), __trap(); x[T] += 1
+template <int Lanes> __global__ void stub(int *x) { UNLESS_32; }                               // proved
+template <int Lanes> __global__ void sure_stub(int *x) { UNLESS_32; }                          // unproved
+__global__ void traps_late(int *x) { x[0] = T; __trap(); }                                     // unproved
+void run_stubs(int *x) {
+  const int lanes = ask();
+  lanes == 16 ? stub<16><<<1, lanes>>>(x) : stub<32><<<1, lanes>>>(x);
+  traps_late<<<1, lanes>>>(x);
+  sure_stub<16><<<1, 16>>>(x);
+}

@@ -98,6 +98,8 @@ const Flag flags[] = {
     {"grid", "X[,Y[,Z]]", "check", "CUDA: the grid, in place of the launches'", nullptr, false},
     {"assume", "CONDITION", "check", "CUDA: a precondition, such as 'n % 256 == 0'", nullptr,
      false},
+    {"assume-strides", "", "check", "CUDA: take the strides of arrays to keep their rows apart",
+     nullptr, false},
     {"kernel", "PATTERN", "check", "CUDA: check only the kernels of this name", nullptr, false},
     {"database", "PATH", "check", "CUDA: take files and flags from compile_commands.json (also -p)",
      nullptr, false},

@@ -63,6 +63,9 @@ struct Launch {
   std::vector<llvm::Value *> arguments;
   /// Why its null extents and arguments are not known. If empty, they are free.
   std::string lost;
+  /// The pointers among the arguments whose arrays the program has filled, so that a witness is not
+  /// free to choose their contents.
+  std::vector<std::string> lostArrays;
   /// What the host code has tested on the way.
   llvm::SmallVector<llvm::Value *> conditions;
 
@@ -76,6 +79,12 @@ struct Launch {
     llvm::GlobalVariable *variable = nullptr;
   };
   llvm::SmallVector<Alias, 0> aliases;
+
+  /// For each `n` below 2^31, `(umulhi(n, multiplier) + n) >> shift` is `n / divisor`.
+  struct Reciprocal {
+    llvm::Value *multiplier, *shift, *divisor;
+  };
+  llvm::SmallVector<Reciprocal, 0> reciprocals;
 };
 
 struct Kernel {
@@ -133,6 +142,8 @@ struct Assumption {
 struct Preconditions {
   std::optional<std::array<int32_t, 3>> block, grid;
   std::vector<Assumption> assumptions;
+  /// Whether a parameter that serves only as a stride keeps rows apart.
+  bool assumesStrides = false;
 };
 
 /// Gives a module with one `simt.kernel` in unstructured control flow, or null after reporting what

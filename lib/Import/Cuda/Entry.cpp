@@ -128,18 +128,37 @@ static void describeLaunch(const Subject &subject, const Preconditions &given,
     subject.assume(join(facts, ", "));
 }
 
+/// The instructions that compute `argument`, which may be null.
+static SmallVector<Instruction *> findSteps(Value *argument) {
+  SmallSetVector<Instruction *, 8> steps;
+  if (auto *last = dyn_cast_or_null<Instruction>(argument))
+    steps.insert(last);
+  for (size_t next = 0; next < steps.size(); ++next)
+    for (Value *operand : steps[next]->operand_values())
+      if (auto *step = dyn_cast<Instruction>(operand))
+        steps.insert(step);
+  return steps.takeVector();
+}
+
 /// Such an argument keeps its own name, since the kernel's products with it would swell.
-static bool dividesByUnknown(Value *argument) {
-  SmallSetVector<Value *, 8> parts;
-  parts.insert(argument);
-  for (size_t next = 0; next < parts.size(); ++next) {
-    auto *step = dyn_cast_or_null<Instruction>(parts[next]);
-    if (step && step->isIntDivRem() && !isa<Constant>(step->getOperand(1)))
-      return true;
-    if (step)
-      parts.insert_range(step->operand_values());
+static bool isIntricate(Value *argument) {
+  return any_of(findSteps(argument), [](Instruction *step) {
+    return (step->isIntDivRem() && !isa<Constant>(step->getOperand(1))) ||
+           (step->getOpcode() == Instruction::And && !step->getType()->isIntegerTy(1));
+  });
+}
+
+/// Where one of the `unknowns` that go into `argument` was lost. Empty if none was.
+static std::string findLoss(Value *argument, const Variable &unknowns) {
+  for (Instruction *step : make_filter_range(findSteps(argument), IsaPred<LoadInst>)) {
+    APInt offset(64, 0);
+    (void)step->getOperand(0)->stripAndAccumulateConstantOffsets(step->getDataLayout(), offset,
+                                                                 true);
+    if (const Field *unknown = unknowns.findField(offset.getZExtValue());
+        unknown && !unknown->lost.empty())
+      return unknown->lost;
   }
-  return false;
+  return "";
 }
 
 void completeEntry(Subject &subject, const Preconditions &given) {
@@ -153,12 +172,17 @@ void completeEntry(Subject &subject, const Preconditions &given) {
     subject.require(builder, condition, "what the host tests before the launch");
   settleExtents(builder, subject, given);
 
-  auto follow = [&](Value *value) {
-    return builder.CreateIntrinsic(builder.getVoidTy(), Intrinsic::fake_use, value);
+  auto follow = [&](ArrayRef<Value *> values) {
+    return builder.CreateIntrinsic(builder.getVoidTy(), Intrinsic::fake_use, values);
   };
   subject.sharedBytes = launch.sharedBytes ? follow(launch.sharedBytes) : nullptr;
   for (const Launch::Alias &alias : launch.aliases)
     subject.aliasOffsets.push_back(follow(alias.bytes));
+  SmallPtrSet<Value *, 8> dividing;
+  for (const auto &[multiplier, shift, divisor] : launch.reciprocals) {
+    subject.reciprocals.push_back(follow({multiplier, shift, divisor}));
+    dividing.insert({multiplier, shift, divisor});
+  }
 
   StringMap<Value *> named;
   SmallVector<Value *> arguments;
@@ -174,13 +198,19 @@ void completeEntry(Subject &subject, const Preconditions &given) {
         field.lost = launch.lost;
     const bool isScalar = !argument.hasByValAttr() && type->isIntOrPtrTy();
     Value *whole = nullptr;
-    for (const Field &field : param.fields) {
+    // A reciprocal is recognised by its very values, so a struct gets those too.
+    SmallVector<std::pair<uint64_t, Value *>> stored;
+    for (Field &field : subject.program.variables[input].fields) {
       Value *known = launched.empty() ? nullptr : launched.consume_front();
-      whole = isScalar && !dividesByUnknown(known) ? known : nullptr;
+      whole = isScalar && (!isIntricate(known) || dividing.contains(known)) ? known : nullptr;
+      if (dividing.contains(known))
+        stored.emplace_back(field.offset, known);
+      if (field.lost.empty())
+        field.lost = findLoss(known, launch.unknowns);
       if (known && field.kind == Field::Kind::Pointer)
         known = builder.getInt64(0);
-      Value *value = whole ? known : loadField(builder, input, field);
-      if (known && !whole)
+      Value *value = whole || dividing.contains(known) ? known : loadField(builder, input, field);
+      if (known && !whole && !dividing.contains(known))
         subject.require(builder, builder.CreateICmpEQ(value, known), "the launch's " + field.name);
       const bool isSigned = field.kind == Field::Kind::Signed;
       named[field.name] = builder.CreateIntCast(value, builder.getInt64Ty(), isSigned);
@@ -191,6 +221,8 @@ void completeEntry(Subject &subject, const Preconditions &given) {
       IRBuilder<> start(&subject.entry.front(), subject.entry.front().begin());
       AllocaInst *copy = start.CreateAlloca(type, nullptr, param.name);
       builder.CreateMemCpy(copy, copy->getAlign(), input, input->getAlign(), bytes);
+      for (const auto &[offset, value] : stored)
+        builder.CreateStore(value, builder.CreatePtrAdd(copy, builder.getInt64(offset)));
       whole = copy;
     } else if (type->isIntegerTy(1)) {
       whole =

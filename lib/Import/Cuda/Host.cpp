@@ -359,10 +359,24 @@ static void foldWarpSize(Function &function) {
   }
 }
 
+/// A stub's list of arguments is allocated by a count, and SROA splits only arrays. The structs
+/// that the list points to would stay in memory with it.
+static void foldAllocationCounts(Function &function) {
+  for (Instruction &instruction : function.front()) {
+    auto *list = dyn_cast<AllocaInst>(&instruction);
+    auto *count = list ? dyn_cast<ConstantInt>(list->getArraySize()) : nullptr;
+    if (!count || count->isOne())
+      continue;
+    list->setAllocatedType(ArrayType::get(list->getAllocatedType(), count->getZExtValue()));
+    list->setOperand(0, ConstantInt::get(count->getType(), 1));
+  }
+}
+
 void HostCode::flatten(Function &function) {
   if (!flattened.try_emplace(&function, false).second)
     return;
   foldWarpSize(function);
+  foldAllocationCounts(function);
   auto getCalls = [&] {
     SmallVector<CallBase *> calls;
     for (Instruction &instruction : instructions(function))

@@ -3,9 +3,13 @@
 
 #include "Slicer.h"
 
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/IR/ConstantRange.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
+using namespace llvm::PatternMatch;
 
 namespace kernelc::cuda {
 namespace {
@@ -18,8 +22,10 @@ struct Run {
 
 class LoopRunner {
 public:
-  LoopRunner(const Loop &loop, IRBuilderBase &builder, function_ref<Value *(Value *)> copyInvariant)
-      : loop(loop), builder(builder), copyInvariant(copyInvariant) {}
+  LoopRunner(const Loop &loop, size_t maxEnds, IRBuilderBase &builder,
+             function_ref<Value *(Value *)> copyInvariant)
+      : loop(loop), maxEnds(maxEnds), builder(builder), copyInvariant(copyInvariant),
+        blocksLeft(16 * static_cast<int>(maxEnds)) {}
 
   /// Appends to `ends` the ways on from an edge. False if they are too many, or cannot be followed.
   bool follow(BasicBlock *from, BasicBlock *to, Run run);
@@ -30,9 +36,10 @@ private:
   Value *evaluate(Value *value, Run &run);
 
   const Loop &loop;
+  size_t maxEnds;
   IRBuilderBase &builder;
   function_ref<Value *(Value *)> copyInvariant;
-  int blocksLeft = 16 * maxCases;
+  int blocksLeft;
 };
 
 } // namespace
@@ -63,7 +70,7 @@ Value *LoopRunner::evaluate(Value *value, Run &run) {
 bool LoopRunner::follow(BasicBlock *from, BasicBlock *to, Run run) {
   if (!loop.contains(to)) {
     ends.push_back(std::move(run));
-    return ends.size() <= maxCases;
+    return ends.size() <= maxEnds;
   }
   auto *branch = dyn_cast<BranchInst>(to->getTerminator());
   if (!branch || --blocksLeft < 0)
@@ -93,7 +100,7 @@ Value *Slicer::chooseLoopResult(PHINode &counter, unsigned depth) {
       !isa<ConstantInt>(counter.getIncomingValueForBlock(before)))
     return nullptr;
   auto copyInvariant = [&](Value *value) { return copy(value, depth + 1); };
-  LoopRunner runner(loop, builder, copyInvariant);
+  LoopRunner runner(loop, maxCases, builder, copyInvariant);
   if (!runner.follow(before, loop.getHeader(), Run()) || !all_of(runner.ends, [&](const Run &end) {
         return isa_and_nonnull<ConstantInt>(end.values.lookup(&counter));
       }))
@@ -103,6 +110,44 @@ Value *Slicer::chooseLoopResult(PHINode &counter, unsigned depth) {
     return nullptr;
   launch.conditions.append(runner.ends[*taken].conditions);
   return runner.ends[*taken].values.lookup(&counter);
+}
+
+/// Holds at least the values of `number` under which `condition` does.
+static ConstantRange findRegion(Value *condition, Value *number) {
+  Value *test = condition;
+  const bool isNegated = match(condition, m_Not(m_Value(test)));
+  CmpPredicate predicate;
+  const APInt *bound = nullptr;
+  if (!match(isNegated ? test : condition, m_c_ICmp(predicate, m_Specific(number), m_APInt(bound))))
+    return ConstantRange::getFull(number->getType()->getIntegerBitWidth());
+  const ConstantRange region = ConstantRange::makeExactICmpRegion(predicate, *bound);
+  return isNegated ? region.inverse() : region;
+}
+
+bool Slicer::isLeastExponent(PHINode &counter, Value *number) {
+  constexpr unsigned width = 32;
+  const Loop *loop = analyses.loops.getLoopFor(counter.getParent());
+  if (!loop || loop->getHeader() != counter.getParent() || !loop->getLoopPredecessor() ||
+      !loop->isLoopInvariant(number) || !number->getType()->isIntegerTy(width))
+    return false;
+  Function *scratch = createEntry(*launch.entry->getParent());
+  const scope_exit erase([&] { scratch->eraseFromParent(); });
+  IRBuilder<> own(&scratch->front());
+  Value *any = own.CreateFreeze(PoisonValue::get(number->getType()));
+  auto copyInvariant = [&](Value *value) {
+    return value == number ? any : dyn_cast<ConstantInt>(value);
+  };
+  LoopRunner runner(*loop, width + 1, own, copyInvariant);
+  return runner.follow(loop->getLoopPredecessor(), loop->getHeader(), Run()) &&
+         all_of(runner.ends, [&](const Run &end) {
+           ConstantRange numbers(APInt(width, 1), APInt::getSignedMinValue(width));
+           for (Value *condition : end.conditions)
+             numbers = numbers.intersectWith(findRegion(condition, any));
+           auto *exponent = dyn_cast_or_null<ConstantInt>(end.values.lookup(&counter));
+           return numbers.isEmptySet() ||
+                  (exponent && exponent->equalsInt(numbers.getUnsignedMin().ceilLogBase2()) &&
+                   exponent->equalsInt(numbers.getUnsignedMax().ceilLogBase2()));
+         });
 }
 
 } // namespace kernelc::cuda

@@ -4,9 +4,11 @@
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Demangle/Demangle.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Support/KnownBits.h"
 #include "llvm/Support/Regex.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/ValueMapper.h"
 
 using namespace llvm;
@@ -71,9 +73,10 @@ static void stateAssertions(const Subject &subject) {
       continue;
     StringRef text = reason.what;
     const bool isAssertion = text.consume_front("assertion ") && text.consume_back(" failed");
-    subject.assume(isAssertion    ? "the assertion " + text + " holds"
-                   : isAssumption ? Twine("this assumption holds")
-                                  : Twine("no thread gets here"),
+    subject.assume(isAssertion             ? "the assertion " + text + " holds"
+                   : text == smallDividend ? Twine(text)
+                   : isAssumption          ? Twine("this assumption holds")
+                                           : Twine("no thread gets here"),
                    {chain[0]});
   }
 }
@@ -105,6 +108,48 @@ static void markThreadScope(Function &kernel, import::Inliner &inliner) {
       for (Instruction &instruction : instructions(function))
         if (auto *call = dyn_cast<CallInst>(&instruction); call && call->isInlineAsm())
           call->setMetadata(threadScopeKind, MDNode::get(kernel.getContext(), {}));
+}
+
+/// The trap, if the flat `kernel` runs straight into one, and at most prints on the way.
+static Instruction *findSureTrap(const import::Importer &importer, Function &kernel) {
+  for (Instruction &instruction : kernel.front()) {
+    auto *call = dyn_cast<CallInst>(&instruction);
+    if (call && call->isInlineAsm() &&
+        StringRef(cast<InlineAsm>(call->getCalledOperand())->getAsmString()).trim(" ;") == "trap")
+      return call;
+    if (import::asMarker(&instruction, Marker::check) && import::getConstantArgument(*call, 0) == 0)
+      return importer.getReason(import::getConstantArgument(*call, 1).value_or(0)).what ==
+                     "a trap was reached"
+                 ? call
+                 : nullptr;
+    const bool isPrivate = isa<StoreInst>(instruction) &&
+                           isa<AllocaInst>(getUnderlyingObject(instruction.getOperand(1)));
+    const StringRef callee = call ? call->getCalledOperand()->getName() : "";
+    if (instruction.mayWriteToMemory() && !isPrivate && callee != "vprintf" &&
+        callee != import::keepName && !instruction.isLifetimeStartOrEnd())
+      return nullptr;
+  }
+  return nullptr;
+}
+
+/// Templates often have instances that only trap, and that the host picks for no GPU of this kind.
+/// Such a kernel cannot race. Its launch stays a fault unless a lost value may rule that out.
+static void excuseStub(const Subject &subject) {
+  Function &kernel = *subject.kernel.function;
+  Instruction *trap = findSureTrap(subject.importer, kernel);
+  if (!trap || (subject.launch.lost.empty() &&
+                all_of(subject.launch.unknowns.fields,
+                       [](const Field &unknown) { return unknown.lost.empty(); })))
+    return;
+  subject.importer.sources.report(
+      {.severity = Diagnostic::Severity::Warning,
+       .message = "'" + subject.kernel.name + "' does nothing but trap on this architecture",
+       .where = subject.importer.getCallChain(*trap),
+       .notes = {},
+       .tag = Tag::Contract});
+  BasicBlock *empty = BasicBlock::Create(kernel.getContext(), "", &kernel, &kernel.front());
+  ReturnInst::Create(kernel.getContext(), empty);
+  EliminateUnreachableBlocks(kernel);
 }
 
 static std::optional<int32_t> getLaunchBound(const Function &kernel) {
@@ -169,8 +214,8 @@ private:
 
 } // namespace
 
-/// Moves `entry` to a module of its own. Deleting the rest of a large file instead would take longer
-/// than most proofs.
+/// Moves `entry` to a module of its own. Deleting the rest of a large file instead would take
+/// longer than most proofs.
 static std::unique_ptr<Module> isolate(Function &entry) {
   auto module = std::make_unique<Module>("kernel", entry.getContext());
   module->setTargetTriple(entry.getParent()->getTargetTriple());
@@ -208,14 +253,19 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &k
   import::Inliner inliner(importer);
   markThreadScope(*kernel.function, inliner);
   kernel.function->setCallingConv(CallingConv::C);
-  if (!inliner.flatten(*kernel.function) ||
-      (completeEntry(subject, given), !inliner.flatten(entry))) {
+  const bool isFlat = inliner.flatten(*kernel.function);
+  if (isFlat) {
+    excuseStub(subject);
+    completeEntry(subject, given);
+  }
+  if (!isFlat || !inliner.flatten(entry)) {
     subject.giveUp(kernel.function->front().front(),
                    "more than " + Twine(import::maxInstructions) + " instructions");
     return nullptr;
   }
   dropNeedlessUses(entry);
   foldKnownFields(importer, entry);
+  restoreDivisions(subject);
   foldSpaceTests(subject);
   lowerCalls(subject);
   hasMbarriers = importer.getErrorCount() == 0 && lowerMbarriers(subject);
@@ -237,8 +287,8 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &k
 
   if (all_of(ArrayRef(subject.extents).take_front(3), [](int32_t extent) { return extent > 0; }))
     info.block = {subject.extents[0], subject.extents[1], subject.extents[2]};
-  mlir::OwningOpRef<mlir::ModuleOp> module = import::raiseEntries(
-      isolate(entry), &entry, info, memory.objects, importer, context);
+  mlir::OwningOpRef<mlir::ModuleOp> module =
+      import::raiseEntries(isolate(entry), &entry, info, memory.objects, importer, context);
   if (module)
     annotate(*module->getOps<simt::KernelOp>().begin(), subject, memory);
   return module;

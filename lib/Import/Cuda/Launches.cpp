@@ -41,8 +41,11 @@ static std::string getKey(const Launch &launch) {
     print(alias.bytes);
     print(alias.variable);
   }
+  for (const Launch::Reciprocal &reciprocal : launch.reciprocals)
+    for_each(std::array{reciprocal.multiplier, reciprocal.shift, reciprocal.divisor}, print);
   for (const Field &unknown : launch.unknowns.fields)
     out << unknown.lost.empty();
+  out << ' ' << launch.lostArrays.size();
   return key;
 }
 

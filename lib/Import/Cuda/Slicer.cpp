@@ -1,5 +1,7 @@
 #include "Slicer.h"
 
+#include "FreeValues.h"
+
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/PatternMatch.h"
@@ -65,15 +67,6 @@ static std::string describeUnknown(Value *value) {
   return "a value of the host's";
 }
 
-/// Whether `value` is a parameter of a function that nothing in the file calls, or a part of one.
-static bool isFree(Value *value) {
-  while (isa<TruncInst, ExtractValueInst>(value) || match(value, m_LShr(m_Value(), m_Constant())))
-    value = cast<Instruction>(value)->getOperand(0);
-  auto *load = dyn_cast<LoadInst>(value);
-  auto *param = dyn_cast<Argument>(load ? getUnderlyingObject(load->getPointerOperand()) : value);
-  return param && (!load || param->hasByValAttr()) && param->getParent()->use_empty();
-}
-
 /// Where the analysis has lost `value`.
 static std::string describeLoss(Value *value) {
   std::string name = describeUnknown(value);
@@ -90,7 +83,8 @@ Value *Slicer::createUnknown(const std::string &name, Type *type, Value *origin)
   std::vector<Field> &fields = launch.unknowns.fields;
   const unsigned bytes = PowerOf2Ceil(divideCeil(type->getIntegerBitWidth(), 8));
   fields.push_back({name, 16 * fields.size(), bytes, Field::Kind::Signed});
-  if (!isFree(origin))
+  // The parameters of a function that its callers keep from launching are not free either.
+  if (site.isSuperseded || !isFree(origin))
     fields.back().lost = describeLoss(origin);
   return builder.CreateTrunc(
       builder.CreateLoad(builder.getIntNTy(8 * bytes),
@@ -185,6 +179,55 @@ Value *Slicer::copyPowerOfTwo(Value *value, unsigned depth) {
   return power;
 }
 
+Value *Slicer::copyArithmetic(Instruction *original, unsigned depth) {
+  SmallVector<Value *> operands;
+  for (Value *operand : original->operand_values())
+    if (!isa<Function>(operand))
+      operands.push_back(copy(operand, depth + 1));
+  if (auto *extreme = dyn_cast<MinMaxIntrinsic>(original))
+    return builder.CreateSelect(
+        builder.CreateICmp(extreme->getPredicate(), operands[0], operands[1]), operands[0],
+        operands[1]);
+  if (auto *compare = dyn_cast<ICmpInst>(original))
+    return builder.CreateICmp(compare->getPredicate(), operands[0], operands[1]);
+  if (auto *cast = dyn_cast<CastInst>(original))
+    return builder.CreateCast(cast->getOpcode(), operands[0], cast->getType());
+  auto *binary = dyn_cast<BinaryOperator>(original);
+  if (!binary)
+    return builder.CreateSelect(operands[0], operands[1], operands[2]);
+  // What is divided is a size, and so has its top bit clear.
+  if (is_contained({Instruction::UDiv, Instruction::URem}, binary->getOpcode()))
+    for (Value *operand : operands)
+      if (!isa<Constant>(operand))
+        launch.conditions.push_back(builder.CreateIsNotNeg(operand));
+  Value *result = builder.CreateBinOp(binary->getOpcode(), operands[0], operands[1]);
+  if (auto *made = dyn_cast<Instruction>(result))
+    made->copyIRFlags(binary);
+  return result;
+}
+
+/// `a < b ? a : b` is a branch. It needs no cases if both values exist before that, so that what a
+/// copy of either takes for granted holds whichever way it goes.
+Value *Slicer::copyDiamond(PHINode &phi, unsigned depth) {
+  const DominatorTree &dominators = analyses.dominators;
+  const DomTreeNode *node = dominators.getNode(phi.getParent());
+  BasicBlock *fork = node && node->getIDom() ? node->getIDom()->getBlock() : nullptr;
+  auto *branch = fork ? dyn_cast<BranchInst>(fork->getTerminator()) : nullptr;
+  if (!branch || branch->isUnconditional() || phi.getNumIncomingValues() != 2)
+    return nullptr;
+  std::array<Value *, 2> arms{};
+  for (const unsigned side : {0, 1})
+    for (const Use &incoming : phi.incoming_values())
+      if (dominators.dominates(BasicBlockEdge(fork, branch->getSuccessor(side)), incoming) &&
+          dominators.dominates(incoming.get(), branch))
+        arms[side] = incoming;
+  if (!arms[0] || !arms[1] || analyses.loops.isLoopHeader(phi.getParent()))
+    return nullptr;
+  Value *condition = copy(branch->getCondition(), depth + 1);
+  Value *then = copy(arms[0], depth + 1);
+  return builder.CreateSelect(condition, then, copy(arms[1], depth + 1));
+}
+
 Value *Slicer::copy(Value *value, unsigned depth) {
   if (isa<ConstantInt>(value))
     return value;
@@ -193,37 +236,20 @@ Value *Slicer::copy(Value *value, unsigned depth) {
   const bool mayFollow = depth < maxDepth && launch.unknowns.fields.size() < maxUnknowns;
   Value *result = mayFollow ? copyChoice(value, depth) : nullptr;
   const bool isChosen = result != nullptr;
+  // In the case that `c / h` is 64, that still says something of `c` and `h`.
+  if (isChosen && isArithmetic(value))
+    launch.conditions.push_back(
+        builder.CreateICmpEQ(copyArithmetic(cast<Instruction>(value), depth), result));
   if (!result && mayFollow)
     result = copyPowerOfTwo(value, depth);
   if (!result && mayFollow)
     result = copyPitch(value, depth);
-  if (!result && mayFollow && isArithmetic(value)) {
-    auto *original = cast<Instruction>(value);
-    SmallVector<Value *> operands;
-    for (Value *operand : original->operand_values())
-      if (!isa<Function>(operand))
-        operands.push_back(copy(operand, depth + 1));
-    if (auto *extreme = dyn_cast<MinMaxIntrinsic>(original)) {
-      result = builder.CreateSelect(
-          builder.CreateICmp(extreme->getPredicate(), operands[0], operands[1]), operands[0],
-          operands[1]);
-    } else if (auto *binary = dyn_cast<BinaryOperator>(original)) {
-      // What is divided is a size, and so has its top bit clear.
-      if (is_contained({Instruction::UDiv, Instruction::URem}, binary->getOpcode()))
-        for (Value *operand : operands)
-          if (!isa<Constant>(operand))
-            launch.conditions.push_back(builder.CreateIsNotNeg(operand));
-      result = builder.CreateBinOp(binary->getOpcode(), operands[0], operands[1]);
-      if (auto *made = dyn_cast<Instruction>(result))
-        made->copyIRFlags(binary);
-    } else if (auto *compare = dyn_cast<ICmpInst>(original)) {
-      result = builder.CreateICmp(compare->getPredicate(), operands[0], operands[1]);
-    } else if (auto *cast = dyn_cast<CastInst>(original)) {
-      result = builder.CreateCast(cast->getOpcode(), operands[0], cast->getType());
-    } else {
-      result = builder.CreateSelect(operands[0], operands[1], operands[2]);
-    }
-  }
+  if (!result && mayFollow)
+    result = copyMultiplier(value, depth);
+  if (!result && mayFollow && isa<PHINode>(value))
+    result = copyDiamond(*cast<PHINode>(value), depth);
+  if (!result && mayFollow && isArithmetic(value))
+    result = copyArithmetic(cast<Instruction>(value), depth);
   if (!result || isa<UndefValue>(result)) {
     result = createUnknown(describeUnknown(value), value->getType(), value);
     unknowns[result] = launch.unknowns.fields.size() - 1;
@@ -246,6 +272,8 @@ bool Slicer::endsOtherLoop(Value *tested) {
   auto *test = dyn_cast<ICmpInst>(tested);
   return test && any_of(test->operand_values(), [&](Value *operand) {
            Value *inner = nullptr;
+           if (match(operand, m_Shl(m_One(), m_Value(inner))) && shifts.contains(inner))
+             return true;
            auto *counter =
                dyn_cast<PHINode>(match(operand, m_ZExtOrSExt(m_Value(inner))) ? inner : operand);
            return counter && !copies.contains(counter) &&
@@ -301,6 +329,9 @@ bool Slicer::run() {
     for (const Field &field : param.fields) {
       Value *given = site.call->getArgOperand(operand++);
       Value *&argument = launch.arguments.emplace_back(nullptr);
+      if (field.kind == Field::Kind::Pointer &&
+          (site.isSuperseded || !isFree(getUnderlyingObject(given))))
+        launch.lostArrays.push_back(field.name);
       if (field.kind == Field::Kind::Pointer)
         argument = dyn_cast<ConstantPointerNull>(given);
       else if (detail.hasArguments)

@@ -67,6 +67,8 @@ public:
 private:
   // Slicer.cpp
   llvm::Value *copy(llvm::Value *value, unsigned depth = 0);
+  llvm::Value *copyArithmetic(llvm::Instruction *original, unsigned depth);
+  llvm::Value *copyDiamond(llvm::PHINode &phi, unsigned depth);
   llvm::Value *copyPowerOfTwo(llvm::Value *value, unsigned depth);
   llvm::Value *copyPitch(llvm::Value *value, unsigned depth);
   /// It stands for the host's value `origin`, or for a part of that.
@@ -84,6 +86,12 @@ private:
 
   // HostLoops.cpp
   llvm::Value *chooseLoopResult(llvm::PHINode &counter, unsigned depth);
+  /// Whether `counter` leaves its loop as the least `e` with `number <= 2^e`, for each positive
+  /// `number` of 32 bits.
+  bool isLeastExponent(llvm::PHINode &counter, llvm::Value *number);
+
+  // Reciprocals.cpp
+  llvm::Value *copyMultiplier(llvm::Value *value, unsigned depth);
 
   // Aliases.cpp
   llvm::Value *chooseOrigin(llvm::Value *pointer,
@@ -98,6 +106,8 @@ private:
   Facts facts;
   llvm::IRBuilder<> builder;
   llvm::DenseMap<llvm::Value *, llvm::Value *> copies;
+  /// The counters that are shifts of reciprocals. How their loops ended says nothing more of use.
+  llvm::SmallPtrSet<llvm::Value *, 4> shifts;
   /// The number of each unknown that is used as it is.
   llvm::DenseMap<llvm::Value *, size_t> unknowns;
 };

@@ -42,6 +42,8 @@ struct Subject {
   /// shared memory, which may be null, and the offset of each alias.
   llvm::CallInst *sharedBytes = nullptr;
   llvm::SmallVector<llvm::CallInst *> aliasOffsets = {};
+  /// The same for the three values of each reciprocal.
+  llvm::SmallVector<llvm::CallInst *> reciprocals = {};
 
   void assume(const llvm::Twine &what, CallChain where = {}) const;
   /// Reports that `what`, which `where` does, keeps the kernel from being proved.
@@ -76,6 +78,13 @@ void straightenPipelineWaits(import::Importer &importer);
 
 /// Ends the launch's entry with its preconditions and a call of the kernel, which is flat already.
 void completeEntry(Subject &subject, const Preconditions &given);
+
+/// What is assumed of each division that `restoreDivisions` finds.
+inline constexpr llvm::StringLiteral smallDividend =
+    "what this divides by means of a multiplier is below 2^31";
+
+/// Turns the uses of the launch's reciprocals into divisions and remainders.
+void restoreDivisions(Subject &subject);
 
 /// Takes the parameters that serve as unsigned sizes or as divisors to have their top bits clear.
 void assumeNaturalSizes(Subject &subject);

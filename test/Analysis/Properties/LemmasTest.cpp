@@ -80,6 +80,13 @@ TEST(Lemmas, HoldOfAnyProducts) {
         terms, terms.add(terms.mul(factor.term, cofactor), near(variable)), factor.term, cofactor));
     lemmas.push_back(Lemma::pinOperand(terms, world.drawInteger(1).term, variable.term,
                                        terms.number(toNumber(variable.value))));
+    for (const bool roundsDown : {false, true}) {
+      const Term number = world.drawInteger(seed % 2).term, row = terms.mul(factor.term, cofactor);
+      const Term next = terms.add(number, static_cast<int64_t>(world.below(5)));
+      lemmas.push_back(Lemma::joinDigits(terms, number, next, factor.term, roundsDown));
+      lemmas.push_back(Lemma::joinDigits(terms, terms.mod(number, row), terms.mod(next, row),
+                                         factor.term, roundsDown));
+    }
     expectTrue(world, lemmas);
   }
 }

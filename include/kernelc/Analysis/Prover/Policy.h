@@ -2,9 +2,11 @@
 #pragma once
 
 #include "kernelc/Analysis/Prover/Budget.h"
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 
 #include <array>
+#include <string>
 
 namespace kernelc::prover {
 
@@ -46,6 +48,10 @@ struct Policy {
   bool hasFlatBuffers;
   /// Kernels seldom state a contract, so look for a race at round sizes before trying a proof.
   bool expectsPlainRaces;
+  /// A parameter that serves only as a stride is taken to keep rows apart.
+  bool assumesStrides = false;
+  /// The arrays that the host has filled in a way that was not followed.
+  llvm::ArrayRef<std::string> lostArrays = {};
   /// Fill in `Proof::definitions`.
   bool recordsDefinitions = false;
   Procedure firstProcedure;

@@ -104,7 +104,8 @@ struct Assumption {
     CounterStartsAtZero,
     LastBlockNeedsNoFence,
     LanesRoundAlike,
-    AbsentLanesGoUnused
+    AbsentLanesGoUnused,
+    StridesKeepRowsApart
   };
 
   llvm::StringRef describe() const;

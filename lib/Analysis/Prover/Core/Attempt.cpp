@@ -44,6 +44,10 @@ void Attempt::assumeRequirements() {
     solver.addBackground(condition);
     terms.assume(condition);
     const Term gap = condition->kind == Kind::IsZero ? condition->operands[0] : nullptr;
+    // A constant makes the products with it linear.
+    if (const Term input = gap ? terms.sub(gap, terms.number(gap->constant)) : nullptr;
+        input && input->is(Symbol::Role::Param))
+      launch.synonyms.try_emplace(input, terms.number(-gap->constant));
     if (!gap || gap->kind != Kind::Sum || gap->operands.size() != 2 ||
         !llvm::all_of(gap->operands, std::mem_fn(&Node::isInput)) ||
         gap != terms.sub(gap->operands[0], gap->operands[1]))

@@ -1,5 +1,6 @@
 #include "Core/Conflicts.h"
 
+#include "Core/Strides.h"
 #include "Order/Fences.h"
 #include "Order/Lingering.h"
 
@@ -31,8 +32,8 @@ Target::Target(Value buffer, const Policy &policy)
 
 Conflicts::Conflicts(Inquiry &inquiry, const Order &order, Target target, Distance distance,
                      ArrayRef<Term> sharedCounters)
-    : target(target), distance(distance), launch(inquiry.launch), terms(inquiry.terms),
-      sharedCounters(sharedCounters),
+    : target(target), distance(distance), inquiry(inquiry), launch(inquiry.launch),
+      terms(inquiry.terms), sharedCounters(sharedCounters),
       areApart(order.areApart(distance, [&](Term term) { return inSecond(term); })) {}
 
 Term Conflicts::inSecond(Term term) {
@@ -161,17 +162,53 @@ Term keepPlainPremises(Terms &terms, Term premises, ArrayRef<Term> place) {
   }));
 }
 
-Term Conflicts::collide(Items a, Items b, bool dropsHardPremises) {
+/// Puts the quotient for each input that the launch makes one, so that its products with the
+/// divisor are seen to be bounded.
+static Term unfoldQuotients(Inquiry &inquiry, Term formula) {
+  Substitution quotients;
+  const Term background = inquiry.solver.getBackground();
+  for (const Term condition : getConjuncts(background)) {
+    const Term gap = condition->kind == Kind::IsZero ? condition->operands[0] : nullptr;
+    if (!gap || gap->kind != Kind::Sum || gap->operands.size() != 2 ||
+        gap != inquiry.terms.sub(gap->operands[0], gap->operands[1]))
+      continue;
+    for (const unsigned side : {0, 1})
+      if (const Term other = gap->operands[1 - side];
+          gap->operands[side]->isInput() && (other->kind == Kind::Div || other->kind == Kind::Quot))
+        quotients.try_emplace(gap->operands[side], other);
+  }
+  return inquiry.terms.substitute(formula, quotients);
+}
+
+SmallVector<std::array<Term, 2>> Conflicts::splitAxis(KnownIndex a, KnownIndex b,
+                                                      const Access &access) {
+  if (!inquiry.policy.assumesStrides || !target.type.isSlice())
+    return {{a.index, b.index}};
+  SmallVector<std::array<Term, 2>> multiples = splitByStrides(inquiry, a, b);
+  if (multiples.size() > 1)
+    inquiry.assume({Assumption::Kind::StridesKeepRowsApart, access.op});
+  return multiples;
+}
+
+Term Conflicts::collide(Items a, Items b, Statement statement) {
   Summary first = summarize(a);
   Summary second = a.data() == b.data() ? first : summarize(b);
   for (Summary *side : {&first, &second})
-    if (dropsHardPremises)
+    if (statement != Statement::Whole)
       side->premises = keepPlainPremises(terms, side->premises, side->place);
+  auto prove = [&](KnownIndex known, Term claim) {
+    const Term premises = keepPlainPremises(terms, known.premises, claim);
+    return inquiry.isImpossible(
+        unfoldQuotients(inquiry, terms.all({premises, terms.negate(claim)})));
+  };
+  const ClaimProver prover = statement == Statement::ByProvedDigits ? ClaimProver(prove) : nullptr;
   SmallVector<Term> differences;
   for (auto [mine, theirs] : llvm::zip(llvm::drop_end(first.place), second.place))
-    for (auto [left, right] :
-         splitDigits(terms, {mine, first.premises}, {theirs, second.premises}, proposeSplits))
-      differences.push_back(terms.sub(left, inSecond(right)));
+    for (auto [own, other] :
+         splitAxis({mine, first.premises}, {theirs, second.premises}, *a.front().access))
+      for (auto [left, right] : splitDigits(terms, {own, first.premises}, {other, second.premises},
+                                            proposeSplits, prover))
+        differences.push_back(terms.sub(left, inSecond(right)));
   const Term gap = terms.sub(first.place.back(), inSecond(second.place.back()));
   const Term premises = terms.all({first.premises, inSecond(second.premises)});
 

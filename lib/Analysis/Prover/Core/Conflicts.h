@@ -1,6 +1,7 @@
 // States that two threads, after the same barrier, touch the same bytes of a buffer.
 #pragma once
 
+#include "Logic/Digits.h"
 #include "Order/Order.h"
 
 namespace kernelc::prover {
@@ -33,6 +34,14 @@ struct Target {
   bool hasRuns = false;
 };
 
+/// How a collision is put to the solver.
+enum class Statement : uint8_t {
+  Whole,
+  WithoutHardPremises,
+  /// The same, and with the digits of a flat index that only the solver can tell apart.
+  ByProvedDigits
+};
+
 class Conflicts {
 public:
   /// Both threads are in the same iteration of the loops with `sharedCounters`.
@@ -48,7 +57,7 @@ public:
   }
   /// Can hold if the first thread meets the second, by some item of `a` and some item of `b`. For
   /// single items and all premises, it can hold only then.
-  Term collide(Items a, Items b, bool dropsHardPremises = false);
+  Term collide(Items a, Items b, Statement statement = Statement::Whole);
   /// Whether both put the same bytes in the same place, as far as that was traced.
   Term storeAlike(const Item &a, const Item &b);
 
@@ -63,7 +72,10 @@ private:
 
   Term summarizeAxis(Items items, size_t axis);
   Summary summarize(Items items);
+  /// Pairs that agree if the indices do, by what is assumed of the strides in `access`.
+  SmallVector<std::array<Term, 2>> splitAxis(KnownIndex a, KnownIndex b, const Access &access);
 
+  Inquiry &inquiry;
   Launch &launch;
   Terms &terms;
   ArrayRef<Term> sharedCounters;

@@ -46,12 +46,30 @@ private:
 
 } // namespace
 
+static bool dividesByUnknown(ArrayRef<Term> place) {
+  bool divides = false;
+  forEachSubterm(place, [&](Term term) {
+    divides |= term->kind >= Kind::Div && term->kind <= Kind::Rem && !term->isKnownAtLaunch() &&
+               !term->operands[1]->isConstant();
+  });
+  return divides;
+}
+
 /// A quick attempt. Guards that have nothing to do with the places can be all that makes it hard.
 bool PairSearch::neverCollide(Items a, Items b) {
   const Term meet = conflicts.collide(a, b);
-  return excuseTickets(inquiry, meet) || inquiry.isImpossible(meet) ||
-         (!inquiry.isPlainlyPossible(meet) &&
-          inquiry.isImpossible(conflicts.collide(a, b, /*dropsHardPremises=*/true)));
+  // A few small questions about the digits cost less than one about products of quotients.
+  const bool triesDigits = inquiry.policy.hasFlatBuffers && meet->has(HasProduct),
+             startsWithDigits = triesDigits && dividesByUnknown(a.front().place);
+  auto areDigitsApart = [&] {
+    return inquiry.isImpossible(conflicts.collide(a, b, Statement::ByProvedDigits));
+  };
+  if (excuseTickets(inquiry, meet) || (startsWithDigits && areDigitsApart()) ||
+      inquiry.isImpossible(meet))
+    return true;
+  return !inquiry.isPlainlyPossible(meet) &&
+         (inquiry.isImpossible(conflicts.collide(a, b, Statement::WithoutHardPremises)) ||
+          (triesDigits && !startsWithDigits && areDigitsApart()));
 }
 
 Side PairSearch::describeSide(const Item &item, bool isSecond) {
@@ -94,8 +112,8 @@ void PairSearch::settle(const Item &a, const Item &b) {
     return terms.all({inFirst(terms.all(getConditions(a.access->path.checks))),
                       inSecond(terms.all(getConditions(b.access->path.checks)))});
   };
-  const Finding finding =
-      inquiry.settle(terms.all({meet, order.areUnordered(distance, first, second)}), getChecks);
+  const Term conflict = terms.all({meet, order.areUnordered(distance, first, second)});
+  const Finding finding = inquiry.settle(conflict, getChecks);
   if (finding.answer == Answer::Impossible)
     return;
   Race found{conflicts.distance, {describeSide(a, false), describeSide(b, true)}, finding};
@@ -105,12 +123,14 @@ void PairSearch::settle(const Item &a, const Item &b) {
     return;
   }
   found.reach = terms.all({first.premises, second.premises});
+  found.conflict = terms.all({conflict, getChecks()});
   if (const Term handsOver = mayHandOver(inquiry, distance, first, second); !handsOver->isFalse()) {
     const Term unfenced =
         inquiry.facts.suppose(terms.all({finding.formula, terms.negate(handsOver)}));
     found.mayBeFenced = inquiry.solver.decide(unfenced) != Answer::Possible;
     if (!found.mayBeFenced)
       found.finding = {Answer::Possible, unfenced};
+    found.conflict = terms.all({found.conflict, terms.negate(handsOver)});
   }
   patience = isCertain(found) ? 0 : patience - 1;
   if (!race || isCertain(found))

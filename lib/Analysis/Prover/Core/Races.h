@@ -21,6 +21,8 @@ struct Race {
   bool mayBeFenced = false;
   /// That both threads get to their accesses.
   Term reach = nullptr;
+  /// That they race, whatever the launch. A `finding` may be narrowed to one that was tried.
+  Term conflict = nullptr;
   /// Whether the two publish one cell, which is a fault however they are ordered.
   bool isRepeat = false;
 };

@@ -54,6 +54,19 @@ Term expandRemainders(Terms &terms, Term polynomial) {
   return polynomial;
 }
 
+Term contractRemainder(Terms &terms, Term difference) {
+  for (const Term division : findDivisions(difference)) {
+    const Term a = division->operands[0], b = division->operands[1];
+    const bool isDiv = division->kind == Kind::Div;
+    if (!b->isConstant() &&
+        (isDiv ? terms.isPositive(b)
+               : division->kind == Kind::Quot && terms.isZero(b)->isFalse()) &&
+        difference == terms.sub(a, terms.mul(division, b)))
+      return isDiv ? terms.mod(a, b) : terms.rem(a, b);
+  }
+  return difference;
+}
+
 Term restate(Terms &terms, KnownIndex known) {
   bool hasChoice = false;
   for (const Polynomial::Part &part : Polynomial(known.index).parts)
@@ -124,21 +137,60 @@ static const Split *findValidSplit(Terms &terms, const Sides &sides, ArrayRef<Sp
   return nullptr;
 }
 
-static void appendDigits(Terms &terms, const Sides &sides, SplitProposer propose, unsigned depth,
-                         SmallVector<std::array<Term, 2>> &digits) {
+/// The same, where it takes a proof that both low digits lie from 0 to below the base.
+static const Split *findProvedSplit(Terms &terms, const Sides &sides, ArrayRef<Split> splits,
+                                    ClaimProver prove) {
+  for (const Split &split : splits) {
+    auto isDigit = [&](unsigned side) {
+      const Term low = getLowDigit(terms, sides, split, side);
+      return prove(sides[side], terms.le(terms.number(0), low)) &&
+             prove(sides[side], terms.lt(low, split.base));
+    };
+    if (!split.base->isConstant() && split.base->level == Level::Launch &&
+        !split.base->has(HasCounter) && isDigit(0) && isDigit(1))
+      return &split;
+  }
+  return nullptr;
+}
+
+/// In `blocks[i / 32].values[i % 32]` the two digits agree exactly if `i` does, whose own digits
+/// may then be found. Gives each side's `i`, if that has products and no division.
+static std::optional<std::array<Term, 2>> joinBlocks(Terms &terms, std::array<Term, 2> highs,
+                                                     std::array<Term, 2> lows) {
+  std::array<Term, 2> numbers{};
+  Term size = nullptr;
+  for (const unsigned side : {0, 1}) {
+    const Term place = terms.sub(lows[side], terms.number(lows[0]->constant));
+    if (place->kind != Kind::Mod || !place->operands[1]->isConstant() ||
+        (size && size != place->operands[1]))
+      return std::nullopt;
+    size = place->operands[1];
+    numbers[side] = expandRemainders(terms, terms.add(terms.mul(highs[side], size), place));
+    if (!numbers[side]->has(HasProduct) || !findDivisions(numbers[side]).empty())
+      return std::nullopt;
+  }
+  return numbers;
+}
+
+static void appendDigits(Terms &terms, const Sides &sides, SplitProposer propose, ClaimProver prove,
+                         unsigned depth, SmallVector<std::array<Term, 2>> &digits) {
   constexpr unsigned maxDepth = 12;
   const SmallVector<Split> splits = depth < maxDepth && !terms.budget.isSpent()
                                         ? propose(terms, sides[0].index, sides[1].index)
                                         : SmallVector<Split>();
   const Split *split = findValidSplit(terms, sides, splits);
+  if (!split && prove)
+    split = findProvedSplit(terms, sides, splits, prove);
   if (!split)
     return digits.push_back({sides[0].index, sides[1].index});
   auto goOn = [&](Term a, Term b) {
-    appendDigits(terms, {{{a, sides[0].premises}, {b, sides[1].premises}}}, propose, depth + 1,
-                 digits);
+    appendDigits(terms, {{{a, sides[0].premises}, {b, sides[1].premises}}}, propose, prove,
+                 depth + 1, digits);
   };
-  goOn(split->highs[0], split->highs[1]);
   const Term a = getLowDigit(terms, sides, *split, 0), b = getLowDigit(terms, sides, *split, 1);
+  if (const auto numbers = joinBlocks(terms, split->highs, {a, b}))
+    return goOn((*numbers)[0], (*numbers)[1]);
+  goOn(split->highs[0], split->highs[1]);
   // Constant bases are tried from small to large, so their low digit splits no further.
   if (split->base->isConstant())
     digits.push_back({a, b});
@@ -147,9 +199,9 @@ static void appendDigits(Terms &terms, const Sides &sides, SplitProposer propose
 }
 
 SmallVector<std::array<Term, 2>> splitDigits(Terms &terms, KnownIndex a, KnownIndex b,
-                                             SplitProposer propose) {
+                                             SplitProposer propose, ClaimProver prove) {
   SmallVector<std::array<Term, 2>> digits;
-  appendDigits(terms, {a, b}, propose, 0, digits);
+  appendDigits(terms, {a, b}, propose, prove, 0, digits);
   return digits;
 }
 

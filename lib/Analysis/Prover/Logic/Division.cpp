@@ -82,7 +82,8 @@ Term Terms::div(Term a, Term b) {
   if (!isPositive(b))
     return b->isConstant() ? number(0) : make(Kind::Div, {a, b});
   const auto [quotient, rest] = splitMultiples(a, b);
-  if (isNatural(rest) && lt(rest, b)->isTrue())
+  if ((isNatural(rest) && lt(rest, b)->isTrue()) ||
+      (rest->kind == Kind::Mod && rest->operands[1] == b))
     return quotient;
   if (const Term exact = divideExactly(*this, rest, b))
     return add(quotient, exact);
@@ -102,9 +103,12 @@ Term Terms::mod(Term a, Term b) {
   const Term rest = splitMultiples(a, b).second;
   if (isNatural(rest) && lt(rest, b)->isTrue())
     return rest;
-  if (!b->isConstant())
-    return make(Kind::Mod, {rest, b});
   // A remainder by a multiple of `b` changes nothing here.
+  if (!b->isConstant()) {
+    const bool isRedundant = rest->kind == Kind::Mod && isPositive(rest->operands[1]) &&
+                             splitMultiples(rest->operands[1], b).second == number(0);
+    return isRedundant ? mod(rest->operands[0], b) : make(Kind::Mod, {rest, b});
+  }
   Polynomial inner;
   const Polynomial whole(rest);
   inner.constant = whole.constant;

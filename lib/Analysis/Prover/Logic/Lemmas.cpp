@@ -11,6 +11,9 @@ static void defineQuotient(Terms &terms, Term quotient, SmallVector<Term> &lemma
   const Term a = quotient->operands[0], b = quotient->operands[1], zero = terms.number(0);
   const Term rest = terms.sub(a, terms.mul(quotient, b));
   if (quotient->kind == Kind::Div) {
+    // Z3 would otherwise have to find a solution before it learnt the divisor's sign.
+    if (b->kind == Kind::Product && b->range.low < 0 && terms.isNatural(b))
+      lemmas.push_back(terms.any({terms.stateRange(b, Interval::of(0, 0)), terms.lt(zero, b)}));
     lemmas.push_back(terms.choice(terms.lt(zero, b),
                                   terms.all({terms.le(zero, rest), terms.lt(rest, b)}),
                                   terms.isZero(quotient)));
@@ -92,6 +95,28 @@ Lemma Lemma::splitEquation(Terms &terms, Term polynomial, Term factor, Term cofa
   return Lemma(terms.implies(
       terms.all({terms.isZero(polynomial), terms.le(cofactor, zero), terms.le(zero, cofactor)}),
       terms.all({terms.isZero(cofactor), terms.isZero(rest)})));
+}
+
+Lemma Lemma::joinDigits(Terms &terms, Term a, Term b, Term divisor, bool roundsDown) {
+  auto getGap = [&](Term (Terms::*divide)(Term, Term)) {
+    return terms.sub((terms.*divide)(a, divisor), (terms.*divide)(b, divisor));
+  };
+  const Term zero = terms.number(0);
+  SmallVector<Term> areDefined{roundsDown ? terms.lt(zero, divisor) : terms.ne(divisor, zero)};
+  for (const Term number : {a, b})
+    if (number->kind == Kind::Mod)
+      areDefined.push_back(terms.lt(zero, number->operands[1]));
+  const Term premises = terms.all(areDefined);
+  Term joined = nullptr;
+  {
+    // Under the premises, a remainder of a remainder gets the form that it has in the trace.
+    const Terms::Scope scope(terms);
+    terms.assume(premises);
+    joined =
+        terms.implies(terms.isZero(getGap(roundsDown ? &Terms::div : &Terms::quot)),
+                      terms.eq(terms.sub(a, b), getGap(roundsDown ? &Terms::mod : &Terms::rem)));
+  }
+  return Lemma(terms.implies(premises, joined));
 }
 
 Lemma Lemma::pinOperand(Terms &terms, Term atom, Term operand, Term value) {

@@ -20,6 +20,8 @@ public:
                            int cofactorSign);
   /// If `polynomial` and `cofactor` are 0, so is `polynomial - factor * cofactor`.
   static Lemma splitEquation(Terms &terms, Term polynomial, Term factor, Term cofactor);
+  /// If `a` and `b` have one quotient by `divisor`, they differ as their remainders do.
+  static Lemma joinDigits(Terms &terms, Term a, Term b, Term divisor, bool roundsDown);
   /// What `atom` is where `operand` equals `value`.
   static Lemma pinOperand(Terms &terms, Term atom, Term operand, Term value);
 

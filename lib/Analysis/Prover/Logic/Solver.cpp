@@ -54,6 +54,8 @@ Answer Solver::ask(Term formula, Term premises, unsigned rounds) {
       answer = Answer::Impossible;
     else if (refinement.isExhausted && premises == getBackground())
       tooHard.insert(formula);
+    if (answer == Answer::Possible && rounds > 0)
+      firstSolutions.emplace(formula, std::move(refinement.solution));
   }
   spare = std::max<int64_t>(spare + allowance - (before - terms.budget.getAvailable()), 0);
   return answer;
@@ -153,8 +155,10 @@ std::optional<Valuation> Solver::findWitness(Term formula) {
   const Budget::Share share(terms.budget, questionLimit);
   LinearProblem problem(terms, getZ3(), choose(formula), terms.all({formula, getBackground()}));
   Refinement refinement(terms, problem);
-  if (!refinement.search({}, maxRounds))
-    return std::nullopt;
+  if (!refinement.search({}, maxRounds)) {
+    const auto known = firstSolutions.find(formula);
+    return known == firstSolutions.end() ? std::nullopt : std::optional(known->second);
+  }
   refinement.shrinkSolution();
   return std::move(refinement.solution);
 }

@@ -54,6 +54,8 @@ private:
   llvm::DenseMap<Term, Answer> quickAnswers, answers;
   /// Those of the solver for bit-vectors.
   std::map<Term, Valuation> solutions;
+  /// Those that `decide` has found. They are not small, but a second search may find none.
+  std::map<Term, Valuation> firstSolutions;
   int bitQuestionsLeft = 6;
   /// The formulas on which the first procedure has run out of work.
   llvm::DenseSet<Term> tooHard;

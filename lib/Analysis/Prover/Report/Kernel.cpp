@@ -20,6 +20,8 @@ StringRef Assumption::describe() const {
     return "this comes after the other blocks' accesses, though no fence follows the counter";
   case Kind::AbsentLanesGoUnused:
     return "what this shuffles from a lane that does not take part goes unused";
+  case Kind::StridesKeepRowsApart:
+    return "the strides in this index keep its rows apart";
   case Kind::LanesRoundAlike:
     return "all lanes round this reduction alike";
   }

@@ -3,6 +3,7 @@
 #include "Report/Report.h"
 
 #include "Order/Lingering.h"
+#include "Search/Excuses.h"
 #include "Witness/LostValues.h"
 #include "Witness/Witness.h"
 
@@ -214,9 +215,18 @@ static void reportRace(Inquiry &inquiry, const Race &race) {
     return reportEarlyAccess(inquiry, race, *witness);
   const bool isGlobal = simt::AccessOpInterface(a.access->op).getBuffer().getType().isSlice();
   const auto places = llvm::to_vector_of<Term>(llvm::concat<const Term>(a.address, b.address));
-  const SmallVector<Term> doubtful =
-      isGlobal ? findDoubtfulValues(inquiry, race.finding.formula, race.reach, places)
-               : findDoubtfulValuesInBlock(inquiry, race.finding.formula, race.reach, places);
+  auto findDoubts = [&](Term failure) {
+    return isGlobal ? findDoubtfulValues(inquiry, failure, race.reach, places)
+                    : findDoubtfulValuesInBlock(inquiry, failure, race.reach, places);
+  };
+  SmallVector<Term> doubtful = findDoubts(race.finding.formula);
+  // The witness may have needed its lost values only because they were the ones that it tried.
+  if (!doubtful.empty() && !doubtful.front()->symbol->lost.empty() &&
+      findDoubts(supposeNoOverflow(inquiry, race.conflict, {})).empty())
+    doubtful.clear();
+  const Term index = doubtful.empty() ? findRepeatedIndex(inquiry, race) : nullptr;
+  if (index)
+    doubtful.push_back(index);
   const bool acrossBlocks = crossesBlocks(race.distance);
   const std::string otherThread =
       describeThread(inquiry.launch, *witness, !blamesSecond, acrossBlocks);
@@ -244,8 +254,12 @@ static void reportRace(Inquiry &inquiry, const Race &race) {
   if (doubtful.empty())
     return suggestCure(error, *witness, race, inquiry.policy.words);
   error.attachNote(UnknownLoc::get(inquiry.kernel.getContext())) << describeDoubt(doubtful);
-  setReason(error, doubtful.front()->symbol->lost.empty() ? "a witness needs a negative size"
-                                                          : "a witness rests on a lost value");
+  if (index)
+    error.attachNote(UnknownLoc::get(inquiry.kernel.getContext()))
+        << getDataCure(race, inquiry.policy.words);
+  setReason(error, !index && doubtful.front()->symbol->lost.empty()
+                       ? "a witness needs a negative size"
+                       : "a witness rests on a lost value");
 }
 
 /// For two stores that meet only with the same value.

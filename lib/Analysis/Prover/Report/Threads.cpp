@@ -26,6 +26,9 @@ std::string describeThread(Launch &launch, Valuation &witness, bool isSecond, bo
 }
 
 std::string describeDoubt(ArrayRef<Term> params) {
+  if (params.front()->is(Role::Data))
+    return "that rests on the contents of '" + params.front()->symbol->name +
+           "', which the program fills in a way that the checker does not follow";
   if (params.front()->symbol->lost.empty())
     return "that needs a negative " + params.front()->symbol->name;
   constexpr size_t maxNamed = 4;

@@ -149,6 +149,46 @@ void ProductLemmas::relateSquares(ArrayRef<Term> subterms, SmallVector<Lemma> &l
       lemmas.push_back(Lemma::orderBySign(terms, bound, gap, 1, sign));
 }
 
+/// The factors of the monomial `product` that `divisor` lacks. Null unless it has all of those.
+static Term divideMonomial(Terms &terms, Term product, Term divisor) {
+  for (const Term factor : getFactors(divisor))
+    product = terms.factorOut(product, factor).first;
+  return product->isConstant() ? nullptr : product;
+}
+
+static void boundQuotient(Terms &terms, Term quotient, ArrayRef<Term> subterms,
+                          SmallVector<Lemma> &lemmas) {
+  const Term dividend = quotient->operands[0], divisor = quotient->operands[1];
+  SmallVector<Term> limits;
+  if (dividend->kind == Kind::Mod || dividend->kind == Kind::Rem)
+    limits.push_back(dividend->operands[1]);
+  for (const Term term : subterms)
+    if (term->kind == Kind::AtMostZero)
+      limits.push_back(terms.sub(terms.add(dividend, 1), term->operands[0]));
+  for (const Term limit : limits)
+    if (const Term bound =
+            limit->kind == Kind::Product ? divideMonomial(terms, limit, divisor) : nullptr)
+      lemmas.push_back(
+          Lemma::orderBySign(terms, divisor, terms.add(terms.sub(quotient, bound), 1), 1, 1));
+}
+
+void ProductLemmas::relateQuotients(ArrayRef<Term> subterms, SmallVector<Lemma> &lemmas) {
+  for (const Term term : subterms) {
+    if ((term->kind == Kind::Div || term->kind == Kind::Quot) && !term->isKnownAtLaunch() &&
+        term->operands[1]->kind != Kind::Sum)
+      boundQuotient(terms, term, subterms, lemmas);
+    const Term gap = term->kind == Kind::IsZero ? term->operands[0] : nullptr;
+    if (!gap || gap->kind != Kind::Sum || gap->operands.size() != 2)
+      continue;
+    const Term a = gap->operands[0], b = gap->operands[1];
+    if ((a->kind == Kind::Div || a->kind == Kind::Quot) && a->kind == b->kind &&
+        a->operands[1] == b->operands[1] && !a->operands[1]->isConstant())
+      append_values(lemmas, Lemma::orderBySign(terms, a->operands[1], gap, 1, 0),
+                    Lemma::joinDigits(terms, a->operands[0], b->operands[0], a->operands[1],
+                                      /*roundsDown=*/a->kind == Kind::Div));
+  }
+}
+
 /// Two threads may compute the same factor, each from its own ids. Where a solution has that, the
 /// products of one are restated with the other.
 void ProductLemmas::shareFactors(Search &search) {

@@ -19,6 +19,9 @@ public:
   /// For the squares of two values, multiplies their difference by each linear bound among
   /// `subterms`.
   void relateSquares(ArrayRef<Term> subterms, SmallVector<Lemma> &lemmas);
+  /// Where two quotients by one divisor are said to be equal, so are their products with it. And
+  /// what is below `a * b * c` has a quotient by `a * b` that is below `c`.
+  void relateQuotients(ArrayRef<Term> subterms, SmallVector<Lemma> &lemmas);
   void findBroken(llvm::function_ref<Number(Term)> valueOf, SmallVector<Lemma> &lemmas);
 
   /// Whether the last lemmas have products that need lemmas of their own.

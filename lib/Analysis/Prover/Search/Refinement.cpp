@@ -11,6 +11,7 @@ Refinement::Refinement(Terms &terms, LinearProblem &problem) : terms(terms), pro
   SmallVector<Lemma> lemmas;
   Lemma::relateBitOperations(terms, problem.getSubterms(), lemmas);
   products.relateSquares(problem.getSubterms(), lemmas);
+  products.relateQuotients(problem.getSubterms(), lemmas);
   problem.add(lemmas);
   noteProducts();
 }

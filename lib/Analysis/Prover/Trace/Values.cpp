@@ -1,5 +1,6 @@
 // Machine arithmetic, as terms.
 
+#include "Logic/Digits.h"
 #include "Search/Integers.h"
 #include "Trace/Enumerate.h"
 #include "Trace/Tracer.h"
@@ -341,8 +342,13 @@ void Tracer::traceRing(Operation *op) {
   const Interval left = terms.getRange(a), right = terms.getRange(b);
   if (isa<arith::AddIOp>(op))
     return defineWrapping(op, terms.add(a, b), left + right);
-  if (isa<arith::SubIOp>(op))
-    return defineWrapping(op, terms.sub(a, b), left - right);
+  if (isa<arith::SubIOp>(op)) {
+    // A flat index is taken apart by its remainders, whose ranges are known.
+    const Term difference = terms.sub(a, b);
+    return defineWrapping(op,
+                          policy.hasFlatBuffers ? contractRemainder(terms, difference) : difference,
+                          left - right);
+  }
   if (getDegree(a) + getDegree(b) <= maxDegree &&
       Polynomial(a).parts.size() * Polynomial(b).parts.size() <= maxMonomials)
     return defineWrapping(op, terms.mul(a, b), left * right);

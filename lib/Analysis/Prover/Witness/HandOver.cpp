@@ -46,6 +46,7 @@ private:
       return accepts(fence, distance) && mayFollow(early, fence) && mayFollow(fence, late);
     });
   }
+  bool isSeenAfar(const Access &flag) const;
   Term findFlag(Occurrence access, function_ref<bool(Operation *, Operation *)> serves) const;
 
   Inquiry &inquiry;
@@ -54,6 +55,12 @@ private:
 
 } // namespace
 
+bool HandOver::isSeenAfar(const Access &flag) const {
+  return distance != Distance::OtherBlock ||
+         simt::AccessOpInterface(flag.op).getBuffer().getType().getMemory() != simt::Memory::shared;
+}
+
+/// A flag in shared memory reaches another block only through a second flag.
 Term HandOver::findFlag(Occurrence access,
                         function_ref<bool(Operation *, Operation *)> serves) const {
   Terms &terms = inquiry.terms;
@@ -61,6 +68,10 @@ Term HandOver::findFlag(Occurrence access,
   SmallVector<Term> cases;
   for (const Access &flag : inquiry.trace.accesses) {
     if (!isStrong(flag.op) || !serves(own, flag.op))
+      continue;
+    if (!isSeenAfar(flag) && llvm::none_of(inquiry.trace.accesses, [&](const Access &relay) {
+          return isStrong(relay.op) && isSeenAfar(relay) && serves(own, relay.op);
+        }))
       continue;
     // Across a barrier, another thread may do it for this one.
     if (llvm::any_of(inquiry.trace.collectives, [&](const Collective &each) {

@@ -11,6 +11,12 @@ static SmallVector<Term> findParams(ArrayRef<Term> roots, bool mustBeLost) {
   return params;
 }
 
+static bool isBoundedByLost(Term counter, Term failure) {
+  return llvm::any_of(getConjuncts(failure), [&](Term part) {
+    return occursIn(counter, part) && !findParams(part, /*mustBeLost=*/true).empty();
+  });
+}
+
 /// The lost values, unless `failure` is also possible in an ordinary launch: the kernel's sizes are
 /// large, and what only shapes the launch is as small as it can be.
 static SmallVector<Term> findNeededValues(Inquiry &inquiry, Term failure, Term reach) {
@@ -23,7 +29,7 @@ static SmallVector<Term> findNeededValues(Inquiry &inquiry, Term failure, Term r
   SmallVector<Term> wishes{reach};
   for (const Term value : findParams(failure, /*mustBeLost=*/true)) {
     wishes.push_back(terms.le(terms.number(largeSize), value));
-    if (!solver.isPlainlyPossible(terms.all(wishes)))
+    if (solver.decide(terms.all(wishes)) != Answer::Possible)
       wishes.pop_back();
   }
   std::optional<Valuation> ordinary = solver.findWitness(terms.all(wishes));
@@ -34,6 +40,12 @@ static SmallVector<Term> findNeededValues(Inquiry &inquiry, Term failure, Term r
   for (const Term value : lost)
     pinned.push_back(terms.eq(value, values[value] = terms.number(ordinary->evaluate(value))));
   pinned.push_back(terms.substitute(failure, values));
+  // A large size may bring threads into play, but a loop that it drives too far is its own doing.
+  constexpr int64_t fewIterations = 3;
+  forEachSubterm(failure, [&](Term term) {
+    if (term->is(Symbol::Role::Counter) && isBoundedByLost(term, failure))
+      pinned.push_back(terms.le(term, terms.number(fewIterations)));
+  });
   return solver.decide(terms.all(pinned)) == Answer::Possible ? SmallVector<Term>() : lost;
 }
 
@@ -69,6 +81,36 @@ SmallVector<Term> findDoubtfulValuesInBlock(Inquiry &inquiry, Term failure, Term
     return findDoubtfulValues(inquiry, failure, reach, {});
   const Term size = findNegativeSize(inquiry, failure);
   return size ? SmallVector<Term>{size} : SmallVector<Term>();
+}
+
+static SmallVector<Term> findLostElements(const Policy &policy, ArrayRef<Term> address) {
+  SmallVector<Term> elements;
+  forEachSubterm(address, [&](Term term) {
+    if (term->is(Symbol::Role::Data) && llvm::is_contained(policy.lostArrays, term->symbol->name))
+      elements.push_back(term);
+  });
+  return elements;
+}
+
+Term findRepeatedIndex(Inquiry &inquiry, const Race &race) {
+  const auto &[a, b] = race.sides;
+  const SmallVector<Term> first = findLostElements(inquiry.policy, a.address),
+                          second = findLostElements(inquiry.policy, b.address);
+  // A sum into a place that data picks is meant for indices that repeat.
+  if ((first.empty() && second.empty()) ||
+      llvm::any_of(simt::AccessOpInterface(a.access->op).getBuffer().getUsers(),
+                   llvm::IsaPred<simt::LoadOp>))
+    return nullptr;
+  Terms &terms = inquiry.terms;
+  SmallVector<Term> readAlike{race.finding.formula};
+  for (const Term mine : first)
+    for (const Term theirs : second)
+      if (mine->symbol == theirs->symbol &&
+          llvm::count_if(first, [&](Term each) { return each->symbol == mine->symbol; }) == 1)
+        readAlike.push_back(terms.eq(mine->operands, theirs->operands));
+  if (readAlike.size() > 1 && inquiry.solver.decide(terms.all(readAlike)) == Answer::Possible)
+    return nullptr;
+  return first.empty() ? second.front() : first.front();
 }
 
 } // namespace kernelc::prover

@@ -2,7 +2,7 @@
 // which the analysis of the host code lost, or a negative size, may be no run of the program.
 #pragma once
 
-#include "Core/Inquiry.h"
+#include "Core/Races.h"
 
 namespace kernelc::prover {
 
@@ -15,5 +15,10 @@ SmallVector<Term> findDoubtfulValues(Inquiry &inquiry, Term failure, Term reach,
 /// runs, and neither the places nor the block's shape, it is a race whenever that does.
 SmallVector<Term> findDoubtfulValuesInBlock(Inquiry &inquiry, Term failure, Term reach,
                                             ArrayRef<Term> places);
+
+/// For two stores into an array that the kernel never reads: an element of a lost array of indices,
+/// if they meet only where two of its elements agree. The program may well keep those distinct.
+/// Otherwise null.
+Term findRepeatedIndex(Inquiry &inquiry, const Race &race);
 
 } // namespace kernelc::prover

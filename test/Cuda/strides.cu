@@ -1,0 +1,40 @@
+// With --assume-strides, what only multiplies an index keeps its rows apart.
+// RUN: %verdicts %s --assume-strides
+// RUN: %kernelc check %s --kernel=rows --assume-strides --report | FileCheck %s
+// RUN: %exits 1 %kernelc check %s --kernel=rows 2>&1 | FileCheck %s --check-prefix=DEFAULT
+// CHECK: strides.cu:[[#@LINE+6]]: the strides in this index keep its rows apart
+// DEFAULT: [kc-possible-race]
+// clang-format off
+#define T threadIdx.x
+#define B blockIdx
+struct Tensor { float *data; long sizes[4], strides[4]; };
+__global__ void rows(float *x, long s1, long s2) { x[B.x * s1 + B.y * s2 + T] += 1; }             // proved
+__global__ void forgets_axis(float *x, long s1, long s2) { x[B.x * s1 + T] += B.y * s2; }         // possibly racy
+__global__ void halves_row(float *x, long s1) { x[B.x * s1 + T / 2] += 1; }                       // possibly racy
+__global__ void two_layouts(float *x, long s1, long s2) { x[B.x * s1 + T] = x[B.x * s2 + T]; }    // possibly racy
+// The grid depends on the width, so that is a size, and the guard is missing.
+__global__ void unguarded(float *x, int width) { x[B.y * width + B.x * 64 + T] += 1; }            // possibly racy
+__global__ void past_bound(float *x, int width) { if (T <= width) x[B.x * width + T] += 1; }      // possibly racy
+__global__ void known_stride(float *x, long s1) { x[B.x * s1 + T] += 1; }                         // racy
+__global__ void in_shared(float *x, int s) { __shared__ float t[256]; t[T % 2 * s + T / 2] = T; } // possibly racy
+
+__global__ void in_bytes(char *x, long n, long a, long b, long s0, long s1, long s2) { // proved
+  const long i = B.x * 64L + T;
+  if (i >= n)
+    return;
+  const long i2 = i / (a * b), i1 = (i - i2 * a * b) / a, i0 = i - i2 * a * b - i1 * a;
+  *reinterpret_cast<float *>(x + i0 * s0 + i1 * s1 + i2 * s2) = i;
+}
+
+void run(const Tensor &t) {
+  const auto [x, n, s] = t;
+  rows<<<dim3(n[1], n[2]), 64>>>(x, s[1], s[2]);
+  forgets_axis<<<dim3(n[1], n[2]), 64>>>(x, s[1], s[2]);
+  halves_row<<<n[1], 64>>>(x, s[1]);
+  two_layouts<<<n[1], 64>>>(x, s[1], s[2]);
+  unguarded<<<dim3((int(n[0]) + 63) / 64, n[1]), 64>>>(x, n[0]);
+  past_bound<<<n[1], 64>>>(x, n[0]);
+  known_stride<<<4, 64>>>(x, 32);
+  in_shared<<<1, 64>>>(x, s[0]);
+  in_bytes<<<(n[3] + 63) / 64, 64>>>(reinterpret_cast<char *>(x), n[3], n[0], n[1], s[0], s[1], s[2]);
+}
