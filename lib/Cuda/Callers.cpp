@@ -151,6 +151,25 @@ static void linkHelpers(Module &host, const Settings &settings, StringSet<> &lin
   }
 }
 
+/// How many folders the two paths start with alike.
+static size_t countSharedFolders(StringRef a, StringRef b) {
+  const StringRef common = a.take_front(std::ranges::mismatch(a, b).in1 - a.begin());
+  return common.count('/');
+}
+
+/// A project of many programs may define one name in several. `caller` is taken to mean another
+/// than `unit`'s if a file with `main` lies nearer to it, and so does a definition.
+static bool meansAnother(const Unit &caller, StringRef name, const Unit &unit,
+                         const Settings &settings) {
+  const size_t own = countSharedFolders(caller.path, unit.path);
+  auto isDefinedNearer = [&](StringRef identifier) {
+    return any_of(settings.project, [&](const Unit &other) {
+      return countSharedFolders(caller.path, other.path) > own && mayDefine(other.path, identifier);
+    });
+  };
+  return isDefinedNearer(name) && isDefinedNearer("main");
+}
+
 std::vector<Message> linkCallers(Module &host, const Unit &unit, const Settings &settings) {
   std::vector<Message> warnings;
   // A file with `main` is taken for the whole program.
@@ -171,7 +190,9 @@ std::vector<Message> linkCallers(Module &host, const Unit &unit, const Settings 
       break;
     for (const Unit &candidate : settings.project) {
       const StringSet<> named = findIdentifiers(candidate.path, identifiers);
-      if (named.empty() || compiled.contains(candidate.path))
+      if (compiled.contains(candidate.path) || all_of(named.keys(), [&](StringRef name) {
+            return meansAnother(candidate, name, unit, settings);
+          }))
         continue;
       if (compiled.size() > maxLinked) {
         calledUnseen.insert_range(named.keys());

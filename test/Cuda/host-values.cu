@@ -191,3 +191,27 @@ void run_others(int *x, int a, int b, int c, int d, int e) {
   capped<<<dim3(LEAST(d, 8), LEAST(e, 8)), dim3(LEAST(a, 8), LEAST(b, 8), LEAST(c, 8))>>>(x);
   capped_too_high<<<dim3(LEAST(d, 8), LEAST(e, 9), 2), dim3(LEAST(a, 8), LEAST(b, 8), LEAST(c, 8))>>>(x);
 }
+
+// A field of the file's own variable is one of the constants that are ever stored in it.
+static dim3 flat_grid(rand() % 8, 1), deep_grid, lent_grid;
+void resize(int columns) { flat_grid = dim3(columns, 1), deep_grid = dim3(columns, 1, 2); }
+void lend(dim3 *);
+#define BY_COLUMN x[blockIdx.x * 64 + threadIdx.x] += 1
+__global__ void in_flat_grid(int *x) { BY_COLUMN; } // proved
+__global__ void in_deep_grid(int *x) { BY_COLUMN; } // possibly racy
+__global__ void in_lent_grid(int *x) { BY_COLUMN; } // possibly racy
+void run_grids(int *x) {
+  lend(&lent_grid);
+  in_flat_grid<<<dim3(flat_grid.x, 1, flat_grid.z), 64>>>(x);
+  in_deep_grid<<<dim3(deep_grid.x, 1, deep_grid.z), 64>>>(x);
+  in_lent_grid<<<dim3(lent_grid.x, 1, lent_grid.z), 64>>>(x);
+}
+
+// A power of two passes the test for one.
+__global__ void for_other_sizes(int *x, int n) { x[threadIdx.x % 64] += n; } // proved
+__global__ void for_powers(int *x, int n) { x[threadIdx.x % 64] += n; }      // racy
+void run_sizes(int *x, int most) {
+  for_other_sizes<<<1, 64>>>(x, 3);
+  for (int n = 1; n <= most; n *= 2)
+    (n & (n - 1)) != 0 ? for_other_sizes<<<1, 128>>>(x, n) : for_powers<<<1, 128>>>(x, n);
+}

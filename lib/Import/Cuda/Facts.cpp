@@ -107,12 +107,9 @@ void Facts::addEquality(Value *tested, ConstantInt *constant) {
       addEquality(inner, compared);
   } else if (constant->getType()->isIntegerTy(1) && match(tested, m_Not(m_Value(inner)))) {
     addEquality(inner, ConstantInt::getBool(constant->getContext(), constant->isZero()));
-  } else if (constant->isZero()
-                 ? match(tested,
-                         m_c_And(m_Value(inner), m_CombineOr(m_Add(m_Deferred(inner), m_AllOnes()),
-                                                             m_Sub(m_Deferred(inner), m_One()))))
-                 : constant->isOne() &&
-                       match(tested, m_Intrinsic<Intrinsic::ctpop>(m_Value(inner)))) {
+  } else if (Value *power = constant->isZero() ? matchPowerTest(tested) : nullptr) {
+    powers.insert(power);
+  } else if (constant->isOne() && match(tested, m_Intrinsic<Intrinsic::ctpop>(m_Value(inner)))) {
     powers.insert(inner);
   }
 
@@ -157,6 +154,13 @@ bool Facts::showPowerOfTwo(Value *value) const {
       return false;
   }
   return true;
+}
+
+Value *matchPowerTest(Value *value) {
+  Value *number = nullptr;
+  const auto lessOne =
+      m_CombineOr(m_Add(m_Deferred(number), m_AllOnes()), m_Sub(m_Deferred(number), m_One()));
+  return match(value, m_c_And(m_Value(number), lessOne)) ? number : nullptr;
 }
 
 Value *matchRoundingUp(Value *value) {

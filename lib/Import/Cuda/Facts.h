@@ -42,6 +42,9 @@ private:
   llvm::MapVector<llvm::Value *, llvm::SmallVector<llvm::ConstantInt *>> options;
 };
 
+/// If `value` is `n & (n - 1)`, that `n`.
+llvm::Value *matchPowerTest(llvm::Value *value);
+
 /// If `value` is the least power of two above some number, as ORs of its shifts give it, that
 /// number.
 llvm::Value *matchRoundingUp(llvm::Value *value);

@@ -550,7 +550,11 @@ std::vector<LaunchSite> HostCode::run() {
         again = superseded.insert(function).second;
     }
   const auto defined = filter_to_vector(launchers, std::not_fn(&Function::isDeclaration));
+  for (Function *launcher : defined)
+    for (Function *setter : findSetters(*launcher))
+      flatten(*setter);
   for (Function *launcher : defined) {
+    foldSettledFields(*launcher);
     separateLoans(*launcher);
     import::simplify(importer, *launcher);
   }

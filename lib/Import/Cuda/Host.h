@@ -47,6 +47,11 @@ void separateLoans(llvm::Function &function);
 /// Drops a struct's pointers to its own members where nothing reads them. It can then become plain
 /// values.
 void dropSelfReferences(llvm::Function &function);
+/// The functions that store into a variable which `reader` reads, and which no other file can name.
+llvm::SmallVector<llvm::Function *> findSetters(llvm::Function &reader);
+/// Where a field of such a variable only ever holds one or two constants, as the last extent of a
+/// `dim3` often does, makes each read of it a choice between those.
+void foldSettledFields(llvm::Function &reader);
 /// Makes one value of all the reads that are sure to agree.
 void mergeReads(llvm::Module &host);
 

@@ -176,6 +176,7 @@ Value *Slicer::copyPowerOfTwo(Value *value, unsigned depth) {
         builder.CreateAnd(builder.CreateICmpSLT(number, power),
                           builder.CreateICmpSGE(number, builder.CreateLShr(power, 1)))));
   }
+  powers.insert(power);
   return power;
 }
 
@@ -195,6 +196,9 @@ Value *Slicer::copyArithmetic(Instruction *original, unsigned depth) {
   auto *binary = dyn_cast<BinaryOperator>(original);
   if (!binary)
     return builder.CreateSelect(operands[0], operands[1], operands[2]);
+  // The solver would not see that the test for a power of two cannot fail.
+  if (Value *tested = matchPowerTest(binary); tested && powers.contains(copies.lookup(tested)))
+    return Constant::getNullValue(binary->getType());
   // What is divided is a size, and so has its top bit clear.
   if (is_contained({Instruction::UDiv, Instruction::URem}, binary->getOpcode()))
     for (Value *operand : operands)

@@ -106,6 +106,8 @@ private:
   Facts facts;
   llvm::IRBuilder<> builder;
   llvm::DenseMap<llvm::Value *, llvm::Value *> copies;
+  /// The copies that are a power of two or 0.
+  llvm::SmallPtrSet<llvm::Value *, 4> powers;
   /// The counters that are shifts of reciprocals. How their loops ended says nothing more of use.
   llvm::SmallPtrSet<llvm::Value *, 4> shifts;
   /// The number of each unknown that is used as it is.

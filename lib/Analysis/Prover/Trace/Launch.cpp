@@ -126,9 +126,12 @@ static Symbol describeParam(simt::ParamOp param, int64_t offset) {
     symbol.name = "(" + symbol.name + " at byte " + std::to_string(offset) + ")";
   if (const ArrayAttr fields = param.getFieldsAttr()) {
     for (const auto field : fields.getAsRange<simt::FieldAttr>()) {
-      if (field.getOffset() != offset)
+      // One of the launch's unknowns may hold a small struct.
+      const bool isPart =
+          getName(param).empty() && field.getOffset() < offset && offset < field.getOffset() + 8;
+      if (field.getOffset() != offset && !isPart)
         continue;
-      symbol.name = field.getSourceName();
+      symbol.name = (isPart ? "a part of " : "") + field.getSourceName().str();
       symbol.lost = field.getLost() ? field.getLost().getValue() : "";
       break;
     }

@@ -25,12 +25,15 @@ static SmallVector<Term> findNeededValues(Inquiry &inquiry, Term failure, Term r
   SmallVector<Term> lost = findParams({failure, solver.getBackground()}, /*mustBeLost=*/true);
   if (lost.empty())
     return {};
-  constexpr int64_t largeSize = 1024;
+  constexpr int64_t largeSize = 1024, largeExponent = 16;
   SmallVector<Term> wishes{reach};
   for (const Term value : findParams(failure, /*mustBeLost=*/true)) {
-    wishes.push_back(terms.le(terms.number(largeSize), value));
-    if (solver.decide(terms.all(wishes)) != Answer::Possible)
+    for (const int64_t least : {largeSize, largeExponent}) {
+      wishes.push_back(terms.le(terms.number(least), value));
+      if (solver.decide(terms.all(wishes)) == Answer::Possible)
+        break;
       wishes.pop_back();
+    }
   }
   std::optional<Valuation> ordinary = solver.findWitness(terms.all(wishes));
   if (!ordinary)
