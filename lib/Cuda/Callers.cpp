@@ -157,17 +157,31 @@ static size_t countSharedFolders(StringRef a, StringRef b) {
   return common.count('/');
 }
 
-/// A project of many programs may define one name in several. `caller` is taken to mean another
+/// Whether `unit` defines the very symbols of the entrances that are spelt `name`, and not just a
+/// member or a static function of that name.
+static bool definesRivals(const Unit &unit, StringRef name, Module &host,
+                          const Settings &settings) {
+  const std::unique_ptr<Module> other =
+      expectedToOptional(compileHost(unit, settings, host.getContext())).value_or(nullptr);
+  return other && all_of(findEntrances(host), [&](const Function *entrance) {
+           const Function *rival = other->getFunction(entrance->getName());
+           return getIdentifier(*entrance) != name ||
+                  (rival && !rival->isDeclaration() && rival->hasExternalLinkage());
+         });
+}
+
+/// A project of many programs may define one function in several. `caller` is taken to mean another
 /// than `unit`'s if a file with `main` lies nearer to it, and so does a definition.
-static bool meansAnother(const Unit &caller, StringRef name, const Unit &unit,
+static bool meansAnother(const Unit &caller, StringRef name, const Unit &unit, Module &host,
                          const Settings &settings) {
   const size_t own = countSharedFolders(caller.path, unit.path);
-  auto isDefinedNearer = [&](StringRef identifier) {
-    return any_of(settings.project, [&](const Unit &other) {
-      return countSharedFolders(caller.path, other.path) > own && mayDefine(other.path, identifier);
-    });
-  };
-  return isDefinedNearer(name) && isDefinedNearer("main");
+  const auto nearer = make_filter_range(settings.project, [&](const Unit &other) {
+    return countSharedFolders(caller.path, other.path) > own;
+  });
+  return any_of(nearer, [](const Unit &other) { return mayDefine(other.path, "main"); }) &&
+         any_of(nearer, [&](const Unit &other) {
+           return mayDefine(other.path, name) && definesRivals(other, name, host, settings);
+         });
 }
 
 std::vector<Message> linkCallers(Module &host, const Unit &unit, const Settings &settings) {
@@ -191,7 +205,7 @@ std::vector<Message> linkCallers(Module &host, const Unit &unit, const Settings 
     for (const Unit &candidate : settings.project) {
       const StringSet<> named = findIdentifiers(candidate.path, identifiers);
       if (compiled.contains(candidate.path) || all_of(named.keys(), [&](StringRef name) {
-            return meansAnother(candidate, name, unit, settings);
+            return meansAnother(candidate, name, unit, host, settings);
           }))
         continue;
       if (compiled.size() > maxLinked) {
