@@ -243,7 +243,8 @@ std::vector<Message> linkCallers(Module &host, const Unit &unit, const Settings 
     if (calledUnseen.contains(getIdentifier(*entrance))) {
       // With a use, its parameters count as lost and not as free.
       appendToCompilerUsed(host, entrance);
-    } else if (called.contains(entrance->getName())) {
+    } else if (called.contains(entrance->getName()) ||
+               (!settings.project.empty() && !entrance->use_empty())) {
       entrance->setLinkage(GlobalValue::InternalLinkage);
       entrance->setComdat(nullptr);
     }
