@@ -19,7 +19,7 @@ kernelc_library(KernelcCudaImport
   Cuda/Aliases.cpp Cuda/Arrays.cpp Cuda/Assumption.cpp Cuda/Calls.cpp Cuda/Cases.cpp
   Cuda/Copies.cpp Cuda/Entry.cpp Cuda/Facts.cpp Cuda/FreeValues.cpp
   Cuda/Groups.cpp Cuda/Host.cpp Cuda/HostLoops.cpp Cuda/HostMemory.cpp
-  Cuda/HostVariables.cpp Cuda/Import.cpp
+  Cuda/HostVariables.cpp Cuda/HostVectors.cpp Cuda/Import.cpp
   Cuda/InlinePTX.cpp Cuda/Launches.cpp Cuda/Machine.cpp Cuda/Mbarriers.cpp Cuda/Memory.cpp
   Cuda/Polling.cpp Cuda/Program.cpp Cuda/Reciprocals.cpp Cuda/Regions.cpp Cuda/Slicer.cpp
   Cuda/Uninitialised.cpp

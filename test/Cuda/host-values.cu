@@ -215,3 +215,29 @@ void run_sizes(int *x, int most) {
   for (int n = 1; n <= most; n *= 2)
     (n & (n - 1)) != 0 ? for_other_sizes<<<1, 128>>>(x, n) : for_powers<<<1, 128>>>(x, n);
 }
+
+// A vector that is made from a list is a table, until something changes it.
+#include <vector>
+#define BY_PITCH x[blockIdx.x * pitch + threadIdx.x] += 1
+__global__ void listed(int *x, int pitch) { BY_PITCH; }         // proved
+__global__ void listed_short(int *x, int pitch) { BY_PITCH; }   // racy
+__global__ void listed_and_set(int *x, int pitch) { BY_PITCH; } // possibly racy
+__global__ void listed_and_more(int *x, int pitch) { BY_PITCH; } // possibly racy
+__global__ void listed_twice(int *x, int pitch) { BY_PITCH; }   // possibly racy
+void run_lists(int *x, int other) {
+  const std::initializer_list<int> common = {32};
+  std::vector<int> first(common), second(common);
+  first[0] = 64;
+  listed_twice<<<4, 64>>>(x, second[0]);
+  std::vector<int> wide = {64, 128, 256, 512, 1024, 2048}, mixed = {64, 32}, set = {64, 128}, grown = {64, 128};
+  set[other % 2] = other;
+  grown.push_back(other);
+  for (const int pitch : wide)
+    listed<<<4, 64>>>(x, pitch);
+  for (size_t i = 0; i < mixed.size(); ++i)
+    listed_short<<<4, 64>>>(x, mixed[i]);
+  for (const int pitch : set)
+    listed_and_set<<<4, 64>>>(x, pitch);
+  for (const int pitch : grown)
+    listed_and_more<<<4, 64>>>(x, pitch);
+}

@@ -11,7 +11,9 @@ namespace kernelc::cuda {
 
 static bool parsesNumber(StringRef name) {
   name.consume_front("__isoc23_");
-  return is_contained({"atoi", "atol", "atoll", "strtol", "strtoll", "strtoul", "strtoull"}, name);
+  return is_contained({"atoi", "atol", "atoll", "strtol", "strtoll", "strtoul", "strtoull"},
+                      name) ||
+         name.starts_with("_ZNSt7__cxx114stoi") || name.starts_with("_ZNSt7__cxx114stol");
 }
 
 /// Whether `value` only ever goes on as it is. Otherwise a test of it may limit what gets through.

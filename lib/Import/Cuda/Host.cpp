@@ -377,6 +377,10 @@ void HostCode::flatten(Function &function) {
     return;
   foldWarpSize(function);
   foldAllocationCounts(function);
+  if (launchers.contains(&function)) {
+    import::simplify(importer, function);
+    keepVectorsInLists(function);
+  }
   auto getCalls = [&] {
     SmallVector<CallBase *> calls;
     for (Instruction &instruction : instructions(function))
