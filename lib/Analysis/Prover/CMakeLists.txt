@@ -5,8 +5,7 @@ find_library(KERNELC_Z3_LIBRARY z3 REQUIRED)
 # in the second cannot.
 set(trusted
   Core/Attempt.cpp Core/Checks.cpp Core/Conflicts.cpp Core/Divergence.cpp Core/Inquiry.cpp
-  Core/Policy.cpp Core/Prover.cpp Core/Publishes.cpp Core/Races.cpp Core/Strides.cpp
-  Facts/Draws.cpp
+  Core/Policy.cpp Core/Prover.cpp Core/Publishes.cpp Core/Races.cpp Core/Strides.cpp Facts/Draws.cpp
   Facts/FactStore.cpp Facts/Sequences.cpp Facts/Tickets.cpp Facts/Winners.cpp Logic/BitProblem.cpp
   Logic/Conditions.cpp Logic/Digits.cpp Logic/Division.cpp Logic/Evaluate.cpp Logic/Lemmas.cpp
   Logic/LinearProblem.cpp Logic/Ranges.cpp Logic/Solver.cpp Logic/Term.cpp Order/Barriers.cpp
