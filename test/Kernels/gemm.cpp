@@ -79,31 +79,32 @@ static void test_epilogue(Index m, Index n, Index k, double size) {
 }
 
 /// The CPU device's four multiprocessors would leave most of them unused.
-static void test_every_tile() {
-  using kc::detail::tensor_core_tiles, kc::detail::Unchanged;
+template <const auto &Tiles, class T> static void test_every_tile(double tolerance) {
   auto check = [&]<kc::detail::ProductTile Tile> {
-    constexpr bool transposed = (Tile.layouts & kc::detail::layouts::nn) == 0;
     const Index m = Tile.rows + 8, n = Tile.columns + 8, k = Tile.step_bytes + 8;
-    const auto a = transposed ? random_tensor<bf16>(-1, 1, 1, k, m)
-                              : random_tensor<bf16>(-1, 1, 1, m, k),
-               b = random_tensor<bf16>(-1, 1, 1, k, n);
-    auto c = poisoned<bf16>(1, m, n);
-    kc::detail::launch_product<Tile, transposed, false>(stream(), 2, c, a.view(), b.view(),
-                                                        Unchanged());
-    test::check_near(numbers(c), multiply(transposed ? a.permute(0, 2, 1) : a.view(), b), 1e-2);
+    const auto a = random_tensor<T>(-1, 1, 1, m, k), b = random_tensor<T>(-1, 1, 1, k, n);
+    auto c = poisoned<T>(1, m, n);
+    kc::detail::launch_product<Tile, false, false>(stream(), 2, c, a.view(), b.view(), kc::detail::Unchanged());
+    test::check_near(numbers(c), multiply(a, b), tolerance);
   };
   [&]<int... I>(std::integer_sequence<int, I...>) {
-    (check.template operator()<tensor_core_tiles[I]>(), ...);
-  }(std::make_integer_sequence<int, std::size(tensor_core_tiles)>());
+    (check.template operator()<Tiles[I]>(), ...);
+  }(std::make_integer_sequence<int, std::size(Tiles)>());
+}
+
+static void test_choices() {
+  using kc::detail::tensor_core_tiles, kc::detail::Sharing;
 
   auto choose = [](Index m, Index n, Index k) {
-    return tensor_core_tiles[kc::detail::Product{1, m, n, 2 * k, 132, 1}.choose(
+    return tensor_core_tiles[kc::detail::Product{1, m, n, 2 * k, 132, 1, true}.choose(
         tensor_core_tiles, [](auto) { return true; })];
   };
   test::check(choose(8192, 8192, 8192).columns == 256);
   // That makes three full waves.
   test::check(choose(3072, 3072, 3072).columns == 192);
-  test::check(choose(256, 256, 16384).splits && !choose(16, 8192, 8192).splits);
+  test::check(choose(256, 256, 16384).sharing == Sharing::launches);
+  test::check(choose(768, 3072, 32768).sharing == Sharing::stream);
+  test::check(choose(1, 1024, 8192).cluster > 1 && choose(16, 8192, 8192).cluster == 1);
 }
 
 int main() {
@@ -111,7 +112,9 @@ int main() {
   test_gemm<bf16>(40, 136, 200, 1e-2);
   test_gemm<bf16>(5, 3, 0, 0);
   test_gemm<bf16>(0, 3, 5, 0);
-  test_every_tile();
+  test_every_tile<kc::detail::tensor_core_tiles, bf16>(1e-2);
+  test_every_tile<kc::detail::double_core_tiles<float>, float>(1e-6);
+  test_choices();
   test_gemm<bf16>(8, 24, 8200, 1e-2);
   test_gemm<float>(70, 33, 50, 1e-5);
   test_gemm<float>(9, 5, 8300, 1e-3);

@@ -43,17 +43,17 @@ static void test_scaled(Index m, Index n, Index k) {
   });
 }
 
-static void test_4bit(Index m, Index n, Index k) {
-  const auto a = padded<bf16>(m, k), scales = padded<bf16>(kc::ceil_div(k, 128), n, 0.1);
+template <class T = bf16> static void test_4bit(Index m, Index n, Index k) {
+  const auto a = padded<T>(m, k), scales = padded<T>(kc::ceil_div(k, 128), n, 0.1);
   const auto words = padded<std::uint32_t>(kc::ceil_div(k, 8), n, 4e9);
   const Numbers packed = numbers(words), factors = numbers(scales);
   const auto b = tabulate(k, n, [&](Index i, Index j) {
     const int digit =
         static_cast<int>(static_cast<std::uint32_t>(packed[i / 8 * n + j]) >> i % 8 * 4 & 15);
-    return static_cast<double>(bf16((digit - 8) * factors[i / 128 * n + j]));
+    const double weight = (digit - 8) * factors[i / 128 * n + j];
+    return m <= 16 && kc::detail::shares_loops(stream()) ? weight : static_cast<double>(T(weight));
   });
-  check_output<bf16>(m, n, product(a, b), 1e-2,
-                     [&](auto &c) { kc::kernels::gemm_4bit(stream(), c, a, words, scales); });
+  check_output<T>(m, n, product(a, b), 1e-2, [&](auto &c) { kc::kernels::gemm_4bit(stream(), c, a, words, scales); });
 }
 
 int main() {
@@ -64,6 +64,9 @@ int main() {
   test_scaled(65, 1400, 128);
   test_scaled(65, 1000, 256);
   test_4bit(2, 136, 900);
+  test_4bit<kc::f16>(16, 400, 256);
+  test_4bit(9, 600, 130);
+  test_4bit(3, 8, 0);
   test_4bit(40, 24, 384);
   test_4bit(70, 264, 128);
   test_4bit(3, 8, 0);

@@ -71,6 +71,27 @@ static void check_hopper(kc::Stream &stream) {
     done.publish(tile, true);
 }
 
+[[kc::kernel, kc::block(32)]] void relay(kc::Slice<int> x, kc::ZeroedSlice<int> tickets, kc::OnceSlice<int> sums) {
+  if (kc::thread_idx().x != 0)
+    return;
+  const Index turn = tickets[0].fetch_add(1);
+  int sum = turn > 0 ? sums.wait(turn - 1) : 0;
+  // The first block takes long, so that another is waiting when it fails.
+  for (Index i = 0; i < (turn == 0 ? x[0] : 0); ++i)
+    sum += x[i];
+  sums.publish(turn, sum);
+}
+
+/// A failed check spoils a GPU's context, so this is for the CPU device.
+static void check_failed_publisher() {
+  kc::Stream stream = kc::Device::cpu().new_stream();
+  const auto x = stream.upload(std::vector(1 << 22, (1 << 22) + 1));
+  test::check_throws(kc::Errc::bounds, "'x'", [&] {
+    stream.launch<relay>(kc::Grid{2}, x, kc::fresh(1), kc::fresh(2));
+    stream.sync();
+  });
+}
+
 static void check_published(kc::Stream &stream) {
   auto out = stream.zeros<int>(32 * 21);
   auto launch = [&] { stream.launch<chain>(kc::Grid{21}, out, kc::fresh(1), kc::fresh(21)); };
@@ -169,6 +190,7 @@ int main() {
   kc::Stream stream = kc::Device::open().new_stream();
   check_hopper(stream);
   check_published(stream);
+  check_failed_publisher();
   check_indices(stream);
   check_lanes(stream);
   return test::finish();

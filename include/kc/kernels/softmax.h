@@ -32,6 +32,23 @@ template <class T, class Total> KC_INLINE T shares_of(const Total &total, const 
   return powers * kc::map([](auto x) { return quick_reciprocal(x); }, total);
 }
 
+template <class T, int Rows, int Width>
+KC_INLINE void softmax_of_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x) {
+  using Real = Computed<T>;
+  kc::require(out.extent(0) == x.extent(0) && out.extent(1) == x.extent(1) && x.extent(1) <= Width);
+  kc::may_alias(x, out);
+  const auto values = kc::cast<Real>(kc::load_like(x, out, kc::pad(least<Real>)));
+  const auto powers = powers_below(kc::reduce_max<1>(values), values);
+  out.store(kc::cast<T>(shares_of(kc::reduce_sum<1>(powers), powers)));
+}
+
+/// For rows that fit in a cluster.
+template <class T, int Width, int Blocks>
+[[kc::tile_kernel, kc::spread(Blocks), kc::warps(warps_for_rows<T>(Width / Blocks))]] void
+softmax_in_cluster(TileOut<T, 1, Width> out, Slice<T, 2> x) {
+  softmax_of_rows(out, x);
+}
+
 } // namespace detail
 
 namespace kernels {
@@ -40,12 +57,7 @@ namespace kernels {
 template <class T, int Rows, int Width>
 [[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width, 49152))]] void
 softmax_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x) {
-  using Real = detail::Computed<T>;
-  kc::require(out.extent(0) == x.extent(0) && out.extent(1) == x.extent(1) && x.extent(1) <= Width);
-  kc::may_alias(x, out);
-  const auto values = kc::cast<Real>(kc::load_like(x, out, kc::pad(detail::least<Real>)));
-  const auto powers = detail::powers_below(kc::reduce_max<1>(values), values);
-  out.store(kc::cast<T>(detail::shares_of(kc::reduce_sum<1>(powers), powers)));
+  detail::softmax_of_rows(out, x);
 }
 
 } // namespace kernels
@@ -98,6 +110,11 @@ void softmax(Stream &stream, Out &&out, const X &x) {
   const Index rows = from.extent(0), columns = from.extent(1);
   if (detail::with_row_tile<T, detail::widest_row<T>>(columns, [&]<int Rows, int Width> {
         stream.launch<softmax_kernel<T, Rows, Width>>(kc::partition<Rows, Width>(to), from);
+      }))
+    return;
+
+  if (detail::with_cluster_tile<T>(stream, columns, [&]<int Width, int Blocks> {
+        stream.launch<detail::softmax_in_cluster<T, Width, Blocks>>(kc::partition<1, Width>(to), from);
       }))
     return;
 

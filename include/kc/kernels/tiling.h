@@ -75,6 +75,26 @@ inline bool shares_loops(const Stream &stream) {
   return !stream.device().is_gpu() || stream.device().properties().arch >= 90;
 }
 
+/// Calls `launch.operator()<Width, Blocks>()` with a tile that holds a row in a cluster, if there is
+/// one and the device can run it.
+template <class T, class Launch> bool with_cluster_tile(const Stream &stream, Index columns, Launch launch) {
+  constexpr int widest = widest_row<T>;
+  if (columns > Index{4} * widest || !shares_loops(stream))
+    return false;
+  try {
+    if (columns <= Index{2} * widest)
+      launch.template operator()<2 * widest, 4>();
+    else
+      launch.template operator()<4 * widest, 8>();
+  } catch (const Error &error) {
+    // The program was compiled only for older GPUs. Any other such error will come again.
+    if (error.code() != Errc::device)
+      throw;
+    return false;
+  }
+  return true;
+}
+
 /// Whether the tensor cores add doubles faster than the other units add floats, as on an H100.
 inline bool has_fast_doubles(const Stream &stream) {
   const DeviceProperties &device = stream.device().properties();

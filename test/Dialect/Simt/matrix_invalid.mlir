@@ -320,3 +320,46 @@ simt.kernel @k attributes {param_sizes = array<i32: 32>, param_alignments = arra
   simt.tensor_store %sums[%t] [32] from %bytes[%i] {adds = f64} : !simt.buffer<atomic, ? of 4>, !simt.buffer<shared, 1024 of 1>
   simt.return
 }
+
+// -----
+simt.kernel @k {
+  %x = arith.constant 1.0 : f64
+  // expected-error @+1 {{expected 10 operands and 4 results, but got 2 and 1}}
+  %d = simt.double_mma %x, %x -> f64
+  simt.return
+}
+
+// -----
+simt.kernel @k {
+  %t = simt.thread_id x
+  // expected-error @+1 {{expected at least one sum}}
+  "simt.send_sums"(%t) : (i32) -> ()
+  simt.return
+}
+
+// -----
+simt.kernel @k {
+  %t = simt.thread_id x
+  // expected-error @+1 {{expected results like the sums}}
+  %x = "simt.receive_sums"(%t, %t) : (i32, i32) -> f32
+  simt.return
+}
+
+// -----
+simt.kernel @k {
+  %t = simt.thread_id x
+  %i = simt.block_id x
+  %own = simt.local "own" align 4 : !simt.buffer<local, 64>
+  // expected-error @+1 {{shared}}
+  %x = simt.remote_load %own[%i] of %t : !simt.buffer<local, 64> -> f32
+  simt.return
+}
+
+// -----
+simt.kernel @k attributes {param_sizes = array<i32: 32>, param_alignments = array<i32: 8>} {
+  %a = simt.slice "a" number 0 at 0 + 0 dense aligned align 4 : !simt.buffer<input, ? of 4>
+  %t = simt.thread_id x
+  // expected-error @+1 {{expected rows of 16, 32, 64 or 128 bytes, but got 12}}
+  simt.tensor_prefetch %a[%t] [3] : !simt.buffer<input, ? of 4>
+  simt.return
+}

@@ -197,3 +197,14 @@ simt.kernel @k attributes {tile} {
   %0 = tile.iota 0 : !tile.tile<2 of i32, #tile.registers<[1], [2]>>
   simt.return
 }
+
+// -----
+simt.kernel @k attributes {tile} {
+  %0 = tile.iota 0 : !tile.tile<2 of i32>
+  // expected-error @+1 {{expected results like each of at least one tile}}
+  %1 = tile.join_blocks (%0) : (!tile.tile<2 of i32>) -> !tile.tile<4 of i32> {
+  ^bb0(%a: i32, %b: i32):
+    tile.yield %a : i32
+  }
+  simt.return
+}

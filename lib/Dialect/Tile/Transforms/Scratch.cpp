@@ -119,7 +119,8 @@ SmallVector<ScratchNeed> findScratchNeeds(simt::KernelOp form, const Lifetimes &
     const int64_t bytes = llvm::alignTo<kc::abi::vector_bytes>(getScratchBytes(op));
     if (bytes == 0)
       return;
-    if (bytes <= smallBytes && (spareBytes -= bytes) >= 0)
+    // Other blocks may still read that of a join once this one has gone on.
+    if (isa<JoinBlocksOp>(op) || (bytes <= smallBytes && (spareBytes -= bytes) >= 0))
       needs.push_back({op, bytes, lifetimes.getSpan(form)});
     else
       needs.push_back({op, bytes, isStaged(op) ? lifetimes.get(op) : lifetimes.getSpan(op)});

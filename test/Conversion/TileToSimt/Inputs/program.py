@@ -137,6 +137,7 @@ class Program:
     def kernel(self, name):
         hints = f", kc::warps({self.warps})" if self.warps else ""
         hints += f", kc::stages({self.stages})" if self.stages else ""
+        hints += ["", "", ", kc::split", ", kc::split(3)"][len(self.lines) % 4]
         parameters = join([*(tensor.parameter() for tensor in self.tensors), "int n"])
         return "\n".join(
             [f"[[kc::tile_kernel{hints}]] void {name}({parameters}) {{", *self.lines, "}"]

@@ -148,7 +148,7 @@ static LogicalResult chooseWarpgroups(simt::KernelOp form) {
 static Trial setUp(simt::KernelOp form, Choice choice) {
   Trial trial;
   trial.choice = choice;
-  if (const IntegerAttr blocks = getMark<SplitMark>(form); blocks && blocks.getInt() == 0)
+  if (asksForStreaming(form))
     if (const StringRef obstacle = prepareStreaming(form); !obstacle.empty())
       noteUnsplit(form, obstacle);
   for (auto [number, mma] : llvm::enumerate(getProducts(form)))
@@ -241,8 +241,11 @@ static void addTMAForm(simt::KernelOp general) {
               "multiplies these without the tensor cores, as both have become floats; cast them to "
               "one 16-bit type",
               mma.getLoc());
-  if (llvm::none_of(products, usesTensorCores))
+  if (llvm::none_of(products, usesTensorCores)) {
+    if (asksForStreaming(general))
+      noteUnsplit(general, "stream-K needs the form with TMA; name a number of blocks");
     return;
+  }
   auto dense = dyn_cast_or_null<simt::KernelOp>(general->getPrevNode());
   Trial best;
   if (!dense || dense.getFormOf() != general.getSymName())

@@ -6,6 +6,11 @@
 
 namespace kernelc::tile {
 
+inline bool asksForStreaming(simt::KernelOp kernel) {
+  const mlir::IntegerAttr blocks = getMark<SplitMark>(kernel);
+  return blocks && blocks.getInt() == 0;
+}
+
 /// Gives the loop of a form with TMA a `tile.share`, or else says why it cannot have one.
 llvm::StringRef prepareStreaming(simt::KernelOp form);
 
