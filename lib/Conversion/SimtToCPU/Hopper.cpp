@@ -44,12 +44,14 @@ Value CPULowering::getWorkspace() {
 
 void CPULowering::raiseFlag(Operation *op, Value flag, Value) {
   gather(op, {});
+  reportHandOver(op, flag, /*releases=*/true);
   call("kc_cpu_raise_flag", nullptr, {getThread(), flag});
 }
 
 void CPULowering::takeFlag(Operation *op, Value flag, Value) {
   call("kc_cpu_take_flag", nullptr, {getThread(), flag});
   gather(op, {});
+  reportHandOver(op, flag, /*releases=*/false);
 }
 
 void CPULowering::lowerWarpgroupMma(simt::WarpgroupMmaOp op) {

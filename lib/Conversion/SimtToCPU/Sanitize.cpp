@@ -27,6 +27,16 @@ void CPULowering::reportAccess(Operation *op, Value buffer, Value address, int64
   call("kc_cpu_sanitize_access", nullptr, arguments);
 }
 
+void CPULowering::reportHandOver(Operation *op, Value flag, bool releases) {
+  if (!kernel.getSanitized())
+    return;
+  call("kc_cpu_sanitize_barrier", nullptr, {getThread(), constant(kc::abi::warp_size, 32)});
+  const uint32_t flags = releases ? touch::writes | touch::releases : touch::reads | touch::acquires;
+  SmallVector<Value> arguments{getThread(), getSite(op), getString("the workspace"), flag, constant(sizeof(uint64_t), 32), constant(flags | touch::atomic, 32)};
+  arguments.append(kc::abi::max_rank, constant(-1));
+  call("kc_cpu_sanitize_access", nullptr, arguments);
+}
+
 static uint32_t describeOrder(LLVM::AtomicOrdering ordering, simt::Scope scope) {
   using enum LLVM::AtomicOrdering;
   return (llvm::is_contained({acquire, acq_rel, seq_cst}, ordering) ? touch::acquires : 0) |

@@ -1,6 +1,7 @@
 #include "Prefetch.h"
 
 #include "kernelc/Analysis/Dependence.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 
 using namespace mlir;
@@ -78,6 +79,10 @@ void prefetchFirstBoxes(KernelOp form, AwaitEarlierOp wait) {
         load.getMulticast() ? 0 : countBytes(prefetch);
   }
   eraseAllBut(needs, ahead.getThenRegion());
+  ahead.walk([](ub::PoisonOp poison) {
+    if (poison.use_empty())
+      poison.erase();
+  });
 
   // Together, the multiprocessors then fill about half of the cache.
   const int64_t mostBytes = int64_t{192} * 1024 / form.getMinBlocks().value_or(1);
