@@ -21,6 +21,7 @@ using kc::Index, kc::Slice, kc::TileOut;
 
 // Before its wait, a narrow product only brings its first tiles into the cache.
 // CHECK-LABEL: .entry _Z7project{{.*}}$tma
+// CHECK: mbarrier.init
 // CHECK-NOT: cp.async.bulk.tensor
 // CHECK: cp.async.bulk.prefetch.tensor
 // CHECK-NOT: cp.async.bulk.tensor
@@ -28,7 +29,7 @@ using kc::Index, kc::Slice, kc::TileOut;
 [[kc::tile_kernel]] void project(TileOut<float, 16, 64> y, Slice<kc::f16, 2> x, Slice<kc::f16, 2> w) {
   kc::Tile<float, 16, 64> sum;
   for (Index k = 0; k < kc::ceil_div(x.extent(1), 64); ++k)
-    sum = kc::mma(kc::load<16, 64>(x, 0, k), kc::transpose(kc::load<64, 64>(w, y.index(1), k)), sum);
+    sum = kc::mma(kc::load<16, 64>(x, y.index(0), k), kc::transpose(kc::load<64, 64>(w, y.index(1), k)), sum);
   y.store(sum);
 }
 

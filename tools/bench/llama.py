@@ -67,12 +67,10 @@ def step_in_pytorch(model: Any, token: Tensor, position: Tensor) -> Tensor:  # n
         qkv = functional.linear(normalise(x, norm), to_qkv).view(-1, SIZE)
         q, k, v = qkv.split([HEADS, KEY_HEADS, KEY_HEADS])
         keys[0, position], values[0, position] = rotate(k)[None], v[None]
-        mixed = functional.scaled_dot_product_attention(
-            rotate(q).view(1, KEY_HEADS, -1, SIZE),
-            keys.transpose(1, 2),
-            values.transpose(1, 2),
-            visible[None, None, None],
-        )
+        # The compiler fuses these into less than a library's attention takes for one query.
+        scores = (rotate(q).view(KEY_HEADS, -1, 1, SIZE).float() * keys.permute(2, 0, 1, 3)).sum(-1)
+        weights = (scores * SIZE**-0.5).masked_fill(~visible, -torch.inf).softmax(-1)
+        mixed = (weights[..., None] * values.permute(2, 0, 1, 3)).sum(-2).bfloat16()
         x = x + functional.linear(mixed.reshape(1, WIDTH), to_out)
         gate, up = functional.linear(normalise(x, second_norm), gate_and_up).chunk(2, -1)
         x = x + functional.linear(functional.silu(gate) * up, down)

@@ -20,16 +20,16 @@ static bool waitsForMemory(KernelOp form) {
               .wasInterrupted();
 }
 
-/// Whether the place of `load`, and whether it runs, are known without reading any slice.
-static bool isPredictable(TensorLoadOp load) {
+/// Whether the place of `load`, and whether it runs, are known without reading any slice. The
+/// prefetches pass no check, so in a form that has one they cannot divide by what might be zero.
+static bool isPredictable(TensorLoadOp load, bool hasChecks) {
   DependenceClosure needs;
   needs.add(load->getParentOp());
   for (const Value coordinate : load.getStart())
     needs.add(coordinate);
-  return load->getParentOfType<scf::ForOp>() && llvm::all_of(needs.getOps(), [](Operation *op) {
-           return isa<scf::ForOp, scf::IfOp, scf::YieldOp, BufferOpInterface, ElectOp, ShuffleOp>(
-                      op) ||
-                  canSpeculate(op) || readsFixedParam(op);
+  return load->getParentOfType<scf::ForOp>() && llvm::all_of(needs.getOps(), [&](Operation *op) {
+           return isa<scf::ForOp, scf::IfOp, scf::YieldOp, BufferOpInterface, ElectOp, ShuffleOp>(op) ||
+                  canSpeculate(op) || readsFixedParam(op) || (!hasChecks && isMemoryEffectFree(op));
          });
 }
 
@@ -49,9 +49,10 @@ static void limitIterations(scf::ForOp loop, int64_t most) {
 }
 
 void prefetchFirstBoxes(KernelOp form, AwaitEarlierOp wait) {
+  const bool hasChecks = form.walk([](CheckOp) { return WalkResult::interrupt(); }).wasInterrupted();
   SmallVector<TensorLoadOp> loads;
   form.walk([&](TensorLoadOp load) {
-    if (isPredictable(load))
+    if (isPredictable(load, hasChecks))
       loads.push_back(load);
   });
   if (loads.empty() || !waitsForMemory(form))

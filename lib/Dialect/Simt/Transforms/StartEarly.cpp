@@ -16,7 +16,7 @@ namespace kernelc::simt {
 /// Whether `op`, without its regions, is sure to concern only this launch. A check is not: its
 /// failure would end the earlier launches too, and hide theirs.
 static bool staysInLaunch(Operation *op) {
-  if (isa<ExtentOp, BufferOpInterface, BarrierOp, scf::IfOp, scf::YieldOp>(op))
+  if (isa<ExtentOp, BufferOpInterface, BarrierOp, ShuffleOp, scf::IfOp, scf::YieldOp>(op))
     return true;
   const bool hasSlices = llvm::any_of(op->getOperandTypes(), [](Type type) {
     auto buffer = dyn_cast<BufferType>(type);
