@@ -57,8 +57,7 @@ KernelResources::KernelResources(simt::KernelOp kernel) {
       record = RecordLayout(send.getSums().getTypes());
     } else if (auto load = dyn_cast<simt::TensorLoadOp>(op)) {
       addTensorMap(load, nullptr);
-    } else if (auto prefetch = dyn_cast<simt::TensorPrefetchOp>(op)) {
-      addTensorMap(prefetch, nullptr);
+
     } else if (auto store = dyn_cast<simt::TensorStoreOp>(op)) {
       addTensorMap(store, store.getAdds().value_or(nullptr));
     }

@@ -84,7 +84,8 @@ template <const auto &Tiles, class T> static void test_every_tile(double toleran
     const Index m = Tile.rows + 8, n = Tile.columns + 8, k = Tile.step_bytes + 8;
     const auto a = random_tensor<T>(-1, 1, 1, m, k), b = random_tensor<T>(-1, 1, 1, k, n);
     auto c = poisoned<T>(1, m, n);
-    kc::detail::launch_product<Tile, false, false>(stream(), 2, c, a.view(), b.view(), kc::detail::Unchanged());
+    kc::detail::launch_product<Tile, false, false>(stream(), 2, c, a.view(), b.view(),
+                                                   kc::detail::Unchanged());
     test::check_near(numbers(c), multiply(a, b), tolerance);
   };
   [&]<int... I>(std::integer_sequence<int, I...>) {

@@ -53,7 +53,8 @@ template <class T = bf16> static void test_4bit(Index m, Index n, Index k) {
     const double weight = (digit - 8) * factors[i / 128 * n + j];
     return m <= 16 && kc::detail::shares_loops(stream()) ? weight : static_cast<double>(T(weight));
   });
-  check_output<T>(m, n, product(a, b), 1e-2, [&](auto &c) { kc::kernels::gemm_4bit(stream(), c, a, words, scales); });
+  check_output<T>(m, n, product(a, b), 1e-2,
+                  [&](auto &c) { kc::kernels::gemm_4bit(stream(), c, a, words, scales); });
 }
 
 int main() {

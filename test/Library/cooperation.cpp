@@ -71,7 +71,8 @@ static void check_hopper(kc::Stream &stream) {
     done.publish(tile, true);
 }
 
-[[kc::kernel, kc::block(32)]] void relay(kc::Slice<int> x, kc::ZeroedSlice<int> tickets, kc::OnceSlice<int> sums) {
+[[kc::kernel, kc::block(32)]] void relay(kc::Slice<int> x, kc::ZeroedSlice<int> tickets,
+                                         kc::OnceSlice<int> sums) {
   if (kc::thread_idx().x != 0)
     return;
   const Index turn = tickets[0].fetch_add(1);

@@ -19,17 +19,18 @@ using kc::Index, kc::Slice, kc::TileOut;
   y.store(values);
 }
 
-// Before its wait, a narrow product only brings its first tiles into the cache.
+// A form with TMA sets up its barriers first.
 // CHECK-LABEL: .entry _Z7project{{.*}}$tma
+// CHECK-NOT: cp.async.bulk.tensor
 // CHECK: mbarrier.init
 // CHECK-NOT: cp.async.bulk.tensor
-// CHECK: cp.async.bulk.prefetch.tensor
-// CHECK-NOT: cp.async.bulk.tensor
 // CHECK: griddepcontrol.wait
-[[kc::tile_kernel]] void project(TileOut<float, 16, 64> y, Slice<kc::f16, 2> x, Slice<kc::f16, 2> w) {
+[[kc::tile_kernel]] void project(TileOut<float, 16, 64> y, Slice<kc::f16, 2> x,
+                                 Slice<kc::f16, 2> w) {
   kc::Tile<float, 16, 64> sum;
   for (Index k = 0; k < kc::ceil_div(x.extent(1), 64); ++k)
-    sum = kc::mma(kc::load<16, 64>(x, y.index(0), k), kc::transpose(kc::load<64, 64>(w, y.index(1), k)), sum);
+    sum = kc::mma(kc::load<16, 64>(x, y.index(0), k),
+                  kc::transpose(kc::load<64, 64>(w, y.index(1), k)), sum);
   y.store(sum);
 }
 
@@ -65,7 +66,7 @@ static void check_chain(kc::Stream &stream, int rounds, bool in_graph) {
   test::check_equal(stream.download(x), std::vector(1024, want + 1));
 }
 
-static void check_prefetched(kc::Stream &stream, int rounds) {
+static void check_product(kc::Stream &stream, int rounds) {
   auto w = stream.zeros<kc::f16>(128, 256);
   auto y = stream.zeros<float>(16, 128);
   for (const float value : {1.0F, 2.0F, 3.0F}) {
@@ -80,6 +81,6 @@ int main() {
   const int rounds = stream.device().is_gpu() ? 20'000 : 3;
   for (const bool in_graph : {false, true})
     check_chain(stream, rounds, in_graph);
-  check_prefetched(stream, rounds);
+  check_product(stream, rounds);
   return test::finish();
 }

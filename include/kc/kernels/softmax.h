@@ -114,7 +114,8 @@ void softmax(Stream &stream, Out &&out, const X &x) {
     return;
 
   if (detail::with_cluster_tile<T>(stream, columns, [&]<int Width, int Blocks> {
-        stream.launch<detail::softmax_in_cluster<T, Width, Blocks>>(kc::partition<1, Width>(to), from);
+        stream.launch<detail::softmax_in_cluster<T, Width, Blocks>>(kc::partition<1, Width>(to),
+                                                                    from);
       }))
     return;
 

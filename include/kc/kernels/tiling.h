@@ -75,9 +75,10 @@ inline bool shares_loops(const Stream &stream) {
   return !stream.device().is_gpu() || stream.device().properties().arch >= 90;
 }
 
-/// Calls `launch.operator()<Width, Blocks>()` with a tile that holds a row in a cluster, if there is
-/// one and the device can run it.
-template <class T, class Launch> bool with_cluster_tile(const Stream &stream, Index columns, Launch launch) {
+/// Calls `launch.operator()<Width, Blocks>()` with a tile that holds a row in a cluster, if there
+/// is one and the device can run it.
+template <class T, class Launch>
+bool with_cluster_tile(const Stream &stream, Index columns, Launch launch) {
   constexpr int widest = widest_row<T>;
   if (columns > Index{4} * widest || !shares_loops(stream))
     return false;

@@ -28,7 +28,8 @@ private:
   mlir::LogicalResult lowerTargetOp(mlir::Operation *op) override;
   mlir::LogicalResult lowerLibraryOp(mlir::Operation *op) override;
   void instrument(mlir::Operation *op) override;
-  /// In a sanitized kernel, reports that a warp releases or acquires through a flag of the workspace.
+  /// In a sanitized kernel, reports that a warp releases or acquires through a flag of the
+  /// workspace.
   void reportHandOver(mlir::Operation *op, mlir::Value flag, bool releases);
   /// In a sanitized kernel, reports that `op` touches `bytes` at `address` in `buffer`. `flags` are
   /// from `kc::abi::touch`. An op that is more than one plain access calls this as it is lowered.

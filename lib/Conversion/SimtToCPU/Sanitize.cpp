@@ -31,8 +31,14 @@ void CPULowering::reportHandOver(Operation *op, Value flag, bool releases) {
   if (!kernel.getSanitized())
     return;
   call("kc_cpu_sanitize_barrier", nullptr, {getThread(), constant(kc::abi::warp_size, 32)});
-  const uint32_t flags = releases ? touch::writes | touch::releases : touch::reads | touch::acquires;
-  SmallVector<Value> arguments{getThread(), getSite(op), getString("the workspace"), flag, constant(sizeof(uint64_t), 32), constant(flags | touch::atomic, 32)};
+  const uint32_t flags =
+      releases ? touch::writes | touch::releases : touch::reads | touch::acquires;
+  SmallVector<Value> arguments{getThread(),
+                               getSite(op),
+                               getString("the workspace"),
+                               flag,
+                               constant(sizeof(uint64_t), 32),
+                               constant(flags | touch::atomic, 32)};
   arguments.append(kc::abi::max_rank, constant(-1));
   call("kc_cpu_sanitize_access", nullptr, arguments);
 }

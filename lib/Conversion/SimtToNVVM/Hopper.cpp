@@ -170,18 +170,11 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
         SmallVector<Value> operands = getCopyOperands(load);
         const size_t rank = load.getStart().size();
         operands.push_back(getSharedAddress(load.getBarriers(), load.getBarrier()));
+
         emit(formatv("cp.async.bulk.tensor.{0}d.shared::cluster.global.mbarrier::complete_tx::bytes"
                      "{1} [$0], [$1, {2}], [${3}]{4};",
                      rank, load.getMulticast() ? ".multicast::cluster" : "", listOperands(2, rank),
                      2 + rank, load.getMulticast() ? ", 3" : ""),
-             operands);
-      })
-      .Case([&](simt::TensorPrefetchOp prefetch) {
-        SmallVector<Value> operands{getTensorMap(op)};
-        llvm::append_range(operands, llvm::reverse(prefetch.getStart()));
-        const size_t rank = prefetch.getStart().size();
-        emit(formatv("cp.async.bulk.prefetch.tensor.{0}d.L2.global [$0, {1}];", rank,
-                     listOperands(1, rank)),
              operands);
       })
       .Case([&](simt::TensorStoreOp store) {

@@ -115,7 +115,8 @@ void TileLowering::lowerJoinBlocks(JoinBlocksOp join) {
     totals = foldInTurn(readFrom(constant(0)));
   }
   // Until another barrier, a block may neither come here again nor end. The next join has one.
-  if (llvm::none_of(llvm::make_range(std::next(join->getIterator()), join->getBlock()->end()), llvm::IsaPred<JoinBlocksOp>))
+  if (llvm::none_of(llvm::make_range(std::next(join->getIterator()), join->getBlock()->end()),
+                    llvm::IsaPred<JoinBlocksOp>))
     simt::BarrierOp::create(builder, simt::CollectiveScope::cluster);
   for (auto [number, result] : llvm::enumerate(join.getResults()))
     define(result, {layout, Values(ArrayRef(totals).slice(number * each, each))});

@@ -354,12 +354,3 @@ simt.kernel @k {
   %x = simt.remote_load %own[%i] of %t : !simt.buffer<local, 64> -> f32
   simt.return
 }
-
-// -----
-simt.kernel @k attributes {param_sizes = array<i32: 32>, param_alignments = array<i32: 8>} {
-  %a = simt.slice "a" number 0 at 0 + 0 dense aligned align 4 : !simt.buffer<input, ? of 4>
-  %t = simt.thread_id x
-  // expected-error @+1 {{expected rows of 16, 32, 64 or 128 bytes, but got 12}}
-  simt.tensor_prefetch %a[%t] [3] : !simt.buffer<input, ? of 4>
-  simt.return
-}

@@ -68,7 +68,7 @@ MemoryRanges BulkCopyOp::getRanges() {
   return ranges;
 }
 
-template <typename Op> static LogicalResult verifyBox(Op op) {
+template <typename Op> static LogicalResult verifyTensorCopy(Op op) {
   auto slice = op.getSlice().template getDefiningOp<SliceOp>();
   if (!slice || !slice.getDense() || !slice.getAligned())
     return op.emitOpError("expected a dense and aligned slice, but got one that is not both");
@@ -84,7 +84,7 @@ template <typename Op> static LogicalResult verifyBox(Op op) {
     if (extent < 1 || extent > maxBoxExtent)
       return op.emitOpError("expected a box with extents from 1 to ")
              << maxBoxExtent << ", but got " << extent;
-  return success();
+  return verifySharedBytes(op, op.getBuffer());
 }
 
 /// The box in the slice, and then its copy in shared memory.
@@ -97,7 +97,7 @@ template <typename Op> static MemoryRanges getCopiedRanges(Op op) {
 }
 
 LogicalResult TensorLoadOp::verify() {
-  return success(succeeded(verifyBox(*this)) && succeeded(verifySharedBytes(*this, getBuffer())) &&
+  return success(succeeded(verifyTensorCopy(*this)) &&
                  succeeded(verifySharedBytes(*this, getBarriers())));
 }
 
@@ -110,11 +110,7 @@ MemoryRanges TensorLoadOp::getRanges() {
   return ranges;
 }
 
-LogicalResult TensorPrefetchOp::verify() { return verifyBox(*this); }
-
-LogicalResult TensorStoreOp::verify() {
-  return success(succeeded(verifyBox(*this)) && succeeded(verifySharedBytes(*this, getBuffer())));
-}
+LogicalResult TensorStoreOp::verify() { return verifyTensorCopy(*this); }
 
 MemoryRanges TensorStoreOp::getRanges() {
   MemoryRanges ranges = getCopiedRanges(*this);

@@ -48,9 +48,8 @@ Capability getNeededCapabilities(Operation *op) {
   if (isa<ClusterSizeOp, RemoteLoadOp>(op) || isBarrier(op, CollectiveScope::cluster))
     return Capability::clusters;
   // `stmatrix` and `elect` came with the TMA unit, and serve only it.
-  if (isa<MBarrierInitOp, MBarrierArriveOp, MBarrierWaitOp, TensorLoadOp, TensorPrefetchOp,
-          TensorStoreOp, TensorWaitOp, BulkCopyOp, AsyncArriveOp, ProxyFenceOp, StoreMatrixOp,
-          ElectOp>(op))
+  if (isa<MBarrierInitOp, MBarrierArriveOp, MBarrierWaitOp, TensorLoadOp, TensorStoreOp,
+          TensorWaitOp, BulkCopyOp, AsyncArriveOp, ProxyFenceOp, StoreMatrixOp, ElectOp>(op))
     return Capability::tma;
   return Capability::none;
 }

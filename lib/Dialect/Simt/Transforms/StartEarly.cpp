@@ -1,4 +1,4 @@
-#include "Prefetch.h"
+
 
 #include "kc/abi.h"
 
@@ -46,14 +46,11 @@ static void startEarly(KernelOp form) {
         .wasInterrupted();
   });
   ImplicitLocOpBuilder builder(form.getLoc(), &*first);
-  auto wait = AwaitEarlierOp::create(builder);
-  builder.setInsertionPoint(wait);
-  auto ifSmall = [&](Operation *op) {
-    op->moveBefore(scf::IfOp::create(builder, isSmallGrid(builder)).thenYield());
-  };
-  ifSmall(AdmitNextOp::create(builder));
-  prefetchFirstBoxes(form, wait);
-  ifSmall(wait);
+  builder.setInsertionPointToStart(scf::IfOp::create(builder, isSmallGrid(builder)).thenBlock());
+  AwaitEarlierOp::create(builder);
+  // Any sooner, and the blocks of many later launches crowd onto the first multiprocessors to fall
+  // idle.
+  AdmitNextOp::create(builder);
 }
 
 namespace {

@@ -144,20 +144,6 @@ def Simt_TensorStoreOp : Simt_TensorCopyOp<"tensor_store",
   }];
 }
 
-def Simt_TensorPrefetchOp : Simt_OrderedOp<"tensor_prefetch"> {
-  let summary = "has the TMA unit bring a box of a slice into the L2 cache";
-  let description = [{
-    Only a hint: no result depends on it.
-
-    ```mlir
-    simt.tensor_prefetch %a[%row, %column] [128, 64] : !simt.buffer<input, ?x? of 2>
-    ```
-  }];
-  let arguments = (ins Simt_Buffer:$slice, Variadic<I32>:$start, DenseI32ArrayAttr:$box);
-  let assemblyFormat = "$slice `[` $start `]` $box attr-dict `:` qualified(type($slice))";
-  let hasVerifier = 1;
-}
-
 def Simt_TensorWaitOp : Simt_OrderedOp<"tensor_wait"> {
   let summary = "waits until all but this thread's latest `pending` groups of stores have been read";
   let description = [{

@@ -216,15 +216,13 @@ def SpecializeSlicesPass : Simt_ModulePass<"specialize-slices"> {
 }
 
 def StartEarlyPass : Simt_ModulePass<"start-early"> {
-  let summary = "Lets each kernel start while the launches before it still run";
+  let summary = "Lets each tile kernel start while the launch before it still runs";
   let description = [{
-    Every thread waits for them before it first touches a slice or can fail, and at the latest before
-    it ends. So a launch that is complete implies that all earlier ones are. A kernel with inline PTX or a
-    barrier for the grid stays as it is. Before the wait, a loop of narrow products prefetches its
-    first boxes.
+    In a small grid, every thread waits for that launch before it first touches a slice or can fail, and at the
+    latest before it ends. So a launch that is complete implies that all earlier ones are.
 
     ```
-    mbarrier_init; load a[i]   =>   mbarrier_init; await_earlier; if (small grid) admit_next; load a[i]
+    mbarrier_init; load a[i]   =>   mbarrier_init; if (small grid) { await_earlier; admit_next }; load a[i]
     ```
   }];
 }
