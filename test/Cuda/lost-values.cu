@@ -137,3 +137,9 @@ void run_stubs(int *x) {
   traps_late<<<1, lanes>>>(x);
   sure_stub<16><<<1, 16>>>(x);
 }
+
+// A lost width of a block is ordinarily that of a warp.
+#define BY_ROW if (threadIdx.y == 0) x[T] = __shfl_xor_sync(~0u, x[T], 1)
+__global__ void lost_width(int *x) { BY_ROW; }                                                 // unproved
+__global__ void half_width(int *x) { BY_ROW; }                                                 // divergent
+void run_widths(int *x) { lost_width<<<1, dim3(ask(), 4)>>>(x), half_width<<<1, dim3(16, 4)>>>(x); }

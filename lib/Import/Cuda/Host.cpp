@@ -16,7 +16,8 @@ using namespace llvm;
 namespace kernelc::cuda {
 namespace {
 
-constexpr unsigned maxHelperSize = 400, maxFunctionSize = 50'000, maxRounds = 8;
+constexpr unsigned maxHelperSize = 400, maxSpareSize = 2000, maxFunctionSize = 50'000,
+                   maxRounds = 8;
 constexpr StringLiteral registrarName = "__cuda_register_globals";
 
 class HostCode {
@@ -33,7 +34,7 @@ private:
   bool isWorthInlining(CallBase &call);
   bool repeatsLaunches(Function &function) const;
   void flatten(Function &function);
-  CallBase *findConfiguration(CallBase &launch);
+  CallBase *findConfiguration(CallBase &launch, const DominatorTree &dominators);
   bool isNeverCalled(Function &function) const;
   bool leavesFile(Function &stub) const;
   bool launchesUnknownKernel(bool countsOtherFiles) const;
@@ -425,11 +426,9 @@ void HostCode::flatten(Function &function) {
 static bool isOpen(CallBase &launch) { return import::getConstantArgument(launch, 0) == 0; }
 
 /// The arguments of a launch may hold whole launches themselves.
-CallBase *HostCode::findConfiguration(CallBase &launch) {
-
+CallBase *HostCode::findConfiguration(CallBase &launch, const DominatorTree &dominators) {
   if (!isOpen(launch))
     return &launch;
-  const DominatorTree dominators(*launch.getFunction());
   unsigned open = 1;
   for (const DomTreeNode *node = dominators.getNode(launch.getParent()); node;
        node = node->getIDom()) {
@@ -553,7 +552,11 @@ std::vector<LaunchSite> HostCode::run() {
       if (!superseded.contains(function) && isNeverCalled(*function))
         again = superseded.insert(function).second;
     }
-  const auto defined = filter_to_vector(launchers, std::not_fn(&Function::isDeclaration));
+  // A large function whose calls were all inlined is not worth refining once more.
+  const auto defined = filter_to_vector(launchers, [&](Function *function) {
+    return !function->isDeclaration() &&
+           (!superseded.contains(function) || function->getInstructionCount() <= maxSpareSize);
+  });
   for (Function *launcher : defined)
     for (Function *setter : findSetters(*launcher))
       flatten(*setter);
@@ -573,11 +576,16 @@ std::vector<LaunchSite> HostCode::run() {
     if (!isNeverCalled(*stub) &&
         ((staticStubs.contains(stub) ? mayLaunchStatic : mayLaunchAny) || leavesFile(*stub)))
       sites.push_back({kernel, nullptr, nullptr, false, leavesFile(*stub)});
-  for (Function &function : host)
+  for (Function &function : host) {
+    if (function.isDeclaration() || stubs.contains(&function))
+      continue;
+    const DominatorTree dominators(function);
     for (Instruction &instruction : instructions(function))
-      if (auto *call = dyn_cast<CallBase>(&instruction); call && !stubs.contains(&function))
+      if (auto *call = dyn_cast<CallBase>(&instruction))
         if (Kernel *kernel = launchMarkers.lookup(call->getCalledFunction()))
-          sites.push_back({kernel, call, findConfiguration(*call), superseded.contains(&function)});
+          sites.push_back(
+              {kernel, call, findConfiguration(*call, dominators), superseded.contains(&function)});
+  }
   return sites;
 }
 

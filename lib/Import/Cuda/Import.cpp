@@ -124,20 +124,22 @@ static Instruction *findSureTrap(const import::Importer &importer, Function &ker
                  : nullptr;
     const bool isPrivate = isa<StoreInst>(instruction) &&
                            isa<AllocaInst>(getUnderlyingObject(instruction.getOperand(1)));
-    const StringRef callee = call ? call->getCalledOperand()->getName() : "";
-    if (instruction.mayWriteToMemory() && !isPrivate && callee != "vprintf" &&
-        callee != import::keepName && !instruction.isLifetimeStartOrEnd())
+    const bool isHarmless =
+        call && (is_contained<std::initializer_list<StringRef>>(
+                     {"vprintf", import::keepName}, call->getCalledOperand()->getName()) ||
+                 (call->isInlineAsm() && call->arg_empty()) || call->isLifetimeStartOrEnd());
+    if (instruction.mayWriteToMemory() && !isPrivate && !isHarmless)
       return nullptr;
   }
   return nullptr;
 }
 
 /// Templates often have instances that only trap, and that the host picks for no GPU of this kind.
-/// Such a kernel cannot race. Its launch stays a fault unless a lost value may rule that out.
+/// Such a kernel cannot race. A launch of it stays a fault unless a lost value may rule that out.
 static void excuseStub(const Subject &subject) {
   Function &kernel = *subject.kernel.function;
   Instruction *trap = findSureTrap(subject.importer, kernel);
-  if (!trap || (subject.launch.lost.empty() &&
+  if (!trap || (subject.launch.place.line != 0 && subject.launch.lost.empty() &&
                 all_of(subject.launch.unknowns.fields,
                        [](const Field &unknown) { return unknown.lost.empty(); })))
     return;

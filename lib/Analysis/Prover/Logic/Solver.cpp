@@ -54,7 +54,7 @@ Answer Solver::ask(Term formula, Term premises, unsigned rounds) {
       answer = Answer::Impossible;
     else if (refinement.isExhausted && premises == getBackground())
       tooHard.insert(formula);
-    if (answer == Answer::Possible && rounds > 0)
+    if (answer == Answer::Possible && premises == getBackground())
       firstSolutions.emplace(formula, std::move(refinement.solution));
   }
   spare = std::max<int64_t>(spare + allowance - (before - terms.budget.getAvailable()), 0);
@@ -150,15 +150,16 @@ Finding Solver::decideByExponents(Term formula) {
 std::optional<Valuation> Solver::findWitness(Term formula) {
   if (const auto known = solutions.find(formula); known != solutions.end())
     return known->second;
+  const auto found = firstSolutions.find(formula);
+  std::optional<Valuation> unshrunk =
+      found == firstSolutions.end() ? std::nullopt : std::optional(found->second);
   if (terms.budget.isSpent())
-    return std::nullopt;
+    return unshrunk;
   const Budget::Share share(terms.budget, questionLimit);
   LinearProblem problem(terms, getZ3(), choose(formula), terms.all({formula, getBackground()}));
   Refinement refinement(terms, problem);
-  if (!refinement.search({}, maxRounds)) {
-    const auto known = firstSolutions.find(formula);
-    return known == firstSolutions.end() ? std::nullopt : std::optional(known->second);
-  }
+  if (!refinement.search({}, maxRounds))
+    return unshrunk;
   refinement.shrinkSolution();
   return std::move(refinement.solution);
 }

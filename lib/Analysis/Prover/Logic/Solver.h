@@ -54,7 +54,7 @@ private:
   llvm::DenseMap<Term, Answer> quickAnswers, answers;
   /// Those of the solver for bit-vectors.
   std::map<Term, Valuation> solutions;
-  /// Those that `decide` has found. They are not small, but a second search may find none.
+  /// Those that answered a question. They are not small, but a second search may find none.
   std::map<Term, Valuation> firstSolutions;
   int bitQuestionsLeft = 6;
   /// The formulas on which the first procedure has run out of work.

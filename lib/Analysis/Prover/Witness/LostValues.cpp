@@ -1,5 +1,7 @@
 #include "Witness/LostValues.h"
 
+#include "kc/abi.h"
+
 namespace kernelc::prover {
 
 static SmallVector<Term> findParams(ArrayRef<Term> roots, bool mustBeLost) {
@@ -18,7 +20,8 @@ static bool isBoundedByLost(Term counter, Term failure) {
 }
 
 /// The lost values, unless `failure` is also possible in an ordinary launch: the kernel's sizes are
-/// large, and what only shapes the launch is as small as it can be.
+/// large, a kernel with warp collectives has rows of whole warps, and what only shapes the launch
+/// is as small as it can be.
 static SmallVector<Term> findNeededValues(Inquiry &inquiry, Term failure, Term reach) {
   Terms &terms = inquiry.terms;
   Solver &solver = inquiry.solver;
@@ -27,14 +30,18 @@ static SmallVector<Term> findNeededValues(Inquiry &inquiry, Term failure, Term r
     return {};
   constexpr int64_t largeSize = 1024, largeExponent = 16;
   SmallVector<Term> wishes{reach};
-  for (const Term value : findParams(failure, /*mustBeLost=*/true)) {
-    for (const int64_t least : {largeSize, largeExponent}) {
-      wishes.push_back(terms.le(terms.number(least), value));
-      if (solver.decide(terms.all(wishes)) == Answer::Possible)
-        break;
-      wishes.pop_back();
-    }
-  }
+  auto wish = [&](Term condition) {
+    wishes.push_back(condition);
+    if (solver.decide(terms.all(wishes)) == Answer::Possible)
+      return true;
+    wishes.pop_back();
+    return false;
+  };
+  if (inquiry.launch.hasWholeWarps)
+    wish(terms.isZero(terms.mod(inquiry.launch.blockSize[0], terms.number(kc::abi::warp_size))));
+  for (const Term value : findParams(failure, /*mustBeLost=*/true))
+    if (!wish(terms.le(terms.number(largeSize), value)))
+      wish(terms.le(terms.number(largeExponent), value));
   std::optional<Valuation> ordinary = solver.findWitness(terms.all(wishes));
   if (!ordinary)
     return lost;
