@@ -48,6 +48,7 @@ inline constexpr ProductTile tensor_core_tiles[] = {
     {208, 128, 128, layouts::plain_a, 526, 2259, 5748},
     {128, 192, 128, layouts::all, 481, 1077, 6179},
     {128, 256, 128, layouts::plain_a, 625, 1462, 5960},
+    {8, 64, 256, layouts::plain_a, 91, 312, 6700, Sharing::cluster, 4},
     {16, 64, 256, layouts::plain_a | layouts::tt, 143, 352, 6984, Sharing::cluster, 4},
     {64, 64, 256, layouts::plain_a, 212, 2960, 4272, Sharing::cluster, 2},
     {64, 256, 128, layouts::plain_a, 354, 943, 7406, Sharing::stream},
