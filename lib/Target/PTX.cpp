@@ -148,6 +148,8 @@ Error PTXTarget::optimize(Module &module, StringRef libdevice) {
   tuning.SLPVectorization = true; // Pairs up 16-bit arithmetic.
   PassBuilder builder(machine.get(), tuning);
   chooseUnrollCounts(builder);
+  rotateWideLoopsFirst(builder);
+
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager components;
@@ -158,7 +160,9 @@ Error PTXTarget::optimize(Module &module, StringRef libdevice) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
   builder.buildPerModuleDefaultPipeline(OptimizationLevel::O3).run(module, modules);
+  rebaseMasks(module);
   keepEndlessLoops(module);
+
   keepLoadsBehindWaits(module);
   return Error::success();
 }

@@ -1,5 +1,6 @@
 // Loops whose rounds are interleaved visit the same elements, in the same order.
 // RUN: %run %s
+// RUN: %kernelc build --emit=ptx -I%inputs %s -o - | FileCheck %s
 #include "check.h"
 
 #include <limits>
@@ -31,6 +32,19 @@ template <class L>
 [[kc::kernel, kc::block(1)]] void gather(kc::Slice<int> at, kc::DisjointSlice<int> sum) {
   for (Index i = 0; i < at.size(); ++i)
     sum[kc::index_1d()] += at[at[i]];
+}
+
+// Rows of different lengths take two rounds at a time, then one.
+// CHECK-LABEL: .entry sum_row$dense
+// CHECK-COUNT-3: fma.rn.f32
+// CHECK-NOT: fma.rn.f32
+// CHECK: .entry
+extern "C" [[kc::kernel, kc::block(32)]] void
+sum_row(kc::Slice<int> ends, kc::Slice<int> at, kc::Slice<float> x, kc::DisjointSlice<float> sums) {
+  float sum = 0;
+  for (int i = ends[kc::index_1d()], end = ends[kc::index_1d() + 1]; i < end; i += 8)
+    sum += x[i] * x[at[i]];
+  sums[kc::index_1d()] = sum;
 }
 
 template <class Counter, class End> void test_loops(kc::Stream &stream) {

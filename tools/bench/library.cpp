@@ -14,14 +14,19 @@ static void multiply(Buffer c, Buffer a, Buffer b, bool transposed_a, bool trans
   kc::kernels::gemm(stream(), tensor<T, 3>(c), operand(a, transposed_a), operand(b, transposed_b));
 }
 
-extern "C" void gemm(Buffer c, Buffer a, Buffer b, std::int64_t transposed_a,
-                     std::int64_t transposed_b) {
+extern "C" void gemm_bfloat16(Buffer c, Buffer a, Buffer b, std::int64_t transposed_a,
+                              std::int64_t transposed_b) {
   multiply<bf16>(c, a, b, transposed_a != 0, transposed_b != 0);
 }
 
-extern "C" void gemm_float(Buffer c, Buffer a, Buffer b, std::int64_t transposed_a,
-                           std::int64_t transposed_b) {
+extern "C" void gemm_float32(Buffer c, Buffer a, Buffer b, std::int64_t transposed_a,
+                             std::int64_t transposed_b) {
   multiply<float>(c, a, b, transposed_a != 0, transposed_b != 0);
+}
+
+extern "C" void gemm_float64(Buffer c, Buffer a, Buffer b, std::int64_t transposed_a,
+                             std::int64_t transposed_b) {
+  multiply<double>(c, a, b, transposed_a != 0, transposed_b != 0);
 }
 
 extern "C" void attention(Buffer out, Buffer q, Buffer k, Buffer v, std::int64_t causal) {

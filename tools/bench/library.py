@@ -43,7 +43,7 @@ def relative_speed(problem: object, ours: Contender, peers: list[Contender]) -> 
 
 def gemm(rng: random.Random, dtype: torch.dtype = torch.bfloat16) -> float:
     batch, m, n, k, layout = problem = shapes.draw_product(rng)
-    if dtype == torch.float32 and batch * m * n * k > 2**36:
+    if dtype != torch.bfloat16 and batch * m * n * k > 2**36:
         return gemm(rng, dtype)
     left, right = (each == "T" for each in layout)
     a = normal(batch, *((k, m) if left else (m, k))).to(dtype)
@@ -52,7 +52,7 @@ def gemm(rng: random.Random, dtype: torch.dtype = torch.bfloat16) -> float:
     x, y, z = (
         (each[0] if batch == 1 else each) for each in (a.mT if left else a, b.mT if right else b, c)
     )
-    ours = library.bind("gemm_float" if dtype == torch.float32 else "gemm", c, a, b, left, right)
+    ours = library.bind(f"gemm_{str(dtype).removeprefix('torch.')}", c, a, b, left, right)
     return race(problem, ours, c, [functools.partial(torch.matmul, x, y, out=z)])
 
 
@@ -176,6 +176,7 @@ def sample(rng: random.Random) -> float:
 WORK: list[tuple[str, Callable[[random.Random], float], int]] = [
     ("GEMM in bf16", gemm, 60),
     ("GEMM in float", functools.partial(gemm, dtype=torch.float32), 20),
+    ("GEMM in double", functools.partial(gemm, dtype=torch.float64), 20),
     ("Attention", attention, 30),
     ("Decoding", functools.partial(attention, draw=shapes.draw_decoding), 16),
     ("Paged decoding", paged, 16),
@@ -186,7 +187,7 @@ WORK: list[tuple[str, Callable[[random.Random], float], int]] = [
 ]
 
 harness.start()
-seed, pattern = [*sys.argv[1:], *["2", ""][len(sys.argv) - 1 :]]
+seed, pattern = [*sys.argv[1:], *["3", ""][len(sys.argv) - 1 :]]
 for title, run, count in WORK:
     if re.search(pattern, title):
         rng = random.Random(f"{seed} {title}")

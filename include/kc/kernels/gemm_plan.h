@@ -51,9 +51,9 @@ inline constexpr ProductTile tensor_core_tiles[] = {
     {8, 64, 256, layouts::plain_a, 91, 312, 6700, Sharing::cluster, 4},
     {16, 64, 256, layouts::plain_a | layouts::tt, 143, 352, 6984, Sharing::cluster, 4},
     {64, 64, 256, layouts::plain_a, 212, 2960, 4272, Sharing::cluster, 2},
-    {64, 256, 128, layouts::plain_a, 354, 943, 7406, Sharing::stream},
-    {128, 192, 128, layouts::plain_a | layouts::tn, 498, 1013, 7309, Sharing::stream},
-    {128, 256, 128, layouts::all, 647, 1146, 7382, Sharing::stream},
+    {64, 256, 128, layouts::plain_a, 344, 1021, 7200, Sharing::stream},
+    {128, 192, 128, layouts::plain_a | layouts::tn, 481, 1077, 7450, Sharing::stream},
+    {128, 256, 128, layouts::all, 625, 1462, 7250, Sharing::stream},
     {64, 128, 128, layouts::all, 319, 0, 9191, Sharing::launches}};
 
 /// For `float` and `double` on a GPU whose tensor cores add doubles as fast as its other units add

@@ -6,6 +6,10 @@
 namespace kc {
 namespace detail {
 
+/// After this factor, no sum of squares overflows.
+template <class Real>
+inline constexpr Real shrink = sizeof(Real) == sizeof(float) ? 0x1p-96 : 0x1p-768;
+
 /// Sums of squares along rows. Beside each stands that of the values scaled down, which takes its
 /// place if it overflows.
 template <class Real, int Rows, int Width> class Squares {
@@ -14,7 +18,7 @@ template <class Real, int Rows, int Width> class Squares {
 public:
   Squares() = default;
   KC_INLINE explicit Squares(const Values &values)
-      : plain_(values * values), scaled_((values * shrink) * (values * shrink)) {}
+      : plain_(values * values), scaled_((values * shrink<Real>)*(values * shrink<Real>)) {}
 
   KC_INLINE void add(const Values &values) {
     const Squares more(values);
@@ -29,12 +33,11 @@ public:
       return std::pair(a.first + b.first, a.second + b.second);
     });
     const auto overflowed = kc::isinf(plain);
-    const auto unit = kc::select(overflowed, shrink, Real(1));
+    const auto unit = kc::select(overflowed, shrink<Real>, Real(1));
     return kc::rsqrt(kc::select(overflowed, scaled, plain) * share + epsilon * unit * unit) * unit;
   }
 
 private:
-  static constexpr Real shrink = sizeof(Real) == sizeof(float) ? 0x1p-96 : 0x1p-768;
   Values plain_, scaled_;
 };
 
@@ -50,10 +53,13 @@ KC_INLINE Values quarter_distances(const Values &values, const First &first, con
 template <class Real, int Rows, int Width>
 KC_INLINE auto centre_rows(const Tile<Real, Rows, Width> &values, const Tile<Real, Rows, 1> &first,
                            Index columns) {
-  const auto inside = columns_inside<Width>(columns);
-  const auto distances = quarter_distances(values, first, inside);
-  const auto mean = kc::reduce_sum<1>(distances * quick_reciprocal(Real(columns)));
-  return std::pair(mean, kc::select(inside, distances - mean, 0));
+  auto centre = [&](const auto &inside) {
+    const auto distances = quarter_distances(values, first, inside);
+    const auto mean = kc::reduce_sum<1>(distances * quick_reciprocal(Real(columns)));
+    return std::pair(mean, kc::select(inside, distances - mean, 0));
+  };
+  // The masks take as many instructions as all the rest, and most rows fill their tile.
+  return columns < Width ? centre(columns_inside<Width>(columns)) : centre(true);
 }
 
 /// A row of any length, as RMSNorm sees it, or LayerNorm if it `Centres`.
@@ -162,13 +168,14 @@ norm_wide_rows(TileOut<T, 1, Width> out, Slice<T, 2> x, float epsilon, Slice<W> 
   kc::may_alias(x, out);
   kc::require(weight.size() == columns);
   require_alike(weight, bias...);
+  // The first half has no padding.
+  kc::require(columns > Width / 2 && out.extent(1) > Width / 2 && weight.size() > Width / 2);
   const auto first = kc::load<1, 1>(x, out.index(0), out.index(1) * Width);
   Tile<Real, 1, width> values[parts];
   for (int i = 0; i < parts; ++i)
     values[i] = kc::cast<Real>(kc::load<1, width>(x, out.index(0), out.index(1) * parts + i));
   if constexpr (centres) {
-    // The first half has no padding.
-    kc::require(columns > Width / 2);
+
     auto masked = [&](int i, const auto &part) {
       return i < parts / 2 ? part : kc::select(columns_inside<width>(columns, i), part, 0);
     };
@@ -181,10 +188,22 @@ norm_wide_rows(TileOut<T, 1, Width> out, Slice<T, 2> x, float epsilon, Slice<W> 
     for (int i = 0; i < parts; ++i)
       values[i] = masked(i, values[i] - mean);
   }
-  Squares<Real, 1, width> squares;
-  for (int i = 0; i < parts; ++i)
-    squares.add(values[i]);
-  const auto scale = squares.normaliser(columns, Real(epsilon) / (centres ? 16 : 1));
+  auto sum_squares = [&] {
+    Tile<Real, 1, width> squares;
+    for (int i = 0; i < parts; ++i)
+      squares += values[i] * values[i];
+    return kc::reduce_sum<1>(squares);
+  };
+  // With so many elements for each thread, it pays to guard against overflow only when it happens.
+  auto total = sum_squares();
+  Real added = Real(epsilon) / (centres ? 16 : 1);
+  if (kc::isinf(total).item()) {
+    for (int i = 0; i < parts; ++i)
+      values[i] *= shrink<Real>;
+    total = sum_squares();
+    added *= shrink<Real> * shrink<Real>;
+  }
+  const auto scale = kc::rsqrt(total * quick_reciprocal(Real(columns)) + added);
   for (int i = 0; i < parts; ++i) {
     const auto scaled = values[i] * scale * kc::cast<Real>(kc::load<width>(weight, i));
     out.store(kc::cast<T>((scaled + ... + kc::cast<Real>(kc::load<width>(bias, i)))), 0, i);

@@ -61,11 +61,19 @@ llvm::Error probeAssembler(Architecture architecture, unsigned ptxVersion, llvm:
 /// pragmas add to a kernel.
 void chooseUnrollCounts(llvm::PassBuilder &builder);
 
+/// Makes `builder`'s pipelines first move the test of each loop that carries many values to its
+/// end.
+void rotateWideLoopsFirst(llvm::PassBuilder &builder);
+
 /// Gives each loop that has no effect and no result an instruction that ptxas must keep.
 void keepEndlessLoops(llvm::Module &module);
 
 /// In each kernel that waits for earlier launches, makes the loads of inputs follow that wait.
 void keepLoadsBehindWaits(llvm::Module &module);
+
+/// Turns many tests of `base + constant` against one bound into tests of each constant against
+/// `bound - base`. LLVM would undo that, so it comes last.
+void rebaseMasks(llvm::Module &module);
 
 /// Takes each bf16 of a vector to float in one instruction.
 void widenPackedHalves(llvm::Module &module);

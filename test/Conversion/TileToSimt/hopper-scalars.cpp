@@ -20,7 +20,7 @@ using kc::bf16, kc::Slice, kc::Tile, kc::TileOut;
 }
 
 // PTX-LABEL: .entry _Z6scaled{{.*}}$tma
-// PTX-NOT: ld.global.nc
+// PTX-NOT: ld.global
 // PTX: cp.async.ca
 [[kc::tile_kernel]] void scaled(TileOut<float, 128, 32> c, Slice<bf16, 2> a, Slice<bf16, 2> b,
                                 Slice<float> scales) {

@@ -1,5 +1,5 @@
 // A cluster holds rows that are too long for one block.
-// RUN: %run %s --arch=sm_90a
+// RUN: %run %s
 // RUN: %kernelc build -I%inputs --sanitize %s -o %t
 // RUN: env KC_DEVICE=cpu %t
 #include "../../Kernels/Inputs/reference.h"

@@ -7,8 +7,8 @@
 using kc::Index;
 
 // CHECK-LABEL: .entry triple$dense
-// CHECK-COUNT-4: ld.global.nc.v4.b32
-// CHECK: ld.global.nc.b16
+// CHECK-COUNT-4: ld.global.v4.b32
+// CHECK: ld.global.b16
 // CHECK-NOT: ld.global
 // CHECK-NOT: cvt.f32.bf16
 // CHECK: ret;
@@ -19,9 +19,9 @@ extern "C" [[kc::tile_kernel, kc::warps(1)]] void triple(kc::TileOut<kc::bf16, 1
 
 // The first load's branch for its tail must not keep the second waiting.
 // CHECK-LABEL: .entry product$dense
-// CHECK: ld.global.nc.v4.b32
+// CHECK: ld.global.v4.b32
 // CHECK-NOT: mul.{{.*}}f32
-// CHECK: ld.global.nc.v4.b32
+// CHECK: ld.global.v4.b32
 // CHECK: ret;
 extern "C" [[kc::tile_kernel, kc::warps(1)]] void product(kc::TileOut<float, 128> out,
                                                           kc::Slice<float> a, kc::Slice<float> b) {

@@ -74,6 +74,16 @@ void Interleaver::findEarlyOps() {
   }
 }
 
+/// Whether the loop's end is loaded, as that of a sparse row is.
+static bool isRagged(const StridedLoop &loop) {
+  DependenceClosure sources;
+  sources.add(loop.end);
+  return llvm::any_of(sources.getOps(), [](Operation *op) {
+    auto load = dyn_cast<LoadOp>(op);
+    return load && load.getBuffer().getType().isSlice();
+  });
+}
+
 Value Interleaver::constant(const APInt &value) {
   return arith::ConstantIntOp::create(builder, loop.op->getLoc(),
                                       builder.getIntegerType(value.getBitWidth()), value);
@@ -160,6 +170,9 @@ bool Interleaver::run() {
        maxInterleavedOps / ops}));
   if (rounds < 2)
     return false;
+  // Lanes whose rows differ in length take different sizes of step, and the warp waits for each.
+  if (rounds > 2 && isRagged(loop))
+    rounds /= 2;
 
   const Location loc = loop.op->getLoc();
   const Value limit = createLimit(rounds);

@@ -15,6 +15,10 @@ namespace kernelc::simt {
 
 static LogicalResult verifyCapabilities(KernelOp kernel) {
   const TargetAttr target = getTarget(kernel);
+  // Its user asked for the cluster, so it is left out of this image as a SIMT kernel would be.
+  if (kernel.getCluster() && !target.has(Capability::clusters))
+    return success();
+
   const WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
     const Capability needed = getNeededCapabilities(op);
     if (target.has(needed))
