@@ -70,3 +70,18 @@ void run(int *x, int n) {
   launch<ranks_in_one_warp>(32, x, n);
   launch<short_warp, short_warp_guarded>(40, x, n);
 }
+
+// Two lanes of the first warp add up the warps' sums.
+template <int Start> __device__ void gather_warps(int *x) {
+  const unsigned mask = __ballot_sync(ALL, T < 2);
+  if (T >= 2)
+    return;
+  int sum = x[T + 1];
+  for (int step = Start; step > 0; step /= 2)
+    sum += __shfl_down_sync(mask, sum, step);
+  if (T == 0)
+    x[0] = sum;
+}
+KERNEL(gathers_present) { gather_warps<1>(x); } // proved
+KERNEL(gathers_absent) { gather_warps<16>(x); } // divergent: undefined
+void run_gathers(int *x) { gathers_present<<<1, 64>>>(x, 0), gathers_absent<<<1, 64>>>(x, 0); }

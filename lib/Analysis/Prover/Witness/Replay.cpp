@@ -27,7 +27,7 @@ using Lanes = uint32_t;
 /// Runs the lanes in step. A lane skips a branch or leaves a loop whose way it does not know.
 class Replay {
 public:
-  Replay(Inquiry &inquiry, Valuation &launch);
+  Replay(Inquiry &inquiry, Valuation &launch, bool runsLastWarp);
   void run(Block &block, Lanes active);
 
   Lanes present = 0;
@@ -72,12 +72,13 @@ static std::optional<APInt> getBits(const Cell &cell) {
   return integer ? std::optional(integer.getValue()) : std::nullopt;
 }
 
-Replay::Replay(Inquiry &inquiry, Valuation &launch) : inquiry(inquiry), launch(launch) {
+Replay::Replay(Inquiry &inquiry, Valuation &launch, bool runsLastWarp)
+    : inquiry(inquiry), launch(launch) {
   for (auto [own, size] : llvm::zip(blockSize, inquiry.launch.blockSize))
     own = static_cast<int64_t>(launch.evaluate(size));
   const int64_t threads = blockSize[0] * blockSize[1] * blockSize[2];
-  firstThread = (threads - 1) / warpSize * warpSize;
-  present = llvm::maskTrailingOnes<Lanes>(threads - firstThread);
+  firstThread = runsLastWarp ? (threads - 1) / warpSize * warpSize : 0;
+  present = llvm::maskTrailingOnes<Lanes>(std::min<int64_t>(threads - firstThread, warpSize));
 }
 
 void Replay::set(Value value, Lanes lanes, function_ref<Cell(unsigned)> compute) {
@@ -295,9 +296,15 @@ Operation *findPartialShuffle(Inquiry &inquiry) {
 }
 
 std::optional<UndefinedStore> findUndefinedStore(Inquiry &inquiry, Valuation &launch) {
-  Replay replay(inquiry, launch);
-  replay.run(inquiry.kernel.getBody().front(), replay.present);
-  return replay.found;
+  for (const bool runsLastWarp : {true, false}) {
+    const Budget::Share share(inquiry.terms.budget,
+                              inquiry.terms.budget.getAvailable() / (runsLastWarp ? 2 : 1));
+    Replay replay(inquiry, launch, runsLastWarp);
+    replay.run(inquiry.kernel.getBody().front(), replay.present);
+    if (replay.found)
+      return replay.found;
+  }
+  return std::nullopt;
 }
 
 } // namespace kernelc::prover

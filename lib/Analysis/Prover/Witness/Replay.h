@@ -15,7 +15,8 @@ struct UndefinedStore {
   unsigned reader, source;
 };
 
-/// Runs the last warp of the first block in `launch`, on unknown data.
+/// Runs two warps of the first block in `launch`, on unknown data: the last, which may be short,
+/// and the first, which often gathers the others' results.
 std::optional<UndefinedStore> findUndefinedStore(Inquiry &inquiry, Valuation &launch);
 
 } // namespace kernelc::prover
