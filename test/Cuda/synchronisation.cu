@@ -58,7 +58,7 @@ __global__ void mask_too_wide(int *x) { // divergent
 __global__ void mask_from_vote(int *x, int n) { // proved
   const unsigned mask = __ballot_sync(full, T < n);
   if (T < n)
-    x[T] = __shfl_down_sync(mask, x[T], 1);
+    x[T] = __shfl_sync(mask, x[T], 0);
   __syncthreads();
 }
 __global__ void mask_from_other_vote(int *x, int n) { // divergent
