@@ -160,7 +160,10 @@ Error PTXTarget::optimize(Module &module, StringRef libdevice) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
   builder.buildPerModuleDefaultPipeline(OptimizationLevel::O3).run(module, modules);
+  selectPairs(module);
   rebaseMasks(module);
+
+  keepZeroingOnItsPath(module);
   keepEndlessLoops(module);
 
   keepLoadsBehindWaits(module);

@@ -30,7 +30,7 @@ template <class X> static void check_softmax(const X &x) {
 static void test_softmax() {
   for (const auto [rows, columns] : shapes) {
     auto x = random_tensor<float>(-205, -200, rows, columns);
-    if (rows > 0) {
+    if (rows > 2) {
       stream().fill(x.slice(1, 2).slice(1, 0, columns - 2), -INFINITY);
       stream().fill(x.slice(2, 3), -INFINITY);
     }
@@ -81,6 +81,12 @@ static void test_norms() {
   // The squares overflow an f16, and the mean dwarfs the spread.
   check_norms(poisoned<kc::f16>(2, 3, 101).slice(2, 1, 101),
               random_tensor<kc::f16>(1000, 1004, 2, 3, 200).step(2, 2));
+  // The squares of all rows but the first overflow a float.
+  for (const Index columns : {100, 3000, 4096, 20008, 40000}) {
+    auto x = random_tensor<float>(-1e38, 1e38, 3, columns);
+    stream().copy(random_tensor<float>(-1, 3, 1, columns), x.slice(0, 1));
+    check_norms(poisoned<float>(3, columns), x);
+  }
   check_refused("rms_norm: the extents of 'weight' are [4], but must be [5]", [] {
     rms_norm(stream(), poisoned<kc::f16>(5), poisoned<kc::f16>(5), poisoned<kc::f16>(4));
   });

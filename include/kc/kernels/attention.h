@@ -217,6 +217,9 @@ void launch_attention(Stream &stream, Tensor<T, 4> &out, L &&logsumexp, const Q 
   };
   // The largest tiles leave no registers for lengths.
   constexpr bool plain = sizeof...(Lengths) == 0;
+  // Under a causal mask, a tall piece of a short sequence computes much that is hidden.
+  const bool wastes_little = !options.causal || q.extent(2) >= 1024;
+
   if (widest > 128 && large && plain)
     launch.template operator()<plain ? 128 : 64, plain ? 64 : 32, 256>();
   else if (widest > 128)
@@ -227,7 +230,7 @@ void launch_attention(Stream &stream, Tensor<T, 4> &out, L &&logsumexp, const Q 
     launch.template operator()<128, 128, 128>();
   else if (widest > 64)
     launch.template operator()<128, 128, 96>();
-  else if (large && plain && !options.causal &&
+  else if (large && plain && wastes_little &&
            10 * count_waves(256, 1) * 256 < 11 * count_waves(64, 2) * 128)
     launch.template operator()<plain ? 256 : 64, plain ? 64 : 128, 64>();
   else

@@ -18,15 +18,16 @@ class ScoreFactor {
 public:
   KC_INLINE explicit ScoreFactor(float scale)
       : plain_(scale * log2_e),
-        power_of_two_(from_bits<float>((to_bits(plain_) + 0x7fffffU) & 0x7f800000U)) {}
+        power_of_two_(from_bits<float>((to_bits(plain_) + 0x7fffffU) & 0x7f800000U)),
+        limit_(0x1p28F / plain_) {}
 
-  /// For each row, given its peak so far and the largest of its new scores.
-  template <class Column> KC_INLINE Column operator()(const Column &peak, const Column &top) const {
-    return kc::select(kc::abs(kc::max(peak, top * plain_)) < 0x1p28F, plain_, power_of_two_);
+  /// For each row, given the largest of its new scores. Every weight waits for this.
+  template <class Column> KC_INLINE Column operator()(const Column &top) const {
+    return kc::select(kc::abs(top) < limit_, plain_, power_of_two_);
   }
 
 private:
-  float plain_, power_of_two_;
+  float plain_, power_of_two_, limit_;
 };
 
 /// Counts are ints, which leaves the registers to the tiles.
@@ -90,7 +91,7 @@ template <int Queries, int Size> struct WeightedSum {
   KC_INLINE void add(const Tile<float, Queries, Keys> &scores, const Tile<T, Keys, Size> &values,
                      const ScoreFactor &choose_factor) {
     const auto top = kc::reduce_max<1>(scores);
-    const auto factor = choose_factor(peak, top);
+    const auto factor = choose_factor(top);
     const auto higher = kc::max(peak, top * factor);
     const auto weights = kc::exp2(kc::fma(scores, factor, -higher));
     const auto decay = kc::exp2(peak - higher);

@@ -7,7 +7,7 @@ namespace kc::kernels {
 
 /// The grid counts tokens, tiles of `Heads` heads and tiles of `Width` elements.
 template <int Heads, int Width, class T, class I>
-[[ kc::tile_kernel, kc::warps(sizeof(T) < 8 ? 8 : 2) ]] void
+[[kc::tile_kernel, kc::warps(8)]] void
 update_kv_cache_kernel(ScatterSlice<T, 4> key_cache, ScatterSlice<T, 4> value_cache,
                        Slice<T, 3> keys, Slice<T, 3> values, Slice<I> slots) {
   kc::require(key_cache.extent(1) > 0);

@@ -41,6 +41,16 @@ private:
   Values plain_, scaled_;
 };
 
+/// The same as `Squares::normaliser`. A block with one row can afford to branch on the overflow.
+template <class Real, int Rows, int Width>
+KC_INLINE Tile<Real, Rows, 1> normaliser_by_branch(const Tile<Real, Rows, Width> &values,
+                                                   Index columns, Real epsilon) {
+  if constexpr (Rows == 1)
+    if (const auto total = kc::reduce_sum<1>(values * values); !kc::isinf(total).item())
+      return kc::rsqrt(total * quick_reciprocal(Real(columns)) + epsilon);
+  return Squares(values).normaliser(columns, epsilon);
+}
+
 /// LayerNorm works on each element's distance from the first of its row. Unlike the distance from
 /// a rounded mean, that is exact where a row's elements are close together, and 0 where they are
 /// equal. A quarter of it cannot overflow, and has a sixteenth of the variance.
@@ -146,7 +156,7 @@ layer_norm_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x, Slice<W> weight, S
   const auto weights = detail::load_beside<Width>(weight);
   const auto biases = detail::load_beside<Width>(bias);
   const auto centred = detail::centre_rows(values, first, columns).second;
-  const auto scale = detail::Squares(centred).normaliser(columns, Real(epsilon) / 16);
+  const auto scale = detail::normaliser_by_branch(centred, columns, Real(epsilon) / 16);
   out.store(kc::cast<T>(centred * scale * kc::cast<Real>(weights()) + kc::cast<Real>(biases())));
 }
 

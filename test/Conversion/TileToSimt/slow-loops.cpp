@@ -42,7 +42,7 @@ using Sum = kc::Tile<float, 64, 64>;
     sum = kc::mma(next, read, sum);
     // CHECK-DAG: :[[@LINE+2]]:{{.*}}keeps each tile of 'a' in registers until the next iteration
     // AMPERE-DAG: :[[@LINE+1]]:{{.*}}keeps each tile of 'a' in registers until the next iteration
-    next = kc::load<64, 64>(a, 0, k + 1);
+    next = kc::transpose(kc::load<64, 64>(a, 0, k + 1));
   }
   c.store(sum);
 }

@@ -74,8 +74,11 @@ void Interleaver::findEarlyOps() {
   }
 }
 
-/// Whether the loop's end is loaded, as that of a sparse row is.
-static bool isRagged(const StridedLoop &loop) {
+/// Whether lanes stride through a row whose end is loaded, as that of a sparse row is.
+static bool sharesRaggedRow(const StridedLoop &loop) {
+  if (matchPattern(loop.step, m_One()))
+    return false;
+
   DependenceClosure sources;
   sources.add(loop.end);
   return llvm::any_of(sources.getOps(), [](Operation *op) {
@@ -170,8 +173,8 @@ bool Interleaver::run() {
        maxInterleavedOps / ops}));
   if (rounds < 2)
     return false;
-  // Lanes whose rows differ in length take different sizes of step, and the warp waits for each.
-  if (rounds > 2 && isRagged(loop))
+  // Such lanes have few rounds, and unequally many. The warp waits for each size of step in turn.
+  if (rounds > 2 && sharesRaggedRow(loop))
     rounds /= 2;
 
   const Location loc = loop.op->getLoc();

@@ -73,6 +73,14 @@ static bool comesFromIndices(Value tile) {
   return true;
 }
 
+/// Whether a loop carries the tile of `op`, or a view of it, into its next iteration.
+static bool isCarried(Operation *op) {
+  return llvm::any_of(op->getUsers(), [](Operation *user) {
+    return isView(user) ? isCarried(user)
+                        : isa<scf::YieldOp>(user) && isa<LoopLikeOpInterface>(user->getParentOp());
+  });
+}
+
 /// The operands that no GPU can take from a pipeline's stage, because of how they are written.
 static SmallVector<Stall> findDetours(simt::KernelOp form) {
   SmallVector<Stall> stalls;
@@ -86,9 +94,7 @@ static SmallVector<Stall> findDetours(simt::KernelOp form) {
               createStall(op, load.getBuffer(),
                           "kc::map reads it element by element; use kc::load or kc::gather"));
       });
-    if (!isa<MapOp>(op) && llvm::any_of(op->getUsers(), [](Operation *user) {
-          return isa<scf::YieldOp>(user) && isa<LoopLikeOpInterface>(user->getParentOp());
-        }))
+    if (!isa<MapOp>(op) && isCarried(op))
       stalls.push_back(
           {op->getLoc(), ("keeps each tile of '" + getSlice(op->getOperand(0)).getSourceName() +
                           "' in registers until the next iteration; load it beside its product, "
@@ -278,7 +284,8 @@ FetchReport markForLoaders(simt::KernelOp form, bool withExtras) {
     else
       copied.push_back(op);
     report.hasFactors |= sources.contains(op);
-    report.hasFactorsInLoop |= sources.contains(op) && isInLoop;
+    // A carried tile is already loaded an iteration ahead.
+    report.hasFactorsInLoop |= sources.contains(op) && isInLoop && !isCarried(op);
     report.hasExtras |= !isFactor && !isSmall;
     if (isInLoop && getFetcher(op))
       bytesInLoops[op->getBlock()] += type.getBytes();
