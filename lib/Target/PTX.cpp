@@ -163,7 +163,7 @@ Error PTXTarget::optimize(Module &module, StringRef libdevice) {
   selectPairs(module);
   rebaseMasks(module);
 
-  keepZeroingOnItsPath(module);
+  zeroSumsOnce(module);
   keepEndlessLoops(module);
 
   keepLoadsBehindWaits(module);

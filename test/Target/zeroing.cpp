@@ -1,11 +1,11 @@
-// The sum of a loop of products is zeroed once on each path, whether or not the loop runs.
+// The sum of a loop of products is zeroed once, whether or not the loop runs.
 // RUN: %kernelc build --emit=ptx --arch=sm_90a %s -o - \
-// RUN:   | grep -oE 'entry|@%p[0-9]+ bra|bra.uni|mov.b32|wgmma' | uniq -c | FileCheck %s
+// RUN:   | grep -oE 'entry.*tma|mov.b32|wgmma' | uniq -c | FileCheck %s
 #include <kc/kc.h>
 
-// CHECK-NOT: {{1[23][0-9] mov.b32[[:space:]]+1 @}}
-
-// CHECK: wgmma
+// CHECK: entry
+// CHECK-NEXT: {{^ *1[0-9][0-9]}} mov.b32
+// CHECK-NEXT: wgmma
 [[kc::tile_kernel]] void product(kc::TileOut<kc::bf16, 128, 256> c, kc::Slice<kc::bf16, 2> a,
                                  kc::Slice<kc::bf16, 2> b) {
   kc::Tile<float, 128, 256> sum;

@@ -75,9 +75,8 @@ void keepLoadsBehindWaits(llvm::Module &module);
 /// `bound - base`. LLVM would undo that, so it comes last.
 void rebaseMasks(llvm::Module &module);
 
-/// Gives a block of its own to each edge that sets many registers to constants, such as the one
-/// that skips a loop of products.
-void keepZeroingOnItsPath(llvm::Module &module);
+/// Lets a loop of products and the path that skips it start from the same zeroed registers.
+void zeroSumsOnce(llvm::Module &module);
 
 /// Makes a pair of 16-bit selects with one condition a select of whole pairs.
 void selectPairs(llvm::Module &module);
