@@ -27,7 +27,7 @@ private:
     if (std::exchange(isValid, false))
       reportError(kernel.getASTContext(), loc, Tag::Contract, message);
   }
-  std::optional<Arguments> getArguments(Attribute attribute, int64_t most);
+  std::optional<Arguments> getArguments(Attribute attribute, int64_t most, int64_t least = 1);
   void checkDeclaration();
   void readBlock(const Arguments &block, const std::optional<Arguments> &domain);
 
@@ -38,12 +38,14 @@ private:
 
 } // namespace
 
-std::optional<Arguments> ContractReader::getArguments(Attribute attribute, int64_t most) {
+std::optional<Arguments> ContractReader::getArguments(Attribute attribute, int64_t most,
+                                                      int64_t least) {
   std::optional<Arguments> result;
   const std::string name = "'" + getSpelling(attribute).str() + "'";
-  const bool isHint = llvm::is_contained({Attribute::Warps, Attribute::Stages, Attribute::Split,
-                                          Attribute::Spread, Attribute::FastestFormOnly},
-                                         attribute);
+  const bool isHint =
+      llvm::is_contained({Attribute::Warps, Attribute::Stages, Attribute::Split, Attribute::Spread,
+                          Attribute::FastestFormOnly, Attribute::HopperOnly},
+                         attribute);
   for (const AnnotateAttr *use : findAttributes(kernel, attribute)) {
     Arguments own{use->getLocation(), {}};
     if ((info.track == kc::abi::Track::tile) != isHint)
@@ -56,9 +58,9 @@ std::optional<Arguments> ContractReader::getArguments(Attribute attribute, int64
           argument->getIntegerConstantExpr(kernel.getASTContext());
       if (!value)
         refuse(argument->getExprLoc(), name + " takes integer constants");
-      else if (*value < 1 || *value > most)
-        refuse(argument->getExprLoc(), name + " takes values from 1 to " + Twine(most) +
-                                           ", but has " + toString(*value, 10));
+      else if (*value < least || *value > most)
+        refuse(argument->getExprLoc(), name + " takes values from " + Twine(least) + " to " +
+                                           Twine(most) + ", but has " + toString(*value, 10));
       else
         own.values.push_back(value->getExtValue());
     }
@@ -154,6 +156,9 @@ bool ContractReader::read() {
       refuse(spread->loc, "a kernel can have 'kc::split' or 'kc::spread', but not both");
   }
   info.fastestFormOnly = getArguments(Attribute::FastestFormOnly, 0).has_value();
+  if (const std::optional<Arguments> only = getArguments(Attribute::HopperOnly, 1, /*least=*/0))
+    info.hopperOnly = only->values.empty() || only->values[0] != 0;
+
   return isValid;
 }
 

@@ -55,7 +55,7 @@ private:
 
   mlir::LogicalResult runPasses(mlir::ModuleOp module, PassBuilder build);
   /// A copy of the checked module after `build`. All copies share one list of sites.
-  Module derive(PassBuilder build);
+  Module derive(bool isForHopper, PassBuilder build);
   std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module,
                                           std::unique_ptr<mlir::Pass> lowering,
                                           llvm::LLVMContext &llvmContext);

@@ -73,8 +73,14 @@ LogicalResult Compilation::runPasses(ModuleOp module, function_ref<void(OpPassMa
   return passes.run(module);
 }
 
-OwningOpRef<ModuleOp> Compilation::derive(function_ref<void(OpPassManager &)> build) {
+OwningOpRef<ModuleOp> Compilation::derive(bool isForHopper,
+                                          function_ref<void(OpPassManager &)> build) {
   OwningOpRef<ModuleOp> copy = checked->clone();
+  for (const KernelInfo &kernel : kernels)
+    if (Operation *op =
+            kernel.hopperOnly && !isForHopper ? copy->lookupSymbol(kernel.symbol) : nullptr)
+      op->erase();
+
   if (failed(runPasses(*copy, build)))
     return nullptr;
   simt::setMark<simt::SitesMark>(*checked, simt::getMark<simt::SitesMark>(*copy));
@@ -220,7 +226,7 @@ PipelineNeeds Compilation::findNeeds() {
 }
 
 LogicalResult Compilation::startGPUImages(GPUTarget target) {
-  OwningOpRef<ModuleOp> forms = derive([&](OpPassManager &passes) {
+  OwningOpRef<ModuleOp> forms = derive(target.architecture == hopper, [&](OpPassManager &passes) {
     buildGPUPipeline(passes, target.architecture.name(), findNeeds());
   });
   if (!forms)
@@ -351,8 +357,9 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
   if (options.sanitize)
     for (simt::KernelOp kernel : checked->getOps<simt::KernelOp>())
       kernel.setSanitized(true);
-  OwningOpRef<ModuleOp> forms =
-      derive([&](OpPassManager &passes) { buildCPUPipeline(passes, options, findNeeds()); });
+  OwningOpRef<ModuleOp> forms = derive(/*isForHopper=*/false, [&](OpPassManager &passes) {
+    buildCPUPipeline(passes, options, findNeeds());
+  });
   if (!forms)
     return std::nullopt;
   dropNewerKernels(*forms, 0);

@@ -5,6 +5,7 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Program.h"
+#include "llvm/Support/Threading.h"
 
 using namespace llvm;
 
@@ -13,6 +14,19 @@ namespace kernelc {
 static std::string readFile(const Twine &path) {
   auto file = MemoryBuffer::getFile(path);
   return file ? (*file)->getBuffer().str() : "";
+}
+
+/// The flag that makes `ptxas` work on several kernels at once, which gives the same code. Empty if
+/// there is too little to do, or if it is older than that flag.
+static std::string chooseThreads(StringRef ptx, StringRef ptxas) {
+  constexpr size_t leastBytes = size_t{256} << 10;
+  constexpr unsigned mostThreads = 8;
+  const std::string flag = formatv(
+      "--split-compile={0}", std::min(hardware_concurrency().compute_thread_count(), mostThreads));
+  return ptx.size() >= leastBytes && sys::ExecuteAndWait(ptxas, {ptxas, flag, "--version"},
+                                                         std::nullopt, {"", "", ""}) == 0
+             ? flag
+             : "";
 }
 
 Expected<Cubin> assemblePTX(StringRef ptx, Architecture architecture, StringRef ptxas) {
@@ -33,6 +47,9 @@ Expected<Cubin> assemblePTX(StringRef ptx, Architecture architecture, StringRef 
   SmallVector<StringRef> command{ptxas, "-v", "--gpu-name", name, input, "-o", output};
   if (ptx.contains("\n\t.loc\t"))
     command.push_back("--generate-line-info");
+  const std::string threads = chooseThreads(ptx, ptxas);
+  if (!threads.empty())
+    command.push_back(threads);
   std::string whyNot;
   const int status =
       sys::ExecuteAndWait(ptxas, command, std::nullopt, {"", log, log}, 0, 0, &whyNot);

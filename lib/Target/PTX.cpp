@@ -164,6 +164,7 @@ Error PTXTarget::optimize(Module &module, StringRef libdevice) {
   rebaseMasks(module);
 
   zeroSumsOnce(module);
+  closeSwitches(module);
   keepEndlessLoops(module);
 
   keepLoadsBehindWaits(module);

@@ -55,7 +55,8 @@ static PHINode *findRunningSum(Value *sum) {
 }
 
 static Use *findZero(PHINode &phi) {
-  Use *zero = find_if(phi.incoming_values(), [](Value *each) { return match(each, m_PosZeroFP()); });
+  Use *zero =
+      find_if(phi.incoming_values(), [](Value *each) { return match(each, m_PosZeroFP()); });
   return zero != phi.op_end() && phi.getType()->isFloatTy() ? zero : nullptr;
 }
 
@@ -71,8 +72,9 @@ static void shareZero(PHINode &result, const DominatorTree &dominators) {
                             .findNearestCommonDominator(result.getIncomingBlock(*skipped),
                                                         running->getIncomingBlock(*first))
                             ->getTerminator());
-    Value *zero = builder.CreateCall(InlineAsm::get(FunctionType::get(result.getType(), false),
-                                                    "mov.b32 $0, 0;", "=f", /*hasSideEffects=*/true));
+    Value *zero =
+        builder.CreateCall(InlineAsm::get(FunctionType::get(result.getType(), false),
+                                          "mov.b32 $0, 0;", "=f", /*hasSideEffects=*/true));
     skipped->set(zero);
     return first->set(zero);
   }

@@ -78,7 +78,7 @@ static void test_epilogue(Index m, Index n, Index k, double size) {
   test::check_near(numbers(c), want, 5e-3);
 }
 
-/// The CPU device's four multiprocessors would leave most of them unused.
+/// The library gives the CPU device only a few of them.
 template <const auto &Tiles, class T> static void test_every_tile(double tolerance) {
   auto check = [&]<kc::detail::ProductTile Tile> {
     const Index m = Tile.rows + 8, n = Tile.columns + 8, k = Tile.step_bytes + 8;
@@ -89,7 +89,7 @@ template <const auto &Tiles, class T> static void test_every_tile(double toleran
     test::check_near(numbers(c), multiply(a, b), tolerance);
   };
   [&]<int... I>(std::integer_sequence<int, I...>) {
-    (check.template operator()<Tiles[I]>(), ...);
+    (check.template operator()<kc::detail::everywhere(Tiles[I])>(), ...);
   }(std::make_integer_sequence<int, std::size(Tiles)>());
 }
 
@@ -97,7 +97,7 @@ static void test_choices() {
   using kc::detail::tensor_core_tiles, kc::detail::Sharing;
 
   auto choose = [](Index m, Index n, Index k) {
-    return tensor_core_tiles[kc::detail::Product{1, m, n, 2 * k, 132, 1, true}.choose(
+    return tensor_core_tiles[kc::detail::Product{1, m, n, 2 * k, 132, 1}.choose(
         tensor_core_tiles, [](auto) { return true; })];
   };
   test::check(choose(8192, 8192, 8192).columns == 256);

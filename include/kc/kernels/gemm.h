@@ -140,7 +140,8 @@ KC_INLINE void multiply_piece(const TileOut<R, 1, Choice.rows, Choice.columns> &
 
 template <ProductTile Choice, bool TransposedA, bool TransposedB, class R, class T, class F,
           class... Bias>
-[[kc::tile_kernel, kc::fastest_form_only, kc::split(Choice.cluster)]] void
+[[kc::tile_kernel, kc::fastest_form_only, kc::hopper_only(Choice.hopper_only),
+  kc::split(Choice.cluster)]] void
 aligned_product(TileOut<R, 1, Choice.rows, Choice.columns> c, Slice<T, 3> a, Slice<T, 3> b,
                 F function, Slice<Bias>... bias) {
   multiply_piece<Choice, TransposedA, TransposedB>(c, a, b, function, bias...);
@@ -148,7 +149,7 @@ aligned_product(TileOut<R, 1, Choice.rows, Choice.columns> c, Slice<T, 3> a, Sli
 
 template <ProductTile Choice, bool TransposedA, bool TransposedB, class R, class T, class F,
           class... Bias>
-[[kc::tile_kernel, kc::fastest_form_only, kc::split]] void
+[[kc::tile_kernel, kc::fastest_form_only, kc::hopper_only(Choice.hopper_only), kc::split]] void
 streamed_product(TileOut<R, 1, Choice.rows, Choice.columns> c, Slice<T, 3> a, Slice<T, 3> b,
                  F function, Slice<Bias>... bias) {
   multiply_piece<Choice, TransposedA, TransposedB>(c, a, b, function, bias...);
@@ -156,7 +157,7 @@ streamed_product(TileOut<R, 1, Choice.rows, Choice.columns> c, Slice<T, 3> a, Sl
 
 /// `shares` is [splits, batch, rows, columns], and each split adds up `each` steps.
 template <ProductTile Choice, bool TransposedA, bool TransposedB, class Sum, class T>
-[[kc::tile_kernel, kc::fastest_form_only]] void
+[[kc::tile_kernel, kc::fastest_form_only, kc::hopper_only(Choice.hopper_only)]] void
 split_product(TileOut<Sum, 1, 1, Choice.rows, Choice.columns> shares, Slice<T, 3> a, Slice<T, 3> b,
               Index each) {
   const StepsOf<Choice, TransposedA, TransposedB, Sum, T> steps{a, b, shares.index(1),
@@ -209,7 +210,7 @@ void launch_product(Stream &stream, Index splits, Tensor<R, 3> &c, const Tensor<
 
 template <const auto &Tiles, bool TransposedA, bool TransposedB, class R, class T, class F,
           class... Bias>
-void launch_gemm(Stream &stream, Tensor<R, 3> &c, const Tensor<const T, 3> &a,
+void launch_gemm(Stream &stream, bool on_hopper, Tensor<R, 3> &c, const Tensor<const T, 3> &a,
                  const Tensor<const T, 3> &b, const F &function, const Bias &...bias) {
   constexpr bool is_scalar = !on_tensor_cores<R, T> && !Tiles[0].adds_doubles;
   static constexpr auto suits = [](const ProductTile &tile) {
@@ -221,8 +222,7 @@ void launch_gemm(Stream &stream, Tensor<R, 3> &c, const Tensor<const T, 3> &a,
                         c.extent(2),
                         a.extent(TransposedA ? 1 : 2) * Index{sizeof(T)},
                         count_processors(stream),
-                        is_scalar ? 4 : 1,
-                        shares_loops(stream)};
+                        is_scalar ? 4 : 1};
   using Launch = void (*)(Stream &, Index, Tensor<R, 3> &, const Tensor<const T, 3> &,
                           const Tensor<const T, 3> &, const F &, const Bias &...);
   auto find_launch = []<int I>() -> Launch {
@@ -233,7 +233,9 @@ void launch_gemm(Stream &stream, Tensor<R, 3> &c, const Tensor<const T, 3> &a,
   const auto launches = [&]<int... I>(std::integer_sequence<int, I...>) {
     return std::array{find_launch.template operator()<I>()...};
   }(std::make_integer_sequence<int, std::size(Tiles)>());
-  const int chosen = product.choose(Tiles, suits);
+  const int chosen = product.choose(Tiles, [&](const ProductTile &tile) {
+    return suits(tile) && (on_hopper || !tile.hopper_only);
+  });
   launches[chosen](stream, product.count_splits(Tiles[chosen]), c, aligned(stream, a),
                    aligned(stream, b), function, bias...);
 }
@@ -274,20 +276,23 @@ void gemm(Stream &stream, C &c, const A &a, const B &b, const F &function, const
     return with_any_strides.template operator()<false>(left, right);
 
   auto with_both = [&]<bool TransposedA, bool TransposedB>(const auto &first, const auto &second) {
+    auto launch = [&]<const auto & Tiles>(bool on_hopper) {
+      launch_gemm<Tiles, TransposedA, TransposedB>(stream, on_hopper, out, first, second, function,
+                                                   bias...);
+    };
     if constexpr (std::is_floating_point_v<T>)
-      if (has_fast_doubles(stream))
-        return launch_gemm<double_core_tiles<T>, TransposedA, TransposedB>(
-            stream, out, first, second, function, bias...);
+      if (has_fast_doubles(stream) &&
+          if_compiled([&] { launch.template operator()<double_core_tiles<T>>(true); }))
+        return;
     if constexpr (drifts)
       if (depth > longest_serial_sum)
         return with_any_strides.template operator()<TransposedB>(aligned(stream, first),
                                                                  aligned(stream, second));
-    if constexpr (on_tensor_cores<R, T>)
-      launch_gemm<tensor_core_tiles, TransposedA, TransposedB>(stream, out, first, second, function,
-                                                               bias...);
-    else
-      launch_gemm<scalar_tiles, TransposedA, TransposedB>(stream, out, first, second, function,
-                                                          bias...);
+    if constexpr (!on_tensor_cores<R, T>)
+      launch.template operator()<scalar_tiles>(false);
+    else if (!is_hopper(stream) ||
+             !if_compiled([&] { launch.template operator()<tensor_core_tiles>(true); }))
+      launch.template operator()<tensor_core_tiles>(false);
   };
   auto with_left = [&]<bool Transposed>(const auto &stored) {
     if (lies_transposed(right))

@@ -34,27 +34,34 @@ struct ProductTile {
   int cluster = 1;
   /// Whether the sum is of `double`, whatever the operands.
   bool adds_doubles = false;
+  bool hopper_only = true;
 };
+
+/// Other devices get only a few tiles, since each takes time to compile for each of them.
+constexpr ProductTile everywhere(ProductTile tile) {
+  tile.hopper_only = false;
+  return tile;
+}
 
 inline constexpr ProductTile tensor_core_tiles[] = {
     {16, 64, 512, layouts::plain_a, 79, 631, 6038},
-    {16, 128, 256, layouts::plain_a | layouts::tt, 138, 431, 6086},
+    everywhere({16, 128, 256, layouts::plain_a | layouts::tt, 138, 431, 6086}),
     {32, 128, 256, layouts::plain_a | layouts::tt, 160, 338, 6306},
-    {64, 128, 256, layouts::plain_a | layouts::tn, 209, 675, 6026},
+    everywhere({64, 128, 256, layouts::plain_a | layouts::tn, 209, 675, 6026}),
     {64, 256, 128, layouts::plain_a | layouts::tt, 344, 1021, 5930},
     {96, 128, 128, layouts::plain_a, 271, 995, 5833},
-    {128, 128, 128, layouts::plain_a | layouts::tn, 337, 757, 6085},
+    everywhere({128, 128, 128, layouts::all, 337, 757, 6085}),
     {160, 128, 128, layouts::plain_a | layouts::tn, 404, 1500, 5807},
     {208, 128, 128, layouts::plain_a, 526, 2259, 5748},
     {128, 192, 128, layouts::all, 481, 1077, 6179},
-    {128, 256, 128, layouts::plain_a, 625, 1462, 5960},
+    everywhere({128, 256, 128, layouts::plain_a, 625, 1462, 5960}),
     {8, 64, 256, layouts::plain_a, 91, 312, 6700, Sharing::cluster, 4},
     {16, 64, 256, layouts::plain_a | layouts::tt, 143, 352, 6984, Sharing::cluster, 4},
     {64, 64, 256, layouts::plain_a, 212, 2960, 4272, Sharing::cluster, 2},
     {64, 256, 128, layouts::plain_a, 344, 1021, 7200, Sharing::stream},
     {128, 192, 128, layouts::plain_a | layouts::tn, 481, 1077, 7450, Sharing::stream},
     {128, 256, 128, layouts::all, 625, 1462, 7250, Sharing::stream},
-    {64, 128, 128, layouts::all, 319, 0, 9191, Sharing::launches}};
+    everywhere({64, 128, 128, layouts::all, 319, 0, 9191, Sharing::launches})};
 
 /// For `float` and `double` on a GPU whose tensor cores add doubles as fast as its other units add
 /// floats.
@@ -67,17 +74,15 @@ inline constexpr ProductTile double_core_tiles[] = {
     {16, 64, 256, layouts::plain_a, 1550 / sizeof(T), 0, 9000, Sharing::launches, 1, true}};
 
 inline constexpr ProductTile scalar_tiles[] = {
-    {64, 64, 128, layouts::plain_a, 930, 1000, 6000},
-    {128, 128, 128, layouts::plain_a, 3400, 3000, 6000},
-    {16, 64, 256, layouts::plain_a, 400, 1000, 9000, Sharing::launches},
-    {64, 64, 128, layouts::plain_a, 930, 1000, 9000, Sharing::launches}};
+    everywhere({64, 64, 128, layouts::plain_a, 930, 1000, 6000}),
+    everywhere({128, 128, 128, layouts::plain_a, 3400, 3000, 6000}),
+    everywhere({16, 64, 256, layouts::plain_a, 400, 1000, 9000, Sharing::launches}),
+    everywhere({64, 64, 128, layouts::plain_a, 930, 1000, 9000, Sharing::launches})};
 
 struct Product {
   Index batch, rows, columns, depth_bytes, processors;
   /// How many blocks a multiprocessor needs to be busy.
   Index blocks;
-  /// Whether the device's forms heed `kc::split`.
-  bool shares_loops;
 
   Index count_pieces(const ProductTile &tile) const {
     return batch * ceil_div(rows, tile.rows) * ceil_div(columns, tile.columns);
@@ -98,13 +103,11 @@ struct Product {
       return double(waves) *
              (double(own_steps) * double(tile.step * tile.step_bytes) / 128 + double(tile.finish));
     };
-    const Index sharers = tile.sharing == Sharing::launches ? count_splits(tile)
-                          : shares_loops                    ? tile.cluster
-                                                            : 1;
+    const Index sharers = tile.sharing == Sharing::launches ? count_splits(tile) : tile.cluster;
     // Clusters of over two blocks leave some multiprocessors of each group unused.
     const Index usable = tile.cluster > 2 ? kc::max(processors * 10 / 11, Index{1}) : processors;
     const double whole = time(ceil_div(pieces * sharers, usable), ceil_div(steps, sharers));
-    if (tile.sharing != Sharing::stream || !shares_loops || pieces % processors == 0)
+    if (tile.sharing != Sharing::stream || pieces % processors == 0)
       return whole;
     constexpr Index most_sharers = 8, hand_over = 1500;
     const Index quota =

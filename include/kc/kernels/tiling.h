@@ -75,31 +75,38 @@ inline bool shares_loops(const Stream &stream) {
   return !stream.device().is_gpu() || stream.device().properties().arch >= 90;
 }
 
+inline bool is_hopper(const Stream &stream) { return stream.device().properties().arch == 90; }
+
+/// Calls `launch`, and tells whether the program has its kernels for the device. It has not if it
+/// was compiled only for other GPUs.
+template <class Launch> bool if_compiled(Launch launch) {
+  try {
+    launch();
+    return true;
+  } catch (const Error &error) {
+    // Any other such error will come again.
+    if (error.code() != Errc::device)
+      throw;
+    return false;
+  }
+}
+
 /// Calls `launch.operator()<Width, Blocks>()` with a tile that holds a row in a cluster, if there
 /// is one and the device can run it.
 template <class T, class Launch>
 bool with_cluster_tile(const Stream &stream, Index columns, Launch launch) {
   constexpr int widest = widest_row<T>;
-  if (columns > Index{4} * widest || !shares_loops(stream))
-    return false;
-  try {
-    if (columns <= Index{2} * widest)
-      launch.template operator()<2 * widest, 4>();
-    else
-      launch.template operator()<4 * widest, 8>();
-  } catch (const Error &error) {
-    // The program was compiled only for older GPUs. Any other such error will come again.
-    if (error.code() != Errc::device)
-      throw;
-    return false;
-  }
-  return true;
+  return columns <= Index{4} * widest && shares_loops(stream) && if_compiled([&] {
+           if (columns <= Index{2} * widest)
+             launch.template operator()<2 * widest, 4>();
+           else
+             launch.template operator()<4 * widest, 8>();
+         });
 }
 
 /// Whether the tensor cores add doubles faster than the other units add floats, as on an H100.
 inline bool has_fast_doubles(const Stream &stream) {
-  const DeviceProperties &device = stream.device().properties();
-  return device.arch == 90 && device.floats_per_double <= 2;
+  return is_hopper(stream) && stream.device().properties().floats_per_double <= 2;
 }
 
 /// Into how many pieces to cut each row, so that a few long rows still occupy the device.

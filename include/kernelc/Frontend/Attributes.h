@@ -18,6 +18,8 @@ enum class Attribute : std::uint8_t {
   Split,
   Spread,
   FastestFormOnly,
+  HopperOnly,
+
   Device
 };
 

@@ -78,6 +78,9 @@ void rebaseMasks(llvm::Module &module);
 /// Lets a loop of products and the path that skips it start from the same zeroed registers.
 void zeroSumsOnce(llvm::Module &module);
 
+/// Gives each switch whose default cannot happen one of its cases as the default.
+void closeSwitches(llvm::Module &module);
+
 /// Makes a pair of 16-bit selects with one condition a select of whole pairs.
 void selectPairs(llvm::Module &module);
 

@@ -99,7 +99,7 @@ LoadedKernel Gpu::load(const abi::Kernel &kernel) {
   const LoadedModule &module = load_module(kernel);
   const abi::Array<abi::Entry> &entries = module.image->entries[kernel.number];
   if (entries.size == 0)
-    fail(Errc::device, "kernel '%s' needs a newer architecture than its %s, which is what %s runs",
+    fail(Errc::device, "kernel '%s' needs another architecture than its %s, which is what %s runs",
          kernel.name, image_name(*module.image).c_str(), model_);
   LoadedKernel loaded{{}, properties_.max_block_threads};
   for (const abi::Entry &entry : entries) {
