@@ -199,8 +199,10 @@ FileReport checkFile(const Unit &unit, const Settings &settings,
   erase_if(program.kernels, std::not_fn(&Kernel::isSelected));
   if (!hostFailure.empty()) {
     program.tables.clear();
-    for (Kernel &kernel : program.kernels)
+    for (Kernel &kernel : program.kernels) {
       kernel.launches.front().lost = "the host code is not understood";
+      kernel.launches.front().mayUseAnyAxis = true;
+    }
     warn("the host code is not understood, so the kernels are checked for any launch")
         .notes.push_back({hostFailure, {}});
   }

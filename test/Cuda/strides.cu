@@ -17,6 +17,17 @@ __global__ void unguarded(float *x, int width) { x[B.y * width + B.x * 64 + T] +
 __global__ void past_bound(float *x, int width) { if (T <= width) x[B.x * width + T] += 1; }      // possibly racy
 __global__ void known_stride(float *x, long s1) { x[B.x * s1 + T] += 1; }                         // racy
 __global__ void in_shared(float *x, int s) { __shared__ float t[256]; t[T % 2 * s + T / 2] = T; } // possibly racy
+// What multiplies nothing is an offset, and what the host keeps small holds no row.
+__global__ void offset(float *x, int by) { x[T + by] = x[T]; }                                    // possibly racy
+__global__ void mirrored(float *x, int n) { x[T] = x[n - 1 - T]; }                                // possibly racy
+__global__ void other_row(float *x, int s, int k) { x[(B.x + k) * s + T] = x[B.x * s + T]; }      // possibly racy
+__global__ void small_step(float *x, int step) { for (int k = 0; k < 3; ++k) x[T * step + k] += 1; } // possibly racy
+__global__ void same_offset(float *x, int s, int by) { x[B.x * s + by + T] += 1; }                // proved
+__global__ void row_before(float *x, int s) { // possibly racy
+  const float left = x[int(B.x) * s + int(T) - 1];
+  __syncthreads();
+  x[int(B.x) * s + int(T)] = left;
+}
 
 __global__ void in_bytes(char *x, long n, long a, long b, long s0, long s1, long s2) { // proved
   const long i = B.x * 64L + T;
@@ -36,5 +47,11 @@ void run(const Tensor &t) {
   past_bound<<<n[1], 64>>>(x, n[0]);
   known_stride<<<4, 64>>>(x, 32);
   in_shared<<<1, 64>>>(x, s[0]);
+  offset<<<1, 64>>>(x, n[0]);
+  mirrored<<<1, 64>>>(x, n[0]);
+  other_row<<<8, 64>>>(x, s[1], n[0]);
+  small_step<<<1, 64>>>(x, 1 + (n[0] & 1));
+  same_offset<<<8, 64>>>(x, s[1], n[0]);
+  row_before<<<8, 64>>>(x, s[1]);
   in_bytes<<<(n[3] + 63) / 64, 64>>>(reinterpret_cast<char *>(x), n[3], n[0], n[1], s[0], s[1], s[2]);
 }

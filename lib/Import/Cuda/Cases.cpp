@@ -17,27 +17,30 @@ std::optional<unsigned> Slicer::choose(const void *key, unsigned count) {
   for (const Choice &choice : choices)
     if (choice.key == key && choice.count == count)
       return choice.taken;
-  if (choices.size() >= detail.maxChoices || count == 0)
+  if (choices.size() >= detail.maxChoices || count == 0) {
+    hasRefusedChoice |= count > 0;
     return std::nullopt;
+  }
   choices.push_back({key, count, 0});
   return 0;
 }
 
-Value *Slicer::chooseIncoming(PHINode &phi) {
+Value *Slicer::chooseIncoming(PHINode &phi, bool isCurrent) {
   BasicBlock *block = phi.getParent();
   const SmallVector<BasicBlock *> sources(predecessors(block));
+  hasRefusedChoice |= sources.size() > maxCases;
   if (sources.size() > maxCases ||
       any_of(sources, [&](BasicBlock *from) { return analyses.dominators.dominates(block, from); }))
     return nullptr;
   const std::optional<unsigned> taken = choose(block, sources.size());
   if (!taken)
     return nullptr;
-  facts.addEdge(sources[*taken], block);
+  if (isCurrent)
+    facts.addEdge(sources[*taken], block);
   return phi.getIncomingValueForBlock(sources[*taken]);
 }
 
-/// Adds the stores into a local array by their offsets. False unless it is otherwise only read.
-static bool findStores(Value &address, Value &array, std::multimap<uint64_t, StoreInst *> &stores) {
+bool findStores(Value &address, Value &array, std::multimap<uint64_t, StoreInst *> &stores) {
   return all_of(address.users(), [&](User *user) {
     if (auto *phi = dyn_cast<PHINode>(user))
       return all_of(phi->users(), [&](User *next) {

@@ -85,7 +85,7 @@ static void settleExtents(IRBuilderBase &builder, Subject &subject, const Precon
   for (const unsigned extent : seq(6U)) {
     const auto &flag = extent < 3 ? given.block : given.grid;
     Value *launched = subject.launch.extents[extent];
-    if (!flag && !launched && isRead[extent] && !subject.launch.lost.empty())
+    if (!flag && !launched && (isRead[extent] || subject.launch.mayUseAnyAxis) && !subject.launch.lost.empty())
       launched = createLostExtent(builder, subject, extent);
     if (flag) {
       subject.extents[extent] = (*flag)[extent % 3];

@@ -562,6 +562,7 @@ std::vector<LaunchSite> HostCode::run() {
       flatten(*setter);
   for (Function *launcher : defined) {
     foldSettledFields(*launcher);
+    restorePointers(*launcher);
     separateLoans(*launcher);
     import::simplify(importer, *launcher);
   }

@@ -47,9 +47,11 @@ void separateLoans(llvm::Function &function);
 /// Drops a struct's pointers to its own members where nothing reads them. It can then become plain
 /// values.
 void dropSelfReferences(llvm::Function &function);
-/// Lets each local `std::vector` of integers that is made from a list and never resized use that
+/// Lets each local `std::vector` of integers or pointers that is made from a list and never resized use that
 /// list for its elements. It can then be read as a table.
 void keepVectorsInLists(llvm::Function &function);
+/// Turns arithmetic on an address as an integer into steps from its pointer.
+void restorePointers(llvm::Function &function);
 /// The functions that store into a variable which `reader` reads, and which no other file can name.
 llvm::SmallVector<llvm::Function *> findSetters(llvm::Function &reader);
 /// Where a field of such a variable only ever holds one or two constants, as the last extent of a

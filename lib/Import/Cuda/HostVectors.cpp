@@ -49,7 +49,7 @@ static void keepInList(CallBase &constructor) {
   auto *vector = dyn_cast<AllocaInst>(constructor.getArgOperand(0));
   auto *list = dyn_cast<AllocaInst>(constructor.getArgOperand(1)->stripPointerCasts());
   auto *type = list ? dyn_cast<ArrayType>(list->getAllocatedType()) : nullptr;
-  if (!vector || !type || !type->getElementType()->isIntegerTy() ||
+  if (!vector || !type || !type->getElementType()->isIntOrPtrTy() ||
       type->getElementType()->isIntegerTy(8) || !isOnlyFor(*list, constructor) ||
       import::getConstantArgument(constructor, 2) != type->getNumElements() ||
       !all_of(vector->users(),

@@ -118,6 +118,21 @@ static Launch createAnyLaunch(Module &device, StringRef lost) {
   return launch;
 }
 
+/// One launch for all the `sites`. It keeps only the constant extents on which they agree.
+static Launch mergeSites(Module &device, ArrayRef<LaunchSite> sites) {
+  Launch launch = createAnyLaunch(device, tooMany);
+  launch.mayUseAnyAxis = true;
+  for (const auto [number, extent] : enumerate(launch.extents)) {
+    const auto given = map_to_vector(sites, [&, number = number](const LaunchSite &site) {
+      return site.configuration ? site.configuration->getArgOperand(number) : nullptr;
+    });
+    if (auto *constant = dyn_cast_or_null<ConstantInt>(given.front());
+        constant && constant->getValue().isStrictlyPositive() && all_equal(given))
+      extent = constant;
+  }
+  return launch;
+}
+
 /// If the file never reaches a kernel's launch, the callers that rule it out are left aside.
 static std::vector<Launch> describeLaunches(Module &device, const Kernel &kernel,
                                             ArrayRef<LaunchSite> sites,
@@ -128,7 +143,7 @@ static std::vector<Launch> describeLaunches(Module &device, const Kernel &kernel
       layers[site.isSuperseded ? getDepth(site) : UINT_MAX].push_back(site);
   for (const auto &[depth, layer] : layers) {
     if (layer.size() > maxSites)
-      return {createAnyLaunch(device, tooMany)};
+      return {mergeSites(device, layer)};
     std::vector<Launch> launches = describeSites(device, layer, analyses, /*hasArguments=*/true);
     if (launches.size() > maxLaunches) {
       launches = describeSites(device, layer, analyses, /*hasArguments=*/false);
@@ -136,7 +151,7 @@ static std::vector<Launch> describeLaunches(Module &device, const Kernel &kernel
         launch.lost = tooMany;
     }
     if (launches.size() > maxLaunches)
-      return {createAnyLaunch(device, tooMany)};
+      return {mergeSites(device, layer)};
     if (!launches.empty())
       return launches;
   }

@@ -54,7 +54,7 @@ static std::string describeUnknown(Value *value) {
   const bool isUsers = isa<Argument, AllocaInst, GlobalVariable>(named) ||
                        (isa<CallInst>(named) && named != value && !name.starts_with("call")) ||
                        (isa<PHINode>(named) && named->getName().contains('.') &&
-                        !is_contained({"cond", "retval", "ref", ""}, name));
+                        !is_contained({"cond", "retval", "ref", ""}, name.rtrim("0123456789")));
   const bool isField =
       isa<LoadInst>(value) && (named != getLoadStorePointerOperand(value) || isa<Argument>(named));
   if (isUsers && !name.empty() && name != "this")
@@ -319,6 +319,17 @@ static bool hasDynamicSharedMemory(const Module &device) {
   });
 }
 
+/// A witness lists the unknowns by their names, so those must differ.
+static void numberNamesakes(std::vector<Field> &unknowns) {
+  StringMap<SmallVector<Field *>> byName;
+  for (Field &unknown : unknowns)
+    byName[unknown.name].push_back(&unknown);
+  for (const auto &namesakes : make_second_range(byName))
+    for (const auto [number, unknown] : enumerate(namesakes))
+      if (namesakes.size() > 1)
+        unknown->name += " #" + std::to_string(number + 1);
+}
+
 bool Slicer::run() {
   facts.addBlock(site.call->getParent());
   const CallBase *named = site.configuration ? site.configuration : site.call;
@@ -358,6 +369,7 @@ bool Slicer::run() {
     if (hasDynamicSharedMemory(*launch.entry->getParent()))
       launch.sharedBytes = copy(site.configuration->getArgOperand(SharedBytesOperand));
   }
+  numberNamesakes(launch.unknowns.fields);
   erase(launch.conditions, builder.getTrue());
   // After `case 16:` the size is a constant, which the prover makes much more of.
   for (Value *condition : launch.conditions) {

@@ -19,6 +19,10 @@ inline constexpr size_t maxCases = 16;
 /// An empty function, for a `Launch`.
 llvm::Function *createEntry(llvm::Module &device);
 
+/// Adds the stores into a local array by their offsets. False unless it is otherwise only read.
+bool findStores(llvm::Value &address, llvm::Value &array,
+                std::multimap<uint64_t, llvm::StoreInst *> &stores);
+
 struct Analyses {
   explicit Analyses(llvm::Function &function)
       : dominators(function), loops(dominators), assumptions(function),
@@ -80,7 +84,8 @@ private:
 
   // Cases.cpp. Each gives nothing once there are too many cases.
   std::optional<unsigned> choose(const void *key, unsigned count);
-  llvm::Value *chooseIncoming(llvm::PHINode &phi);
+  /// Unless `isCurrent`, it is met in an earlier iteration, and the way to it gives no facts.
+  llvm::Value *chooseIncoming(llvm::PHINode &phi, bool isCurrent = true);
   llvm::Value *chooseRow(llvm::LoadInst &load);
   llvm::Value *copyChoice(llvm::Value *value, unsigned depth);
 
@@ -96,6 +101,9 @@ private:
   // Aliases.cpp
   llvm::Value *chooseOrigin(llvm::Value *pointer,
                             llvm::SmallDenseMap<const llvm::Loop *, unsigned> &behind);
+  llvm::Value *chooseEntry(llvm::LoadInst &load);
+  /// One of `others` in the case that it is read from the same cell as `base`, and else `base`.
+  llvm::Value *chooseSameCell(llvm::Value *base, llvm::ArrayRef<llvm::Value *> others);
   llvm::Value *copyOffset(const Offset &from, const Offset &to);
   void findAliases();
 
@@ -103,6 +111,7 @@ private:
   Analyses &analyses;
   llvm::SmallVector<Choice> &choices;
   Detail detail;
+  bool hasRefusedChoice = false;
   Facts facts;
   llvm::IRBuilder<> builder;
   llvm::DenseMap<llvm::Value *, llvm::Value *> copies;

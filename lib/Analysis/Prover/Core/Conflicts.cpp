@@ -181,10 +181,10 @@ static Term unfoldQuotients(Inquiry &inquiry, Term formula) {
 }
 
 SmallVector<std::array<Term, 2>> Conflicts::splitAxis(KnownIndex a, KnownIndex b,
-                                                      const Access &access) {
+                                                      const Access &access, bool isOneAccess) {
   if (!inquiry.policy.assumesStrides || !target.type.isSlice())
     return {{a.index, b.index}};
-  SmallVector<std::array<Term, 2>> multiples = splitByStrides(inquiry, a, b);
+  SmallVector<std::array<Term, 2>> multiples = splitByStrides(inquiry, a, b, isOneAccess);
   if (multiples.size() > 1)
     inquiry.assume({Assumption::Kind::StridesKeepRowsApart, access.op});
   return multiples;
@@ -202,10 +202,11 @@ Term Conflicts::collide(Items a, Items b, Statement statement) {
         unfoldQuotients(inquiry, terms.all({premises, terms.negate(claim)})));
   };
   const ClaimProver prover = statement == Statement::ByProvedDigits ? ClaimProver(prove) : nullptr;
+  const bool isOneAccess = a.size() == 1 && b.size() == 1 && a.front().place == b.front().place;
   SmallVector<Term> differences;
   for (auto [mine, theirs] : llvm::zip(llvm::drop_end(first.place), second.place))
     for (auto [own, other] :
-         splitAxis({mine, first.premises}, {theirs, second.premises}, *a.front().access))
+         splitAxis({mine, first.premises}, {theirs, second.premises}, *a.front().access, isOneAccess))
       for (auto [left, right] : splitDigits(terms, {own, first.premises}, {other, second.premises},
                                             proposeSplits, prover))
         differences.push_back(terms.sub(left, inSecond(right)));
