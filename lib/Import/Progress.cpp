@@ -33,9 +33,14 @@ static bool isInCycle(BasicBlock *block) {
   return false;
 }
 
-static bool isRing(const ObjectTable &objects, uint64_t number) {
-  return number < objects.size() && objects[number].kind == Object::Kind::Shared &&
-         objects[number].rank == 2;
+/// A `kc::Ring` has the number of its object. A CUDA kernel's rings are no objects, so their counters
+/// give the stages.
+static std::optional<uint64_t> findStages(const ObjectTable &objects, CallInst &counter, uint64_t ring) {
+  if (counter.arg_size() > 2)
+    return getConstantArgument(counter, 2);
+  if (ring >= objects.size() || objects[ring].kind != Object::Kind::Shared || objects[ring].rank != 2)
+    return std::nullopt;
+  return objects[ring].extents[1];
 }
 
 static bool needsProgress(Instruction &instruction) {
@@ -55,7 +60,7 @@ static bool needsProgress(Instruction &instruction) {
 }
 
 static void state(BasicBlock &block, uint64_t ring, ArrayRef<AllocaInst *> counters,
-                  const ObjectTable &objects) {
+                  uint64_t stages) {
   bool isStated = false;
   for (Instruction &instruction : block) {
     if (isa<StoreInst>(instruction) &&
@@ -66,7 +71,7 @@ static void state(BasicBlock &block, uint64_t ring, ArrayRef<AllocaInst *> count
     IRBuilder<> builder(&instruction);
     SmallVector<Value *> arguments;
     if (ring != 0)
-      arguments = {builder.getInt32(ring), builder.getInt32(objects[ring].extents[1])};
+      arguments = {builder.getInt32(ring), builder.getInt32(stages)};
     for (AllocaInst *counter : counters)
       arguments.push_back(builder.CreateLoad(builder.getInt64Ty(), counter));
     createMarker(builder, ring == 0 ? Marker::copy_progress : Marker::ring_progress,
@@ -76,6 +81,7 @@ static void state(BasicBlock &block, uint64_t ring, ArrayRef<AllocaInst *> count
 
 void stateProgress(Importer &importer, Function &entry, ObjectTable &objects) {
   Counters counters;
+  DenseMap<uint64_t, uint64_t> stagesByRing;
   for (Instruction &instruction : make_early_inc_range(instructions(entry))) {
     if (asMarker(&instruction, Marker::copy_async))
       (void)getCounters(counters, 0, entry);
@@ -84,19 +90,21 @@ void stateProgress(Importer &importer, Function &entry, ObjectTable &objects) {
       continue;
     const std::optional<uint64_t> ring = getConstantArgument(*call, 0),
                                   which = getConstantArgument(*call, 1);
-    if (!ring || !which || (*ring != 0 && !isRing(objects, *ring)) ||
+    const std::optional<uint64_t> stages = ring ? findStages(objects, *call, *ring) : std::nullopt;
+    if (!ring || !which || (*ring != 0 && !stages) ||
         *which >= getCounters(counters, *ring, entry).size())
       return importer.unsupported(*call, "a kernel cannot choose between rings at run time");
     // Its mbarriers would start anew while its counters went on.
     if (*ring != 0 && *which == static_cast<uint64_t>(kc::detail::RingCounter::produces) &&
         any_of(call->users(), IsaPred<StoreInst>) && isInCycle(call->getParent()))
       return importer.unsupported(*call, "a 'kc::Ring' cannot be declared in a loop");
+    stagesByRing[*ring] = stages.value_or(0);
     call->replaceAllUsesWith(counters[*ring][*which]);
     call->eraseFromParent();
   }
   for (const auto &[ring, own] : counters)
     for (BasicBlock &block : entry)
-      state(block, ring, own, objects);
+      state(block, ring, own, stagesByRing.lookup(ring));
 }
 
 } // namespace kernelc::import

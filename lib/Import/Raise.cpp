@@ -290,6 +290,13 @@ static bool isUnordered(Operation *op) {
          (load ? load.getOrdering() : store.getOrdering()) == LLVM::AtomicOrdering::unordered;
 }
 
+/// A CUDA kernel's copy has the number of its ring, if any, as the name of its scope.
+static void markCopy(Operation *access, StringAttr scope) {
+  simt::setMark<simt::DeferredMark>(access);
+  if (int64_t ring = 0; scope && !scope.getValue().getAsInteger(10, ring))
+    simt::setMark<simt::RingMark>(access, Builder(access).getI64IntegerAttr(ring));
+}
+
 LogicalResult Raiser::run() {
   SmallVector<int64_t> aliases(info.slices.size());
   for (auto [number, slice] : llvm::enumerate(info.slices)) {
@@ -316,10 +323,11 @@ LogicalResult Raiser::run() {
       rewriter.setInsertionPoint(&op);
       const bool isVolatile = static_cast<bool>(op.getAttrOfType<UnitAttr>("volatile_"));
       const bool isDeferred = importer.isCuda && isUnordered(&op);
+      const auto scope = op.getAttrOfType<StringAttr>("syncscope");
       Operation *next = op.getNextNode();
       raiseAccess(&op);
       if (isDeferred)
-        simt::setMark<simt::DeferredMark>(getLastAccess(next));
+        markCopy(getLastAccess(next), scope);
       else if (isVolatile && !importer.isCuda)
         cast<simt::UnsafeOpInterface>(getLastAccess(next)).setUnsafe(true);
       else if (isVolatile && isa<simt::LoadOp, simt::StoreOp>(getLastAccess(next)))

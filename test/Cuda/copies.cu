@@ -16,6 +16,8 @@ KERNEL(leaves_one) { COPY; COMMIT; WAIT(1); __syncthreads(); out[T] = s[63 - T];
 KERNEL(leaves_another) { COPY; COMMIT; COMMIT; WAIT(1); __syncthreads(); out[T] = s[63 - T]; } // proved
 KERNEL(reads_own) { COPY; COMMIT; WAIT(0); out[T] = s[T]; }                                  // proved
 KERNEL(reads_own_early) { COPY; COMMIT; out[T] = s[T]; WAIT(0); }                            // racy: before it has waited
+KERNEL(fixed_place) { __shared__ int s[64]; if (T == 0) __pipeline_memcpy_async(&s[8], in, 4); else out[T] = s[8]; } // racy
+KERNEL(other_place) { __shared__ int s[64]; if (T == 0) __pipeline_memcpy_async(&s[8], in, 4); else out[T] = s[0]; } // proved
 KERNEL(overwrites_source) { __shared__ int s[64]; __pipeline_memcpy_async(&s[T], &out[T], 4); COMMIT; out[T] = 0; WAIT(0); } // racy
 
 template <int Stages, int Ahead, int Pending> __device__ void pipeline(const int *in, int *out, int n) {

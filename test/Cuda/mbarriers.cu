@@ -1,4 +1,4 @@
-// An mbarrier at which the whole block arrives and waits is a barrier. Any other is unproved.
+// An mbarrier at which the whole block arrives and waits is a barrier.
 // RUN: %verdicts %s
 // clang-format off
 #include <cuda/barrier>
@@ -13,14 +13,15 @@ __global__ void too_late(int *x) { SET_UP(64); s[T] = T; x[T] = s[63 - T]; bar.a
 __global__ void too_few(int *x) { SET_UP(32); s[T] = T; bar.arrive_and_wait(); x[T] = s[63 - T]; }             // unproved: count
 __global__ void skipped(int *x) { SET_UP(64); if (T < 32) bar.arrive_and_wait(); x[T] = 0; }                   // divergent
 __global__ void leaves(int *x) { SET_UP(64); if (T >= 32) return; bar.arrive_and_wait(); x[T] = 0; }           // divergent
-__global__ void never_waits(int *x) { SET_UP(64); (void)bar.arrive(); x[T] = 0; }                              // unproved: does not wait
+__global__ void never_waits(int *x) { SET_UP(64); (void)bar.arrive(); x[T] = 0; }                              // proved
 __global__ void unpublished(int *x) { Barrier &bar = declare(); if (T == 0) init(&bar, 64); bar.arrive_and_wait(); } // racy
 
 #define SPLIT(between, after) SET_UP(64); s[T] = T; auto token = bar.arrive(); between; bar.wait(std::move(token)); after
 __global__ void split(int *x) { SPLIT(x[T] = 1, x[T] += s[63 - T]); }                      // proved
 __global__ void reads_between(int *x) { SPLIT(x[T] = s[63 - T], ); }                       // racy
 __global__ void writes_between(int *x) { SPLIT(if (T == 3) s[T] = 0, x[T] = s[63 - T]); }  // racy
-__global__ void loops_between(int *x) { SPLIT(for (int i = 0; i < x[64]; ++i) x[T] += i, ); } // unproved: a loop
+__global__ void loops_between(int *x) { SPLIT(for (int i = 0; i < x[64]; ++i) x[T] += i, ); } // proved
+__global__ void races_in_loop(int *x) { SPLIT(for (int i = 0; i < x[64]; ++i) x[T] += s[63 - T], ); } // racy
 
 template <bool WaitsAgain> __device__ void copy_rounds(int *x, const int *in, int n) {
   SET_UP(64);
@@ -68,7 +69,7 @@ __global__ void stale_parity(int *x, int n) { ROUNDS(0); } // unproved: the phas
 void run(int *x, const int *in, int n) {
 #define RUN(kernel, ...) kernel<<<1, 64>>>(x, ##__VA_ARGS__)
   RUN(whole); RUN(too_late); RUN(too_few); RUN(skipped); RUN(leaves); RUN(never_waits); RUN(unpublished);
-  RUN(split); RUN(reads_between); RUN(writes_between); RUN(loops_between); RUN(copies, in, n);
+  RUN(split); RUN(reads_between); RUN(writes_between); RUN(loops_between); RUN(races_in_loop); RUN(copies, in, n);
   RUN(bulk, in); RUN(bulk_early, in); RUN(bulk_short, in);
   RUN(copies_early, in, n); RUN(polled); RUN(tested_once); RUN(parities, n); RUN(stale_parity, n);
 }

@@ -249,7 +249,7 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &k
   for (const Argument &argument : kernel.function->args())
     subject.isRestricted.push_back(argument.hasNoAliasAttr());
   recogniseGroupBarriers(*program.device, launch);
-  straightenPipelineWaits(importer);
+  recognisePipelines(*program.device);
   forgetInitialValues(program);
 
   import::Inliner inliner(importer);
@@ -267,6 +267,8 @@ mlir::OwningOpRef<mlir::ModuleOp> importKernel(Program &program, const Kernel &k
   }
   dropNeedlessUses(entry);
   foldKnownFields(importer, entry);
+  separateBitFields(subject);
+  lowerPipelineWaits(subject);
   restoreDivisions(subject);
   foldSpaceTests(subject);
   lowerCalls(subject);

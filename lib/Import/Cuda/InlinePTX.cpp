@@ -373,10 +373,8 @@ bool Interpreter::executeCopy(const Statement &statement) {
     if (!statement.name.starts_with("cp.async.bulk.shared::") || !statement.has("global") ||
         statement.name.contains("multicast") || operands.size() < 4)
       return false;
-    Value *mbarrier = readAddress(operands[3], false);
-    machine.startBulkCopy(readAddress(operands[0], false), readAddress(operands[1], false),
-                          word(2));
-    createMbarrierStep(machine, MbarrierStep::TrackCopies, mbarrier, word(2));
+    createMbarrierStep(machine, MbarrierStep::CopyBulk, readAddress(operands[3], false), word(2),
+                       {readAddress(operands[0], false), readAddress(operands[1], false)});
     return true;
   }
   if (kind == "commit_group" || kind == "wait_all")

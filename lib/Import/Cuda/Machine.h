@@ -62,6 +62,8 @@ public:
                       llvm::ArrayRef<llvm::Value *> operands, Consistency consistency);
   void setAtomic(llvm::Instruction &access, Consistency consistency);
 
+  /// The address of a `RingCounter`, or for the ring 0 of a `CopyCounter`.
+  llvm::Value *counter(uint64_t ring, uint32_t which, uint64_t stages);
   /// `cp.async`. Unless `isRead` is null, it reads the source only if that holds.
   void startCopy(llvm::Value *target, llvm::Value *source, unsigned bytes, llvm::Value *isRead);
   /// `cp.async.bulk`, whose `bytes` are a multiple of 16.

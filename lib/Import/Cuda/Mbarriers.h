@@ -1,5 +1,5 @@
-// An mbarrier at which all the threads of a block arrive, and then wait, is a barrier of the block.
-// `cuda::barrier` is made of these.
+// The steps of mbarriers, of which `cuda::barrier` and a block's `cuda::pipeline` are made, and the
+// two ways in which they are followed.
 #pragma once
 
 #include "Machine.h"
@@ -11,9 +11,10 @@ enum class MbarrierStep : std::uint8_t {
   Init,
   /// Its operand is the number of arrivals, and it gives a token.
   Arrive,
-  /// Keeps the phase open until the thread's earlier copies have landed. For a bulk copy that needs
-  /// `ExpectBytes` too, and the operand of both is the number of bytes.
+  /// Keeps the phase open until the thread's earlier `cp.async`s have landed.
   TrackCopies,
+  /// The operand of both is a number of bytes. A phase ends only once all that it expects has come.
+  CopyBulk,
   ExpectBytes,
   /// Its operand is a token or a parity. It gives whether that phase is over.
   Test,
@@ -24,15 +25,48 @@ enum class MbarrierStep : std::uint8_t {
   Invalidate
 };
 
-/// A call that stands for the step until `lowerMbarriers`. It takes and gives 64 bits.
+/// A call that stands for the step until `lowerMbarriers`. It takes and gives 64 bits. `ends` are
+/// the target and the source of a bulk copy.
 llvm::Value *createMbarrierStep(Machine &machine, MbarrierStep step, llvm::Value *address,
-                                llvm::Value *operand);
+                                llvm::Value *operand, llvm::ArrayRef<llvm::Value *> ends = {});
+std::optional<MbarrierStep> getStep(const llvm::Instruction &instruction);
+
+/// Such a call, with the place of its mbarrier.
+struct MbarrierCall {
+  bool isWait() const { return step == MbarrierStep::Wait || step == MbarrierStep::WaitParity; }
+  llvm::Value *getOperand() const;
+  /// Sets the mbarrier or uses it, so that a use which races with its setting up is found.
+  void touch(Machine &machine) const;
+  void startBulkCopy(Machine &machine) const;
+
+  llvm::CallInst *call;
+  MbarrierStep step;
+  llvm::GlobalVariable *variable;
+  /// In bytes, of 64 bits.
+  llvm::Value *offset;
+};
 
 /// Whether the thread does nothing but repeat `test` until that gives 1.
 bool isPolledToSuccess(llvm::CallInst &test);
 
-/// Replaces the steps by barriers, and by checks under which those mean the same. False if there
-/// are none.
+/// Calls `visit` for what may run after `start`, nearest first, as far as it says to go on.
+void walkFrom(llvm::Instruction &start, llvm::function_ref<bool(llvm::Instruction &)> visit);
+/// The load and the store of each `cp.async`.
+llvm::SmallVector<llvm::Instruction *> findCopies(llvm::Function &entry);
+/// A variable that starts as 0.
+llvm::AllocaInst *createVariable(llvm::Function &entry, llvm::Type *type);
+llvm::Value *countBlockThreads(Machine &machine);
+/// A check that the proof must show, since the trace is true only if it holds.
+void expect(Machine &machine, llvm::Value *condition, llvm::StringRef what);
+
+/// Replaces the steps by barriers of the block. False, with nothing changed, unless they look like
+/// those.
+bool lowerToBarriers(Subject &subject, llvm::ArrayRef<MbarrierCall> calls);
+/// Replaces the steps by the counters of rings, or gives up.
+void lowerToRings(Subject &subject, llvm::ArrayRef<MbarrierCall> calls);
+
+/// Replaces the steps in one of those ways, with checks under which that means the same. False if
+/// there are none.
 bool lowerMbarriers(Subject &subject);
 
 } // namespace kernelc::cuda

@@ -230,6 +230,16 @@ Value *MemoryRewriter::createAddress(Value *pointer) {
                            place.offset);
 }
 
+/// The pointer whose bits, at most moved by a constant, have become `pointer`. Inline PTX takes
+/// addresses so.
+static Value *findOrigin(Instruction &pointer) {
+  auto *step = isa<IntToPtrInst>(pointer) ? dyn_cast<Instruction>(pointer.getOperand(0)) : nullptr;
+  while (isa_and_nonnull<TruncInst, ZExtInst>(step) ||
+         (step && step->getOpcode() == Instruction::Add && isa<ConstantInt>(step->getOperand(1))))
+    step = dyn_cast<Instruction>(step->getOperand(0));
+  return isa_and_nonnull<PtrToIntInst>(step) ? step->getOperand(0) : nullptr;
+}
+
 Place MemoryRewriter::computePlace(Instruction &pointer) {
   builder.SetInsertPoint(&pointer);
   Type *type = builder.getInt64Ty();
@@ -266,7 +276,9 @@ Place MemoryRewriter::computePlace(Instruction &pointer) {
                                        : after.CreateZExtOrTrunc(pointer.getOperand(0), type);
   const SmallVector<unsigned> targets = getTargets(&pointer);
   Value *region = after.getInt64(targets.front());
-  if (targets.size() > 1) {
+  if (Value *origin = findOrigin(pointer); origin && places.contains(origin) && getTargets(origin) == targets) {
+    region = getPlace(origin).region;
+  } else if (targets.size() > 1) {
     Value *chosen = after.opaque("region", type, bits);
     region = import::selectByObject(after, chosen, targets,
                                     [&](unsigned each) { return after.getInt64(each); });
@@ -562,12 +574,16 @@ void MemoryRewriter::run() {
 
 void resolveMemory(Subject &subject, Memory &memory) {
   // Afterwards the only constant pointers are null and the starts of variables.
-  SmallVector<Constant *> expressions;
-  for (Instruction &instruction : instructions(subject.entry))
-    for (Value *operand : instruction.operand_values())
-      if (isa<ConstantExpr>(operand))
-        expressions.push_back(cast<Constant>(operand));
-  convertUsersOfConstantsToInstructions(expressions, &subject.entry, /*RemoveDeadConstants=*/false,
+  SetVector<Constant *> expressions;
+  auto addOperands = [&](User &user) {
+    for (Value *operand : user.operand_values())
+      if (isa<ConstantExpr, ConstantAggregate>(operand))
+        expressions.insert(cast<Constant>(operand));
+  };
+  for_each(instructions(subject.entry), addOperands);
+  for (size_t next = 0; next < expressions.size(); ++next)
+    addOperands(*expressions[next]);
+  convertUsersOfConstantsToInstructions(filter_to_vector(expressions, IsaPred<ConstantExpr>), &subject.entry, /*RemoveDeadConstants=*/false,
                                         /*IncludeSelf=*/true);
   MemoryRewriter(subject, memory).run();
 }

@@ -72,12 +72,17 @@ void exposeUninitialisedVariables(llvm::Module &module, SourceContext &sources);
 /// Gives cooperative groups' functions that wait for a grid or for several warps plain bodies.
 void recogniseGroupBarriers(llvm::Module &module, const Launch &launch);
 
-/// A thread's `cuda::pipeline` skips a wait for which no batch is left, which hides from the prover
-/// how its counters run. Turns that branch into a check, which must be proved.
-void straightenPipelineWaits(import::Importer &importer);
+/// A thread's `cuda::pipeline` counts its batches in bytes that wrap, and skips a wait for which none
+/// is left. That hides from the prover how its counters run. The first step marks those waits, and
+/// the second, in the flat kernel, gives them wide counters and a check that must be proved.
+void recognisePipelines(llvm::Module &module);
+void lowerPipelineWaits(Subject &subject);
 
 /// Ends the launch's entry with its preconditions and a call of the kernel, which is flat already.
 void completeEntry(Subject &subject, const Preconditions &given);
+
+/// Gives each bit-field of a local variable a value of its own.
+void separateBitFields(Subject &subject);
 
 /// What is assumed of each division that `restoreDivisions` finds.
 inline constexpr llvm::StringLiteral smallDividend =

@@ -15,6 +15,8 @@ Order::Order(Inquiry &inquiry, ArrayRef<const Fork *> exits)
     : inquiry(inquiry), exits(exits), hasCopies(llvm::any_of(inquiry.trace.accesses, isDeferred)) {
   if (hasCopies)
     rules.push_back(createProgramOrder(inquiry.terms));
+  addRingRules(inquiry, rules);
+  exactRules = rules.size();
   // These let one thread release or acquire for all those at a barrier, which then must be all.
   if (llvm::any_of(exits, [](const Fork *exit) {
         return isa<simt::BarrierOp, simt::BarrierCountOp>(exit->collective);
@@ -23,7 +25,6 @@ Order::Order(Inquiry &inquiry, ArrayRef<const Fork *> exits)
   addLastBlockRules(inquiry, rules);
   addLockRules(inquiry, rules);
   addFlagRules(inquiry, rules);
-  addRingRules(inquiry, rules);
 }
 
 SmallVector<Distance> Order::getDistances(Value buffer) const {
@@ -122,9 +123,10 @@ const OrderRule *Order::findRule(Term conflict, Distance distance, Occurrence fi
 }
 
 Term Order::areUnordered(Distance distance, Occurrence first, Occurrence second) const {
-  return distance == Distance::SameThread
-             ? inquiry.terms.negate(rules.front()->orders(distance, first, second))
-             : inquiry.terms.truth(true);
+  SmallVector<Term> ways;
+  for (const std::unique_ptr<OrderRule> &rule : ArrayRef(rules).take_front(exactRules))
+    ways.push_back(rule->orders(distance, first, second));
+  return inquiry.terms.negate(inquiry.terms.any(ways));
 }
 
 bool Order::treatsAlike(const Access &a, const Access &b) const {

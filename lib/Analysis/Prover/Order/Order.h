@@ -68,8 +68,7 @@ public:
   /// Another rule that orders the two whenever `conflict` holds, or null.
   const OrderRule *findRule(Term conflict, Distance distance, Occurrence first,
                             Occurrence second) const;
-  /// That the thread has not waited for its copy, which a witness must meet too. True for two
-  /// threads.
+  /// That no wait for a copy or in a ring orders the two, which a witness must meet too.
   Term areUnordered(Distance distance, Occurrence first, Occurrence second) const;
   bool treatsAlike(const Access &a, const Access &b) const;
 
@@ -78,6 +77,8 @@ private:
   ArrayRef<const Fork *> exits;
   bool hasCopies;
   OrderRules rules;
+  /// So many of the first rules take nothing for granted.
+  size_t exactRules = 0;
 };
 
 } // namespace kernelc::prover

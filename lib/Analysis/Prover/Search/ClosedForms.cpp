@@ -1,5 +1,7 @@
 #include "Search/ClosedForms.h"
 
+#include "Logic/Digits.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -20,8 +22,15 @@ private:
   SmallVector<size_t> getDependencies(Term term) const;
   Term unwrap(Term term, const Interval &range, SmallVector<mlir::Operation *> &sites);
   Term solveAdditive(const Recurrence &recurrence);
-  Term solveEnding(const Recurrence &recurrence);
   Term solvePeriodic(size_t number);
+  std::optional<int64_t> findCycleLength(const Recurrence &recurrence);
+  Term solveCyclic(const Recurrence &recurrence);
+  Term solveRegular(size_t number);
+  Term countPasses(Term gate);
+  std::pair<Term, Term> peelGate(const Recurrence &recurrence);
+  Term solveGated(size_t number);
+  bool survivesTrials(size_t number, Term form);
+  Term solveByTrial(size_t number, ArrayRef<Term> solved);
   Term solveDelayed(const Recurrence &recurrence);
 
   Terms &terms;
@@ -88,28 +97,6 @@ Term RecurrenceSolver::solveAdditive(const Recurrence &recurrence) {
   return form;
 }
 
-/// `if (i + 1 < n) ++started`
-Term RecurrenceSolver::solveEnding(const Recurrence &recurrence) {
-  if (recurrence.next->kind != Kind::Choice || !recurrence.range)
-    return nullptr;
-  Substitution known;
-  for (const size_t number : getDependencies(recurrence.next->operands[0]))
-    if (!(known[recurrences[number].current] = forms[number]))
-      return nullptr;
-  const Term condition = terms.substitute(recurrence.next->operands[0], known);
-  for (const unsigned early : {1, 2}) {
-    const Term trips =
-        findTripCount(terms, early == 1 ? condition : terms.negate(condition), counter);
-    const Term form = trips && recurrence.next->operands[3 - early] == recurrence.current
-                          ? solveAdditive({recurrence.current, recurrence.first,
-                                           recurrence.next->operands[early], recurrence.range})
-                          : nullptr;
-    if (form)
-      return terms.substitute(form, {{counter, terms.min(counter, trips)}});
-  }
-  return nullptr;
-}
-
 /// `side ^= 1`, `stage = (stage + 1) % 3`, `swap(from, to)`
 Term RecurrenceSolver::solvePeriodic(size_t number) {
   SetVector<size_t> group;
@@ -144,6 +131,151 @@ Term RecurrenceSolver::solvePeriodic(size_t number) {
   return form;
 }
 
+/// The length of the cycle 0, 1, ... if the value runs through one.
+std::optional<int64_t> RecurrenceSolver::findCycleLength(const Recurrence &recurrence) {
+  constexpr int64_t maxLength = 16;
+  if (!recurrence.first || !recurrence.next || getDependencies(recurrence.next).size() != 1)
+    return std::nullopt;
+  for (const int64_t value : seq(maxLength)) {
+    const Term next = terms.substitute(recurrence.next, {{recurrence.current, terms.number(value)}});
+    if (next != terms.number(value + 1))
+      return next == terms.number(0) && value > 0 ? std::optional(value + 1) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+/// `if (++stage == 3) { stage = 0; parity ^= 1; }`, from any start.
+Term RecurrenceSolver::solveCyclic(const Recurrence &recurrence) {
+  if (const std::optional<int64_t> length = findCycleLength(recurrence))
+    return terms.mod(terms.add(recurrence.first, counter), terms.number(*length));
+  const SmallVector<size_t> dependencies = getDependencies(recurrence.next);
+  for (const size_t number : dependencies) {
+    const Recurrence &stage = recurrences[number];
+    const std::optional<int64_t> length = dependencies.size() == 2 ? findCycleLength(stage) : std::nullopt;
+    if (length && all_of(seq(*length), [&](int64_t value) {
+          return terms.substitute(recurrence.next, {{stage.current, terms.number(value)}, {recurrence.current, terms.number(0)}}) ==
+                 terms.number(value + 1 == *length);
+        }))
+      return terms.mod(terms.add(recurrence.first, terms.div(terms.add(expandRemainders(terms, stage.first), counter), terms.number(*length))),
+                       terms.number(2));
+  }
+  return nullptr;
+}
+
+Term RecurrenceSolver::solveRegular(size_t number) {
+  const Recurrence &recurrence = recurrences[number];
+  if (!recurrence.first || !recurrence.next)
+    return nullptr;
+  if (const Term form = solveAdditive(recurrence))
+    return form;
+  // `side ^= 1` looks like a cycle of 0 and 1, but alternates from any start.
+  Term form = findCycleLength(recurrence) == 2 ? nullptr : solveCyclic(recurrence);
+  form = form ? form : solvePeriodic(number);
+  return form ? form : solveCyclic(recurrence);
+}
+
+/// In how many of the iterations so far `gate` has held. Null unless it holds only up to one
+/// iteration, or only from one on.
+Term RecurrenceSolver::countPasses(Term gate) {
+  SmallVector<Term> fixed, varying;
+  for (const Term conjunct : getConjuncts(gate))
+    (occursIn(counter, conjunct) ? varying : fixed).push_back(conjunct);
+  const Term test = terms.all(varying), zero = terms.number(0);
+  Term count = counter;
+  if (const Term end = findTripCount(terms, test, counter))
+    count = terms.min(counter, end);
+  else if (const Term start = findTripCount(terms, terms.negate(test), counter))
+    count = terms.max(zero, terms.sub(counter, start));
+  else if (!varying.empty())
+    return nullptr;
+  return terms.choice(terms.all(fixed), count, zero);
+}
+
+/// A condition whose passes can be counted, and the next value in the iterations in which it holds.
+/// In the others the value stays.
+std::pair<Term, Term> RecurrenceSolver::peelGate(const Recurrence &recurrence) {
+  Term gate = terms.truth(true), next = recurrence.next;
+  while (next && next->kind == Kind::Choice && is_contained(next->operands, recurrence.current)) {
+    Substitution known;
+    for (const size_t number : getDependencies(next->operands[0]))
+      if (!(known[recurrences[number].current] = forms[number]))
+        return {gate, next};
+    const bool isThen = next->operands[2] == recurrence.current;
+    const Term condition = terms.substitute(next->operands[0], known),
+               narrower = terms.all({gate, isThen ? condition : terms.negate(condition)});
+    if (!countPasses(narrower))
+      break;
+    std::tie(gate, next) = std::pair(narrower, next->operands[isThen ? 1 : 2]);
+  }
+  return {gate, next};
+}
+
+/// `if (i + 1 < n) ++started`
+Term RecurrenceSolver::solveGated(size_t number) {
+  const Term gate = peelGate(recurrences[number]).first;
+  if (gate->isTrue())
+    return nullptr;
+  SmallVector<Recurrence> passes(recurrences);
+  for (Recurrence &each : passes) {
+    const auto [own, next] = peelGate(each);
+    each.next = own == gate ? next : nullptr;
+  }
+  const Term form = RecurrenceSolver(terms, passes, counter).solveRegular(number);
+  return form ? terms.substitute(form, {{counter, countPasses(gate)}}) : nullptr;
+}
+
+/// Runs the first iterations on numbers, since a wrong guess costs a whole trace.
+bool RecurrenceSolver::survivesTrials(size_t number, Term form) {
+  constexpr int64_t iterations = 12;
+  for (const auto &[id, input] : {std::pair(0, 1024), {37, 1024}, {0, 3}, {1, 16}}) {
+    DenseMap<Term, Number> state{{counter, Number(0)}};
+    auto evaluate = [&, id = id, input = input](Term term) {
+      return Valuation().evaluate(term, [&](Term symbol) {
+        const bool isPlace = symbol->is(Symbol::Role::Counter) || symbol->is(Symbol::Role::ThreadId) || symbol->is(Symbol::Role::BlockId);
+        return state.lookup_or(symbol, std::clamp(Number(isPlace ? id : input), symbol->range.low, symbol->range.high));
+      });
+    };
+    for (const int64_t iteration : seq(iterations)) {
+      DenseMap<Term, Number> following{{counter, Number(iteration)}};
+      for (const Recurrence &each : recurrences)
+        if (const Term value = iteration == 0 ? each.first : each.next)
+          following[each.current] = evaluate(value);
+      state = std::move(following);
+      if (evaluate(form) != state.lookup(recurrences[number].current))
+        return false;
+    }
+  }
+  return true;
+}
+
+/// A value that each iteration restores, or one with which an inner loop catches up, as in
+/// `for (; fetched < i + 4; ++fetched)`. That gets as far from its first value in a single step.
+Term RecurrenceSolver::solveByTrial(size_t number, ArrayRef<Term> solved) {
+  const auto &[current, first, next, range] = recurrences[number];
+  bool hasChoice = false;
+  forEachSubterm(next, [&](Term inner) { hasChoice |= inner->kind == Kind::Choice; });
+  if (!range || !hasChoice || next->has(HasData | HasDerived))
+    return nullptr;
+  if (survivesTrials(number, first))
+    return first;
+  Substitution before;
+  for (const size_t other : getDependencies(next))
+    if (!(before[recurrences[other].current] = solved[other] ? solved[other] : recurrences[other].first))
+      return nullptr;
+  auto stepTo = [&](Term term) {
+    return terms.substitute(terms.substitute(term, before), {{counter, terms.add(counter, -1)}});
+  };
+  // Values that the same inner loop moves stay plainly related if they share its count of trips.
+  Term form = terms.rewrite(next, [&](Term inner) {
+    return inner->kind == Kind::Choice ? terms.choice(terms.isZero(counter), terms.number(0), stepTo(inner))
+           : inner->isVariable()       ? stepTo(inner)
+                                       : nullptr;
+  });
+  if (terms.substitute(form, {{counter, terms.number(0)}}) != first)
+    form = terms.choice(terms.isZero(counter), first, stepTo(next));
+  return !form->has(HasUnknown) && survivesTrials(number, form) ? form : nullptr;
+}
+
 /// `previous = i`
 Term RecurrenceSolver::solveDelayed(const Recurrence &recurrence) {
   // An unknown that was made during the probe may claim more uniformity than it has.
@@ -166,19 +298,18 @@ Term RecurrenceSolver::solveDelayed(const Recurrence &recurrence) {
 }
 
 SmallVector<Term> RecurrenceSolver::run() {
-  for (auto [number, recurrence] : enumerate(recurrences)) {
-    if (!recurrence.first || !recurrence.next)
-      continue;
-    forms[number] = solveAdditive(recurrence);
-    if (!forms[number])
-      forms[number] = solvePeriodic(number);
-  }
-  for (auto [form, recurrence] : zip(forms, recurrences))
+  for (auto [number, form] : enumerate(forms))
+    form = solveRegular(number);
+  for (auto [number, form, recurrence] : enumerate(forms, recurrences))
     if (!form && recurrence.first && recurrence.next)
-      form = solveEnding(recurrence);
+      form = solveGated(number);
   for (auto [form, recurrence] : zip(forms, recurrences))
     if (!form && recurrence.next)
       form = solveDelayed(recurrence);
+  const SmallVector<Term> solved = forms;
+  for (auto [number, form, recurrence] : enumerate(forms, recurrences))
+    if (!form && recurrence.first && recurrence.next)
+      form = solveByTrial(number, solved);
   return forms;
 }
 

@@ -29,6 +29,19 @@ bool Loop::wantsUnrolling() const {
       .wasInterrupted();
 }
 
+/// A probe's values may be anything, so in it all that is unsigned seems to wrap.
+static Term withoutWraps(Terms &terms, Term term) {
+  return terms.rewrite(term, [&](Term inner) -> Term {
+    if (const Term gap = inner->kind == Kind::Choice ? terms.sub(inner->operands[1], inner->operands[2]) : nullptr;
+        gap && gap->isConstant() && abs(gap->constant) >= powerOfTwo(32))
+      return withoutWraps(terms, inner->operands[gap->constant < 0 ? 1 : 2]);
+    const bool wraps = inner->kind == Kind::Wrapping ||
+                       (inner->kind == Kind::Mod && inner->operands[1]->isConstant() &&
+                        inner->operands[1]->constant >= powerOfTwo(32));
+    return wraps ? withoutWraps(terms, inner->operands[0]) : nullptr;
+  });
+}
+
 /// Inside another loop's probe only the results count, and a second pass at each level of a nest
 /// would double the work.
 void Loop::estimateResults() {
@@ -42,7 +55,17 @@ void Loop::estimateResults() {
                                                                                    : Role::Opaque,
                                   "carried", recurrence.current->range, Level::Launch,
                                   {counter, recurrence.first ? recurrence.first : counter});
-  Term trips = findTripCount(terms, terms.substitute(probedTest, values), counter);
+  const Term test = withoutWraps(terms, terms.substitute(probedTest, values));
+  Term trips = nullptr;
+  for (const Term conjunct : getConjuncts(test)) {
+    // What comes to hold as the loop runs does not end it.
+    if (findTripCount(terms, terms.negate(conjunct), counter))
+      continue;
+    const Term own = findTripCount(terms, conjunct, counter);
+    trips = trips && own ? terms.min(trips, own) : own;
+    if (!own)
+      break;
+  }
   if (!trips)
     trips = tracer.makeUnknown(Role::Auxiliary, "trips", counter->range, probedTest->level);
   defineResults(llvm::map_to_vector(probedResults, [&](Term result) {

@@ -103,17 +103,27 @@ static bool dependOnOneDraw(const Trace &trace, const Access &first, const Acces
   });
 }
 
+/// Whether a third thread may pass on what it has waited for in a ring: through a barrier, or from
+/// one pair of rings to the next.
+static bool mayRelayRing(const Trace &trace, const Access &access) {
+  constexpr size_t pair = 2;
+  return access.progress.rings.size() > pair ||
+         llvm::any_of(trace.collectives, [](const Collective &each) {
+           return each.barrier != 0 &&
+                  llvm::any_of(llvm::make_second_range(each.progress.rings), [&](const RingProgress &ring) {
+                    return !simt::spansWarps(each.op) ||
+                           std::max({ring.waited->level, ring.acquired->level, ring.drained->level}) > Level::Block;
+                  });
+         });
+}
+
 Term mayHandOver(Inquiry &inquiry, Distance distance, Occurrence first, Occurrence second) {
   Terms &terms = inquiry.terms;
   if (distance == Distance::SameThread)
     return terms.truth(false);
   if (dependOnOneDraw(inquiry.trace, *first.access, *second.access))
     return terms.truth(true);
-  // A barrier may pass on what another thread has waited for in a ring.
-  if (!first.access->progress.rings.empty() &&
-      llvm::any_of(inquiry.trace.collectives, [](const Collective &each) {
-        return each.barrier != 0 && (!each.counters.empty() || !simt::spansWarps(each.op));
-      }))
+  if (mayRelayRing(inquiry.trace, *first.access))
     return terms.truth(true);
   const HandOver handOver(inquiry, distance);
   // The two may be the volatile flag itself.
