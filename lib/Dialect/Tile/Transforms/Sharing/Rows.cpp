@@ -42,7 +42,7 @@ private:
 
 RowSpreader::RowSpreader(simt::KernelOp kernel, int32_t blocks)
     : kernel(kernel), blocks(blocks), builder(kernel.getLoc(), kernel.getContext()) {
-  for (const Value tile : llvm::make_filter_range(getAllValues(kernel), isTile))
+  for (const Value tile : llvm::filter_to_vector(getAllValues(kernel), isTile))
     width = std::max(width, getTileType(tile).getExtents().back());
 }
 
@@ -200,7 +200,7 @@ LogicalResult RowSpreader::run() {
     if (isWide(value))
       value.setType(TileType::get(kernel.getContext(), narrow(getTileType(value).getExtents()),
                                   getTileType(value).getElement()));
-  for (const Value tile : llvm::make_filter_range(getAllValues(kernel), isTile))
+  for (const Value tile : llvm::filter_to_vector(getAllValues(kernel), isTile))
     if (failed(verifyTileSize(tile.getLoc(), getTileType(tile).getExtents(),
                               getTileType(tile).getElement(), /*blocks=*/1)))
       return failure();
