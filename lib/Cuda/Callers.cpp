@@ -2,9 +2,11 @@
 
 #include "Clang.h"
 #include "Tokens.h"
+#include "kernelc/Import/HostRecords.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Demangle/Demangle.h"
+#include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
@@ -121,19 +123,33 @@ static bool mayComputeSize(const Function &function) {
                 [](const Argument &each) { return each.getType()->isIntegerTy(); });
 }
 
+/// Whether `call` may give a program's own record of its GPUs, from which the caller reads the warp
+/// size. Other records are not worth compiling a file for.
+static bool mayGiveWarpSize(const CallBase &call) {
+  SmallVector<const User *> members;
+  if (call.arg_empty() && call.getType()->isPointerTy())
+    members.push_back(&call);
+  for (size_t next = 0; next < members.size(); ++next)
+    copy_if(members[next]->users(), std::back_inserter(members), IsaPred<GetElementPtrInst>);
+  return any_of(members,
+                [](const User *member) { return member->getName().contains_insensitive("warp"); });
+}
+
 /// Links the files that define such functions for the launchers. Without them, a size is just lost.
 static void linkHelpers(Module &host, const Settings &settings, StringSet<> &linked) {
-  StringSet<> identifiers;
+  // Each with whether it gives a record.
+  std::map<std::string, bool> identifiers;
   for (Function *launcher : findLaunchers(host))
     for (Instruction &instruction : instructions(launcher))
       if (const auto *call = dyn_cast<CallBase>(&instruction))
         if (const Function *callee = call->getCalledFunction();
-            callee && callee->isDeclaration() && mayComputeSize(*callee)) {
+            callee && callee->isDeclaration() &&
+            (mayComputeSize(*callee) || mayGiveWarpSize(*call))) {
           const std::string name = demangle(callee->getName());
           const StringRef qualified = StringRef(name).split('(').first;
-          identifiers.insert(qualified.substr(qualified.rfind(':') + 1));
+          identifiers[qualified.substr(qualified.rfind(':') + 1).str()] = call->arg_empty();
         }
-  for (const StringRef identifier : identifiers.keys()) {
+  for (const auto &[identifier, givesRecord] : identifiers) {
     const auto definers =
         filter_to_vector(make_pointer_range(settings.project),
                          [&](const Unit *each) { return mayDefine(each->path, identifier); });
@@ -141,11 +157,16 @@ static void linkHelpers(Module &host, const Settings &settings, StringSet<> &lin
     if (definers.size() != 1 || linked.size() > maxLinked || linked.contains(definers[0]->path))
       continue;
     std::unique_ptr<Module> other =
-        expectedToOptional(compileHost(*definers[0], settings, host.getContext()))
+        expectedToOptional(
+            compileHost(*definers[0], settings, host.getContext(), /*hasTypes=*/givesRecord))
             .value_or(nullptr);
     if (!other)
       continue;
     linked.insert(definers[0]->path);
+    if (givesRecord) {
+      markConstantResults(*other);
+      stripNonLineTableDebugInfo(*other);
+    }
     prepareForLinking(*other, host);
     (void)Linker::linkModules(host, std::move(other));
   }

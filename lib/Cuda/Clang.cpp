@@ -27,7 +27,7 @@ class Compiler {
 public:
   Compiler(const Unit &unit, const Settings &settings, LLVMContext &context);
   Expected<Compiled> run(bool withHost);
-  Expected<std::unique_ptr<Module>> compileHost();
+  Expected<std::unique_ptr<Module>> compileHost(bool hasTypes = false);
 
 private:
   /// Gives what Clang has printed, and why it failed if it did.
@@ -255,11 +255,12 @@ Error Compiler::compileDevice(Compiled &compiled) {
   return error;
 }
 
-Expected<std::unique_ptr<Module>> Compiler::compileHost() {
+Expected<std::unique_ptr<Module>> Compiler::compileHost(bool hasTypes) {
+  const std::string debug = hasTypes ? "-g" : "-gline-tables-only";
   // Clang registers the kernels under their names on the device only if it is given some image.
-  return unit.isCuda ? compile({"--cuda-host-only", "-gline-tables-only", "-Xclang",
-                                "-fcuda-include-gpubinary", "-Xclang", "/dev/null"})
-                     : compile({"-gline-tables-only"});
+  return unit.isCuda ? compile({"--cuda-host-only", debug, "-Xclang", "-fcuda-include-gpubinary",
+                                "-Xclang", "/dev/null"})
+                     : compile({debug});
 }
 
 static bool isKernel(const Function &function) {
@@ -298,8 +299,8 @@ Expected<Compiled> compile(const Unit &unit, const Settings &settings, LLVMConte
 }
 
 Expected<std::unique_ptr<Module>> compileHost(const Unit &unit, const Settings &settings,
-                                              LLVMContext &context) {
-  return Compiler(unit, settings, context).compileHost();
+                                              LLVMContext &context, bool hasTypes) {
+  return Compiler(unit, settings, context).compileHost(hasTypes);
 }
 
 } // namespace kernelc::cuda

@@ -21,9 +21,12 @@ struct Compiled {
 llvm::Expected<Compiled> compile(const Unit &unit, const Settings &settings,
                                  llvm::LLVMContext &context, bool withHost = true);
 
-/// Only the host code, of a file in any language.
-llvm::Expected<std::unique_ptr<llvm::Module>>
-compileHost(const Unit &unit, const Settings &settings, llvm::LLVMContext &context);
+/// Only the host code, of a file in any language. Its debug information has only lines, unless
+/// `hasTypes`.
+llvm::Expected<std::unique_ptr<llvm::Module>> compileHost(const Unit &unit,
+                                                          const Settings &settings,
+                                                          llvm::LLVMContext &context,
+                                                          bool hasTypes = false);
 
 /// Finds the CUDA Toolkit's headers, and makes them ready for `compile`.
 llvm::Error findHeaders(llvm::StringRef cudaPath, Settings &settings);

@@ -33,12 +33,14 @@ static bool isInCycle(BasicBlock *block) {
   return false;
 }
 
-/// A `kc::Ring` has the number of its object. A CUDA kernel's rings are no objects, so their counters
-/// give the stages.
-static std::optional<uint64_t> findStages(const ObjectTable &objects, CallInst &counter, uint64_t ring) {
+/// A `kc::Ring` has the number of its object. A CUDA kernel's rings are no objects, so their
+/// counters give the stages.
+static std::optional<uint64_t> findStages(const ObjectTable &objects, CallInst &counter,
+                                          uint64_t ring) {
   if (counter.arg_size() > 2)
     return getConstantArgument(counter, 2);
-  if (ring >= objects.size() || objects[ring].kind != Object::Kind::Shared || objects[ring].rank != 2)
+  if (ring >= objects.size() || objects[ring].kind != Object::Kind::Shared ||
+      objects[ring].rank != 2)
     return std::nullopt;
   return objects[ring].extents[1];
 }

@@ -63,7 +63,8 @@ struct Launch {
   std::vector<llvm::Value *> arguments;
   /// Why its null extents and arguments are not known. If empty, they are free.
   std::string lost;
-  /// Whether it stands for launches in the file, which may use the axes that the kernel never reads.
+  /// Whether it stands for launches in the file, which may use the axes that the kernel never
+  /// reads.
   bool mayUseAnyAxis = false;
   /// The pointers among the arguments whose arrays the program has filled, so that a witness is not
   /// free to choose their contents.

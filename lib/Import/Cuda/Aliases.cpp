@@ -85,7 +85,8 @@ Value *Slicer::chooseEntry(LoadInst &load) {
   if (!taken)
     return nullptr;
   const auto &[place, entry] = *std::next(entries.begin(), *taken);
-  launch.conditions.push_back(builder.CreateICmpEQ(copyOffset({}, offset), builder.getInt64(place)));
+  launch.conditions.push_back(
+      builder.CreateICmpEQ(copyOffset({}, offset), builder.getInt64(place)));
   return entry;
 }
 
@@ -105,14 +106,16 @@ static SmallPtrSet<Value *, 4> findSources(const Offset &offset) {
 /// the same values, as `buffers[i % 2]` and `buffers[(i + 1) % 2]` are. Unrelated indices are taken
 /// to differ.
 static std::optional<std::array<Offset, 2>> matchRelatedCells(const Value *a, const Value *b) {
-  std::array loads{dyn_cast<LoadInst>(const_cast<Value *>(a)), dyn_cast<LoadInst>(const_cast<Value *>(b))};
+  std::array loads{dyn_cast<LoadInst>(const_cast<Value *>(a)),
+                   dyn_cast<LoadInst>(const_cast<Value *>(b))};
   if (!loads[0] || !loads[1] || a == b || loads[0]->getParent() != loads[1]->getParent())
     return std::nullopt;
   if (loads[1]->comesBefore(loads[0]))
     std::swap(loads[0], loads[1]);
   std::array<Offset, 2> cells;
   auto findTable = [&](unsigned side) {
-    return stripOffsets(loads[side]->getPointerOperand(), loads[side]->getDataLayout(), cells[side]);
+    return stripOffsets(loads[side]->getPointerOperand(), loads[side]->getDataLayout(),
+                        cells[side]);
   };
   if (findTable(0) != findTable(1) || cells[0].multiples.empty() ||
       findSources(cells[0]) != findSources(cells[1]) ||
@@ -155,8 +158,8 @@ void restorePointers(Function &function) {
     parts.insert(cast.getOperand(0));
     for (size_t next = 0; next < parts.size(); ++next)
       if (auto *step = dyn_cast<BinaryOperator>(parts[next]))
-        parts.insert_range(
-            ArrayRef<Value *>{step->getOperand(0), step->getOperand(1)}.take_front(step->isCommutative() ? 2 : 1));
+        parts.insert_range(ArrayRef<Value *>{step->getOperand(0), step->getOperand(1)}.take_front(
+            step->isCommutative() ? 2 : 1));
     const auto starts = filter_to_vector(parts, IsaPred<PtrToIntOperator>);
     if (starts.size() != 1)
       continue;
@@ -179,14 +182,20 @@ void Slicer::findAliases() {
       Value *given = site.call->getArgOperand(operand++);
       if (field.kind != Field::Kind::Pointer)
         continue;
-      pointers.push_back({{static_cast<unsigned>(number), field.offset}, given, findArrays(given, analyses.loops)});
+      pointers.push_back({{static_cast<unsigned>(number), field.offset},
+                          given,
+                          findArrays(given, analyses.loops)});
     }
   }
 
   const DataLayout &layout = site.call->getDataLayout();
   MapVector<Value *, std::pair<Launch::Place, Offset>> firsts;
   auto mayMeet = [](const Pointer &a, const Pointer &b) {
-    return &a != &b && any_of(a.objects, [&](const Value *object) { return any_of(b.objects, [&](const Value *other) { return other == object || matchRelatedCells(object, other); }); });
+    return &a != &b && any_of(a.objects, [&](const Value *object) {
+      return any_of(b.objects, [&](const Value *other) {
+        return other == object || matchRelatedCells(object, other);
+      });
+    });
   };
   bool undecided = false;
   for (const Pointer &pointer : pointers) {
@@ -234,13 +243,16 @@ void Slicer::findAliases() {
       variable = variable ? variable : site.shadows->lookup(object);
   for (const Pointer &pointer : pointers) {
     if (none_of(pointers, [&](const Pointer &other) { return mayMeet(pointer, other); }) &&
-        none_of(pointer.objects, [&](const Value *object) { return site.shadows->contains(object); }))
+        none_of(pointer.objects,
+                [&](const Value *object) { return site.shadows->contains(object); }))
       continue;
     if (!first && !variable)
       first = &pointer;
     else
-      launch.aliases.push_back({first ? first->place : Launch::Place(), pointer.place,
-                                createUnknown("the distance between two pointers", builder.getInt64Ty(), site.call), variable});
+      launch.aliases.push_back(
+          {first ? first->place : Launch::Place(), pointer.place,
+           createUnknown("the distance between two pointers", builder.getInt64Ty(), site.call),
+           variable});
   }
 }
 

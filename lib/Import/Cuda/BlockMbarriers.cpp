@@ -25,7 +25,9 @@ struct Mbarrier {
     return filter_to_vector(steps, [&](const MbarrierCall *each) { return each->step == step; });
   }
   bool isWait(const Instruction &instruction) const {
-    return any_of(steps, [&](const MbarrierCall *each) { return each->call == &instruction && each->isWait(); });
+    return any_of(steps, [&](const MbarrierCall *each) {
+      return each->call == &instruction && each->isWait();
+    });
   }
   bool hasCopies() const { return !findSteps(TrackCopies).empty() || !findSteps(CopyBulk).empty(); }
 
@@ -110,7 +112,8 @@ static void repeatAfterWaits(Subject &subject, const Mbarrier &own) {
     Value *address = *getAddress(*access);
     AllocaInst *saved = createVariable(subject.entry, address->getType());
     IRBuilder<>(access).CreateStore(address, saved);
-    for (const MbarrierCall *wait : make_filter_range(own.steps, std::mem_fn(&MbarrierCall::isWait))) {
+    for (const MbarrierCall *wait :
+         make_filter_range(own.steps, std::mem_fn(&MbarrierCall::isWait))) {
       Machine machine(subject, *wait->call->getNextNode());
       Instruction *again = access->clone();
       for (Use &operand : again->operands())
@@ -177,7 +180,8 @@ bool lowerToBarriers(Subject &subject, ArrayRef<MbarrierCall> calls) {
   auto mbarriers = make_second_range(byPlace);
   // A wait for a group covers all earlier copies, but a bulk copy is tracked only for itself.
   if (any_of(calls, [](const MbarrierCall &each) { return each.step == CopyBulk; }) &&
-      (count_if(mbarriers, std::mem_fn(&Mbarrier::hasCopies)) > 1 || !findCopies(subject.entry).empty()))
+      (count_if(mbarriers, std::mem_fn(&Mbarrier::hasCopies)) > 1 ||
+       !findCopies(subject.entry).empty()))
     return false;
   for (Mbarrier &own : mbarriers)
     if (!isPaired(subject, own) || !all_of(own.findSteps(Arrive), [&](const MbarrierCall *arrival) {

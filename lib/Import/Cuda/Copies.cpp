@@ -63,7 +63,8 @@ void Machine::waitForCopies(Value *pending) {
   completeCopies(CreateNSWSub(committed, CreateZExt(pending, getInt64Ty())));
 }
 
-/// Stands for the wait of a thread's pipeline, with the number of its batches that may stay pending.
+/// Stands for the wait of a thread's pipeline, with the number of its batches that may stay
+/// pending.
 static constexpr StringLiteral batchWaitName = "kc.wait_for_batch";
 
 static void exposeWait(Function &function) {
@@ -71,9 +72,11 @@ static void exposeWait(Function &function) {
   for (Instruction &instruction : instructions(function)) {
     auto *call = dyn_cast<CallInst>(&instruction);
     if (!call || !call->getCalledOperand()->getName().contains("__pipeline_consumer_wait") ||
-        call->arg_size() != 2 || !call->getArgOperand(1)->getType()->isIntegerTy(8) || !branch || !branch->isConditional())
+        call->arg_size() != 2 || !call->getArgOperand(1)->getType()->isIntegerTy(8) || !branch ||
+        !branch->isConditional())
       continue;
-    call->setCalledFunction(function.getParent()->getOrInsertFunction(batchWaitName, call->getFunctionType()));
+    call->setCalledFunction(
+        function.getParent()->getOrInsertFunction(batchWaitName, call->getFunctionType()));
     call->setAttributes({});
     call->setArgOperand(0, Constant::getNullValue(call->getArgOperand(0)->getType()));
     branch->setCondition(ConstantInt::getFalse(function.getContext()));
@@ -90,7 +93,8 @@ static void keepMbarriers(Function &quit) {
 
 void recognisePipelines(Module &module) {
   for (Function &function : module) {
-    if (function.isDeclaration() || !function.getName().starts_with("_ZN4cuda") || !function.getName().contains("8pipelineI"))
+    if (function.isDeclaration() || !function.getName().starts_with("_ZN4cuda") ||
+        !function.getName().contains("8pipelineI"))
       continue;
     const std::string name = demangle(function.getName());
     if (StringRef(name).ends_with("thread_scope)10>::consumer_wait()"))
@@ -103,28 +107,36 @@ void recognisePipelines(Module &module) {
 /// A number of 64 bits whose lowest byte is that of `value`, and whose sums do not wrap.
 static Value *widenByte(IRBuilderBase &builder, Value *value, Translator &widened) {
   auto *step = dyn_cast<Instruction>(value);
-  if (isa<ZExtInst, SExtInst, TruncInst>(value) && step->getOperand(0)->getType()->getIntegerBitWidth() >= 8)
+  if (isa<ZExtInst, SExtInst, TruncInst>(value) &&
+      step->getOperand(0)->getType()->getIntegerBitWidth() >= 8)
     return widened(step->getOperand(0));
   if (!step || !is_contained({Instruction::Add, Instruction::Sub}, step->getOpcode()))
     return builder.CreateSExtOrTrunc(value, builder.getInt64Ty());
   Value *left = widened(step->getOperand(0)), *right = widened(step->getOperand(1));
-  return step->getOpcode() == Instruction::Add ? builder.CreateNSWAdd(left, right) : builder.CreateNSWSub(left, right);
+  return step->getOpcode() == Instruction::Add ? builder.CreateNSWAdd(left, right)
+                                               : builder.CreateNSWSub(left, right);
 }
 
 void lowerPipelineWaits(Subject &subject) {
-  Translator widened(subject.entry, Type::getInt64Ty(subject.entry.getContext()),
-                     [&](IRBuilderBase &builder, Value *value) { return widenByte(builder, value, widened); });
-  for (Instruction *wait : filter_to_vector(make_pointer_range(instructions(subject.entry)), [](Instruction *each) {
-         return isa<CallInst>(each) && cast<CallInst>(each)->getCalledOperand()->getName() == batchWaitName;
+  Translator widened(
+      subject.entry, Type::getInt64Ty(subject.entry.getContext()),
+      [&](IRBuilderBase &builder, Value *value) { return widenByte(builder, value, widened); });
+  for (Instruction *wait :
+       filter_to_vector(make_pointer_range(instructions(subject.entry)), [](Instruction *each) {
+         return isa<CallInst>(each) &&
+                cast<CallInst>(each)->getCalledOperand()->getName() == batchWaitName;
        })) {
     Value *pending = widened(wait->getOperand(1));
     Machine machine(subject, *wait);
     // The library skips the wait at 255, which is -1, and leaves at most 8 pending.
-    subject.importer.createCheck(machine,
-                                 machine.CreateAnd(machine.CreateIsNotNeg(pending), machine.CreateICmpSLT(pending, machine.getInt64(255))),
-                                 kc::abi::Fault::divergence, "the pipeline has a batch left for this wait");
+    subject.importer.createCheck(
+        machine,
+        machine.CreateAnd(machine.CreateIsNotNeg(pending),
+                          machine.CreateICmpSLT(pending, machine.getInt64(255))),
+        kc::abi::Fault::divergence, "the pipeline has a batch left for this wait");
     Value *most = machine.getInt64(8);
-    machine.waitForCopies(machine.CreateSelect(machine.CreateICmpSLT(pending, most), pending, most));
+    machine.waitForCopies(
+        machine.CreateSelect(machine.CreateICmpSLT(pending, most), pending, most));
     wait->eraseFromParent();
   }
 }

@@ -85,7 +85,8 @@ static void settleExtents(IRBuilderBase &builder, Subject &subject, const Precon
   for (const unsigned extent : seq(6U)) {
     const auto &flag = extent < 3 ? given.block : given.grid;
     Value *launched = subject.launch.extents[extent];
-    if (!flag && !launched && (isRead[extent] || subject.launch.mayUseAnyAxis) && !subject.launch.lost.empty())
+    if (!flag && !launched && (isRead[extent] || subject.launch.mayUseAnyAxis) &&
+        !subject.launch.lost.empty())
       launched = createLostExtent(builder, subject, extent);
     if (flag) {
       subject.extents[extent] = (*flag)[extent % 3];
@@ -150,7 +151,7 @@ static bool isIntricate(Value *argument) {
 
 /// Where one of the `unknowns` that go into `argument` was lost. Empty if none was.
 static std::string findLoss(Value *argument, const Variable &unknowns) {
-  for (Instruction *step : make_filter_range(findSteps(argument), IsaPred<LoadInst>)) {
+  for (Instruction *step : filter_to_vector(findSteps(argument), IsaPred<LoadInst>)) {
     APInt offset(64, 0);
     (void)step->getOperand(0)->stripAndAccumulateConstantOffsets(step->getDataLayout(), offset,
                                                                  true);

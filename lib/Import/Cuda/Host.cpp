@@ -1,7 +1,9 @@
 #include "Host.h"
 
+#include "kernelc/Import/HostRecords.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Operator.h"
@@ -376,7 +378,6 @@ static void foldAllocationCounts(Function &function) {
 void HostCode::flatten(Function &function) {
   if (!flattened.try_emplace(&function, false).second)
     return;
-  foldWarpSize(function);
   foldAllocationCounts(function);
   if (launchers.contains(&function)) {
     import::simplify(importer, function);
@@ -505,6 +506,15 @@ bool HostCode::launchesUnknownKernel(bool countsOtherFiles) const {
       if (!call || superseded.contains(&function) || stubs.contains(&function))
         continue;
       const StringRef name = call->getCalledOperand()->getName();
+      // Another file's stub names its own kernel, and uses up a configuration once it is inlined.
+      if (auto *other = name.starts_with("cudaLaunchKernel") && call->arg_size() == 8
+                            ? dyn_cast<Function>(call->getArgOperand(0))
+                            : nullptr;
+          other && other->hasFnAttribute(otherFileAttribute) && !stubs.contains(other)) {
+        unmatched -= call->getDebugLoc() && call->getDebugLoc().getInlinedAt() &&
+                     call->getDebugLoc()->getScope()->getSubprogram() == other->getSubprogram();
+        continue;
+      }
       if (name.starts_with("cudaLaunch") || name.starts_with("cuLaunch") ||
           name.starts_with("cudaGetFuncBySymbol") || name.starts_with("cudaGetKernel"))
         return true;
@@ -543,6 +553,8 @@ std::vector<LaunchSite> HostCode::run() {
            (isWhole && function != main && !function->use_empty() && launchers.contains(function));
   });
   inferMemoryEffects(host, isWhole);
+  for_each(host, foldWarpSize);
+  foldRecordFields(host);
   for (Function *launcher : launchers)
     if (!launcher->isDeclaration())
       flatten(*launcher);

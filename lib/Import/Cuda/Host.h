@@ -47,8 +47,8 @@ void separateLoans(llvm::Function &function);
 /// Drops a struct's pointers to its own members where nothing reads them. It can then become plain
 /// values.
 void dropSelfReferences(llvm::Function &function);
-/// Lets each local `std::vector` of integers or pointers that is made from a list and never resized use that
-/// list for its elements. It can then be read as a table.
+/// Lets each local `std::vector` of integers or pointers that is made from a list and never resized
+/// use that list for its elements. It can then be read as a table.
 void keepVectorsInLists(llvm::Function &function);
 /// Turns arithmetic on an address as an integer into steps from its pointer.
 void restorePointers(llvm::Function &function);

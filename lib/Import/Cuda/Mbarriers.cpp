@@ -17,7 +17,13 @@ static constexpr StringLiteral stepName = "kc.mbarrier";
 
 namespace {
 
-enum StepOperand : std::uint8_t { KindOperand, AddressOperand, ValueOperand, TargetOperand, SourceOperand };
+enum StepOperand : std::uint8_t {
+  KindOperand,
+  AddressOperand,
+  ValueOperand,
+  TargetOperand,
+  SourceOperand
+};
 
 } // namespace
 
@@ -25,7 +31,8 @@ Value *createMbarrierStep(Machine &machine, MbarrierStep step, Value *address, V
                           ArrayRef<Value *> ends) {
   Type *word = machine.getInt64Ty();
   FunctionCallee callee = machine.subject.entry.getParent()->getOrInsertFunction(
-      stepName, FunctionType::get(word, {machine.getInt32Ty(), machine.getPtrTy(), word}, /*isVarArg=*/true));
+      stepName,
+      FunctionType::get(word, {machine.getInt32Ty(), machine.getPtrTy(), word}, /*isVarArg=*/true));
   cast<Function>(callee.getCallee())->setConvergent();
   SmallVector<Value *> operands{machine.getInt32(static_cast<uint32_t>(step)),
                                 machine.CreateAddrSpaceCast(address, machine.getPtrTy()),
@@ -75,7 +82,8 @@ void walkFrom(Instruction &start, function_ref<bool(Instruction &)> visit) {
 SmallVector<Instruction *> findCopies(Function &entry) {
   return filter_to_vector(make_pointer_range(instructions(entry)), [](Instruction *each) {
     return isa<LoadInst>(each) ? cast<LoadInst>(each)->getOrdering() == AtomicOrdering::Unordered
-                               : isa<StoreInst>(each) && cast<StoreInst>(each)->getOrdering() == AtomicOrdering::Unordered;
+                               : isa<StoreInst>(each) && cast<StoreInst>(each)->getOrdering() ==
+                                                             AtomicOrdering::Unordered;
   });
 }
 
@@ -125,7 +133,8 @@ static Value *createOffset(IRBuilderBase &builder, Value *address, Translator &o
   if (isa<GlobalVariable>(address))
     return builder.getInt64(0);
   const SmallVector<Value *> sources = getSources(address);
-  if (sources.empty() || (address->getType()->isIntegerTy() && address->getType()->getIntegerBitWidth() < 32))
+  if (sources.empty() ||
+      (address->getType()->isIntegerTy() && address->getType()->getIntegerBitWidth() < 32))
     return nullptr;
   const bool isSum = Operator::getOpcode(address) == Instruction::Add;
   const unsigned side = isSum && !findVariable(sources[0]);
@@ -133,7 +142,8 @@ static Value *createOffset(IRBuilderBase &builder, Value *address, Translator &o
   if (!offset || (!isSum && !isa<GEPOperator>(address)))
     return offset;
   Value *bytes = isSum ? sources[1 - side]
-                       : emitGEPOffset(&builder, builder.GetInsertBlock()->getDataLayout(), cast<User>(address));
+                       : emitGEPOffset(&builder, builder.GetInsertBlock()->getDataLayout(),
+                                       cast<User>(address));
   return builder.CreateNSWAdd(offset, builder.CreateSExtOrTrunc(bytes, builder.getInt64Ty()));
 }
 
@@ -168,7 +178,9 @@ static bool turnTestsIntoWaits(Subject &subject) {
 static void lowerSteps(Subject &subject) {
   SmallVector<MbarrierCall> calls;
   Translator offsets(subject.entry, Type::getInt64Ty(subject.entry.getContext()),
-                     [&](IRBuilderBase &builder, Value *address) { return createOffset(builder, address, offsets); });
+                     [&](IRBuilderBase &builder, Value *address) {
+                       return createOffset(builder, address, offsets);
+                     });
   for (CallInst *call : findSteps(subject.entry)) {
     const MbarrierStep step = getStep(*call).value_or(Init);
     Value *address = call->getArgOperand(AddressOperand);
@@ -180,7 +192,8 @@ static void lowerSteps(Subject &subject) {
       return subject.giveUp(*call, "an mbarrier that is not in one variable of shared memory");
     // Their groups would be numbered differently.
     if ((step == TrackCopies || step == CopyBulk) && subject.waitsForGroups)
-      return subject.giveUp(*call, "copies that are waited for both in groups and through an mbarrier");
+      return subject.giveUp(*call,
+                            "copies that are waited for both in groups and through an mbarrier");
     calls.push_back({call, step, variable, offset});
   }
   if (!lowerToBarriers(subject, calls))

@@ -276,7 +276,8 @@ Place MemoryRewriter::computePlace(Instruction &pointer) {
                                        : after.CreateZExtOrTrunc(pointer.getOperand(0), type);
   const SmallVector<unsigned> targets = getTargets(&pointer);
   Value *region = after.getInt64(targets.front());
-  if (Value *origin = findOrigin(pointer); origin && places.contains(origin) && getTargets(origin) == targets) {
+  if (Value *origin = findOrigin(pointer);
+      origin && places.contains(origin) && getTargets(origin) == targets) {
     region = getPlace(origin).region;
   } else if (targets.size() > 1) {
     Value *chosen = after.opaque("region", type, bits);
@@ -583,7 +584,8 @@ void resolveMemory(Subject &subject, Memory &memory) {
   for_each(instructions(subject.entry), addOperands);
   for (size_t next = 0; next < expressions.size(); ++next)
     addOperands(*expressions[next]);
-  convertUsersOfConstantsToInstructions(filter_to_vector(expressions, IsaPred<ConstantExpr>), &subject.entry, /*RemoveDeadConstants=*/false,
+  convertUsersOfConstantsToInstructions(filter_to_vector(expressions, IsaPred<ConstantExpr>),
+                                        &subject.entry, /*RemoveDeadConstants=*/false,
                                         /*IncludeSelf=*/true);
   MemoryRewriter(subject, memory).run();
 }

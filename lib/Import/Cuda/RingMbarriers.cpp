@@ -76,12 +76,14 @@ Value *RingMachine::isArriver() {
 
 void RingMachine::checkCount(const MbarrierCall &init) {
   Value *threads = countBlockThreads(*this), *end = number(ring.lastArriver + 1);
-  Value *arrivers = plus(CreateSelect(CreateICmpSLT(threads, end), threads, end), -ring.firstArriver);
+  Value *arrivers =
+      plus(CreateSelect(CreateICmpSLT(threads, end), threads, end), -ring.firstArriver);
   Value *holds = CreateICmpEQ(init.getOperand(), arrivers);
   if (ring.lastArriver < ring.firstArriver)
     holds = CreateICmpSGT(init.getOperand(), number(0));
   for (const int64_t stage : seq(ring.stages))
-    expect(*this, CreateOr(CreateICmpNE(init.offset, number(ring.firstByte + stage * ring.stride)), holds),
+    expect(*this,
+           CreateOr(CreateICmpNE(init.offset, number(ring.firstByte + stage * ring.stride)), holds),
            "this mbarrier's count is the number of threads that arrive at it");
   if (ring.link)
     expect(*this, CreateICmpSLT(number(ring.link->messenger), threads),
@@ -126,12 +128,14 @@ void RingMachine::assignCopies(ArrayRef<Instruction *> copies, Value *item, Inst
 
 Value *RingMachine::arrive(const MbarrierCall &call, ArrayRef<Ring> rings) {
   Value *item = get(ring.arrived);
-  expect(*this, CreateICmpEQ(call.getOperand(), number(1)), "each thread arrives here for itself alone");
+  expect(*this, CreateICmpEQ(call.getOperand(), number(1)),
+         "each thread arrives here for itself alone");
   checkPlace(item, call.offset, "the thread arrives at these mbarriers in turn");
   checkOpen(item);
   checkTracked(nullptr);
   CreateStore(number(0), ring.untracked);
-  expect(*this, CreateIsNotNeg(get(ring.owed)), "the mbarrier expects all the bytes of this thread's bulk copies");
+  expect(*this, CreateIsNotNeg(get(ring.owed)),
+         "the mbarrier expects all the bytes of this thread's bulk copies");
   for (const Ring &other : rings)
     if (other.link && &rings[other.link->through] == &ring)
       expect(*this,
@@ -162,12 +166,14 @@ void RingMachine::wait(const MbarrierCall &call, ArrayRef<Ring> rings) {
 void RingMachine::transfer(const MbarrierCall &call) {
   Value *owed = get(ring.owed), *bytes = call.getOperand();
   Value *item = CreateSelect(CreateIsNull(owed), findOpenItem(call.offset), get(ring.owedItem));
-  checkPlace(item, call.offset, "the bytes that one mbarrier expects are copied before the next is used");
+  checkPlace(item, call.offset,
+             "the bytes that one mbarrier expects are copied before the next is used");
   checkOpen(item);
   Value *isInTime = CreateICmpSGE(item, get(ring.arrived));
   expect(*this, call.step == CopyBulk ? CreateOr(isInTime, CreateICmpSLE(bytes, owed)) : isInTime,
          "the mbarrier expects just the bytes of this thread's bulk copies");
-  CreateStore(call.step == CopyBulk ? CreateNSWSub(owed, bytes) : CreateNSWAdd(owed, bytes), ring.owed);
+  CreateStore(call.step == CopyBulk ? CreateNSWSub(owed, bytes) : CreateNSWAdd(owed, bytes),
+              ring.owed);
   CreateStore(item, ring.owedItem);
   if (call.step != CopyBulk)
     return;
@@ -188,9 +194,12 @@ static Value *recompute(Value *value, Instruction &place, const DominatorTree &d
   if (dominators.dominates(value, &place))
     return value;
   auto *step = cast<Instruction>(value);
-  if (!isa<BinaryOperator, CastInst, ICmpInst, SelectInst>(step) || !isSafeToSpeculativelyExecute(step))
+  if (!isa<BinaryOperator, CastInst, ICmpInst, SelectInst>(step) ||
+      !isSafeToSpeculativelyExecute(step))
     return nullptr;
-  const auto operands = map_to_vector(step->operand_values(), [&](Value *operand) { return recompute(operand, place, dominators); });
+  const auto operands = map_to_vector(step->operand_values(), [&](Value *operand) {
+    return recompute(operand, place, dominators);
+  });
   if (is_contained(operands, nullptr))
     return nullptr;
   Instruction *again = step->clone();
@@ -221,7 +230,9 @@ static void assignTrackedCopies(Subject &subject, ArrayRef<Ring> rings) {
     offset = recompute(offset, *copy, dominators);
     RingMachine machine(subject, *copy, *ring);
     Value *item = offset ? machine.findOpenItem(offset) : machine.get(ring->arrived);
-    expect(machine, machine.CreateAnd(machine.isArriver(), machine.CreateICmpSGE(item, machine.get(ring->arrived))),
+    expect(machine,
+           machine.CreateAnd(machine.isArriver(),
+                             machine.CreateICmpSGE(item, machine.get(ring->arrived))),
            "the thread that starts this copy has yet to arrive for it");
     machine.checkTracked(item);
     machine.CreateStore(machine.plus(item, 1), ring->untracked);
@@ -237,7 +248,8 @@ static bool isSetUpFirst(Subject &subject, ArrayRef<MbarrierCall> calls) {
       walkFrom(*call.call, [&](Instruction &later) {
         const std::optional<MbarrierStep> step = getStep(later);
         if (holds && (step == Init || (step && step != Invalidate && call.step == Invalidate))) {
-          subject.giveUp(later, "mbarriers that are not all set up before their use, and given up after it");
+          subject.giveUp(
+              later, "mbarriers that are not all set up before their use, and given up after it");
           holds = false;
         }
         return holds;
@@ -251,7 +263,8 @@ static void createCounters(Subject &subject, Ring &ring, uint64_t number) {
   auto getCounter = [&](RingCounter which) {
     return machine.counter(number, static_cast<uint32_t>(which), ring.stages);
   };
-  machine.CreateStore(machine.CreateZExt(machine.isArriver(), word), getCounter(RingCounter::produces));
+  machine.CreateStore(machine.CreateZExt(machine.isArriver(), word),
+                      getCounter(RingCounter::produces));
   ring.arrived = getCounter(RingCounter::committed);
   ring.waited = getCounter(RingCounter::waited);
   ring.drained = getCounter(RingCounter::drained);
@@ -262,7 +275,8 @@ static void createCounters(Subject &subject, Ring &ring, uint64_t number) {
   ring.scope = subject.entry.getContext().getOrInsertSyncScopeID(std::to_string(number));
 }
 
-static Value *lowerStep(Subject &subject, const MbarrierCall &call, const Ring &ring, ArrayRef<Ring> rings) {
+static Value *lowerStep(Subject &subject, const MbarrierCall &call, const Ring &ring,
+                        ArrayRef<Ring> rings) {
   RingMachine machine(subject, *call.call, ring);
   if (call.step == Arrive)
     return machine.arrive(call, rings);

@@ -65,7 +65,8 @@ std::set<Cell> RingGuesser::findInitialisedCells() {
   for (const auto &[call, ranks] : threads)
     if (call->step == Init)
       for (const unsigned rank : ranks.set_bits())
-        for (const int64_t offset : sampler.sample(call->offset, *call->call, rank, /*onlyReached=*/true))
+        for (const int64_t offset :
+             sampler.sample(call->offset, *call->call, rank, /*onlyReached=*/true))
           cells.insert({call->variable, offset});
   return cells;
 }
@@ -106,7 +107,8 @@ bool RingGuesser::groupSteps() {
   return true;
 }
 
-BitVector RingGuesser::findThreads(const RingShape &ring, bool (*accepts)(const MbarrierCall &)) const {
+BitVector RingGuesser::findThreads(const RingShape &ring,
+                                   bool (*accepts)(const MbarrierCall &)) const {
   BitVector found(threads.front().second.size());
   for (const MbarrierCall *call : ring.steps)
     if (accepts(*call))
@@ -123,12 +125,13 @@ void RingGuesser::describeUse(RingShape &ring) {
     return;
   // Waits that skip the first round have the same parities in it.
   const SmallVector<int64_t> parities =
-      sampler.sample((*wait)->getOperand(), *(*wait)->call, std::max(threads[*wait].find_first(), 0), /*onlyReached=*/true);
+      sampler.sample((*wait)->getOperand(), *(*wait)->call,
+                     std::max(threads[*wait].find_first(), 0), /*onlyReached=*/true);
   ring.startsEarly = !parities.empty() && parities.front() == 1;
 }
 
-/// A thread that arrives but never waits here must learn elsewhere that a phase is over. It is taken
-/// to do so in its last wait ahead of its last arrival.
+/// A thread that arrives but never waits here must learn elsewhere that a phase is over. It is
+/// taken to do so in its last wait ahead of its last arrival.
 void RingGuesser::link(RingShape &ring) {
   const BitVector waiters = findThreads(ring, isWait);
   const int stranger = findThreads(ring, isArrival).reset(waiters).find_first();

@@ -5,8 +5,8 @@
 
 namespace kernelc::cuda {
 
-/// Mbarriers at even distances that are used in turn. Item `i` is phase `i / stages` of the one with
-/// the index `i % stages`.
+/// Mbarriers at even distances that are used in turn. Item `i` is phase `i / stages` of the one
+/// with the index `i % stages`.
 struct RingShape {
   llvm::SmallVector<const MbarrierCall *> steps;
   int64_t firstByte = 0, stride = 0, stages = 0;
@@ -15,8 +15,8 @@ struct RingShape {
   /// Whether the first round of waits is for the phase before the first, and so passes at once.
   bool startsEarly = false;
 
-  /// The thread of the rank `messenger` arrives for item `i` of the ring `through` only after it has
-  /// waited for item `i - lag` of this one. So a wait there tells of this ring too.
+  /// The thread of the rank `messenger` arrives for item `i` of the ring `through` only after it
+  /// has waited for item `i - lag` of this one. So a wait there tells of this ring too.
   struct Link {
     size_t through;
     int64_t messenger, lag;
@@ -25,6 +25,7 @@ struct RingShape {
 };
 
 /// Nothing after giving up.
-std::optional<std::vector<RingShape>> guessRings(Subject &subject, llvm::ArrayRef<MbarrierCall> calls);
+std::optional<std::vector<RingShape>> guessRings(Subject &subject,
+                                                 llvm::ArrayRef<MbarrierCall> calls);
 
 } // namespace kernelc::cuda

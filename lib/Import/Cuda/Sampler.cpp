@@ -89,10 +89,9 @@ ConstantInt *Sampler::compute(Instruction &step, unsigned iteration) {
   if (Constant *absorber = ConstantExpr::getBinOpAbsorber(step.getOpcode(), type, false);
       absorber && is_contained(operands, absorber))
     return dyn_cast<ConstantInt>(absorber);
-  return is_contained(operands, nullptr)
-             ? nullptr
-             : dyn_cast_or_null<ConstantInt>(
-                   ConstantFoldInstOperands(&step, operands, step.getDataLayout()));
+  return is_contained(operands, nullptr) ? nullptr
+                                         : dyn_cast_or_null<ConstantInt>(ConstantFoldInstOperands(
+                                               &step, operands, step.getDataLayout()));
 }
 
 ConstantInt *Sampler::evaluate(Value *value, unsigned iteration) {

@@ -17,9 +17,9 @@ public:
 
   /// By their ranks in the block, the threads that no test of their ids keeps from `place`.
   llvm::BitVector findThreads(llvm::Instruction &place);
-  /// What `value` is for the thread of `rank` in each of the first iterations of the innermost loop around
-  /// `place`, while all other loops are in their first. With `onlyReached`, it stops at the first
-  /// iteration that cannot get there.
+  /// What `value` is for the thread of `rank` in each of the first iterations of the innermost loop
+  /// around `place`, while all other loops are in their first. With `onlyReached`, it stops at the
+  /// first iteration that cannot get there.
   llvm::SmallVector<int64_t> sample(llvm::Value *value, llvm::Instruction &place, unsigned rank,
                                     bool onlyReached = false);
 

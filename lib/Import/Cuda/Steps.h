@@ -72,9 +72,9 @@ void exposeUninitialisedVariables(llvm::Module &module, SourceContext &sources);
 /// Gives cooperative groups' functions that wait for a grid or for several warps plain bodies.
 void recogniseGroupBarriers(llvm::Module &module, const Launch &launch);
 
-/// A thread's `cuda::pipeline` counts its batches in bytes that wrap, and skips a wait for which none
-/// is left. That hides from the prover how its counters run. The first step marks those waits, and
-/// the second, in the flat kernel, gives them wide counters and a check that must be proved.
+/// A thread's `cuda::pipeline` counts its batches in bytes that wrap, and skips a wait for which
+/// none is left. That hides from the prover how its counters run. The first step marks those waits,
+/// and the second, in the flat kernel, gives them wide counters and a check that must be proved.
 void recognisePipelines(llvm::Module &module);
 void lowerPipelineWaits(Subject &subject);
 

@@ -9,8 +9,8 @@ namespace kernelc::cuda {
 
 class Translator {
 public:
-  /// Translates what is neither a phi nor a select, with a builder that stands after it. It may call
-  /// the translator again, and gives null if it fails.
+  /// Translates what is neither a phi nor a select, with a builder that stands after it. It may
+  /// call the translator again, and gives null if it fails.
   using Step = std::function<llvm::Value *(llvm::IRBuilderBase &, llvm::Value *)>;
 
   Translator(llvm::Function &function, llvm::Type *type, Step step)

@@ -205,8 +205,8 @@ Term Conflicts::collide(Items a, Items b, Statement statement) {
   const bool isOneAccess = a.size() == 1 && b.size() == 1 && a.front().place == b.front().place;
   SmallVector<Term> differences;
   for (auto [mine, theirs] : llvm::zip(llvm::drop_end(first.place), second.place))
-    for (auto [own, other] :
-         splitAxis({mine, first.premises}, {theirs, second.premises}, *a.front().access, isOneAccess))
+    for (auto [own, other] : splitAxis({mine, first.premises}, {theirs, second.premises},
+                                       *a.front().access, isOneAccess))
       for (auto [left, right] : splitDigits(terms, {own, first.premises}, {other, second.premises},
                                             proposeSplits, prover))
         differences.push_back(terms.sub(left, inSecond(right)));

@@ -73,7 +73,8 @@ private:
   Term summarizeAxis(Items items, size_t axis);
   Summary summarize(Items items);
   /// Pairs that agree if the indices do, by what is assumed of the strides in `access`.
-  SmallVector<std::array<Term, 2>> splitAxis(KnownIndex a, KnownIndex b, const Access &access, bool isOneAccess);
+  SmallVector<std::array<Term, 2>> splitAxis(KnownIndex a, KnownIndex b, const Access &access,
+                                             bool isOneAccess);
 
   Inquiry &inquiry;
   Launch &launch;

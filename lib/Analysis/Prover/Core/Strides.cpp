@@ -143,7 +143,9 @@ SmallVector<std::array<Term, 2>> splitByStrides(Inquiry &inquiry, KnownIndex a, 
   if (own.empty() || !set_is_subset(other, own))
     return {{a.index, b.index}};
   SmallVector<Term> strides = own.takeVector();
-  sort(strides, [](Term x, Term y) { return std::pair(getDegree(x), x->id) > std::pair(getDegree(y), y->id); });
+  sort(strides, [](Term x, Term y) {
+    return std::pair(getDegree(x), x->id) > std::pair(getDegree(y), y->id);
+  });
 
   SmallVector<std::array<Term, 2>> pairs;
   for (const auto [first, second] : zip(findMultiples(terms, sides[0].index, strides),

@@ -137,7 +137,8 @@ std::optional<int64_t> RecurrenceSolver::findCycleLength(const Recurrence &recur
   if (!recurrence.first || !recurrence.next || getDependencies(recurrence.next).size() != 1)
     return std::nullopt;
   for (const int64_t value : seq(maxLength)) {
-    const Term next = terms.substitute(recurrence.next, {{recurrence.current, terms.number(value)}});
+    const Term next =
+        terms.substitute(recurrence.next, {{recurrence.current, terms.number(value)}});
     if (next != terms.number(value + 1))
       return next == terms.number(0) && value > 0 ? std::optional(value + 1) : std::nullopt;
   }
@@ -151,12 +152,16 @@ Term RecurrenceSolver::solveCyclic(const Recurrence &recurrence) {
   const SmallVector<size_t> dependencies = getDependencies(recurrence.next);
   for (const size_t number : dependencies) {
     const Recurrence &stage = recurrences[number];
-    const std::optional<int64_t> length = dependencies.size() == 2 ? findCycleLength(stage) : std::nullopt;
+    const std::optional<int64_t> length =
+        dependencies.size() == 2 ? findCycleLength(stage) : std::nullopt;
     if (length && all_of(seq(*length), [&](int64_t value) {
-          return terms.substitute(recurrence.next, {{stage.current, terms.number(value)}, {recurrence.current, terms.number(0)}}) ==
+          return terms.substitute(recurrence.next, {{stage.current, terms.number(value)},
+                                                    {recurrence.current, terms.number(0)}}) ==
                  terms.number(value + 1 == *length);
         }))
-      return terms.mod(terms.add(recurrence.first, terms.div(terms.add(expandRemainders(terms, stage.first), counter), terms.number(*length))),
+      return terms.mod(terms.add(recurrence.first,
+                                 terms.div(terms.add(expandRemainders(terms, stage.first), counter),
+                                           terms.number(*length))),
                        terms.number(2));
   }
   return nullptr;
@@ -231,8 +236,11 @@ bool RecurrenceSolver::survivesTrials(size_t number, Term form) {
     DenseMap<Term, Number> state{{counter, Number(0)}};
     auto evaluate = [&, id = id, input = input](Term term) {
       return Valuation().evaluate(term, [&](Term symbol) {
-        const bool isPlace = symbol->is(Symbol::Role::Counter) || symbol->is(Symbol::Role::ThreadId) || symbol->is(Symbol::Role::BlockId);
-        return state.lookup_or(symbol, std::clamp(Number(isPlace ? id : input), symbol->range.low, symbol->range.high));
+        const bool isPlace = symbol->is(Symbol::Role::Counter) ||
+                             symbol->is(Symbol::Role::ThreadId) ||
+                             symbol->is(Symbol::Role::BlockId);
+        return state.lookup_or(symbol, std::clamp(Number(isPlace ? id : input), symbol->range.low,
+                                                  symbol->range.high));
       });
     };
     for (const int64_t iteration : seq(iterations)) {
@@ -260,16 +268,18 @@ Term RecurrenceSolver::solveByTrial(size_t number, ArrayRef<Term> solved) {
     return first;
   Substitution before;
   for (const size_t other : getDependencies(next))
-    if (!(before[recurrences[other].current] = solved[other] ? solved[other] : recurrences[other].first))
+    if (!(before[recurrences[other].current] =
+              solved[other] ? solved[other] : recurrences[other].first))
       return nullptr;
   auto stepTo = [&](Term term) {
     return terms.substitute(terms.substitute(term, before), {{counter, terms.add(counter, -1)}});
   };
   // Values that the same inner loop moves stay plainly related if they share its count of trips.
   Term form = terms.rewrite(next, [&](Term inner) {
-    return inner->kind == Kind::Choice ? terms.choice(terms.isZero(counter), terms.number(0), stepTo(inner))
-           : inner->isVariable()       ? stepTo(inner)
-                                       : nullptr;
+    return inner->kind == Kind::Choice
+               ? terms.choice(terms.isZero(counter), terms.number(0), stepTo(inner))
+           : inner->isVariable() ? stepTo(inner)
+                                 : nullptr;
   });
   if (terms.substitute(form, {{counter, terms.number(0)}}) != first)
     form = terms.choice(terms.isZero(counter), first, stepTo(next));

@@ -32,7 +32,9 @@ bool Loop::wantsUnrolling() const {
 /// A probe's values may be anything, so in it all that is unsigned seems to wrap.
 static Term withoutWraps(Terms &terms, Term term) {
   return terms.rewrite(term, [&](Term inner) -> Term {
-    if (const Term gap = inner->kind == Kind::Choice ? terms.sub(inner->operands[1], inner->operands[2]) : nullptr;
+    if (const Term gap = inner->kind == Kind::Choice
+                             ? terms.sub(inner->operands[1], inner->operands[2])
+                             : nullptr;
         gap && gap->isConstant() && abs(gap->constant) >= powerOfTwo(32))
       return withoutWraps(terms, inner->operands[gap->constant < 0 ? 1 : 2]);
     const bool wraps = inner->kind == Kind::Wrapping ||

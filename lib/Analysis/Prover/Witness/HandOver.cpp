@@ -110,10 +110,12 @@ static bool mayRelayRing(const Trace &trace, const Access &access) {
   return access.progress.rings.size() > pair ||
          llvm::any_of(trace.collectives, [](const Collective &each) {
            return each.barrier != 0 &&
-                  llvm::any_of(llvm::make_second_range(each.progress.rings), [&](const RingProgress &ring) {
-                    return !simt::spansWarps(each.op) ||
-                           std::max({ring.waited->level, ring.acquired->level, ring.drained->level}) > Level::Block;
-                  });
+                  llvm::any_of(llvm::make_second_range(each.progress.rings),
+                               [&](const RingProgress &ring) {
+                                 return !simt::spansWarps(each.op) ||
+                                        std::max({ring.waited->level, ring.acquired->level,
+                                                  ring.drained->level}) > Level::Block;
+                               });
          });
 }
 
