@@ -306,6 +306,8 @@ LogicalResult Raiser::run() {
     if (slice.access == kc::abi::Access::tile)
       simt::setMark<tile::PieceMark>(
           definition, rewriter.getDenseI32ArrayAttr(ArrayRef(slice.tile).take_front(slice.rank)));
+    if (slice.access == kc::abi::Access::tile && slice.isOptional)
+      simt::setMark<tile::OptionalMark>(definition, rewriter.getUnitAttr());
     if (slice.isRagged)
       simt::setMark<tile::RaggedMark>(definition, rewriter.getUnitAttr());
   }

@@ -131,6 +131,19 @@ static void check_large_values(double scaled_score, double magnitude) {
   }
 }
 
+/// All keys tie. With many, they are split among runs.
+static void check_large_logsumexp(Index keys) {
+  const auto k = stream().full(kc::bf16(1), 1, 1, keys, 8);
+  for (const double score : {0x1p20, 0x1p30, 0x1p31, -0x1p31, 0x1p100}) {
+    const auto q = stream().full(kc::bf16(score / 8), 1, 1, 1, 8);
+    auto out = poisoned<kc::bf16>(1, 1, 1, 8);
+    auto logsumexp = poisoned<float>(1, 1, 1);
+    attention(stream(), out, logsumexp, q, k, k, {.scale = 0.1F});
+    const double want = score * 0.1F + std::log(keys);
+    test::check_near(Numbers{numbers(logsumexp)[0] / want}, Numbers{1}, 1e-6);
+  }
+}
+
 static void check_largest_scale() {
   const auto q = stream().zeros<f16>(1, 1, 1, 8), k = stream().full(f16(1), 1, 1, 4, 8);
   auto out = poisoned<f16>(1, 1, 1, 8);
@@ -143,7 +156,10 @@ static void check_largest_scale() {
 int main() {
   check_large_values(1e7, 1e38);
   check_large_values(1.8e8, 1e36);
+  check_large_logsumexp(4);
+  check_large_logsumexp(600);
   check_largest_scale();
+
   check_large_scores(64);
   check_large_scores(72);
   const Problem problems[] = {

@@ -100,6 +100,35 @@ static void test_tiles() {
   check_all(y, 5);
 }
 
+/// The optional output has the most axes, and the first one may go unused.
+template <int Sharers, bool StoresFirst>
+[[kc::tile_kernel, kc::split(Sharers)]] void
+count_products(TileOut<float, 128, 128> c, optional<TileOut<float, 128, 128, 1>> deep,
+               kc::AtomicSlice<float> total, Slice<f16, 2> a) {
+  kc::Tile<float, 128, 128> sum;
+  for (kc::Index k = 0; k < kc::ceil_div(a.extent(1), 64); ++k)
+    sum = kc::mma(kc::load<128, 64>(a, 0, k), kc::load<64, 128>(a, k, 0), sum);
+  if (StoresFirst)
+    c.store(sum);
+  if (deep)
+    deep->store(kc::reshape<128, 128, 1>(sum));
+  kc::atomic_add(total, kc::Tile<float, 1>(1), 0);
+}
+
+template <int Sharers, bool StoresFirst> static void test_grid_of_absent_output() {
+  auto c = stream.zeros<float>(256, 384);
+  auto deep = stream.zeros<float>(256, 384, 1);
+  auto runs = stream.zeros<float>(1);
+  const auto a = stream.full(f16(1), 256, 256);
+  constexpr auto kernel = count_products<Sharers, StoresFirst>;
+  stream.launch<kernel>(c.partition<128, 128>(), nullopt, runs, a);
+  check_all(c, StoresFirst ? 256 : 0);
+  check_all(runs, 6);
+  stream.launch<kernel>(c.partition<128, 128>(), deep.partition<128, 128, 1>(), runs, a);
+  check_all(deep, 256);
+  check_all(runs, 12);
+}
+
 [[kc::tile_kernel]] void careless_load(TileOut<float, 64> y, optional<Slice<float>> x) {
   y.store(kc::load_like(*x, y));
 }
@@ -128,6 +157,9 @@ static void test_empty_ones() {
 int main() {
   test_simt();
   test_tiles();
+  test_grid_of_absent_output<1, true>();
+  test_grid_of_absent_output<1, false>();
+  test_grid_of_absent_output<2, true>();
   test_empty_ones();
   return test::finish();
 }

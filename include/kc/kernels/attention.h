@@ -88,7 +88,7 @@ attend(const TileOut<T, 1, 1, Queries, Size> &out, const Slice<T, 4> &q, const S
   const auto total = kc::reduce_sum<1>(weighted.totals);
   const auto result = weighted.sum * kc::select(total == 0, 0, 1 / total);
   out.store(kc::reshape<1, 1, Queries, Size>(kc::cast<T>(result)));
-  return (weighted.peak + kc::log2(total)) / log2_e;
+  return choose_factor.logsumexp(weighted.peak, total);
 }
 
 /// `logsumexp` is a `TileOut` or `NoOutput`.

@@ -26,6 +26,14 @@ public:
     return kc::select(kc::abs(top) < limit_, plain_, power_of_two_);
   }
 
+  /// The natural logarithm of a row's exponentials, from its peak and the sum of its weights.
+  template <class Column>
+  KC_INLINE Column logsumexp(const Column &peak, const Column &total) const {
+    const Column plain =
+        kc::select(kc::abs(peak) < limit_ * power_of_two_, peak, peak * (plain_ / power_of_two_));
+    return (plain + kc::log2(total)) / log2_e;
+  }
+
 private:
   float plain_, power_of_two_, limit_;
 };

@@ -82,7 +82,7 @@ decode_split(TileOut<float, 1, 1, decoded_rows, Size> sums,
 template <int Splits, class T, int Size, class L>
 [[ kc::tile_kernel, kc::warps(Splits > 4 ? 8 : 1) ]] void
 join_decoded(TileOut<T, 1, 1, 1, Size> out, Slice<float, 4> sums, Slice<float, 4> scales, int group,
-             L logsumexp) {
+             L logsumexp, float scale) {
   const int head = int(tile_idx(1));
   const Index pair = tile_idx(0) * (int(out.extent(1)) / group) + head / group,
               row = head % group * out.extent(2) + tile_idx(2);
@@ -103,7 +103,7 @@ join_decoded(TileOut<T, 1, 1, 1, Size> out, Slice<float, 4> sums, Slice<float, 4
     peak = higher;
   }
   out.store(kc::reshape<1, 1, 1, Size>(kc::cast<T>(sum * kc::select(total == 0, 0, 1 / total))));
-  logsumexp.store(kc::reshape<1, 1, 1>((peak + kc::log2(total)) / log2_e));
+  logsumexp.store(kc::reshape<1, 1, 1>(ScoreFactor(scale).logsumexp(peak, total)));
 }
 
 bool suits_decoding(const auto &q, const auto &k, const auto &v) {
@@ -142,7 +142,7 @@ void launch_decoding(Stream &stream, Tensor<T, 4> &out, L &&logsumexp, const aut
     auto join = [&]<int Splits> {
       stream.launch<join_decoded<Splits, T, Size, OptionalOut<L, 1, 1, 1>>>(
           kc::partition<1, 1, 1, Size>(out), sums, scales, int(group),
-          partition_optional<1, 1, 1>(logsumexp));
+          partition_optional<1, 1, 1>(logsumexp), scale);
     };
     splits <= 8 ? join.template operator()<4>() : join.template operator()<32>();
   };

@@ -137,6 +137,10 @@ Value TileLowering::lowerIndex(Value output, unsigned axis) {
   Values counts;
   for (const unsigned each : llvm::seq(piece.size()))
     counts.push_back(countPieces(builder, output, each));
+  // An absent output has no pieces. Its indices go unused, but are divisions all the same.
+  if (!spansGrid(getSlice(output)))
+    for (Value &count : counts)
+      count = make<arith::MaxUIOp>(count, constant(1));
 
   Value rest = make<arith::DivUIOp>(resize(simt::BlockIdOp::create(builder, simt::Axis::x), 32),
                                     constant(getClusterBlocks(kernel)));

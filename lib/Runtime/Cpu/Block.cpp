@@ -93,15 +93,16 @@ void BlockRunner::run_blocks(Index begin, Index end) {
 void BlockRunner::run_in_turn() {
   const auto run_thread = call_->form->entry->run;
   const auto [nx, ny, nz] = call_->shape.block;
-  Thread &thread = threads_.front();
-  for (std::int32_t z = 0; z < nz; ++z)
-    for (std::int32_t y = 0; y < ny; ++y)
-      for (std::int32_t x = 0; x < nx; ++x) {
-        thread.thread_idx[0] = x;
-        thread.thread_idx[1] = y;
-        thread.thread_idx[2] = z;
-        run_thread(call_->arguments, &thread);
-      }
+  // One stands for all the threads of each block of the cluster.
+  for (Thread &thread : threads_)
+    for (std::int32_t z = 0; z < nz; ++z)
+      for (std::int32_t y = 0; y < ny; ++y)
+        for (std::int32_t x = 0; x < nx; ++x) {
+          thread.thread_idx[0] = x;
+          thread.thread_idx[1] = y;
+          thread.thread_idx[2] = z;
+          run_thread(call_->arguments, &thread);
+        }
 }
 
 void BlockRunner::run_interleaved() {

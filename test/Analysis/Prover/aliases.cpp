@@ -5,6 +5,8 @@
 // RUN: %kcc -fsyntax-only -Xclang -verify=pointers -Xclang -verify-ignore-unexpected=note -DPOINTERS %s
 #include <kc/kc.h>
 
+#include <optional>
+
 using In = kc::Slice<float>;
 using Out = kc::DisjointSlice<float>;
 
@@ -21,6 +23,19 @@ using Out = kc::DisjointSlice<float>;
   kc::may_alias(x, y);
   y.store(kc::load_like(x, y) + z.load<1, 64>(0));
 }
+
+// Such an output fixes an index only if it is sure to be there.
+template <class Beside>
+[[kc::tile_kernel]] void first_columns(kc::TileOut<float, 1, 64> y, Beside z,
+                                       kc::Slice<float, 2> x) {
+  kc::may_alias(x, y);
+  y.store(kc::load<1, 64>(x, y.index(0), 0)); // tile-error {{only its own piece}}
+  if (const std::optional<kc::TileOut<float, 1>> rows = z)
+    rows->store(kc::Tile<float, 1>(1));
+}
+template void first_columns(kc::TileOut<float, 1, 64>, kc::TileOut<float, 1>, kc::Slice<float, 2>);
+template void first_columns(kc::TileOut<float, 1, 64>, std::optional<kc::TileOut<float, 1>>,
+                            kc::Slice<float, 2>);
 
 [[kc::tile_kernel]] void gathered(kc::TileOut<float, 128> y, In x) {
   kc::may_alias(x, y);

@@ -62,10 +62,23 @@ static void check_steering() {
   test::check_near(numbers(y), want, 0);
 }
 
+/// Its blocks never meet.
+[[kc::tile_kernel, kc::spread(2)]] void increment(TileOut<float, 1, 256> y) {
+  y.store(y.load() + 1);
+}
+
+static void check_without_reduction() {
+  auto y = stream().zeros<float>(3, 500);
+  stream().launch<increment>(kc::partition<1, 256>(y));
+  test::check_near(numbers(y), Numbers(y.size(), 1), 0);
+}
+
 int main() {
   check_centre<8, 1, 131072>(2, 100'003);
   check_centre<3, 2, 576>(5, 576);
   check_centre<3, 2, 576>(3, 100);
   check_steering();
+  check_without_reduction();
+
   return test::finish();
 }

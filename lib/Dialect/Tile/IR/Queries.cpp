@@ -46,6 +46,10 @@ ArrayRef<int32_t> getPiece(Value buffer) {
   return piece ? piece.asArrayRef() : ArrayRef<int32_t>();
 }
 
+bool spansGrid(simt::SliceOp slice) {
+  return hasMark<PieceMark>(slice) && !hasMark<OptionalMark>(slice);
+}
+
 Value getGroupOffsets(Value buffer) {
   simt::SliceOp output = getSlice(buffer);
   if (isRagged(buffer))

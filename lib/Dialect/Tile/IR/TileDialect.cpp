@@ -72,7 +72,7 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op, NamedAttribut
            llvm::all_of(cast<ArrayAttr>(value), llvm::IsaPred<NoteAttr>);
   else if (name == PieceMark::getNameStr())
     fits = isa<simt::SliceOp>(op) && isa<DenseI32ArrayAttr>(value);
-  else if (name == RaggedMark::getNameStr())
+  else if (name == RaggedMark::getNameStr() || name == OptionalMark::getNameStr())
     fits = hasMark<PieceMark>(op) && isa<UnitAttr>(value);
   else if (name == ScratchMark::getNameStr())
     fits = isa<RangeAttr>(value);

@@ -52,11 +52,13 @@ static std::optional<Position> getPosition(Value value, unsigned axis) {
   return isSmall(result.scale) && isSmall(result.high) ? std::optional(result) : std::nullopt;
 }
 
-/// Whether some output has a single piece along `axis`, so that each run's index there is 0.
-static bool hasOnePiece(simt::KernelOp kernel, unsigned axis) {
-  return llvm::any_of(kernel.getOps<simt::SliceOp>(), [&](Value slice) {
+/// Whether `output`, or one that is sure to be there with it, has a single piece along `axis`. Each
+/// run's index there is then 0.
+static bool hasOnePiece(Value output, unsigned axis) {
+  return llvm::any_of(output.getParentBlock()->getOps<simt::SliceOp>(), [&](simt::SliceOp slice) {
     const ArrayRef<int32_t> piece = getPiece(slice);
-    return !piece.empty() && (axis >= piece.size() || piece[axis] == kc::abi::whole_axis);
+    return (Value(slice) == output || spansGrid(slice)) &&
+           (axis >= piece.size() || piece[axis] == kc::abi::whole_axis);
   });
 }
 
@@ -66,8 +68,7 @@ static std::optional<Position> getStartInPiece(LoadOp load, Value output, unsign
                 extent = load.getType().getExtents()[axis];
   const int64_t unit = load.getByElement() ? 1 : extent;
   const std::optional<Position> at = getPosition(load.getIndices()[axis], axis);
-  if (!at ||
-      (at->scale * unit != piece && !hasOnePiece(load->getParentOfType<simt::KernelOp>(), axis)) ||
+  if (!at || (at->scale * unit != piece && !hasOnePiece(output, axis)) ||
       (piece != 0 && at->high * unit + extent > piece))
     return std::nullopt;
   return Position{0, at->low * unit, at->high * unit};

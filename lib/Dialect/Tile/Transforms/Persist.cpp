@@ -44,7 +44,8 @@ class PieceOrder {
 public:
   PieceOrder(simt::KernelOp form, Value output);
   void chooseAxes();
-  void apply();
+  /// An optional output may have more `axes`, with one piece along each.
+  void apply(size_t axes);
 
 private:
   Value constant(int64_t value) { return arith::ConstantIntOp::create(builder, value, 32); }
@@ -250,13 +251,16 @@ SmallVector<Value> PieceOrder::getIndices(Value number) {
   return indices;
 }
 
-void PieceOrder::apply() {
+void PieceOrder::apply(size_t axes) {
   SmallVector<Operation *> work = getWork(form);
   llvm::erase(work, share);
   Value total = constant(1);
   for (const unsigned axis : llvm::seq(piece.size()))
     total = make<arith::MulIOp>(total, counts.emplace_back(countPieces(builder, output, axis)));
-  const SmallVector<Value> indices = getIndices(openLoop(total));
+  SmallVector<Value> indices = getIndices(openLoop(total));
+  while (indices.size() < axes)
+    indices.push_back(arith::ConstantIntOp::create(builder, 0, 64));
+
   PlaceOp::create(builder, indices);
   for (Operation *op : work)
     op->moveBefore(builder.getInsertionBlock()->getTerminator());
@@ -335,16 +339,19 @@ struct PersistPass : impl::PersistPassBase<PersistPass> {
         continue;
       // The outputs agree in their counts, so the one with most axes speaks for all.
       Value output;
-      for (simt::SliceOp slice : form.getOps<simt::SliceOp>())
-        if (getPiece(slice).size() > (output ? getPiece(output).size() : 0))
+      size_t mostAxes = 0;
+      for (simt::SliceOp slice : form.getOps<simt::SliceOp>()) {
+        mostAxes = std::max(mostAxes, getPiece(slice).size());
+        if (spansGrid(slice) && getPiece(slice).size() > (output ? getPiece(output).size() : 0))
           output = slice;
-      if (!output) {
-        walkGrid(form);
-        continue;
       }
-      PieceOrder order(form, output);
-      order.chooseAxes();
-      order.apply();
+      if (output) {
+        PieceOrder order(form, output);
+        order.chooseAxes();
+        order.apply(mostAxes);
+      } else if (mostAxes == 0) {
+        walkGrid(form);
+      }
     }
   }
 };

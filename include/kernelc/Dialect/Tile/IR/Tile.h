@@ -28,6 +28,7 @@ using SplitMark = TileDialect::SplitAttrHelper;
 using SpreadMark = TileDialect::SpreadAttrHelper;
 using PieceMark = TileDialect::PieceAttrHelper;
 using RaggedMark = TileDialect::RaggedAttrHelper;
+using OptionalMark = TileDialect::OptionalAttrHelper;
 using FormMark = TileDialect::FormAttrHelper;
 using PersistentMark = TileDialect::PersistentAttrHelper;
 using SharedBytesMark = TileDialect::SharedBytesAttrHelper;
@@ -66,6 +67,9 @@ FetcherAttr getFetcher(mlir::Operation *op);
 
 /// The extents of a piece of `buffer`; empty unless it is a partitioned output.
 llvm::ArrayRef<int32_t> getPiece(mlir::Value buffer);
+
+/// Whether `slice` is a partitioned output that every launch has, so that its pieces are the grid.
+bool spansGrid(simt::SliceOp slice);
 
 inline bool isRagged(mlir::Value buffer) {
   return getSlice(buffer) && hasMark<RaggedMark>(getSlice(buffer));

@@ -24,6 +24,7 @@ def Tile_Dialect : Dialect {
     | `tile.split`, `tile.spread` | A kernel | The blocks that are to share a run's loop, with 0 for stream-K; or its widest rows |
     | `tile.piece` | The `simt.slice` of a partitioned output | The extents of a piece, or `kc::abi::whole_axis` |
     | `tile.ragged` | The same | Its pieces start anew at each of the offsets in the next slice |
+        | `tile.optional` | The same | It may be absent, and then its extents say nothing of the grid |
     | `tile.form` | A kernel | Which form it is, unless it is the general one |
     | `tile.persistent` | A form | Its blocks share out the pieces. Holds the axis along which they may pair, or -1 |
     | `tile.shared_bytes` | A form | The size of its one shared array |
@@ -36,7 +37,8 @@ def Tile_Dialect : Dialect {
   let hasOperationAttrVerify = 1;
   let discardableAttrs = (ins "::mlir::IntegerAttr":$warps, "::mlir::IntegerAttr":$stages,
     "::mlir::IntegerAttr":$split, "::mlir::IntegerAttr":$spread,
-    "::mlir::DenseI32ArrayAttr":$piece, "::mlir::UnitAttr":$ragged,
+    "::mlir::DenseI32ArrayAttr":$piece, "::mlir::UnitAttr":$ragged, "::mlir::UnitAttr":$optional,
+
     "::kernelc::tile::FormAttr":$form,
     "::mlir::IntegerAttr":$persistent, "::mlir::IntegerAttr":$shared_bytes,
     "::mlir::ArrayAttr":$notes, "::kernelc::tile::RangeAttr":$scratch);

@@ -32,8 +32,7 @@ StringRef prepareStreaming(simt::KernelOp form) {
   if (!sums)
     return obstacle;
   scf::ForOp loop = sums.get();
-  if (llvm::all_of(form.getOps<simt::SliceOp>(),
-                   [](simt::SliceOp slice) { return getPiece(slice).empty(); }))
+  if (llvm::none_of(form.getOps<simt::SliceOp>(), spansGrid))
     return "it has no partitioned output; name a number of blocks";
   if (failed(findCommonOps(loop.getLowerBound())) || failed(findCommonOps(loop.getUpperBound())))
     return "its loop's length depends on more than extents and parameters; name a number of blocks";
