@@ -130,6 +130,15 @@ class Gradients(Test):
                 floats(rows, classes),
             )
 
+    def test_cross_entropy_far_from_zero(self):
+        targets = integers(0, 4, 3)
+        offsets = torch.tensor([[-1e9], [1e8], [0.0]], device=targets.device)
+        compare(
+            lambda x: ops.cross_entropy(x + offsets, targets),
+            lambda x: F.cross_entropy((x.float() + offsets).to(x.dtype), targets),
+            floats(3, 4),
+        )
+
     def test_products(self):
         compare(ops.linear, F.linear, floats(2, 33, 40), floats(70, 40), floats(70))
         compare(ops.matmul, torch.matmul, floats(2, 33, 40), floats(40, 70))

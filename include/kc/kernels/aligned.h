@@ -46,12 +46,28 @@ template <class T, int Rank> auto aligned(Stream &stream, const Tensor<T, Rank> 
   return std::as_const(copy).view();
 }
 
+template <class T, int Rank> bool has_whole_vectors(const Tensor<T, Rank> &x) {
+  return is_aligned(x) && aligned_length<T>(x.extent(Rank - 1)) == x.extent(Rank - 1);
+}
+
+/// `x`, or a copy of it whose rows are aligned, and lengthened with zeros to whole vectors.
+template <class T, int Rank> auto padded(Stream &stream, const Tensor<T, Rank> &x) {
+  using Element = std::remove_const_t<T>;
+  if (has_whole_vectors(x))
+    return x.view();
+  const Index length = x.extent(Rank - 1);
+  auto copy = allocate_aligned<Element, Rank>(stream, extents_of(x))
+                  .slice(Rank - 1, 0, aligned_length<T>(length));
+  stream.fill(copy.slice(Rank - 1, length, copy.extent(Rank - 1)), Element());
+  stream.copy(x, copy.slice(Rank - 1, 0, length));
+  return std::as_const(copy).view();
+}
+
 /// An output, or if the fastest forms cannot write that, a longer tensor for `finish` to copy from.
 template <class T, int Rank> class AlignedOutput {
 public:
   AlignedOutput(Stream &stream, Tensor<T, Rank> &out)
-      : stream_(stream), out_(out),
-        is_direct_(is_aligned(out) && aligned_length<T>(length()) == length()),
+      : stream_(stream), out_(out), is_direct_(has_whole_vectors(out)),
         target_(is_direct_ ? out.view() : allocate_aligned<T, Rank>(stream, extents_of(out))) {}
 
   Tensor<T, Rank> &get() { return target_; }

@@ -306,7 +306,7 @@ void paged_attention(Stream &stream, Out &&out, const Q &q, const K &key_cache,
   if (q.size() == 0 || key_cache.size() == 0 || value_cache.size() == 0)
     return stream.fill(out, detail::ElementIn<Out>());
   auto by_head = [&](const auto &cache) {
-    return detail::aligned(stream, cache).permute(0, 2, 1, 3);
+    return detail::padded(stream, cache).permute(0, 2, 1, 3);
   };
   detail::launch_decoding(stream, out, nullptr, detail::aligned(stream, q), by_head(key_cache),
                           by_head(value_cache), widest, detail::scale_of(options, q.extent(3)),

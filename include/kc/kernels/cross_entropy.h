@@ -14,7 +14,7 @@ template <int Rows, class T> KC_INLINE Tile<T, Rows, 1> load_by_row(const Slice<
 /// Stores the results of this run's rows, given what `sum_powers` gives for them.
 template <class Real, int Rows, class T, class I>
 KC_INLINE void store_losses(const TileOut<Real, Rows, 1> &losses,
-                            const TileOut<Real, Rows, 1> &logsumexp, const Slice<T, 2> &logits,
+                            const TileOut<Real, Rows, 2> &normalisers, const Slice<T, 2> &logits,
                             const Tile<I, Rows, 1> &targets, const Tile<Real, Rows, 1> &peak,
                             const Tile<Real, Rows, 1> &total) {
   const Index first = losses.index(0) * Rows;
@@ -27,24 +27,30 @@ KC_INLINE void store_losses(const TileOut<Real, Rows, 1> &losses,
               wanted, kc::iota<0, Rows, 1>());
   // The peak may be so large that adding the logarithm to it would round that away.
   losses.store(kc::select(wanted < 0, 0, peak - chosen + kc::log(total)));
-  logsumexp.store(peak + kc::log(total));
+  normalisers.store(kc::concat<1>(peak, total));
 }
 
 template <int Pieces, class Real, class T, class I>
 [[kc::tile_kernel]] void cross_entropy_of_pieces(TileOut<Real, 1, 1> losses,
-                                                 TileOut<Real, 1, 1> logsumexp, Slice<T, 2> logits,
-                                                 Slice<I> targets, Slice<Real, 2> peaks,
-                                                 Slice<Real, 2> totals) {
+                                                 TileOut<Real, 1, 2> normalisers,
+                                                 Slice<T, 2> logits, Slice<I> targets,
+                                                 Slice<Real, 2> peaks, Slice<Real, 2> totals) {
   const auto wanted = load_by_row<1>(targets);
   const auto [peak, total] = join_pieces<Pieces>(peaks, totals);
-  store_losses(losses, logsumexp, logits, wanted, peak, total);
+  store_losses(losses, normalisers, logits, wanted, peak, total);
 }
 
-template <class Logits, class Targets, class... Totals>
-concept LossOperands =
-    Input<Logits> && Input<Targets, reduced_rank<Logits>> && Real<ElementIn<Logits>> &&
-    std::is_integral_v<ElementIn<Targets>> && (Input<Totals, reduced_rank<Logits>> && ...) &&
-    (std::is_same_v<ElementIn<Totals>, Computed<ElementIn<Logits>>> && ...);
+template <class Logits, class Targets, class Normalisers, class Losses>
+concept LossOperands = Input<Logits> && Input<Targets, reduced_rank<Logits>> &&
+                       Real<ElementIn<Logits>> && std::is_integral_v<ElementIn<Targets>> &&
+                       Input<Normalisers, rank_of<Logits>> && Input<Losses, reduced_rank<Logits>> &&
+                       SameElements<Tensor<Computed<ElementIn<Logits>>>, Normalisers, Losses>;
+
+template <class Logits> Extents normaliser_extents(const Logits &logits) {
+  Extents extents = extents_of(logits);
+  extents.along[rank_of<Logits> - 1] = 2;
+  return extents;
+}
 
 } // namespace detail
 
@@ -53,49 +59,53 @@ namespace kernels {
 template <int Width, class T, class I, int Rows>
 [[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width))]] void
 cross_entropy_kernel(TileOut<detail::Computed<T>, Rows, 1> losses,
-                     TileOut<detail::Computed<T>, Rows, 1> logsumexp, Slice<T, 2> logits,
+                     TileOut<detail::Computed<T>, Rows, 2> normalisers, Slice<T, 2> logits,
                      Slice<I> targets) {
   const auto wanted = detail::load_by_row<Rows>(targets);
   const auto [peak, total] =
       detail::sum_powers<Rows, Width>(logits, 0, ceil_div(logits.extent(1), Width));
-  detail::store_losses(losses, logsumexp, logits, wanted, peak, total);
+  detail::store_losses(losses, normalisers, logits, wanted, peak, total);
 }
 
 template <class T, class I, int Rows, int Width>
 [[kc::tile_kernel, kc::warps(4)]] void
 cross_entropy_backward_kernel(TileOut<T, Rows, Width> d_logits, Slice<T, 2> logits,
-                              Slice<I> targets, Slice<detail::Computed<T>> logsumexp,
+                              Slice<I> targets, Slice<detail::Computed<T>, 2> normalisers,
                               Slice<detail::Computed<T>> d_losses) {
   using Real = detail::Computed<T>;
   kc::may_alias(logits, d_logits);
   detail::require_alike(d_logits, logits);
   const auto values = kc::load_like(logits, d_logits);
-  const auto offset = detail::load_by_row<Rows>(logsumexp);
+  const auto peak = kc::load<Rows, 1>(normalisers, d_logits.index(0), 0),
+             total = kc::load<Rows, 1>(normalisers, d_logits.index(0), 1);
+
   const auto upstream = detail::load_by_row<Rows>(d_losses);
   const auto wanted = kc::cast<Index>(detail::load_by_row<Rows>(targets));
   const auto column = kc::cast<int>(kc::clamp(wanted - d_logits.index(1) * Width, -1, Width));
-  const auto shares = detail::powers_below(offset, kc::cast<Real>(values));
-  const auto slopes = kc::select(kc::iota<1, 1, Width>() == column, shares - 1, shares);
-  d_logits.store(kc::cast<T>(kc::select(wanted < 0, 0, slopes * upstream)));
+  const auto shares =
+      detail::powers_below(peak, kc::cast<Real>(values)) * detail::shares_of(total, upstream);
+  const auto slopes = kc::select(kc::iota<1, 1, Width>() == column, shares - upstream, shares);
+  d_logits.store(kc::cast<T>(kc::select(wanted < 0, 0, slopes)));
 }
 
-/// For each row, `logsumexp` and `losses = logsumexp - logits[target]`, or 0 if the target is
-/// negative.
-template <detail::Output Losses, detail::Output Logsumexp, class Logits, class Targets>
-  requires detail::LossOperands<Logits, Targets, Losses, Logsumexp>
-void cross_entropy(Stream &stream, Losses &&losses, Logsumexp &&logsumexp, const Logits &logits,
+/// A row's loss is `log(sum(exp(logits))) - logits[target]`, or 0 if the target is negative. Its
+/// two `normalisers` are its peak and the sum of `exp(logit - peak)`; one logarithm of both would
+/// round the sum away beside a large peak.
+template <detail::Output Losses, detail::Output Normalisers, class Logits, class Targets>
+  requires detail::LossOperands<Logits, Targets, Normalisers, Losses>
+void cross_entropy(Stream &stream, Losses &&losses, Normalisers &&normalisers, const Logits &logits,
                    const Targets &targets) {
   const detail::Call call("cross_entropy");
   call.expect("targets", targets, detail::reduced_extents(logits));
   call.expect("losses", losses, detail::reduced_extents(logits));
-  call.expect("logsumexp", logsumexp, detail::reduced_extents(logits));
+  call.expect("normalisers", normalisers, detail::normaliser_extents(logits));
   using T = detail::ElementIn<Logits>;
   using I = detail::ElementIn<Targets>;
   using Real = detail::Computed<T>;
   const auto from = call.fold<2>("logits", logits);
   const auto wanted = call.fold<1>("targets", targets);
-  auto to_losses = call.column("losses", losses),
-       to_logsumexp = call.column("logsumexp", logsumexp);
+  auto to_losses = call.column("losses", losses);
+  auto to_normalisers = call.fold<2>("normalisers", normalisers);
   const Index rows = from.extent(0), columns = from.extent(1);
 
   // A second launch costs as much as walking a few chunks.
@@ -107,12 +117,12 @@ void cross_entropy(Stream &stream, Losses &&losses, Logsumexp &&logsumexp, const
     stream.launch<detail::softmax_pieces<chunk, T>>(kc::partition<1, 1>(peaks),
                                                     kc::partition<1, 1>(totals), from);
     return stream.launch<detail::cross_entropy_of_pieces<most_pieces, Real, T, I>>(
-        kc::partition<1, 1>(to_losses), kc::partition<1, 1>(to_logsumexp), from, wanted, peaks,
+        kc::partition<1, 1>(to_losses), kc::partition<1, 2>(to_normalisers), from, wanted, peaks,
         totals);
   }
   auto launch = [&]<int Rows, int Width> {
     stream.launch<cross_entropy_kernel<Width, T, I, Rows>>(
-        kc::partition<Rows, 1>(to_losses), kc::partition<Rows, 1>(to_logsumexp), from, wanted);
+        kc::partition<Rows, 1>(to_losses), kc::partition<Rows, 2>(to_normalisers), from, wanted);
   };
   if (columns <= 256)
     launch.template operator()<4, 256>();
@@ -123,22 +133,22 @@ void cross_entropy(Stream &stream, Losses &&losses, Logsumexp &&logsumexp, const
 }
 
 template <detail::Output DLogits, detail::Input<detail::rank_of<DLogits>> Logits, class Targets,
-          class Logsumexp, class DLosses>
-  requires detail::LossOperands<Logits, Targets, Logsumexp, DLosses> &&
+          class Normalisers, class DLosses>
+  requires detail::LossOperands<Logits, Targets, Normalisers, DLosses> &&
            detail::SameElements<DLogits, Logits>
 void cross_entropy_backward(Stream &stream, DLogits &&d_logits, const Logits &logits,
-                            const Targets &targets, const Logsumexp &logsumexp,
+                            const Targets &targets, const Normalisers &normalisers,
                             const DLosses &d_losses) {
   const detail::Call call("cross_entropy_backward");
   call.expect("d_logits", d_logits, detail::extents_of(logits));
   call.expect("targets", targets, detail::reduced_extents(logits));
-  call.expect("logsumexp", logsumexp, detail::reduced_extents(logits));
+  call.expect("normalisers", normalisers, detail::normaliser_extents(logits));
   call.expect("d_losses", d_losses, detail::reduced_extents(logits));
   auto launch = [&]<int Rows, int Width> {
     stream.launch<KC_DEDUCE(cross_entropy_backward_kernel)>(
         kc::partition<Rows, Width>(call.fold<2>("d_logits", d_logits)),
         call.fold<2>("logits", logits), call.fold<1>("targets", targets),
-        call.fold<1>("logsumexp", logsumexp), call.fold<1>("d_losses", d_losses));
+        call.fold<2>("normalisers", normalisers), call.fold<1>("d_losses", d_losses));
   };
   if (detail::extent(logits, -1) <= 1024)
     launch.template operator()<4, 256>();

@@ -2,6 +2,7 @@
 // the keys. Not for users.
 #pragma once
 
+#include <kc/kernels/aligned.h>
 #include <kc/kernels/attention_steps.h>
 
 namespace kc::detail {
@@ -47,7 +48,10 @@ decode_split(TileOut<float, 1, 1, decoded_rows, Size> sums,
              TileOut<float, 1, 1, decoded_rows, 2> scales, Slice<T, 4> q, Slice<T, 4> k,
              Slice<T, 4> v, float scale, Sight sight, Source source, Slice<Length>... lengths) {
   require_attention<Size>(q, k, v, scale);
+  // Copies of whole vectors take far fewer instructions.
+  kc::require(k.extent(3) % 8 == 0 && v.extent(3) % 8 == 0);
   constexpr int rows = decoded_rows;
+
   const int heads = int(k.extent(1)), group = int(q.extent(1)) / heads, count = int(q.extent(2));
   const int batch = int(tile_idx(0)) / heads, head = int(tile_idx(0)) % heads;
   const int keys = count_keys(source.capacity, batch, lengths...);
@@ -107,15 +111,19 @@ join_decoded(TileOut<T, 1, 1, 1, Size> out, Slice<float, 4> sums, Slice<float, 4
 }
 
 bool suits_decoding(const auto &q, const auto &k, const auto &v) {
-  return is_aligned(q) && is_aligned(k) && is_aligned(v) && q.extent(2) <= decoded_rows &&
+  return is_aligned(q) && has_whole_vectors(k) && has_whole_vectors(v) &&
+         q.extent(2) <= decoded_rows &&
          q.extent(1) / k.extent(1) * q.extent(2) <= 4 * decoded_rows && k.extent(2) > 256;
 }
 
 /// As many as keep the most multiprocessors busy, if each still has a few tiles of keys.
-inline Index count_key_splits(Index runs, Index tiles, Index processors) {
-  constexpr Index start_up = 2;
+inline Index count_key_splits(Index runs, Index tiles, Index processors, bool gathers) {
+  constexpr Index start_up = 2, tile_cost = 32;
   auto cost = [&](Index splits) {
-    return ceil_div(runs * splits, processors) * (ceil_div(tiles, splits) + start_up) * 32 + splits;
+    const Index waves = ceil_div(runs * splits, processors);
+    // Two blocks share a multiprocessor. One that gathers cannot keep its memory busy alone.
+    const Index idle = gathers && waves % 2 != 0 ? tile_cost / 4 : 0;
+    return (waves * tile_cost + idle) * (ceil_div(tiles, splits) + start_up) + splits;
   };
   Index best = 1;
   for (Index splits = 2; splits <= tiles && splits <= processors; ++splits)
@@ -123,7 +131,7 @@ inline Index count_key_splits(Index runs, Index tiles, Index processors) {
   return best;
 }
 
-/// The inputs are aligned. `logsumexp` is a tensor or `nullptr`.
+/// `q` is aligned, and the others have whole vectors. `logsumexp` is a tensor or `nullptr`.
 template <class T, class L, class Source, class... Lengths>
 void launch_decoding(Stream &stream, Tensor<T, 4> &out, L &&logsumexp, const auto &q, const auto &k,
                      const auto &v, Index widest, float scale, Sight sight, const Source &source,
@@ -132,8 +140,9 @@ void launch_decoding(Stream &stream, Tensor<T, 4> &out, L &&logsumexp, const aut
               rows = group * q.extent(2);
   auto launch = [&]<int Keys, int Size> {
     const Index keys = kc::min(source.capacity, Index{sight.window} + q.extent(2));
-    const Index splits = count_key_splits(pairs * ceil_div(rows, decoded_rows),
-                                          ceil_div(keys, Keys), count_processors(stream));
+    const Index splits =
+        count_key_splits(pairs * ceil_div(rows, decoded_rows), ceil_div(keys, Keys),
+                         count_processors(stream), sizeof...(Lengths) > 0);
     auto sums = stream.allocate<float>(pairs, splits, rows, Size),
          scales = stream.allocate<float>(pairs, splits, rows, 2);
     stream.launch<decode_split<Keys, Size, T, Source, ElementIn<Lengths>...>>(

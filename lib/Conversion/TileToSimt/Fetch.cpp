@@ -65,7 +65,8 @@ void TileLowering::fetchByThreads(FetchOp fetch) {
   const Value buffer = fetch.getBuffer();
   const uint32_t vector = getWidestCopy(buffer, type, fetch.getRunAttr());
   const uint32_t elementBytes = type.getElementBytes();
-  const Layout layout = getCopyLayout(type, vector, fetch.getFetcher().getThreads());
+  const Layout layout = (fetch.getRun() ? getGatherLayout : getCopyLayout)(
+      type, vector, fetch.getFetcher().getThreads());
   const SharedTile target{
       SharedLayout::getStaged(type), type.getScalarType(),
       getSlotStart(getChannel(fetch.getChannel()), fetch.getSlot(), fetch.getOffset())};

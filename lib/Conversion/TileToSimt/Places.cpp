@@ -9,18 +9,37 @@ namespace kernelc::tile {
 
 TileLowering::Places::Places(TileLowering &lowering, Value buffer, ValueRange indices,
                              TileType type, const Layout &layout, RunAttr run, uint32_t vector)
-    : lowering(lowering), tiles(indices), type(type), layout(layout), run(run), vector(vector) {
-  for (const unsigned axis : llvm::seq(indices.size()))
-    extents.push_back(simt::ExtentOp::create(lowering.builder, buffer, axis));
+    : lowering(lowering), tiles(indices), type(type), layout(layout), run(run), vector(vector),
+      areRead(cast<simt::BufferType>(buffer.getType()).isReadOnly()) {
+  for (const unsigned axis : llvm::seq(indices.size())) {
+    const Value extent = simt::ExtentOp::create(lowering.builder, buffer, axis);
+    // Without their sign, the negative indices start here.
+    extents.push_back(isNarrow(axis) ? lowering.make<arith::MinUIOp>(
+                                           extent, lowering.constant(int64_t{1} << 31, 64))
+                                     : extent);
+  }
+}
+
+bool TileLowering::Places::isNarrow(size_t axis) const {
+  const Element element = getTileType(tiles[axis]).getElement();
+  const bool isInRun = axis + 1 == tiles.size() && run && run.getLength() > 1;
+  return areRead && !isInRun && element >= Element::i8 && element < Element::i64;
+}
+
+Value TileLowering::Places::isBelow(size_t axis, Value index, Value bound) const {
+  const unsigned width = isNarrow(axis) ? 32 : 64;
+  return lowering.compare(Predicate::ult, lowering.resize(index, width),
+                          lowering.resize(bound, width));
 }
 
 TileLowering::Values TileLowering::Places::getIndices(uint32_t index) const {
   const uint32_t inRun = areAligned() ? index & (vector - 1) : 0;
   Values indices;
-  for (const Value tile : tiles) {
+  for (auto [axis, tile] : llvm::enumerate(tiles)) {
     const Value own =
         lowering.get(tile).at(getBroadcastIndex(index - inRun, type, getTileType(tile)));
-    indices.push_back(widenIndex(lowering.builder, own, getTileType(tile).getElement()));
+    const Value wide = widenIndex(lowering.builder, own, getTileType(tile).getElement());
+    indices.push_back(isNarrow(axis) ? lowering.resize(lowering.resize(wide, 32), 64) : wide);
   }
   indices.back() = lowering.make<arith::AddIOp>(indices.back(), lowering.constant(inRun, 64));
   return indices;
@@ -28,16 +47,15 @@ TileLowering::Values TileLowering::Places::getIndices(uint32_t index) const {
 
 Value TileLowering::Places::containsRow(uint32_t index, ValueRange indices) const {
   Value inside = lowering.isInside(type, layout, index);
-  for (auto [each, extent] : llvm::zip(indices.drop_back(), extents))
-    inside = lowering.make<arith::AndIOp>(lowering.compare(Predicate::ult, each, extent), inside);
+  for (auto [axis, each] : llvm::enumerate(indices.drop_back()))
+    inside = lowering.make<arith::AndIOp>(isBelow(axis, each, extents[axis]), inside);
   return inside;
 }
 
 Value TileLowering::Places::contains(uint32_t index) const {
   const Values indices = getIndices(index);
-  return lowering.make<arith::AndIOp>(
-      lowering.compare(Predicate::ult, indices.back(), extents.back()),
-      containsRow(index, indices));
+  return lowering.make<arith::AndIOp>(isBelow(indices.size() - 1, indices.back(), extents.back()),
+                                      containsRow(index, indices));
 }
 
 Value TileLowering::Places::isRun(uint32_t index) const {
@@ -63,29 +81,36 @@ Value TileLowering::Places::isRun(uint32_t index) const {
 Value TileLowering::Places::countInside(uint32_t index) const {
   const Values indices = getIndices(index);
   // What depends on the column alone comes first, since many rows share it.
-  const Value left = lowering.make<arith::MinUIOp>(
-      lowering.make<arith::SubIOp>(extents.back(), indices.back()), lowering.constant(vector, 64));
-  const Value inRow =
-      lowering.select(lowering.compare(Predicate::ult, indices.back(), extents.back()),
-                      lowering.resize(left, 32), lowering.constant(0));
+  // In this form it is all or nothing where the kernel requires rows of whole vectors, which makes
+  // an asynchronous copy one instruction for seven.
+  const Value column = indices.back(), end = getEndOfVectors();
+  const Value tail = lowering.select(lowering.compare(Predicate::eq, column, end),
+                                     lowering.resize(getTailLength(), 32), lowering.constant(0));
+  const Value inRow = lowering.select(lowering.compare(Predicate::ult, column, end),
+                                      lowering.constant(vector), tail);
+
   return lowering.select(containsRow(index, indices), inRow, lowering.constant(0));
 }
 
 Value TileLowering::Places::isWhole(uint32_t index) const {
   const Values indices = getIndices(index);
-  const Value end =
-      lowering.make<arith::AndIOp>(extents.back(), lowering.constant(-int64_t{vector}, 64));
+
   return lowering.make<arith::AndIOp>(
-      lowering.make<arith::AndIOp>(lowering.compare(Predicate::ult, indices.back(), end),
+      lowering.make<arith::AndIOp>(isBelow(indices.size() - 1, indices.back(), getEndOfVectors()),
                                    isRun(index)),
       containsRow(index, indices));
 }
 
 Value TileLowering::Places::haveTails() const {
-  return lowering.compare(
-      Predicate::ne,
-      lowering.make<arith::AndIOp>(extents.back(), lowering.constant(vector - 1, 64)),
-      lowering.constant(0, 64));
+  return lowering.compare(Predicate::ne, getTailLength(), lowering.constant(0, 64));
+}
+
+Value TileLowering::Places::getEndOfVectors() const {
+  return lowering.make<arith::AndIOp>(extents.back(), lowering.constant(-int64_t{vector}, 64));
+}
+
+Value TileLowering::Places::getTailLength() const {
+  return lowering.make<arith::AndIOp>(extents.back(), lowering.constant(vector - 1, 64));
 }
 
 } // namespace kernelc::tile

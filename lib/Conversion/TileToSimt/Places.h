@@ -29,7 +29,15 @@ public:
   mlir::Value haveTails() const;
 
 private:
+  /// Whether the indices along `axis` are widened with zeros and compared in 32 bits, which halves
+  /// the work for each. That suits signed ones of up to 32 bits, unless they are evenly spaced:
+  /// LLVM sees that only through a signed widening. Those of a run are, and often those of a
+  /// scatter.
+  bool isNarrow(size_t axis) const;
+  mlir::Value isBelow(size_t axis, mlir::Value index, mlir::Value bound) const;
   mlir::Value containsRow(uint32_t index, mlir::ValueRange indices) const;
+  mlir::Value getEndOfVectors() const;
+  mlir::Value getTailLength() const;
 
   TileLowering &lowering;
   mlir::ValueRange tiles;
@@ -37,6 +45,8 @@ private:
   Layout layout;
   RunAttr run;
   uint32_t vector;
+  bool areRead;
+
   Values extents;
 };
 

@@ -177,25 +177,25 @@ def _define_embedding() -> Any:  # noqa: ANN401
 
 
 def _define_cross_entropy() -> Any:  # noqa: ANN401
-    run = library_function("cross_entropy", "cross_entropy", "!losses !logsumexp logits targets")
+    run = library_function("cross_entropy", "cross_entropy", "!losses !normalisers logits targets")
     run_backward = library_function(
-        "cross_entropy", "cross_entropy_backward", "!d_logits logits targets logsumexp d_losses"
+        "cross_entropy", "cross_entropy_backward", "!d_logits logits targets normalisers d_losses"
     )
 
-    def forward(losses: Output, logsumexp: Output, logits: Tensor, targets: Tensor) -> None:
-        run(losses, logsumexp, _rows(logits), targets.contiguous())
+    def forward(losses: Output, normalisers: Output, logits: Tensor, targets: Tensor) -> None:
+        run(losses, normalisers, _rows(logits), targets.contiguous())
 
     def backward(
-        d_logits: Output, logits: Tensor, targets: Tensor, logsumexp: Tensor, d_losses: Tensor
+        d_logits: Output, logits: Tensor, targets: Tensor, normalisers: Tensor, d_losses: Tensor
     ) -> None:
         run_backward(
-            d_logits, _rows(logits), targets.contiguous(), logsumexp, d_losses.contiguous()
+            d_logits, _rows(logits), targets.contiguous(), normalisers, d_losses.contiguous()
         )
 
     def outputs(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         dtype = torch.float64 if logits.dtype == torch.float64 else torch.float32
         losses = logits.new_empty(targets.shape, dtype=dtype)
-        return losses, torch.empty_like(losses)
+        return losses, losses.new_empty(*targets.shape, 2)
 
     return _join("cross_entropy", forward, backward, outputs)
 

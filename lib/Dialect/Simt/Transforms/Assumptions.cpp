@@ -1,5 +1,5 @@
 // Only the checker may read requirements and overflow flags, which hold in exact arithmetic. What
-// a requirement says without any arithmetic is true for the optimiser too.
+// a requirement says without arithmetic that may overflow is true for the optimiser too.
 
 #include "kernelc/Dialect/Simt/IR/Marks.h"
 #include "kernelc/Dialect/Simt/Transforms/Passes.h"
@@ -14,11 +14,24 @@ namespace kernelc::simt {
 #define GEN_PASS_DEF_DROPASSUMPTIONSPASS
 #include "kernelc/Dialect/Simt/Transforms/Passes.h.inc"
 
-static bool isExtentOrConstant(Value value) {
-  return value.getDefiningOp<ExtentOp>() || matchPattern(value, m_Constant());
+/// Whether it is an extent, a constant, or such a one's remainder by a positive constant.
+static bool isPlainTerm(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (APInt divisor; isa_and_nonnull<arith::RemSIOp, arith::RemUIOp, arith::AndIOp>(op))
+    return matchPattern(op->getOperand(1), m_ConstantInt(&divisor)) &&
+           divisor.isStrictlyPositive() && isPlainTerm(op->getOperand(0));
+  return isa_and_nonnull<ExtentOp>(op) || matchPattern(value, m_Constant());
 }
 
-/// Tells LLVM of each comparison of extents and constants that `condition` joins with `&&`.
+static Value copyTerm(OpBuilder &builder, Value term) {
+  IRMapping mapping;
+  for (const Value operand : term.getDefiningOp()->getOperands())
+    if (operand.getType().isInteger())
+      mapping.map(operand, copyTerm(builder, operand));
+  return builder.clone(*term.getDefiningOp(), mapping)->getResult(0);
+}
+
+/// Tells LLVM of each comparison of plain terms that `condition` joins with `&&`.
 static void keepComparisons(OpBuilder &builder, Value condition) {
   Operation *op = condition.getDefiningOp();
   SmallVector<Value, 2> parts;
@@ -31,12 +44,8 @@ static void keepComparisons(OpBuilder &builder, Value condition) {
     const unsigned result = cast<OpResult>(condition).getResultNumber();
     if (matchPattern(branch.elseYield().getOperand(result), m_Zero()))
       parts = {branch.getCondition(), branch.thenYield().getOperand(result)};
-  } else if (isa_and_nonnull<arith::CmpIOp>(op) &&
-             llvm::all_of(op->getOperands(), isExtentOrConstant)) {
-    IRMapping mapping;
-    for (const Value side : op->getOperands())
-      builder.clone(*side.getDefiningOp(), mapping);
-    LLVM::AssumeOp::create(builder, op->getLoc(), builder.clone(*op, mapping)->getResult(0));
+  } else if (isa_and_nonnull<arith::CmpIOp>(op) && llvm::all_of(op->getOperands(), isPlainTerm)) {
+    LLVM::AssumeOp::create(builder, op->getLoc(), copyTerm(builder, condition));
   }
   for (const Value part : parts)
     keepComparisons(builder, part);

@@ -23,6 +23,17 @@ Layout getCopyLayout(TileType type, uint32_t vector, uint32_t threads) {
   return Layout::deal(type.getSize() - 1, vector, llvm::Log2_32(threads));
 }
 
+Layout getGatherLayout(TileType type, uint32_t vector, uint32_t threads) {
+  constexpr uint32_t lineBytes = 128;
+  const uint32_t lines =
+      type.getAxisMask(type.getRank() - 1) & -(lineBytes / type.getElementBytes());
+  Layout layout = Layout::deal((type.getSize() - 1) & ~lines, vector, llvm::Log2_32(threads));
+  if (layout.getCopyMask() != 0)
+    return getCopyLayout(type, vector, threads);
+  llvm::append_range(layout.registers, splitBits(lines));
+  return layout.sorted();
+}
+
 bool staysInWarps(const Layout &from, const Layout &to) {
   const ArrayRef<uint32_t> warps = ArrayRef(from.threads).drop_front(laneBits);
   return warps == ArrayRef(to.threads).drop_front(laneBits) && !llvm::is_contained(warps, 0U);

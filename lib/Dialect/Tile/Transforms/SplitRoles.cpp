@@ -89,6 +89,9 @@ static void sliceLoader(Region &role, Duties duties) {
       isNeeded = duties.copiesTo(getChannel(commit.getChannel()));
     } else if (isa<AcquireOp, ReleaseOp>(op)) {
       isNeeded = getChannel(op->getOperand(0)).isScouted() && !duties.scouts;
+    } else if (isa<LLVM::AssumeOp>(op)) {
+      // What the kernel requires of its extents simplifies the guards of copies.
+      isNeeded = duties.copies;
     } else {
       // A loader runs ahead, so it must make the checks that guard its own reads.
       isNeeded = isa<simt::CheckOp>(op) && dependsOnInputsAlone(op);

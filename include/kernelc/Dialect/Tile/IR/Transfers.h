@@ -16,6 +16,9 @@ uint32_t getWidestCopy(mlir::Value buffer, TileType type, RunAttr run = nullptr)
 
 /// Which of `threads` threads copies what: neighbouring threads take neighbouring pieces.
 Layout getCopyLayout(TileType type, uint32_t vector, uint32_t threads);
+/// The same for a gather, whose every row costs each of its threads a lookup and an address. So
+/// only a cache line's worth of threads share one.
+Layout getGatherLayout(TileType type, uint32_t vector, uint32_t threads);
 
 /// Whether the first index of each `vector` tells the others, and is a multiple of that.
 inline bool hasAlignedRuns(RunAttr run, uint32_t vector) {

@@ -212,7 +212,7 @@ Value LayoutAssigner::stage(Value tile) {
   if (auto gather = dyn_cast_or_null<GatherOp>(op); gather && gather.getFetcher()) {
     const uint32_t vector = getWidestCopy(gather.getBuffer(), type, gather.getRunAttr());
     const Layout layout =
-        getIndexLayout(getCopyLayout(type, vector, gather.getFetcherAttr().getThreads()), vector,
+        getIndexLayout(getGatherLayout(type, vector, gather.getFetcherAttr().getThreads()), vector,
                        gather.getRunAttr());
     for (const Value index : gather.getIndices())
       indices.push_back(get({index, broadcastLayout(layout, type, index), /*isForCopiers=*/true}));
