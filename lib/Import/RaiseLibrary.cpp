@@ -106,6 +106,23 @@ static LogicalResult raisePTX(RewriterBase &rewriter, LLVM::CallOp call, const I
   return success();
 }
 
+/// At the kernel's start, since the shape holds for the launch wherever it is declared.
+static void requireWholeClusters(simt::KernelOp kernel, Location loc, ArrayRef<int32_t> extents) {
+  auto builder = ImplicitLocOpBuilder::atBlockBegin(loc, &kernel.getBody().front());
+  for (auto [axis, extent] :
+       llvm::zip(std::array{simt::Axis::x, simt::Axis::y, simt::Axis::z}, extents)) {
+    if (extent == 1)
+      continue;
+    const Value rest = arith::RemSIOp::create(builder, simt::GridDimOp::create(builder, axis),
+                                              arith::ConstantIntOp::create(builder, extent, 64));
+    simt::RequireOp::create(
+        builder,
+        arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, rest,
+                              arith::ConstantIntOp::create(builder, 0, 64)),
+        ("grid_dim()." + stringifyAxis(axis) + " % " + Twine(extent) + " == 0").str());
+  }
+}
+
 static LogicalResult raiseCluster(RewriterBase &rewriter, LLVM::CallOp call) {
   SmallVector<int32_t> extents;
   for (const unsigned axis : llvm::seq(3U))
@@ -114,6 +131,8 @@ static LogicalResult raiseCluster(RewriterBase &rewriter, LLVM::CallOp call) {
   auto kernel = cast<simt::KernelOp>(call->getParentOp());
   if (const Attribute known = kernel.getClusterAttr(); known && known != shape)
     return emitUserError(call.getLoc(), Tag::Contract) << "a kernel has only one shape of cluster";
+  if (!kernel.getCluster())
+    requireWholeClusters(kernel, call.getLoc(), extents);
   kernel.setClusterAttr(shape);
   rewriter.eraseOp(call);
   return success();

@@ -26,7 +26,9 @@ using kc::Index;
   }
 }
 
-[[kc::kernel, kc::block(32)]] void pass_on(kc::DisjointSlice<int> out) {
+[[kc::kernel, kc::block(32)]] void pass_on(kc::DisjointSlice<int> out, int clusters) {
+  if (kc::block_idx().x / 4 >= clusters)
+    return;
   const kc::Cluster<4> cluster;
   kc::ClusterShared<int, 4, 32> mail;
   const int t = kc::thread_idx().x;
@@ -51,12 +53,13 @@ static void check_hopper(kc::Stream &stream) {
   }
 
   auto out = stream.zeros<int>(256);
-  stream.launch<pass_on>(kc::Grid{8}, out);
+  stream.launch<pass_on>(kc::Grid{12}, out, 2);
   std::vector<int> expected(256);
   for (int i = 0; i < 256; ++i)
     expected[i] = i / 128 * 128 + (i / 32 + 3) % 4 * 32 + 31 - i % 32;
   test::check_equal(stream.download(out), expected);
-  test::check_throws(kc::Errc::contract, "", [&] { stream.launch<pass_on>(kc::Grid{6}, out); });
+  test::check_throws(kc::Errc::contract, "'grid_dim().x % 4 == 0'",
+                     [&] { stream.launch<pass_on>(kc::Grid{6}, out, 2); });
 }
 
 [[kc::kernel, kc::block(32)]] void chain(kc::DisjointSlice<int> out, kc::ZeroedSlice<int> tickets,

@@ -13,10 +13,7 @@ template <int Size> class Cluster {
 public:
   static constexpr int size = Size;
 
-  KC_INLINE Cluster() {
-    __kc_cluster(Size, 1, 1);
-    kc::require(grid_dim().x % Size == 0);
-  }
+  KC_INLINE Cluster() { __kc_cluster(Size, 1, 1); }
 
   /// This block's place in its cluster.
   KC_INLINE int rank() const { return static_cast<int>(block_idx().x % Size); }
