@@ -75,7 +75,19 @@ template <class Out, class X> static void check_norms(Out &&out, const X &x) {
   test::check_near(numbers(out), for_rows(x, [&](auto row) { return normalise(row, w, b); }), 1e-3);
 }
 
+static void check_norm_kernels() {
+  const auto x = random_tensor<float>(-1, 3, 5, 100), weight = random_tensor<float>(-2, 2, 1, 100);
+  auto out = poisoned<float>(5, 100);
+  const auto row = weight.view(100);
+  const Numbers w = numbers(weight);
+  stream().launch<KC_DEDUCE(rms_norm_kernel)>(out.partition<2, 128>(), x, row, epsilon);
+  test::check_near(numbers(out), for_rows(x, [&](auto own) { return normalise(own, w); }), 1e-5);
+  stream().launch<KC_DEDUCE(layer_norm_kernel)>(out.partition<2, 128>(), x, row, row, epsilon);
+  test::check_near(numbers(out), for_rows(x, [&](auto own) { return normalise(own, w, w); }), 1e-5);
+}
+
 static void test_norms() {
+  check_norm_kernels();
   for (const auto [rows, columns] : shapes)
     check_norms(poisoned<kc::f16>(rows, columns), random_tensor<kc::f16>(-1, 3, rows, columns));
   // The squares overflow an f16, and the mean dwarfs the spread.

@@ -26,6 +26,13 @@ template <Pairing How> static void test_rope(Index heads, Index size) {
     }
   test::check_near(numbers(out), want, 1e-3);
 
+  // As [batch, heads, tokens, d] lies, with the first sequence's positions for both.
+  auto by_head = poisoned<kc::f16>(2, heads, 3, size).permute(0, 2, 1, 3);
+  rope<How>(stream(), by_head, x.slice(0, 1).broadcast(0, 2), cosines, sines,
+            positions.slice(0, 1).broadcast(0, 2));
+  for (const Index i : {0, 1})
+    test::check_equal(numbers(by_head.slice(i, i + 1)), numbers(out.slice(0, 1)));
+
   // Each product overflows an f16, but their difference does not.
   const auto threes = stream().full(3.0F, 9, half);
   rope<How>(stream(), out, stream().full(kc::f16(60000), 2, 3, heads, size), threes, threes,

@@ -56,7 +56,7 @@ SHAPES = [
     # Several rows to a tile and one, each with few rows and with many.
     *[(1, 7, 100), (3, 401, 100), (1, 5, 3000), (2, 23, 1500)],
     # Too wide for a block to keep sums, and then for any tile.
-    *[(1, 19, 9000), (2, 17, 25000)],
+    *[(1, 270, 8200), (2, 17, 25000)],
     (0, 2, 100),
 ]
 
@@ -84,6 +84,20 @@ class Gradients(Test):
                 floats(*shape),
                 floats(shape[-1]),
                 floats(shape[-1]),
+            )
+
+    def test_norms_whose_squares_overflow(self):
+        for width in (100, 25000, 40000):
+            inputs = floats(1, 3, width), floats(width)
+            compare(
+                lambda x, w: ops.rms_norm(x * 1e30, w),
+                lambda x, w: F.rms_norm(x, w.shape, w, 0),
+                *inputs,
+            )
+            compare(
+                lambda x, w: ops.layer_norm(x * 1e30, w, w),
+                lambda x, w: F.layer_norm(x, w.shape, w, w, 0),
+                *inputs,
             )
 
     def test_silu_multiply(self):

@@ -204,7 +204,7 @@ void launch_attention(Stream &stream, Tensor<T, 4> &out, L &&logsumexp, const Q 
   };
   AlignedOutput<T, 4> target(stream, out);
   auto launch = [&]<int Queries, int Keys, int Size> {
-    stream.launch<aligned_attention<Keys, T, Queries, Size, OptionalOut<L, 1, 1, Queries>,
+    stream.launch<aligned_attention<Keys, T, Queries, Size, OptionalOut<L, float, 1, 1, Queries>,
                                     ElementIn<Lengths>...>>(
         kc::partition<1, 1, Queries, Size>(target.get()),
         partition_optional<1, 1, Queries>(logsumexp), prepare(q), prepare(k), prepare(v), scale,

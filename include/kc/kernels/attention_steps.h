@@ -71,20 +71,6 @@ struct Sight {
       : causal(is_causal), window(limit(width, longest_sequence)) {}
 };
 
-/// Stands for an output that the caller does not want.
-struct NoOutput {
-  KC_INLINE void store(const auto &) const {}
-};
-/// For a tensor of floats or `nullptr`.
-template <class L, int... Extents>
-using OptionalOut = std::conditional_t<Output<L>, TileOut<float, Extents...>, NoOutput>;
-template <int... Extents, class L> auto partition_optional(L &tensor) {
-  if constexpr (Output<L>)
-    return kc::partition<Extents...>(tensor);
-  else
-    return NoOutput();
-}
-
 /// How many keys a sequence has. `lengths` is one slice, or nothing.
 template <class... Length>
 KC_INLINE int count_keys(Index most, Index sequence, const Slice<Length> &...lengths) {

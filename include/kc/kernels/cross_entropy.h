@@ -46,12 +46,6 @@ concept LossOperands = Input<Logits> && Input<Targets, reduced_rank<Logits>> &&
                        Input<Normalisers, rank_of<Logits>> && Input<Losses, reduced_rank<Logits>> &&
                        SameElements<Tensor<Computed<ElementIn<Logits>>>, Normalisers, Losses>;
 
-template <class Logits> Extents normaliser_extents(const Logits &logits) {
-  Extents extents = extents_of(logits);
-  extents.along[rank_of<Logits> - 1] = 2;
-  return extents;
-}
-
 } // namespace detail
 
 namespace kernels {
@@ -98,7 +92,7 @@ void cross_entropy(Stream &stream, Losses &&losses, Normalisers &&normalisers, c
   const detail::Call call("cross_entropy");
   call.expect("targets", targets, detail::reduced_extents(logits));
   call.expect("losses", losses, detail::reduced_extents(logits));
-  call.expect("normalisers", normalisers, detail::normaliser_extents(logits));
+  call.expect("normalisers", normalisers, detail::extents_with_rows_of(logits, 2));
   using T = detail::ElementIn<Logits>;
   using I = detail::ElementIn<Targets>;
   using Real = detail::Computed<T>;
@@ -142,7 +136,7 @@ void cross_entropy_backward(Stream &stream, DLogits &&d_logits, const Logits &lo
   const detail::Call call("cross_entropy_backward");
   call.expect("d_logits", d_logits, detail::extents_of(logits));
   call.expect("targets", targets, detail::reduced_extents(logits));
-  call.expect("normalisers", normalisers, detail::normaliser_extents(logits));
+  call.expect("normalisers", normalisers, detail::extents_with_rows_of(logits, 2));
   call.expect("d_losses", d_losses, detail::reduced_extents(logits));
   auto launch = [&]<int Rows, int Width> {
     stream.launch<KC_DEDUCE(cross_entropy_backward_kernel)>(

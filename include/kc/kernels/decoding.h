@@ -149,7 +149,7 @@ void launch_decoding(Stream &stream, Tensor<T, 4> &out, L &&logsumexp, const aut
         kc::partition<1, 1, decoded_rows, Size>(sums), kc::partition<1, 1, decoded_rows, 2>(scales),
         q, k, v, scale, sight, source, lengths...);
     auto join = [&]<int Splits> {
-      stream.launch<join_decoded<Splits, T, Size, OptionalOut<L, 1, 1, 1>>>(
+      stream.launch<join_decoded<Splits, T, Size, OptionalOut<L, float, 1, 1, 1>>>(
           kc::partition<1, 1, 1, Size>(out), sums, scales, int(group),
           partition_optional<1, 1, 1>(logsumexp), scale);
     };

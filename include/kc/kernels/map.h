@@ -108,7 +108,7 @@ silu_multiply_backward_kernel(TileOut<T, Extents...> d_gate, TileOut<T, Extents.
   const auto upstream = kc::cast<Real>(kc::load_like(d_out, d_gate));
   const auto open = detail::quick_sigmoid(gates);
   const auto silu = gates * open;
-  d_gate.store(kc::cast<T>(upstream * ups * (open + silu * (1 - open))));
+  d_gate.store(kc::cast<T>(upstream * (ups * (open + silu * (1 - open)))));
   d_up.store(kc::cast<T>(upstream * silu));
 }
 

@@ -72,6 +72,18 @@ KC_INLINE auto centre_rows(const Tile<Real, Rows, Width> &values, const Tile<Rea
   return columns < Width ? centre(columns_inside<Width>(columns)) : centre(true);
 }
 
+/// What the backward pass needs of a row: its factor, and for LayerNorm its mean. The latter's are
+/// those of the `quarter_distances`.
+constexpr int count_statistics(bool centres) { return centres ? 2 : 1; }
+
+template <bool Centres, class Column>
+KC_INLINE auto join_statistics(const Column &scale, const Column &mean) {
+  if constexpr (Centres)
+    return kc::concat<1>(scale, mean);
+  else
+    return scale;
+}
+
 /// A row of any length, as RMSNorm sees it, or LayerNorm if it `Centres`.
 template <bool Centres, class T> class LongRow {
   using Real = Computed<T>;
@@ -96,10 +108,7 @@ public:
 
   KC_INLINE Index chunks() const { return ceil_div(x_.extent(1), width); }
   KC_INLINE Tile<Real, 1, width> normalised(Index i) const { return (chunk(i) - mean_) * scale_; }
-  /// The row's first element, and the mean and the factor of the values that `chunk` gives.
-  KC_INLINE Tile<Real, 1, 1> first() const { return first_; }
-  KC_INLINE Tile<Real, 1, 1> mean() const { return mean_; }
-  KC_INLINE Tile<Real, 1, 1> scale() const { return scale_; }
+  KC_INLINE auto statistics() const { return join_statistics<Centres>(scale_, mean_); }
 
 private:
   KC_INLINE Tile<Real, 1, width> chunk(Index i) const {
@@ -122,6 +131,40 @@ template <int Width, class W> KC_INLINE auto load_beside(const Slice<W> &weight)
     return [weight] { return kc::load<Width>(weight, 0); };
 }
 
+/// For rows that fit in a tile. Gives their statistics.
+template <class T, class W, int Rows, int Width>
+auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float epsilon,
+                    Slice<W> weight) {
+  using Real = Computed<T>;
+  const Index columns = x.extent(1);
+  kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
+  kc::may_alias(x, out);
+  kc::require(weight.size() == columns);
+  const auto values = kc::cast<Real>(kc::load_like(x, out));
+  const auto weights = load_beside<Width>(weight);
+  const auto scale = Squares(values).normaliser(columns, epsilon);
+  out.store(kc::cast<T>(values * scale * kc::cast<Real>(weights())));
+  return scale;
+}
+
+template <class T, class W, int Rows, int Width>
+auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float epsilon,
+                    Slice<W> weight, Slice<W> bias) {
+  using Real = Computed<T>;
+  const Index columns = x.extent(1);
+  kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
+  kc::may_alias(x, out);
+  kc::require(weight.size() == columns && bias.size() == columns);
+  const auto values = kc::cast<Real>(kc::load_like(x, out));
+  const auto first = kc::cast<Real>(kc::load<Rows, 1>(x, out.index(0), out.index(1) * Width));
+  const auto weights = load_beside<Width>(weight);
+  const auto biases = load_beside<Width>(bias);
+  const auto [mean, centred] = centre_rows(values, first, columns);
+  const auto scale = normaliser_by_branch(centred, columns, Real(epsilon) / 16);
+  out.store(kc::cast<T>(centred * scale * kc::cast<Real>(weights()) + kc::cast<Real>(biases())));
+  return join_statistics<true>(scale, mean);
+}
+
 } // namespace detail
 
 namespace kernels {
@@ -130,15 +173,7 @@ namespace kernels {
 template <class T, class W, int Rows, int Width>
 [[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width))]] void
 rms_norm_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x, Slice<W> weight, float epsilon) {
-  using Real = detail::Computed<T>;
-  const Index columns = x.extent(1);
-  kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
-  kc::may_alias(x, out);
-  kc::require(weight.size() == columns);
-  const auto values = kc::cast<Real>(kc::load_like(x, out));
-  const auto weights = detail::load_beside<Width>(weight);
-  const auto scale = detail::Squares(values).normaliser(columns, epsilon);
-  out.store(kc::cast<T>(values * scale * kc::cast<Real>(weights())));
+  detail::normalise_rows(out, x, epsilon, weight);
 }
 
 /// For rows that fit in a tile.
@@ -146,30 +181,27 @@ template <class T, class W, int Rows, int Width>
 [[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width))]] void
 layer_norm_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x, Slice<W> weight, Slice<W> bias,
                   float epsilon) {
-  using Real = detail::Computed<T>;
-  const Index columns = x.extent(1);
-  kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
-  kc::may_alias(x, out);
-  kc::require(weight.size() == columns && bias.size() == columns);
-  const auto values = kc::cast<Real>(kc::load_like(x, out));
-  const auto first = kc::cast<Real>(kc::load<Rows, 1>(x, out.index(0), out.index(1) * Width));
-  const auto weights = detail::load_beside<Width>(weight);
-  const auto biases = detail::load_beside<Width>(bias);
-  const auto centred = detail::centre_rows(values, first, columns).second;
-  const auto scale = detail::normaliser_by_branch(centred, columns, Real(epsilon) / 16);
-  out.store(kc::cast<T>(centred * scale * kc::cast<Real>(weights()) + kc::cast<Real>(biases())));
+  detail::normalise_rows(out, x, epsilon, weight, bias);
 }
 
 } // namespace kernels
 
 namespace detail {
 
+// With a bias these are LayerNorm, and without one RMSNorm. `S` is a `TileOut` or `NoOutput`.
+
+template <class S, class T, class W, int Rows, int Width, class... Bias>
+[[kc::tile_kernel, kc::warps(warps_for_rows<T>(Rows *Width))]] void
+norm_rows(TileOut<T, Rows, Width> out, S statistics, Slice<T, 2> x, float epsilon, Slice<W> weight,
+          Slice<Bias>... bias) {
+  statistics.store(normalise_rows(out, x, epsilon, weight, bias...));
+}
+
 /// For rows that fill a block's registers, and leave room for only a part of the weights at a time.
-/// With a bias it is LayerNorm, and without one RMSNorm.
-template <class T, class W, int Width, class... Bias>
+template <class S, class T, class W, int Width, class... Bias>
 [[kc::tile_kernel, kc::warps(warps_for_rows<T>(Width))]] void
-norm_wide_rows(TileOut<T, 1, Width> out, Slice<T, 2> x, float epsilon, Slice<W> weight,
-               Slice<Bias>... bias) {
+norm_wide_rows(TileOut<T, 1, Width> out, S statistics, Slice<T, 2> x, float epsilon,
+               Slice<W> weight, Slice<Bias>... bias) {
   using Real = Computed<T>;
   constexpr int parts = 8, width = Width / parts;
   constexpr bool centres = sizeof...(Bias) > 0;
@@ -184,8 +216,8 @@ norm_wide_rows(TileOut<T, 1, Width> out, Slice<T, 2> x, float epsilon, Slice<W> 
   Tile<Real, 1, width> values[parts];
   for (int i = 0; i < parts; ++i)
     values[i] = kc::cast<Real>(kc::load<1, width>(x, out.index(0), out.index(1) * parts + i));
+  Tile<Real, 1, 1> mean;
   if constexpr (centres) {
-
     auto masked = [&](int i, const auto &part) {
       return i < parts / 2 ? part : kc::select(columns_inside<width>(columns, i), part, 0);
     };
@@ -194,7 +226,7 @@ norm_wide_rows(TileOut<T, 1, Width> out, Slice<T, 2> x, float epsilon, Slice<W> 
       values[i] = masked(i, quarter_distances(values[i], kc::cast<Real>(first), true));
       shares += values[i] * quick_reciprocal(Real(columns));
     }
-    const auto mean = kc::reduce_sum<1>(shares);
+    mean = kc::reduce_sum<1>(shares);
     for (int i = 0; i < parts; ++i)
       values[i] = masked(i, values[i] - mean);
   }
@@ -206,29 +238,32 @@ norm_wide_rows(TileOut<T, 1, Width> out, Slice<T, 2> x, float epsilon, Slice<W> 
   };
   // With so many elements for each thread, it pays to guard against overflow only when it happens.
   auto total = sum_squares();
-  Real added = Real(epsilon) / (centres ? 16 : 1);
+  Real added = Real(epsilon) / (centres ? 16 : 1), unit = 1;
   if (kc::isinf(total).item()) {
     for (int i = 0; i < parts; ++i)
       values[i] *= shrink<Real>;
     total = sum_squares();
     added *= shrink<Real> * shrink<Real>;
+    unit = shrink<Real>;
   }
   const auto scale = kc::rsqrt(total * quick_reciprocal(Real(columns)) + added);
   for (int i = 0; i < parts; ++i) {
     const auto scaled = values[i] * scale * kc::cast<Real>(kc::load<width>(weight, i));
     out.store(kc::cast<T>((scaled + ... + kc::cast<Real>(kc::load<width>(bias, i)))), 0, i);
   }
+  statistics.store(join_statistics<centres>(scale * unit, mean));
 }
 
-/// For rows of any length. With a bias it is LayerNorm, and without one RMSNorm.
-template <class T, class W, class... Bias>
-[[kc::tile_kernel, kc::warps(32)]] void norm_long_rows(TileOut<T, 1, whole> out, Slice<T, 2> x,
-                                                       float epsilon, Slice<W> weight,
-                                                       Slice<Bias>... bias) {
+/// For rows of any length.
+template <class S, class T, class W, class... Bias>
+[[kc::tile_kernel, kc::warps(32)]] void norm_long_rows(TileOut<T, 1, whole> out, S statistics,
+                                                       Slice<T, 2> x, float epsilon,
+                                                       Slice<W> weight, Slice<Bias>... bias) {
   using Real = Computed<T>;
   kc::may_alias(x, out);
   const LongRow<(sizeof...(Bias) > 0), T> row(x, out.index(0), epsilon);
   constexpr int width = decltype(row)::width;
+  statistics.store(row.statistics());
   // Backwards, because what was read last is likeliest to be in a cache.
   for (Index i = row.chunks() - 1; i >= 0; --i) {
     const auto scaled = row.normalised(i) * kc::cast<Real>(kc::load<width>(weight, i));
@@ -236,57 +271,104 @@ template <class T, class W, class... Bias>
   }
 }
 
-template <auto Kernel, class Out, class X, class Weight, class... Bias>
-void launch_norm(const Call &call, Stream &stream, Out &out, const X &x, float epsilon,
-                 const Weight &weight, const Bias &...bias) {
-  const Index columns = extent(x, -1);
-  call.expect("out", out, extents_of(x));
-  call.expect("weight", weight, {{columns}});
-  (call.expect("bias", bias, {{columns}}), ...);
-  const auto from = call.fold<2>("x", x);
-  auto to = call.fold<2>("out", out);
-  using T = ElementIn<X>;
+/// `statistics` is a matrix or `nullptr`.
+template <class T, class S, class Weight, class... Bias>
+void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<const T, 2> &from,
+                 float epsilon, const Weight &weight, const Bias &...bias) {
+  using W = ElementIn<Weight>;
+  using Real = Computed<T>;
+  constexpr int count = count_statistics(sizeof...(Bias) > 0);
+  const Index columns = from.extent(1);
+  if constexpr (Output<S>)
+    if (columns == 0)
+      return stream.fill(statistics, Real());
   // The weights take registers too.
   constexpr int widest = widest_row<T>,
                 widest_plain = sizeof...(Bias) > 0 ? widest / 8 * 3 : widest / 2;
   if (with_row_tile<T, widest_plain>(columns, [&]<int Rows, int Width> {
-        stream.launch<Kernel>(kc::partition<Rows, Width>(to), from, weight, bias..., epsilon);
+        stream.launch<
+            norm_rows<OptionalOut<S, Real, Rows, count>, T, W, Rows, Width, ElementIn<Bias>...>>(
+            kc::partition<Rows, Width>(to), partition_optional<Rows, count>(statistics), from,
+            epsilon, weight, bias...);
       }))
     return;
+  using OfRow = OptionalOut<S, Real, 1, count>;
   auto launch_wide = [&]<int Width> {
-    stream.launch<KC_DEDUCE(norm_wide_rows)>(kc::partition<1, Width>(to), from, epsilon, weight,
-                                             bias...);
+    stream.launch<norm_wide_rows<OfRow, T, W, Width, ElementIn<Bias>...>>(
+        kc::partition<1, Width>(to), partition_optional<1, count>(statistics), from, epsilon,
+        weight, bias...);
   };
   if constexpr (widest_plain < widest / 2)
     if (columns <= widest / 2)
       return launch_wide.template operator()<widest / 2>();
   if (columns <= widest)
     return launch_wide.template operator()<widest>();
-  stream.launch<KC_DEDUCE(norm_long_rows)>(kc::partition<1, whole>(to), from, epsilon, weight,
-                                           bias...);
+  stream.launch<norm_long_rows<OfRow, T, W, ElementIn<Bias>...>>(
+      kc::partition<1, whole>(to), partition_optional<1, count>(statistics), from, epsilon, weight,
+      bias...);
 }
+
+/// `statistics` is a tensor or `nullptr`.
+template <class Out, class S, class X, class Weight, class... Bias>
+void call_norm(const char *name, Stream &stream, Out &out, S &&statistics, const X &x,
+               float epsilon, const Weight &weight, const Bias &...bias) {
+  const Call call(name);
+  const Index columns = extent(x, -1);
+  call.expect("out", out, extents_of(x));
+  call.expect("weight", weight, {{columns}});
+  (call.expect("bias", bias, {{columns}}), ...);
+  const auto from = call.fold<2>("x", x);
+  auto to = call.fold<2>("out", out);
+  if constexpr (Output<S>) {
+    call.expect("statistics", statistics,
+                extents_with_rows_of(x, count_statistics(sizeof...(Bias) > 0)));
+    launch_norm(stream, to, call.fold<2>("statistics", statistics), from, epsilon, weight, bias...);
+  } else {
+    launch_norm(stream, to, nullptr, from, epsilon, weight, bias...);
+  }
+}
+
+template <class Out, class X, class Weight, class... Bias>
+concept NormOperands =
+    Output<Out> && Input<X, rank_of<Out>> && Input<Weight, 1> && (Input<Bias, 1> && ...) &&
+    Real<ElementIn<X>> && SameElements<Out, X> && SameElements<Weight, Bias...>;
+template <class S, class X>
+concept NormStatistics =
+    Input<S, rank_of<X>> && std::is_same_v<ElementIn<S>, Computed<ElementIn<X>>>;
 
 } // namespace detail
 
 namespace kernels {
 
 /// `out = x / sqrt(mean(x * x) + epsilon) * weight`
-template <detail::Output Out, detail::Input<detail::rank_of<Out>> X, detail::Input<1> Weight>
-  requires detail::Real<detail::ElementIn<X>> && detail::SameElements<Out, X>
+template <class Out, class X, class Weight>
+  requires detail::NormOperands<Out, X, Weight>
 void rms_norm(Stream &stream, Out &&out, const X &x, const Weight &weight, float epsilon = 1e-5F) {
-  detail::launch_norm<KC_DEDUCE(rms_norm_kernel)>(detail::Call("rms_norm"), stream, out, x, epsilon,
-                                                  weight);
+  detail::call_norm("rms_norm", stream, out, nullptr, x, epsilon, weight);
+}
+
+/// `statistics`, for the backward pass, has one number for each row.
+template <class Out, detail::Output S, class X, class Weight>
+  requires detail::NormOperands<Out, X, Weight> && detail::NormStatistics<S, X>
+void rms_norm(Stream &stream, Out &&out, S &&statistics, const X &x, const Weight &weight,
+              float epsilon = 1e-5F) {
+  detail::call_norm("rms_norm", stream, out, statistics, x, epsilon, weight);
 }
 
 /// `out = (x - mean(x)) / sqrt(variance(x) + epsilon) * weight + bias`
-template <detail::Output Out, detail::Input<detail::rank_of<Out>> X, detail::Input<1> Weight,
-          detail::Input<1> Bias>
-  requires detail::Real<detail::ElementIn<X>> && detail::SameElements<Out, X> &&
-           detail::SameElements<Weight, Bias>
+template <class Out, class X, class Weight, class Bias>
+  requires detail::NormOperands<Out, X, Weight, Bias>
 void layer_norm(Stream &stream, Out &&out, const X &x, const Weight &weight, const Bias &bias,
                 float epsilon = 1e-5F) {
-  detail::launch_norm<KC_DEDUCE(layer_norm_kernel)>(detail::Call("layer_norm"), stream, out, x,
-                                                    epsilon, weight, bias);
+  detail::call_norm("layer_norm", stream, out, nullptr, x, epsilon, weight, bias);
+}
+
+/// `statistics`, for the backward pass, has two numbers for each row.
+template <class Out, detail::Output S, class X, class Weight, class Bias>
+  requires detail::NormOperands<Out, X, Weight, Bias> && detail::NormStatistics<S, X>
+void layer_norm(Stream &stream, Out &&out, S &&statistics, const X &x, const Weight &weight,
+                const Bias &bias, float epsilon = 1e-5F) {
+  detail::call_norm("layer_norm", stream, out, statistics, x, epsilon, weight, bias);
 }
 
 } // namespace kernels

@@ -44,6 +44,13 @@ template <Input T> Extents reduced_extents(const T &tensor) {
   return T::rank > 1 ? extents_of(tensor) : Extents{{1}};
 }
 
+/// Those of `tensor`, but with rows of `length`.
+template <Input T> Extents extents_with_rows_of(const T &tensor, Index length) {
+  Extents extents = extents_of(tensor);
+  extents.along[T::rank - 1] = length;
+  return extents;
+}
+
 bool can_fold(const View &view, int rank);
 /// Whether each can be viewed as a vector.
 template <Input... T> bool are_flat(const T &...tensors) {

@@ -81,26 +81,11 @@ concept RopeOperands =
     SameElements<Out, X> && SameElements<Cosines, Sines> &&
     std::is_integral_v<ElementIn<Positions>>;
 
-template <kernels::Pairing How, bool Back, class Out, class X, class Cosines, class Sines,
-          class Positions>
-void launch_rope(Stream &stream, Out &out, const X &x, const Cosines &cosines, const Sines &sines,
-                 const Positions &positions) {
-  using T = ElementIn<X>;
+template <kernels::Pairing How, bool Back, class T, class Cosines, class Sines, class P>
+void rotate_tokens(Stream &stream, Tensor<T, 3> to, const Tensor<const T, 3> &from,
+                   const Cosines &cosines, const Sines &sines, const Tensor<const P> &places) {
   using A = ElementIn<Sines>;
-  using P = ElementIn<Positions>;
-  const char *name = Back ? "rope_backward" : "rope", *input = Back ? "d_out" : "x",
-             *output = Back ? "d_x" : "out";
-  const Call call(name);
-  const Index size = extent(x, -1), half = size / 2;
-  if (size % 2 != 0)
-    fail(Errc::contract, "%s: the last extent of '%s' is %ld, but must be even", name, input, size);
-  call.expect(output, out, extents_of(x));
-  call.expect("cosines", cosines, {{cosines.extent(0), half}});
-  call.expect("sines", sines, extents_of(cosines));
-  call.expect("positions", positions, extents_of(x));
-  const auto from = call.fold<3>(input, x);
-  const auto places = call.fold<1>("positions", positions);
-  auto to = call.fold<3>(output, out);
+  const Index size = from.extent(2), half = size / 2;
   auto launch = [&]<int Heads, int Half> {
     if constexpr (How == kernels::Pairing::interleaved)
       stream.launch<kernels::rope_interleaved_kernel<T, A, P, 2 * Heads, 2 * Half, Back>>(
@@ -115,6 +100,37 @@ void launch_rope(Stream &stream, Out &out, const X &x, const Cosines &cosines, c
     launch.template operator()<16, 32>();
   else
     launch.template operator()<8, 64>();
+}
+
+template <kernels::Pairing How, bool Back, class Out, class X, class Cosines, class Sines,
+          class Positions>
+void launch_rope(Stream &stream, Out &out, const X &x, const Cosines &cosines, const Sines &sines,
+                 const Positions &positions) {
+  const char *name = Back ? "rope_backward" : "rope", *input = Back ? "d_out" : "x",
+             *output = Back ? "d_x" : "out";
+  const Call call(name);
+  const Index size = extent(x, -1), half = size / 2;
+  if (size % 2 != 0)
+    fail(Errc::contract, "%s: the last extent of '%s' is %ld, but must be even", name, input, size);
+  call.expect(output, out, extents_of(x));
+  call.expect("cosines", cosines, {{cosines.extent(0), half}});
+  call.expect("sines", sines, extents_of(cosines));
+  call.expect("positions", positions, extents_of(x));
+  auto launch = [&](auto &&to, const auto &from, const auto &places) {
+    rotate_tokens<How, Back>(stream, call.fold<3>(output, to), call.fold<3>(input, from), cosines,
+                             sines, call.fold<1>("positions", places));
+  };
+  if constexpr (rank_of<X> == 4) {
+    // Such as the transposed view of [batch, heads, tokens, d], or positions that all sequences
+    // share.
+    if (!can_fold(Internals::view(out), 3) || !can_fold(Internals::view(x), 3) ||
+        !are_flat(positions)) {
+      for (Index i = 0; i < x.extent(0); ++i)
+        launch(out.slice(i, i + 1), x.slice(i, i + 1), positions.slice(i, i + 1));
+      return;
+    }
+  }
+  launch(out, x, positions);
 }
 
 } // namespace detail

@@ -146,6 +146,21 @@ template <class T> KC_INLINE T quick_reciprocal(T x) {
     return 1 / x;
 }
 
+/// Stands for an output that the caller does not want.
+struct NoOutput {
+  KC_INLINE void store(const auto &) const {}
+};
+/// For a tensor or `nullptr`.
+template <int... Extents, class L> auto partition_optional(L &tensor) {
+  if constexpr (Output<L>)
+    return kc::partition<Extents...>(tensor);
+  else
+    return NoOutput();
+}
+/// The parameter that takes it.
+template <class L, class T, int... Extents>
+using OptionalOut = std::conditional_t<Output<L>, TileOut<T, Extents...>, NoOutput>;
+
 /// Tiles of slices with the same extents share their guards.
 template <class First, class... Rest> void require_alike(const First &first, const Rest &...rest) {
   unrolled<First::rank>(

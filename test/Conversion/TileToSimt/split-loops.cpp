@@ -45,6 +45,31 @@ template <auto Kernel> static void check_product(Index rows, Index columns, Inde
     });
 }
 
+// CHECK-LABEL: kernel 'grouped' for sm_90a
+// CHECK: path: wgmma, TMA
+// CHECK: a cluster of 2 blocks shares each run's loop
+[[kc::tile_kernel, kc::split(2)]] void grouped(kc::RaggedOut<float, 64, 48> c, Slice<bf16, 2> a,
+                                               Slice<bf16, 2> b, Index skipped) {
+  if (c.group() == skipped)
+    return;
+  Tile<float, 64, 48> sum;
+  for (Index k = 0; k < kc::ceil_div(a.extent(1), 64); ++k)
+    sum = kc::mma(kc::load_at<64, 64>(a, c.offset(0), k * 64), kc::load<64, 48>(b, k, c.index(1)),
+                  sum);
+  c.store(sum);
+}
+
+static void check_groups() {
+  constexpr Index rows = 200, columns = 56;
+  const auto a = padded<bf16>(rows, 700), b = padded<bf16>(700, columns);
+  Numbers want = product(a, b);
+  std::fill(want.begin() + 70 * columns, want.begin() + 75 * columns, 77);
+  check_output<float>(rows, columns, want, 2e-3, [&](auto &c) {
+    const auto offsets = stream().upload(std::vector{0, 70, 70, 75, 200});
+    stream().launch<grouped>(kc::partition_ragged<64, 48>(c, offsets), a, b, 2);
+  });
+}
+
 /// Two sums of different types, a branch, a step, and a grid in place of a partition.
 [[kc::tile_kernel, kc::split(4)]] void moments(kc::AtomicSlice<double, 2> out, Slice<int, 2> x,
                                                int begin, int end) {
@@ -103,6 +128,7 @@ int main() {
   }
   for (const auto [begin, end] : {std::pair(0, 40), {-4, 3}, {5, 5}, {9, 2}})
     check_moments(begin, end);
+  check_groups();
   check_graph();
   return test::finish();
 }

@@ -77,34 +77,39 @@ def _define_softmax() -> Any:  # noqa: ANN401
     return _join("softmax", forward, backward)
 
 
+def _for_each_row(x: Tensor, *count: int) -> Tensor:
+    """Memory for so many numbers, of the type in which `x` is computed."""
+    dtype = torch.float64 if x.dtype == torch.float64 else torch.float32
+    return x.new_empty((*x.shape[:-1], *count), dtype=dtype)
+
+
 def _define_rms_norm() -> Any:  # noqa: ANN401
-    run = library_function("norm", "rms_norm", "!out x weight", "float epsilon")
+    run = library_function("norm", "rms_norm", "!out !statistics x weight", "float epsilon")
     run_backward = library_function(
-        "norm_backward", "rms_norm_backward", "!d_x !d_weight x weight d_out", "float epsilon"
+        "norm_backward", "rms_norm_backward", "!d_x !d_weight x weight statistics d_out"
     )
 
-    def forward(out: Output, x: Tensor, weight: Tensor, epsilon: float) -> None:
-        run(out, _rows(x), weight, epsilon)
+    def forward(out: Output, statistics: Output, x: Tensor, weight: Tensor, epsilon: float) -> None:
+        run(out, statistics, _rows(x), weight, epsilon)
 
     def backward(
-        d_x: Output, d_weight: Output, x: Tensor, weight: Tensor, d_out: Tensor, epsilon: float
+        d_x: Output, d_weight: Output, x: Tensor, weight: Tensor, statistics: Tensor, d_out: Tensor
     ) -> None:
-        run_backward(d_x, d_weight, _rows(x), weight, _rows(d_out), epsilon)
+        run_backward(d_x, d_weight, _rows(x), weight, statistics, _rows(d_out))
 
-    return _join("rms_norm", forward, backward)
+    return _join("rms_norm", forward, backward, lambda x, *_: (_like_first(x), _for_each_row(x, 1)))
 
 
 def _define_layer_norm() -> Any:  # noqa: ANN401
-    run = library_function("norm", "layer_norm", "!out x weight bias", "float epsilon")
+    run = library_function("norm", "layer_norm", "!out !statistics x weight bias", "float epsilon")
     run_backward = library_function(
-        "norm_backward",
-        "layer_norm_backward",
-        "!d_x !d_weight !d_bias x weight d_out",
-        "float epsilon",
+        "norm_backward", "layer_norm_backward", "!d_x !d_weight !d_bias x weight statistics d_out"
     )
 
-    def forward(out: Output, x: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> None:
-        run(out, _rows(x), weight, bias, epsilon)
+    def forward(
+        out: Output, statistics: Output, x: Tensor, weight: Tensor, bias: Tensor, epsilon: float
+    ) -> None:
+        run(out, statistics, _rows(x), weight, bias, epsilon)
 
     def backward(
         d_x: Output,
@@ -112,12 +117,14 @@ def _define_layer_norm() -> Any:  # noqa: ANN401
         d_bias: Output,
         x: Tensor,
         weight: Tensor,
+        statistics: Tensor,
         d_out: Tensor,
-        epsilon: float,
     ) -> None:
-        run_backward(d_x, d_weight, d_bias, _rows(x), weight, _rows(d_out), epsilon)
+        run_backward(d_x, d_weight, d_bias, _rows(x), weight, statistics, _rows(d_out))
 
-    return _join("layer_norm", forward, backward)
+    return _join(
+        "layer_norm", forward, backward, lambda x, *_: (_like_first(x), _for_each_row(x, 2))
+    )
 
 
 def _define_silu_multiply() -> Any:  # noqa: ANN401
@@ -193,9 +200,7 @@ def _define_cross_entropy() -> Any:  # noqa: ANN401
         )
 
     def outputs(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        dtype = torch.float64 if logits.dtype == torch.float64 else torch.float32
-        losses = logits.new_empty(targets.shape, dtype=dtype)
-        return losses, losses.new_empty(*targets.shape, 2)
+        return _for_each_row(logits), _for_each_row(logits, 2)
 
     return _join("cross_entropy", forward, backward, outputs)
 
@@ -318,12 +323,12 @@ def softmax(x: Tensor) -> Tensor:
 
 def rms_norm(x: Tensor, weight: Tensor, epsilon: float = 1e-5) -> Tensor:
     """`x / sqrt(mean(x * x) + epsilon) * weight`, along the last axis."""
-    return _rms_norm(x, weight, epsilon)
+    return _rms_norm(x, weight, epsilon)[0]
 
 
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor | None, epsilon: float = 1e-5) -> Tensor:
     """`(x - mean) / sqrt(variance + epsilon) * weight + bias`, along the last axis."""
-    return _layer_norm(x, weight, torch.zeros_like(weight) if bias is None else bias, epsilon)
+    return _layer_norm(x, weight, torch.zeros_like(weight) if bias is None else bias, epsilon)[0]
 
 
 def silu_multiply(gate: Tensor, up: Tensor) -> Tensor:

@@ -32,6 +32,8 @@ StringRef prepareStreaming(simt::KernelOp form) {
   if (!sums)
     return obstacle;
   scf::ForOp loop = sums.get();
+  if (loop->getParentOp() != form)
+    return "its output is ragged, or it returns before its loop; name a number of blocks";
   if (llvm::none_of(form.getOps<simt::SliceOp>(), spansGrid))
     return "it has no partitioned output; name a number of blocks";
   if (failed(findCommonOps(loop.getLowerBound())) || failed(findCommonOps(loop.getUpperBound())))

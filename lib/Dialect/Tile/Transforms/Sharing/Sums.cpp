@@ -130,14 +130,34 @@ static scf::ForOp uncarryCounters(scf::ForOp loop) {
   return plain;
 }
 
+static auto getTileLoops(Block &block) {
+  return llvm::make_filter_range(block.getOps<scf::ForOp>(), [](scf::ForOp loop) {
+    return llvm::any_of(loop.getResults(), isTile);
+  });
+}
+
+/// What follows an early return at the end of `block`, or null. All the blocks of a run agree on
+/// that, since nothing has been written.
+static Block *getRest(Block &block) {
+  auto branch = dyn_cast_or_null<scf::IfOp>(block.getTerminator()->getPrevNode());
+  if (!branch || branch.getNumResults() > 0)
+    return nullptr;
+  auto isIdle = [](Block *side) { return !side || side->without_terminator().empty(); };
+  return isIdle(branch.elseBlock())   ? branch.thenBlock()
+         : isIdle(branch.thenBlock()) ? branch.elseBlock()
+                                      : nullptr;
+}
+
 SummingLoop SummingLoop::find(simt::KernelOp kernel, StringRef &obstacle) {
   auto refuse = [&](StringRef why) {
     obstacle = why;
     return SummingLoop();
   };
-  auto loops = llvm::make_filter_range(kernel.getOps<scf::ForOp>(), [](scf::ForOp loop) {
-    return llvm::any_of(loop.getResults(), isTile);
-  });
+  Block *block = &kernel.getBody().front();
+  while (getTileLoops(*block).empty() && getRest(*block))
+    block = getRest(*block);
+  auto loops = getTileLoops(*block);
+
   if (!llvm::hasSingleElement(loops))
     return refuse(
         "it needs exactly one counted loop over tiles that is in no branch or other loop");
@@ -149,10 +169,11 @@ SummingLoop SummingLoop::find(simt::KernelOp kernel, StringRef &obstacle) {
                     [&](unsigned number) { return isAccumulator(loop, number); }))
     return refuse(
         "its loop carries something else than tiles of 32 or 64 bits that it only adds to");
-  for (Operation &op : llvm::make_range(loop->getBlock()->begin(), std::next(loop->getIterator())))
-    if (writes(&op, /*sparesLocals=*/&op != loop))
-      return refuse("it writes before its loop has ended");
-  return found;
+  bool hasWritten = writes(loop, /*sparesLocals=*/false);
+  for (Operation *outer = loop; outer != kernel; outer = outer->getParentOp())
+    for (Operation &op : llvm::make_range(outer->getBlock()->begin(), outer->getIterator()))
+      hasWritten |= writes(&op, /*sparesLocals=*/true);
+  return hasWritten ? refuse("it writes before its loop has ended") : found;
 }
 
 Value SummingLoop::countIterations(ImplicitLocOpBuilder &builder) {
@@ -203,8 +224,12 @@ void SummingLoop::finishAfter(ArrayRef<Operation *> joins, Value finishes) {
   for (Operation *join : joins)
     for (const Value total : join->getResults())
       (*partials++).replaceAllUsesExcept(total, join);
-  auto rest = getWork(loop->getParentOfType<simt::KernelOp>());
-  rest.erase(rest.begin(), std::next(llvm::find(rest, joins.back())));
+  SmallVector<Operation *> rest;
+  for (Operation &op : llvm::make_range(std::next(joins.back()->getIterator()),
+                                        loop->getBlock()->getTerminator()->getIterator()))
+    if (!isa<simt::BufferOpInterface, ChannelOp>(op))
+      rest.push_back(&op);
+
   OpBuilder builder(loop->getBlock()->getTerminator());
   auto branch = scf::IfOp::create(builder, loop.getLoc(), finishes);
   for (Operation *op : rest)
