@@ -77,12 +77,12 @@ def step_in_pytorch(model: Any, token: Tensor, position: Tensor) -> Tensor:  # n
     return functional.linear(normalise(x, model.norm), model.head)
 
 
-def capture(work: Callable[[], object]) -> Callable[[], None]:
+def capture(work: Callable[[], object]) -> torch.cuda.CUDAGraph:
     work()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         work()
-    return graph.replay
+    return graph
 
 
 def prepare() -> tuple[Any, Tensor, Tensor, Tensor]:
@@ -102,8 +102,8 @@ def main() -> None:
     torch._inductor.config.coordinate_descent_tuning = True
     compiled = torch.compile(lambda: step_in_pytorch(model, token, position).argmax(-1))
     contenders = {
-        "torch.compile": capture(compiled),
-        "kernelc": capture(lambda: model.step(token, position, length, temperature=0)),
+        "torch.compile": capture(compiled).replay,
+        "kernelc": capture(lambda: model.step(token, position, length, temperature=0)).replay,
     }
     model.logits.fill_(torch.nan)
     contenders["kernelc"]()

@@ -16,6 +16,10 @@ using Row = kc::TileOut<float, 1024>;
 [[kc::tile_kernel, kc::split(9)]] void many(Row y) {}
 // contract-error@+1 {{applies only to a tile kernel}}
 [[kc::kernel, kc::split]] void threads() {}
+// contract-error@+1 {{applies only to a tile kernel}}
+[[kc::kernel, kc::hopper_only]] void threads_for_hopper() {}
+// contract-error@+1 {{takes values from 0 to 1}}
+[[kc::tile_kernel, kc::hopper_only(2)]] void twice_for_hopper(Row y) {}
 #elif defined(SCAN)
 [[kc::tile_kernel, kc::spread(2)]] void scan(Row y) {
   // SCAN: :[[@LINE+1]]:{{.*}}error: 'kc::spread' shares out rows of 1024, but a scan along them
