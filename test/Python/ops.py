@@ -55,8 +55,8 @@ def attend(q, k, v, causal):
 SHAPES = [
     # Several rows to a tile and one, each with few rows and with many.
     *[(1, 7, 100), (3, 401, 100), (1, 5, 3000), (2, 23, 1500)],
-    # Too wide for a block to keep sums, and then for any tile.
-    *[(1, 270, 8200), (2, 17, 25000)],
+    # Too wide for a block to keep sums, then for any tile, and then for a cluster.
+    *[(1, 270, 8200), (2, 17, 25000), (1, 2, 140000)],
     (0, 2, 100),
 ]
 

@@ -156,7 +156,12 @@ auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float eps
   kc::may_alias(x, out);
   kc::require(weight.size() == columns && bias.size() == columns);
   const auto values = kc::cast<Real>(kc::load_like(x, out));
-  const auto first = kc::cast<Real>(kc::load<Rows, 1>(x, out.index(0), out.index(1) * Width));
+  Tile<Real, Rows, 1> first;
+  // In a cluster, a block must not read what another may store.
+  if constexpr (Width > widest_row<T>)
+    first = kc::reduce_sum<1>(kc::select(kc::iota<1, 1, Width>() == 0, values, 0));
+  else
+    first = kc::cast<Real>(kc::load<Rows, 1>(x, out.index(0), out.index(1) * Width));
   const auto weights = load_beside<Width>(weight);
   const auto biases = load_beside<Width>(bias);
   const auto [mean, centred] = centre_rows(values, first, columns);
@@ -194,6 +199,14 @@ template <class S, class T, class W, int Rows, int Width, class... Bias>
 [[kc::tile_kernel, kc::warps(warps_for_rows<T>(Rows *Width))]] void
 norm_rows(TileOut<T, Rows, Width> out, S statistics, Slice<T, 2> x, float epsilon, Slice<W> weight,
           Slice<Bias>... bias) {
+  statistics.store(normalise_rows(out, x, epsilon, weight, bias...));
+}
+
+template <int Blocks, class S, class T, class W, int Width, class... Bias>
+[[kc::tile_kernel, kc::spread(Blocks),
+  kc::warps(sizeof...(Bias) > 0 ? 16 : warps_for_rows<T>(Width / Blocks))]] void
+norm_in_cluster(TileOut<T, 1, Width> out, S statistics, Slice<T, 2> x, float epsilon,
+                Slice<W> weight, Slice<Bias>... bias) {
   statistics.store(normalise_rows(out, x, epsilon, weight, bias...));
 }
 
@@ -303,6 +316,12 @@ void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<co
       return launch_wide.template operator()<widest / 2>();
   if (columns <= widest)
     return launch_wide.template operator()<widest>();
+  if (with_cluster_tile<T>(stream, columns, [&]<int Width, int Blocks> {
+        stream.launch<norm_in_cluster<Blocks, OfRow, T, W, Width, ElementIn<Bias>...>>(
+            kc::partition<1, Width>(to), partition_optional<1, count>(statistics), from, epsilon,
+            weight, bias...);
+      }))
+    return;
   stream.launch<norm_long_rows<OfRow, T, W, ElementIn<Bias>...>>(
       kc::partition<1, whole>(to), partition_optional<1, count>(statistics), from, epsilon, weight,
       bias...);

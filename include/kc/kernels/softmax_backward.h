@@ -4,14 +4,13 @@
 #include <kc/kernels/tiling.h>
 
 namespace kc {
-namespace kernels {
+namespace detail {
 
-/// For rows that fit in a tile.
 template <class T, int Rows, int Width>
-[[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width, 16384))]] void
-softmax_backward_kernel(TileOut<T, Rows, Width> d_x, Slice<T, 2> out, Slice<T, 2> d_out) {
-  using Real = detail::Computed<T>;
-  detail::require_alike(d_x, out, d_out);
+void softmax_gradient_of_rows(const TileOut<T, Rows, Width> &d_x, Slice<T, 2> out,
+                              Slice<T, 2> d_out) {
+  using Real = Computed<T>;
+  require_alike(d_x, out, d_out);
   kc::require(d_x.extent(1) <= Width);
   kc::may_alias(d_out, d_x);
   const auto shares = kc::cast<Real>(kc::load_like(out, d_x));
@@ -19,9 +18,11 @@ softmax_backward_kernel(TileOut<T, Rows, Width> d_x, Slice<T, 2> out, Slice<T, 2
   d_x.store(kc::cast<T>(shares * (upstream - kc::reduce_sum<1>(shares * upstream))));
 }
 
-} // namespace kernels
-
-namespace detail {
+template <class T, int Width, int Blocks>
+[[kc::tile_kernel, kc::spread(Blocks), kc::warps(warps_for_rows<T>(Width / Blocks, 16384))]] void
+softmax_backward_in_cluster(TileOut<T, 1, Width> d_x, Slice<T, 2> out, Slice<T, 2> d_out) {
+  softmax_gradient_of_rows(d_x, out, d_out);
+}
 
 template <class T>
 [[kc::tile_kernel, kc::warps(32)]] void
@@ -46,6 +47,13 @@ softmax_backward_long_rows(TileOut<T, 1, whole> d_x, Slice<T, 2> out, Slice<T, 2
 
 namespace kernels {
 
+/// For rows that fit in a tile.
+template <class T, int Rows, int Width>
+[[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width, 16384))]] void
+softmax_backward_kernel(TileOut<T, Rows, Width> d_x, Slice<T, 2> out, Slice<T, 2> d_out) {
+  detail::softmax_gradient_of_rows(d_x, out, d_out);
+}
+
 /// `out` is what `softmax` gave.
 template <detail::Output DX, detail::Input<detail::rank_of<DX>> Out,
           detail::Input<detail::rank_of<DX>> DOut>
@@ -57,13 +65,19 @@ void softmax_backward(Stream &stream, DX &&d_x, const Out &out, const DOut &d_ou
   call.expect("d_x", d_x, detail::extents_of(out));
   const auto shares = call.fold<2>("out", out), upstream = call.fold<2>("d_out", d_out);
   auto to = call.fold<2>("d_x", d_x);
-  if (!detail::with_row_tile<T, detail::widest_row<T> / 4 * 3>(
+  if (detail::with_row_tile<T, detail::widest_row<T> / 4 * 3>(
           to.extent(1), [&]<int Rows, int Width> {
             stream.launch<softmax_backward_kernel<T, Rows, Width>>(kc::partition<Rows, Width>(to),
                                                                    shares, upstream);
           }))
-    stream.launch<detail::softmax_backward_long_rows<T>>(kc::partition<1, whole>(to), shares,
-                                                         upstream);
+    return;
+  if (detail::with_cluster_tile<T, 2>(stream, to.extent(1), [&]<int Width, int Blocks> {
+        stream.launch<detail::softmax_backward_in_cluster<T, Width, Blocks>>(
+            kc::partition<1, Width>(to), shares, upstream);
+      }))
+    return;
+  stream.launch<detail::softmax_backward_long_rows<T>>(kc::partition<1, whole>(to), shares,
+                                                       upstream);
 }
 
 } // namespace kernels

@@ -93,15 +93,16 @@ template <class Launch> bool if_compiled(Launch launch) {
 
 /// Calls `launch.operator()<Width, Blocks>()` with a tile that holds a row in a cluster, if there
 /// is one and the device can run it.
-template <class T, class Launch>
+template <class T, int Blocks = 4, class Launch>
 bool with_cluster_tile(const Stream &stream, Index columns, Launch launch) {
-  constexpr int widest = widest_row<T>;
-  return columns <= Index{4} * widest && shares_loops(stream) && if_compiled([&] {
-           if (columns <= Index{2} * widest)
-             launch.template operator()<2 * widest, 4>();
-           else
-             launch.template operator()<4 * widest, 8>();
-         });
+  constexpr int width = widest_row<T> / 2 * Blocks;
+  if (columns <= width)
+    return shares_loops(stream) &&
+           if_compiled([&] { launch.template operator()<width, Blocks>(); });
+  if constexpr (Blocks < abi::max_cluster_blocks)
+    return with_cluster_tile<T, 2 * Blocks>(stream, columns, launch);
+  else
+    return false;
 }
 
 /// Whether the tensor cores add doubles faster than the other units add floats, as on an H100.
