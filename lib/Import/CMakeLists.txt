@@ -20,8 +20,8 @@ kernelc_library(KernelcCudaImport
   Cuda/Calls.cpp Cuda/Cases.cpp Cuda/Copies.cpp Cuda/Entry.cpp Cuda/Facts.cpp Cuda/FreeValues.cpp
   Cuda/Groups.cpp Cuda/Host.cpp Cuda/HostLoops.cpp Cuda/HostMemory.cpp Cuda/HostRecords.cpp
   Cuda/HostVariables.cpp Cuda/HostVectors.cpp Cuda/Import.cpp Cuda/InlinePTX.cpp Cuda/Launches.cpp
-  Cuda/Machine.cpp Cuda/Mbarriers.cpp Cuda/Memory.cpp Cuda/Polling.cpp Cuda/Program.cpp
-  Cuda/Reciprocals.cpp Cuda/Regions.cpp Cuda/RingMbarriers.cpp Cuda/RingShapes.cpp Cuda/Sampler.cpp
-  Cuda/Slicer.cpp Cuda/Translator.cpp Cuda/Uninitialised.cpp
+  Cuda/Machine.cpp Cuda/MbarrierLifetimes.cpp Cuda/Mbarriers.cpp Cuda/Memory.cpp Cuda/Offsets.cpp
+  Cuda/Polling.cpp Cuda/Program.cpp Cuda/Reciprocals.cpp Cuda/Regions.cpp Cuda/RingMbarriers.cpp
+  Cuda/RingShapes.cpp Cuda/Sampler.cpp Cuda/Slicer.cpp Cuda/Translator.cpp Cuda/Uninitialised.cpp
   MLIR LINK KernelcImport)
 target_include_directories(KernelcImport SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

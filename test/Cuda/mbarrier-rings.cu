@@ -2,8 +2,7 @@
 // RUN: %verdicts %s --block=64 --grid=1
 // clang-format off
 #include <cuda/barrier>
-#define T threadIdx.x
-#define KERNEL(name, ...) __global__ void name(const float *in, float *out, int n) { out[T] = __VA_ARGS__(in, n); }
+#include "Inputs/mbarriers.cuh"
 using Barrier = cuda::barrier<cuda::thread_scope_block>;
 
 template <bool Syncs, int Skew> __device__ float double_buffer(const float *in, int n) {
@@ -49,25 +48,13 @@ template <bool Early> __device__ float ready_and_filled(const float *in, int n) 
 KERNEL(plain_stores, ready_and_filled<false>) // proved
 KERNEL(ready_too_soon, ready_and_filled<true>) // racy
 
-__device__ unsigned at(const void *pointer) { return __cvta_generic_to_shared(pointer); }
-__device__ void set_up(uint64_t *bar, int count) { asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(at(bar)), "r"(count)); }
-__device__ void arrive(uint64_t *bar) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(at(bar))); }
-__device__ void load(void *to, const void *from, uint64_t *bar, int expected = 256) {
-  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(at(bar)), "r"(expected));
-  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 256, [%2];" ::"r"(at(to)), "l"(from), "r"(at(bar)));
-}
-__device__ void wait(uint64_t *bar, int parity) {
-  asm volatile("{ .reg .pred p;\n again:\n mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1;\n"
-               "@p bra done;\n bra again;\n done:\n }" ::"r"(at(bar)), "r"(parity));
-}
-
-enum Fault { None, NoSync, StaleParity, ShortBytes, Unset, EarlyRelease, NoAcquire, FewConsumers };
+enum Fault { None, NoSync, StaleParity, ShortBytes, OddBytes, Unset, EarlyRelease, NoAcquire, FewConsumers };
 template <Fault F> __device__ float one_loader(const float *in, int n) {
   alignas(16) __shared__ float s[3][64];
   __shared__ uint64_t full[3];
   if (T == 0) for (int i = 0; i < (F == Unset ? 2 : 3); ++i) set_up(full + i, 1);
   __syncthreads();
-  if (T == 0) for (int i = 0; i < 3 && i < n; ++i) load(s[i], in + i * 64, full + i, F == ShortBytes ? 128 : 256);
+  if (T == 0) for (int i = 0; i < 3 && i < n; ++i) load(s[i], in + i * 64, full + i, F == ShortBytes ? 128 : F == OddBytes ? 264 : 256, F == OddBytes ? 264 : 256);
   float sum = 0;
   for (int k = 0; k < n; ++k) {
     wait(full + k % 3, F == StaleParity ? 0 : k / 3 & 1);
@@ -81,6 +68,7 @@ KERNEL(bulk_ring, one_loader<None>)           // proved
 KERNEL(no_sync, one_loader<NoSync>)           // racy
 KERNEL(stale_parity, one_loader<StaleParity>) // unproved: next phase
 KERNEL(short_bytes, one_loader<ShortBytes>)   // unproved: the bytes
+KERNEL(odd_bytes, one_loader<OddBytes>)       // unproved
 KERNEL(unset, one_loader<Unset>)              // unproved: mbarrier
 
 // How the producer gets through the first round.
@@ -135,3 +123,33 @@ template <bool ReadsFirst> __device__ float two_copies(const float *in, int) {
 }
 KERNEL(own_barrier, two_copies<false>)  // proved
 KERNEL(other_barrier, two_copies<true>) // racy
+
+// The ring runs on from one tile to the next.
+enum Filling { Stores, Restarts, Tracked, TrackedTooSoon, Untracked, WaitsForGroup };
+template <Filling How> __device__ float tiles(const float *in, int n) {
+  __shared__ float s[2][32];
+  __shared__ uint64_t full[2], empty[2];
+  if (T < 2) set_up(full + T, 32), set_up(empty + T, 32);
+  __syncthreads();
+  float sum = 0;
+  for (int tile = 0, item = 0; tile < n; ++tile) {
+    if (How == Restarts) item = 0;
+    for (int k = 0; k < (How <= Restarts ? 6 : 1); ++k, ++item) {
+      const int stage = item % 2, parity = item / 2 % 2;
+      if (T >= 32) { wait(full + stage, parity); sum += s[stage][63 - T]; arrive(empty + stage); continue; }
+      wait(empty + stage, parity ^ 1);
+      if (How == TrackedTooSoon) track(full + stage);
+      if (How <= Restarts) s[stage][T] = in[k]; else copy(&s[stage][T], in + k);
+      if (How == Tracked) track(full + stage);
+      if (How == WaitsForGroup) asm volatile("cp.async.wait_all;");
+      arrive(full + stage);
+    }
+  }
+  return sum;
+}
+KERNEL(runs_on, tiles<Stores>)                  // proved
+KERNEL(restarts, tiles<Restarts>)               // unproved: next phase
+KERNEL(tracked, tiles<Tracked>)                 // proved
+KERNEL(tracked_too_soon, tiles<TrackedTooSoon>) // unproved: tracked by their own
+KERNEL(untracked, tiles<Untracked>)             // racy
+KERNEL(waits_for_group, tiles<WaitsForGroup>)   // unproved: does not follow an order

@@ -5,7 +5,7 @@
 // its waits are one barrier. An access between a thread's arrival and its wait is ordered with
 // neither side of that barrier, and so is repeated after it.
 
-#include "Mbarriers.h"
+#include "MbarrierLifetimes.h"
 
 #include "Regions.h"
 #include "llvm/ADT/MapVector.h"
@@ -189,6 +189,11 @@ bool lowerToBarriers(Subject &subject, ArrayRef<MbarrierCall> calls) {
         }))
       return false;
 
+  for (const Mbarrier &own : mbarriers) {
+    const MbarrierCall &first = *own.steps.front();
+    if (isSetUpFirst(subject, to_vector(make_pointee_range(own.steps))))
+      checkLifetimes(subject, calls, first, cast<ConstantInt>(first.offset)->getSExtValue());
+  }
   for (Mbarrier &own : mbarriers) {
     Type *word = Type::getInt64Ty(subject.entry.getContext());
     own.phase = createVariable(subject.entry, word);

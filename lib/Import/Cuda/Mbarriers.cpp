@@ -1,10 +1,8 @@
 #include "Mbarriers.h"
 
-#include "Translator.h"
+#include "Offsets.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/Analysis/Utils/Local.h"
 #include "llvm/IR/InstIterator.h"
-#include "llvm/IR/Operator.h"
 #include "llvm/Support/NVPTXAddrSpace.h"
 
 using namespace llvm;
@@ -60,6 +58,9 @@ void MbarrierCall::touch(Machine &machine) const {
 }
 
 void MbarrierCall::startBulkCopy(Machine &machine) const {
+  constexpr uint64_t unit = 16;
+  expect(machine, machine.CreateIsNull(machine.CreateURem(getOperand(), machine.getInt64(unit))),
+         "this bulk copy's size is a multiple of 16");
   machine.startBulkCopy(call->getArgOperand(TargetOperand), call->getArgOperand(SourceOperand),
                         machine.convert(getOperand(), machine.getInt32Ty()));
 }
@@ -105,48 +106,6 @@ void expect(Machine &machine, Value *condition, StringRef what) {
   machine.subject.importer.createCheck(machine, condition, kc::abi::Fault::divergence, what);
 }
 
-/// The operands of `address` from which it may have its variable. Inline PTX takes an
-/// address as an integer.
-static SmallVector<Value *> getSources(Value *address) {
-  auto *step = dyn_cast<Operator>(address);
-  if (!step)
-    return {};
-  if (isa<GEPOperator>(step) || Instruction::isCast(step->getOpcode()))
-    return {step->getOperand(0)};
-  if (isa<PHINode, SelectInst>(step) || step->getOpcode() == Instruction::Add)
-    return to_vector(drop_begin(step->operand_values(), isa<SelectInst>(step)));
-  return {};
-}
-
-/// The one variable from which `address` is computed, or null.
-static GlobalVariable *findVariable(Value *address) {
-  SmallSetVector<Value *, 8> parts;
-  parts.insert(address);
-  for (size_t next = 0; next < parts.size(); ++next)
-    parts.insert_range(getSources(parts[next]));
-  const auto variables = filter_to_vector(parts, IsaPred<GlobalVariable>);
-  return variables.size() == 1 ? cast<GlobalVariable>(variables[0]) : nullptr;
-}
-
-/// How far `address` is into its variable. Null if it may lead elsewhere.
-static Value *createOffset(IRBuilderBase &builder, Value *address, Translator &offsets) {
-  if (isa<GlobalVariable>(address))
-    return builder.getInt64(0);
-  const SmallVector<Value *> sources = getSources(address);
-  if (sources.empty() ||
-      (address->getType()->isIntegerTy() && address->getType()->getIntegerBitWidth() < 32))
-    return nullptr;
-  const bool isSum = Operator::getOpcode(address) == Instruction::Add;
-  const unsigned side = isSum && !findVariable(sources[0]);
-  Value *offset = offsets(sources[side]);
-  if (!offset || (!isSum && !isa<GEPOperator>(address)))
-    return offset;
-  Value *bytes = isSum ? sources[1 - side]
-                       : emitGEPOffset(&builder, builder.GetInsertBlock()->getDataLayout(),
-                                       cast<User>(address));
-  return builder.CreateNSWAdd(offset, builder.CreateSExtOrTrunc(bytes, builder.getInt64Ty()));
-}
-
 static SmallVector<CallInst *> findSteps(Function &entry) {
   SmallVector<CallInst *> steps;
   for (Instruction &instruction : instructions(entry))
@@ -177,10 +136,7 @@ static bool turnTestsIntoWaits(Subject &subject) {
 
 static void lowerSteps(Subject &subject) {
   SmallVector<MbarrierCall> calls;
-  Translator offsets(subject.entry, Type::getInt64Ty(subject.entry.getContext()),
-                     [&](IRBuilderBase &builder, Value *address) {
-                       return createOffset(builder, address, offsets);
-                     });
+  Offsets offsets(subject.entry);
   for (CallInst *call : findSteps(subject.entry)) {
     const MbarrierStep step = getStep(*call).value_or(Init);
     Value *address = call->getArgOperand(AddressOperand);

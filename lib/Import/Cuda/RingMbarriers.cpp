@@ -6,6 +6,7 @@
 // its copies have landed. Each thread waits for the items in order too, so a parity cannot pass for
 // that of an earlier phase. A wait that never ends orders nothing wrongly, and is not looked for.
 
+#include "MbarrierLifetimes.h"
 #include "RingShapes.h"
 
 #include "llvm/Analysis/ValueTracking.h"
@@ -25,7 +26,8 @@ struct Ring : RingShape {
   Value *arrived = nullptr, *waited = nullptr, *drained = nullptr;
   /// The bytes that the thread has had `owedItem` expect, less those of its bulk copies.
   Value *owed = nullptr, *owedItem = nullptr;
-  /// One more than the item of the `cp.async`s that are yet to be tracked, or 0.
+  /// One more than the item of the `cp.async`s that are yet to be tracked, or 0. Like `owed`, it
+  /// is null in a ring without such copies, which spares the prover a variable in each loop.
   Value *untracked = nullptr;
   SyncScope::ID scope = 0;
 };
@@ -36,7 +38,7 @@ public:
   RingMachine(Subject &subject, Instruction &before, const Ring &ring)
       : Machine(subject, before), ring(ring) {}
 
-  Value *get(Value *variable) { return CreateLoad(getInt64Ty(), variable); }
+  Value *get(Value *variable) { return variable ? CreateLoad(getInt64Ty(), variable) : number(0); }
   Value *number(int64_t value) { return ConstantInt::getSigned(getInt64Ty(), value); }
   Value *plus(Value *value, int64_t amount) { return CreateNSWAdd(value, number(amount)); }
   Value *rank();
@@ -133,7 +135,8 @@ Value *RingMachine::arrive(const MbarrierCall &call, ArrayRef<Ring> rings) {
   checkPlace(item, call.offset, "the thread arrives at these mbarriers in turn");
   checkOpen(item);
   checkTracked(nullptr);
-  CreateStore(number(0), ring.untracked);
+  if (ring.untracked)
+    CreateStore(number(0), ring.untracked);
   expect(*this, CreateIsNotNeg(get(ring.owed)),
          "the mbarrier expects all the bytes of this thread's bulk copies");
   for (const Ring &other : rings)
@@ -240,23 +243,6 @@ static void assignTrackedCopies(Subject &subject, ArrayRef<Ring> rings) {
   }
 }
 
-/// The counters would run on while the phases started anew.
-static bool isSetUpFirst(Subject &subject, ArrayRef<MbarrierCall> calls) {
-  bool holds = true;
-  for (const MbarrierCall &call : calls)
-    if (call.step != Init)
-      walkFrom(*call.call, [&](Instruction &later) {
-        const std::optional<MbarrierStep> step = getStep(later);
-        if (holds && (step == Init || (step && step != Invalidate && call.step == Invalidate))) {
-          subject.giveUp(
-              later, "mbarriers that are not all set up before their use, and given up after it");
-          holds = false;
-        }
-        return holds;
-      });
-  return holds;
-}
-
 static void createCounters(Subject &subject, Ring &ring, uint64_t number) {
   Type *word = Type::getInt64Ty(subject.entry.getContext());
   RingMachine machine(subject, *subject.entry.front().getFirstNonPHIOrDbgOrAlloca(), ring);
@@ -269,8 +255,14 @@ static void createCounters(Subject &subject, Ring &ring, uint64_t number) {
   ring.waited = getCounter(RingCounter::waited);
   ring.drained = getCounter(RingCounter::drained);
   machine.CreateStore(machine.number(ring.startsEarly ? -ring.stages : 0), ring.waited);
-  for (Value **variable : {&ring.owed, &ring.owedItem, &ring.untracked})
-    *variable = createVariable(subject.entry, word);
+  auto has = [&](MbarrierStep step) {
+    return any_of(ring.steps, [&](const MbarrierCall *call) { return call->step == step; });
+  };
+  if (has(CopyBulk) || has(ExpectBytes))
+    for (Value **variable : {&ring.owed, &ring.owedItem})
+      *variable = createVariable(subject.entry, word);
+  if (has(TrackCopies))
+    ring.untracked = createVariable(subject.entry, word);
   // The raising of a copy reads its ring from the name of its scope.
   ring.scope = subject.entry.getContext().getOrInsertSyncScopeID(std::to_string(number));
 }
@@ -299,6 +291,11 @@ void lowerToRings(Subject &subject, ArrayRef<MbarrierCall> calls) {
       isSetUpFirst(subject, calls) ? guessRings(subject, calls) : std::nullopt;
   if (!shapes)
     return;
+  for (const RingShape &shape : *shapes)
+    checkLifetimes(subject, calls, *shape.steps.front(),
+                   map_to_vector(seq(shape.stages), [&](int64_t stage) {
+                     return shape.firstByte + stage * shape.stride;
+                   }));
   std::vector<Ring> rings;
   for (const RingShape &shape : *shapes) {
     rings.push_back({shape});

@@ -1,6 +1,8 @@
 #include "Witness/HandOver.h"
 
 #include "Order/Fences.h"
+#include "Order/Lingering.h"
+#include "kernelc/Dialect/Simt/IR/Marks.h"
 
 using namespace mlir;
 
@@ -119,13 +121,22 @@ static bool mayRelayRing(const Trace &trace, const Access &access) {
          });
 }
 
+/// Whether a thread may wait for the group of `copy`, and then hand it on through a ring.
+static bool mayRelayGroup(const Trace &trace, const Access &copy) {
+  return isDeferred(copy) && !simt::hasMark<simt::RingMark>(copy.op) &&
+         !copy.progress.rings.empty() && llvm::any_of(trace.accesses, [](const Access &each) {
+           return each.progress.completed->range.high > 0;
+         });
+}
+
 Term mayHandOver(Inquiry &inquiry, Distance distance, Occurrence first, Occurrence second) {
   Terms &terms = inquiry.terms;
   if (distance == Distance::SameThread)
     return terms.truth(false);
   if (dependOnOneDraw(inquiry.trace, *first.access, *second.access))
     return terms.truth(true);
-  if (mayRelayRing(inquiry.trace, *first.access))
+  if (mayRelayRing(inquiry.trace, *first.access) || mayRelayGroup(inquiry.trace, *first.access) ||
+      mayRelayGroup(inquiry.trace, *second.access))
     return terms.truth(true);
   const HandOver handOver(inquiry, distance);
   // The two may be the volatile flag itself.
