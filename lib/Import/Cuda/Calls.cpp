@@ -73,6 +73,9 @@ Lowered CallLowering::lowerLibrary(StringRef name) {
   };
   if (name == "mul24" || name == "umul24")
     return machine.CreateMul(keepLowBits(operands[0]), keepLowBits(operands[1]));
+  // The multiplier that divides by a constant power of two.
+  if (name == "umulhi" && is_contained(operands, machine.getInt32(1)))
+    return machine.getInt32(0);
   if (name.contains("_as_"))
     return machine.convert(operands[0], type);
 

@@ -102,6 +102,11 @@ static void settleExtents(IRBuilderBase &builder, Subject &subject, const Precon
                       "the launch's " + getExtentName(extent));
     }
   }
+  // Such a launch fails. A host often has one for another architecture's bounds.
+  if (const std::optional<int32_t> most = subject.importer.kernel->maxThreads;
+      most && !given.block &&
+      int64_t{subject.extents[0]} * subject.extents[1] * subject.extents[2] > *most)
+    subject.require(builder, builder.getFalse(), "the kernel's __launch_bounds__");
   if (!unread.empty())
     subject.assume("the axes that the kernel never reads have extent 1: " + join(unread, ", "));
 }
@@ -199,12 +204,12 @@ void completeEntry(Subject &subject, const Preconditions &given) {
         field.lost = launch.lost;
     const bool isScalar = !argument.hasByValAttr() && type->isIntOrPtrTy();
     Value *whole = nullptr;
-    // A reciprocal is recognised by its very values, so a struct gets those too.
+    // A reciprocal is recognised by its very values, so a struct gets those too, and constants.
     SmallVector<std::pair<uint64_t, Value *>> stored;
     for (Field &field : subject.program.variables[input].fields) {
       Value *known = launched.empty() ? nullptr : launched.consume_front();
       whole = isScalar && (!isIntricate(known) || dividing.contains(known)) ? known : nullptr;
-      if (dividing.contains(known))
+      if (dividing.contains(known) || isa_and_nonnull<ConstantInt>(known))
         stored.emplace_back(field.offset, known);
       if (field.lost.empty())
         field.lost = findLoss(known, launch.unknowns);
@@ -275,6 +280,7 @@ static bool servesAsUnsignedSize(Value *value, bool isUnsigned) {
                opcode)))
         return true;
       if (isa<SExtInst, ZExtInst>(user) ||
+          (isa<TruncInst>(user) && user->getType()->isIntegerTy(32)) ||
           (isUnsigned && (isa<PHINode, SelectInst>(user) ||
                           (opcode == Instruction::LShr && user->getOperand(0) == same[next]))))
         same.insert(user);

@@ -8,6 +8,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Operator.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/CallPromotionUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/GlobalStatus.h"
@@ -32,6 +33,7 @@ private:
   void rewriteRuntimeCall(CallBase &call);
   void rewriteLaunch(CallBase &call, Kernel &kernel);
   void splitByCallee(CallBase &call);
+  void splitByKernel(CallBase &call);
   bool isHelper(Function &function);
   bool isWorthInlining(CallBase &call);
   bool repeatsLaunches(Function &function) const;
@@ -39,6 +41,8 @@ private:
   CallBase *findConfiguration(CallBase &launch, const DominatorTree &dominators);
   bool isNeverCalled(Function &function) const;
   bool leavesFile(Function &stub) const;
+  bool isOtherFilesLaunch(const CallBase &call) const;
+  bool isUsedUp(CallBase &configuration) const;
   bool launchesUnknownKernel(bool countsOtherFiles) const;
 
   Module &host;
@@ -289,25 +293,56 @@ void HostCode::rewriteRuntimeCall(CallBase &call) {
   }
 }
 
+/// The functions among which `pointer` chooses. Empty if it may be anything else.
+static SmallVector<Function *> findChoices(Value *pointer) {
+  SmallVector<const Value *> choices;
+  if (isa<PHINode, SelectInst>(pointer) && pointer->getType()->isPointerTy())
+    getUnderlyingObjects(pointer, choices);
+  erase_if(choices, IsaPred<ConstantData>);
+  if (!all_of(choices, IsaPred<Function>))
+    return {};
+  return map_to_vector(
+      choices, [](const Value *choice) { return const_cast<Function *>(cast<Function>(choice)); });
+}
+
 /// A kernel or a launching function is often picked in a `switch`, and called after it.
 void HostCode::splitByCallee(CallBase &call) {
-  if (!isa<PHINode, SelectInst>(call.getCalledOperand()))
-    return;
-  SmallVector<const Value *> choices;
-  getUnderlyingObjects(call.getCalledOperand(), choices);
-  erase_if(choices, IsaPred<ConstantData>);
-  SmallVector<Function *> callees;
-  for (const Value *choice : choices) {
-    auto *callee = const_cast<Function *>(dyn_cast<Function>(choice));
-    if (!callee || callee->getFunctionType() != call.getFunctionType())
-      return;
-    callees.push_back(callee);
-  }
-  if (none_of(callees, [&](Function *callee) { return launchers.contains(callee); }))
+  const SmallVector<Function *> callees = findChoices(call.getCalledOperand());
+  if (any_of(
+          callees,
+          [&](Function *callee) { return callee->getFunctionType() != call.getFunctionType(); }) ||
+      none_of(callees, [&](Function *callee) { return launchers.contains(callee); }))
     return;
   for (Function *callee : drop_end(callees))
     promoteCallWithIfThenElse(call, callee);
   promoteCall(call, callees.back());
+}
+
+/// The same for a kernel that goes to `cudaLaunchKernel` or one of its other forms.
+void HostCode::splitByKernel(CallBase &call) {
+  const StringRef name = call.getCalledOperand()->getName();
+  const unsigned position = name.starts_with("cudaLaunchKernelExC");
+  if (!name.starts_with("cudaLaunch") || position >= call.arg_size())
+    return;
+  Value *pointer = call.getArgOperand(position);
+  const SmallVector<Function *> kernels = findChoices(pointer);
+  if (kernels.empty() || !all_of(kernels, [&](Function *each) { return stubs.contains(each); }))
+    return;
+  CallBase *last = isa<InvokeInst>(call) ? changeToCall(cast<InvokeInst>(&call)) : &call;
+  for (Function *kernel : drop_end(kernels)) {
+    Instruction *then = nullptr, *otherwise = nullptr, *next = last->getNextNode();
+    SplitBlockAndInsertIfThenElse(IRBuilder<>(last).CreateICmpEQ(pointer, kernel),
+                                  last->getIterator(), &then, &otherwise);
+    auto *own = cast<CallBase>(last->clone());
+    own->setArgOperand(position, kernel);
+    own->insertBefore(then->getIterator());
+    last->moveBefore(otherwise->getIterator());
+    PHINode *status = IRBuilder<>(next).CreatePHI(last->getType(), 2);
+    last->replaceAllUsesWith(status);
+    status->addIncoming(own, own->getParent());
+    status->addIncoming(last, last->getParent());
+  }
+  last->setArgOperand(position, kernels.back());
 }
 
 /// Whether `function` is short, and does little but compute.
@@ -322,7 +357,9 @@ bool HostCode::isHelper(Function &function) {
       function.getInstructionCount() <= maxHelperSize &&
       all_of(instructions(function), [&](Instruction &instruction) {
         auto *call = dyn_cast<CallBase>(&instruction);
-        return !call || (call->getCalledFunction() && isHelper(*call->getCalledFunction()));
+        Function *callee = call ? call->getCalledFunction() : nullptr;
+        // A long table of cases may stay a call, which then loses only its own result.
+        return !call || (callee && (callee->doesNotAccessMemory() || isHelper(*callee)));
       });
   return helpers[&function] = holds;
 }
@@ -334,8 +371,9 @@ bool HostCode::isWorthInlining(CallBase &call) {
       callee->getFunctionType() != call.getFunctionType())
     return false;
   call.setCalledFunction(callee);
-  return launchers.contains(callee) || isHelper(*callee) || any_of(call.args(), [&](Value *value) {
-           return launchers.contains(dyn_cast<Function>(value));
+  auto isLauncher = [&](Value *value) { return launchers.contains(dyn_cast<Function>(value)); };
+  return isLauncher(callee) || isHelper(*callee) || any_of(call.args(), [&](Value *value) {
+           return isLauncher(value) || any_of(findChoices(value), isLauncher);
          });
 }
 
@@ -375,6 +413,19 @@ static void foldAllocationCounts(Function &function) {
   }
 }
 
+/// A dispatcher of many instances would be copied into each level of its callers. Those tell little
+/// if they pass only distinct pointers, such as to the descriptors of tensors.
+static bool isDispatch(const CallBase &call) {
+  constexpr unsigned leastSize = 20'000;
+  SmallPtrSet<const Value *, 8> objects;
+  return call.getCalledFunction()->getInstructionCount() >= leastSize &&
+         all_of(call.args(), [&](const Value *argument) {
+           return argument->getType()->isPointerTy() &&
+                  (isa<ConstantPointerNull>(argument) ||
+                   objects.insert(getUnderlyingObject(argument)).second);
+         });
+}
+
 void HostCode::flatten(Function &function) {
   if (!flattened.try_emplace(&function, false).second)
     return;
@@ -396,6 +447,8 @@ void HostCode::flatten(Function &function) {
     for (CallBase *call : getCalls())
       splitByCallee(*call);
     for (CallBase *call : getCalls())
+      splitByKernel(*call);
+    for (CallBase *call : getCalls())
       rewriteRuntimeCall(*call);
     unsigned size = function.getInstructionCount();
     const SmallVector<CallBase *> calls = getCalls();
@@ -405,7 +458,7 @@ void HostCode::flatten(Function &function) {
       Function &callee = *call->getCalledFunction();
       flatten(callee);
       if (!flattened[&callee] || size + callee.getInstructionCount() > maxFunctionSize ||
-          repeatsLaunches(callee))
+          repeatsLaunches(callee) || isDispatch(*call))
         continue;
       size += callee.getInstructionCount();
       InlineFunctionInfo info;
@@ -494,42 +547,68 @@ bool HostCode::leavesFile(Function &stub) const {
   return false;
 }
 
+/// Another file's stub names its own kernel.
+bool HostCode::isOtherFilesLaunch(const CallBase &call) const {
+  auto *stub =
+      call.getCalledOperand()->getName().starts_with("cudaLaunchKernel") && call.arg_size() == 8
+          ? dyn_cast<Function>(call.getArgOperand(0))
+          : nullptr;
+  return stub && stub->hasFnAttribute(otherFileAttribute) && !stubs.contains(stub);
+}
+
+/// Whether a launch of a known kernel takes `configuration` on every path, unless an exception or
+/// an abort comes first. Its arguments may hold whole launches themselves.
+bool HostCode::isUsedUp(CallBase &configuration) const {
+  constexpr unsigned maxOpen = 4;
+  auto takesOne = [&](CallBase &call) {
+    if (!isOtherFilesLaunch(call))
+      return launchMarkers.contains(call.getCalledFunction()) && isOpen(call);
+    const DILocation *loc = call.getDebugLoc();
+    return loc && loc->getInlinedAt() &&
+           loc->getScope()->getSubprogram() ==
+               cast<Function>(call.getArgOperand(0))->getSubprogram();
+  };
+  // Each with the number of configurations that are open, and of calls through pointers up to 1.
+  SetVector<std::tuple<Instruction *, unsigned, unsigned>> places;
+  places.insert({&configuration, 0, 0});
+  for (size_t next = 0; next < places.size(); ++next) {
+    auto [at, open, indirect] = places[next];
+    if (auto *call = dyn_cast<CallBase>(at)) {
+      open += call->getCalledFunction() == configure;
+      open -= takesOne(*call);
+      indirect |= call->isIndirectCall();
+    }
+    if (open == 0)
+      continue;
+    if (open > maxOpen || isa<ReturnInst>(at) || (indirect && isa<UnreachableInst>(at)))
+      return false;
+    if (!at->isTerminator())
+      places.insert({at->getNextNode(), open, indirect});
+    else
+      for (BasicBlock *block : successors(at))
+        if (!block->isLandingPad())
+          places.insert({&block->front(), open, indirect});
+  }
+  return true;
+}
+
 /// Whether some launch is left whose kernel is not known.
 bool HostCode::launchesUnknownKernel(bool countsOtherFiles) const {
   for (Function &function : host) {
-    if (!countsOtherFiles && function.hasFnAttribute(otherFileAttribute) &&
-        !launchers.contains(&function))
+    if (superseded.contains(&function) || stubs.contains(&function) ||
+        (!countsOtherFiles && function.hasFnAttribute(otherFileAttribute) &&
+         !launchers.contains(&function)))
       continue;
-    int unmatched = 0;
     for (Instruction &instruction : instructions(function)) {
       auto *call = dyn_cast<CallBase>(&instruction);
-      if (!call || superseded.contains(&function) || stubs.contains(&function))
+      if (!call || isOtherFilesLaunch(*call))
         continue;
       const StringRef name = call->getCalledOperand()->getName();
-      // Another file's stub names its own kernel, and uses up a configuration once it is inlined.
-      if (auto *other = name.starts_with("cudaLaunchKernel") && call->arg_size() == 8
-                            ? dyn_cast<Function>(call->getArgOperand(0))
-                            : nullptr;
-          other && other->hasFnAttribute(otherFileAttribute) && !stubs.contains(other)) {
-        unmatched -= call->getDebugLoc() && call->getDebugLoc().getInlinedAt() &&
-                     call->getDebugLoc()->getScope()->getSubprogram() == other->getSubprogram();
-        continue;
-      }
       if (name.starts_with("cudaLaunch") || name.starts_with("cuLaunch") ||
-          name.starts_with("cudaGetFuncBySymbol") || name.starts_with("cudaGetKernel"))
+          name.starts_with("cudaGetFuncBySymbol") || name.starts_with("cudaGetKernel") ||
+          (call->getCalledFunction() == configure && !isUsedUp(*call)))
         return true;
-      if (call->getCalledFunction() == configure)
-        ++unmatched;
-      else if (launchMarkers.contains(call->getCalledFunction()) && isOpen(*call))
-        --unmatched;
     }
-    if (unmatched > 0 || (unmatched < 0 && any_of(
-                                               instructions(function),
-                                               [](Instruction &each) {
-                                                 return isa<CallBase>(each) &&
-                                                        cast<CallBase>(each).isIndirectCall();
-                                               })))
-      return true;
   }
   return false;
 }
@@ -569,9 +648,8 @@ std::vector<LaunchSite> HostCode::run() {
     return !function->isDeclaration() &&
            (!superseded.contains(function) || function->getInstructionCount() <= maxSpareSize);
   });
-  for (Function *launcher : defined)
-    for (Function *setter : findSetters(*launcher))
-      flatten(*setter);
+  for (Function *setter : findSetters(defined))
+    flatten(*setter);
   for (Function *launcher : defined) {
     foldSettledFields(*launcher);
     restorePointers(*launcher);

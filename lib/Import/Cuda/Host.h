@@ -53,7 +53,7 @@ void keepVectorsInLists(llvm::Function &function);
 /// Turns arithmetic on an address as an integer into steps from its pointer.
 void restorePointers(llvm::Function &function);
 /// The functions that store into a variable which `reader` reads, and which no other file can name.
-llvm::SmallVector<llvm::Function *> findSetters(llvm::Function &reader);
+llvm::SmallVector<llvm::Function *> findSetters(llvm::ArrayRef<llvm::Function *> readers);
 /// Where a field of such a variable only ever holds one or two constants, as the last extent of a
 /// `dim3` often does, makes each read of it a choice between those.
 void foldSettledFields(llvm::Function &reader);

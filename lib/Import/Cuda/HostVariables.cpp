@@ -23,12 +23,13 @@ static GlobalVariable *getOwnVariable(LoadInst &load, APInt &offset) {
              : nullptr;
 }
 
-SmallVector<Function *> findSetters(Function &reader) {
+SmallVector<Function *> findSetters(ArrayRef<Function *> readers) {
   SetVector<Value *> addresses;
-  for (Instruction &instruction : instructions(reader))
-    if (APInt offset(64, 0); isa<LoadInst>(instruction))
-      if (GlobalVariable *variable = getOwnVariable(cast<LoadInst>(instruction), offset))
-        addresses.insert(variable);
+  for (Function *reader : readers)
+    for (Instruction &instruction : instructions(reader))
+      if (APInt offset(64, 0); isa<LoadInst>(instruction))
+        if (GlobalVariable *variable = getOwnVariable(cast<LoadInst>(instruction), offset))
+          addresses.insert(variable);
   SetVector<Function *> setters;
   for (size_t next = 0; next < addresses.size(); ++next)
     for (User *user : addresses[next]->users())
