@@ -38,6 +38,26 @@ __global__ void wrong_multiplier(float *x, Divider by, unsigned pitch) { pad(x, 
 __global__ void wrong_shift(float *x, Divider by, unsigned pitch) { pad(x, by, pitch); }      // unproved
 __global__ void other_shift(float *x, Divider by, unsigned pitch) { pad(x, by, pitch); }      // unproved
 
+__global__ void by_constant(float *x, Divider by, unsigned pitch) { pad(x, by, pitch); }      // proved
+
+// Blocks share out the steps of all tiles. The one that finishes a tile that another began owns it.
+template <bool MustFinish> __device__ void fix_up(float *x, int work, Divider tile, Divider row, int pitch) {
+  const int first = long(int(blockIdx.x)) * work / gridDim.x, end = long(int(blockIdx.x) + 1) * work / gridDim.x;
+  auto rest = [](unsigned n, Divider by) { return n - by.divide(n) * by.divisor; };
+  const bool idles = first == end, begins = rest(first, tile) == 0, stays = tile.divide(first) == tile.divide(end) && rest(end, tile) != 0;
+  if (!idles && !begins && !(MustFinish && stays))
+    x[(int(row.divide(first)) * pitch + int(tile.divide(rest(first, row)))) * 256 + threadIdx.x] += 1;
+}
+__global__ void owner(float *x, int work, Divider tile, Divider row, int pitch) { fix_up<true>(x, work, tile, row, pitch); }   // proved
+__global__ void helpers(float *x, int work, Divider tile, Divider row, int pitch) { fix_up<false>(x, work, tile, row, pitch); } // racy
+
+void run_tiles(float *x, int blocks, int work, int steps, int columns) {
+  if (steps <= 0 || columns <= 0)
+    return;
+  owner<<<blocks, 256>>>(x, work, make_divider(steps), make_divider(steps * columns), columns);
+  helpers<<<blocks, 256>>>(x, work, make_divider(steps), make_divider(steps * columns), columns);
+}
+
 void run(float *x, unsigned blocks, unsigned d, unsigned other) {
   if (d > 4096)
     return;
@@ -45,6 +65,7 @@ void run(float *x, unsigned blocks, unsigned d, unsigned other) {
   in_struct<<<blocks, 256>>>(x, by, d + 1);
   short_pitch<<<blocks, 256>>>(x, by, d - 1);
   wide_product<<<blocks, 256>>>(x, by.multiplier, by.shift, d);
+  by_constant<<<blocks, 256>>>(x, {1, 4, 16}, 17);
   only_rows<<<blocks, 256>>>(x, by);
   wrong_multiplier<<<blocks, 256>>>(x, make_divider<0>(d), d + 1);
   wrong_shift<<<blocks, 256>>>(x, make_divider<1, 1>(d), d + 1);

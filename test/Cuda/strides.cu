@@ -37,6 +37,10 @@ __global__ void in_bytes(char *x, long n, long a, long b, long s0, long s1, long
   *reinterpret_cast<float *>(x + i0 * s0 + i1 * s1 + i2 * s2) = i;
 }
 
+// Neither a test of their alignment nor a common divisor ties the strides to the row's length.
+__global__ void aligned(float *x, long n, long s) { if (T < n) x[B.x * s + T] = T; }      // proved
+__global__ void in_elements(float *x, long n, long s) { if (T < n) x[B.x * s + T] = T; }  // proved
+
 void run(const Tensor &t) {
   const auto [x, n, s] = t;
   rows<<<dim3(n[1], n[2]), 64>>>(x, s[1], s[2]);
@@ -53,5 +57,8 @@ void run(const Tensor &t) {
   small_step<<<1, 64>>>(x, 1 + (n[0] & 1));
   same_offset<<<8, 64>>>(x, s[1], n[0]);
   row_before<<<8, 64>>>(x, s[1]);
+  if ((n[0] + s[1]) % 4 == 0)
+    aligned<<<8, 64>>>(x, n[0], s[1]);
+  in_elements<<<8, 64>>>(x, s[1] / s[0], s[2] / s[0]);
   in_bytes<<<(n[3] + 63) / 64, 64>>>(reinterpret_cast<char *>(x), n[3], n[0], n[1], s[0], s[1], s[2]);
 }

@@ -188,6 +188,52 @@ TEST(Digits, AreEqualJustIfTheIndicesAre) {
   EXPECT_GT(splits, 100U);
 }
 
+TEST(Digits, MergeIntoNumbersThatAreEqualJustIfTheyAre) {
+  unsigned merges = 0;
+  for (uint64_t seed = 0; seed < 300 && !HasFailure(); ++seed) {
+    World world(seed);
+    Terms &terms = world.terms;
+    world.variables.clear();
+    auto declare = [&](Symbol::Role role, int64_t low, int64_t high) {
+      const Level level = role == Symbol::Role::Param ? Level::Launch : Level::Thread;
+      world.variables.push_back(
+          {terms.variable({role, "x", Interval::of(low, high), level}), exact(low)});
+      return world.variables.back().term;
+    };
+    const Term number = declare(Symbol::Role::ThreadId, -12, 12),
+               b = declare(Symbol::Role::Param, world.below(4) == 0 ? -1 : 1, 3),
+               c = declare(Symbol::Role::Param, 1, 3);
+    const Term outers[] = {terms.mul(b, c), terms.add(b, c)}, inners[] = {b, terms.number(1)};
+    const Term outer = outers[world.below(2)], inner = inners[world.below(2)];
+    auto divide = [&](Term x, Term y) {
+      return world.below(2) == 0 ? terms.div(x, y) : terms.quot(x, y);
+    };
+    const Term high = divide(number, outer),
+               low =
+                   divide(world.below(2) == 0 ? terms.mod(number, outer) : terms.rem(number, outer),
+                          inner);
+    SmallVector<std::array<Term, 2>> digits{{high, high}, {low, low}};
+    mergeDigits(terms, digits);
+    merges += digits[1][0] != low;
+    for (Number y = b->range.low; y <= b->range.high; ++y) {
+      for (Number z = c->range.low; z <= c->range.high; ++z) {
+        using Values = std::pair<int64_t, int64_t>;
+        std::map<Values, Values> forth, back;
+        for (Number x = number->range.low; x <= number->range.high; ++x) {
+          for (auto [variable, value] : llvm::zip(world.variables, std::array{x, y, z}))
+            variable.value = toExact(value);
+          world.redraw([](Term) { return true; });
+          auto get = [&](Term term) { return world.evaluate(term).getSExtValue(); };
+          const Values before{get(high), get(low)}, after{get(digits[0][0]), get(digits[1][0])};
+          EXPECT_EQ(forth.try_emplace(before, after).first->second, after) << toString(low);
+          EXPECT_EQ(back.try_emplace(after, before).first->second, before) << toString(low);
+        }
+      }
+    }
+  }
+  EXPECT_GT(merges, 30U);
+}
+
 TEST(Digits, SurviveWrongProposals) {
   for (uint64_t seed = 0; seed < 300 && !HasFailure(); ++seed) {
     World world(seed);

@@ -162,6 +162,17 @@ Term keepPlainPremises(Terms &terms, Term premises, ArrayRef<Term> place) {
   }));
 }
 
+/// The premises whose inputs all occur in `place`.
+static Term keepNearPremises(Terms &terms, Term premises, ArrayRef<Term> place) {
+  DenseSet<Term> known;
+  forEachSubterm(place, [&](Term term) { known.insert(term); });
+  return terms.all(llvm::filter_to_vector(getConjuncts(premises), [&](Term premise) {
+    bool isNear = true;
+    forEachSubterm(premise, [&](Term term) { isNear &= !term->isInput() || known.contains(term); });
+    return isNear;
+  }));
+}
+
 /// Puts the quotient for each input that the launch makes one, so that its products with the
 /// divisor are seen to be bounded.
 static Term unfoldQuotients(Inquiry &inquiry, Term formula) {
@@ -194,22 +205,28 @@ Term Conflicts::collide(Items a, Items b, Statement statement) {
   Summary first = summarize(a);
   Summary second = a.data() == b.data() ? first : summarize(b);
   for (Summary *side : {&first, &second})
-    if (statement != Statement::Whole)
+    if (statement == Statement::WithoutHardPremises || statement == Statement::ByProvedDigits)
       side->premises = keepPlainPremises(terms, side->premises, side->place);
   auto prove = [&](KnownIndex known, Term claim) {
     const Term premises = keepPlainPremises(terms, known.premises, claim);
     return inquiry.isImpossible(
         unfoldQuotients(inquiry, terms.all({premises, terms.negate(claim)})));
   };
-  const ClaimProver prover = statement == Statement::ByProvedDigits ? ClaimProver(prove) : nullptr;
+  const ClaimProver prover = statement >= Statement::ByProvedDigits ? ClaimProver(prove) : nullptr;
   const bool isOneAccess = a.size() == 1 && b.size() == 1 && a.front().place == b.front().place;
-  SmallVector<Term> differences;
+  SmallVector<std::array<Term, 2>> digits;
   for (auto [mine, theirs] : llvm::zip(llvm::drop_end(first.place), second.place))
     for (auto [own, other] : splitAxis({mine, first.premises}, {theirs, second.premises},
                                        *a.front().access, isOneAccess))
-      for (auto [left, right] : splitDigits(terms, {own, first.premises}, {other, second.premises},
-                                            proposeSplits, prover))
-        differences.push_back(terms.sub(left, inSecond(right)));
+      digits.append(splitDigits(terms, {own, first.premises}, {other, second.premises},
+                                proposeSplits, prover));
+  if (prover)
+    mergeDigits(terms, digits);
+  const auto differences = llvm::map_to_vector(
+      digits, [&](std::array<Term, 2> sides) { return terms.sub(sides[0], inSecond(sides[1])); });
+  for (Summary *side : {&first, &second})
+    if (statement == Statement::ByDigitsAndNearPremises)
+      side->premises = keepNearPremises(terms, side->premises, differences);
   const Term gap = terms.sub(first.place.back(), inSecond(second.place.back()));
   const Term premises = terms.all({first.premises, inSecond(second.premises)});
 

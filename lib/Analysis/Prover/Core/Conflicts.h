@@ -39,7 +39,9 @@ enum class Statement : uint8_t {
   Whole,
   WithoutHardPremises,
   /// The same, and with the digits of a flat index that only the solver can tell apart.
-  ByProvedDigits
+  ByProvedDigits,
+  /// Those digits, with the premises of any kind that need no further input.
+  ByDigitsAndNearPremises
 };
 
 class Conflicts {

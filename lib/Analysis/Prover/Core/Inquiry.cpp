@@ -36,6 +36,24 @@ bool Inquiry::isImpossible(Term formula) {
   return (plainer != whole && solver.isImpossible(plainer)) || solver.isImpossible(whole);
 }
 
+/// Keeps only the range of each quotient that the host has computed. What is impossible then was so
+/// before.
+static Term nameDivisors(Terms &terms, Term formula) {
+  return terms.rewrite(formula, [&](Term term) -> Term {
+    if (term->kind < Kind::Div || term->kind > Kind::Rem || !term->isKnownAtLaunch())
+      return nullptr;
+    const Interval range = terms.getRange(term);
+    return range.low <= range.high ? terms.variable({Symbol::Role::Param, "quotient", range})
+                                   : nullptr;
+  });
+}
+
+bool Inquiry::isImpossibleInAnyLaunch(Term formula) {
+  Solver own(terms, policy.firstProcedure);
+  own.addBackground(terms.all(launch.limits));
+  return own.isImpossible(nameDivisors(terms, complete(formula)));
+}
+
 Finding Inquiry::settle(Term formula, llvm::function_ref<Term()> checks) {
   if (isImpossible(formula))
     return {Answer::Impossible};

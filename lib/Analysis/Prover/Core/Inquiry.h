@@ -15,6 +15,9 @@ public:
 
   /// A quick attempt at proof.
   bool isImpossible(Term formula);
+  /// The same without the host's arithmetic, and with a share of work that earlier questions cannot
+  /// have spent.
+  bool isImpossibleInAnyLaunch(Term formula);
   /// The same attempt, for a solution.
   bool isPlainlyPossible(Term formula) { return solver.isPlainlyPossible(complete(formula)); }
   /// Tries all means. `checks` gives the checks that the threads have passed.

@@ -29,6 +29,7 @@ private:
   bool covers(const Item &stronger, const Item &item) const;
   std::vector<Item> arrange(std::vector<Item> family) const;
   bool neverCollide(Items a, Items b);
+  bool areApartByNearPremises(Items a, Items b);
   void compare(Items a, Items b);
   void settle(const Item &a, const Item &b);
   Side describeSide(const Item &item, bool isSecond);
@@ -69,7 +70,17 @@ bool PairSearch::neverCollide(Items a, Items b) {
     return true;
   return !inquiry.isPlainlyPossible(meet) &&
          (inquiry.isImpossible(conflicts.collide(a, b, Statement::WithoutHardPremises)) ||
-          (triesDigits && !startsWithDigits && areDigitsApart()));
+          (triesDigits && (startsWithDigits ? areApartByNearPremises(a, b) : areDigitsApart())));
+}
+
+/// Where blocks share out a range of work, the guards say which of them owns a tile.
+bool PairSearch::areApartByNearPremises(Items a, Items b) {
+  if (a.size() > 1 || b.size() > 1)
+    return false;
+  const Term near = conflicts.collide(a, b, Statement::ByDigitsAndNearPremises);
+  if (near == conflicts.collide(a, b, Statement::ByProvedDigits))
+    return false;
+  return inquiry.isImpossibleInAnyLaunch(near);
 }
 
 Side PairSearch::describeSide(const Item &item, bool isSecond) {

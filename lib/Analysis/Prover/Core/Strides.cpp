@@ -17,6 +17,24 @@ static SmallVector<Term> findInputs(ArrayRef<Term> roots) {
   return inputs;
 }
 
+/// The inputs other than those that only divide. Strides in bytes are all divided by one element's
+/// size, which does not tie them together.
+static SmallVector<Term> findDividends(Term root) {
+  SmallSetVector<Term, 16> parts;
+  parts.insert(root);
+  for (size_t next = 0; next < parts.size(); ++next) {
+    const Term part = parts[next];
+    parts.insert_range(ArrayRef<Term>(part->operands)
+                           .drop_back(part->kind == Kind::Div || part->kind == Kind::Quot));
+  }
+  return filter_to_vector(parts, std::mem_fn(&Node::isInput));
+}
+
+static bool testsAlignment(Term equation) {
+  const Term rest = equation->operands[0];
+  return (rest->kind == Kind::Mod || rest->kind == Kind::Rem) && rest->operands[1]->isConstant();
+}
+
 /// The inputs that bound a position in `premises`, and those that an equation ties to one or to the
 /// launch's shape.
 static DenseSet<Term> findSizes(Inquiry &inquiry, Term premises) {
@@ -28,8 +46,8 @@ static DenseSet<Term> findSizes(Inquiry &inquiry, Term premises) {
   for (size_t known = 0; std::exchange(known, sizes.size()) != sizes.size();)
     for (const Term condition : getConjuncts(background))
       if (const SmallVector<Term> inputs = findInputs(condition);
-          condition->kind == Kind::IsZero &&
-          any_of(inputs, [&](Term input) { return sizes.contains(input); }))
+          condition->kind == Kind::IsZero && !testsAlignment(condition) &&
+          any_of(findDividends(condition), [&](Term input) { return sizes.contains(input); }))
         sizes.insert_range(inputs);
   return sizes;
 }

@@ -198,6 +198,55 @@ static void appendDigits(Terms &terms, const Sides &sides, SplitProposer propose
     goOn(a, b);
 }
 
+namespace {
+
+/// The digit `number % outer / inner`.
+struct LowDigit {
+  Term divide(Terms &terms, Term divisor) const {
+    return roundsDown ? terms.div(number, divisor) : terms.quot(number, divisor);
+  }
+
+  Term number, outer, inner;
+  bool roundsDown;
+};
+
+} // namespace
+
+/// All threads agree on both divisors, and `inner`, which may be 1, is a factor of `outer`.
+static std::optional<LowDigit> matchLowDigit(Terms &terms, Term digit) {
+  const bool isDivided = digit->kind == Kind::Div || digit->kind == Kind::Quot;
+  const Term rest = isDivided ? digit->operands[0] : digit,
+             inner = isDivided ? digit->operands[1] : terms.number(1);
+  // Both ways of rounding agree on a remainder that is never negative.
+  if (rest->kind != Kind::Mod && (rest->kind != Kind::Rem || digit->kind == Kind::Div))
+    return std::nullopt;
+  const Term outer = rest->operands[1];
+  if (!outer->isKnownAtLaunch() || !inner->isKnownAtLaunch() || !terms.isPositive(outer) ||
+      !terms.isPositive(inner) || terms.mod(outer, inner) != terms.number(0))
+    return std::nullopt;
+  return LowDigit{rest->operands[0], outer, inner, rest->kind == Kind::Mod};
+}
+
+// For positive `b` and `c`, `x / (b * c)` and `x % (b * c) / b` are the quotient and the remainder
+// of `x / b` by `c`.
+void mergeDigits(Terms &terms, SmallVectorImpl<std::array<Term, 2>> &digits) {
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (std::array<Term, 2> &low : digits) {
+      const std::optional<LowDigit> a = matchLowDigit(terms, low[0]),
+                                    b = matchLowDigit(terms, low[1]);
+      if (!a || !b || a->outer != b->outer || a->inner != b->inner ||
+          a->roundsDown != b->roundsDown)
+        continue;
+      auto *high = find(digits, std::array{a->divide(terms, a->outer), b->divide(terms, b->outer)});
+      if (high == digits.end() || high == &low)
+        continue;
+      *high = {a->divide(terms, a->inner), b->divide(terms, b->inner)};
+      low.fill(terms.number(0));
+      changed = true;
+    }
+  }
+}
+
 SmallVector<std::array<Term, 2>> splitDigits(Terms &terms, KnownIndex a, KnownIndex b,
                                              SplitProposer propose, ClaimProver prove) {
   SmallVector<std::array<Term, 2>> digits;

@@ -39,4 +39,8 @@ using ClaimProver = llvm::function_ref<bool(KnownIndex known, Term claim)>;
 SmallVector<std::array<Term, 2>> splitDigits(Terms &terms, KnownIndex a, KnownIndex b,
                                              SplitProposer propose, ClaimProver prove = nullptr);
 
+/// Replaces pairs that are the digits of one number on each side by those numbers. So the pairs are
+/// all equal exactly if they were before.
+void mergeDigits(Terms &terms, llvm::SmallVectorImpl<std::array<Term, 2>> &digits);
+
 } // namespace kernelc::prover
