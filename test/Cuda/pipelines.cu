@@ -1,4 +1,5 @@
-// Rings of shared buffers that `cp.async` and `cuda::pipeline` fill, in the usual ways of writing them.
+// Rings of shared buffers that `cp.async` and `cuda::pipeline` fill, in the usual ways of writing
+// them.
 // RUN: %verdicts %s --block=64 --grid=1
 // clang-format off
 #include <cassert>

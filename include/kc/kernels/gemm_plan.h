@@ -112,7 +112,7 @@ struct Product {
     constexpr Index most_sharers = 8, hand_over = 1500;
     const Index quota =
         kc::max(ceil_div(pieces % processors * steps, processors), ceil_div(steps, most_sharers));
-        const Index handing_over = hand_over * (1 + steps / quota);
+    const Index handing_over = hand_over * (1 + steps / quota);
     return kc::min(whole, time(pieces / processors, steps) + time(1, quota) + double(handing_over));
   }
 
