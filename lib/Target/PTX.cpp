@@ -162,11 +162,9 @@ Error PTXTarget::optimize(Module &module, StringRef libdevice) {
   builder.buildPerModuleDefaultPipeline(OptimizationLevel::O3).run(module, modules);
   selectPairs(module);
   rebaseMasks(module);
-
   zeroSumsOnce(module);
   closeSwitches(module);
   keepEndlessLoops(module);
-
   keepLoadsBehindWaits(module);
   return Error::success();
 }

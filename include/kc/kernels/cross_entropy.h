@@ -72,7 +72,6 @@ cross_entropy_backward_kernel(TileOut<T, Rows, Width> d_logits, Slice<T, 2> logi
   const auto values = kc::load_like(logits, d_logits);
   const auto peak = kc::load<Rows, 1>(normalisers, d_logits.index(0), 0),
              total = kc::load<Rows, 1>(normalisers, d_logits.index(0), 1);
-
   const auto upstream = detail::load_by_row<Rows>(d_losses);
   const auto wanted = kc::cast<Index>(detail::load_by_row<Rows>(targets));
   const auto column = kc::cast<int>(kc::clamp(wanted - d_logits.index(1) * Width, -1, Width));

@@ -51,7 +51,6 @@ decode_split(TileOut<float, 1, 1, decoded_rows, Size> sums,
   // Copies of whole vectors take far fewer instructions.
   kc::require(k.extent(3) % 8 == 0 && v.extent(3) % 8 == 0);
   constexpr int rows = decoded_rows;
-
   const int heads = int(k.extent(1)), group = int(q.extent(1)) / heads, count = int(q.extent(2));
   const int batch = int(tile_idx(0)) / heads, head = int(tile_idx(0)) % heads;
   const int keys = count_keys(source.capacity, batch, lengths...);

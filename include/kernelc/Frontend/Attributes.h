@@ -19,7 +19,6 @@ enum class Attribute : std::uint8_t {
   Spread,
   FastestFormOnly,
   HopperOnly,
-
   Device
 };
 

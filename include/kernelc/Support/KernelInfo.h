@@ -78,7 +78,6 @@ struct KernelInfo {
   std::optional<int32_t> split, spread;
   bool fastestFormOnly = false;
   bool hopperOnly = false;
-
   std::vector<ParamInfo> params;
   std::vector<SliceInfo> slices;
 

@@ -46,7 +46,6 @@ private:
   RunAttr run;
   uint32_t vector;
   bool areRead;
-
   Values extents;
 };
 

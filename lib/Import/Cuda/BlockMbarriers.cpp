@@ -90,7 +90,7 @@ static bool isPaired(const Subject &subject, const Mbarrier &own) {
   const auto inits = own.findSteps(Init);
   if (inits.size() != 1)
     return false;
-  const int64_t threads = int64_t{subject.extents[0]} * subject.extents[1] * subject.extents[2];
+  const int64_t threads = subject.getBlockThreads();
   const auto *count = dyn_cast<ConstantInt>(inits[0]->getOperand());
   bool holds = !count || (threads == 0 ? !count->isOne() : count->getSExtValue() == threads);
   walkFrom(*inits[0]->call, [&](Instruction &later) { return holds &= &later != inits[0]->call; });
@@ -134,7 +134,7 @@ static Value *lowerStep(Subject &subject, const MbarrierCall &call, const Mbarri
   Type *word = machine.getInt64Ty();
   Value *operand = call.getOperand(), *phase = machine.CreateLoad(word, own.phase);
   auto expectEqual = [&](Value *left, Value *right, StringRef what) {
-    expect(machine, machine.CreateICmpEQ(left, right), what);
+    machine.expect(machine.CreateICmpEQ(left, right), what);
   };
   auto addUnexpected = [&](Value *bytes) {
     machine.CreateStore(machine.CreateNSWAdd(machine.CreateLoad(word, own.unexpected), bytes),

@@ -129,11 +129,9 @@ void lowerPipelineWaits(Subject &subject) {
     Value *pending = widened(wait->getOperand(1));
     Machine machine(subject, *wait);
     // The library skips the wait at 255, which is -1, and leaves at most 8 pending.
-    subject.importer.createCheck(
-        machine,
-        machine.CreateAnd(machine.CreateIsNotNeg(pending),
-                          machine.CreateICmpSLT(pending, machine.getInt64(255))),
-        kc::abi::Fault::divergence, "the pipeline has a batch left for this wait");
+    machine.expect(machine.CreateAnd(machine.CreateIsNotNeg(pending),
+                                     machine.CreateICmpSLT(pending, machine.getInt64(255))),
+                   "the pipeline has a batch left for this wait");
     Value *most = machine.getInt64(8);
     machine.waitForCopies(
         machine.CreateSelect(machine.CreateICmpSLT(pending, most), pending, most));

@@ -104,8 +104,7 @@ static void settleExtents(IRBuilderBase &builder, Subject &subject, const Precon
   }
   // Such a launch fails. A host often has one for another architecture's bounds.
   if (const std::optional<int32_t> most = subject.importer.kernel->maxThreads;
-      most && !given.block &&
-      int64_t{subject.extents[0]} * subject.extents[1] * subject.extents[2] > *most)
+      most && !given.block && subject.getBlockThreads() > *most)
     subject.require(builder, builder.getFalse(), "the kernel's __launch_bounds__");
   if (!unread.empty())
     subject.assume("the axes that the kernel never reads have extent 1: " + join(unread, ", "));

@@ -89,12 +89,16 @@ Value *Machine::specialRegister(StringRef name, Type *type) {
   return unknown(type);
 }
 
+void Machine::expect(Value *condition, StringRef what) {
+  subject.importer.createCheck(*this, condition, kc::abi::Fault::divergence, what);
+}
+
 void Machine::barrier() { marker(Marker::barrier, getVoidTy()); }
 
 void Machine::gridBarrier() { marker(Marker::grid_barrier, getVoidTy()); }
 
 bool Machine::tileBarrier(uint64_t threads) {
-  const int64_t inBlock = int64_t{subject.extents[0]} * subject.extents[1] * subject.extents[2];
+  const int64_t inBlock = subject.getBlockThreads();
   if (inBlock == 0 || threads < static_cast<uint64_t>(inBlock)) {
     if (subject.tileThreads != 0 && subject.tileThreads != threads)
       return false;

@@ -33,6 +33,8 @@ public:
   /// By PTX's name, such as "tid.x". Unknown unless it tells the thread's place.
   llvm::Value *specialRegister(llvm::StringRef name, llvm::Type *type);
   llvm::Value *lane();
+  /// A check that the proof must show, since the trace is true only if it holds.
+  void expect(llvm::Value *condition, llvm::StringRef what);
 
   void barrier();
   void gridBarrier();

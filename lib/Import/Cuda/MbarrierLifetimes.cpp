@@ -210,7 +210,7 @@ static void checkStores(Subject &subject, ArrayRef<MbarrierCall> calls, const Mb
           isClear,
           machine.CreateOr(machine.CreateICmpSLE(end, machine.getInt64(offset)),
                            machine.CreateICmpSGE(first, machine.getInt64(offset + mbarrierBytes))));
-    expect(machine, isClear, "this store leaves the mbarriers alone");
+    machine.expect(isClear, "this store leaves the mbarriers alone");
   }
 }
 

@@ -59,8 +59,8 @@ void MbarrierCall::touch(Machine &machine) const {
 
 void MbarrierCall::startBulkCopy(Machine &machine) const {
   constexpr uint64_t unit = 16;
-  expect(machine, machine.CreateIsNull(machine.CreateURem(getOperand(), machine.getInt64(unit))),
-         "this bulk copy's size is a multiple of 16");
+  machine.expect(machine.CreateIsNull(machine.CreateURem(getOperand(), machine.getInt64(unit))),
+                 "this bulk copy's size is a multiple of 16");
   machine.startBulkCopy(call->getArgOperand(TargetOperand), call->getArgOperand(SourceOperand),
                         machine.convert(getOperand(), machine.getInt32Ty()));
 }
@@ -100,10 +100,6 @@ Value *countBlockThreads(Machine &machine) {
   for (const StringRef extent : {"ntid.x", "ntid.y", "ntid.z"})
     threads = machine.CreateNSWMul(threads, machine.specialRegister(extent, machine.getInt64Ty()));
   return threads;
-}
-
-void expect(Machine &machine, Value *condition, StringRef what) {
-  machine.subject.importer.createCheck(machine, condition, kc::abi::Fault::divergence, what);
 }
 
 static SmallVector<CallInst *> findSteps(Function &entry) {

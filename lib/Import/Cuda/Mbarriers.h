@@ -56,8 +56,6 @@ llvm::SmallVector<llvm::Instruction *> findCopies(llvm::Function &entry);
 /// A variable that starts as 0.
 llvm::AllocaInst *createVariable(llvm::Function &entry, llvm::Type *type);
 llvm::Value *countBlockThreads(Machine &machine);
-/// A check that the proof must show, since the trace is true only if it holds.
-void expect(Machine &machine, llvm::Value *condition, llvm::StringRef what);
 
 /// Replaces the steps by barriers of the block. False, with nothing changed, unless they look like
 /// those.

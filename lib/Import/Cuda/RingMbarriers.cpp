@@ -84,11 +84,10 @@ void RingMachine::checkCount(const MbarrierCall &init) {
   if (ring.lastArriver < ring.firstArriver)
     holds = CreateICmpSGT(init.getOperand(), number(0));
   for (const int64_t stage : seq(ring.stages))
-    expect(*this,
-           CreateOr(CreateICmpNE(init.offset, number(ring.firstByte + stage * ring.stride)), holds),
+    expect(CreateOr(CreateICmpNE(init.offset, number(ring.getOffset(stage))), holds),
            "this mbarrier's count is the number of threads that arrive at it");
   if (ring.link)
-    expect(*this, CreateICmpSLT(number(ring.link->messenger), threads),
+    expect(CreateICmpSLT(number(ring.link->messenger), threads),
            "the block has a thread that waits at this mbarrier");
 }
 
@@ -101,14 +100,13 @@ Value *RingMachine::findOpenItem(Value *offset) {
 
 void RingMachine::checkPlace(Value *item, Value *offset, StringRef what) {
   Value *place = CreateNSWMul(CreateSRem(item, number(ring.stages)), number(ring.stride));
-  expect(*this, CreateICmpEQ(offset, plus(place, ring.firstByte)), what);
+  expect(CreateICmpEQ(offset, plus(place, ring.firstByte)), what);
 }
 
 void RingMachine::checkOpen(Value *item) {
-  expect(*this, isArriver(), "this thread is among those that arrive at the mbarrier");
+  expect(isArriver(), "this thread is among those that arrive at the mbarrier");
   Value *before = plus(item, -ring.stages);
-  expect(*this,
-         CreateOr({CreateIsNeg(before), CreateICmpSLT(before, get(ring.waited)),
+  expect(CreateOr({CreateIsNeg(before), CreateICmpSLT(before, get(ring.waited)),
                    CreateICmpSLT(before, get(ring.drained))}),
          "the thread knows here that the mbarrier's previous phase is over");
 }
@@ -116,7 +114,7 @@ void RingMachine::checkOpen(Value *item) {
 /// No `cp.async` may be left untracked but those of `item`, which may be null.
 void RingMachine::checkTracked(Value *item) {
   Value *left = get(ring.untracked), *holds = CreateIsNull(left);
-  expect(*this, item ? CreateOr(holds, CreateICmpEQ(left, plus(item, 1))) : holds,
+  expect(item ? CreateOr(holds, CreateICmpEQ(left, plus(item, 1))) : holds,
          "the thread's earlier copies are tracked by their own mbarrier");
 }
 
@@ -130,19 +128,17 @@ void RingMachine::assignCopies(ArrayRef<Instruction *> copies, Value *item, Inst
 
 Value *RingMachine::arrive(const MbarrierCall &call, ArrayRef<Ring> rings) {
   Value *item = get(ring.arrived);
-  expect(*this, CreateICmpEQ(call.getOperand(), number(1)),
-         "each thread arrives here for itself alone");
+  expect(CreateICmpEQ(call.getOperand(), number(1)), "each thread arrives here for itself alone");
   checkPlace(item, call.offset, "the thread arrives at these mbarriers in turn");
   checkOpen(item);
   checkTracked(nullptr);
   if (ring.untracked)
     CreateStore(number(0), ring.untracked);
-  expect(*this, CreateIsNotNeg(get(ring.owed)),
+  expect(CreateIsNotNeg(get(ring.owed)),
          "the mbarrier expects all the bytes of this thread's bulk copies");
   for (const Ring &other : rings)
     if (other.link && &rings[other.link->through] == &ring)
-      expect(*this,
-             CreateOr({CreateICmpNE(rank(), number(other.link->messenger)),
+      expect(CreateOr({CreateICmpNE(rank(), number(other.link->messenger)),
                        CreateICmpSLT(item, number(other.link->lag)),
                        CreateICmpSLT(plus(item, -other.link->lag), get(other.waited))}),
              "the thread has waited for the stage that it hands back here");
@@ -156,7 +152,7 @@ void RingMachine::wait(const MbarrierCall &call, ArrayRef<Ring> rings) {
   Value *alike = plus(item, ring.startsEarly ? 2 * ring.stages : 0);
   checkPlace(alike, call.offset, "the thread waits at these mbarriers in turn");
   Value *parity = CreateSRem(CreateSDiv(alike, number(ring.stages)), number(2));
-  expect(*this, CreateICmpEQ(call.getOperand(), call.step == WaitParity ? parity : item),
+  expect(CreateICmpEQ(call.getOperand(), call.step == WaitParity ? parity : item),
          "this waits for the mbarrier's next phase");
   Value *waited = plus(item, 1);
   CreateStore(waited, ring.waited);
@@ -173,7 +169,7 @@ void RingMachine::transfer(const MbarrierCall &call) {
              "the bytes that one mbarrier expects are copied before the next is used");
   checkOpen(item);
   Value *isInTime = CreateICmpSGE(item, get(ring.arrived));
-  expect(*this, call.step == CopyBulk ? CreateOr(isInTime, CreateICmpSLE(bytes, owed)) : isInTime,
+  expect(call.step == CopyBulk ? CreateOr(isInTime, CreateICmpSLE(bytes, owed)) : isInTime,
          "the mbarrier expects just the bytes of this thread's bulk copies");
   CreateStore(call.step == CopyBulk ? CreateNSWSub(owed, bytes) : CreateNSWAdd(owed, bytes),
               ring.owed);
@@ -233,10 +229,9 @@ static void assignTrackedCopies(Subject &subject, ArrayRef<Ring> rings) {
     offset = recompute(offset, *copy, dominators);
     RingMachine machine(subject, *copy, *ring);
     Value *item = offset ? machine.findOpenItem(offset) : machine.get(ring->arrived);
-    expect(machine,
-           machine.CreateAnd(machine.isArriver(),
-                             machine.CreateICmpSGE(item, machine.get(ring->arrived))),
-           "the thread that starts this copy has yet to arrive for it");
+    machine.expect(machine.CreateAnd(machine.isArriver(),
+                                     machine.CreateICmpSGE(item, machine.get(ring->arrived))),
+                   "the thread that starts this copy has yet to arrive for it");
     machine.checkTracked(item);
     machine.CreateStore(machine.plus(item, 1), ring->untracked);
     machine.assignCopies(copy, item, *copy->getNextNode());
@@ -292,10 +287,9 @@ void lowerToRings(Subject &subject, ArrayRef<MbarrierCall> calls) {
   if (!shapes)
     return;
   for (const RingShape &shape : *shapes)
-    checkLifetimes(subject, calls, *shape.steps.front(),
-                   map_to_vector(seq(shape.stages), [&](int64_t stage) {
-                     return shape.firstByte + stage * shape.stride;
-                   }));
+    checkLifetimes(
+        subject, calls, *shape.steps.front(),
+        map_to_vector(seq(shape.stages), [&](int64_t stage) { return shape.getOffset(stage); }));
   std::vector<Ring> rings;
   for (const RingShape &shape : *shapes) {
     rings.push_back({shape});

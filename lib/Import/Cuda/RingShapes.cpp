@@ -100,7 +100,7 @@ bool RingGuesser::groupSteps() {
     ring.stages = std::ssize(offsets);
     ring.stride = ring.stages > 1 ? *std::next(offsets.begin()) - ring.firstByte : 1;
     for (const int64_t stage : seq(ring.stages))
-      if (!offsets.contains(ring.firstByte + stage * ring.stride))
+      if (!offsets.contains(ring.getOffset(stage)))
         return fail(*ring.steps.front(), "a ring of mbarriers at uneven distances");
     rings.push_back(std::move(ring));
   }

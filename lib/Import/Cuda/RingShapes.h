@@ -8,6 +8,8 @@ namespace kernelc::cuda {
 /// Mbarriers at even distances that are used in turn. Item `i` is phase `i / stages` of the one
 /// with the index `i % stages`.
 struct RingShape {
+  int64_t getOffset(int64_t stage) const { return firstByte + stage * stride; }
+
   llvm::SmallVector<const MbarrierCall *> steps;
   int64_t firstByte = 0, stride = 0, stages = 0;
   /// The ranks of the threads that arrive. `lastArriver` may lie beyond a block of unknown size.

@@ -23,6 +23,9 @@ llvm::GlobalVariable *getUnknowns(llvm::Module &device);
 
 /// One kernel under one launch.
 struct Subject {
+  /// 0 unless the block is fixed.
+  int64_t getBlockThreads() const { return int64_t{extents[0]} * extents[1] * extents[2]; }
+
   import::Importer &importer;
   Program &program;
   const Kernel &kernel;

@@ -21,9 +21,9 @@ SmallVector<simt::KernelOp> getTMAForms(ModuleOp module) {
                                 [](simt::KernelOp form) { return getForm(form) == Form::tma; });
 }
 
-SmallVector<Operation *> getWork(simt::KernelOp kernel) {
+SmallVector<Operation *> getWork(Block &block) {
   SmallVector<Operation *> work;
-  for (Operation &op : kernel.getBody().front().without_terminator())
+  for (Operation &op : block.without_terminator())
     if (!isa<simt::BufferOpInterface, ChannelOp>(op))
       work.push_back(&op);
   return work;

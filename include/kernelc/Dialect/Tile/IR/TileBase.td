@@ -38,7 +38,6 @@ def Tile_Dialect : Dialect {
   let discardableAttrs = (ins "::mlir::IntegerAttr":$warps, "::mlir::IntegerAttr":$stages,
     "::mlir::IntegerAttr":$split, "::mlir::IntegerAttr":$spread,
     "::mlir::DenseI32ArrayAttr":$piece, "::mlir::UnitAttr":$ragged, "::mlir::UnitAttr":$optional,
-
     "::kernelc::tile::FormAttr":$form,
     "::mlir::IntegerAttr":$persistent, "::mlir::IntegerAttr":$shared_bytes,
     "::mlir::ArrayAttr":$notes, "::kernelc::tile::RangeAttr":$scratch);

@@ -18,8 +18,11 @@ llvm::SmallVector<simt::KernelOp> getTileKernels(mlir::ModuleOp module);
 /// Those of them that are forms with TMA.
 llvm::SmallVector<simt::KernelOp> getTMAForms(mlir::ModuleOp module);
 
-/// The ops of a kernel's body, but for its buffers, its channels and its end.
-llvm::SmallVector<mlir::Operation *> getWork(simt::KernelOp kernel);
+/// The ops of a block, but for its buffers, its channels and its end.
+llvm::SmallVector<mlir::Operation *> getWork(mlir::Block &block);
+inline llvm::SmallVector<mlir::Operation *> getWork(simt::KernelOp kernel) {
+  return getWork(kernel.getBody().front());
+}
 
 /// The map, reduction or scan whose body holds `op`, or null.
 mlir::Operation *getEnclosingBody(mlir::Operation *op);

@@ -157,7 +157,6 @@ SummingLoop SummingLoop::find(simt::KernelOp kernel, StringRef &obstacle) {
   while (getTileLoops(*block).empty() && getRest(*block))
     block = getRest(*block);
   auto loops = getTileLoops(*block);
-
   if (!llvm::hasSingleElement(loops))
     return refuse(
         "it needs exactly one counted loop over tiles that is in no branch or other loop");
@@ -224,12 +223,8 @@ void SummingLoop::finishAfter(ArrayRef<Operation *> joins, Value finishes) {
   for (Operation *join : joins)
     for (const Value total : join->getResults())
       (*partials++).replaceAllUsesExcept(total, join);
-  SmallVector<Operation *> rest;
-  for (Operation &op : llvm::make_range(std::next(joins.back()->getIterator()),
-                                        loop->getBlock()->getTerminator()->getIterator()))
-    if (!isa<simt::BufferOpInterface, ChannelOp>(op))
-      rest.push_back(&op);
-
+  auto rest = getWork(*loop->getBlock());
+  rest.erase(rest.begin(), std::next(llvm::find(rest, joins.back())));
   OpBuilder builder(loop->getBlock()->getTerminator());
   auto branch = scf::IfOp::create(builder, loop.getLoc(), finishes);
   for (Operation *op : rest)
