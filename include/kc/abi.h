@@ -17,9 +17,6 @@ inline constexpr int vector_bytes = 16;
 inline constexpr int portable_param_bytes = 4096, max_param_bytes = 32'000;
 /// The most that any supported GPU gives a block (Hopper), and the CPU device's limit.
 inline constexpr int max_shared_bytes = 227 * 1024;
-/// Only a grid of up to so many blocks starts early. In a larger one, their waits would cost more
-/// than that gains.
-inline constexpr int max_early_blocks = 1024;
 inline constexpr int max_local_bytes = 512 * 1024;
 
 template <class T> struct Array {
@@ -37,8 +34,8 @@ template <int Rank> struct SliceData {
   std::int64_t extents[Rank];
   /// In elements, and never negative.
   std::int64_t strides[Rank];
-  /// On the host, the runtime's name for the storage; 0 for none. In a kernel, the compiler's
-  /// number for the slice: whatever the launch passed is ignored.
+  /// On the host, the runtime's name for the storage; 0 for none. To a kernel's code, the
+  /// compiler's number for the slice. In a GPU's launch, see `Entry::wait_points`.
   std::uint64_t handle;
 };
 
@@ -179,6 +176,49 @@ struct Workspace {
   std::uint64_t key;
 };
 
+/// One operation of the arithmetic that the host does for a kernel, once for each launch.
+struct Step {
+  enum class Kind : std::uint32_t {
+    constant,
+    /// The bytes at offset `number` of parameter `a`.
+    argument,
+    /// Along axis `number`: the grid's extent, and that of `Entry::takes_grid`.
+    grid,
+    work,
+    cluster_blocks,
+    // These take the results of the earlier steps `a` and `b`. Any operands give some result.
+    add,
+    subtract,
+    multiply,
+    divide,
+    remainder,
+    bit_and,
+    bit_or,
+    bit_xor,
+    shift_left,
+    shift_right,
+    least,
+    greatest,
+    less,
+    equal,
+    /// `a` if step `number` gave 1, and else `b`.
+    select,
+    resize,
+    /// The two results of `simt.reciprocal`.
+    reciprocal,
+    magnitude
+  };
+
+  Kind kind;
+  /// Of the result, up to 64.
+  std::uint32_t bits;
+  /// If nonzero, `a` and `b` are signed.
+  std::uint32_t is_signed;
+  std::uint32_t a, b;
+  std::uint64_t number;
+};
+inline constexpr int max_precomputed = 64;
+
 /// The kinds of compiled form, slowest first.
 enum class Form : std::uint32_t { general, unaligned, dense, tma };
 
@@ -219,12 +259,17 @@ struct Entry {
   /// Nonzero if it is persistent without a partition. It then takes the extents of the grid that
   /// was asked for, as three 32-bit integers after the tensor maps.
   std::uint32_t takes_grid = 0;
-  /// Nonzero if a grid of up to `max_early_blocks` waits for the previous launch by itself, and so
-  /// may start while that runs.
-  std::uint32_t starts_early = 0;
+  /// The places at which it can wait for the previous launch, and so may start while that runs.
+  /// Each has a bit for the slices that are read since the last. The launch puts the number of one,
+  /// counted from 1, in the `handle` of every slice; any other value stands for no wait.
+  Array<std::uint64_t> wait_points = {};
   /// If nonzero, it takes a `Workspace` of this many bytes for each block, after the tensor maps.
   /// It is then persistent, and can use more blocks than there are pieces.
   std::uint32_t workspace_bytes = 0;
+  /// Unless there are none, its last parameter has the results of these `steps`, as a struct of
+  /// integers of 32 bits or, where they need more, 64.
+  Array<std::uint32_t> precomputed = {};
+  Array<Step> steps = {};
   /// What `--report` says of this form; empty for the CPU.
   const char *report = "";
 };
@@ -430,6 +475,7 @@ void kc_cpu_cluster_barrier(kc::abi::Thread *thread, std::uint32_t site);
 /// Where block `rank` of the cluster has what this block has at `address` in its shared memory.
 void *kc_cpu_in_block(kc::abi::Thread *thread, void *address, std::int32_t rank);
 std::int32_t kc_cpu_cluster_size(kc::abi::Thread *thread);
+const std::uint64_t *kc_cpu_precomputed(kc::abi::Thread *thread);
 std::int32_t kc_cpu_work_dim(kc::abi::Thread *thread, std::int32_t axis);
 
 /// Ends the launch with a fault.

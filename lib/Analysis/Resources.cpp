@@ -34,14 +34,14 @@ RecordLayout::RecordLayout(TypeRange sums) {
 
 KernelResources::KernelResources(simt::KernelOp kernel) {
   simt::SharedOp dynamic;
+  uint64_t readSinceWait = 0;
+  SmallVector<std::pair<Operation *, kc::abi::TensorMap>> copies;
   auto addTensorMap = [&](auto copy, Type summed) {
     kc::abi::TensorMap map{copy.getSlice().template getDefiningOp<simt::SliceOp>().getNumber(),
                            {},
                            describeSummed(summed)};
     llvm::copy(copy.getBox(), map.box);
-    if (!llvm::is_contained(tensorMaps, map))
-      tensorMaps.push_back(map);
-    tensorMapNumbers[copy] = llvm::find(tensorMaps, map) - tensorMaps.begin();
+    copies.emplace_back(copy, map);
   };
   kernel.walk([&](Operation *op) {
     if (auto shared = dyn_cast<simt::SharedOp>(op); shared && shared.getDynamic()) {
@@ -57,14 +57,19 @@ KernelResources::KernelResources(simt::KernelOp kernel) {
       record = RecordLayout(send.getSums().getTypes());
     } else if (auto load = dyn_cast<simt::TensorLoadOp>(op)) {
       addTensorMap(load, nullptr);
-
+    } else if (auto wait = dyn_cast<simt::AwaitEarlierOp>(op)) {
+      waitPoints.push_back(std::exchange(readSinceWait, 0));
+      for (const Value input : wait.getInputs())
+        if (const uint32_t number = input.getDefiningOp<simt::SliceOp>().getNumber(); number < 64)
+          readSinceWait |= uint64_t{1} << number;
+    } else if (auto host = dyn_cast<simt::PrecomputeOp>(op)) {
+      precomputation = host;
     } else if (auto store = dyn_cast<simt::TensorStoreOp>(op)) {
       addTensorMap(store, store.getAdds().value_or(nullptr));
     }
     hasBlockCollectives |= simt::spansWarps(op);
     hasWarpCollectives |= simt::isWarpCollective(op);
     takesGrid |= isa<simt::WorkDimOp>(op);
-    startsEarly |= isa<simt::AwaitEarlierOp>(op);
     hasGridBarriers |= simt::isBarrier(op, simt::CollectiveScope::grid);
     capabilities |= simt::getNeededCapabilities(op);
     takesShared |= dynamic || isa<simt::LaunchSharedOp>(op);
@@ -73,6 +78,17 @@ KernelResources::KernelResources(simt::KernelOp kernel) {
     else if (simt::isUsersMBarrierOp(op))
       ptxArchitecture = std::max(ptxArchitecture, simt::hopper.number);
   });
+  // The launch and the lowering must agree on the order, but see the ops in different ones.
+  llvm::sort(copies, [](const auto &first, const auto &second) {
+    const kc::abi::TensorMap &a = first.second, &b = second.second;
+    return std::tuple(a.slice, std::to_array(b.box), a.summed) <
+           std::tuple(b.slice, std::to_array(a.box), b.summed);
+  });
+  for (const auto &[copy, map] : copies) {
+    if (tensorMaps.empty() || tensorMaps.back() != map)
+      tensorMaps.push_back(map);
+    tensorMapNumbers[copy] = tensorMaps.size() - 1;
+  }
   if (kernel.getCluster())
     capabilities |= simt::Capability::clusters;
   if (dynamic)

@@ -7,6 +7,7 @@ kernelc_library(KernelcConversion
   SimtToNVVM/Library.cpp SimtToNVVM/Matrix.cpp SimtToNVVM/Registers.cpp SimtToNVVM/SimtToNVVM.cpp
   SimtToNVVM/Vectors.cpp
   TileToSimt/Channels.cpp TileToSimt/Combine.cpp TileToSimt/ControlFlow.cpp
+  TileToSimt/Edges.cpp
   TileToSimt/Elementwise.cpp TileToSimt/Fetch.cpp TileToSimt/Global.cpp TileToSimt/Indexed.cpp
   TileToSimt/Joins.cpp
   TileToSimt/Places.cpp TileToSimt/Product.cpp TileToSimt/Rolled.cpp TileToSimt/Scalars.cpp

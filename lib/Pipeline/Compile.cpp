@@ -1,5 +1,6 @@
 #include "Compilation.h"
 #include "Context.h"
+#include "Steps.h"
 #include "kernelc/Analysis/Resources.h"
 #include "kernelc/Conversion/Passes.h"
 #include "kernelc/Dialect/Simt/IR/Locations.h"
@@ -127,7 +128,9 @@ static EntryInfo describeEntry(simt::KernelOp form) {
   }
   entry.form = static_cast<kc::abi::Form>(tile::getForm(form));
   entry.takesGrid = resources.takesGrid;
-  entry.startsEarly = resources.startsEarly;
+  entry.waitPoints = resources.waitPoints;
+  if (resources.precomputation)
+    describeSteps(resources.precomputation, entry);
   entry.workspaceBytes = resources.record.bytes * (entry.threads / kc::abi::warp_size);
   entry.tensorMaps = resources.tensorMaps;
   if (const std::optional<ArrayRef<int32_t>> cluster = form.getCluster())

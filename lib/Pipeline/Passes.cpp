@@ -109,6 +109,7 @@ void buildTilePipeline(OpPassManager &passes, StringRef architecture, TileForms 
   passes.addPass(createTileToSimtPass());
   passes.addPass(tile::createInsertBarriersPass());
   passes.addPass(tile::createLowerRolesPass());
+  passes.addPass(tile::createPrecomputePass());
   passes.addPass(simt::createVerifyLimitsPass());
 }
 

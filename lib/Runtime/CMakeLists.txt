@@ -16,6 +16,7 @@ add_library(KernelcRuntime STATIC
   Operands.cpp
   Overlap.cpp
   Pinned.cpp
+  Precompute.cpp
   Program.cpp
   Release.cpp
   Shapes.cpp
@@ -45,6 +46,7 @@ add_library(KernelcRuntime STATIC
   Cpu/TensorCopies.cpp
   Cpu/Warpgroup.cpp
   Gpu/BorrowedQueue.cpp
+  Gpu/LaunchChain.cpp
   Gpu/Driver.cpp
   Gpu/Foreign.cpp
   Gpu/Gpu.cpp

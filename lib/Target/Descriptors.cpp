@@ -66,31 +66,37 @@ Constant *TableBuilder::array(const Range &items, Describe describe) {
 }
 
 Constant *TableBuilder::describeEntry(const EntryInfo &entry, bool onHost) {
-  return record({onHost ? null() : string(entry.symbol),
-                 onHost ? module.getFunction(entry.symbol) : null(),
-                 builder.getInt64(entry.dense),
-                 builder.getInt64(entry.aligned),
-                 word(entry.threads),
-                 word(entry.sharedBytes),
-                 word(entry.dynamicSharedBytes),
-                 word(entry.localBytes),
-                 word(entry.cooperative),
-                 word(entry.takesShared),
-                 word(entry.sanitized),
-                 word(entry.persistent),
-                 word(entry.pairedAxis),
-                 array(entry.tensorMaps,
-                       [&](const kc::abi::TensorMap &map) {
-                         return record(
-                             {word(map.slice), words(std::to_array(map.box)), word(map.summed)});
-                       }),
-                 word(entry.clusterBlocks),
-                 word(entry.waitsForGrid),
-                 word(entry.form),
-                 word(entry.takesGrid),
-                 word(entry.startsEarly),
-                 word(entry.workspaceBytes),
-                 string(entry.report)});
+  return record(
+      {onHost ? null() : string(entry.symbol),
+       onHost ? module.getFunction(entry.symbol) : null(),
+       builder.getInt64(entry.dense),
+       builder.getInt64(entry.aligned),
+       word(entry.threads),
+       word(entry.sharedBytes),
+       word(entry.dynamicSharedBytes),
+       word(entry.localBytes),
+       word(entry.cooperative),
+       word(entry.takesShared),
+       word(entry.sanitized),
+       word(entry.persistent),
+       word(entry.pairedAxis),
+       array(entry.tensorMaps,
+             [&](const kc::abi::TensorMap &map) {
+               return record({word(map.slice), words(std::to_array(map.box)), word(map.summed)});
+             }),
+       word(entry.clusterBlocks),
+       word(entry.waitsForGrid),
+       word(entry.form),
+       word(entry.takesGrid),
+       array(entry.waitPoints, [&](uint64_t mask) -> Constant * { return builder.getInt64(mask); }),
+       word(entry.workspaceBytes),
+       array(entry.precomputed, [&](uint32_t step) { return word(step); }),
+       array(entry.steps,
+             [&](const kc::abi::Step &step) {
+               return record({word(step.kind), word(step.bits), word(step.is_signed), word(step.a),
+                              word(step.b), builder.getInt64(step.number)});
+             }),
+       string(entry.report)});
 }
 
 Constant *TableBuilder::describeImage(const ImageInfo &image) {

@@ -23,9 +23,9 @@ static void describeNeed(raw_ostream &out, const KernelInfo &kernel, uint64_t ma
 
 static void describeEntry(raw_ostream &out, const KernelInfo &kernel, const EntryInfo &entry) {
   out << "//   entry " << entry.symbol << "\n";
-  if (!entry.tensorMaps.empty() || entry.persistent != 0 ||
+  if (!entry.tensorMaps.empty() || entry.persistent != 0 || !entry.precomputed.empty() ||
       (entry.threads != 0 && entry.clusterBlocks > 1)) {
-    out << "//     takes tensor maps or a grid of its own, so only kernelc's runtime can launch "
+    out << "//     takes parameters or a grid of its own, so only kernelc's runtime can launch "
            "it\n";
     return;
   }

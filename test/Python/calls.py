@@ -80,6 +80,23 @@ class Arrays(Test):
         self.assertIsNone(ops.vecadd(cover(N), self.a, self.b, self.c))
         assert_array_equal(self.c, self.a + self.b)
 
+    def test_a_sequence_runs_in_order(self):
+        calls = [
+            (ops.vecadd, cover(N), self.a, self.b, self.c),
+            [ops.negate, cover(N), self.c, self.c],
+            (ops.affine, self.b.reshape(10, -1), self.c.reshape(10, -1), 2, 0),
+        ]
+        expected = -2 * (self.a + self.b)
+        kernelc.launch_sequence(iter(calls))
+        assert_array_equal(self.b, expected)
+
+    def test_a_wrong_sequence_launches_nothing(self):
+        before = self.c.copy()
+        for wrong in [(print, 1), (), ops.vecadd]:
+            with self.refused("contract", "tuples that start with a kernel"):
+                kernelc.launch_sequence([(ops.vecadd, cover(N), self.a, self.b, self.c), wrong])
+        assert_array_equal(self.c, before)
+
     def test_views_are_written_in_place(self):
         both = np.zeros((N, 2), np.float32)
         ops.vecadd(cover(N), np.broadcast_to(np.float32(2), N), self.b, both[:, 0])

@@ -8,6 +8,7 @@ kernelc_unittest(RuntimeTests
   GpuTest.cpp
   HopperModelTest.cpp
   Kernels.cpp
+  LaunchChainTest.cpp
   LaunchTest.cpp
   LazyTest.cpp
   LayoutTest.cpp

@@ -11,12 +11,23 @@ using kc::Index, kc::Slice, kc::TileOut;
 // CHECK-LABEL: .entry _Z4slow{{.*}}$dense
 // CHECK-NOT: {{ld|st}}.global
 // CHECK: griddepcontrol.wait
-// CHECK-NOT: ld.global.nc
+// CHECK-NOT: {{ld.global.nc|st.global}}
+// CHECK: ld.global
+// CHECK-NOT: {{ld.global.nc|st.global}}
+// CHECK: griddepcontrol.wait
+// CHECK-NOT: ld.global
+// CHECK: st.global
 [[kc::tile_kernel]] void slow(TileOut<unsigned, 256> y, Slice<unsigned> x, int rounds) {
   auto values = kc::load<256>(x, kc::tile_count(0) - 1 - y.index(0));
   for (int round = 0; round < rounds; ++round)
     values = values * 3 + 1;
   y.store(values);
+}
+
+/// Its load of `gains` may go ahead of the wait.
+[[kc::tile_kernel]] void scale(TileOut<unsigned, 256> y, Slice<unsigned> gains, Slice<unsigned> x) {
+  const auto own = kc::load<256>(gains, y.index(0));
+  y.store(own * kc::load<256>(x, y.index(0)));
 }
 
 // A form with TMA sets up its barriers first.
@@ -66,6 +77,27 @@ static void check_chain(kc::Stream &stream, int rounds, bool in_graph) {
   test::check_equal(stream.download(x), std::vector(1024, want + 1));
 }
 
+/// `gains` is settled for the first product. For the second it comes from a slow launch, and a
+/// quick one stands between them.
+static void check_loads_ahead(kc::Stream &stream, int rounds, bool in_graph) {
+  const auto zeros = stream.zeros<unsigned>(1024), twos = stream.full(2U, 1024);
+  auto gains = stream.full(5U, 1024), x = stream.zeros<unsigned>(1024),
+       first = stream.zeros<unsigned>(1024), second = stream.zeros<unsigned>(1024);
+  auto chain = [&] {
+    stream.launch<slow>(kc::partition<256>(x), zeros, rounds);
+    stream.launch<scale>(kc::partition<256>(first), gains, x);
+    stream.launch<slow>(kc::partition<256>(gains), zeros, rounds);
+    stream.launch<scale>(kc::partition<256>(x), twos, twos);
+    stream.launch<scale>(kc::partition<256>(second), gains, x);
+  };
+  in_graph ? stream.capture(chain).replay(stream) : chain();
+  unsigned slowly = 0;
+  for (int round = 0; round < rounds; ++round)
+    slowly = slowly * 3 + 1;
+  test::check_equal(stream.download(first), std::vector(1024, 5 * slowly));
+  test::check_equal(stream.download(second), std::vector(1024, 4 * slowly));
+}
+
 static void check_product(kc::Stream &stream, int rounds) {
   auto w = stream.zeros<kc::f16>(128, 256);
   auto y = stream.zeros<float>(16, 128);
@@ -79,8 +111,10 @@ static void check_product(kc::Stream &stream, int rounds) {
 int main() {
   kc::Stream stream = kc::Device::open().new_stream();
   const int rounds = stream.device().is_gpu() ? 20'000 : 3;
-  for (const bool in_graph : {false, true})
+  for (const bool in_graph : {false, true}) {
     check_chain(stream, rounds, in_graph);
+    check_loads_ahead(stream, rounds, in_graph);
+  }
   check_product(stream, rounds);
   return test::finish();
 }

@@ -23,6 +23,8 @@ struct DeviceProperties {
   std::size_t memory_bytes;
   /// How many operations on `float` it does in the time of one on `double`.
   int floats_per_double = 2;
+  /// The peak bandwidth of its memory; 0 if that is unknown.
+  double bytes_per_second = 0;
 };
 
 struct MemoryUse {

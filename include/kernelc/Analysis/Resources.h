@@ -39,8 +39,10 @@ struct KernelResources {
   bool hasGridBarriers = false;
   /// Whether it has a `simt.work_dim`.
   bool takesGrid = false;
-  /// Whether it has a `simt.await_earlier`.
-  bool startsEarly = false;
+  /// As in `kc::abi::Entry`.
+  llvm::SmallVector<uint64_t, 4> waitPoints;
+  /// Null if it has none.
+  simt::PrecomputeOp precomputation;
   RecordLayout record;
   /// What a target must have to run it.
   simt::Capability capabilities = simt::Capability::none;

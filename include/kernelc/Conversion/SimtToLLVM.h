@@ -27,6 +27,8 @@ protected:
   virtual mlir::Value getLane() = 0;
   /// The address of the launch's `kc::abi::Workspace`.
   virtual mlir::Value getWorkspace() = 0;
+  /// The address of the results of `simt.precompute`.
+  virtual mlir::Value getPrecomputed() = 0;
   /// For a whole warp: releases its stores by setting `flag` to `key`; or waits for that, acquires,
   /// and clears the flag.
   virtual void raiseFlag(mlir::Operation *op, mlir::Value flag, mlir::Value key) = 0;
@@ -66,6 +68,8 @@ protected:
                         llvm::function_ref<void(mlir::LLVM::GlobalOp)> define);
   /// The low and the high half of an i128.
   std::array<mlir::Value, 2> splitHalves(mlir::Value wide);
+  /// Where a slice's elements start. Later accesses see a change to it.
+  mlir::Value &getStart(mlir::Value slice) { return buffers[slice].start; }
   /// The generic address of a C string.
   mlir::Value getString(llvm::StringRef text);
 

@@ -57,6 +57,9 @@ struct SliceLayout {
   unsigned handle() const { return stride(rank); }
 };
 
+/// Marks the LLVM function of a form that has a `simt.await_earlier`.
+inline constexpr llvm::StringLiteral startsEarlyAttribute = "kc-starts-early";
+
 struct KernelInfo {
   /// For messages: "map<float>".
   std::string name;

@@ -34,8 +34,10 @@ struct EntryInfo {
   bool waitsForGrid = false;
   kc::abi::Form form = kc::abi::Form::general;
   bool takesGrid = false;
-  bool startsEarly = false;
+  llvm::SmallVector<uint64_t, 4> waitPoints;
   uint32_t workspaceBytes = 0;
+  std::vector<uint32_t> precomputed;
+  std::vector<kc::abi::Step> steps;
   std::string report;
   std::vector<SharedArrayInfo> sharedArrays;
 };

@@ -22,6 +22,7 @@ private:
   void createReturn() override;
   mlir::Value getInBlock(mlir::Value address, mlir::Value rank) override;
   mlir::Value getWorkspace() override;
+  mlir::Value getPrecomputed() override;
   void raiseFlag(mlir::Operation *op, mlir::Value flag, mlir::Value key) override;
   void takeFlag(mlir::Operation *op, mlir::Value flag, mlir::Value key) override;
   void createWideStore(simt::AtomicStoreOp store, mlir::Value address) override;

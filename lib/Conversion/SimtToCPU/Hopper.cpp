@@ -42,6 +42,10 @@ Value CPULowering::getWorkspace() {
   return call("kc_cpu_workspace", getPointerType(), getThread()).getResult();
 }
 
+Value CPULowering::getPrecomputed() {
+  return call("kc_cpu_precomputed", getPointerType(), getThread()).getResult();
+}
+
 void CPULowering::raiseFlag(Operation *op, Value flag, Value) {
   gather(op, {});
   reportHandOver(op, flag, /*releases=*/true);

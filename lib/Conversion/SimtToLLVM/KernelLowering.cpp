@@ -125,6 +125,15 @@ LogicalResult KernelLowering::lowerOp(Operation *op) {
                                                  getInBlock(own, load.getRank()),
                                                  simt::getStoredBytes(load.getType()));
       })
+      .Case([&](simt::PrecomputeOp host) {
+        const Value values = getPrecomputed();
+        int64_t end = 0;
+        builder.replaceOp(op, llvm::map_to_vector(host.getResultTypes(), [&](Type type) {
+                            const int64_t bytes = type.getIntOrFloatBitWidth() > 32 ? 8 : 4;
+                            end = static_cast<int64_t>(llvm::alignTo(end, bytes)) + bytes;
+                            return load(type, values, end - bytes);
+                          }));
+      })
       .Case([&](simt::SendSumsOp send) { lowerSend(send); })
       .Case([&](simt::ReceiveSumsOp receive) { lowerReceive(receive); })
       .Case([&](simt::FenceOp fence) {

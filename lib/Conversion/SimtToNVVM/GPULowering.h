@@ -22,6 +22,7 @@ private:
   mlir::Value getInBlock(mlir::Value address, mlir::Value rank) override;
   mlir::Value getLane() override;
   mlir::Value getWorkspace() override;
+  mlir::Value getPrecomputed() override { return function.getArguments().back(); }
   void raiseFlag(mlir::Operation *op, mlir::Value flag, mlir::Value key) override;
   void takeFlag(mlir::Operation *op, mlir::Value flag, mlir::Value key) override;
   void createWideStore(simt::AtomicStoreOp store, mlir::Value address) override;
@@ -50,6 +51,9 @@ private:
   /// As the i32 that PTX wants.
   mlir::Value getSharedAddress(mlir::Value buffer, mlir::Value offset);
   mlir::Value getTensorMap(mlir::Operation *copy);
+  /// Has the TMA unit read its maps while the block sets itself up.
+  void prefetchTensorMaps(mlir::ValueRange maps);
+  void lowerAwait(simt::AwaitEarlierOp wait);
   void lowerWarpgroupMma(simt::WarpgroupMmaOp mma);
   /// Replaces `op` by an intrinsic with the same results.
   void replaceWithIntrinsic(mlir::Operation *op, const llvm::Twine &name,

@@ -5,6 +5,7 @@
 
 #include "kernelc/Dialect/Simt/IR/Hopper.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "kernelc/Support/KernelInfo.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -30,6 +31,41 @@ Value GPULowering::getSharedAddress(Value buffer, Value offset) {
 
 Value GPULowering::getTensorMap(Operation *copy) {
   return getParamAddress(kernel.getParamSizes().size() + resources.tensorMapNumbers.lookup(copy));
+}
+
+void GPULowering::prefetchTensorMaps(ValueRange maps) {
+  // The first warp sets up the barriers.
+  std::string text = "{\n\t.reg .pred %leads;\n\t.reg .b32 %own;\n\tmov.u32 %own, %tid.x;"
+                     "\n\tsetp.eq.u32 %leads, %own, 32;";
+  // A slice's first map has its largest box. The others are mostly for its edges.
+  llvm::SmallDenseSet<uint32_t> slices;
+  for (auto [map, described] : llvm::enumerate(resources.tensorMaps))
+    if (slices.insert(described.slice).second)
+      text += formatv("\n\t@%leads prefetch.tensormap [${0}];", map);
+  createAssembly(nullptr, text + "\n\t}", llvm::join(SmallVector<StringRef>(maps.size(), "l"), ","),
+                 maps);
+}
+
+/// The next launch is admitted only after the wait. Any sooner, and the blocks of many later
+/// launches crowd onto the first multiprocessors to fall idle.
+void GPULowering::lowerAwait(simt::AwaitEarlierOp wait) {
+  simt::SliceOp any = *function.getOps<simt::SliceOp>().begin();
+  const Value chosen =
+      load(builder.getI32Type(), getParamAddress(any.getParam()),
+           any.getOffset() + SliceLayout{static_cast<unsigned>(any.getType().getRank())}.handle());
+  createAssembly(nullptr,
+                 formatv("{{\n\t.reg .pred %here;\n\tsetp.eq.u32 %here, $0, {0};"
+                         "\n\t@%here griddepcontrol.wait;"
+                         "\n\t@%here griddepcontrol.launch_dependents;\n\t}",
+                         wait.getPoint())
+                     .str(),
+                 "r,~{memory}", chosen);
+  // LLVM moves an invariant load anywhere that its address is known.
+  for (const Value input : wait.getInputs()) {
+    Value &start = getStart(input);
+    start = createAssembly(start.getType(), "", "=l,0", start);
+  }
+  builder.eraseOp(wait);
 }
 
 Value GPULowering::getWorkspace() {
@@ -238,10 +274,7 @@ LogicalResult GPULowering::lowerHopperOp(Operation *op) {
         emit(formatv("setmaxnreg.{0}.sync.aligned.u32 {1};", set.getGrow() ? "inc" : "dec",
                      set.getCount()));
       })
-      .Case([&](simt::AwaitEarlierOp) { replaceWithIntrinsic(op, "griddepcontrol.wait", {}); })
-      .Case([&](simt::AdmitNextOp) {
-        replaceWithIntrinsic(op, "griddepcontrol.launch.dependents", {});
-      })
+      .Case([&](simt::AwaitEarlierOp wait) { lowerAwait(wait); })
       .Case([&](simt::ElectOp) {
         builder.replaceOp(op,
                           createAssembly(builder.getI1Type(), "elect.sync _|$0, -1;", "=b", {}));

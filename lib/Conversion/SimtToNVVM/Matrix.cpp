@@ -40,6 +40,12 @@ void GPULowering::lowerAsyncCopy(simt::AsyncCopyOp copy) {
   const Value to = getAddress(copy.getTarget(), {}, copy.getOffset());
   const Value from = getAddress(copy.getSource(), copy.getIndices(), constant(copy.getSkip()));
   const uint32_t size = copy.getSize();
+  // As for the TMA unit, whole lines come into the L2 cache: a tile's rows soon need the rest.
+  if (kernel.getTile() && size == kc::abi::vector_bytes &&
+      simt::getTarget(module).has(simt::Capability::async_copy))
+    return replaceWithAssembly(
+        copy, "cp.async.cg.shared.global.L2::128B [$0], [$1], 16, $2;",
+        {getSharedAddress(copy.getTarget(), copy.getOffset()), from, copy.getBytes()});
   if (simt::getTarget(module).has(simt::Capability::async_copy))
     return replaceWithIntrinsic(copy,
                                 Twine("cp.async.") + (size == kc::abi::vector_bytes ? "cg" : "ca") +

@@ -4,6 +4,7 @@
 #include "kc/abi.h"
 #include "kernelc/Conversion/Passes.h"
 #include "kernelc/Dialect/Simt/IR/Marks.h"
+#include "kernelc/Support/KernelInfo.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -16,25 +17,30 @@ namespace kernelc {
 #include "kernelc/Conversion/Passes.h.inc"
 
 LLVM::LLVMFuncOp GPULowering::createFunction() {
-  const size_t endOfMaps = kernel.getParamSizes().size() + resources.tensorMaps.size();
-  const SmallVector<Type> params(
-      endOfMaps + (resources.takesGrid || resources.record.bytes > 0 ? 1 : 0), getPointerType());
+  SmallVector<int32_t> sizes(kernel.getParamSizes()), alignments(kernel.getParamAlignments());
+  auto addParam = [&](size_t size, size_t alignment) {
+    sizes.push_back(static_cast<int32_t>(size));
+    alignments.push_back(static_cast<int32_t>(alignment));
+  };
+  const size_t firstMap = sizes.size(), maps = resources.tensorMaps.size();
+  for (size_t map = 0; map < maps; ++map)
+    addParam(kc::abi::tensor_map_bytes, kc::abi::tensor_map_alignment);
+  if (resources.takesGrid)
+    addParam(3 * sizeof(int32_t), alignof(int32_t));
+  else if (resources.record.bytes > 0)
+    addParam(sizeof(kc::abi::Workspace), alignof(kc::abi::Workspace));
+  if (resources.precomputation)
+    addParam(resources.precomputation->getNumResults() * sizeof(uint64_t), alignof(uint64_t));
+  const SmallVector<Type> params(sizes.size(), getPointerType());
   auto entry = LLVM::LLVMFuncOp::create(
       builder, loc, kernel.getSymName(),
       LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), params));
   entry->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), builder.getUnitAttr());
   entry.setConvergent(true);
   entry.setNoUnwind(true);
-  SmallVector<int32_t> sizes(kernel.getParamSizes()), alignments(kernel.getParamAlignments());
   // Without this, a tensor map would be copied to local memory, where the TMA unit cannot see it.
-  for (const size_t map : llvm::seq(sizes.size(), endOfMaps))
+  for (const size_t map : llvm::seq(firstMap, firstMap + maps))
     entry.setArgAttr(map, NVVM::NVVMDialect::getGridConstantAttrName(), builder.getUnitAttr());
-  sizes.resize(endOfMaps, kc::abi::tensor_map_bytes);
-  alignments.resize(endOfMaps, kc::abi::tensor_map_alignment);
-  sizes.resize(params.size(),
-               resources.takesGrid ? 3 * sizeof(int32_t) : sizeof(kc::abi::Workspace));
-  alignments.resize(params.size(),
-                    resources.takesGrid ? alignof(int32_t) : alignof(kc::abi::Workspace));
   for (auto [param, size, alignment] : llvm::enumerate(sizes, alignments)) {
     entry.setArgAttr(param, LLVM::LLVMDialect::getByValAttrName(),
                      TypeAttr::get(LLVM::LLVMArrayType::get(builder.getI8Type(), size)));
@@ -50,7 +56,11 @@ LLVM::LLVMFuncOp GPULowering::createFunction() {
     entry->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), blocks);
   if (const Attribute cluster = kernel.getClusterAttr())
     entry->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(), cluster);
+  if (!resources.waitPoints.empty())
+    entry.setPassthroughAttr(builder.getStrArrayAttr({startsEarlyAttribute}));
   builder.setInsertionPointToStart(entry.addEntryBlock(builder));
+  if (maps > 0)
+    prefetchTensorMaps(ValueRange(entry.getArguments()).slice(firstMap, maps));
   return entry;
 }
 

@@ -194,14 +194,14 @@ void TileLowering::lowerChannelOp(Operation *op, ChannelOp owner) {
   Channel channel(*this, owner);
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](ReserveOp reserve) {
+        const Value bytes = reserve.getBytes() ? planStrips(reserve, *reserve.getBytes()) : Value();
         const Value slot = channel.take(/*isFull=*/false);
         reserve.replaceAllUsesWith(slot);
-        if (const std::optional<uint32_t> bytes = reserve.getBytes())
+        if (bytes)
           asLeader([&] {
             channel.send(slot, reserve.getSent());
-            simt::MBarrierArriveOp::create(builder, barriers,
-                                           getBarrier(owner, slot, /*isFull=*/true), Value(),
-                                           constant(*bytes));
+            simt::MBarrierArriveOp::create(
+                builder, barriers, getBarrier(owner, slot, /*isFull=*/true), Value(), bytes);
           });
       })
       .Case([&](CommitOp commit) {
@@ -247,6 +247,7 @@ void TileLowering::lowerRoles(RolesOp roles) {
 
   for (auto [role, threads] : llvm::zip(roles.getRoles(), roles.getThreads())) {
     roleThreads = threads;
+    findReservesForStrips(roles, role);
     lowerBlock(role.front());
     builder.setInsertionPointToEnd(&role.front());
     // No thread may end while its copies are under way, and no block while the other one may still

@@ -85,9 +85,51 @@ void TileLowering::foldWithinWarps(ReduceOp reduce, Fragments &parts, uint32_t m
   }
 }
 
+/// Folds across a lane bit, with half the shuffles: each lane passes on the half of its results
+/// that its partner keeps. So the last register bit becomes that lane bit.
+void TileLowering::foldAndDeal(ReduceOp reduce, Fragments &parts, unsigned lane) {
+  Layout dealt = parts.front().layout;
+  const uint32_t half = dealt.threads[lane] = dealt.registers.pop_back_val();
+  const Value isLower = lacksBits(1U << lane);
+  rebuild(parts, dealt, [&](uint32_t index) {
+    Values own, other;
+    for (auto [lower, upper] : llvm::zip(pick(parts, index), pick(parts, index | half))) {
+      own.push_back(select(isLower, lower, upper));
+      other.push_back(shuffle(select(isLower, upper, lower), 1U << lane));
+    }
+    return combine(reduce, dealt, index, own, other);
+  });
+}
+
+/// Gives both lanes again all the results that `foldAndDeal` has dealt out.
+void TileLowering::collectDealt(Fragment &part, unsigned lane) {
+  part.layout.registers.push_back(std::exchange(part.layout.threads[lane], 0));
+  const Value isLower = lacksBits(1U << lane);
+  Values upper;
+  for (Value &own : part.values) {
+    const Value other = shuffle(own, 1U << lane);
+    upper.push_back(select(isLower, other, own));
+    own = select(isLower, own, other);
+  }
+  llvm::append_range(part.values, upper);
+}
+
 void TileLowering::lowerReduce(ReduceOp reduce) {
-  const uint32_t mask = getTileType(reduce.getOperand(0)).getAxisMask(reduce.getAxis());
+  const TileType type = getTileType(reduce.getOperand(0));
+  const uint32_t mask = type.getAxisMask(reduce.getAxis());
   Fragments parts = getOperands(reduce);
+  for (const uint32_t bit : splitBits(getUnion(parts.front().layout.registers) & mask))
+    foldRegisters(reduce, parts, bit);
+
+  // With many results for each thread, every lane would read every warp's share of all of them.
+  constexpr size_t leastDealtBits = 3;
+  const Layout start = parts.front().layout;
+  SmallVector<unsigned> dealtLanes;
+  if (!type.isPadded() && start.registers.size() >= leastDealtBits &&
+      (getUnion(ArrayRef(start.threads).drop_front(laneBits)) & mask) != 0)
+    for (const unsigned lane : llvm::seq(laneBits))
+      if ((start.threads[lane] & mask) != 0 && dealtLanes.size() < start.registers.size())
+        foldAndDeal(reduce, parts, dealtLanes.emplace_back(lane));
   foldWithinWarps(reduce, parts, mask);
 
   // Every warp finishes the job for itself: a few partial results in registers, more across lanes.
@@ -106,10 +148,13 @@ void TileLowering::lowerReduce(ReduceOp reduce) {
       part = exchange(part, gathered);
     foldWithinWarps(reduce, parts, mask);
   }
-  for (auto [result, part] : llvm::zip(reduce.getResults(), parts))
+  for (auto [result, part] : llvm::zip(reduce.getResults(), parts)) {
+    for (const unsigned lane : llvm::reverse(dealtLanes))
+      collectDealt(part, lane);
     define(result,
            {part.layout.transform([&](uint32_t index) { return getReducedIndex(reduce, index); }),
             part.values});
+  }
 }
 
 /// After the step for a bit, `totals` has the total of each stretch that differs only in that bit

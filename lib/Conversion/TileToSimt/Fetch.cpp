@@ -10,17 +10,37 @@ using Predicate = arith::CmpIPredicate;
 
 namespace kernelc::tile {
 
-void TileLowering::fetchByTMA(FetchOp op) {
-  const TileType type = op.getTile();
-  SmallVector<Value> origin;
-  for (auto [index, extent] : llvm::zip(op.getIndices(), type.getExtents())) {
-    const int64_t scale = op.getByElement() ? 1 : extent;
-    const Value near =
-        make<arith::MinSIOp>(make<arith::MaxSIOp>(index, constant(-extent / scale, 64)),
-                             constant(kc::abi::max_mapped_extent / scale, 64));
-    origin.push_back(make<arith::MulIOp>(resize(near, 32), constant(scale)));
-  }
+Value TileLowering::getOrigin(FetchOp fetch, unsigned axis) {
+  const int64_t extent = fetch.getTile().getExtents()[axis];
+  const int64_t scale = fetch.getByElement() ? 1 : extent;
+  const Value near = make<arith::MinSIOp>(
+      make<arith::MaxSIOp>(fetch.getIndices()[axis], constant(-extent / scale, 64)),
+      constant(kc::abi::max_mapped_extent / scale, 64));
+  return make<arith::MulIOp>(resize(near, 32), constant(scale));
+}
 
+void TileLowering::fetchByTMA(FetchOp fetch) {
+  const auto planned = plannedStrips.find(fetch);
+  if (planned == plannedStrips.end())
+    return fetchBoxes(fetch);
+  const Strips strips = std::move(planned->second);
+  plannedStrips.erase(planned);
+  either(
+      make<arith::XOrIOp>(strips.applies, constant(1, 1)),
+      [&] {
+        fetchBoxes(fetch);
+        return Values();
+      },
+      [&] {
+        fetchStrips(fetch, strips);
+        return Values();
+      });
+}
+
+void TileLowering::fetchBoxes(FetchOp op) {
+  const TileType type = op.getTile();
+  const Values origin(llvm::map_range(llvm::seq(type.getRank()),
+                                      [&](unsigned axis) { return getOrigin(op, axis); }));
   const FetchedBoxes boxes(type, /*halves=*/op.getMulticast());
   const SharedLayout layout = SharedLayout::getStaged(type);
   const ChannelOp channel = getChannel(op.getChannel());

@@ -20,6 +20,17 @@ struct Fragment {
   static Fragment build(const Layout &layout, llvm::function_ref<mlir::Value(uint32_t)> element);
 };
 
+/// A fetched tile as strips across an axis, of which only the first may have elements.
+struct Strips {
+  unsigned axis;
+  llvm::SmallVector<int32_t> box;
+  /// The bytes from one strip to the next, and the index at which each box of the first starts.
+  int64_t distance;
+  llvm::SmallVector<uint32_t> corners = {};
+  /// How many have elements, and whether to copy just those.
+  mlir::Value count = {}, applies = {};
+};
+
 /// A tile in the shared array.
 struct SharedTile {
   SharedLayout layout;
@@ -123,8 +134,17 @@ private:
   void asLeader(llvm::function_ref<void()> body);
 
   // Fetch.cpp
+  /// The i32 coordinate of the tile's first element, or one that is as far outside.
+  mlir::Value getOrigin(FetchOp fetch, unsigned axis);
   void fetchByTMA(FetchOp fetch);
+  void fetchBoxes(FetchOp fetch);
   void fetchByThreads(FetchOp fetch);
+
+  // Edges.cpp
+  void findReservesForStrips(RolesOp roles, mlir::Region &role);
+  /// Decides which of the slot's fetches copy strips, and gives what is left of its `bytes`.
+  mlir::Value planStrips(ReserveOp reserve, int64_t bytes);
+  void fetchStrips(FetchOp fetch, const Strips &strips);
 
   // Indexed.cpp
   void lowerGather(GatherOp gather);
@@ -189,6 +209,8 @@ private:
   Fragments getOperands(mlir::Operation *op);
   void foldRegisters(mlir::Operation *op, Fragments &parts, uint32_t bit);
   void foldWithinWarps(ReduceOp reduce, Fragments &parts, uint32_t mask);
+  void foldAndDeal(ReduceOp reduce, Fragments &parts, unsigned lane);
+  void collectDealt(Fragment &part, unsigned lane);
   void lowerReduce(ReduceOp reduce);
   void lowerScan(ScanOp scan);
 
@@ -235,6 +257,9 @@ private:
   /// For each channel with roles: a thread's variables, and where its mbarriers start.
   llvm::DenseMap<mlir::Operation *, std::pair<mlir::Value, int64_t>> channels;
   int32_t roleThreads = 0;
+  /// Those of the present role whose fetches may copy strips.
+  llvm::DenseSet<mlir::Operation *> reservesForStrips;
+  llvm::DenseMap<mlir::Operation *, Strips> plannedStrips;
   uint32_t lastPattern = 0;
   llvm::DenseMap<mlir::Value, Values> pieceIndices;
   llvm::SmallVector<std::tuple<TileType, Layout, uint32_t>> patterns;

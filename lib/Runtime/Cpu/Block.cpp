@@ -38,6 +38,7 @@ char *BlockRunner::shared_memory(int rank) const { return memory_[rank]->shared;
 void BlockRunner::run(const KernelCall &call, Index begin, Index end,
                       const std::atomic_flag *has_failed) {
   call_ = &call;
+  precompute(call, precomputed_);
   has_failed_ = has_failed;
   deed_ = nullptr;
   prepare_threads();

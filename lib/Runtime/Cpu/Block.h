@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../Backend.h"
+#include "../Precompute.h"
 #include "Fiber.h"
 #include "Hopper.h"
 
@@ -66,6 +67,7 @@ public:
 
   // For the models of Hopper's units.
   const KernelCall &call() const { return *call_; }
+  const Precomputed &precomputed() const { return precomputed_; }
   char *shared_memory(int rank) const;
   ClusterUnits &units() { return units_; }
   /// Suspends a thread until `note_change`. If that never comes, the launch fails.
@@ -94,6 +96,7 @@ private:
   static void thread_main(void *thread);
 
   const KernelCall *call_ = nullptr;
+  Precomputed precomputed_ = {};
   const std::atomic_flag *has_failed_ = nullptr;
   /// For each block of a cluster.
   std::vector<std::unique_ptr<Memory>> memory_;

@@ -262,6 +262,10 @@ void kc_cpu_named_barrier(kc::abi::Thread *caller, std::uint32_t site, std::int3
   sanitize_acquire(thread, &barrier);
 }
 
+const std::uint64_t *kc_cpu_precomputed(kc::abi::Thread *thread) {
+  return static_cast<Thread *>(thread)->runner->precomputed();
+}
+
 std::int32_t kc_cpu_work_dim(kc::abi::Thread *thread, std::int32_t axis) {
   return static_cast<Thread *>(thread)->runner->call().work[axis];
 }

@@ -27,9 +27,24 @@ OwnersCapture BorrowedQueue::owners_capture() const {
   return {true, id, graph};
 }
 
+GpuQueue::Tail BorrowedQueue::find_tail() const {
+  CaptureStatus status{};
+  Tail tail{Tail::Kind::captured};
+  const void *const *nodes = nullptr;
+  std::size_t count = 0;
+  if (driver.capture_info(stream_, &status, &tail.number, nullptr, &nodes, &count) !=
+      Result::success)
+    return {};
+  if (status == CaptureStatus::none)
+    return GpuQueue::find_tail();
+  if (status == CaptureStatus::active && count == 1)
+    tail.node = *nodes;
+  return tail;
+}
+
 void BorrowedQueue::submit_untracked(const Command &command) {
   const ContextScope scope(gpu_.context());
-  gpu_.issue(command, stream_);
+  issue(command);
   has_untracked_work_ = true;
 }
 
@@ -50,6 +65,7 @@ void BorrowedQueue::begin_operation() {
   const Ticket last = submitted();
   if (id != stream_id_ && !is_settled(last)) [[unlikely]] {
     gpu_.check_context();
+    end_chain();
     Mark mark;
     gpu_.check(find_mark(last, mark), "order two streams");
     gpu_.check(driver.stream_wait(stream_, mark.event, 0), "order two streams");

@@ -22,6 +22,7 @@ public:
   void wait_in_capture(const BorrowedQueue &other);
 
 private:
+  Tail find_tail() const override;
   void begin_operation() override;
   void end_operation() override;
 

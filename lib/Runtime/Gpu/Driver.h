@@ -51,6 +51,8 @@ enum class DeviceAttribute : int {
   max_grid_y = 6,
   max_grid_z = 7,
   multiprocessors = 16,
+  memory_kilohertz = 36,
+  memory_bus_bits = 37,
   l2_cache_bytes = 38,
   capability_major = 75,
   capability_minor = 76,

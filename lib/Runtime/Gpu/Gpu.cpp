@@ -3,10 +3,12 @@
 #include "Gpu.h"
 
 #include "../Arguments.h"
+#include "../Precompute.h"
 #include "../Text.h"
 #include "CopyKernel.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace kc::detail {
 
@@ -35,7 +37,9 @@ Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
                  .max_block_threads = get(max_block_threads),
                  .max_shared_bytes = get(max_shared_bytes_opt_in),
                  .memory_bytes = memory_bytes,
-                 .floats_per_double = get(floats_per_double)};
+                 .floats_per_double = get(floats_per_double),
+                 // Each cycle has two transfers.
+                 .bytes_per_second = 2e3 * get(memory_kilohertz) * get(memory_bus_bits) / 8};
   l2_bytes_ = static_cast<std::size_t>(get(l2_cache_bytes));
   int version = 0;
   check(driver.version(&version), "tell its driver's version");
@@ -115,21 +119,36 @@ Index Gpu::count_resident_blocks(const Form &form, const abi::Shape &shape) {
   return Index{blocks} * properties_.processors;
 }
 
-Result Gpu::issue_call(const KernelCall &call, cuda::Stream *stream) {
+Result Gpu::issue_call(const KernelCall &call, cuda::Stream *stream, LaunchChain *chain) {
   const abi::Entry &entry = *call.form->entry;
+  std::uint64_t wait_point = 0;
+  if (can_start_early_)
+    wait_point = chain ? chain->add(call) : first_wait_point(call);
+  const Scratch<char, 1024> arguments(call.kernel->argument_bytes);
+  std::memcpy(arguments.data(), call.arguments, call.kernel->argument_bytes);
+  for (const abi::SliceParam &slice : call.kernel->slices)
+    std::memcpy(&arguments[slice.offset + slice_bytes(slice.rank) - sizeof wait_point], &wait_point,
+                sizeof wait_point);
+
   const abi::Array<abi::Param> &params = call.kernel->params;
-  const Scratch<void *, 64> pointers(params.size + entry.tensor_maps.size + 1);
-  for (std::size_t i = 0; i < params.size; ++i)
-    pointers[i] = const_cast<char *>(static_cast<const char *>(call.arguments)) + params[i].offset;
+  const Scratch<void *, 64> pointers(params.size + entry.tensor_maps.size + 2);
+  std::size_t count = 0;
+  for (const abi::Param &param : params)
+    pointers[count++] = arguments.data() + param.offset;
   const Scratch<TensorMaps::Encoded, 8> maps(entry.tensor_maps.size);
   for (std::size_t i = 0; i < entry.tensor_maps.size; ++i) {
     if (const Result result = tensor_maps_.get(call, entry.tensor_maps[i], maps[i]);
         result != Result::success)
       return result;
-    pointers[params.size + i] = &maps[i];
+    pointers[count++] = &maps[i];
   }
-  pointers[params.size + entry.tensor_maps.size] = const_cast<void *>(
-      entry.takes_grid != 0 ? static_cast<const void *>(call.work) : &call.workspace);
+  if (entry.takes_grid != 0)
+    pointers[count++] = const_cast<std::int32_t *>(call.work);
+  else if (entry.workspace_bytes != 0)
+    pointers[count++] = const_cast<abi::Workspace *>(&call.workspace);
+  Precomputed precomputed;
+  precompute(call, precomputed);
+  pointers[count] = precomputed;
 
   LaunchAttribute attributes[3];
   LaunchConfig config{{}, {}, dynamic_shared_bytes(entry, call.shape), stream, attributes, 0};
@@ -143,16 +162,21 @@ Result Gpu::issue_call(const KernelCall &call, cuda::Stream *stream) {
                                             {static_cast<unsigned>(call.cluster_blocks), 1, 1}};
   if (entry.waits_for_grid != 0)
     attributes[config.attribute_count++] = {LaunchAttribute::cooperative, {1}};
-  if (entry.starts_early != 0 && can_start_early_ &&
-      call.shape.grid[0] * call.shape.grid[1] * call.shape.grid[2] <= abi::max_early_blocks)
+  if (wait_point != 0)
     attributes[config.attribute_count++] = {LaunchAttribute::early_start, {1}};
   return driver.launch_configured(&config, static_cast<Function *>(call.form->function),
                                   pointers.data(), nullptr);
 }
 
-Result Gpu::try_issue(const Command &command, cuda::Stream *stream) {
-  if (const auto *call = std::get_if<KernelCall>(&command))
-    return issue_call(*call, stream);
+Result Gpu::try_issue(const Command &command, cuda::Stream *stream, LaunchChain *chain) {
+  const auto *call = std::get_if<KernelCall>(&command);
+  const Result result = call ? issue_call(*call, stream, chain) : issue_transfer(command, stream);
+  if (chain && (!call || result != Result::success))
+    chain->end();
+  return result;
+}
+
+Result Gpu::issue_transfer(const Command &command, cuda::Stream *stream) {
   if (const auto *copy = std::get_if<Copy>(&command))
     return driver.copy(copy->to, copy->from, copy->bytes, stream);
   if (const auto *fill = std::get_if<Fill>(&command)) {
@@ -171,8 +195,8 @@ Result Gpu::try_issue(const Command &command, cuda::Stream *stream) {
   return driver.launch(copy_kernel(), blocks, 1, 1, threads, 1, 1, 0, stream, pointers, nullptr);
 }
 
-void Gpu::issue(const Command &command, cuda::Stream *stream) {
-  check(try_issue(command, stream),
+void Gpu::issue(const Command &command, cuda::Stream *stream, LaunchChain *chain) {
+  check(try_issue(command, stream, chain),
         std::holds_alternative<KernelCall>(command) ? "launch a kernel" : "enqueue work");
 }
 
@@ -187,9 +211,10 @@ std::unique_ptr<Replayable> Gpu::instantiate(const std::vector<StoredCommand> &c
   cuda::Stream *stream = service_stream();
   check(driver.capture_begin(stream, CaptureMode::relaxed), "capture a graph");
   Result issued = Result::success;
+  LaunchChain chain;
   for (const StoredCommand &command : commands)
     if (issued == Result::success)
-      issued = try_issue(command.get(), stream);
+      issued = try_issue(command.get(), stream, &chain);
   cuda::Graph *graph = nullptr;
   const Result ended = driver.capture_end(stream, &graph);
   const std::unique_ptr<cuda::Graph, Result (*)(cuda::Graph *)> owner(graph, driver.graph_destroy);

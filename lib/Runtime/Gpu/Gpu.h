@@ -3,6 +3,7 @@
 
 #include "../Backend.h"
 #include "Driver.h"
+#include "LaunchChain.h"
 #include "TensorMaps.h"
 
 #include <kc/host/error.h>
@@ -29,8 +30,9 @@ public:
   void connect(Backend &other) override;
 
   cuda::Context *context() const { return context_; }
-  /// Needs the device's lock, and the context current.
-  void issue(const Command &command, cuda::Stream *stream);
+  /// Needs the device's lock, and the context current. `chain` is null unless it has the stream's
+  /// latest work.
+  void issue(const Command &command, cuda::Stream *stream, LaunchChain *chain);
 
   /// Throws unless the driver succeeded in `action`, as in "cannot ...". If the cause is a kernel's
   /// failed check, the error describes that.
@@ -58,9 +60,9 @@ private:
   cuda::Function *copy_kernel();
   cuda::Stream *service_stream();
 
-  cuda::Result issue_call(const KernelCall &call, cuda::Stream *stream);
-
-  cuda::Result try_issue(const Command &command, cuda::Stream *stream);
+  cuda::Result issue_call(const KernelCall &call, cuda::Stream *stream, LaunchChain *chain);
+  cuda::Result issue_transfer(const Command &command, cuda::Stream *stream);
+  cuda::Result try_issue(const Command &command, cuda::Stream *stream, LaunchChain *chain);
 
   const int ordinal_;
   char model_[256] = {};

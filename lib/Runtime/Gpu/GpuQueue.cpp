@@ -1,6 +1,7 @@
 #include "GpuQueue.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace kc::detail {
 
@@ -42,13 +43,31 @@ std::unique_ptr<Queue> Gpu::new_queue() {
   const RelaxedScope scope(context_);
   cuda::Stream *stream = nullptr;
   check(driver.stream_create(&stream, stream_non_blocking), "create a stream");
-  return std::make_unique<GpuQueue>(*this, stream);
+  return std::make_unique<GpuQueue>(*this, stream, /*is_private=*/true);
+}
+
+GpuQueue::Tail GpuQueue::find_tail() const {
+  if (loans_ > 0)
+    return {};
+  if (is_private_)
+    return {Tail::Kind::own};
+  return HandOver::number() != 0 ? Tail{Tail::Kind::handed_over, HandOver::number()} : Tail();
+}
+
+void GpuQueue::issue(const Command &command) {
+  const Tail tail = find_tail();
+  const bool is_captured = tail.kind == Tail::Kind::captured;
+  if (tail != std::exchange(tail_, tail) || (is_captured && !tail.node))
+    chain_.end();
+  gpu_.issue(command, stream_, tail.kind == Tail::Kind::unknown ? nullptr : &chain_);
+  if (is_captured)
+    tail_ = find_tail();
 }
 
 void GpuQueue::submit(const Command &command) {
   const ContextScope scope(gpu_.context());
   begin_operation();
-  gpu_.issue(command, stream_);
+  issue(command);
   end_operation();
   if (submitted() <= mark_each_until_.load(std::memory_order_relaxed)) [[unlikely]]
     expect_wait();
@@ -57,6 +76,7 @@ void GpuQueue::submit(const Command &command) {
 void GpuQueue::replay(const Replayable &commands) {
   const RelaxedScope scope(gpu_.context());
   begin_operation();
+  end_chain();
   gpu_.check(driver.graph_launch(static_cast<const GpuReplayable &>(commands).graph, stream_),
              "replay a graph");
   end_operation();
@@ -70,6 +90,7 @@ void GpuQueue::wait_for(Queue &other, Ticket ticket) {
     awaited.mark_each_until_ = awaited.submitted() + max_marks;
   const RelaxedScope scope(gpu_.context());
   begin_operation();
+  end_chain();
   gpu_.check(driver.stream_wait(stream_, mark.event, 0), "order two streams");
   end_operation();
 }
@@ -87,6 +108,7 @@ void GpuQueue::notify(std::function<void()> done) {
   using Callback = std::function<void()>;
   const RelaxedScope scope(gpu_.context());
   begin_operation();
+  end_chain();
   auto *callback = new Callback(std::move(done));
   // Unlike cuLaunchHostFunc, this calls back after a fault too.
   const Result result = driver.stream_callback(
@@ -106,12 +128,18 @@ void GpuQueue::lend(Action work) {
   const ContextScope scope(gpu_.context());
   if (!owners_capture())
     begin_operation();
+  ++loans_;
+  const struct Return {
+    ~Return() { --loans; }
+    std::atomic<int> &loans;
+  } afterwards{loans_};
   work();
 }
 
 void GpuQueue::count_foreign_work() {
   const ContextScope scope(gpu_.context());
   begin_operation();
+  end_chain();
   end_operation();
 }
 

@@ -12,7 +12,9 @@ namespace kc::detail {
 /// For the streams that any thread can use at any time: our own, and CUDA's default stream.
 class GpuQueue : public Queue {
 public:
-  GpuQueue(Gpu &gpu, cuda::Stream *stream) : gpu_(gpu), stream_(stream) {}
+  /// If it `is_private`, others enqueue on it only when it is lent.
+  GpuQueue(Gpu &gpu, cuda::Stream *stream, bool is_private = false)
+      : gpu_(gpu), stream_(stream), is_private_(is_private) {}
 
   void submit(const Command &command) override;
   void replay(const Replayable &commands) override;
@@ -37,6 +39,25 @@ protected:
     cuda::Event *event = nullptr;
   };
 
+  /// Evidence about the stream's last work. If it is the same as just after a launch of ours, that
+  /// launch is still the last.
+  struct Tail {
+    bool operator==(const Tail &) const = default;
+
+    enum class Kind : std::uint8_t { unknown, own, handed_over, captured };
+    Kind kind = Kind::unknown;
+    /// Of the hand-over or the capture.
+    std::uint64_t number = 0;
+    /// The graph's node that the next one will follow; null unless there is just one.
+    const void *node = nullptr;
+  };
+
+  virtual Tail find_tail() const;
+  /// Enqueues it, with the context current.
+  void issue(const Command &command);
+  /// What comes next follows something other than a launch of ours.
+  void end_chain() { chain_.end(); }
+
   /// Around each operation, with the context current.
   virtual void begin_operation() {}
   virtual void end_operation() { count_operation(); }
@@ -55,6 +76,12 @@ private:
   static constexpr std::size_t max_marks = 64;
 
   cuda::Result probe_default_stream() const;
+
+  const bool is_private_;
+  /// How many calls of `lend` are under way.
+  std::atomic<int> loans_ = 0;
+  LaunchChain chain_;
+  Tail tail_;
 
   std::atomic<Ticket> mark_each_until_ = 0;
   std::mutex marks_mutex_;

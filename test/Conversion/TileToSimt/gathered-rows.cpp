@@ -31,7 +31,7 @@ template <class I>
 // CHECK: [[IN_ROW:%[0-9]+]] = select i1 {{%[^,]+}}, i32 16, i32 0
 // CHECK: [[BYTES:%[0-9]+]] = select i1 {{%[^,]+}}, i32 [[IN_ROW]], i32 0
 
-// CHECK: cp.async.cg.shared.global.16.s({{.*}}, i32 [[BYTES]])
+// CHECK: cp.async.cg.shared.global.L2::128B {{.*}}, i32 [[BYTES]])
 extern "C" [[kc::tile_kernel]] void whole_vectors(kc::TileOut<float, 64, 64> out,
                                                   kc::Slice<f16, 2> x, kc::Slice<int> rows,
                                                   kc::Slice<f16, 2> ones) {

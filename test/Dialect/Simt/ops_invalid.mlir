@@ -304,3 +304,53 @@ simt.kernel @k attributes {param_sizes = array<i32: 32>, param_alignments = arra
   simt.atomic_run %run, %sums[%i, %i] : !simt.buffer<atomic, ? of 4>, vector<4xf32>
   simt.return
 }
+
+// -----
+
+simt.kernel @k {
+  // expected-error @+1 {{expected a point from 1 on, but got 0}}
+  simt.await_earlier 0
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  %s = simt.shared "s" align 4 : !simt.buffer<shared, 4 of 4>
+  // expected-error @+1 {{expected slices, but got}}
+  simt.await_earlier 1 (%s : !simt.buffer<shared, 4 of 4>)
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  // expected-error @+1 {{expected what the host can compute, but got simt.block_id}}
+  %n = simt.precompute -> i64 {
+    %block = simt.block_id x
+    simt.precomputed %block : i64
+  }
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  %block = simt.block_id x
+  // expected-error @+1 {{expected only buffers from outside, but got 'i64'}}
+  %n = simt.precompute -> i64 {
+    simt.precomputed %block : i64
+  }
+  simt.return
+}
+
+// -----
+
+simt.kernel @k {
+  // expected-error @+1 {{expected a simt.precomputed of the results' types}}
+  %n = simt.precompute -> i32 {
+    %blocks = simt.grid_dim x
+    simt.precomputed %blocks : i64
+  }
+  simt.return
+}

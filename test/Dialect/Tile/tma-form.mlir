@@ -106,7 +106,8 @@
 // WARPS:       simt.warpgroup_mma
 // WARPS:       simt.set_registers 40
 // WARPS:       simt.elect
-// WARPS:       simt.mbarrier_arrive {{.*}} expects %c24576
+// WARPS: arith.subi %c24576
+// WARPS: simt.mbarrier_arrive {{.*}} expects %
 // WARPS:       simt.tensor_load multicast {{.*}} [64, 64]
 
 // PTX-LABEL: @gemm$tma

@@ -28,6 +28,7 @@ from ._entries import Entry
 from ._jax import jax_function
 from ._modules import last_form, load, stubs, synchronize
 from ._report import report
+from ._sequences import launch_sequence
 from ._templates import Template
 from ._torch import torch_op
 
@@ -56,6 +57,7 @@ __all__ = [
     "fresh",
     "jax_function",
     "last_form",
+    "launch_sequence",
     "load",
     "partition",
     "partition_ragged",

@@ -6,8 +6,10 @@
 #include "../../../lib/Runtime/Cache/Cache.h"
 #include "../../../lib/Runtime/Cache/Deferred.h"
 #include "../../../lib/Runtime/Cache/Specialize.h"
+#include "../../../lib/Runtime/Gpu/LaunchChain.h"
 #include "../../../lib/Runtime/Release.h"
 #include "../../../lib/Runtime/Text.h"
+#include "Callable.h"
 #include "Chooser.h"
 #include "Cover.h"
 #include "Entry.h"
@@ -229,6 +231,16 @@ Ref bench_work(PyObject *arguments) {
                            timing.flushed_l2 ? Py_True : Py_False, timing.machine));
 }
 
+/// Each argument is a tuple of one of this module's entries and the arguments for that.
+Ref hand_over(PyObject *arguments) {
+  const detail::HandOver scope;
+  for (PyObject *call : items_of(arguments)) {
+    const Ref rest(PyTuple_GetSlice(call, 1, PyTuple_Size(call)));
+    const Ref result(PyObject_CallObject(PyTuple_GetItem(call, 0), rest.get()));
+  }
+  return Ref::to(Py_None);
+}
+
 Ref find_default_place(PyObject *) { return Ref(PyLong_FromLong(default_place())); }
 
 Ref get_last_form(PyObject *) { return find_last_form(); }
@@ -258,6 +270,7 @@ void add_core(PyObject *core) {
                                   method<check_integers>("check_integers"),
                                   method<speed_up_cover>("remember_covers"),
                                   method<bench_work>("bench"),
+                                  method<hand_over>("hand_over"),
                                   method<find_default_place>("default_place"),
                                   method<get_last_form>("last_form"),
                                   method<synchronize_devices>("synchronize"),

@@ -3,6 +3,7 @@
 #include "Streams.h"
 
 #include "../../../lib/Runtime/Gpu/Foreign.h"
+#include "../../../lib/Runtime/Gpu/LaunchChain.h"
 
 #include <algorithm>
 #include <map>
@@ -50,6 +51,9 @@ CallStream::CallStream(Place place, std::span<const Array> arrays)
       must_finish_ |= &array.producer() != led_by && !array.producer().torch &&
                       array.own_stream() != cuda_stream_;
   }
+  // Such a library has the stream wait for its own.
+  if (must_finish_)
+    detail::HandOver::interrupt();
   open(place);
 }
 

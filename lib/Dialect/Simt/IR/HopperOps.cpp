@@ -170,3 +170,12 @@ LogicalResult SetRegistersOp::verify() {
     return emitOpError("expected a multiple of 8 from 24 to 256, but got ") << getCount();
   return success();
 }
+
+LogicalResult AwaitEarlierOp::verify() {
+  if (getPoint() == 0)
+    return emitOpError("expected a point from 1 on, but got 0");
+  for (const Value input : getInputs())
+    if (!input.getDefiningOp<SliceOp>())
+      return emitOpError("expected slices, but got ") << input.getType();
+  return success();
+}

@@ -85,6 +85,39 @@ OpFoldResult WorkDimOp::fold(FoldAdaptor) { return foldOutsideDomain(*this, 1); 
 
 OpFoldResult GridDimOp::fold(FoldAdaptor) { return foldOutsideDomain(*this, 1); }
 
+bool PrecomputeOp::accepts(Operation *op) {
+  using namespace arith;
+  if (!llvm::all_of(op->getResultTypes(), [](Type type) {
+        return type.isInteger() && type.getIntOrFloatBitWidth() <= 64;
+      }))
+    return false;
+  if (auto extent = dyn_cast<ExtentOp>(op))
+    return extent.getBuffer().getDefiningOp<SliceOp>();
+  if (auto load = dyn_cast<LoadOp>(op))
+    return load.getBuffer().getDefiningOp<ParamOp>() &&
+           load.getOffset().getDefiningOp<ConstantOp>();
+  return isa<ConstantOp, GridDimOp, WorkDimOp, ClusterSizeOp, ReciprocalOp, AddIOp, SubIOp, MulIOp,
+             DivUIOp, DivSIOp, RemUIOp, RemSIOp, AndIOp, OrIOp, XOrIOp, ShLIOp, ShRUIOp, ShRSIOp,
+             MinUIOp, MinSIOp, MaxUIOp, MaxSIOp, CmpIOp, SelectOp, ExtUIOp, ExtSIOp, TruncIOp,
+             LLVM::FreezeOp>(op);
+}
+
+LogicalResult PrecomputeOp::verifyRegions() {
+  auto end = dyn_cast<PrecomputedOp>(getBody()->getTerminator());
+  if (!end || end.getOperandTypes() != getResultTypes())
+    return emitOpError("expected a simt.precomputed of the results' types, but got none");
+  if (!llvm::hasSingleElement((*this)->getBlock()->getOps<PrecomputeOp>()))
+    return emitOpError("expected one in a kernel, but got several");
+  for (Operation &op : *getBody()) {
+    if (&op != end && !accepts(&op))
+      return emitOpError("expected what the host can compute, but got ") << op.getName();
+    for (Value operand : op.getOperands())
+      if (operand.getParentBlock() != getBody() && !isa<BufferType>(operand.getType()))
+        return emitOpError("expected only buffers from outside, but got ") << operand.getType();
+  }
+  return success();
+}
+
 LogicalResult CheckOp::verify() {
   const size_t expected = getFault() == Fault::index || getFault() == Fault::pointer ? 2 : 0;
   if (getReport().size() != expected)

@@ -43,7 +43,7 @@ Capability getNeededCapabilities(Operation *op) {
     return Capability::wide_atomics;
   if (isa<WarpgroupMmaOp, WarpgroupWaitOp, SetRegistersOp>(op))
     return Capability::warpgroups;
-  if (isa<AwaitEarlierOp, AdmitNextOp>(op))
+  if (isa<AwaitEarlierOp>(op))
     return Capability::early_start;
   if (isa<ClusterSizeOp, RemoteLoadOp>(op) || isBarrier(op, CollectiveScope::cluster))
     return Capability::clusters;

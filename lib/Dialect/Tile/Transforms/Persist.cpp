@@ -239,7 +239,10 @@ SmallVector<Value> PieceOrder::getIndices(Value number) {
     Value band = divide(number, make<arith::MulIOp>(counts[fastest], counts[across]));
     Value inBand = divide(band, make<arith::MulIOp>(fullWidth, counts[across]));
     const Value edge = make<arith::MulIOp>(band, fullWidth);
-    const Value width = make<arith::MinUIOp>(make<arith::SubIOp>(counts[fastest], edge), fullWidth);
+    // As a choice between two widths, each of which has a precomputed reciprocal.
+    const Value width =
+        choose(Predicate::ult, make<arith::SubIOp>(counts[fastest], edge), fullWidth,
+               make<arith::RemUIOp>(counts[fastest], fullWidth), fullWidth);
     indices[fastest] = make<arith::AddIOp>(edge, divide(inBand, width));
     indices[across] = mirrorIfOdd(band, inBand, across);
   }

@@ -114,7 +114,8 @@ int cuDeviceGetName(char *name, int size, int device) {
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
   return call([&](Model &model) {
     const Context &gpu = device_at(model, device);
-    // By CUdevice_attribute: blocks, grids, multiprocessors, L2, capability and shared memory.
+    // By CUdevice_attribute: blocks, grids, multiprocessors, memory, L2, capability and shared
+    // memory.
     const std::map<int, int> values = {{1, max_block_threads},
                                        {2, 1024},
                                        {3, 1024},
@@ -123,6 +124,8 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
                                        {6, 65535},
                                        {7, 65535},
                                        {16, 4},
+                                       {36, 1'000'000},
+                                       {37, 256},
                                        {38, 1 << 16},
                                        {75, gpu.arch / 10},
                                        {76, gpu.arch % 10},

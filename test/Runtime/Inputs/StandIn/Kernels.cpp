@@ -71,6 +71,8 @@ Work kernel_work(const Module &module, const std::string &name, std::size_t thre
     return strided_copy(parameters);
   if (name.starts_with("store_"))
     return store(parameters, std::stoi(name.substr(std::strlen("store_"))));
+  if (name == "tell_point")
+    return store(parameters, parameter<SliceData<2>>(parameters, 0).handle);
   if (name == "fail_check")
     return {{}, [&module] {
               *static_cast<kc::abi::FaultRecord *>(*module.fault_record) = {1, 12, 10};

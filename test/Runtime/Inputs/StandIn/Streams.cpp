@@ -174,13 +174,21 @@ int cuStreamIsCapturing(Stream *handle, int *status) {
   return call([&](Model &model) { *status = status_of(model, model.resolve(handle)); });
 }
 int cuStreamGetCaptureInfo_v2(Stream *handle, int *status, std::uint64_t *id, Graph **graph,
-                              const void **, std::size_t *) {
+                              const void *const **nodes, std::size_t *count) {
   return call([&](Model &model) {
     const Stream &stream = model.resolve(handle);
     *status = status_of(model, stream);
     if (*status == 1) {
       *id = stream.capture->id;
-      *graph = stream.capture->graph.get();
+      if (graph)
+        *graph = stream.capture->graph.get();
+      if (nodes) {
+        // A name for the node is all that the caller needs.
+        static thread_local const void *last = nullptr;
+        last = reinterpret_cast<const void *>(stream.capture->graph->nodes.size());
+        *nodes = &last;
+        *count = last ? 1 : 0;
+      }
     }
   });
 }

@@ -272,27 +272,19 @@ def Simt_SetRegistersOp : Simt_OrderedOp<"set_registers"> {
 }
 
 def Simt_AwaitEarlierOp : Simt_OrderedOp<"await_earlier"> {
-  let summary = "waits until the stream's previous launch is complete, and its writes are visible";
+  let summary = "a place to wait until the stream's previous launch is complete";
   let description = [{
-    A kernel that has it may be started before then.
+    A kernel that has these may be started before then. The launch chooses one by its `point`, and
+    there the thread waits, sees that launch's writes, and lets the next launch start. No read of the
+    `inputs` goes ahead of it.
 
     ```mlir
-    simt.await_earlier
+    simt.await_earlier 1 (%a : !simt.buffer<input, ? of 4>)
     ```
   }];
-  let assemblyFormat = "attr-dict";
-}
-
-def Simt_AdmitNextOp : Simt_OrderedOp<"admit_next"> {
-  let summary = "lets the stream's next launch start, once each block has done this or has ended";
-  let description = [{
-    Only a hint: no result depends on it.
-
-    ```mlir
-    simt.admit_next
-    ```
-  }];
-  let assemblyFormat = "attr-dict";
+  let arguments = (ins I32Attr:$point, Variadic<Simt_Buffer>:$inputs);
+  let assemblyFormat = "$point (` ` `(` $inputs^ `:` qualified(type($inputs)) `)`)? attr-dict";
+  let hasVerifier = 1;
 }
 
 def Simt_ElectOp : Simt_OrderedOp<"elect"> {

@@ -72,6 +72,53 @@ def Simt_GridDimOp : Simt_IdOp<"grid_dim", I64, "the grid's extent">;
 def Simt_WorkDimOp
     : Simt_IdOp<"work_dim", I32, "the extent of the grid that was asked for, in a persistent form">;
 
+def Simt_PrecomputeOp
+    : Simt_Op<"precompute", [Pure, SingleBlock, HasParent<"KernelOp">]> {
+  let summary = "integers that the host computes, once for each launch";
+  let description = [{
+    A kernel has at most one. Its body has only integer arithmetic on parameters, extents and the
+    launch's shape. That cannot fail: a division by zero gives an unspecified value.
+
+    ```mlir
+    %rows = simt.precompute -> i64 {
+      %n = simt.extent %a, 0 : !simt.buffer<input, ? of 4>
+      %m = arith.muli %n, %n : i64
+      simt.precomputed %m : i64
+    }
+    ```
+  }];
+  let results = (outs Variadic<AnySignlessInteger>:$values);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "`->` type($values) $region attr-dict";
+  let extraClassDeclaration = [{
+    /// Whether the host can do `op`, given its operands.
+    static bool accepts(mlir::Operation *op);
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Simt_PrecomputedOp : Simt_Op<"precomputed", [Pure, Terminator, HasParent<"PrecomputeOp">]> {
+  let summary = "gives the results of a `simt.precompute`";
+  let arguments = (ins Variadic<AnySignlessInteger>:$values);
+  let assemblyFormat = "$values `:` type($values) attr-dict";
+}
+
+def Simt_ReciprocalOp
+    : Simt_Op<"reciprocal", [Pure, SameOperandsAndResultType, HasParent<"PrecomputeOp">]> {
+  let summary = "what turns a division by an unsigned integer into a multiplication";
+  let description = [{
+    For a divisor `d` of `n` bits, the `magnitude` is `l = ceil(log2(d))`, and the `multiplier` is
+    `floor(2^n (2^l - d) / d) + 1`.
+
+    ```mlir
+    %multiplier, %magnitude = simt.reciprocal %d : i32
+    ```
+  }];
+  let arguments = (ins AnySignlessInteger:$divisor);
+  let results = (outs AnySignlessInteger:$multiplier, AnySignlessInteger:$magnitude);
+  let assemblyFormat = "$divisor attr-dict `:` type($divisor)";
+}
+
 def Simt_CheckOp : Simt_Op<"check", [MemoryEffects<[MemWrite<Simt_FaultResource>]>]> {
   let summary = "ends the launch with a fault unless a condition holds";
   let description = [{

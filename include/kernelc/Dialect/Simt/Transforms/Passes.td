@@ -218,11 +218,12 @@ def SpecializeSlicesPass : Simt_ModulePass<"specialize-slices"> {
 def StartEarlyPass : Simt_ModulePass<"start-early"> {
   let summary = "Lets each tile kernel start while the launch before it still runs";
   let description = [{
-    In a small grid, every thread waits for that launch before it first touches a slice or can fail, and at the
-    latest before it ends. So a launch that is complete implies that all earlier ones are.
+    Every thread waits for that launch before it first stores or can fail, and at the latest before it ends.
+    So a launch that is complete implies that all earlier ones are. There is one more place to wait ahead of
+    each of the first inputs' loads, and the launch takes the last one that is safe.
 
     ```
-    mbarrier_init; load a[i]   =>   mbarrier_init; if (small grid) { await_earlier; admit_next }; load a[i]
+    load a[i]; store b[i]   =>   await_earlier 1 (a); load a[i]; await_earlier 2; store b[i]
     ```
   }];
 }

@@ -298,4 +298,16 @@ def LowerRolesPass : Tile_Pass<"lower-roles"> {
   }];
 }
 
+def PrecomputePass : Tile_Pass<"precompute"> {
+  let summary = "Leaves to the host the arithmetic that is the same for a whole launch";
+  let description = [{
+    In a TMA form, one thread's divisions stand between the launch and its first load. A division by such
+    a value becomes a multiplication.
+
+    ```
+    block / (rows * columns)   =>   m, l = precompute { reciprocal(rows * columns) }; shift(high(block * m), l)
+    ```
+  }];
+}
+
 #endif

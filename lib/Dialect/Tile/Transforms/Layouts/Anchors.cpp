@@ -243,13 +243,22 @@ bool Anchors::carry(Operation *op, bool settle) {
 
 /// Warps side by side share out a row's columns, so a thread holds less of what all rows have in
 /// common. But each row then costs each warp a reduction, and a scan more trips to shared memory.
-static bool gainsFromAlternation(simt::KernelOp kernel) {
-  constexpr int64_t mostRows = 4;
+static bool gainsFromAlternation(simt::KernelOp kernel, uint32_t vector, uint32_t warps) {
+  const uint32_t perStep = vector * warps * kc::abi::warp_size;
+  constexpr int64_t mostRows = 4, mostRowsWithCommon = 16;
+  DenseSet<uint32_t> loadedSizes;
+  kernel.walk([&](LoadOp load) { loadedSizes.insert(load.getType().getSize()); });
   bool reduces = false;
   const WalkResult result = kernel.walk([&](Operation *op) {
     if (auto reduce = dyn_cast<ReduceOp>(op)) {
       reduces = true;
-      if (getTileType(reduce.getResult(0)).getSize() > mostRows)
+      const uint32_t rows = getTileType(reduce.getResult(0)).getSize(),
+                     width = getTileType(reduce.getOperand(0)).getSize() / rows;
+      const bool hasLongCommonRow = width >= perStep && loadedSizes.contains(width);
+      // Then no warp waits for another.
+      const bool fitsWarps = rows >= warps && width * warps <= 2 * perStep;
+      if (rows * width > perStep &&
+          (fitsWarps || rows > (hasLongCommonRow ? mostRowsWithCommon : mostRows)))
         return WalkResult::interrupt();
     }
     return isa<MmaOp, ScanOp>(op) ? WalkResult::interrupt() : WalkResult::advance();
@@ -260,7 +269,7 @@ static bool gainsFromAlternation(simt::KernelOp kernel) {
 Anchors::Anchors(simt::KernelOp kernel)
     : threadBits(llvm::Log2_64(kernel.getBlockThreads().value_or(kc::abi::warp_size))) {
   chooseVector(kernel);
-  alternatesWarps = gainsFromAlternation(kernel);
+  alternatesWarps = gainsFromAlternation(kernel, vector, 1U << (threadBits - laneBits));
   DependenceClosure leftOperands;
   kernel.walk([&](MmaOp mma) {
     leftOperands.add(mma.getA());

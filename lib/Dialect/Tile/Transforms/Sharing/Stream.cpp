@@ -116,8 +116,8 @@ StreamCosts::StreamCosts(simt::KernelOp form) {
   receive = latency + sumBytes / handedBytes;
 }
 
-/// How many of its `length` iterations a block takes of the `rest` pieces, which is `length` if
-/// sharing them would not pay.
+/// How many of its `length` iterations a block takes of the `rest` pieces, if they are dealt out
+/// evenly. That is `length` if sharing them would not pay.
 static Number chooseQuota(const StreamCosts &costs, Number length, Number rest, Number workers) {
   // With n blocks to a piece, one more saves length / (n (n + 1)) iterations, and costs a receipt.
   constexpr int64_t mostSharers = 8;
@@ -131,6 +131,22 @@ static Number chooseQuota(const StreamCosts &costs, Number length, Number rest, 
   auto cost = [&](int64_t cycles) { return length.of(16 * cycles / costs.iteration); };
   const Number overhead = cost(costs.send) + cost(costs.receive) * (length / quota);
   return quota.where(overhead < (length - quota) * length.of(16), length.atLeast(length.of(1)));
+}
+
+/// Shortens `length` to a multiple of a new `quota`, unless too many workers would then idle. All
+/// pieces are then cut at the same places, so their blocks fetch the same tiles at the same time,
+/// which the caches need. A piece's last block takes what is cut off, while the others send.
+static void alignShares(const StreamCosts &costs, Number &length, Number &quota, Number rest,
+                        Number workers) {
+  const Number one = length.of(1);
+  const Number sharers = (workers / rest.atLeast(one)).atMost(length.over(quota)).atLeast(one);
+  const Number aligned =
+      ((length - length.of(costs.send / costs.iteration)) / sharers).atLeast(one);
+  // The longest share may grow by a quarter.
+  const Value pays = arith::AndIOp::create(
+      *length.builder, one < sharers, length.over(sharers) * length.of(4) < quota * length.of(5));
+  length = (aligned * sharers).where(pays, length);
+  quota = aligned.where(pays, quota);
 }
 
 /// The workers are the blocks, or the pairs of them that multicast. They take whole waves of pieces
@@ -155,13 +171,14 @@ Value openStreamingLoop(ImplicitLocOpBuilder &builder, ShareOp share, Value tota
 
   // A longer loop, whose products would overflow below, counts as one iteration and stays whole.
   constexpr int64_t longest = 1 << 19;
-  const Number length = narrow(count).atLeast(one).where(
+  Number length = narrow(count).atLeast(one).where(
       arith::CmpIOp::create(builder, Predicate::ult, count,
                             arith::ConstantIntOp::create(builder, longest, 64)),
       one);
   const Number waves = pieces / workers, rest = pieces - waves * workers;
-  const Number quota =
-      chooseQuota(StreamCosts(share->getParentOfType<simt::KernelOp>()), length, rest, workers);
+  const StreamCosts costs(share->getParentOfType<simt::KernelOp>());
+  Number quota = chooseQuota(costs, length, rest, workers);
+  alignShares(costs, length, quota, rest, workers);
   const Number from = worker * quota, to = (from + quota).atMost(rest * length);
   const Number lastPiece = (to - one).atLeast(zero) / length;
   const Number turns =
