@@ -99,6 +99,12 @@ static void test_norms() {
     stream().copy(random_tensor<float>(-1, 3, 1, columns), x.slice(0, 1));
     check_norms(poisoned<float>(3, columns), x);
   }
+  // The first element, from which LayerNorm measures the others, is far from their mean.
+  for (const Index columns : {1000, 4096}) {
+    auto x = random_tensor<float>(-1, 1, 2, columns);
+    stream().fill(x.slice(0, 1).slice(1, 0, 1), 1e4F);
+    check_norms(poisoned<float>(2, columns), x);
+  }
   check_refused("rms_norm: the extents of 'weight' are [4], but must be [5]", [] {
     rms_norm(stream(), poisoned<kc::f16>(5), poisoned<kc::f16>(5), poisoned<kc::f16>(4));
   });

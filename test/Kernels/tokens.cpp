@@ -33,6 +33,22 @@ template <Pairing How> static void test_rope(Index heads, Index size) {
   for (const Index i : {0, 1})
     test::check_equal(numbers(by_head.slice(i, i + 1)), numbers(out.slice(0, 1)));
 
+  // The backward pass turns the other way, from the tables or from the kept rotations.
+  auto rotations = poisoned<float>(2, 3, 2, half);
+  auto back = poisoned<kc::f16>(2, 3, heads, size);
+  rope<How>(stream(), back, rotations, x, cosines, sines, positions);
+  test::check_equal(numbers(back), numbers(out));
+  auto opposite = poisoned<float>(9, half);
+  map(stream(), opposite, [](float sine) { return -sine; }, sines);
+  rope<How>(stream(), out, x, cosines, opposite, positions);
+  rope_backward<How>(stream(), back, x, cosines, sines, positions);
+  test::check_near(numbers(back), numbers(out), 1e-3);
+  stream().fill(back, kc::f16(77));
+  rope_backward<How>(stream(), back, rotations, x);
+  test::check_near(numbers(back), numbers(out), 1e-3);
+  check_refused("the extents of 'rotations'",
+                [&] { rope_backward<How>(stream(), back, rotations.slice(1, 0, 2), x); });
+
   // Each product overflows an f16, but their difference does not.
   const auto threes = stream().full(3.0F, 9, half);
   rope<How>(stream(), out, stream().full(kc::f16(60000), 2, 3, heads, size), threes, threes,

@@ -41,9 +41,10 @@ template <class I> struct PagedKeys {
 };
 
 /// The outputs are [batch * heads of keys, splits, rows, ...], where the rows count the queries of
-/// each head in a group. `scales` has each row's peak and total.
+/// each head in a group. `scales` has each row's peak and total. With two stages, three blocks fit
+/// on a multiprocessor.
 template <int Keys, int Size, class T, class Source, class... Length>
-[[kc::tile_kernel, kc::warps(4), kc::fastest_form_only]] void
+[[kc::tile_kernel, kc::warps(4), kc::stages(2), kc::fastest_form_only]] void
 decode_split(TileOut<float, 1, 1, decoded_rows, Size> sums,
              TileOut<float, 1, 1, decoded_rows, 2> scales, Slice<T, 4> q, Slice<T, 4> k,
              Slice<T, 4> v, float scale, Sight sight, Source source, Slice<Length>... lengths) {
@@ -81,23 +82,26 @@ decode_split(TileOut<float, 1, 1, decoded_rows, Size> sums,
       kc::reshape<1, 1, rows, 2>(kc::concat<1>(weighted.peak, kc::reduce_sum<1>(weighted.totals))));
 }
 
-/// It takes `Splits` of them at a time.
-template <int Splits, class T, int Size, class L>
-[[ kc::tile_kernel, kc::warps(Splits > 4 ? 8 : 1) ]] void
-join_decoded(TileOut<T, 1, 1, 1, Size> out, Slice<float, 4> sums, Slice<float, 4> scales, int group,
+/// `sums` and `scales` are [rows of `out`, splits, ...]. It takes `Splits` of them at a time, and
+/// only once unless it `Repeats`.
+template <int Splits, bool Repeats, class T, int Size, class L>
+[[ kc::tile_kernel, kc::warps(Splits > 16  ? 8
+                              : Splits > 4 ? 2
+                                           : 1) ]] void
+join_decoded(TileOut<T, 1, 1, 1, Size> out, Slice<float, 3> sums, Slice<float, 3> scales,
              L logsumexp, float scale) {
-  const int head = int(tile_idx(1));
-  const Index pair = tile_idx(0) * (int(out.extent(1)) / group) + head / group,
-              row = head % group * out.extent(2) + tile_idx(2);
+  kc::require(sums.extent(2) == Size && scales.extent(2) == 2 &&
+              scales.extent(0) == sums.extent(0));
+  kc::require(scales.extent(1) == sums.extent(1) && (Repeats || sums.extent(1) <= Splits));
+  const Index row = (tile_idx(0) * out.extent(1) + tile_idx(1)) * out.extent(2) + tile_idx(2);
   constexpr float lowest = std::numeric_limits<float>::lowest();
   Tile<float, 1, 1> peak(lowest), total;
   Tile<float, 1, Size> sum;
-  for (Index i = 0; i < ceil_div(sums.extent(1), Splits); ++i) {
+  for (Index i = 0; i < (Repeats ? ceil_div(sums.extent(1), Splits) : 1); ++i) {
+    const auto parts = kc::reshape<Splits, Size>(kc::load<1, Splits, Size>(sums, row, i, 0));
     const auto peaks =
-        kc::reshape<Splits, 1>(kc::load<1, Splits, 1, 1>(scales, pair, i, row, 0, kc::pad(lowest)));
-    const auto totals = kc::reshape<Splits, 1>(kc::load<1, Splits, 1, 1>(scales, pair, i, row, 1));
-    const auto parts =
-        kc::reshape<Splits, Size>(kc::load<1, Splits, 1, Size>(sums, pair, i, row, 0));
+        kc::reshape<Splits, 1>(kc::load<1, Splits, 1>(scales, row, i, 0, kc::pad(lowest)));
+    const auto totals = kc::reshape<Splits, 1>(kc::load<1, Splits, 1>(scales, row, i, 1));
     const auto higher = kc::max(peak, kc::reduce_max<0>(peaks));
     const auto weights = kc::exp2(peaks - higher);
     const auto decay = kc::exp2(peak - higher);
@@ -105,7 +109,9 @@ join_decoded(TileOut<T, 1, 1, 1, Size> out, Slice<float, 4> sums, Slice<float, 4
     sum = sum * decay + kc::reduce_sum<0>(parts * weights);
     peak = higher;
   }
-  out.store(kc::reshape<1, 1, 1, Size>(kc::cast<T>(sum * kc::select(total == 0, 0, 1 / total))));
+  out.store(kc::reshape<1, 1, 1, Size>(
+      kc::cast<T>(sum * kc::select(total == 0, 0,
+                                   kc::map([](float x) { return quick_reciprocal(x); }, total)))));
   logsumexp.store(kc::reshape<1, 1, 1>(ScoreFactor(scale).logsumexp(peak, total)));
 }
 
@@ -142,17 +148,23 @@ void launch_decoding(Stream &stream, Tensor<T, 4> &out, L &&logsumexp, const aut
     const Index splits =
         count_key_splits(pairs * ceil_div(rows, decoded_rows), ceil_div(keys, Keys),
                          count_processors(stream), sizeof...(Lengths) > 0);
-    auto sums = stream.allocate<float>(pairs, splits, rows, Size),
-         scales = stream.allocate<float>(pairs, splits, rows, 2);
+    auto sums = stream.allocate<float>(pairs, rows, splits, Size),
+         scales = stream.allocate<float>(pairs, rows, splits, 2);
     stream.launch<decode_split<Keys, Size, T, Source, ElementIn<Lengths>...>>(
-        kc::partition<1, 1, decoded_rows, Size>(sums), kc::partition<1, 1, decoded_rows, 2>(scales),
-        q, k, v, scale, sight, source, lengths...);
-    auto join = [&]<int Splits> {
-      stream.launch<join_decoded<Splits, T, Size, OptionalOut<L, float, 1, 1, 1>>>(
-          kc::partition<1, 1, 1, Size>(out), sums, scales, int(group),
-          partition_optional<1, 1, 1>(logsumexp), scale);
+        kc::partition<1, 1, decoded_rows, Size>(sums.permute(0, 2, 1, 3)),
+        kc::partition<1, 1, decoded_rows, 2>(scales.permute(0, 2, 1, 3)), q, k, v, scale, sight,
+        source, lengths...);
+    auto join = [&]<int Splits, bool Repeats> {
+      stream.launch<join_decoded<Splits, Repeats, T, Size, OptionalOut<L, float, 1, 1, 1>>>(
+          kc::partition<1, 1, 1, Size>(out), sums.view(pairs * rows, splits, Size),
+          scales.view(pairs * rows, splits, 2), partition_optional<1, 1, 1>(logsumexp), scale);
     };
-    splits <= 8 ? join.template operator()<4>() : join.template operator()<32>();
+    if (splits <= 4)
+      join.template operator()<4, false>();
+    else if (splits <= 16)
+      join.template operator()<16, false>();
+    else
+      join.template operator()<64, true>();
   };
   if (widest > 128)
     launch.template operator()<32, 256>();

@@ -10,6 +10,12 @@ namespace detail {
 template <class Real>
 inline constexpr Real shrink = sizeof(Real) == sizeof(float) ? 0x1p-96 : 0x1p-768;
 
+struct AddPairs {
+  template <class Pair> KC_INLINE Pair operator()(const Pair &a, const Pair &b) const {
+    return {a.first + b.first, a.second + b.second};
+  }
+};
+
 /// Sums of squares along rows. Beside each stands that of the values scaled down, which takes its
 /// place if it overflows.
 template <class Real, int Rows, int Width> class Squares {
@@ -29,9 +35,7 @@ public:
   /// `1 / sqrt(mean + epsilon)` for each row.
   KC_INLINE Tile<Real, Rows, 1> normaliser(Index columns, Real epsilon) const {
     const Real share = quick_reciprocal(static_cast<Real>(columns));
-    const auto [plain, scaled] = kc::reduce<1>(plain_, scaled_, [](const auto &a, const auto &b) {
-      return std::pair(a.first + b.first, a.second + b.second);
-    });
+    const auto [plain, scaled] = kc::reduce<1>(plain_, scaled_, AddPairs());
     const auto overflowed = kc::isinf(plain);
     const auto unit = kc::select(overflowed, shrink<Real>, Real(1));
     return kc::rsqrt(kc::select(overflowed, scaled, plain) * share + epsilon * unit * unit) * unit;
@@ -41,16 +45,6 @@ private:
   Values plain_, scaled_;
 };
 
-/// The same as `Squares::normaliser`. A block with one row can afford to branch on the overflow.
-template <class Real, int Rows, int Width>
-KC_INLINE Tile<Real, Rows, 1> normaliser_by_branch(const Tile<Real, Rows, Width> &values,
-                                                   Index columns, Real epsilon) {
-  if constexpr (Rows == 1)
-    if (const auto total = kc::reduce_sum<1>(values * values); !kc::isinf(total).item())
-      return kc::rsqrt(total * quick_reciprocal(Real(columns)) + epsilon);
-  return Squares(values).normaliser(columns, epsilon);
-}
-
 /// LayerNorm works on each element's distance from the first of its row. Unlike the distance from
 /// a rounded mean, that is exact where a row's elements are close together, and 0 where they are
 /// equal. A quarter of it cannot overflow, and has a sixteenth of the variance.
@@ -59,17 +53,24 @@ KC_INLINE Values quarter_distances(const Values &values, const First &first, con
   return kc::select(inside, values * 0.25F - first * 0.25F, 0);
 }
 
-/// The mean of the `quarter_distances` of rows that fit in a tile, and what is left without it.
-template <class Real, int Rows, int Width>
-KC_INLINE auto centre_rows(const Tile<Real, Rows, Width> &values, const Tile<Real, Rows, 1> &first,
-                           Index columns) {
-  auto centre = [&](const auto &inside) {
-    const auto distances = quarter_distances(values, first, inside);
-    const auto mean = kc::reduce_sum<1>(distances * quick_reciprocal(Real(columns)));
-    return std::pair(mean, kc::select(inside, distances - mean, 0));
-  };
-  // The masks take as many instructions as all the rest, and most rows fill their tile.
-  return columns < Width ? centre(columns_inside<Width>(columns)) : centre(true);
+/// The mean of the `quarter_distances` of rows of `T` that fit in a tile, and the factor that
+/// normalises what is left without it.
+template <class T, class Real, int Rows, int Width>
+KC_INLINE auto find_statistics(const Tile<Real, Rows, Width> &distances, Index columns,
+                               Real epsilon) {
+  const Real share = quick_reciprocal(Real(columns));
+  // A block with one row can afford a branch, and so try with one pass.
+  if constexpr (Rows == 1) {
+    const auto [sum, squares] = kc::reduce<1>(distances, distances * distances, AddPairs());
+    const auto mean = sum * share, variance = squares * share - mean * mean;
+    // That subtraction may cancel only so many bits as the result can spare.
+    constexpr Real most_cancelled = sizeof(T) == 2 ? 256 : 8;
+    if ((mean * mean <= variance * most_cancelled && !kc::isinf(squares)).item())
+      return std::pair(mean, kc::rsqrt(variance + epsilon));
+  }
+  const auto mean = kc::reduce_sum<1>(distances * share);
+  const auto centred = kc::select(columns_inside<Width>(columns), distances - mean, 0);
+  return std::pair(mean, Squares(centred).normaliser(columns, epsilon));
 }
 
 /// What the backward pass needs of a row: its factor, and for LayerNorm its mean. The latter's are
@@ -124,8 +125,9 @@ private:
 
 /// A function that gives a row's weights. Those of a short row are loaded now, while the row itself
 /// is under way. A long row needs the registers until they are used.
-template <int Width, class W> KC_INLINE auto load_beside(const Slice<W> &weight) {
-  if constexpr (Width * sizeof(W) <= 16384)
+template <int Width, int MostBytes = 16384, class W>
+KC_INLINE auto load_beside(const Slice<W> &weight) {
+  if constexpr (Width * sizeof(W) <= MostBytes)
     return [tile = kc::load<Width>(weight, 0)] { return tile; };
   else
     return [weight] { return kc::load<Width>(weight, 0); };
@@ -162,10 +164,14 @@ auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float eps
     first = kc::reduce_sum<1>(kc::select(kc::iota<1, 1, Width>() == 0, values, 0));
   else
     first = kc::cast<Real>(kc::load<Rows, 1>(x, out.index(0), out.index(1) * Width));
-  const auto weights = load_beside<Width>(weight);
-  const auto biases = load_beside<Width>(bias);
-  const auto [mean, centred] = centre_rows(values, first, columns);
-  const auto scale = normaliser_by_branch(centred, columns, Real(epsilon) / 16);
+  const auto weights = load_beside<Width, 4096>(weight);
+  const auto biases = load_beside<Width, 4096>(bias);
+  // The masks take as many instructions as all the rest, and most rows fill their tile.
+  const auto distances = columns < Width
+                             ? quarter_distances(values, first, columns_inside<Width>(columns))
+                             : quarter_distances(values, first, true);
+  const auto [mean, scale] = find_statistics<T>(distances, columns, Real(epsilon) / 16);
+  const auto centred = distances - mean;
   out.store(kc::cast<T>(centred * scale * kc::cast<Real>(weights()) + kc::cast<Real>(biases())));
   return join_statistics<true>(scale, mean);
 }
@@ -195,10 +201,10 @@ namespace detail {
 
 // With a bias these are LayerNorm, and without one RMSNorm. `S` is a `TileOut` or `NoOutput`.
 
-template <class S, class T, class W, int Rows, int Width, class... Bias>
-[[kc::tile_kernel, kc::warps(warps_for_rows<T>(Rows *Width))]] void
-norm_rows(TileOut<T, Rows, Width> out, S statistics, Slice<T, 2> x, float epsilon, Slice<W> weight,
-          Slice<Bias>... bias) {
+template <int Warps, class S, class T, class W, int Rows, int Width, class... Bias>
+[[kc::tile_kernel, kc::warps(Warps)]] void norm_rows(TileOut<T, Rows, Width> out, S statistics,
+                                                     Slice<T, 2> x, float epsilon, Slice<W> weight,
+                                                     Slice<Bias>... bias) {
   statistics.store(normalise_rows(out, x, epsilon, weight, bias...));
 }
 
@@ -298,12 +304,26 @@ void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<co
   // The weights take registers too.
   constexpr int widest = widest_row<T>,
                 widest_plain = sizeof...(Bias) > 0 ? widest / 8 * 3 : widest / 2;
-  if (with_row_tile<T, widest_plain>(columns, [&]<int Rows, int Width> {
-        stream.launch<
-            norm_rows<OptionalOut<S, Real, Rows, count>, T, W, Rows, Width, ElementIn<Bias>...>>(
-            kc::partition<Rows, Width>(to), partition_optional<Rows, count>(statistics), from,
-            epsilon, weight, bias...);
-      }))
+  auto launch = [&]<int Rows, int Width, int Warps = warps_for_rows<T>(Rows * Width)> {
+    stream.launch<
+        norm_rows<Warps, OptionalOut<S, Real, Rows, count>, T, W, Rows, Width, ElementIn<Bias>...>>(
+        kc::partition<Rows, Width>(to), partition_optional<Rows, count>(statistics), from, epsilon,
+        weight, bias...);
+  };
+  // An unaligned row takes several instructions for each element.
+  if (!is_aligned(from) && from.extent(0) <= 2 * count_processors(stream) &&
+      columns <= widest / 2) {
+    if (columns <= widest / 32)
+      return launch.template operator()<1, widest / 32, 8>();
+    if (columns <= widest / 8)
+      return launch.template operator()<1, widest / 8, 16>();
+    return launch.template operator()<1, widest / 2, 32>();
+  }
+  // LayerNorm is faster with a row for each block, from where that can occupy two warps.
+  if constexpr (sizeof...(Bias) > 0)
+    if (columns > widest / 64 && columns <= widest / 32)
+      return launch.template operator()<1, widest / 32, 2>();
+  if (with_row_tile<T, widest_plain>(columns, launch))
     return;
   using OfRow = OptionalOut<S, Real, 1, count>;
   auto launch_wide = [&]<int Width> {

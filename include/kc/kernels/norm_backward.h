@@ -207,8 +207,11 @@ void launch_norm_backward(const Call &call, Stream &stream, DX &d_x, DWeight &d_
       launch(part(0));
     launch_norm_sums(stream, sums, d_weight, d_bias...);
   };
-  // The runs' sums are worth their traffic and their launch only if each stands for several rows.
-  const bool has_many_rows = rows > 4 * processors;
+  // The runs' sums are worth their traffic and their launch only if the strips would be long and
+  // few, or if the cache cannot keep the inputs for their second reading.
+  constexpr Index cached_bytes = Index{32} << 20;
+  const bool has_many_rows =
+      rows > 10 * processors && (rows > 2 * columns || to.size() * Index{sizeof(T)} > cached_bytes);
   if (has_many_rows && with_row_tile<T, widest_row<T> / 4>(columns, [&]<int Rows, int Least> {
         // The registers would not be fewer for a narrower tile.
         constexpr int width = std::bit_ceil(unsigned{Least});

@@ -70,6 +70,13 @@ inline Index count_processors(const Stream &stream) {
   return stream.device().is_gpu() ? stream.device().properties().processors : 4;
 }
 
+/// Whether a launch for so many elements, in runs of `each`, leaves the device nearly idle. It then
+/// lasts as long as one thread's instructions do, so more threads with less work are faster.
+inline bool is_brief(const Stream &stream, Index elements, Index each) {
+  constexpr Index most_runs = 8;
+  return elements <= most_runs * each * count_processors(stream);
+}
+
 /// Whether the device has clusters and TMA, and so heeds `kc::split`. The CPU device does.
 inline bool shares_loops(const Stream &stream) {
   return !stream.device().is_gpu() || stream.device().properties().arch >= 90;

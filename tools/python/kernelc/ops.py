@@ -140,12 +140,13 @@ def _define_silu_multiply() -> Any:  # noqa: ANN401
     return _join("silu_multiply", forward, backward)
 
 
-def _define_rope(pairing: str) -> Any:  # noqa: ANN401
+def _define_rope(pairing: str) -> Callable[..., Tensor]:
     how = f"<kc::kernels::Pairing::{pairing}>"
-    run = library_function("rope", f"rope{how}", "!out x cosines sines positions")
-    run_backward = library_function(
-        "rope", f"rope_backward{how}", "!d_x d_out cosines sines positions"
-    )
+    tables = "cosines sines positions"
+    run = library_function("rope", f"rope{how}", f"!out x {tables}")
+    run_backward = library_function("rope", f"rope_backward{how}", f"!d_x d_out {tables}")
+    run_and_keep = library_function("rope", f"rope{how}", f"!out !rotations x {tables}")
+    run_from_kept = library_function("rope", f"rope_backward{how}", "!d_x rotations d_out")
 
     def forward(out: Output, x: Tensor, cosines: Tensor, sines: Tensor, positions: Tensor) -> None:
         run(out, _tokens(x), cosines, sines, positions.contiguous())
@@ -155,11 +156,30 @@ def _define_rope(pairing: str) -> Any:  # noqa: ANN401
     ) -> None:
         run_backward(d_x, _tokens(d_out), cosines, sines, positions.contiguous())
 
-    return _join(f"rope_{pairing}", forward, backward)
+    def forward_and_keep(
+        out: Output, rotations: Output, x: Tensor, cosines: Tensor, sines: Tensor, positions: Tensor
+    ) -> None:
+        run_and_keep(out, rotations, _tokens(x), cosines, sines, positions.contiguous())
+
+    def backward_from_kept(d_x: Output, rotations: Tensor, d_out: Tensor) -> None:
+        run_from_kept(d_x, rotations, _tokens(d_out))
+
+    def outputs(x: Tensor, cosines: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
+        return _like_first(x), cosines.new_empty(*x.shape[:-2], 2, x.size(-1) // 2)
+
+    plain = _join(f"rope_{pairing}", forward, backward)
+    keeping = _join(f"rope_{pairing}_keeping", forward_and_keep, backward_from_kept, outputs)
+
+    def choose(x: Tensor, *rest: Tensor) -> Any:  # noqa: ANN401
+        # Beyond this, writing the rotations costs more than waiting for the positions does.
+        keeps = x.requires_grad and x.ndim >= 3 and x.numel() <= 2**23
+        return keeping(x, *rest)[0] if keeps else plain(x, *rest)
+
+    return choose
 
 
 def _tokens(x: Tensor) -> Tensor:
-    """`x`, or a copy if the tokens of its batch are not evenly spaced."""
+    """`x`, or a copy if the tokens of its batch are not evenly spaced. That saves launches."""
     return x if x.ndim != 4 or x.stride(0) == x.stride(1) * x.size(1) else x.contiguous()
 
 
