@@ -71,13 +71,14 @@ class Llama:
     def step(self, tokens: Tensor, positions: Tensor, length: Tensor, temperature: float) -> Tensor:
         """Gives the next token, and leaves its logits in `self.logits`."""
         x, token = self.table.new_empty(len(tokens), self.table.size(1)), tokens.new_empty(1)
-        steps.embed(x, self.table, tokens)
+        calls: list[tuple[object, ...]] = [(steps.embed, x, self.table, tokens)]
         for attention, feed_forward in self.layers:
-            steps.attend(x, *attention, *self.tables, positions, length, self.epsilon)
-            steps.feed_forward(x, *feed_forward, self.epsilon)
-        steps.predict(
-            token, self.logits, x, self.norm, self.head, length, self.epsilon, temperature
-        )
+            calls.append(
+                (steps.attend, x, *attention, *self.tables, positions, length, self.epsilon)
+            )
+            calls.append((steps.feed_forward, x, *feed_forward, self.epsilon))
+        last = self.norm, self.head, length, self.epsilon, temperature
+        kernelc.launch_sequence([*calls, (steps.predict, token, self.logits, x, *last)])
         return token
 
     def generate(self, prompt: list[int], temperature: float = 0) -> Iterator[int]:
