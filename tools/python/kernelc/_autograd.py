@@ -24,6 +24,7 @@ def _saver(passes: Passes) -> Callable[[Any, tuple[Any, ...]], None]:
     saved = _picker([first_input + each for each in passes.saved_inputs] + passes.saved_outputs)
     numbers = _picker([first_input + each for each in _numbers_of(passes)])
     constants = _picker(passes.constant_outputs) if passes.constant_outputs else None
+    has_one_result = len(passes.outputs) - len(passes.constant_outputs) == 1
     unsaved = [each for each in passes.numbers("input_gradient") if each not in passes.saved_inputs]
 
     def save(ctx: Any, values: tuple[Any, ...]) -> None:  # noqa: ANN401
@@ -38,6 +39,8 @@ def _saver(passes: Passes) -> Callable[[Any, tuple[Any, ...]], None]:
             }
         if constants:
             ctx.mark_non_differentiable(*constants(values))
+            # Or autograd would spend a launch on zeros as the gradient of each.
+            ctx.set_materialize_grads(not has_one_result)
 
     return save
 
@@ -62,6 +65,9 @@ def _differentiate(
     for number in passes.arrays:
         if needed[number] and number not in passes.numbers("input_gradient"):
             passes.refuse_gradient(number)
+    given = next((each for each in upstream if each is not None), None)
+    if given is None:
+        return (None,) * count
     saved = iter(ctx.saved_tensors)
     inputs = {each: next(saved) for each in passes.saved_inputs}
     inputs.update(zip(_numbers_of(passes), ctx.numbers, strict=True))
@@ -84,9 +90,7 @@ def _differentiate(
             shape, dtype = ctx.unsaved[number] if like is None else (like.shape, like.dtype)
             name = dtype_name(param)
             make = torch.zeros if param.get("accumulates") else torch.empty
-            value = make(
-                shape, dtype=getattr(torch, name) if name else dtype, device=upstream[0].device
-            )
+            value = make(shape, dtype=getattr(torch, name) if name else dtype, device=given.device)
             gradients[number] = value if needed[number] else None
         else:
             value = None
@@ -150,7 +154,9 @@ def torch_function(
     def run_backward(ctx: Any, *upstream: object) -> object:  # noqa: ANN401
         assert passes.backward
         is_watched = is_compiling() or modes() or is_transformed()
-        is_plain = not is_watched and all(type(each) in plain_types for each in upstream)
+        is_plain = not is_watched and all(
+            each is None or type(each) in plain_types for each in upstream
+        )
         return _differentiate(
             passes, passes.backward if is_plain else backward_operator, ctx, upstream
         )
