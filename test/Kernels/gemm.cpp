@@ -97,14 +97,16 @@ static void test_choices() {
   using kc::detail::tensor_core_tiles, kc::detail::Sharing;
 
   auto choose = [](Index m, Index n, Index k) {
-    return tensor_core_tiles[kc::detail::Product{1, m, n, 2 * k, 132, 1}.choose(
-        tensor_core_tiles, [](auto) { return true; })];
+    const kc::detail::Product product{1, m, n, 2 * k, 132, {}, {}, 4.8e12, 1, true};
+    return tensor_core_tiles[product.choose(tensor_core_tiles, [](auto tile) {
+      return (tile.layouts & kc::detail::layouts::nt) != 0;
+    })];
   };
   test::check(choose(8192, 8192, 8192).columns == 256);
   // That makes three full waves.
   test::check(choose(3072, 3072, 3072).columns == 192);
   test::check(choose(256, 256, 16384).sharing == Sharing::launches);
-  test::check(choose(768, 3072, 32768).sharing == Sharing::stream);
+  test::check(choose(1536, 3072, 32768).sharing == Sharing::stream);
   test::check(choose(1, 1024, 8192).cluster > 1 && choose(16, 8192, 8192).cluster == 1);
 }
 

@@ -5,6 +5,8 @@
 
 namespace kc::detail {
 
+inline constexpr Index line_bytes = 128;
+
 /// The least length in whole units of `bytes` that holds `length` elements.
 template <class T> Index aligned_length(Index length, Index bytes = abi::vector_bytes) {
   const Index each = bytes / Index{sizeof(T)};
@@ -26,7 +28,6 @@ void copy_tensor(Stream &stream, const auto &from, Tensor<T, Rank> &to) {
 /// New memory for a tensor of these extents, with each row lengthened to whole vectors.
 template <class T, int Rank> Tensor<T, Rank> allocate_aligned(Stream &stream, Extents extents) {
   // The TMA unit loses up to a third of its speed on long rows that straddle cache lines.
-  constexpr Index line_bytes = 128;
   Index &length = extents.along[Rank - 1];
   length = aligned_length<T>(
       length, length * Index{sizeof(T)} > 4 * line_bytes ? line_bytes : abi::vector_bytes);

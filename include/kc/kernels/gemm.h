@@ -217,12 +217,20 @@ void launch_gemm(Stream &stream, bool on_hopper, Tensor<R, 3> &c, const Tensor<c
     return (tile.layouts >> (2 * TransposedA + TransposedB) & 1) != 0 &&
            (!is_scalar || sizeof(ProductSum<R, T>) <= 4 || tile.rows <= 64);
   };
-  const Product product{c.extent(0),
-                        c.extent(1),
-                        c.extent(2),
-                        a.extent(TransposedA ? 1 : 2) * Index{sizeof(T)},
-                        count_processors(stream),
-                        is_scalar ? 4 : 1};
+  const auto left = aligned(stream, a), right = aligned(stream, b);
+  auto straddles = [](const auto &x) { return x.stride(1) * Index{sizeof(T)} % line_bytes != 0; };
+  const double bandwidth = stream.device().properties().bytes_per_second;
+  const Index processors = count_processors(stream);
+  const Product product{.batch = c.extent(0),
+                        .rows = c.extent(1),
+                        .columns = c.extent(2),
+                        .depth_bytes = a.extent(TransposedA ? 1 : 2) * Index{sizeof(T)},
+                        .processors = processors,
+                        .a = {TransposedA, straddles(left)},
+                        .b = {!TransposedB, straddles(right)},
+                        .bytes_per_second = bandwidth > 0 ? bandwidth : 3e10 * double(processors),
+                        .blocks = is_scalar ? 4 : 1,
+                        .throttles = on_tensor_cores<R, T>};
   using Launch = void (*)(Stream &, Index, Tensor<R, 3> &, const Tensor<const T, 3> &,
                           const Tensor<const T, 3> &, const F &, const Bias &...);
   auto find_launch = []<int I>() -> Launch {
@@ -236,8 +244,7 @@ void launch_gemm(Stream &stream, bool on_hopper, Tensor<R, 3> &c, const Tensor<c
   const int chosen = product.choose(Tiles, [&](const ProductTile &tile) {
     return suits(tile) && (on_hopper || !tile.hopper_only);
   });
-  launches[chosen](stream, product.count_splits(Tiles[chosen]), c, aligned(stream, a),
-                   aligned(stream, b), function, bias...);
+  launches[chosen](stream, product.count_splits(Tiles[chosen]), c, left, right, function, bias...);
 }
 
 /// Whether its columns are nearer to being contiguous than its rows.
@@ -300,16 +307,17 @@ void gemm(Stream &stream, C &c, const A &a, const B &b, const F &function, const
     else
       with_both.template operator()<Transposed, false>(stored, right);
   };
-  if (!lies_transposed(left)) {
-    with_left.template operator()<false>(left);
-  } else if constexpr (on_tensor_cores<R, T>) {
-    with_left.template operator()<true>(left.permute(0, 2, 1));
-  } else {
-    // Beside plain multiply-adds, a copy costs little.
-    auto copy = allocate_aligned<T, 3>(stream, extents_of(left)).slice(2, 0, depth);
-    kernels::transpose(stream, copy, left.permute(0, 2, 1));
-    with_left.template operator()<false>(std::as_const(copy).view());
-  }
+  if (!lies_transposed(left))
+    return with_left.template operator()<false>(left);
+  // A copy costs little beside plain multiply-adds, or beside large weights. Those would wait for
+  // the TMA unit to fetch the short rows of a narrow operand.
+  if constexpr (on_tensor_cores<R, T>)
+    if (constexpr Index large_bytes = Index{48} << 20;
+        out.extent(1) >= 64 || right.size() * Index{sizeof(T)} < large_bytes)
+      return with_left.template operator()<true>(left.permute(0, 2, 1));
+  auto copy = allocate_aligned<T, 3>(stream, extents_of(left)).slice(2, 0, depth);
+  kernels::transpose(stream, copy, left.permute(0, 2, 1));
+  with_left.template operator()<false>(std::as_const(copy).view());
 }
 
 /// A matrix, or a batch of them.

@@ -25,10 +25,10 @@ enum class Sharing : std::uint8_t {
 
 struct ProductTile {
   int rows, columns, step_bytes;
-  /// Each that it is compiled for costs a quarter of a second.
+  /// Each that it is compiled for costs a tenth of a second.
   unsigned layouts;
-  /// Nanoseconds of a multiprocessor for 128 bytes of the shared axis, and for the rest of a piece;
-  /// and of the launches. They are fitted to timings on an H200.
+  /// Nanoseconds of a multiprocessor to multiply 128 bytes of the shared axis, and for the rest of
+  /// a piece; and of the launches. They are fitted to timings on an H200.
   Index step = 0, finish = 0, start = 0;
   Sharing sharing = Sharing::cluster;
   int cluster = 1;
@@ -44,34 +44,48 @@ constexpr ProductTile everywhere(ProductTile tile) {
 }
 
 inline constexpr ProductTile tensor_core_tiles[] = {
-    {16, 64, 512, layouts::plain_a, 79, 631, 6038},
-    everywhere({16, 128, 256, layouts::plain_a | layouts::tt, 138, 431, 6086}),
-    {32, 128, 256, layouts::plain_a | layouts::tt, 160, 338, 6306},
-    everywhere({64, 128, 256, layouts::plain_a | layouts::tn, 209, 675, 6026}),
-    {64, 256, 128, layouts::plain_a | layouts::tt, 344, 1021, 5930},
-    {96, 128, 128, layouts::plain_a, 271, 995, 5833},
-    everywhere({128, 128, 128, layouts::all, 337, 757, 6085}),
-    {160, 128, 128, layouts::plain_a | layouts::tn, 404, 1500, 5807},
-    {208, 128, 128, layouts::plain_a, 526, 2259, 5748},
-    {128, 192, 128, layouts::all, 481, 1077, 6179},
-    everywhere({128, 256, 128, layouts::plain_a, 625, 1462, 5960}),
-    {8, 64, 256, layouts::plain_a, 91, 312, 6700, Sharing::cluster, 4},
-    {16, 64, 256, layouts::plain_a | layouts::tt, 143, 352, 6984, Sharing::cluster, 4},
-    {64, 64, 256, layouts::plain_a, 212, 2960, 4272, Sharing::cluster, 2},
-    {64, 256, 128, layouts::plain_a, 344, 1021, 7200, Sharing::stream},
-    {128, 192, 128, layouts::plain_a | layouts::tn, 481, 1077, 7450, Sharing::stream},
-    {128, 256, 128, layouts::all, 625, 1462, 7250, Sharing::stream},
-    everywhere({64, 128, 128, layouts::all, 319, 0, 9191, Sharing::launches})};
+    {16, 64, 512, layouts::plain_a, 12, 670, 5720},
+    everywhere({16, 128, 256, layouts::plain_a | layouts::tt, 15, 900, 5090}),
+    {32, 64, 512, layouts::plain_a, 48, 430, 5660},
+    {32, 128, 256, layouts::plain_a | layouts::tt, 10, 920, 5870},
+    everywhere({64, 128, 256, layouts::all, 67, 870, 5800}),
+    {64, 160, 128, layouts::tn, 216, 0, 8120},
+    {64, 256, 128, layouts::plain_a | layouts::tt, 132, 870, 6140},
+    {80, 256, 128, layouts::nn, 231, 1700, 5860},
+    {96, 128, 128, layouts::plain_a, 148, 560, 6210},
+    {128, 80, 128, layouts::tt, 139, 660, 5950},
+    {128, 96, 128, layouts::tn, 190, 600, 6090},
+    everywhere({128, 128, 128, layouts::all, 227, 600, 6310}),
+    {128, 160, 128, layouts::nt | layouts::tn | layouts::tt, 315, 940, 6390},
+    {128, 192, 128, layouts::plain_a | layouts::tn, 380, 900, 6120},
+    everywhere({128, 256, 128, layouts::plain_a, 514, 1100, 6870}),
+    {160, 128, 128, layouts::plain_a, 279, 1520, 5890},
+    {192, 128, 128, layouts::tn, 363, 1710, 6100},
+    {208, 128, 128, layouts::plain_a, 413, 950, 7310},
+    {256, 128, 128, layouts::tn, 531, 1180, 6440},
+    {8, 64, 256, layouts::tt, 10, 180, 6990, Sharing::cluster, 4},
+    {16, 64, 256, layouts::plain_a, 25, 540, 7240, Sharing::cluster, 4},
+    {16, 128, 256, layouts::tt, 74, 750, 6460, Sharing::cluster, 2},
+    {32, 64, 256, layouts::nn, 85, 500, 6930, Sharing::cluster, 4},
+    {64, 64, 256, layouts::tt, 137, 1470, 5990, Sharing::cluster, 2},
+    {64, 64, 256, layouts::nt, 167, 650, 6670, Sharing::cluster, 4},
+    {64, 128, 256, layouts::plain_a | layouts::tt, 104, 130, 6860, Sharing::stream},
+    {64, 256, 128, layouts::nt, 132, 860, 7390, Sharing::stream},
+    {128, 128, 128, layouts::plain_a | layouts::tn, 222, 590, 7130, Sharing::stream},
+    {128, 192, 128, layouts::all, 374, 900, 7070, Sharing::stream},
+    {128, 256, 128, layouts::all, 521, 990, 7590, Sharing::stream},
+    {192, 128, 128, layouts::tt, 357, 1740, 6710, Sharing::stream},
+    everywhere({64, 128, 128, layouts::all, 267, 990, 7730, Sharing::launches})};
 
 /// For `float` and `double` on a GPU whose tensor cores add doubles as fast as its other units add
 /// floats.
 template <class T>
 inline constexpr ProductTile double_core_tiles[] = {
-    {16, 64, 256, layouts::plain_a, 800 / sizeof(T), 100, 8500, Sharing::stream, 1, true},
-    {32, 64, 256, layouts::plain_a, 1300 / sizeof(T), 100, 10500, Sharing::stream, 1, true},
-    {64, 64, 128, layouts::plain_a, 2600 / sizeof(T), 250, 10000, Sharing::stream, 1, true},
-    {128, 128, 256, layouts::plain_a, 9000 / sizeof(T), 1400, 10000, Sharing::stream, 1, true},
-    {16, 64, 256, layouts::plain_a, 1550 / sizeof(T), 0, 9000, Sharing::launches, 1, true}};
+    {16, 64, 256, layouts::plain_a, 600 / sizeof(T), 100, 8500, Sharing::stream, 1, true},
+    {32, 64, 256, layouts::plain_a, 1130 / sizeof(T), 100, 10500, Sharing::stream, 1, true},
+    {64, 64, 128, layouts::plain_a, 2450 / sizeof(T), 250, 10000, Sharing::stream, 1, true},
+    {128, 128, 256, layouts::plain_a, 8850 / sizeof(T), 1400, 10000, Sharing::stream, 1, true},
+    {16, 64, 256, layouts::plain_a, 1450 / sizeof(T), 0, 9000, Sharing::launches, 1, true}};
 
 inline constexpr ProductTile scalar_tiles[] = {
     everywhere({64, 64, 128, layouts::plain_a, 930, 1000, 6000}),
@@ -79,10 +93,31 @@ inline constexpr ProductTile scalar_tiles[] = {
     everywhere({16, 64, 256, layouts::plain_a, 400, 1000, 9000, Sharing::launches}),
     everywhere({64, 64, 128, layouts::plain_a, 930, 1000, 9000, Sharing::launches})};
 
+/// What the choice knows of an operand as it lies in memory.
+struct Operand {
+  /// Whether the shared axis is its slower one.
+  bool lies_across = false;
+  /// Whether its rows straddle cache lines.
+  bool straddles = false;
+
+  /// The nanoseconds in which a multiprocessor fetches 128 bytes of the shared axis for `extent`
+  /// rows or columns of a piece.
+  double estimate_fetching(int extent) const {
+    // The TMA unit takes nearly as long for a short row as for a whole line.
+    constexpr int line = 64;
+    const double lines = extent + (lies_across && extent < line ? 0.42 * (line - extent) : 0);
+    return lines * (straddles ? 1.47 : 1.03);
+  }
+};
+
 struct Product {
   Index batch, rows, columns, depth_bytes, processors;
+  Operand a, b;
+  double bytes_per_second;
   /// How many blocks a multiprocessor needs to be busy.
   Index blocks;
+  /// Whether the work takes so much power that a busy device lowers its clock.
+  bool throttles;
 
   Index count_pieces(const ProductTile &tile) const {
     return batch * ceil_div(rows, tile.rows) * ceil_div(columns, tile.columns);
@@ -96,37 +131,70 @@ struct Product {
     return ceil_div(steps, ceil_div(steps, kc::max(most, Index{1})));
   }
 
-  /// The nanoseconds for which the busiest multiprocessor works.
-  double estimate_computing(const ProductTile &tile) const {
-    const Index pieces = count_pieces(tile), steps = ceil_div(depth_bytes, tile.step_bytes);
-    auto time = [&](Index waves, Index own_steps) {
-      return double(waves) *
-             (double(own_steps) * double(tile.step * tile.step_bytes) / 128 + double(tile.finish));
-    };
-    const Index sharers = tile.sharing == Sharing::launches ? count_splits(tile) : tile.cluster;
-    // Clusters of over two blocks leave some multiprocessors of each group unused.
-    const Index usable = tile.cluster > 2 ? kc::max(processors * 10 / 11, Index{1}) : processors;
-    const double whole = time(ceil_div(pieces * sharers, usable), ceil_div(steps, sharers));
-    if (tile.sharing != Sharing::stream || pieces % processors == 0)
-      return whole;
-    constexpr Index most_sharers = 8, hand_over = 1500;
-    const Index quota =
-        kc::max(ceil_div(pieces % processors * steps, processors), ceil_div(steps, most_sharers));
-    const Index handing_over = hand_over * (1 + steps / quota);
-    return kc::min(whole, time(pieces / processors, steps) + time(1, quota) + double(handing_over));
+  // All estimates are in nanoseconds.
+
+  /// For `running` blocks at once that each go `steps` steps. `fetching` scales its cost.
+  double estimate_wave(const ProductTile &tile, Index running, Index steps,
+                       double fetching = 1) const {
+    const double idle = 1 - double(running) / double(processors);
+    const double multiplying = double(tile.step) * (throttles ? 1 - 0.33 * idle : 1);
+    // The blocks share the L2 cache's bandwidth.
+    fetching *=
+        (a.estimate_fetching(tile.rows) + b.estimate_fetching(tile.columns)) * (1 - 0.18 * idle);
+    return double(steps * tile.step_bytes) / 128 *
+               __builtin_sqrt(multiplying * multiplying + fetching * fetching) +
+           double(tile.finish);
   }
 
-  /// In nanoseconds.
+  /// For the last `pieces`, which do not fill a wave. It follows how `kc::split` deals them out.
+  double estimate_streaming(const ProductTile &tile, Index pieces, Index steps) const {
+    const double area = tile.rows * tile.columns * (tile.adds_doubles ? 2 : 1);
+    const double hand_over = 1100 + area / 31;
+    // With n blocks to a piece, one more saves 1 / (n (n + 1)) of its time, and costs a hand-over.
+    const double cycles =
+        double(depth_bytes) / 128 * kc::max(area / 32, (tile.rows + tile.columns) * 8. / 3);
+    const auto most_sharers = Index(__builtin_sqrt(cycles / (1000 + area / 12)) + 0.5);
+    const Index quota =
+        kc::max(ceil_div(pieces * steps, processors),
+                ceil_div(steps, kc::min(kc::max(most_sharers, Index{1}), Index{8})));
+    const Index sharers = kc::min(processors / pieces, ceil_div(steps, quota));
+    if (sharers > 1 && 4 * ceil_div(steps, sharers) < 5 * quota)
+      return estimate_wave(tile, pieces * sharers, ceil_div(steps, sharers)) +
+             hand_over * double(sharers - 1);
+    // No two blocks then fetch a tile at the same time, but for pairs that multicast.
+    const Index along =
+        tile.columns >= tile.rows ? ceil_div(rows, tile.rows) : ceil_div(columns, tile.columns);
+    const Index hand_overs = steps / quota;
+    return estimate_wave(tile, processors, quota, along % 2 == 0 ? 1.29 : 1.63) +
+           hand_over * double(hand_overs);
+  }
+
+  /// For the busiest multiprocessor.
+  double estimate_computing(const ProductTile &tile) const {
+    const Index sharers = tile.sharing == Sharing::launches ? count_splits(tile) : tile.cluster;
+    const Index steps = ceil_div(depth_bytes, tile.step_bytes * sharers);
+    // Clusters of over two blocks leave some multiprocessors of each group unused.
+    const Index usable = tile.cluster > 2 ? kc::max(processors * 10 / 11, Index{1}) : processors;
+    const Index runs = count_pieces(tile) * sharers, waves = runs / usable, rest = runs % usable;
+    double last = rest == 0 ? 0 : estimate_wave(tile, rest, steps);
+    if (tile.sharing == Sharing::stream && rest != 0)
+      last = kc::min(last, estimate_streaming(tile, rest, steps));
+    return waves == 0 ? last : double(waves) * estimate_wave(tile, processors, steps) + last;
+  }
+
   double estimate(const ProductTile &tile) const {
-    // What a multiprocessor moves in a nanosecond: of the tensors, and of the splits' sums.
-    constexpr double bytes = 33, summed_bytes = 22;
-    const double share = double(batch) / double(processors),
-                 outputs = share * double(rows) * double(columns);
+    // A product reaches this much of the peak bandwidth.
+    const double bytes = 0.89e-9 * bytes_per_second;
+    // What the device moves of the splits' sums.
+    const double summed_bytes = 22 * double(processors);
+    const double outputs = double(batch) * double(rows) * double(columns);
     const double computing = estimate_computing(tile);
     const double moving =
-        (share * double(depth_bytes) * double(rows + columns) + 2 * outputs) / bytes;
+        (double(batch) * double(depth_bytes) * double(rows + columns) + 2 * outputs) / bytes;
     // The longer of the two hides most of the other.
-    const double both = __builtin_sqrt(__builtin_hypot(computing * computing, moving * moving));
+    auto fourth_power = [](double x) { return x * x * x * x; };
+    const double both =
+        __builtin_sqrt(__builtin_sqrt(fourth_power(computing) + fourth_power(moving)));
     return double(tile.start) + both +
            (tile.sharing == Sharing::launches
                 ? 4 * outputs * double(count_splits(tile)) / summed_bytes
