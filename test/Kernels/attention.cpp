@@ -116,6 +116,32 @@ static void check_large_scores(Index size) {
   }
 }
 
+/// The scores rise in steps on both sides of the margin within which a peak stays.
+template <class T> static void check_rising_scores(double largest_value) {
+  const Problem p{1, 1, 70, 400, 136, 136, {}};
+  for (const double rise : {3.0, 4.1, 4.2, 9.0}) {
+    std::vector<T> keys(p.keys * p.size), values(keys.size(), T(0));
+    for (Index i = 0; i < p.keys; ++i) {
+      const Index step = i / 64;
+      keys[i * p.size] = T(rise * double(step));
+      values[i * p.size + step] = T(i % 64 == 0 ? largest_value : 0);
+    }
+    const auto q = stream().full(T(1), 2, 1, p.queries, p.size);
+    auto for_both = [&](const std::vector<T> &head) {
+      return stream().upload(head).view(1, 1, p.keys, p.size).broadcast(0, 2);
+    };
+    const auto k = for_both(keys), v = for_both(values);
+    auto out = poisoned<T>(2, 1, p.queries, p.size);
+    attention(stream(), out, q, k, v, {.scale = 1});
+    Numbers got = numbers(out), want = reference(p, numbers(q), numbers(k), numbers(v), false, 1);
+    for (double &each : got)
+      each *= 64 / largest_value;
+    for (double &each : want)
+      each *= 64 / largest_value;
+    test::check_near(got, want, 1e-2);
+  }
+}
+
 /// Four keys tie, with values that add up to `magnitude`.
 static void check_large_values(double scaled_score, double magnitude) {
   const auto column = [](double value, Index rows) {
@@ -159,6 +185,8 @@ int main() {
   check_large_logsumexp(4);
   check_large_logsumexp(600);
   check_largest_scale();
+  check_rising_scores<f16>(6e4);
+  check_rising_scores<kc::bf16>(1e38);
 
   check_large_scores(64);
   check_large_scores(72);

@@ -86,7 +86,8 @@ attend(const TileOut<T, 1, 1, Queries, Size> &out, const Slice<T, 4> &q, const S
     weighted.add(scores, value, choose_factor);
   });
   const auto total = kc::reduce_sum<1>(weighted.totals);
-  const auto result = weighted.sum * kc::select(total == 0, 0, 1 / total);
+  const auto result =
+      weighted.sum * kc::select(total == 0, 0, kc::map(quick_reciprocal<float>, total));
   out.store(kc::reshape<1, 1, Queries, Size>(kc::cast<T>(result)));
   return choose_factor.logsumexp(weighted.peak, total);
 }

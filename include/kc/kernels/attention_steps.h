@@ -19,7 +19,7 @@ public:
   KC_INLINE explicit ScoreFactor(float scale)
       : plain_(scale * log2_e),
         power_of_two_(from_bits<float>((to_bits(plain_) + 0x7fffffU) & 0x7f800000U)),
-        limit_(0x1p28F / plain_) {}
+        limit_(fast::reciprocal(plain_ * 0x1p-28F)) {}
 
   /// For each row, given the largest of its new scores. Every weight waits for this.
   template <class Column> KC_INLINE Column operator()(const Column &top) const {
@@ -86,13 +86,27 @@ template <int Queries, int Size> struct WeightedSum {
                      const ScoreFactor &choose_factor) {
     const auto top = kc::reduce_max<1>(scores);
     const auto factor = choose_factor(top);
-    const auto higher = kc::max(peak, top * factor);
+    const auto higher = raise_peak<Keys, T>(top * factor);
     const auto weights = kc::exp2(kc::fma(scores, factor, -higher));
     const auto decay = kc::exp2(peak - higher);
     const auto added = kc::reduce_sum<1>(kc::reshape<Queries, Keys / 8, 8>(weights));
     totals = totals * decay + kc::reshape<Queries, 8>(added);
     sum = kc::mma(kc::cast<T>(weights), values, sum * decay);
     peak = higher;
+  }
+
+  /// A warp whose peaks all stay skips the scaling of `sum`, which is much of a short step's work.
+  /// So there the scores may grow by a margin first. Weights of `f16` then go above 1, as they have
+  /// no small numbers to spare. Those of `bf16` start below it, so that no product overflows.
+  template <int Keys, class T> KC_INLINE auto raise_peak(const Tile<float, Queries, 1> &top) const {
+    // With the rounding that `ScoreFactor` allows, a weight stays under 2^15.
+    constexpr float margin = 6;
+    if constexpr (Keys >= 128)
+      return kc::max(peak, top);
+    else if constexpr (std::is_same_v<T, f16>)
+      return kc::select(top > peak + margin, top, peak);
+    else
+      return kc::select(top > peak, top + margin, peak);
   }
 
   /// Finite, so that a query which sees no key yet gets weights of zero and not NaNs.

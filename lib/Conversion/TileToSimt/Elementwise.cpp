@@ -120,6 +120,56 @@ bool TileLowering::lowerInPairs(MapOp map) {
   return true;
 }
 
+/// An online softmax scales its accumulator by factors that are soon all 1, so a thread that has no
+/// other skips the multiplications. That is legal because `x * 1` is `x`.
+bool TileLowering::lowerRescaling(MapOp map) {
+  constexpr size_t leastElementsPerFactor = 16;
+  Block &body = *map.getBody();
+  auto product = dyn_cast<arith::MulFOp>(body.front());
+  if (!product || !product.getType().isF32() || map.getTiles().size() != 2 ||
+      !llvm::hasSingleElement(body.without_terminator()) || !map->hasOneUse() ||
+      !llvm::equal(body.getTerminator()->getOperands(), product->getResults()) ||
+      !(llvm::equal(product->getOperands(), body.getArguments()) ||
+        llvm::equal(product->getOperands(), llvm::reverse(body.getArguments()))))
+    return false;
+  auto mma = dyn_cast<MmaOp>(*map->user_begin());
+  if (!mma || mma.getSum() != map.getResult(0))
+    return false;
+
+  const Layout layout = getWorkingLayout(map);
+  auto broadcast = [&](Value tile) {
+    return Fragment::build(layout, [&](uint32_t index) {
+      return get(tile).at(getBroadcastIndex(index, getDomain(map), getTileType(tile)));
+    });
+  };
+  const bool sumIsFirst =
+      getTileType(map.getTiles()[0]).getExtents() == getDomain(map).getExtents();
+  Fragment sum = broadcast(map.getTiles()[sumIsFirst ? 0 : 1]);
+  const Fragment factors = broadcast(map.getTiles()[sumIsFirst ? 1 : 0]);
+  const SmallVector<uint32_t> used = layout.getUsedRegisters(getTileType(map.getResult(0)));
+  SetVector<Value> distinct;
+  for (const uint32_t reg : used)
+    distinct.insert(factors.values[reg]);
+  if (distinct.size() * leastElementsPerFactor > used.size())
+    return false;
+
+  const Value one = arith::ConstantOp::create(builder, builder.getF32FloatAttr(1));
+  Value changes = constant(0, 1);
+  for (const Value factor : distinct)
+    changes = make<arith::OrIOp>(
+        arith::CmpFOp::create(builder, arith::CmpFPredicate::UNE, factor, one), changes);
+  const Values before(llvm::map_range(used, [&](uint32_t reg) { return sum.values[reg]; }));
+  const Values after = when(changes, before, [&] {
+    return Values(llvm::map_range(used, [&](uint32_t reg) {
+      return make<arith::MulFOp>(sum.values[reg], factors.values[reg]);
+    }));
+  });
+  for (auto [reg, value] : llvm::zip(used, after))
+    sum.values[reg] = value;
+  define(map.getResult(0), std::move(sum));
+  return true;
+}
+
 static Fragment pickResult(const Layout &layout, ArrayRef<Value> all, OpResult result) {
   return Fragment::build(layout, [&](uint32_t index) {
     return all[layout.getRegister(index) * result.getOwner()->getNumResults() +
@@ -141,7 +191,7 @@ void TileLowering::runOnce(Operation *op, const Layout &layout, function_ref<Val
 }
 
 void TileLowering::lowerMap(MapOp map) {
-  if (lowerInPairs(map))
+  if (lowerInPairs(map) || lowerRescaling(map))
     return;
   const Layout layout = getWorkingLayout(map);
   const TileType domain = getDomain(map);

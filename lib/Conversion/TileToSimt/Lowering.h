@@ -111,6 +111,8 @@ private:
   void lowerIota(IotaOp iota);
   /// False unless the map is one operation on 16-bit floats, which pairs of elements can share.
   bool lowerInPairs(MapOp map);
+  /// False unless the map scales the rows of a product's accumulator.
+  bool lowerRescaling(MapOp map);
   void lowerMap(MapOp map);
   /// Runs `body` in one of each set of threads that hold copies, and defines `op`'s results in all.
   /// The body gives the results for each register in turn.
