@@ -41,14 +41,14 @@ static void test_map() {
   test::check_equal(numbers(quotients), {30, -20, 15});
 }
 
-static void test_silu_multiply(double size) {
-  const auto both = random_tensor<kc::f16>(-size, size, 11, 2 * 328);
+static void test_silu_multiply(double size, Index rows) {
+  const auto both = random_tensor<kc::f16>(-size, size, rows, 2 * 328);
   const auto gate = both.slice(1, 0, 328), up = both.slice(1, 328, 656);
   Numbers want = numbers(gate);
   const Numbers factors = numbers(up);
   for (std::size_t i = 0; i < want.size(); ++i)
     want[i] = static_cast<double>(kc::f16(want[i] * factors[i] / (1 + std::exp(-want[i]))));
-  auto of_views = poisoned<kc::f16>(11, 328), of_copies = poisoned<kc::f16>(11, 328);
+  auto of_views = poisoned<kc::f16>(rows, 328), of_copies = poisoned<kc::f16>(rows, 328);
   silu_multiply(stream(), of_views, gate, up);
   silu_multiply(stream(), of_copies, stream().clone(gate), stream().clone(up));
   test::check_near(numbers(of_views), want, 1e-3);
@@ -73,7 +73,8 @@ int main() {
   test_map();
   // The power overflows a float from 89 on, and the product an f16 from 256.
   for (const double size : {12, 250, 65504})
-    test_silu_multiply(size);
+    for (const Index rows : {11, 61})
+      test_silu_multiply(size, rows);
   test_transpose();
   return test::finish();
 }

@@ -99,6 +99,30 @@ class Torch(Test):
         with forward_ad.dual_level(), self.assertRaises(NotImplementedError):
             pick(forward_ad.make_dual(self.x.detach(), self.x.detach()), self.places)
 
+    def test_an_output_for_the_backward_pass_gets_no_zeros(self):
+        def forward(kept: kernelc.Output, y: kernelc.Output, x):
+            kept.copy_(2 * x)
+            y.copy_(x * x)
+
+        def backward(d_x: kernelc.Output, kept, d_y):
+            d_x.copy_(kept * d_y)
+
+        class Blocked(torch.autograd.Function):
+            forward = staticmethod(lambda _, y: y.clone())
+            backward = staticmethod(lambda *_: None)
+
+        square = kernelc.torch_function(
+            "test::square", forward, backward, outputs=lambda x: (x.clone(), x.clone())
+        )
+        y, upstream = square(self.x)[1], torch.randn_like(self.x)
+        with torch.profiler.profile() as profile:
+            (gradient,) = torch.autograd.grad(y, self.x, upstream)
+        assert_close(gradient, 2 * self.x * upstream)
+        names = {each.name for each in profile.events()}
+        self.assertEqual(names & {"aten::mul", "aten::zeros"}, {"aten::mul"})
+        (Blocked.apply(square(self.x)[1]) + self.x).sum().backward()
+        assert_close(self.x.grad, torch.ones_like(self.x))
+
     def test_a_name_that_is_used_again(self):
         def define(factor):
             def forward(y: kernelc.Output, x):

@@ -22,11 +22,16 @@ template <class Gates> KC_INLINE Gates quick_sigmoid(const Gates &gates) {
   return kc::map([](auto x) { return quick_reciprocal(1 + quick_exp(-x)); }, gates);
 }
 
+template <int... Extents> inline constexpr int warps_for_elements = (Extents * ...) < 1024 ? 4 : 8;
+
 /// Calls `launch.operator()<Extents...>()` with a tile for elementwise work on these tensors.
 template <class Launch, class Out, class... In>
-void with_elementwise_tile(Launch launch, const Out &out, const In &...others) {
+void with_elementwise_tile(const Stream &stream, Launch launch, const Out &out,
+                           const In &...others) {
   constexpr int width = sizeof(ElementIn<Out>) < 4 ? 2048 : 1024, rows = width / 256;
-  if (are_flat(out, others...))
+  if (constexpr int narrow = 512; are_flat(out, others...) && is_brief(stream, out.size(), narrow))
+    launch.template operator()<narrow>();
+  else if (are_flat(out, others...))
     launch.template operator()<width>();
   else if constexpr (Out::rank == 2)
     launch.template operator()<rows, 256>();
@@ -63,13 +68,13 @@ void map(Stream &stream, Out &&out, F function, const In &...inputs) {
     stream.launch<KC_DEDUCE(map_kernel)>(kc::partition<Extents...>(call.fold<rank>("out", out)),
                                          function, call.fold<rank>("inputs", inputs)...);
   };
-  detail::with_elementwise_tile(launch, out, inputs...);
+  detail::with_elementwise_tile(stream, launch, out, inputs...);
 }
 
 template <class T, int... Extents>
-[[kc::tile_kernel, kc::warps(8)]] void silu_multiply_kernel(TileOut<T, Extents...> out,
-                                                            Slice<T, sizeof...(Extents)> gate,
-                                                            Slice<T, sizeof...(Extents)> up) {
+[[kc::tile_kernel, kc::warps(detail::warps_for_elements<Extents...>)]] void
+silu_multiply_kernel(TileOut<T, Extents...> out, Slice<T, sizeof...(Extents)> gate,
+                     Slice<T, sizeof...(Extents)> up) {
   using Real = detail::Computed<T>;
   detail::require_alike(out, gate, up);
   kc::may_alias(gate, out);
@@ -93,11 +98,11 @@ void silu_multiply(Stream &stream, Out &&out, const Gate &gate, const Up &up) {
         kc::partition<Extents...>(call.fold<rank>("out", out)), call.fold<rank>("gate", gate),
         call.fold<rank>("up", up));
   };
-  detail::with_elementwise_tile(launch, out, gate, up);
+  detail::with_elementwise_tile(stream, launch, out, gate, up);
 }
 
 template <class T, int... Extents>
-[[kc::tile_kernel, kc::warps(8)]] void
+[[kc::tile_kernel, kc::warps(detail::warps_for_elements<Extents...>)]] void
 silu_multiply_backward_kernel(TileOut<T, Extents...> d_gate, TileOut<T, Extents...> d_up,
                               Slice<T, sizeof...(Extents)> gate, Slice<T, sizeof...(Extents)> up,
                               Slice<T, sizeof...(Extents)> d_out) {
@@ -130,7 +135,7 @@ void silu_multiply_backward(Stream &stream, DGate &&d_gate, DUp &&d_up, const Ga
         kc::partition<Extents...>(call.fold<rank>("d_up", d_up)), call.fold<rank>("gate", gate),
         call.fold<rank>("up", up), call.fold<rank>("d_out", d_out));
   };
-  detail::with_elementwise_tile(launch, d_gate, d_up, gate, up, d_out);
+  detail::with_elementwise_tile(stream, launch, d_gate, d_up, gate, up, d_out);
 }
 
 } // namespace kernels

@@ -77,13 +77,18 @@ KC_INLINE auto find_statistics(const Tile<Real, Rows, Width> &distances, Index c
 /// those of the `quarter_distances`.
 constexpr int count_statistics(bool centres) { return centres ? 2 : 1; }
 
-template <bool Centres, class Column>
-KC_INLINE auto join_statistics(const Column &scale, const Column &mean) {
-  if constexpr (Centres)
-    return kc::concat<1>(scale, mean);
-  else
-    return scale;
-}
+template <bool Centres, class Column> struct Statistics {
+  KC_INLINE void store(NoOutput) const {}
+  KC_INLINE void store(const auto &out) const {
+    // Which spares the division that finds the piece.
+    kc::require(out.extent(1) == count_statistics(Centres));
+    out.store(scale, 0, 0);
+    if constexpr (Centres)
+      out.store(mean, 0, 1);
+  }
+
+  Column scale, mean = {};
+};
 
 /// A row of any length, as RMSNorm sees it, or LayerNorm if it `Centres`.
 template <bool Centres, class T> class LongRow {
@@ -109,7 +114,7 @@ public:
 
   KC_INLINE Index chunks() const { return ceil_div(x_.extent(1), width); }
   KC_INLINE Tile<Real, 1, width> normalised(Index i) const { return (chunk(i) - mean_) * scale_; }
-  KC_INLINE auto statistics() const { return join_statistics<Centres>(scale_, mean_); }
+  KC_INLINE auto statistics() const { return Statistics<Centres, Tile<Real, 1, 1>>{scale_, mean_}; }
 
 private:
   KC_INLINE Tile<Real, 1, width> chunk(Index i) const {
@@ -146,7 +151,7 @@ auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float eps
   const auto weights = load_beside<Width>(weight);
   const auto scale = Squares(values).normaliser(columns, epsilon);
   out.store(kc::cast<T>(values * scale * kc::cast<Real>(weights())));
-  return scale;
+  return Statistics<false, Tile<Real, Rows, 1>>{scale};
 }
 
 template <class T, class W, int Rows, int Width>
@@ -158,14 +163,14 @@ auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float eps
   kc::may_alias(x, out);
   kc::require(weight.size() == columns && bias.size() == columns);
   const auto values = kc::cast<Real>(kc::load_like(x, out));
+  const auto weights = load_beside<Width, 4096>(weight);
+  const auto biases = load_beside<Width, 4096>(bias);
   Tile<Real, Rows, 1> first;
   // In a cluster, a block must not read what another may store.
   if constexpr (Width > widest_row<T>)
     first = kc::reduce_sum<1>(kc::select(kc::iota<1, 1, Width>() == 0, values, 0));
   else
     first = kc::cast<Real>(kc::load<Rows, 1>(x, out.index(0), out.index(1) * Width));
-  const auto weights = load_beside<Width, 4096>(weight);
-  const auto biases = load_beside<Width, 4096>(bias);
   // The masks take as many instructions as all the rest, and most rows fill their tile.
   const auto distances = columns < Width
                              ? quarter_distances(values, first, columns_inside<Width>(columns))
@@ -173,7 +178,7 @@ auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float eps
   const auto [mean, scale] = find_statistics<T>(distances, columns, Real(epsilon) / 16);
   const auto centred = distances - mean;
   out.store(kc::cast<T>(centred * scale * kc::cast<Real>(weights()) + kc::cast<Real>(biases())));
-  return join_statistics<true>(scale, mean);
+  return Statistics<true, Tile<Real, Rows, 1>>{scale, mean};
 }
 
 } // namespace detail
@@ -205,7 +210,7 @@ template <int Warps, class S, class T, class W, int Rows, int Width, class... Bi
 [[kc::tile_kernel, kc::warps(Warps)]] void norm_rows(TileOut<T, Rows, Width> out, S statistics,
                                                      Slice<T, 2> x, float epsilon, Slice<W> weight,
                                                      Slice<Bias>... bias) {
-  statistics.store(normalise_rows(out, x, epsilon, weight, bias...));
+  normalise_rows(out, x, epsilon, weight, bias...).store(statistics);
 }
 
 template <int Blocks, class S, class T, class W, int Width, class... Bias>
@@ -213,7 +218,7 @@ template <int Blocks, class S, class T, class W, int Width, class... Bias>
   kc::warps(sizeof...(Bias) > 0 ? 16 : warps_for_rows<T>(Width / Blocks))]] void
 norm_in_cluster(TileOut<T, 1, Width> out, S statistics, Slice<T, 2> x, float epsilon,
                 Slice<W> weight, Slice<Bias>... bias) {
-  statistics.store(normalise_rows(out, x, epsilon, weight, bias...));
+  normalise_rows(out, x, epsilon, weight, bias...).store(statistics);
 }
 
 /// For rows that fill a block's registers, and leave room for only a part of the weights at a time.
@@ -270,7 +275,7 @@ norm_wide_rows(TileOut<T, 1, Width> out, S statistics, Slice<T, 2> x, float epsi
     const auto scaled = values[i] * scale * kc::cast<Real>(kc::load<width>(weight, i));
     out.store(kc::cast<T>((scaled + ... + kc::cast<Real>(kc::load<width>(bias, i)))), 0, i);
   }
-  statistics.store(join_statistics<centres>(scale * unit, mean));
+  Statistics<centres, Tile<Real, 1, 1>>{scale * unit, mean}.store(statistics);
 }
 
 /// For rows of any length.
@@ -282,7 +287,7 @@ template <class S, class T, class W, class... Bias>
   kc::may_alias(x, out);
   const LongRow<(sizeof...(Bias) > 0), T> row(x, out.index(0), epsilon);
   constexpr int width = decltype(row)::width;
-  statistics.store(row.statistics());
+  row.statistics().store(statistics);
   // Backwards, because what was read last is likeliest to be in a cache.
   for (Index i = row.chunks() - 1; i >= 0; --i) {
     const auto scaled = row.normalised(i) * kc::cast<Real>(kc::load<width>(weight, i));
@@ -319,11 +324,11 @@ void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<co
       return launch.template operator()<1, widest / 8, 16>();
     return launch.template operator()<1, widest / 2, 32>();
   }
-  // LayerNorm is faster with a row for each block, from where that can occupy two warps.
-  if constexpr (sizeof...(Bias) > 0)
-    if (columns > widest / 64 && columns <= widest / 32)
-      return launch.template operator()<1, widest / 32, 2>();
-  if (with_row_tile<T, widest_plain>(columns, launch))
+  // A row for each block is faster, from where that can occupy two warps.
+  if (columns > widest / 64 && columns <= widest / 32 &&
+      !is_brief(stream, from.size(), widest / 32))
+    return launch.template operator()<1, widest / 32, 2>();
+  if (with_row_tile_for<widest_plain>(stream, from, launch))
     return;
   using OfRow = OptionalOut<S, Real, 1, count>;
   auto launch_wide = [&]<int Width> {

@@ -108,7 +108,7 @@ void softmax(Stream &stream, Out &&out, const X &x) {
   const auto from = call.fold<2>("x", x);
   auto to = call.fold<2>("out", out);
   const Index rows = from.extent(0), columns = from.extent(1);
-  if (detail::with_row_tile<T, detail::widest_row<T>>(columns, [&]<int Rows, int Width> {
+  if (detail::with_row_tile_for<detail::widest_row<T>>(stream, from, [&]<int Rows, int Width> {
         stream.launch<softmax_kernel<T, Rows, Width>>(kc::partition<Rows, Width>(to), from);
       }))
     return;

@@ -65,8 +65,8 @@ void softmax_backward(Stream &stream, DX &&d_x, const Out &out, const DOut &d_ou
   call.expect("d_x", d_x, detail::extents_of(out));
   const auto shares = call.fold<2>("out", out), upstream = call.fold<2>("d_out", d_out);
   auto to = call.fold<2>("d_x", d_x);
-  if (detail::with_row_tile<T, detail::widest_row<T> / 4 * 3>(
-          to.extent(1), [&]<int Rows, int Width> {
+  if (detail::with_row_tile_for<detail::widest_row<T> / 4 * 3>(
+          stream, to, [&]<int Rows, int Width> {
             stream.launch<softmax_backward_kernel<T, Rows, Width>>(kc::partition<Rows, Width>(to),
                                                                    shares, upstream);
           }))

@@ -77,6 +77,21 @@ inline bool is_brief(const Stream &stream, Index elements, Index each) {
   return elements <= most_runs * each * count_processors(stream);
 }
 
+/// As `with_row_tile`, but with smaller tiles for a brief launch over the matrix `x`.
+template <int Widest, int Width = 128, class X, class Launch>
+bool with_row_tile_for(const Stream &stream, const X &x, Launch launch) {
+  constexpr int size = 2048 / sizeof(ElementIn<X>);
+  if constexpr (Width <= size) {
+    if (x.extent(1) > Width)
+      return with_row_tile_for<Widest, 2 * Width>(stream, x, launch);
+    if (is_brief(stream, x.extent(0) * Width, size)) {
+      launch.template operator()<size / Width, Width>();
+      return true;
+    }
+  }
+  return with_row_tile<ElementIn<X>, Widest>(x.extent(1), launch);
+}
+
 /// Whether the device has clusters and TMA, and so heeds `kc::split`. The CPU device does.
 inline bool shares_loops(const Stream &stream) {
   return !stream.device().is_gpu() || stream.device().properties().arch >= 90;

@@ -189,6 +189,10 @@ void Anchors::assign(Operation *op) {
           std::max(anchor.rank, Rank::Reduced)};
   } else if (auto load = dyn_cast<LoadOp>(op);
              load && !load.getBuffer().getType().isReadOnly() && !load.getFetcher()) {
+    // In the layout of the stores, it needs no barrier. But several threads hold each element of a
+    // small tile in any layout.
+    if (load.getType().getSize() < kc::abi::warp_size)
+      return;
     anchor = {getPlain(load.getType()), Rank::Plain};
     // It is most likely added to the product.
     if (MmaOp mma = sums.lookup(load.getType().getShape()))
@@ -245,6 +249,7 @@ bool Anchors::carry(Operation *op, bool settle) {
 /// common. But each row then costs each warp a reduction, and a scan more trips to shared memory.
 static bool gainsFromAlternation(simt::KernelOp kernel, uint32_t vector, uint32_t warps) {
   const uint32_t perStep = vector * warps * kc::abi::warp_size;
+  const uint32_t widestForWarp = 2 * kc::abi::warp_size * (vector == 1 ? 8 : vector);
   constexpr int64_t mostRows = 4, mostRowsWithCommon = 16;
   DenseSet<uint32_t> loadedSizes;
   kernel.walk([&](LoadOp load) { loadedSizes.insert(load.getType().getSize()); });
@@ -256,7 +261,7 @@ static bool gainsFromAlternation(simt::KernelOp kernel, uint32_t vector, uint32_
                      width = getTileType(reduce.getOperand(0)).getSize() / rows;
       const bool hasLongCommonRow = width >= perStep && loadedSizes.contains(width);
       // Then no warp waits for another.
-      const bool fitsWarps = rows >= warps && width * warps <= 2 * perStep;
+      const bool fitsWarps = rows >= warps && width <= widestForWarp;
       if (rows * width > perStep &&
           (fitsWarps || rows > (hasLongCommonRow ? mostRowsWithCommon : mostRows)))
         return WalkResult::interrupt();
