@@ -88,7 +88,7 @@ def attention(
 
 
 def paged(rng: random.Random) -> float:
-    """The peers have the same keys without pages."""
+    """Beside cuDNN, which has the same keys without pages."""
     q, k, v = attention_inputs(problem := shapes.draw_decoding(rng))
     order = torch.randperm(problem.batch * problem.keys // 16, device="cuda")
     caches = [
@@ -98,7 +98,7 @@ def paged(rng: random.Random) -> float:
     pages, out = order.argsort().int().view(problem.batch, -1), torch.empty_like(q)
     lengths = pages.new_full([problem.batch], problem.keys)
     ours = library.bind("paged", out, q, *caches, pages, lengths)
-    return race(problem, ours, out, attention_peers(q, k, v, causal=False), tolerance=0.1)
+    return race(problem, ours, out, attention_peers(q, k, v, causal=False)[:1], tolerance=0.1)
 
 
 def grouped(rng: random.Random) -> float:
@@ -187,7 +187,7 @@ WORK: list[tuple[str, Callable[[random.Random], float], int]] = [
 ]
 
 harness.start()
-seed, pattern = [*sys.argv[1:], *["3", ""][len(sys.argv) - 1 :]]
+seed, pattern = [*sys.argv[1:], *["5", ""][len(sys.argv) - 1 :]]
 for title, run, count in WORK:
     if re.search(pattern, title):
         rng = random.Random(f"{seed} {title}")

@@ -50,7 +50,26 @@ def load_example() -> Any:  # noqa: ANN401
     return module
 
 
-def step_in_pytorch(model: Any, token: Tensor, position: Tensor) -> Tensor:  # noqa: ANN401
+def attend_by_sums(q: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
+    """For the compiler to fuse."""
+    scores = (q.view(KEY_HEADS, -1, 1, SIZE).float() * keys.permute(2, 0, 1, 3)).sum(-1)
+    weights = (scores * SIZE**-0.5).masked_fill(~visible, -torch.inf).softmax(-1)
+    return (weights[..., None] * values.permute(2, 0, 1, 3)).sum(-2).bfloat16()
+
+
+def attend_by_library(q: Tensor, keys: Tensor, values: Tensor, _: Tensor) -> Tensor:
+    """It needs no mask, as the cache is full."""
+    return functional.scaled_dot_product_attention(
+        q[None, :, None], keys.transpose(1, 2), values.transpose(1, 2), enable_gqa=True
+    )
+
+
+def step_in_pytorch(
+    model: Any,  # noqa: ANN401
+    token: Tensor,
+    position: Tensor,
+    attend: Callable[..., Tensor],
+) -> Tensor:
     """The same step on the same weights and caches. Gives the logits."""
     cosines, sines = (table[position] for table in model.tables)
     visible = torch.arange(CACHED + 1, device="cuda") <= position
@@ -67,10 +86,7 @@ def step_in_pytorch(model: Any, token: Tensor, position: Tensor) -> Tensor:  # n
         qkv = functional.linear(normalise(x, norm), to_qkv).view(-1, SIZE)
         q, k, v = qkv.split([HEADS, KEY_HEADS, KEY_HEADS])
         keys[0, position], values[0, position] = rotate(k)[None], v[None]
-        # The compiler fuses these into less than a library's attention takes for one query.
-        scores = (rotate(q).view(KEY_HEADS, -1, 1, SIZE).float() * keys.permute(2, 0, 1, 3)).sum(-1)
-        weights = (scores * SIZE**-0.5).masked_fill(~visible, -torch.inf).softmax(-1)
-        mixed = (weights[..., None] * values.permute(2, 0, 1, 3)).sum(-2).bfloat16()
+        mixed = attend(rotate(q), keys, values, visible)
         x = x + functional.linear(mixed.reshape(1, WIDTH), to_out)
         gate, up = functional.linear(normalise(x, second_norm), gate_and_up).chunk(2, -1)
         x = x + functional.linear(functional.silu(gate) * up, down)
@@ -100,14 +116,17 @@ def main() -> None:
     harness.start()
     model, token, position, length = prepare()
     torch._inductor.config.coordinate_descent_tuning = True
-    compiled = torch.compile(lambda: step_in_pytorch(model, token, position).argmax(-1))
+    compiled = torch.compile(lambda how: step_in_pytorch(model, token, position, how).argmax(-1))
     contenders = {
-        "torch.compile": capture(compiled).replay,
+        "torch.compile, with sums": capture(lambda: compiled(attend_by_sums)).replay,
+        "torch.compile, with SDPA": capture(lambda: compiled(attend_by_library)).replay,
         "kernelc": capture(lambda: model.step(token, position, length, temperature=0)).replay,
     }
     model.logits.fill_(torch.nan)
     contenders["kernelc"]()
-    harness.verify("kernelc", model.logits, step_in_pytorch(model, token, position), 0.1)
+    for attend in attend_by_sums, attend_by_library:
+        expected = step_in_pytorch(model, token, position, attend)
+        harness.verify("kernelc", model.logits, expected, 0.1)
     harness.report(f"A token of Llama 3.2 1B after {CACHED}", harness.measure(contenders, 50))
 
 

@@ -34,7 +34,7 @@ class Race(NamedTuple):
     reference: Function
     tolerance: float
     exact_dtype: torch.dtype = torch.float32
-    rounds: int = 30
+    rounds: int = 100
 
 
 class Times(NamedTuple):
