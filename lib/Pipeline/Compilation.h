@@ -4,9 +4,11 @@
 #include "Backend.h"
 #include "Usage.h"
 #include "kernelc/Pipeline/Passes.h"
+#include "llvm/Support/Threading.h"
 #include "llvm/Support/thread.h"
 
-#include <deque>
+#include <list>
+#include <semaphore>
 
 namespace kernelc {
 
@@ -19,8 +21,9 @@ struct GPUTarget {
   bool wantsCubin;
 };
 
-/// One target's images, while a thread makes them.
+/// The images of one group of kernels for one target, while a thread makes them.
 struct GPUImages {
+  unsigned group = 0;
   BackendJob job;
   std::vector<std::vector<EntryInfo>> entries;
   std::vector<FormUsage> usages;
@@ -54,8 +57,13 @@ private:
                                llvm::ArrayRef<SiteInfo> sites);
 
   mlir::LogicalResult runPasses(mlir::ModuleOp module, PassBuilder build);
-  /// A copy of the checked module after `build`. All copies share one list of sites.
-  Module derive(bool isForHopper, PassBuilder build);
+  /// A copy of the checked module, or of one group's kernels, after `build`. All copies share one
+  /// list of sites.
+  Module derive(bool isForHopper, std::optional<unsigned> group, PassBuilder build);
+  /// Neighbouring kernels form groups, whose back ends run side by side. The groups do not depend
+  /// on the machine, so neither does the product.
+  unsigned countGroups() const;
+  unsigned getGroup(size_t kernel) const { return kernel * countGroups() / kernels.size(); }
   std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module,
                                           std::unique_ptr<mlir::Pass> lowering,
                                           llvm::LLVMContext &llvmContext);
@@ -68,7 +76,7 @@ private:
     return options.architectures.empty() ? hopper : options.architectures.front();
   }
 
-  mlir::LogicalResult startGPUImages(GPUTarget target);
+  mlir::LogicalResult startGPUImages(GPUTarget target, unsigned group);
   /// Adds them to `images`, each cubin after its PTX.
   mlir::LogicalResult finishGPUImages();
   std::optional<std::string> emitForGPU();
@@ -89,7 +97,9 @@ private:
   bool lacksLibdevice = false;
   /// Only while there are images, since checks run side by side and the options are global.
   std::optional<PTXOptions> ptxOptions;
-  std::deque<GPUImages> started;
+  std::counting_semaphore<> idleCores{llvm::hardware_concurrency().compute_thread_count()};
+  /// The target that was started last comes first, with its groups in their order.
+  std::list<GPUImages> started;
 };
 
 } // namespace kernelc

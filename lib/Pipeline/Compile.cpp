@@ -74,13 +74,28 @@ LogicalResult Compilation::runPasses(ModuleOp module, function_ref<void(OpPassMa
   return passes.run(module);
 }
 
-OwningOpRef<ModuleOp> Compilation::derive(bool isForHopper,
+unsigned Compilation::countGroups() const {
+  constexpr size_t leastKernels = 8, mostGroups = 12;
+  // The functions of CUDA files may share variables.
+  if (options.product != Product::HostModule || !cudaFiles.empty())
+    return 1;
+  return std::clamp<size_t>(kernels.size() / leastKernels, 1, mostGroups);
+}
+
+OwningOpRef<ModuleOp> Compilation::derive(bool isForHopper, std::optional<unsigned> group,
                                           function_ref<void(OpPassManager &)> build) {
-  OwningOpRef<ModuleOp> copy = checked->clone();
-  for (const KernelInfo &kernel : kernels)
-    if (Operation *op =
-            kernel.hopperOnly && !isForHopper ? copy->lookupSymbol(kernel.symbol) : nullptr)
-      op->erase();
+  llvm::StringSet<> unwanted;
+  for (const auto [number, kernel] : llvm::enumerate(kernels))
+    if ((kernel.hopperOnly && !isForHopper) || (group && group != getGroup(number)))
+      unwanted.insert(kernel.symbol);
+  OwningOpRef<ModuleOp> copy = checked.get().cloneWithoutRegions();
+  Block &body = copy->getBodyRegion().emplaceBlock();
+  for (Operation &op : *checked->getBody()) {
+    // The launch checks go with the CPU's code, which is in no group.
+    auto kernel = dyn_cast<simt::KernelOp>(op);
+    if (!kernel || (kernel.getLaunchCheck() ? !group : !unwanted.contains(kernel.getSymName())))
+      body.push_back(op.clone());
+  }
 
   if (failed(runPasses(*copy, build)))
     return nullptr;
@@ -170,8 +185,8 @@ std::vector<KernelFacts> Compilation::describeKernels() {
         own.aliases[slice] = outputs;
   }
   std::vector<KernelFacts> facts;
-  for (const KernelInfo &kernel : kernels)
-    facts.push_back(bySymbol[kernel.symbol]);
+  for (const auto [number, kernel] : llvm::enumerate(kernels))
+    facts.emplace_back(bySymbol[kernel.symbol]).group = getGroup(number);
   return facts;
 }
 
@@ -228,16 +243,18 @@ PipelineNeeds Compilation::findNeeds() {
   return needs;
 }
 
-LogicalResult Compilation::startGPUImages(GPUTarget target) {
-  OwningOpRef<ModuleOp> forms = derive(target.architecture == hopper, [&](OpPassManager &passes) {
-    buildGPUPipeline(passes, target.architecture.name(), findNeeds());
-  });
+LogicalResult Compilation::startGPUImages(GPUTarget target, unsigned group) {
+  OwningOpRef<ModuleOp> forms =
+      derive(target.architecture == hopper, group, [&](OpPassManager &passes) {
+        buildGPUPipeline(passes, target.architecture.name(), findNeeds());
+      });
   if (!forms)
     return failure();
   dropNewerKernels(*forms, target.architecture.number);
   if (!ptxOptions)
     ptxOptions.emplace();
-  GPUImages &own = started.emplace_back();
+  GPUImages &own = *started.emplace(std::next(started.begin(), group));
+  own.group = group;
 
   for (simt::KernelOp form : forms->getOps<simt::KernelOp>())
     if (!form.getLaunchCheck())
@@ -257,21 +274,25 @@ LogicalResult Compilation::startGPUImages(GPUTarget target) {
   lacksLibdevice = PTXTarget::needsLibdevice(*job.module) && toolkit.libdevice.empty();
   constexpr std::optional<unsigned> stackBytes = 16 << 20;
   if (lacksLibdevice)
-    started.pop_back();
+    started.clear();
   else
-    own.thread = llvm::thread(stackBytes, [this, &job] { job.run(toolkit); });
+    own.thread = llvm::thread(stackBytes, [this, &job] {
+      idleCores.acquire();
+      job.run(toolkit);
+      idleCores.release();
+    });
   return success();
 }
 
 LogicalResult Compilation::finishGPUImages() {
-  for (GPUImages &own : llvm::reverse(started)) {
+  for (GPUImages &own : started) {
     own.thread.join();
     BackendJob &job = own.job;
     if (!job.error.empty())
       return fail(job.error, job.tag);
     if (!job.assemblerRefusal.empty() && options.product == Product::Cubin)
       return fail(job.assemblerRefusal);
-    if (!job.assemblerRefusal.empty())
+    if (!job.assemblerRefusal.empty() && own.group == 0)
       sources.report({.severity = Diagnostic::Severity::Warning,
                       .message = "there will be no cubin for " + job.architecture.name() +
                                  ", so the driver will compile its PTX at the first launch",
@@ -282,12 +303,13 @@ LogicalResult Compilation::finishGPUImages() {
         usage.readLog(job.cubin->log);
       usage.addReport(own.entries);
     }
-    images.push_back({Format::ptx, job.architecture, std::move(job.text), own.entries});
+    images.push_back({Format::ptx, job.architecture, std::move(job.text), own.entries, own.group});
     if (job.cubin)
-      images.push_back({Format::cubin, job.architecture, std::move(job.cubin->bytes), own.entries});
+      images.push_back(
+          {Format::cubin, job.architecture, std::move(job.cubin->bytes), own.entries, own.group});
     if (job.wantsCubin)
       FormUsage::warn(sources, own.usages, job.architecture);
-    if (options.report && (job.wantsCubin || started.size() == 1))
+    if (options.report && (job.wantsCubin || started.size() == countGroups()))
       FormUsage::print(llvm::outs(), own.usages, job.architecture);
   }
   return success();
@@ -304,7 +326,7 @@ std::optional<std::string> Compilation::emitForGPU() {
         "a cubin needs the CUDA Toolkit's ptxas, which was not found (see 'kernelc doctor')");
     return std::nullopt;
   }
-  if (failed(startGPUImages({getEmittedArchitecture(), wantsCubin})) ||
+  if (failed(startGPUImages({getEmittedArchitecture(), wantsCubin}, 0)) ||
       (lacksLibdevice && failed(fail(noLibdevice))) || failed(finishGPUImages()))
     return std::nullopt;
   if (options.product == Product::PTX)
@@ -340,8 +362,9 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
   // The newest has the longest way to go.
   const SmallVector<GPUTarget> targets = getTargets();
   for (const GPUTarget target : llvm::reverse(targets))
-    if (!lacksLibdevice && failed(startGPUImages(target)))
-      return std::nullopt;
+    for (const unsigned group : llvm::seq(countGroups()))
+      if (!lacksLibdevice && failed(startGPUImages(target, group)))
+        return std::nullopt;
   if (lacksLibdevice) {
     if (!options.cpu || !options.architectures.empty()) {
       (void)fail(noLibdevice);
@@ -360,9 +383,9 @@ std::optional<std::string> Compilation::emitHostModule(const llvm::Triple &tripl
   if (options.sanitize)
     for (simt::KernelOp kernel : checked->getOps<simt::KernelOp>())
       kernel.setSanitized(true);
-  OwningOpRef<ModuleOp> forms = derive(/*isForHopper=*/false, [&](OpPassManager &passes) {
-    buildCPUPipeline(passes, options, findNeeds());
-  });
+  OwningOpRef<ModuleOp> forms =
+      derive(/*isForHopper=*/false, std::nullopt,
+             [&](OpPassManager &passes) { buildCPUPipeline(passes, options, findNeeds()); });
   if (!forms)
     return std::nullopt;
   dropNewerKernels(*forms, 0);

@@ -4,6 +4,7 @@
 
 #include "kc/release.h"
 
+#include "llvm/ADT/Sequence.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/IRBuilder.h"
 
@@ -16,7 +17,9 @@ class TableBuilder {
 public:
   explicit TableBuilder(Module &module) : module(module), builder(module.getContext()) {}
 
-  Constant *describeModule(ArrayRef<ImageInfo> images, ArrayRef<SiteInfo> sites);
+  /// One for each group.
+  SmallVector<Constant *> describeModules(unsigned groups, ArrayRef<ImageInfo> images,
+                                          ArrayRef<SiteInfo> sites);
   Constant *describeKernel(const KernelInfo &kernel, size_t number, const KernelFacts &facts,
                            Constant *file);
 
@@ -112,15 +115,23 @@ Constant *TableBuilder::describeImage(const ImageInfo &image) {
                  })});
 }
 
-Constant *TableBuilder::describeModule(ArrayRef<ImageInfo> images, ArrayRef<SiteInfo> sites) {
-  return global(record({array(images, [&](const ImageInfo &image) { return describeImage(image); }),
-                        array(sites,
-                              [&](const SiteInfo &site) {
-                                return record({string(site.kernel), string(site.file),
-                                               string(site.what), word(site.line),
-                                               word(site.fault)});
-                              }),
-                        global(null(), /*isConstant=*/false)}));
+SmallVector<Constant *> TableBuilder::describeModules(unsigned groups, ArrayRef<ImageInfo> images,
+                                                      ArrayRef<SiteInfo> sites) {
+  Constant *allSites = array(sites, [&](const SiteInfo &site) {
+    return record({string(site.kernel), string(site.file), string(site.what), word(site.line),
+                   word(site.fault)});
+  });
+  SmallVector<SmallVector<Constant *>> byGroup(groups);
+  for (const ImageInfo &image : images) {
+    Constant *described = describeImage(image);
+    for (const unsigned group : seq(groups))
+      if (image.group.value_or(group) == group)
+        byGroup[group].push_back(described);
+  }
+  return map_to_vector(byGroup, [&](ArrayRef<Constant *> own) -> Constant * {
+    return global(record({array(own, [](Constant *image) { return image; }), allSites,
+                          global(null(), /*isConstant=*/false)}));
+  });
 }
 
 Constant *TableBuilder::describeDeferred(const DeferredInfo &deferred) {
@@ -157,9 +168,10 @@ Constant *TableBuilder::describeKernel(const KernelInfo &kernel, size_t number,
 void addDescriptors(Module &module, ArrayRef<KernelInfo> kernels, ArrayRef<KernelFacts> facts,
                     ArrayRef<ImageInfo> images, ArrayRef<SiteInfo> sites) {
   TableBuilder tables(module);
-  Constant *file = tables.describeModule(images, sites);
+  const SmallVector<Constant *> modules =
+      tables.describeModules(facts.empty() ? 0 : facts.back().group + 1, images, sites);
   for (auto [number, kernel, own] : enumerate(kernels, facts)) {
-    Constant *descriptor = tables.describeKernel(kernel, number, own, file);
+    Constant *descriptor = tables.describeKernel(kernel, number, own, modules[own.group]);
     new GlobalVariable(module, descriptor->getType(), /*isConstant=*/true,
                        GlobalValue::ExternalLinkage, descriptor, kernel.descriptor);
   }

@@ -48,6 +48,8 @@ struct ImageInfo {
   std::string code;
   /// For each kernel, its forms.
   std::vector<std::vector<EntryInfo>> entries;
+  /// The only group whose kernels it has, if it has not all.
+  std::optional<unsigned> group = std::nullopt;
 };
 
 struct SiteInfo {
@@ -70,6 +72,8 @@ struct KernelFacts {
   /// By slice, its `kc::abi::SliceParam::may_alias`.
   llvm::SmallDenseMap<size_t, uint64_t> aliases;
   std::optional<DeferredInfo> deferred;
+  /// The kernels of a group share a `kc::abi::Module`.
+  unsigned group = 0;
 };
 
 /// Defines a descriptor for each kernel, and makes all else in `module` internal.
