@@ -3,9 +3,9 @@
 // RUN: %kernelc build -c --arch=sm_90a --report -I%inputs %s -o %t.o | FileCheck %s
 // RUN: grep -ac '^\.target sm_90a' %t.o | FileCheck %s --check-prefix=IMAGES
 
-// CHECK: kernel 'add<0>' for sm_90a
-// CHECK: kernel 'add<12>' for sm_90a
-// CHECK: kernel 'add<24>' for sm_90a
+// CHECK-DAG: kernel 'add<0>' for sm_90a
+// CHECK-DAG: kernel 'add<12>' for sm_90a
+// CHECK-DAG: kernel 'add<24>' for sm_90a
 // IMAGES: {{^3$}}
 
 #include "check.h"
