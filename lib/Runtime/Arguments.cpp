@@ -174,8 +174,12 @@ void CheckedArguments::check_disjoint(std::size_t first, std::size_t second) con
 std::string CheckedArguments::describe(std::size_t index) const {
   const abi::SliceParam &param = kernel_.slices[index];
   const Layout layout = slice_layout(param, arguments_);
-  const Index first =
-      is_foreign_ ? 0 : (layout.data - operands_[index].storage->data) / layout.element_size;
+  // Only an address is known of another library's array, and not where its memory starts.
+  if (is_foreign_)
+    return text("'%s' (extents %s with strides %s at %p)", param.name, extents_text(layout).c_str(),
+                list_text(layout.strides, layout.rank).c_str(),
+                static_cast<const void *>(layout.data));
+  const Index first = (layout.data - operands_[index].storage->data) / layout.element_size;
   if (layout.is_contiguous())
     return text("'%s' (elements [%ld, %ld))", param.name, first, first + layout.size());
   return text("'%s' (extents %s with strides %s from element %ld)", param.name,

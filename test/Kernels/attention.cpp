@@ -176,7 +176,7 @@ static void check_largest_scale() {
   attention(stream(), out, q, k, k, {.scale = 1e38F});
   test::check_equal(numbers(out), Numbers(8, 1));
   for (const float scale : {1.2e38F, 3e38F, INFINITY})
-    check_refused("scale <= 1e38F", [&] { attention(stream(), out, q, k, k, {.scale = scale}); });
+    check_refused("at most 1e38", [&] { attention(stream(), out, q, k, k, {.scale = scale}); });
 }
 
 int main() {
@@ -211,6 +211,6 @@ int main() {
   check_refused("the 3 heads of 'q' are no multiple of the 2 of 'k'",
                 [] { check({3, 2, 1, 1, 8, 8, {}}, {}); });
   check_refused("the limit is 256", [] { check({1, 1, 1, 1, 8, 257, {}}, {}); });
-  check_refused("scale > 0", [] { check({1, 1, 1, 1, 8, 8, {}}, {.scale = -1}); });
+  check_refused("the scale is -1", [] { check({1, 1, 1, 1, 8, 8, {}}, {.scale = -1}); });
   return test::finish();
 }

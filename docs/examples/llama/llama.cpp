@@ -23,7 +23,7 @@ static Matrix normalise(kc::Stream &stream, const Matrix &x, const Vector &weigh
 }
 
 static void add_projection(kc::Stream &stream, Matrix &x, const Matrix &y, const Matrix &weight) {
-  if (x.extent(0) > 1)
+  if (!one_token::suits(y))
     return map(stream, x, [](float a, float b) { return a + b; }, x, project(stream, y, weight));
   one_token::with_width(y.extent(1), [&]<int Width> {
     stream.launch<one_token::add_projection<Width>>(kc::partition<1, one_token::rows<Width>>(x),
@@ -44,7 +44,7 @@ void attend(kc::Stream &stream, Matrix &x, Cache &keys, Cache &values, const Vec
   const kc::Index heads = to_out.extent(1) / size, rotated = heads + groups;
   auto qk = stream.allocate<kc::bf16>(tokens, rotated, size);
   auto queries = qk.view(1, tokens, rotated, size).slice(2, 0, heads);
-  if (tokens > 1) {
+  if (!one_token::suits(x)) {
     const auto qkv = project(stream, normalise(stream, x, norm, epsilon), to_qkv)
                          .view(tokens, rotated + groups, size);
     rope(stream, qk, qkv.slice(1, 0, rotated), cosines, sines, positions);
@@ -68,7 +68,7 @@ void feed_forward(kc::Stream &stream, Matrix &x, const Vector &norm, const Matri
                   const Matrix &down, float epsilon) {
   const kc::Index hidden = down.extent(1);
   auto gated = stream.allocate<kc::bf16>(x.extent(0), hidden);
-  if (x.extent(0) > 1) {
+  if (!one_token::suits(x)) {
     const auto both = project(stream, normalise(stream, x, norm, epsilon), gate_and_up);
     silu_multiply(stream, gated, both.slice(1, 0, hidden), both.slice(1, hidden, 2 * hidden));
   } else {

@@ -14,8 +14,15 @@ template <int Width> constexpr int rows = Width < 16384 ? 16384 / Width : 1;
 /// The same for pairs of rows.
 template <int Width> constexpr int pairs = (rows<Width> + 1) / 2;
 
+constexpr int widest = 32768;
+
+/// Whether the kernels below can multiply `x`.
+inline bool suits(const kc::Tensor<bf16, 2> &x) {
+  return x.extent(0) == 1 && x.extent(1) % 8 == 0 && x.extent(1) <= widest;
+}
+
 template <int Width = 1024> void with_width(Index length, auto launch) {
-  if constexpr (Width < 32768)
+  if constexpr (Width < widest)
     if (length > Width)
       return with_width<2 * Width>(length, launch);
   launch.template operator()<Width>();

@@ -161,6 +161,9 @@ Index check_attention(const char *name, const Out &out, const Q &q, const K &k, 
 }
 
 inline float scale_of(const kernels::AttentionOptions &options, Index size) {
+  if (options.scale && !(*options.scale > 0 && *options.scale <= 1e38F))
+    fail(Errc::contract, "attention: the scale is %g, but must be positive and at most 1e38",
+         static_cast<double>(*options.scale));
   return options.scale.value_or(size == 0 ? 1 : 1 / __builtin_sqrtf(static_cast<float>(size)));
 }
 

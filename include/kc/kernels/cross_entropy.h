@@ -117,8 +117,12 @@ void cross_entropy(Stream &stream, Losses &&losses, Normalisers &&normalisers, c
     stream.launch<cross_entropy_kernel<Width, T, I, Rows>>(
         kc::partition<Rows, 1>(to_losses), kc::partition<Rows, 2>(to_normalisers), from, wanted);
   };
-  if (columns <= 256)
-    launch.template operator()<4, 256>();
+  if (columns <= 128)
+    launch.template operator()<16, 128>();
+  else if (columns <= 256)
+    launch.template operator()<8, 256>();
+  else if (columns <= 512)
+    launch.template operator()<4, 512>();
   else if (columns <= 1024)
     launch.template operator()<4, 1024>();
   else
@@ -143,7 +147,9 @@ void cross_entropy_backward(Stream &stream, DLogits &&d_logits, const Logits &lo
         call.fold<2>("logits", logits), call.fold<1>("targets", targets),
         call.fold<2>("normalisers", normalisers), call.fold<1>("d_losses", d_losses));
   };
-  if (detail::extent(logits, -1) <= 1024)
+  if (detail::extent(logits, -1) <= 128)
+    launch.template operator()<16, 128>();
+  else if (detail::extent(logits, -1) <= 1024)
     launch.template operator()<4, 256>();
   else
     launch.template operator()<1, 2048>();

@@ -53,7 +53,7 @@ inline constexpr ProductTile tensor_core_tiles[] = {
     {64, 256, 128, layouts::plain_a | layouts::tt, 132, 870, 6140},
     {80, 256, 128, layouts::nn, 231, 1700, 5860},
     {96, 128, 128, layouts::plain_a, 146, 560, 6090},
-    {128, 96, 128, layouts::tn, 190, 600, 6090},
+    {128, 96, 128, layouts::plain_a | layouts::tn, 190, 600, 6090},
     everywhere({128, 128, 128, layouts::all, 227, 600, 6310}),
     {128, 160, 128, layouts::nt | layouts::tn | layouts::tt, 315, 940, 6390},
     {128, 192, 128, layouts::plain_a, 380, 900, 6120},
@@ -66,7 +66,7 @@ inline constexpr ProductTile tensor_core_tiles[] = {
     {64, 128, 256, layouts::plain_a | layouts::tt, 104, 130, 6860, Sharing::stream},
     {128, 128, 128, layouts::plain_a | layouts::tn, 222, 590, 7130, Sharing::stream},
     {128, 192, 128, layouts::nt | layouts::tn | layouts::tt, 374, 900, 7070, Sharing::stream},
-    {128, 256, 128, layouts::all, 521, 990, 7590, Sharing::stream},
+    {128, 256, 128, layouts::all, 521, 1100, 7440, Sharing::stream},
     {192, 128, 128, layouts::tt, 357, 1740, 6710, Sharing::stream},
     everywhere({64, 128, 128, layouts::all, 267, 990, 8450, Sharing::launches})};
 

@@ -16,6 +16,8 @@ template <class T> constexpr int warps_for_heads(int size) {
 /// The angles in the tables' rows at `positions`, or their opposites. If there is a `Kept`, they
 /// are copied to it.
 template <class A, class P, bool Opposite = false, class Kept = NoOutput> struct TableAngles {
+  using Angle = A;
+
   KC_INLINE Index find_row() const { return static_cast<Index>(positions[tile_idx(0)]); }
 
   template <int Width> KC_INLINE auto load(Index position) const {
@@ -50,6 +52,8 @@ template <class A, class P, bool Opposite = false, class Kept = NoOutput> struct
 
 /// The opposites of the angles that a forward pass has kept. No load waits for a position.
 template <class A> struct OppositeAngles {
+  using Angle = A;
+
   KC_INLINE Index find_row() const { return tile_idx(0); }
 
   template <int Width> KC_INLINE auto load(Index token) const {
@@ -124,6 +128,35 @@ template <class T, int Heads, int Width, class Angles>
   rotate_neighbours(out, x, angles);
 }
 
+/// The backward pass of a brief launch, which lasts as long as one thread's instructions do. With
+/// one pair of each of its heads, a thread has a fifth of those of a tile kernel.
+template <int Heads, int Warps, class T, class A>
+[[kc::kernel, kc::domain(3), kc::block(warp::size, Warps)]] void
+rope_back_by_pairs(DisjointSlice<T, 3> d_low, DisjointSlice<T, 3> d_high, Slice<T, 3> low,
+                   Slice<T, 3> high, Slice<A, 3> kept) {
+  using Real = Computed<T>;
+  require_alike(d_low, d_high, low, high);
+  kc::require(kept.extent(0) == low.extent(0) && kept.extent(1) == 2 &&
+              kept.extent(2) == low.extent(2));
+  const Index token = block_idx().x, first = (block_idx().y * Warps + thread_idx().y) * Heads,
+              pair = block_idx().z * warp::size + thread_idx().x, heads = low.extent(1);
+  if (token >= low.extent(0) || first >= heads || pair >= low.extent(2))
+    return;
+  const auto cos = convert<Real>(kept(token, 0, pair)), sin = convert<Real>(kept(token, 1, pair));
+  Real a[Heads], b[Heads];
+  // Without a branch, all the loads are under way at once.
+  unrolled<Heads>([&](int i) {
+    a[i] = convert<Real>(low(token, kc::min(first + i, heads - 1), pair));
+    b[i] = convert<Real>(high(token, kc::min(first + i, heads - 1), pair));
+  });
+  unrolled<Heads>([&](int i) {
+    if (first + i < heads) {
+      d_low(token, first + i, pair) = convert<T>(a[i] * cos + b[i] * sin);
+      d_high(token, first + i, pair) = convert<T>(b[i] * cos - a[i] * sin);
+    }
+  });
+}
+
 } // namespace detail
 
 namespace kernels {
@@ -170,6 +203,16 @@ template <kernels::Pairing How, class T, class Angles>
 void rotate_tokens(Stream &stream, Tensor<T, 3> to, const Tensor<const T, 3> &from,
                    const Angles &angles) {
   const Index size = from.extent(2), half = size / 2;
+  if constexpr (How == kernels::Pairing::halves &&
+                std::is_same_v<Angles, OppositeAngles<typename Angles::Angle>>) {
+    constexpr int heads = 2, warps = 8;
+    const Grid grid{from.extent(0), ceil_div(from.extent(1), heads * warps),
+                    ceil_div(half, warp::size)};
+    if (from.size() > 0 && is_brief(stream, grid.x * grid.y * grid.z, 1))
+      return stream.launch<rope_back_by_pairs<heads, warps, T, typename Angles::Angle>>(
+          grid, to.slice(2, 0, half), to.slice(2, half, size), from.slice(2, 0, half),
+          from.slice(2, half, size), angles.kept);
+  }
   auto launch = [&]<int Heads, int Half> {
     auto by_halves = [&]<int Warps, int Granule> {
       stream.launch<rope_of_halves<Warps, Granule, T, Heads, Half, Angles>>(

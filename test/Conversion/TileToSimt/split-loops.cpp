@@ -9,9 +9,12 @@ using kc::bf16, kc::Slice, kc::Tile, kc::TileOut;
 
 template <class T, int M, int N>
 void multiply(const TileOut<float, M, N> &c, Slice<T, 2> a, Slice<T, 2> b, Tile<float, M, N> sum) {
-  for (Index k = 0; k < kc::ceil_div(a.extent(1), 64); ++k)
+  const Index steps = kc::ceil_div(a.extent(1), 64);
+  Index k = 0;
+  for (; k < steps; ++k)
     sum = kc::mma(kc::load<M, 64>(a, c.index(0), k), kc::load<64, N>(b, k, c.index(1)), sum);
-  c.store(2 * sum);
+  // The counter ends as it would in one block.
+  c.store(float(2 + k - steps) * sum);
 }
 
 // CHECK-LABEL: kernel 'streamed' for sm_90a

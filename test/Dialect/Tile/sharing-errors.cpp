@@ -46,6 +46,15 @@ using Row = kc::TileOut<float, 1024>;
   y.store(kc::reshape<1024>(sum));
 }
 
+// SPLIT-DAG: :[[@LINE+1]]:{{.*}}warning: {{.*}}'large' is not split among blocks, as its sums do not fit
+[[kc::tile_kernel, kc::split(2)]] void large(kc::TileOut<float, 192, 160> c,
+                                             kc::Slice<kc::f16, 2> a) {
+  kc::Tile<float, 192, 160> sum;
+  for (kc::Index k = 0; k < a.extent(1) / 64; ++k)
+    sum = kc::mma(kc::load<192, 64>(a, c.index(0), k), kc::load<64, 160>(a, k, c.index(1)), sum);
+  c.store(sum);
+}
+
 // SPLIT-DAG: :[[@LINE+1]]:{{.*}}warning: {{.*}}'stores' is not split among blocks, as it writes before
 [[kc::tile_kernel, kc::split(2)]] void stores(Row y, kc::Slice<float> x, int n) {
   kc::Tile<float, 1024> sum;

@@ -1,5 +1,7 @@
 #include "Indices.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
 #include "kernelc/Analysis/Dependence.h"
 #include "mlir/IR/Matchers.h"
 
@@ -22,9 +24,16 @@ SmallVector<Counter> findCounters(Operation *loop) {
   };
   if (auto counted = dyn_cast<scf::ForOp>(loop)) {
     counters.push_back({counted.getInductionVar(), counted.getLowerBound(), counted.getStep()});
-    for (auto [argument, start, next] :
-         llvm::zip(counted.getRegionIterArgs(), counted.getInitArgs(), counted.getYieldedValues()))
+    for (auto [argument, start, next] : llvm::zip(
+             counted.getRegionIterArgs(), counted.getInitArgs(), counted.getYieldedValues())) {
       addIfCounter(argument, start, next);
+      // A copy of the induction variable, for what follows the loop.
+      if (auto sum = next.getDefiningOp<arith::AddIOp>();
+          sum && sum.getLhs() == counted.getInductionVar() &&
+          isEqualConstantIntOrValue(sum.getRhs(), counted.getStep()) &&
+          isEqualConstantIntOrValue(start, counted.getLowerBound()))
+        counters.push_back({argument, start, counted.getStep()});
+    }
   } else if (auto general = dyn_cast<scf::WhileOp>(loop)) {
     for (auto [argument, passed] :
          llvm::zip(general.getAfterArguments(), general.getConditionOp().getArgs()))

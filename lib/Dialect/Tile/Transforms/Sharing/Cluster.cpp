@@ -2,6 +2,7 @@
 
 #include "Sums.h"
 
+#include "kc/abi.h"
 #include "kernelc/Dialect/Simt/IR/Target.h"
 
 using namespace mlir;
@@ -44,13 +45,28 @@ static Operation *createTotal(ImplicitLocOpBuilder &builder, Value partial) {
   return join;
 }
 
+/// The sums pass through shared memory, beside the operands of the loop's products.
+static int64_t countSharedBytes(scf::ForOp loop) {
+  int64_t bytes = 0;
+  for (const Value sum : loop.getResults())
+    bytes += getTileType(sum).getBytes();
+  int64_t operands = 0;
+  loop.walk([&](MmaOp mma) {
+    operands =
+        std::max(operands, getTileType(mma.getA()).getBytes() + getTileType(mma.getB()).getBytes());
+  });
+  return bytes + operands;
+}
+
 static void splitLoop(simt::KernelOp kernel, int32_t blocks) {
   StringRef obstacle;
   SummingLoop sums = SummingLoop::find(kernel, obstacle);
   if (!sums)
     return noteUnsplit(kernel, obstacle);
-  const Value rank = formCluster(kernel, blocks);
   scf::ForOp loop = sums.get();
+  if (countSharedBytes(loop) > kc::abi::max_shared_bytes)
+    return noteUnsplit(kernel, "its sums do not fit in shared memory; try smaller tiles");
+  const Value rank = formCluster(kernel, blocks);
   ImplicitLocOpBuilder builder(loop.getLoc(), loop);
   auto constant = [&](int64_t value) { return arith::ConstantIntOp::create(builder, value, 64); };
   const Value count = sums.countIterations(builder);

@@ -83,6 +83,21 @@ static bool writes(Operation *root, bool sparesLocals) {
   return walk.wasInterrupted();
 }
 
+static Value countIterationsOf(scf::ForOp loop, ImplicitLocOpBuilder &builder) {
+  const Value lower = loop.getLowerBound(), upper = loop.getUpperBound();
+  const Value zero = arith::ConstantIntOp::create(builder, 0, 64),
+              one = arith::ConstantIntOp::create(builder, 1, 64);
+  auto widen = [&](Value value) { return widenIndex(builder, value, Element::u64); };
+  // Without a sign, the distance cannot overflow.
+  const Value last = builder.createOrFold<arith::SubIOp>(
+      widen(builder.createOrFold<arith::SubIOp>(upper, lower)), one);
+  const Value count = builder.createOrFold<arith::AddIOp>(
+      builder.createOrFold<arith::DivUIOp>(last, widen(loop.getStep())), one);
+  const Value runs = builder.createOrFold<arith::CmpIOp>(
+      loop.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt, lower, upper);
+  return builder.createOrFold<arith::SelectOp>(runs, count, zero);
+}
+
 /// Computes each counter that `loop` carries from the number of the iteration, so that a block can
 /// start at any.
 static scf::ForOp uncarryCounters(scf::ForOp loop) {
@@ -90,21 +105,25 @@ static scf::ForOp uncarryCounters(scf::ForOp loop) {
   llvm::BitVector counted(loop.getNumResults());
   for (const Counter &counter : findCounters(loop)) {
     const OpResult result = loop.getTiedLoopResult(cast<BlockArgument>(counter.argument));
-    if (!result || !result.use_empty() || isTile(result) ||
-        !loop.isDefinedOutsideOfLoop(counter.step))
+    if (!result || isTile(result) || !loop.isDefinedOutsideOfLoop(counter.step))
       continue;
+    auto countOn = [&](Value done) -> Value {
+      if (done.getType() != result.getType())
+        done = arith::TruncIOp::create(builder, result.getType(), done);
+      return arith::AddIOp::create(builder, counter.start,
+                                   arith::MulIOp::create(builder, done, counter.step));
+    };
     builder.setInsertionPointToStart(loop.getBody());
-    Value done = widenIndex(
-        builder,
-        builder.createOrFold<arith::DivUIOp>(
-            builder.createOrFold<arith::SubIOp>(loop.getInductionVar(), loop.getLowerBound()),
-            loop.getStep()),
-        Element::u64);
-    if (done.getType() != result.getType())
-      done = arith::TruncIOp::create(builder, result.getType(), done);
     Value(counter.argument)
-        .replaceAllUsesWith(arith::AddIOp::create(
-            builder, counter.start, arith::MulIOp::create(builder, done, counter.step)));
+        .replaceAllUsesWith(countOn(widenIndex(
+            builder,
+            builder.createOrFold<arith::DivUIOp>(
+                builder.createOrFold<arith::SubIOp>(loop.getInductionVar(), loop.getLowerBound()),
+                loop.getStep()),
+            Element::u64)));
+    builder.setInsertionPoint(loop);
+    if (!result.use_empty())
+      Value(result).replaceAllUsesWith(countOn(countIterationsOf(loop, builder)));
     counted.set(result.getResultNumber());
   }
   if (counted.none())
@@ -176,18 +195,7 @@ SummingLoop SummingLoop::find(simt::KernelOp kernel, StringRef &obstacle) {
 }
 
 Value SummingLoop::countIterations(ImplicitLocOpBuilder &builder) {
-  const Value lower = loop.getLowerBound(), upper = loop.getUpperBound();
-  const Value zero = arith::ConstantIntOp::create(builder, 0, 64),
-              one = arith::ConstantIntOp::create(builder, 1, 64);
-  auto widen = [&](Value value) { return widenIndex(builder, value, Element::u64); };
-  // Without a sign, the distance cannot overflow.
-  const Value last = builder.createOrFold<arith::SubIOp>(
-      widen(builder.createOrFold<arith::SubIOp>(upper, lower)), one);
-  const Value count = builder.createOrFold<arith::AddIOp>(
-      builder.createOrFold<arith::DivUIOp>(last, widen(loop.getStep())), one);
-  const Value runs = builder.createOrFold<arith::CmpIOp>(
-      loop.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt, lower, upper);
-  return builder.createOrFold<arith::SelectOp>(runs, count, zero);
+  return countIterationsOf(loop, builder);
 }
 
 void SummingLoop::restrict(ImplicitLocOpBuilder &builder, Value count, Value first, Value end,
