@@ -276,7 +276,7 @@ struct Entry {
 
 enum class Format : std::uint32_t { cpu, ptx, cubin };
 
-/// All the kernels of one source file, for one target.
+/// A source file's kernels, or a group of them, for one target.
 struct Image {
   Format format;
   /// Ten times the compute capability, 90 for sm_90; 0 for the CPU.
@@ -286,7 +286,7 @@ struct Image {
   /// PTX is followed by a NUL. Empty for the CPU.
   Array<char> code;
   /// By `Kernel::number`, its forms, fastest first. The last one needs nothing of its slices.
-  /// There are none if the kernel has inline PTX that this target cannot run.
+  /// There are none if the kernel is in another group, or this target cannot run it.
   Array<Array<Entry>> entries;
 };
 

@@ -4,10 +4,10 @@
 using namespace kc::kernels;
 
 // Each kind of tile, and rows that fit in none. With few short rows, the launch is brief.
-constexpr Index shapes[][2] = {{19, 3},    {33, 128},  {17, 250},   {3, 400},   {6, 781},
-                               {301, 100}, {141, 256}, {71, 504},   {45, 1000}, {3, 2048},
-                               {3, 4096},  {3, 5000},  {3, 9000},   {3, 13001}, {3, 20008},
-                               {3, 40000}, {3, 70001}, {1, 140000}, {0, 5}};
+constexpr Index shapes[][2] = {{19, 3},    {33, 128},  {17, 250},  {3, 400},    {6, 781},
+                               {301, 100}, {141, 256}, {71, 504},  {45, 1000},  {61, 600},
+                               {3, 2048},  {3, 4096},  {3, 5000},  {3, 9000},   {3, 13001},
+                               {3, 20008}, {3, 40000}, {3, 70001}, {1, 140000}, {0, 5}};
 
 template <class X> static void check_softmax(const X &x) {
   auto out = poisoned<float>(x.extent(0), x.extent(1));

@@ -324,10 +324,11 @@ void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<co
       return launch.template operator()<1, widest / 8, 16>();
     return launch.template operator()<1, widest / 2, 32>();
   }
-  // A row for each block is faster, from where that can occupy two warps.
+  // A row for each block is faster, from where a warp has over 16 elements for each thread.
   if (columns > widest / 64 && columns <= widest / 32 &&
       !is_brief(stream, from.size(), widest / 32))
-    return launch.template operator()<1, widest / 32, 2>();
+    return columns <= widest / 128 * 3 ? launch.template operator()<1, widest / 128 * 3, 1>()
+                                       : launch.template operator()<1, widest / 32, 2>();
   if (with_row_tile_for<widest_plain>(stream, from, launch))
     return;
   using OfRow = OptionalOut<S, Real, 1, count>;

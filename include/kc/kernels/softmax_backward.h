@@ -3,6 +3,8 @@
 
 #include <kc/kernels/tiling.h>
 
+#include <bit>
+
 namespace kc {
 namespace detail {
 
@@ -71,7 +73,12 @@ void softmax_backward(Stream &stream, DX &&d_x, const Out &out, const DOut &d_ou
                                                                    shares, upstream);
           }))
     return;
-  if (detail::with_cluster_tile<T, 2>(stream, to.extent(1), [&]<int Width, int Blocks> {
+  // Padding takes a cluster as long as elements do. With enough rows to occupy the device, it then
+  // loses to a block that reads its row a second time, from the cache.
+  const Index columns = to.extent(1);
+  const bool fills_cluster = 10 * columns > 9 * Index(std::bit_ceil(std::uint64_t(columns)));
+  if ((fills_cluster || to.extent(0) < detail::count_processors(stream)) &&
+      detail::with_cluster_tile<T, 2>(stream, to.extent(1), [&]<int Width, int Blocks> {
         stream.launch<detail::softmax_backward_in_cluster<T, Width, Blocks>>(
             kc::partition<1, Width>(to), shares, upstream);
       }))
