@@ -1,4 +1,7 @@
-"""A token of Llama 3.2 1B in a CUDA graph: the manual's example beside torch.compile."""
+"""A token of Llama 3.2 1B in a CUDA graph: the manual's example beside torch.compile.
+
+It needs the wheel.
+"""
 
 import importlib.util
 import os
@@ -6,9 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import harness
 import torch
-from harness import normal
+from harness import measure, normal, report, start, verify
 from torch import Tensor
 from torch.nn import functional
 
@@ -113,7 +115,7 @@ def prepare() -> tuple[Any, Tensor, Tensor, Tensor]:
 
 
 def main() -> None:
-    harness.start()
+    start()
     model, token, position, length = prepare()
     torch._inductor.config.coordinate_descent_tuning = True
     compiled = torch.compile(lambda how: step_in_pytorch(model, token, position, how).argmax(-1))
@@ -126,8 +128,8 @@ def main() -> None:
     contenders["kernelc"]()
     for attend in attend_by_sums, attend_by_library:
         expected = step_in_pytorch(model, token, position, attend)
-        harness.verify("kernelc", model.logits, expected, 0.1)
-    harness.report(f"A token of Llama 3.2 1B after {CACHED}", harness.measure(contenders, 50))
+        verify("kernelc", model.logits, expected, 0.1)
+    report(f"A token of Llama 3.2 1B after {CACHED}", measure(contenders, 50))
 
 
 if __name__ == "__main__":
