@@ -146,7 +146,7 @@ struct Product {
     // With n blocks to a piece, one more saves 1 / (n (n + 1)) of its time, and costs a hand-over.
     const double cycles =
         double(depth_bytes) / 128 * kc::max(area / 32, (tile.rows + tile.columns) * 8. / 3);
-    const auto most_sharers = Index(__builtin_sqrt(cycles / (1000 + area / 12)) + 0.5);
+    const Index most_sharers = __builtin_lround(__builtin_sqrt(cycles / (1000 + area / 12)));
     const Index quota =
         kc::max(ceil_div(pieces * steps, processors),
                 ceil_div(steps, kc::min(kc::max(most_sharers, Index{1}), Index{8})));

@@ -34,7 +34,7 @@ template <class T>
 
 template <class T> static void check_divisions() {
   constexpr T most = std::numeric_limits<T>::max(), least = std::numeric_limits<T>::min();
-  std::vector<T> dividends = test::random<T>(64, double(least / 2), double(most / 2));
+  std::vector<T> dividends = test::random<T>(64, double(least) / 2, double(most) / 2);
   std::ranges::copy(std::array{T(0), T(1), T(-1), T(least + 1), T(most - 1), most},
                     dividends.begin());
   const auto a = padded<bf16>(64, 64);
