@@ -25,7 +25,7 @@ enum class Sharing : std::uint8_t {
 
 struct ProductTile {
   int rows, columns, step_bytes;
-  /// Each that it is compiled for costs a tenth of a second.
+  /// Each that it is compiled for costs a quarter of a second.
   unsigned layouts;
   /// Nanoseconds of a multiprocessor to multiply 128 bytes of the shared axis, and for the rest of
   /// a piece; and of the launches. They are fitted to timings on an H200.

@@ -29,10 +29,10 @@ template <class Launch, class Out, class... In>
 void with_elementwise_tile(const Stream &stream, Launch launch, const Out &out,
                            const In &...others) {
   constexpr int width = sizeof(ElementIn<Out>) < 4 ? 2048 : 1024, rows = width / 256;
-  if (constexpr int narrow = 512; are_flat(out, others...) && is_brief(stream, out.size(), narrow))
-    launch.template operator()<narrow>();
-  else if (are_flat(out, others...))
-    launch.template operator()<width>();
+  constexpr int narrow = 512;
+  if (are_flat(out, others...))
+    is_brief(stream, out.size(), narrow) ? launch.template operator()<narrow>()
+                                         : launch.template operator()<width>();
   else if constexpr (Out::rank == 2)
     launch.template operator()<rows, 256>();
   else if constexpr (Out::rank == 3)

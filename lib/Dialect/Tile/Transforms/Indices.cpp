@@ -1,8 +1,7 @@
 #include "Indices.h"
 
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
-
 #include "kernelc/Analysis/Dependence.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 
 #include <bit>

@@ -69,7 +69,7 @@ static void splitLoop(simt::KernelOp kernel, int32_t blocks) {
   const Value rank = formCluster(kernel, blocks);
   ImplicitLocOpBuilder builder(loop.getLoc(), loop);
   auto constant = [&](int64_t value) { return arith::ConstantIntOp::create(builder, value, 64); };
-  const Value count = sums.countIterations(builder);
+  const Value count = countIterations(builder, loop);
   // The first `count % blocks` blocks take one iteration more.
   auto getStart = [&](Value block) -> Value {
     const Value each = arith::DivUIOp::create(builder, count, constant(blocks));

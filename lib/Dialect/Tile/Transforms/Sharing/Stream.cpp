@@ -40,7 +40,7 @@ StringRef prepareStreaming(simt::KernelOp form) {
     return "its loop's length depends on more than extents and parameters; name a number of blocks";
 
   ImplicitLocOpBuilder builder(loop.getLoc(), loop);
-  const Value count = sums.countIterations(builder);
+  const Value count = countIterations(builder, sums.get());
   auto share = ShareOp::create(builder, count);
   sums.restrict(builder, count, share.getFirst(), share.getEnd(),
                 arith::CmpIOp::create(builder, Predicate::eq, share.getFirst(),

@@ -83,7 +83,7 @@ static bool writes(Operation *root, bool sparesLocals) {
   return walk.wasInterrupted();
 }
 
-static Value countIterationsOf(scf::ForOp loop, ImplicitLocOpBuilder &builder) {
+Value countIterations(ImplicitLocOpBuilder &builder, scf::ForOp loop) {
   const Value lower = loop.getLowerBound(), upper = loop.getUpperBound();
   const Value zero = arith::ConstantIntOp::create(builder, 0, 64),
               one = arith::ConstantIntOp::create(builder, 1, 64);
@@ -123,7 +123,7 @@ static scf::ForOp uncarryCounters(scf::ForOp loop) {
             Element::u64)));
     builder.setInsertionPoint(loop);
     if (!result.use_empty())
-      Value(result).replaceAllUsesWith(countOn(countIterationsOf(loop, builder)));
+      Value(result).replaceAllUsesWith(countOn(countIterations(builder, loop)));
     counted.set(result.getResultNumber());
   }
   if (counted.none())
@@ -192,10 +192,6 @@ SummingLoop SummingLoop::find(simt::KernelOp kernel, StringRef &obstacle) {
     for (Operation &op : llvm::make_range(outer->getBlock()->begin(), outer->getIterator()))
       hasWritten |= writes(&op, /*sparesLocals=*/true);
   return hasWritten ? refuse("it writes before its loop has ended") : found;
-}
-
-Value SummingLoop::countIterations(ImplicitLocOpBuilder &builder) {
-  return countIterationsOf(loop, builder);
 }
 
 void SummingLoop::restrict(ImplicitLocOpBuilder &builder, Value count, Value first, Value end,

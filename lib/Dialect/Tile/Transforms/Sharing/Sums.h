@@ -5,6 +5,9 @@
 
 namespace kernelc::tile {
 
+/// As an i64. The builder stands before the loop.
+mlir::Value countIterations(mlir::ImplicitLocOpBuilder &builder, mlir::scf::ForOp loop);
+
 class SummingLoop {
 public:
   /// The kernel's one outermost loop over tiles. Otherwise gives null, and says why in `obstacle`.
@@ -12,8 +15,6 @@ public:
   explicit operator bool() const { return loop != nullptr; }
   mlir::scf::ForOp get() const { return loop; }
 
-  /// As an i64. The builder stands before the loop.
-  mlir::Value countIterations(mlir::ImplicitLocOpBuilder &builder);
   /// Runs only the iterations from `first` up to `end`, of `count`. The accumulators start from
   /// zero unless `startsSums`.
   void restrict(mlir::ImplicitLocOpBuilder &builder, mlir::Value count, mlir::Value first,
