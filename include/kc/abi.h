@@ -162,7 +162,15 @@ struct TensorMap {
   std::int32_t box[max_tile_rank];
   /// The type of the numbers, if boxes are added to the slice and do not overwrite it.
   Scalar summed = Scalar::other;
+  /// Nonzero if, along the last axis but one, a box is only as long as the slice's last one is
+  /// inside it.
+  std::uint32_t cut = 0;
 
+  /// A box's extent along `axis`, for a slice of that `rank` and of this `extent` there.
+  std::int32_t box_along(int axis, int rank, std::int64_t extent) const {
+    return cut != 0 && axis + 2 == rank ? static_cast<std::int32_t>((extent - 1) % box[axis] + 1)
+                                        : box[axis];
+  }
   bool operator==(const TensorMap &) const = default;
 };
 inline constexpr int tensor_map_bytes = 128, tensor_map_alignment = 64;

@@ -57,6 +57,10 @@ KernelResources::KernelResources(simt::KernelOp kernel) {
       record = RecordLayout(send.getSums().getTypes());
     } else if (auto load = dyn_cast<simt::TensorLoadOp>(op)) {
       addTensorMap(load, nullptr);
+      if (load.getCut()) {
+        addTensorMap(load, nullptr);
+        copies.back().second.cut = 1;
+      }
     } else if (auto wait = dyn_cast<simt::AwaitEarlierOp>(op)) {
       waitPoints.push_back(std::exchange(readSinceWait, 0));
       for (const Value input : wait.getInputs())
@@ -81,13 +85,13 @@ KernelResources::KernelResources(simt::KernelOp kernel) {
   // The launch and the lowering must agree on the order, but see the ops in different ones.
   llvm::sort(copies, [](const auto &first, const auto &second) {
     const kc::abi::TensorMap &a = first.second, &b = second.second;
-    return std::tuple(a.slice, std::to_array(b.box), a.summed) <
-           std::tuple(b.slice, std::to_array(a.box), b.summed);
+    return std::tuple(a.slice, std::to_array(b.box), a.summed, a.cut) <
+           std::tuple(b.slice, std::to_array(a.box), b.summed, b.cut);
   });
   for (const auto &[copy, map] : copies) {
     if (tensorMaps.empty() || tensorMaps.back() != map)
       tensorMaps.push_back(map);
-    tensorMapNumbers[copy] = tensorMaps.size() - 1;
+    tensorMapNumbers.try_emplace(copy, tensorMaps.size() - 1);
   }
   if (kernel.getCluster())
     capabilities |= simt::Capability::clusters;

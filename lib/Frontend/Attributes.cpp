@@ -16,12 +16,19 @@ struct Grammar {
 };
 
 /// In the order of `Attribute`.
-constexpr Grammar grammars[] = {{"kc::kernel", 0, 0},        {"kc::tile_kernel", 0, 0},
-                                {"kc::block", 1, 3},         {"kc::domain", 1, 1},
-                                {"kc::launch_bounds", 1, 2}, {"kc::warps", 1, 1},
-                                {"kc::stages", 1, 1},        {"kc::split", 0, 1},
-                                {"kc::spread", 1, 1},        {"kc::fastest_form_only", 0, 0},
-                                {"kc::hopper_only", 0, 1},   {"kc::device", 0, 0}};
+constexpr Grammar grammars[] = {{"kc::kernel", 0, 0},
+                                {"kc::tile_kernel", 0, 0},
+                                {"kc::block", 1, 3},
+                                {"kc::domain", 1, 1},
+                                {"kc::launch_bounds", 1, 2},
+                                {"kc::warps", 1, 1},
+                                {"kc::stages", 1, 1},
+                                {"kc::split", 0, 1},
+                                {"kc::spread", 1, 1},
+                                {"kc::fastest_form_only", 0, 0},
+                                {"kc::general_form_only", 0, 0},
+                                {"kc::hopper_only", 0, 1},
+                                {"kc::device", 0, 0}};
 
 } // namespace
 

@@ -44,11 +44,11 @@ std::optional<Arguments> ContractReader::getArguments(Attribute attribute, int64
   const std::string name = "'" + getSpelling(attribute).str() + "'";
   const bool isHint =
       llvm::is_contained({Attribute::Warps, Attribute::Stages, Attribute::Split, Attribute::Spread,
-                          Attribute::FastestFormOnly, Attribute::HopperOnly},
+                          Attribute::FastestFormOnly, Attribute::GeneralFormOnly},
                          attribute);
   for (const AnnotateAttr *use : findAttributes(kernel, attribute)) {
     Arguments own{use->getLocation(), {}};
-    if ((info.track == kc::abi::Track::tile) != isHint)
+    if (attribute != Attribute::HopperOnly && (info.track == kc::abi::Track::tile) != isHint)
       refuse(own.loc,
              name + (isHint
                          ? " applies only to a tile kernel"
@@ -144,7 +144,9 @@ bool ContractReader::read() {
       refuse(warps->loc, "'kc::warps' takes a power of two, but has " + Twine(warps->values[0]));
   }
   constexpr int mostStages = 16;
-  if (const std::optional<Arguments> stages = getArguments(Attribute::Stages, mostStages))
+  if (const std::optional<Arguments> stages =
+          getArguments(Attribute::Stages, mostStages, /*least=*/0);
+      stages && stages->values[0] != 0)
     info.stages = stages->values[0];
   if (const std::optional<Arguments> split =
           getArguments(Attribute::Split, kc::abi::max_cluster_blocks))
@@ -156,6 +158,12 @@ bool ContractReader::read() {
       refuse(spread->loc, "a kernel can have 'kc::split' or 'kc::spread', but not both");
   }
   info.fastestFormOnly = getArguments(Attribute::FastestFormOnly, 0).has_value();
+  if (const std::optional<Arguments> general = getArguments(Attribute::GeneralFormOnly, 0)) {
+    info.generalFormOnly = true;
+    if (info.fastestFormOnly)
+      refuse(general->loc,
+             "a kernel can have 'kc::fastest_form_only' or 'kc::general_form_only', but not both");
+  }
   if (const std::optional<Arguments> only = getArguments(Attribute::HopperOnly, 1, /*least=*/0))
     info.hopperOnly = only->values.empty() || only->values[0] != 0;
 

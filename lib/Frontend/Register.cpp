@@ -18,6 +18,7 @@ void registerPlugin() {
   static const Add<Attribute::Split> split("kc::split", "");
   static const Add<Attribute::Spread> spread("kc::spread", "");
   static const Add<Attribute::FastestFormOnly> fastestFormOnly("kc::fastest_form_only", "");
+  static const Add<Attribute::GeneralFormOnly> generalFormOnly("kc::general_form_only", "");
   static const Add<Attribute::HopperOnly> hopperOnly("kc::hopper_only", "");
   static const Add<Attribute::Device> device("kc::device", "");
 }

@@ -358,6 +358,8 @@ LogicalResult raiseKernel(LLVM::LLVMFuncOp entry, const KernelInfo &info,
     simt::setMark<tile::WarpsMark>(kernel, builder.getI32IntegerAttr(*info.warps));
   if (info.stages)
     simt::setMark<tile::StagesMark>(kernel, builder.getI32IntegerAttr(*info.stages));
+  if (info.generalFormOnly)
+    simt::setMark<tile::GeneralOnlyMark>(kernel, builder.getUnitAttr());
   if (info.split)
     simt::setMark<tile::SplitMark>(kernel, builder.getI32IntegerAttr(*info.split));
   if (info.spread)

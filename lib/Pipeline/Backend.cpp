@@ -16,7 +16,8 @@ static llvm::Error generate(BackendJob &job, const Toolkit &toolkit) {
   }
   if (!job.wantsCubin || toolkit.ptxas.empty())
     return llvm::Error::success();
-  llvm::Error error = assemblePTX(job.text, job.architecture, toolkit.ptxas).moveInto(job.cubin);
+  llvm::Error error =
+      assemblePTX(job.text, job.architecture, toolkit.ptxas, job.hasIdleCores).moveInto(job.cubin);
   if (!error)
     return error;
   job.assemblerRefusal = toString(probeAssembler(job.architecture, ptxVersion, toolkit.ptxas));

@@ -17,6 +17,8 @@ struct BackendJob {
   bool wantsIR;
   /// Otherwise it is left to the driver to compile the PTX.
   bool wantsCubin;
+  /// Whether ptxas gains from threads, which cost it an eighth more work.
+  bool hasIdleCores;
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> module;
 

@@ -56,7 +56,7 @@ private:
   std::string finishHostModule(llvm::Module &module, llvm::ArrayRef<KernelFacts> facts,
                                llvm::ArrayRef<SiteInfo> sites);
 
-  mlir::LogicalResult runPasses(mlir::ModuleOp module, PassBuilder build);
+  mlir::LogicalResult runPasses(mlir::ModuleOp module, PassBuilder build, bool verifiesEach = true);
   /// A copy of the checked module, or of one group's kernels, after `build`. All copies share one
   /// list of sites.
   Module derive(bool isForHopper, std::optional<unsigned> group, PassBuilder build);

@@ -15,6 +15,7 @@
 #include "kernelc/Target/Descriptors.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/DLTI/DLTI.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
@@ -68,10 +69,12 @@ LogicalResult Compilation::fail(const Twine &message, std::optional<Tag> tag) {
   return failure();
 }
 
-LogicalResult Compilation::runPasses(ModuleOp module, function_ref<void(OpPassManager &)> build) {
+LogicalResult Compilation::runPasses(ModuleOp module, function_ref<void(OpPassManager &)> build,
+                                     bool verifiesEach) {
   PassManager passes(&context);
+  passes.enableVerifier(verifiesEach);
   build(passes);
-  return passes.run(module);
+  return success(succeeded(passes.run(module)) && (verifiesEach || succeeded(verify(module))));
 }
 
 unsigned Compilation::countGroups() const {
@@ -97,7 +100,8 @@ OwningOpRef<ModuleOp> Compilation::derive(bool isForHopper, std::optional<unsign
       body.push_back(op.clone());
   }
 
-  if (failed(runPasses(*copy, build)))
+  // Verifying the threads' code after each pass adds half to the passes' time, for each GPU.
+  if (failed(runPasses(*copy, build, /*verifiesEach=*/!group)))
     return nullptr;
   simt::setMark<simt::SitesMark>(*checked, simt::getMark<simt::SitesMark>(*copy));
   return copy;
@@ -265,6 +269,7 @@ LogicalResult Compilation::startGPUImages(GPUTarget target, unsigned group) {
   job.contract = options.contract;
   job.wantsIR = options.product == Product::LLVM;
   job.wantsCubin = target.wantsCubin;
+  job.hasIdleCores = countGroups() < llvm::hardware_concurrency().compute_thread_count();
   job.module =
       translate(*forms, createSimtToNVVMPass({options.contract, options.gpuLines}), job.context);
   if (!job.module)

@@ -24,9 +24,10 @@ auto getFields(SliceInfo &of) {
 }
 auto getFields(KernelInfo &of) {
   auto &[name, function, symbol, descriptor, place, track, block, domain, threads, blocks, warps,
-         stages, split, spread, fastestFormOnly, hopperOnly, params, slices] = of;
+         stages, split, spread, fastestFormOnly, generalFormOnly, hopperOnly, params, slices] = of;
   return std::tie(name, function, symbol, descriptor, place, track, block, domain, threads, blocks,
-                  warps, stages, split, spread, fastestFormOnly, hopperOnly, params, slices);
+                  warps, stages, split, spread, fastestFormOnly, generalFormOnly, hopperOnly,
+                  params, slices);
 }
 auto getFields(CompileOptions &of) {
   auto &[product, architectures, cpu, gpu, cuda, debug, lines, contract, sanitize, prove, report,

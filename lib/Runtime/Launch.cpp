@@ -168,9 +168,8 @@ bool try_launch(StreamState &stream, const Plan &plan, const abi::Kernel &kernel
   if (shape.grid[0] == 0 || shape.grid[1] == 0 || shape.grid[2] == 0)
     return true;
   check_requirements(kernel, arguments, shape);
-  // Only a grid's first axis is long enough for any count; the kernel works out its tile's indices.
   if (partitioned)
-    shape.grid[0] *= std::exchange(shape.grid[1], 1) * std::exchange(shape.grid[2], 1);
+    arrange_pieces(device, *form.entry, shape);
   KernelCall call{&kernel, &form, shape, arguments};
   if (form.entry->persistent != 0)
     make_persistent(device, call);

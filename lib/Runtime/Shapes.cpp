@@ -2,6 +2,7 @@
 
 #include "Arguments.h"
 #include "Text.h"
+#include "kc/persistence.h"
 
 #include <algorithm>
 #include <array>
@@ -170,23 +171,35 @@ Index count_resident_blocks(const DeviceState &device, const LoadedKernel &loade
   return least;
 }
 
+void arrange_pieces(const DeviceState &device, const abi::Entry &entry, abi::Shape &shape) {
+  auto &[first, second, others] = shape.grid;
+  const auto most = device.properties.max_grid;
+  // The sanitizer's reports number the runs.
+  if (second * others > 1 && first <= most.z && second <= most.y && entry.persistent == 0 &&
+      entry.cluster_blocks == 1 && entry.sanitized == 0)
+    std::swap(first, others);
+  else
+    first *= std::exchange(second, 1) * std::exchange(others, 1);
+}
+
 void make_persistent(const DeviceState &device, KernelCall &call) {
   const abi::Entry &entry = *call.form->entry;
+  const Index room = Index{device.properties.processors} * entry.persistent;
   // The sanitizer follows one block at a time.
   const int axis = entry.sanitized == 0 ? entry.paired_axis : -1;
+  Index along = 1;
   for (const abi::SliceParam &slice : call.kernel->slices)
-    if (slice.access == abi::Access::tile && slice.optional == 0 && axis >= 0 &&
-        count_pieces(*call.kernel, slice, call.arguments, axis) % 2 == 0)
-      call.cluster_blocks = 2;
+    if (slice.access == abi::Access::tile && slice.optional == 0 && axis >= 0)
+      along = count_pieces(*call.kernel, slice, call.arguments, axis);
   if (entry.takes_grid != 0) {
     std::ranges::copy(call.shape.grid, call.work);
-    call.cluster_blocks = axis == 0 && call.work[0] % 2 == 0 ? 2 : 1;
+    along = axis == 0 ? call.work[0] : 1;
     call.shape.grid[0] *=
         std::exchange(call.shape.grid[1], 1) * std::exchange(call.shape.grid[2], 1);
   }
-  const Index clusters =
-      Index{device.properties.processors} * entry.persistent / call.cluster_blocks;
-  const Index resident = std::max<Index>(clusters, 1) * call.cluster_blocks;
+  if (pairs_blocks(along, call.shape.grid[0] / room, entry.workspace_bytes != 0))
+    call.cluster_blocks = 2;
+  const Index resident = std::max<Index>(room / call.cluster_blocks, 1) * call.cluster_blocks;
   call.shape.grid[0] =
       entry.workspace_bytes != 0 ? resident : std::min(call.shape.grid[0], resident);
 }

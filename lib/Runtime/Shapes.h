@@ -25,6 +25,10 @@ abi::Shape partition_grid(const DeviceState &device, const abi::Kernel &kernel,
 Index count_resident_blocks(const DeviceState &device, const LoadedKernel &loaded,
                             const abi::Shape &shape);
 
+/// Turns the counts of a partition's pieces into a grid that the kernel finds its piece in: those
+/// counts in reverse if they fit, and else their product.
+void arrange_pieces(const DeviceState &device, const abi::Entry &entry, abi::Shape &shape);
+
 /// Shrinks a grid with a block for each piece to as many blocks as the device runs at once.
 void make_persistent(const DeviceState &device, KernelCall &call);
 

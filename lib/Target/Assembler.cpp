@@ -29,7 +29,8 @@ static std::string chooseThreads(StringRef ptx, StringRef ptxas) {
              : "";
 }
 
-Expected<Cubin> assemblePTX(StringRef ptx, Architecture architecture, StringRef ptxas) {
+Expected<Cubin> assemblePTX(StringRef ptx, Architecture architecture, StringRef ptxas,
+                            bool mayUseThreads) {
   SmallString<128> folder;
   if (const std::error_code error = sys::fs::createUniqueDirectory("kernelc", folder))
     return createStringError("cannot make a temporary folder for ptxas: " + error.message());
@@ -47,7 +48,7 @@ Expected<Cubin> assemblePTX(StringRef ptx, Architecture architecture, StringRef 
   SmallVector<StringRef> command{ptxas, "-v", "--gpu-name", name, input, "-o", output};
   if (ptx.contains("\n\t.loc\t"))
     command.push_back("--generate-line-info");
-  const std::string threads = chooseThreads(ptx, ptxas);
+  const std::string threads = mayUseThreads ? chooseThreads(ptx, ptxas) : "";
   if (!threads.empty())
     command.push_back(threads);
   std::string whyNot;
@@ -63,7 +64,7 @@ Expected<Cubin> assemblePTX(StringRef ptx, Architecture architecture, StringRef 
 Error probeAssembler(Architecture architecture, unsigned ptxVersion, StringRef ptxas) {
   const std::string header = formatv(".version {0}.{1}\n.target {2}\n.address_size 64\n",
                                      ptxVersion / 10, ptxVersion % 10, architecture.name());
-  return assemblePTX(header, architecture, ptxas).takeError();
+  return assemblePTX(header, architecture, ptxas, /*mayUseThreads=*/false).takeError();
 }
 
 } // namespace kernelc

@@ -85,7 +85,8 @@ Constant *TableBuilder::describeEntry(const EntryInfo &entry, bool onHost) {
        word(entry.pairedAxis),
        array(entry.tensorMaps,
              [&](const kc::abi::TensorMap &map) {
-               return record({word(map.slice), words(std::to_array(map.box)), word(map.summed)});
+               return record({word(map.slice), words(std::to_array(map.box)), word(map.summed),
+                              word(map.cut)});
              }),
        word(entry.clusterBlocks),
        word(entry.waitsForGrid),

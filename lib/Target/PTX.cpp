@@ -144,6 +144,8 @@ Error PTXTarget::optimize(Module &module, StringRef libdevice) {
         call->setConvergent();
   }
 
+  veilGuardedLoads(module);
+
   PipelineTuningOptions tuning;
   tuning.SLPVectorization = true; // Pairs up 16-bit arithmetic.
   PassBuilder builder(machine.get(), tuning);
@@ -160,6 +162,7 @@ Error PTXTarget::optimize(Module &module, StringRef libdevice) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
   builder.buildPerModuleDefaultPipeline(OptimizationLevel::O3).run(module, modules);
+  unveilGuardedLoads(module);
   selectPairs(module);
   rebaseMasks(module);
   zeroSumsOnce(module);

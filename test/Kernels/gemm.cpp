@@ -93,21 +93,64 @@ template <const auto &Tiles, class T> static void test_every_tile(double toleran
   }(std::make_integer_sequence<int, std::size(Tiles)>());
 }
 
+/// The library gives these kernels only to Hopper. The operands are batches.
+template <class C, class B>
+static void multiply_few_rows(C &c, const kc::Tensor<bf16, 3> &a, const B &b, auto function,
+                              const auto &...bias) {
+  const bool transposed = b.stride(1) == 1;
+  test::check(kc::detail::launch_few_rows</*HopperOnly=*/false>(
+      stream(), c, a.view(), transposed ? b.permute(0, 2, 1) : b.view(), transposed, function,
+      bias...));
+}
+
+static void test_few_rows() {
+  for (const Index m : {1, 2, 3, 8})
+    for (const Index n : {5, 131}) {
+      constexpr Index k = 1031;
+      test_gemm<bf16>(m, n, k, 1e-2);
+      const auto a = random_tensor<bf16>(-1, 1, 2, m, k), all = random_tensor<bf16>(-1, 1, 2, k, n);
+      for (const auto &b : {all.view(), all.view(2, n, k).permute(0, 2, 1)}) {
+        auto c = poisoned<bf16>(2, m, n);
+        multiply_few_rows(c, a, b, kc::detail::Unchanged());
+        test::check_near(numbers(c), multiply(a, b), 1e-2);
+      }
+    }
+
+  // A term that is read twice counts once, even if it is infinite. One matrix serves a batch.
+  const auto ones = stream().full(bf16(1), 2, 1, 301);
+  const auto bias = stream().full(1.0F, 3);
+  for (const float term : {2.0F, INFINITY}) {
+    const auto all = stream().full(bf16(term), 1, 301, 3);
+    for (const auto &b : {all.view(), all.view(1, 3, 301).permute(0, 2, 1)}) {
+      auto c = poisoned<float>(2, 1, 3);
+      multiply_few_rows(c, ones, b, [](float x) { return -x; }, bias);
+      test::check_equal(numbers(c), Numbers(6, -301 * term - 1));
+    }
+  }
+}
+
 static void test_choices() {
   using kc::detail::tensor_core_tiles, kc::detail::Sharing;
 
   auto choose = [](Index m, Index n, Index k) {
     const kc::detail::Product product{1, m, n, 2 * k, 132, {}, {}, 4.8e12, 1, true};
-    return tensor_core_tiles[product.choose(tensor_core_tiles, [](auto tile) {
-      return (tile.layouts & kc::detail::layouts::nt) != 0;
-    })];
+    return tensor_core_tiles[product
+                                 .choose(tensor_core_tiles,
+                                         [](auto tile) { return tile.takes(false, true); })
+                                 .first];
   };
   test::check(choose(8192, 8192, 8192).columns == 256);
   // That makes three full waves.
   test::check(choose(3072, 3072, 3072).columns == 192);
   test::check(choose(256, 256, 16384).sharing == Sharing::launches);
-  test::check(choose(1536, 3072, 32768).sharing == Sharing::stream);
+  test::check(choose(4096, 4352, 32768).sharing == Sharing::stream);
   test::check(choose(1, 1024, 8192).cluster > 1 && choose(16, 8192, 8192).cluster == 1);
+
+  auto transposes = [](Index m, Index n, Index k) {
+    return kc::detail::Product{1, m, n, 2 * k, 132, {true, 2 * m}, {}, 4.8e12, 1, true}
+        .gains_from_transposing(true);
+  };
+  test::check(transposes(8, 18944, 3584) && !transposes(8192, 1024, 4096));
 }
 
 int main() {
@@ -117,6 +160,8 @@ int main() {
   test_gemm<bf16>(0, 3, 5, 0);
   test_every_tile<kc::detail::tensor_core_tiles, bf16>(1e-2);
   test_every_tile<kc::detail::double_core_tiles<float>, float>(1e-6);
+  test_gemm<bf16>(70, 133, 19, 1e-2);
+  test_few_rows();
   test_choices();
   test_gemm<bf16>(8, 24, 8200, 1e-2);
   test_gemm<float>(70, 33, 50, 1e-5);

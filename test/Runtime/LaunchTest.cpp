@@ -200,7 +200,7 @@ TEST_F(Shapes, PartitionsFixTheGrid) {
   auto big = stream.zeros<float>(3, 5, 7, 9);
   stream.launch<KC_DEDUCE(one_output)>(seen, big.partition<2, 2, 2, 2>());
   EXPECT_EQ(flat(checked_shape), (List{2, 3, 20, 96, 1, 1}));
-  EXPECT_EQ(flat(stream.download(seen)[0].shape), (List{120, 1, 1, 96, 1, 1}));
+  EXPECT_EQ(flat(stream.download(seen)[0].shape), (List{20, 3, 2, 96, 1, 1}));
 
   auto rows = stream.zeros<float>(9, 100);
   auto sums = stream.zeros<int>(7);

@@ -1,7 +1,8 @@
 // Matrix products.
 #pragma once
 
-#include <kc/kernels/aligned.h>
+#include <kc/kernels/gemm_few_rows.h>
+#include <kc/kernels/gemm_pieces.h>
 #include <kc/kernels/gemm_plan.h>
 #include <kc/kernels/transpose.h>
 
@@ -38,199 +39,19 @@ struct Gelu {
 
 namespace detail {
 
-template <class R, class T> using ProductSum = Promoted<Total<R, T>, int>;
-
-template <class R, class T>
-inline constexpr bool on_tensor_cores =
-    (is_real<T> ? sizeof(T) <= 2 : is_byte<T>) && sizeof(R) <= 4;
-
-struct Unchanged {
-  template <class T> KC_INLINE T operator()(T value) const { return value; }
-};
-
-/// A matrix of a batch that is stored as it is or transposed. A batch of one stands for any.
-template <int Rows, int Columns, bool Transposed, class T>
-KC_INLINE Tile<T, 1, Rows, Columns> load_matrix(const Slice<T, 3> &x, Index batch, Index row,
-                                                Index column) {
-  batch = x.extent(0) == 1 ? 0 : batch;
-  if constexpr (Transposed)
-    return kc::transpose(kc::load<1, Columns, Rows>(x, batch, column, row));
-  else
-    return kc::load<1, Rows, Columns>(x, batch, row, column);
-}
-
-template <class R, class Sum, int M, int N, class F, class... Bias>
-KC_INLINE void finish_product(const TileOut<R, 1, M, N> &c, Tile<Sum, 1, M, N> sum,
-                              const F &function, const Slice<Bias> &...bias) {
-  ((sum = sum + kc::cast<Sum>(kc::load<N>(bias, c.index(2)))), ...);
-  c.store(kc::cast<R>(kc::map(function, sum)));
-}
-
-/// Plain multiply-adds round after every term, so a sum of more terms than this would drift.
-inline constexpr Index longest_serial_sum = 8192;
-
-/// Runs `sum = add_product(k, sum)` for `steps` steps of `K` terms, in blocks that each have their
-/// own sum. A block starts from the error of adding the previous one to the total, as in Kahan's
-/// summation.
-template <int K, class Sum, int M, int N, class F>
-KC_INLINE Tile<Sum, 1, M, N> sum_in_blocks(Index steps, const F &add_product) {
-  constexpr Index block_terms = 512, block_steps = ceil_div(block_terms, K);
-  Tile<Sum, 1, M, N> total, block;
-  for (Index first = 0; first < steps; first += block_steps) {
-    const Index last = first + block_steps < steps ? first + block_steps : steps;
-    for (Index k = first; k < last; ++k)
-      block = add_product(k, block);
-    const auto next = total + block, error = block - (next - total);
-    // The error of an infinite total is not finite, and would make that a NaN.
-    block = kc::select(kc::abs(error) <= std::numeric_limits<Sum>::max(), error, 0);
-    total = next;
-  }
-  return total;
-}
-
-/// The steps from `begin` up to `end` of `K` terms each, for one piece of a product.
-template <class Sum, int M, int N, int K, bool TransposedA, bool TransposedB, class T>
-struct ProductSteps {
-  KC_INLINE Index count() const { return ceil_div(a.extent(TransposedA ? 1 : 2), K); }
-  KC_INLINE auto operator()(Index k, const Tile<Sum, 1, M, N> &sum) const {
-    return kc::mma(load_matrix<M, K, TransposedA>(a, batch, row, k),
-                   load_matrix<K, N, TransposedB>(b, batch, k, column), sum);
-  }
-  KC_INLINE auto add_up(Index begin, Index end) const {
-    Tile<Sum, 1, M, N> sum;
-    for (Index k = begin; k < end; ++k)
-      sum = (*this)(k, sum);
-    return sum;
-  }
-
-  Slice<T, 3> a, b;
-  Index batch, row, column;
-};
-
-/// For tensors of any strides. If `InBlocks`, by `sum_in_blocks`.
-template <int K, bool TransposedB, bool InBlocks, class R, class T, int M, int N, class F,
-          class... Bias>
-[[kc::tile_kernel]] void strided_product(TileOut<R, 1, M, N> c, Slice<T, 3> a, Slice<T, 3> b,
-                                         F function, Slice<Bias>... bias) {
-  using Sum = ProductSum<R, T>;
-  const ProductSteps<Sum, M, N, K, false, TransposedB, T> steps{a, b, c.index(0), c.index(1),
-                                                                c.index(2)};
-  if constexpr (InBlocks)
-    finish_product(c, sum_in_blocks<K, Sum, M, N>(steps.count(), steps), function, bias...);
-  else
-    finish_product(c, steps.add_up(0, steps.count()), function, bias...);
-}
-
-/// The type in which a tile adds up its terms.
-template <ProductTile Choice, class R, class T>
-using TileSum = std::conditional_t<Choice.adds_doubles, double, ProductSum<R, T>>;
-
-template <ProductTile Choice, bool TransposedA, bool TransposedB, class R, class T>
-using StepsOf = ProductSteps<TileSum<Choice, R, T>, Choice.rows, Choice.columns,
-                             Choice.step_bytes / sizeof(T), TransposedA, TransposedB, T>;
-
-template <ProductTile Choice, bool TransposedA, bool TransposedB, class R, class T, class F,
-          class... Bias>
-KC_INLINE void multiply_piece(const TileOut<R, 1, Choice.rows, Choice.columns> &c, Slice<T, 3> a,
-                              Slice<T, 3> b, const F &function, const Slice<Bias> &...bias) {
-  const StepsOf<Choice, TransposedA, TransposedB, R, T> steps{a, b, c.index(0), c.index(1),
-                                                              c.index(2)};
-  finish_product(c, kc::cast<ProductSum<R, T>>(steps.add_up(0, steps.count())), function, bias...);
-}
-
-template <ProductTile Choice, bool TransposedA, bool TransposedB, class R, class T, class F,
-          class... Bias>
-[[kc::tile_kernel, kc::fastest_form_only, kc::hopper_only(Choice.hopper_only),
-  kc::split(Choice.cluster)]] void
-aligned_product(TileOut<R, 1, Choice.rows, Choice.columns> c, Slice<T, 3> a, Slice<T, 3> b,
-                F function, Slice<Bias>... bias) {
-  multiply_piece<Choice, TransposedA, TransposedB>(c, a, b, function, bias...);
-}
-
-template <ProductTile Choice, bool TransposedA, bool TransposedB, class R, class T, class F,
-          class... Bias>
-[[kc::tile_kernel, kc::fastest_form_only, kc::hopper_only(Choice.hopper_only), kc::split]] void
-streamed_product(TileOut<R, 1, Choice.rows, Choice.columns> c, Slice<T, 3> a, Slice<T, 3> b,
-                 F function, Slice<Bias>... bias) {
-  multiply_piece<Choice, TransposedA, TransposedB>(c, a, b, function, bias...);
-}
-
-/// `shares` is [splits, batch, rows, columns], and each split adds up `each` steps.
-template <ProductTile Choice, bool TransposedA, bool TransposedB, class Sum, class T>
-[[kc::tile_kernel, kc::fastest_form_only, kc::hopper_only(Choice.hopper_only)]] void
-split_product(TileOut<Sum, 1, 1, Choice.rows, Choice.columns> shares, Slice<T, 3> a, Slice<T, 3> b,
-              Index each) {
-  const StepsOf<Choice, TransposedA, TransposedB, Sum, T> steps{a, b, shares.index(1),
-                                                                shares.index(2), shares.index(3)};
-  const Index begin = shares.index(0) * each;
-  shares.store(kc::reshape<1, 1, Choice.rows, Choice.columns>(
-      kc::cast<Sum>(steps.add_up(begin, kc::min(begin + each, steps.count())))));
-}
-
-template <class R, class Sum, int N, class F, class... Bias>
-[[kc::tile_kernel]] void join_shares(TileOut<R, 1, 1, N> c, Slice<Sum, 4> shares, F function,
-                                     Slice<Bias>... bias) {
-  auto load = [&](Index split) {
-    return kc::reshape<1, 1, N>(
-        kc::load<1, 1, 1, N>(shares, split, c.index(0), c.index(1), c.index(2)));
-  };
-  Tile<Sum, 1, 1, N> sum;
-  for (Index first = 0; first < shares.extent(0); first += 4)
-    sum += (load(first) + load(first + 1)) + (load(first + 2) + load(first + 3));
-  finish_product(c, sum, function, bias...);
-}
-
-/// `a` and `b` are as they lie in memory, and so transposed if the flags say so. They are aligned.
-template <ProductTile Choice, bool TransposedA, bool TransposedB, class R, class T, class F,
-          class... Bias>
-void launch_product(Stream &stream, Index splits, Tensor<R, 3> &c, const Tensor<const T, 3> &a,
-                    const Tensor<const T, 3> &b, const F &function, const Bias &...bias) {
-  using Sum = ProductSum<R, T>;
-  constexpr int m = Choice.rows, n = Choice.columns, k = Choice.step_bytes / sizeof(T);
-  if constexpr (Choice.sharing == Sharing::launches) {
-    const Index steps = ceil_div(a.extent(TransposedA ? 1 : 2), k), each = ceil_div(steps, splits);
-    auto shares = stream.allocate<Sum>(ceil_div(steps, each), c.extent(0), c.extent(1),
-                                       aligned_length<Sum>(c.extent(2)));
-    stream.launch<split_product<Choice, TransposedA, TransposedB, Sum, T>>(
-        kc::partition<1, 1, m, n>(shares), a, b, each);
-    stream.launch<join_shares<R, Sum, 512, F, ElementIn<Bias>...>>(kc::partition<1, 1, 512>(c),
-                                                                   shares, function, bias...);
-  } else {
-    AlignedOutput<R, 3> target(stream, c);
-    if constexpr (Choice.sharing == Sharing::stream)
-      stream
-          .launch<streamed_product<Choice, TransposedA, TransposedB, R, T, F, ElementIn<Bias>...>>(
-              kc::partition<1, m, n>(target.get()), a, b, function, bias...);
-    else
-      stream.launch<aligned_product<Choice, TransposedA, TransposedB, R, T, F, ElementIn<Bias>...>>(
-          kc::partition<1, m, n>(target.get()), a, b, function, bias...);
-    target.finish();
-  }
-}
-
 template <const auto &Tiles, bool TransposedA, bool TransposedB, class R, class T, class F,
           class... Bias>
 void launch_gemm(Stream &stream, bool on_hopper, Tensor<R, 3> &c, const Tensor<const T, 3> &a,
                  const Tensor<const T, 3> &b, const F &function, const Bias &...bias) {
   constexpr bool is_scalar = !on_tensor_cores<R, T> && !Tiles[0].adds_doubles;
   static constexpr auto suits = [](const ProductTile &tile) {
-    return (tile.layouts >> (2 * TransposedA + TransposedB) & 1) != 0 &&
+    return tile.takes(TransposedA, TransposedB) &&
            (!is_scalar || sizeof(ProductSum<R, T>) <= 4 || tile.rows <= 64);
   };
   const auto left = aligned(stream, a), right = aligned(stream, b);
-  auto straddles = [](const auto &x) { return x.stride(1) * Index{sizeof(T)} % line_bytes != 0; };
-  const double bandwidth = stream.device().properties().bytes_per_second;
-  const Index processors = count_processors(stream);
-  const Product product{.batch = c.extent(0),
-                        .rows = c.extent(1),
-                        .columns = c.extent(2),
-                        .depth_bytes = a.extent(TransposedA ? 1 : 2) * Index{sizeof(T)},
-                        .processors = processors,
-                        .a = {TransposedA, straddles(left)},
-                        .b = {!TransposedB, straddles(right)},
-                        .bytes_per_second = bandwidth > 0 ? bandwidth : 3e10 * double(processors),
-                        .blocks = is_scalar ? 4 : 1,
-                        .throttles = on_tensor_cores<R, T>};
+  Product product = describe_product(stream, c, left, TransposedA, right, TransposedB);
+  product.blocks = is_scalar ? 4 : 1;
+  product.throttles = on_tensor_cores<R, T>;
   using Launch = void (*)(Stream &, Index, Tensor<R, 3> &, const Tensor<const T, 3> &,
                           const Tensor<const T, 3> &, const F &, const Bias &...);
   auto find_launch = []<int I>() -> Launch {
@@ -241,8 +62,8 @@ void launch_gemm(Stream &stream, bool on_hopper, Tensor<R, 3> &c, const Tensor<c
   const auto launches = [&]<int... I>(std::integer_sequence<int, I...>) {
     return std::array{find_launch.template operator()<I>()...};
   }(std::make_integer_sequence<int, std::size(Tiles)>());
-  const int chosen = product.choose(Tiles, [&](const ProductTile &tile) {
-    return suits(tile) && (on_hopper || !tile.hopper_only);
+  const auto [chosen, time] = product.choose(Tiles, [&](const ProductTile &tile) {
+    return suits(tile) && tile.takes(TransposedA, TransposedB, on_hopper);
   });
   launches[chosen](stream, product.count_splits(Tiles[chosen]), c, left, right, function, bias...);
 }
@@ -274,13 +95,27 @@ void gemm(Stream &stream, C &c, const A &a, const B &b, const F &function, const
   // A second sum takes registers, and so occupancy, which shorter products need not give up.
   constexpr bool drifts = !on_tensor_cores<R, T> && is_real<ProductSum<R, T>>;
   const Index longest = kc::max(kc::max(batch, depth), kc::max(out.extent(1), out.extent(2)));
-  auto with_any_strides = [&]<bool Transposed>(const auto &rows, const auto &stored) {
+  auto in_blocks = [&]<bool Transposed>(const auto &rows, const auto &stored) {
     constexpr int step = 128 / kc::max(sizeof(T), sizeof(float));
-    stream.launch<strided_product<step, Transposed, drifts, R, T, 64, 64, F, ElementIn<Bias>...>>(
+    stream.launch<long_product<step, Transposed, R, T, 64, 64, F, ElementIn<Bias>...>>(
         kc::partition<1, 64, 64>(out), rows, stored, function, bias...);
   };
-  if (out.size() == 0 || depth == 0 || longest > abi::max_mapped_extent)
-    return with_any_strides.template operator()<false>(left, right);
+  const bool transposed_b = lies_transposed(right);
+  const auto stored_b = transposed_b ? right.permute(0, 2, 1) : right.view();
+  if (out.size() == 0 || depth == 0 || longest > abi::max_mapped_extent ||
+      (on_tensor_cores<R, T> && is_faster_without_copies(stream, out, left, stored_b))) {
+    if constexpr (drifts)
+      return in_blocks.template operator()<false>(left, right);
+    else
+      return stream.launch<direct_product<kc::max<int>(direct_step_bytes / sizeof(T), 16), R, T,
+                                          direct_rows, direct_columns, F, ElementIn<Bias>...>>(
+          kc::partition<1, direct_rows, direct_columns>(out), left, right, function, bias...);
+  }
+  if constexpr (on_tensor_cores<R, T> && sizeof(T) == 2)
+    if (bool suits = false; !is_aligned(stored_b) && is_hopper(stream) && if_compiled([&] {
+          suits = launch_few_rows(stream, out, left, stored_b, transposed_b, function, bias...);
+        }) && suits)
+      return;
 
   auto with_both = [&]<bool TransposedA, bool TransposedB>(const auto &first, const auto &second) {
     auto launch = [&]<const auto & Tiles>(bool on_hopper) {
@@ -293,8 +128,8 @@ void gemm(Stream &stream, C &c, const A &a, const B &b, const F &function, const
         return;
     if constexpr (drifts)
       if (depth > longest_serial_sum)
-        return with_any_strides.template operator()<TransposedB>(aligned(stream, first),
-                                                                 aligned(stream, second));
+        return in_blocks.template operator()<TransposedB>(aligned(stream, first),
+                                                          aligned(stream, second));
     if constexpr (!on_tensor_cores<R, T>)
       launch.template operator()<scalar_tiles>(false);
     else if (!is_hopper(stream) ||
@@ -302,19 +137,20 @@ void gemm(Stream &stream, C &c, const A &a, const B &b, const F &function, const
       launch.template operator()<tensor_core_tiles>(false);
   };
   auto with_left = [&]<bool Transposed>(const auto &stored) {
-    if (lies_transposed(right))
-      with_both.template operator()<Transposed, true>(stored, right.permute(0, 2, 1));
+    if (transposed_b)
+      with_both.template operator()<Transposed, true>(stored, stored_b);
     else
-      with_both.template operator()<Transposed, false>(stored, right);
+      with_both.template operator()<Transposed, false>(stored, stored_b);
   };
   if (!lies_transposed(left))
     return with_left.template operator()<false>(left);
-  // A copy costs little beside plain multiply-adds, or beside large weights. Those would wait for
-  // the TMA unit to fetch the short rows of a narrow operand.
-  if constexpr (on_tensor_cores<R, T>)
-    if (constexpr Index large_bytes = Index{48} << 20;
-        out.extent(1) >= 64 || right.size() * Index{sizeof(T)} < large_bytes)
-      return with_left.template operator()<true>(left.permute(0, 2, 1));
+  // A copy costs little beside plain multiply-adds, and an unaligned operand needs one anyway.
+  if constexpr (on_tensor_cores<R, T>) {
+    const auto stored = left.permute(0, 2, 1);
+    if (is_aligned(stored) && !describe_product(stream, out, stored, true, stored_b, transposed_b)
+                                   .gains_from_transposing(is_hopper(stream)))
+      return with_left.template operator()<true>(stored);
+  }
   auto copy = allocate_aligned<T, 3>(stream, extents_of(left)).slice(2, 0, depth);
   kernels::transpose(stream, copy, left.permute(0, 2, 1));
   with_left.template operator()<false>(std::as_const(copy).view());

@@ -4,102 +4,30 @@
 // the additions, and so the result's bits, from one run to the next.
 #pragma once
 
-#include <kc/kernels/tiling.h>
+#include <kc/kernels/aligned.h>
+#include <kc/kernels/gemm_tiles.h>
+#include <kc/persistence.h>
 
 namespace kc::detail {
-
-/// A bit for each way in which two operands can lie; `t` stands for a transposed one.
-namespace layouts {
-inline constexpr unsigned nn = 1, nt = 2, tn = 4, tt = 8, plain_a = nn | nt, all = 15;
-} // namespace layouts
-
-/// How several blocks share the terms of a piece.
-enum class Sharing : std::uint8_t {
-  /// Those of a cluster do, if it has several.
-  cluster,
-  /// By stream-K.
-  stream,
-  /// Each is a run of its own, and another kernel adds their sums.
-  launches
-};
-
-struct ProductTile {
-  int rows, columns, step_bytes;
-  /// Each that it is compiled for costs a quarter of a second.
-  unsigned layouts;
-  /// Nanoseconds of a multiprocessor to multiply 128 bytes of the shared axis, and for the rest of
-  /// a piece; and of the launches. They are fitted to timings on an H200.
-  Index step = 0, finish = 0, start = 0;
-  Sharing sharing = Sharing::cluster;
-  int cluster = 1;
-  /// Whether the sum is of `double`, whatever the operands.
-  bool adds_doubles = false;
-  bool hopper_only = true;
-};
-
-/// Other devices get only a few tiles, since each takes time to compile for each of them.
-constexpr ProductTile everywhere(ProductTile tile) {
-  tile.hopper_only = false;
-  return tile;
-}
-
-inline constexpr ProductTile tensor_core_tiles[] = {
-    {16, 64, 512, layouts::plain_a, 12, 670, 5720},
-    everywhere({16, 128, 256, layouts::plain_a | layouts::tt, 15, 900, 5090}),
-    {32, 64, 512, layouts::plain_a, 46, 430, 5660},
-    {32, 128, 256, layouts::plain_a | layouts::tt, 10, 920, 5750},
-    everywhere({64, 128, 256, layouts::all, 67, 870, 5800}),
-    {64, 160, 128, layouts::tn, 216, 0, 8840},
-    {64, 256, 128, layouts::plain_a | layouts::tt, 132, 870, 6140},
-    {80, 256, 128, layouts::nn, 231, 1700, 5860},
-    {96, 128, 128, layouts::plain_a, 146, 560, 6090},
-    {128, 96, 128, layouts::plain_a | layouts::tn, 190, 600, 6090},
-    everywhere({128, 128, 128, layouts::all, 227, 600, 6310}),
-    {128, 160, 128, layouts::nt | layouts::tn | layouts::tt, 315, 940, 6390},
-    {128, 192, 128, layouts::plain_a, 380, 900, 6120},
-    everywhere({128, 256, 128, layouts::plain_a, 514, 1100, 6570}),
-    {160, 128, 128, layouts::plain_a, 279, 1520, 5890},
-    {208, 128, 128, layouts::plain_a, 413, 950, 7310},
-    {256, 128, 128, layouts::tn, 531, 1180, 6440},
-    {16, 64, 256, layouts::plain_a | layouts::tt, 25, 540, 6940, Sharing::cluster, 4},
-    {16, 128, 256, layouts::tt, 74, 750, 6460, Sharing::cluster, 2},
-    {64, 128, 256, layouts::plain_a | layouts::tt, 104, 130, 6860, Sharing::stream},
-    {128, 128, 128, layouts::plain_a | layouts::tn, 222, 590, 7130, Sharing::stream},
-    {128, 192, 128, layouts::nt | layouts::tn | layouts::tt, 374, 900, 7070, Sharing::stream},
-    {128, 256, 128, layouts::all, 521, 1100, 7440, Sharing::stream},
-    {192, 128, 128, layouts::tt, 357, 1740, 6710, Sharing::stream},
-    everywhere({64, 128, 128, layouts::all, 267, 990, 8450, Sharing::launches})};
-
-/// For `float` and `double` on a GPU whose tensor cores add doubles as fast as its other units add
-/// floats.
-template <class T>
-inline constexpr ProductTile double_core_tiles[] = {
-    {16, 64, 256, layouts::plain_a, 600 / sizeof(T), 100, 8500, Sharing::stream, 1, true},
-    {32, 64, 256, layouts::plain_a, 1130 / sizeof(T), 100, 10500, Sharing::stream, 1, true},
-    {64, 64, 128, layouts::plain_a, 2450 / sizeof(T), 250, 10000, Sharing::stream, 1, true},
-    {128, 128, 256, layouts::plain_a, 8850 / sizeof(T), 1400, 10000, Sharing::stream, 1, true},
-    {16, 64, 256, layouts::plain_a, 1450 / sizeof(T), 0, 9000, Sharing::launches, 1, true}};
-
-inline constexpr ProductTile scalar_tiles[] = {
-    everywhere({64, 64, 128, layouts::plain_a, 930, 1000, 6000}),
-    everywhere({128, 128, 128, layouts::plain_a, 3400, 3000, 6000}),
-    everywhere({16, 64, 256, layouts::plain_a, 400, 1000, 9000, Sharing::launches}),
-    everywhere({64, 64, 128, layouts::plain_a, 930, 1000, 9000, Sharing::launches})};
 
 /// What the choice knows of an operand as it lies in memory.
 struct Operand {
   /// Whether the shared axis is its slower one.
   bool lies_across = false;
-  /// Whether its rows straddle cache lines.
-  bool straddles = false;
+  /// The bytes from one of its rows to the next.
+  Index pitch = line_bytes;
 
-  /// The nanoseconds in which a multiprocessor fetches 128 bytes of the shared axis for `extent`
-  /// rows or columns of a piece.
-  double estimate_fetching(int extent) const {
-    // The TMA unit takes nearly as long for a short row as for a whole line.
-    constexpr int line = 64;
-    const double lines = extent + (lies_across && extent < line ? 0.42 * (line - extent) : 0);
-    return lines * (straddles ? 1.47 : 1.03);
+  /// What fetching 128 bytes of the shared axis costs for `extent` rows or columns of a piece, in
+  /// cache lines.
+  double count_lines(int extent) const {
+    const bool straddles = pitch % line_bytes != 0;
+    if (!lies_across)
+      return extent * (straddles ? 1.4 : 1);
+    // A box is a line wide, or else a single narrower one.
+    constexpr int box = 64, sector_bytes = 32;
+    const double lines =
+        extent < box ? extent + 0.14 * (box - extent) : ceil_div(extent, box) * box;
+    return lines * (pitch % sector_bytes != 0 ? 2.44 : straddles ? 1.51 : 1);
   }
 };
 
@@ -126,40 +54,56 @@ struct Product {
 
   // All estimates are in nanoseconds.
 
-  /// For `running` blocks at once that each go `steps` steps. `fetching` scales its cost.
-  double estimate_wave(const ProductTile &tile, Index running, Index steps,
-                       double fetching = 1) const {
-    const double idle = 1 - double(running) / double(processors);
-    const double multiplying = double(tile.step) * (throttles ? 1 - 0.33 * idle : 1);
-    // The blocks share the L2 cache's bandwidth.
-    fetching *=
-        (a.estimate_fetching(tile.rows) + b.estimate_fetching(tile.columns)) * (1 - 0.18 * idle);
-    return double(steps * tile.step_bytes) / 128 *
-               __builtin_sqrt(multiplying * multiplying + fetching * fetching) +
-           double(tile.finish);
+  /// The lines for a block's step of 128 bytes that its neighbours in a GPC do not fetch for it.
+  double count_own_lines(const ProductTile &tile) const {
+    const double of_a = a.count_lines(tile.rows), of_b = b.count_lines(tile.columns);
+    if (tile.cluster > 1)
+      return 0.7 * (of_a + of_b);
+    // As `tile-persist` orders the pieces.
+    constexpr double patch = 16;
+    const Index down = ceil_div(rows, tile.rows), across = ceil_div(columns, tile.columns);
+    const double high =
+        kc::min(kc::max(__builtin_sqrt(patch * tile.columns / tile.rows), patch / double(across)),
+                double(down));
+    const double wide = kc::min(patch / high, double(across));
+    const Index along = tile.columns >= tile.rows ? down : across;
+    const bool is_scattered = along > 2 && pairs_blocks(along, count_pieces(tile) / processors,
+                                                        tile.sharing == Sharing::stream);
+    return (of_a / wide + of_b / high) * (is_scattered ? 1.17 : 1);
   }
 
-  /// For the last `pieces`, which do not fill a wave. It follows how `kc::split` deals them out.
-  double estimate_streaming(const ProductTile &tile, Index pieces, Index steps) const {
-    const double area = tile.rows * tile.columns * (tile.adds_doubles ? 2 : 1);
-    const double hand_over = 1100 + area / 31;
-    // With n blocks to a piece, one more saves 1 / (n (n + 1)) of its time, and costs a hand-over.
-    const double cycles =
-        double(depth_bytes) / 128 * kc::max(area / 32, (tile.rows + tile.columns) * 8. / 3);
-    const Index most_sharers = __builtin_lround(__builtin_sqrt(cycles / (1000 + area / 12)));
-    const Index quota =
-        kc::max(ceil_div(pieces * steps, processors),
-                ceil_div(steps, kc::min(kc::max(most_sharers, Index{1}), Index{8})));
-    const Index sharers = kc::min(processors / pieces, ceil_div(steps, quota));
-    if (sharers > 1 && 4 * ceil_div(steps, sharers) < 5 * quota)
-      return estimate_wave(tile, pieces * sharers, ceil_div(steps, sharers)) +
-             hand_over * double(sharers - 1);
-    // No two blocks then fetch a tile at the same time, but for pairs that multicast.
-    const Index along =
-        tile.columns >= tile.rows ? ceil_div(rows, tile.rows) : ceil_div(columns, tile.columns);
-    const Index hand_overs = steps / quota;
-    return estimate_wave(tile, processors, quota, along % 2 == 0 ? 1.29 : 1.63) +
-           hand_over * double(hand_overs);
+  /// For `running` blocks at once that each go `steps` steps, with `own_lines` as above.
+  double estimate_wave(const ProductTile &tile, Index running, Index steps,
+                       double own_lines) const {
+    const double busy = double(running) / double(processors);
+    const double multiplying = double(tile.step) * (throttles ? 0.76 + 0.24 * busy : 1);
+    const double taking_in = 0.824 * (a.count_lines(tile.rows) + b.count_lines(tile.columns));
+    const double from_cache = 2.83 * own_lines * busy;
+    // The longest of the three hides most of the others.
+    auto fourth_power = [](double x) { return x * x * x * x; };
+    const double step = __builtin_sqrt(__builtin_sqrt(
+        fourth_power(multiplying) + fourth_power(taking_in) + fourth_power(from_cache)));
+    return double(steps * tile.step_bytes) / 128 * step + double(tile.finish);
+  }
+
+  /// For the last `pieces`, which do not fill a wave, under stream-K.
+  double estimate_streaming(const ProductTile &tile, Index pieces, Index steps,
+                            double own_lines) const {
+    const Index area = Index{tile.rows} * tile.columns,
+                sum_bytes = area * (tile.adds_doubles ? 8 : 4);
+    const Index cycles = (tile.adds_doubles ? 2 * tile.step : area / 32) * tile.step_bytes / 128;
+    const auto [team, length, quota] =
+        stream_k::deal({cycles, Index{tile.rows + tile.columns} * tile.step_bytes, sum_bytes},
+                       pieces, steps, processors);
+    if (quota == steps)
+      return estimate_wave(tile, pieces, steps, own_lines);
+    const bool is_even = team != pieces;
+    const Index share = is_even ? quota : ceil_div(steps, length / quota);
+    const Index senders = (steps - 1) / share;
+    return estimate_wave(tile, kc::min(ceil_div(pieces * steps, share), processors), share,
+                         1.12 * own_lines) +
+           (730 + double(sum_bytes) / 121) * (double(senders) + 0.74) +
+           (is_even ? 0.8 * double(tile.finish) : 0);
   }
 
   /// For the busiest multiprocessor.
@@ -169,45 +113,100 @@ struct Product {
     // Clusters of over two blocks leave some multiprocessors of each group unused.
     const Index usable = tile.cluster > 2 ? kc::max(processors * 10 / 11, Index{1}) : processors;
     const Index runs = count_pieces(tile) * sharers, waves = runs / usable, rest = runs % usable;
-    double last = rest == 0 ? 0 : estimate_wave(tile, rest, steps);
-    if (tile.sharing == Sharing::stream && rest != 0)
-      last = kc::min(last, estimate_streaming(tile, rest, steps));
-    return waves == 0 ? last : double(waves) * estimate_wave(tile, processors, steps) + last;
+    const double own_lines = count_own_lines(tile);
+    double time =
+        waves == 0 ? 0 : double(waves) * estimate_wave(tile, processors, steps, own_lines);
+    if (rest != 0)
+      time += tile.sharing == Sharing::stream ? estimate_streaming(tile, rest, steps, own_lines)
+                                              : estimate_wave(tile, rest, steps, own_lines);
+    // All blocks queue for the few lines of a narrow operand.
+    if (a.lies_across && a.pitch < line_bytes)
+      time += 0.0035 * double(count_pieces(tile)) / double(batch) * double(depth_bytes);
+    return time;
   }
 
   double estimate(const ProductTile &tile) const {
-    // A product reaches this much of the peak bandwidth.
-    const double bytes = 0.89e-9 * bytes_per_second;
     // What the device moves of the splits' sums.
-    const double summed_bytes = 22 * double(processors);
+    const double summed_bytes = 21 * double(processors);
     const double outputs = double(batch) * double(rows) * double(columns);
     const double computing = estimate_computing(tile);
     const double moving =
-        (double(batch) * double(depth_bytes) * double(rows + columns) + 2 * outputs) / bytes;
-    // The longer of the two hides most of the other.
-    auto fourth_power = [](double x) { return x * x * x * x; };
+        (double(batch) * double(depth_bytes) * double(rows + columns) + 2.2 * outputs) /
+        (1.1e-9 * bytes_per_second);
     const double both =
-        __builtin_sqrt(__builtin_sqrt(fourth_power(computing) + fourth_power(moving)));
+        __builtin_cbrt(computing * computing * computing + moving * moving * moving);
     return double(tile.start) + both +
            (tile.sharing == Sharing::launches
                 ? 4 * outputs * double(count_splits(tile)) / summed_bytes
                 : 0);
   }
 
-  /// The position of the fastest among the `tiles` that `suits`.
-  template <int Count> int choose(const ProductTile (&tiles)[Count], auto suits) const {
-    int best = -1;
-    double least = 0;
-    for (int i = 0; i < Count; ++i) {
-      if (!suits(tiles[i]))
-        continue;
-      if (const double time = estimate(tiles[i]); best < 0 || time < least) {
-        best = i;
-        least = time;
-      }
-    }
+  /// The position of the fastest among the `tiles` that `suits`, and its time.
+  template <int Count>
+  std::pair<int, double> choose(const ProductTile (&tiles)[Count], auto suits) const {
+    std::pair<int, double> best(-1, 0);
+    for (int i = 0; i < Count; ++i)
+      if (suits(tiles[i]))
+        if (const double time = estimate(tiles[i]); best.first < 0 || time < best.second)
+          best = {i, time};
     return best;
   }
+
+  /// Whether it is faster to copy a transposed `a` first, and use the tiles for a plain one.
+  bool gains_from_transposing(bool on_hopper) const {
+    auto find_time = [&](const Product &product) {
+      return product
+          .choose(tensor_core_tiles,
+                  [&](const ProductTile &tile) {
+                    return tile.takes(product.a.lies_across, !b.lies_across, on_hopper);
+                  })
+          .second;
+    };
+    Product plain = *this;
+    plain.a = {};
+    const double copying =
+        1150 + double(batch) * double(rows) * double(depth_bytes) / (0.35e-9 * bytes_per_second);
+    return find_time(plain) + copying < find_time(*this);
+  }
 };
+
+/// `a` and `b` are as they lie in memory. Unaligned ones count as their aligned copies. The
+/// last two members are those for the tensor cores.
+template <class R, class T>
+Product describe_product(const Stream &stream, const Tensor<R, 3> &c, const Tensor<const T, 3> &a,
+                         bool transposed_a, const Tensor<const T, 3> &b, bool transposed_b) {
+  auto pitch_of = [](const auto &x) {
+    return is_aligned(x) ? x.stride(1) * Index{sizeof(T)} : line_bytes;
+  };
+  const double bandwidth = stream.device().properties().bytes_per_second;
+  const Index processors = count_processors(stream);
+  return {.batch = c.extent(0),
+          .rows = c.extent(1),
+          .columns = c.extent(2),
+          .depth_bytes = a.extent(transposed_a ? 1 : 2) * Index{sizeof(T)},
+          .processors = processors,
+          .a = {transposed_a, pitch_of(a)},
+          .b = {!transposed_b, pitch_of(b)},
+          .bytes_per_second = bandwidth > 0 ? bandwidth : 3e10 * double(processors),
+          .blocks = 1,
+          .throttles = true};
+}
+
+/// Whether `direct_product` is faster than the copies that unaligned tensors need, and the product
+/// of those. `b` is as it lies in memory.
+template <class R, class T>
+bool is_faster_without_copies(const Stream &stream, const Tensor<R, 3> &c,
+                              const Tensor<const T, 3> &a, const Tensor<const T, 3> &b) {
+  // In nanoseconds of a device with 132 multiprocessors.
+  const double outputs = double(c.extent(0)) * double(ceil_div(c.extent(1), direct_rows)) *
+                         double(ceil_div(c.extent(2), direct_columns)) * direct_rows *
+                         direct_columns * 132 / double(count_processors(stream));
+  const auto steps = double(ceil_div(a.extent(2) * Index{sizeof(T)}, direct_step_bytes));
+  const bool copies_output = !has_whole_vectors(c);
+  const int copies = int{copies_output} + int{!is_aligned(a) && !is_aligned(a.permute(0, 2, 1))} +
+                     int{!is_aligned(b)};
+  return copies > 0 && kc::max(750 * steps, outputs * (0.75e-3 + 0.45e-3 * steps)) <
+                           1700 * copies + outputs * (copies_output ? 1.75e-3 : 0.5e-3);
+}
 
 } // namespace kc::detail

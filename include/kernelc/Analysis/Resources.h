@@ -50,7 +50,8 @@ struct KernelResources {
   unsigned ptxArchitecture = 0;
 
   llvm::SmallVector<kc::abi::TensorMap, 4> tensorMaps;
-  /// The index in `tensorMaps` for each `simt.tensor_load` and `simt.tensor_store`.
+  /// The index in `tensorMaps` for each `simt.tensor_load` and `simt.tensor_store`. The map of a
+  /// load's cut box is the next.
   llvm::DenseMap<mlir::Operation *, unsigned> tensorMapNumbers;
 };
 

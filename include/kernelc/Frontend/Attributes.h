@@ -18,6 +18,7 @@ enum class Attribute : std::uint8_t {
   Split,
   Spread,
   FastestFormOnly,
+  GeneralFormOnly,
   HopperOnly,
   Device
 };

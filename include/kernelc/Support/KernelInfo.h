@@ -80,6 +80,7 @@ struct KernelInfo {
   /// The blocks of a cluster. A `split` of 0 asks for stream-K.
   std::optional<int32_t> split, spread;
   bool fastestFormOnly = false;
+  bool generalFormOnly = false;
   bool hopperOnly = false;
   std::vector<ParamInfo> params;
   std::vector<SliceInfo> slices;

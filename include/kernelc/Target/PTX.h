@@ -52,7 +52,7 @@ struct Cubin {
 };
 
 llvm::Expected<Cubin> assemblePTX(llvm::StringRef ptx, Architecture architecture,
-                                  llvm::StringRef ptxas);
+                                  llvm::StringRef ptxas, bool mayUseThreads);
 
 /// Fails if `ptxas` cannot assemble even an empty file for that architecture and PTX ISA version.
 llvm::Error probeAssembler(Architecture architecture, unsigned ptxVersion, llvm::StringRef ptxas);
@@ -86,6 +86,10 @@ void selectPairs(llvm::Module &module);
 
 /// Takes each bf16 of a vector to float in one instruction.
 void widenPackedHalves(llvm::Module &module);
+
+/// Around the optimiser, so that it moves no work behind the guard of a narrow load.
+void veilGuardedLoads(llvm::Module &module);
+void unveilGuardedLoads(llvm::Module &module);
 
 /// Spells out the orderings and scopes that LLVM's back end would drop.
 void makeOrderingExplicit(llvm::Module &module);

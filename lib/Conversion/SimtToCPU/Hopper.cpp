@@ -151,9 +151,12 @@ LogicalResult CPULowering::lowerHopperOp(Operation *op) {
                                       getAddress(copy.getBarriers(), {}, copy.getBarrier())});
       })
       .Case([&](simt::TensorLoadOp load) {
+        const unsigned whole = resources.tensorMapNumbers.lookup(op);
+        const Value map = load.getCut() ? LLVM::SelectOp::create(builder, loc, load.getCut(),
+                                                                 word(whole + 1), word(whole))
+                                        : word(whole);
         replaceWithCall("tensor_load",
-                        {getSite(op), word(resources.tensorMapNumbers.lookup(op)),
-                         pass(load.getStart()), getPlace(load),
+                        {getSite(op), map, pass(load.getStart()), getPlace(load),
                          getAddress(load.getBarriers(), load.getBarrier(), constant(0)),
                          word(load.getMulticast() ? 1 : 0)});
       })

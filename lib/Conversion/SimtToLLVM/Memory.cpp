@@ -170,8 +170,27 @@ std::array<Value, 2> KernelLowering::splitHalves(Value wide) {
           arith::TruncIOp::create(builder, loc, builder.getI64Type(), high)};
 }
 
+/// Moves the arithmetic that gives `value` from `guarded` to just before `branch`, as far as it can
+/// run in any case. False if some must stay.
+static bool hoist(Value value, Block *guarded, Operation *branch) {
+  if (value.getParentBlock() != guarded)
+    return true;
+  Operation *op = value.getDefiningOp();
+  if (!op || !isa<arith::ConstantOp, arith::AddIOp, arith::MulIOp, LLVM::GEPOp>(op) ||
+      !llvm::all_of(op->getOperands(), [&](Value each) { return hoist(each, guarded, branch); }))
+    return false;
+  op->moveBefore(branch);
+  return true;
+}
+
 void KernelLowering::lowerAccess(simt::AccessOpInterface access) {
   const Value address = getAddress(access.getBuffer(), access.getIndices(), access.getOffset());
+  // A tile's single elements each have a guard. LLVM shares nothing among their addresses while
+  // those are behind the guards, and moves back what it cannot share.
+  if (Block *before = access->getBlock()->getSinglePredecessor();
+      before && kernel.getTile() && access.getBuffer().getType().isSlice() &&
+      !isa<VectorType>(access.getAccessedType()))
+    hoist(address, access->getBlock(), before->getTerminator());
   if (simt::hasMark<simt::DistinctMark>(access) && access.getAccessedType().isInteger(128)) {
     createWideStore(cast<simt::AtomicStoreOp>(*access), address);
     return builder.eraseOp(access);

@@ -30,7 +30,11 @@ Value GPULowering::getSharedAddress(Value buffer, Value offset) {
 }
 
 Value GPULowering::getTensorMap(Operation *copy) {
-  return getParamAddress(kernel.getParamSizes().size() + resources.tensorMapNumbers.lookup(copy));
+  const size_t param = kernel.getParamSizes().size() + resources.tensorMapNumbers.lookup(copy);
+  if (auto load = dyn_cast<simt::TensorLoadOp>(copy); load && load.getCut())
+    return LLVM::SelectOp::create(builder, loc, load.getCut(), getParamAddress(param + 1),
+                                  getParamAddress(param));
+  return getParamAddress(param);
 }
 
 void GPULowering::prefetchTensorMaps(ValueRange maps) {

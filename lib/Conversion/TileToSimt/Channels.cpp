@@ -4,6 +4,7 @@
 #include "Lowering.h"
 
 #include "kc/abi.h"
+#include "kernelc/Dialect/Simt/Transforms/Passes.h"
 #include "kernelc/Dialect/Tile/Transforms/Passes.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -32,6 +33,8 @@ public:
   void spoilPadding();
   /// Waits until the next slot is full or empty, moves on, and gives that slot.
   Value take(bool isFull);
+  /// Waits until the other block of a pair, if there is one, has released every slot.
+  void awaitOtherBlock();
   void release(ReleaseOp release);
   void send(Value slot, ValueRange scalars);
   Values receive(Value slot, TypeRange types);
@@ -128,6 +131,20 @@ Value TileLowering::Channel::take(bool isFull) {
   return slot;
 }
 
+void TileLowering::Channel::awaitOtherBlock() {
+  const Value others =
+      lowering.make<arith::SubIOp>(simt::ClusterSizeOp::create(builder), lowering.constant(1));
+  simt::setUnrollHint(
+      scf::ForOp::create(builder, lowering.constant(0),
+                         lowering.make<arith::MulIOp>(others, lowering.constant(slots)),
+                         lowering.constant(1), ValueRange(),
+                         [&](OpBuilder &, Location, Value, ValueRange) {
+                           take(/*isFull=*/false);
+                           scf::YieldOp::create(builder);
+                         }),
+      1);
+}
+
 void TileLowering::Channel::send(Value slot, ValueRange scalars) {
   for (auto [number, scalar] : llvm::enumerate(scalars)) {
     const Value stored = scalar.getType().isInteger(1) ? lowering.resize(scalar, 32) : scalar;
@@ -194,7 +211,7 @@ void TileLowering::lowerChannelOp(Operation *op, ChannelOp owner) {
   Channel channel(*this, owner);
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](ReserveOp reserve) {
-        const Value bytes = reserve.getBytes() ? planStrips(reserve, *reserve.getBytes()) : Value();
+        const Value bytes = reserve.getBytes() ? planEdges(reserve, *reserve.getBytes()) : Value();
         const Value slot = channel.take(/*isFull=*/false);
         reserve.replaceAllUsesWith(slot);
         if (bytes)
@@ -236,6 +253,7 @@ void TileLowering::lowerRoles(RolesOp roles) {
   if (bytes > 0)
     barriers = simt::SharedOp::create(
         builder, builder.getType<simt::BufferType>(simt::Memory::shared, bytes, 1), "barriers", 8);
+  // ptxas would take the lanes one by one anyway, with a fence for each.
   when(compare(Predicate::eq, thread, constant(0)), {}, [&] {
     for (const ChannelOp channel : all) {
       Channel(*this, channel).initBarriers(roles);
@@ -247,7 +265,7 @@ void TileLowering::lowerRoles(RolesOp roles) {
 
   for (auto [role, threads] : llvm::zip(roles.getRoles(), roles.getThreads())) {
     roleThreads = threads;
-    findReservesForStrips(roles, role);
+    findReservesForEdges(roles, role);
     lowerBlock(role.front());
     builder.setInsertionPointToEnd(&role.front());
     // No thread may end while its copies are under way, and no block while the other one may still
@@ -263,8 +281,8 @@ void TileLowering::lowerRoles(RolesOp roles) {
     }
     if (has.operator()<simt::TensorLoadOp>())
       for (ChannelOp channel : all)
-        for (uint32_t slot = 0; channel.usesMulticast() && slot < channel.getSlots(); ++slot)
-          Channel(*this, channel).take(/*isFull=*/false);
+        if (channel.usesMulticast())
+          Channel(*this, channel).awaitOtherBlock();
   }
 }
 

@@ -144,8 +144,7 @@ void TileLowering::lowerReduce(ReduceOp reduce) {
       (position < mostInRegisters || idle == lanes.end() ? gathered.registers.emplace_back()
                                                          : *idle) = bit;
     }
-    for (Fragment &part : parts)
-      part = exchange(part, gathered);
+    exchangeAll(parts, gathered);
     foldWithinWarps(reduce, parts, mask);
   }
   for (auto [result, part] : llvm::zip(reduce.getResults(), parts)) {

@@ -119,8 +119,56 @@ void TileLowering::lowerControlFlow(Operation *op) {
   op->erase();
 }
 
-/// The grid has one axis, which counts the pieces in row-major order. With products, it takes a few
-/// rows at a time column by column, so that blocks that run together share operands in the cache.
+/// A piece's indices from its `number` in row-major order.
+TileLowering::Values TileLowering::splitNumber(Value number, ValueRange counts) {
+  Values indices(counts.size());
+  for (size_t each = counts.size() - 1; each > 0; --each) {
+    // A piece often spans its axis, and then the first load need not wait for a division.
+    const Values parts = when(compare(arith::CmpIPredicate::ugt, counts[each], constant(1)),
+                              {number, constant(0)}, [&] {
+                                return Values{make<arith::DivUIOp>(number, counts[each]),
+                                              make<arith::RemUIOp>(number, counts[each])};
+                              });
+    number = parts.front();
+    indices[each] = parts.back();
+  }
+  indices[0] = number;
+  return indices;
+}
+
+/// The grid's x axis counts the pieces in row-major order. Or else, which spares the divisions, its
+/// z and y axes are the first two of the pieces, and x counts through the others.
+TileLowering::Values TileLowering::findPiece(ValueRange counts) {
+  auto getBlock = [&](simt::Axis axis) {
+    return resize(simt::BlockIdOp::create(builder, axis), 32);
+  };
+  auto byNumber = [&] {
+    return splitNumber(
+        make<arith::DivUIOp>(getBlock(simt::Axis::x), constant(getClusterBlocks(kernel))), counts);
+  };
+  if (counts.size() == 1 || getClusterBlocks(kernel) > 1)
+    return byNumber();
+  Value others = constant(1);
+  for (const Value count : counts.drop_front(2))
+    others = make<arith::MulIOp>(others, count);
+  const Value width = resize(simt::GridDimOp::create(builder, simt::Axis::x), 32);
+  // The first test often has an answer at compile time.
+  const Value hasAxes = make<arith::AndIOp>(
+      compare(arith::CmpIPredicate::ugt, make<arith::MulIOp>(others, counts[1]), constant(1)),
+      compare(arith::CmpIPredicate::eq, width, others));
+  return either(
+      hasAxes,
+      [&] {
+        Values indices{getBlock(simt::Axis::z), getBlock(simt::Axis::y)};
+        if (counts.size() > 2)
+          llvm::append_range(indices, splitNumber(getBlock(simt::Axis::x), counts.drop_front(2)));
+        return indices;
+      },
+      byNumber);
+}
+
+/// With products, the blocks take a few rows at a time column by column, so that those that run
+/// together share operands in the cache.
 Value TileLowering::lowerIndex(Value output, unsigned axis) {
   Values &indices = pieceIndices[output];
   if (!indices.empty())
@@ -134,6 +182,15 @@ Value TileLowering::lowerIndex(Value output, unsigned axis) {
       first = outer;
   builder.setInsertionPoint(first);
   const ArrayRef<int32_t> piece = getPiece(output);
+  // The launch has checked that the outputs have the same counts of pieces.
+  for (const simt::SliceOp other : kernel.getOps<simt::SliceOp>())
+    if (const auto known = pieceIndices.find(other->getResult(0));
+        known != pieceIndices.end() && known->second.size() == piece.size() && spansGrid(other) &&
+        llvm::all_of(known->second, [&](Value index) {
+          Operation *op = index.getDefiningOp();
+          return op && op->getBlock() == first->getBlock() && op->isBeforeInBlock(first);
+        }))
+      return (indices = known->second)[axis];
   Values counts;
   for (const unsigned each : llvm::seq(piece.size()))
     counts.push_back(countPieces(builder, output, each));
@@ -142,20 +199,7 @@ Value TileLowering::lowerIndex(Value output, unsigned axis) {
     for (Value &count : counts)
       count = make<arith::MaxUIOp>(count, constant(1));
 
-  Value rest = make<arith::DivUIOp>(resize(simt::BlockIdOp::create(builder, simt::Axis::x), 32),
-                                    constant(getClusterBlocks(kernel)));
-  indices.resize(piece.size());
-  for (size_t each = piece.size() - 1; each > 0; --each) {
-    // A piece often spans its axis, and then the first load need not wait for a division.
-    const Values parts = when(compare(arith::CmpIPredicate::ugt, counts[each], constant(1)),
-                              {rest, constant(0)}, [&] {
-                                return Values{make<arith::DivUIOp>(rest, counts[each]),
-                                              make<arith::RemUIOp>(rest, counts[each])};
-                              });
-    rest = parts.front();
-    indices[each] = parts.back();
-  }
-  indices[0] = rest;
+  indices = findPiece(counts);
   if (piece.size() >= 2 && usesBands) {
     constexpr int64_t bandRows = 8;
     Value &row = indices.end()[-2];

@@ -20,64 +20,48 @@ Value TileLowering::getOrigin(FetchOp fetch, unsigned axis) {
 }
 
 void TileLowering::fetchByTMA(FetchOp fetch) {
-  const auto planned = plannedStrips.find(fetch);
-  if (planned == plannedStrips.end())
-    return fetchBoxes(fetch);
-  const Strips strips = std::move(planned->second);
-  plannedStrips.erase(planned);
-  either(
-      make<arith::XOrIOp>(strips.applies, constant(1, 1)),
-      [&] {
-        fetchBoxes(fetch);
-        return Values();
-      },
-      [&] {
-        fetchStrips(fetch, strips);
-        return Values();
-      });
-}
-
-void TileLowering::fetchBoxes(FetchOp op) {
-  const TileType type = op.getTile();
+  const Edge edge = std::exchange(plannedEdges[fetch], {});
+  const TileType type = fetch.getTile();
   const Values origin(llvm::map_range(llvm::seq(type.getRank()),
-                                      [&](unsigned axis) { return getOrigin(op, axis); }));
-  const FetchedBoxes boxes(type, /*halves=*/op.getMulticast());
+                                      [&](unsigned axis) { return getOrigin(fetch, axis); }));
+  const FetchedBoxes boxes(type);
   const SharedLayout layout = SharedLayout::getStaged(type);
-  const ChannelOp channel = getChannel(op.getChannel());
-  const Value target = getSlotStart(channel, op.getSlot(), op.getOffset());
-  // With a `rank`, each of the two blocks copies half of the boxes for both.
-  auto copy = [&](Value rank) {
-    const ArrayRef<uint32_t> corners = boxes.corners;
-    const size_t count = corners.size() / (rank ? 2 : 1);
-    for (auto [first, second] : llvm::zip(corners, corners.take_back(count))) {
-      auto advance = [&](Value base, int64_t ofFirst, int64_t ofSecond) {
-        if (rank)
-          base = make<arith::AddIOp>(base, make<arith::MulIOp>(rank, constant(ofSecond - ofFirst)));
-        return make<arith::AddIOp>(base, constant(ofFirst));
-      };
-      SmallVector<Value> start;
-      for (auto [axis, base] : llvm::enumerate(origin))
-        start.push_back(
-            advance(base, type.getCoordinate(first, axis), type.getCoordinate(second, axis)));
-      simt::TensorLoadOp::create(
-          builder, op.getBuffer(), start, boxes.extents, array,
-          resize(advance(target, layout.getDistance(first), layout.getDistance(second)), 64),
-          barriers, getBarrier(channel, op.getSlot(), /*isFull=*/true),
-          /*multicast=*/rank != nullptr);
-    }
+  const ChannelOp channel = getChannel(fetch.getChannel());
+  const Value target = getSlotStart(channel, fetch.getSlot(), fetch.getOffset());
+  const Value barrier = getBarrier(channel, fetch.getSlot(), /*isFull=*/true);
+  auto copyBox = [&](uint32_t corner, bool multicast) {
+    Values start;
+    for (auto [axis, base] : llvm::enumerate(origin))
+      start.push_back(make<arith::AddIOp>(base, constant(type.getCoordinate(corner, axis))));
+    simt::TensorLoadOp::create(
+        builder, fetch.getBuffer(), start, boxes.extents, array,
+        resize(make<arith::AddIOp>(target, constant(layout.getDistance(corner))), 64), barriers,
+        barrier, edge.isCut, multicast);
+    return Values();
   };
-  if (!op.getMulticast())
-    return copy(nullptr);
+  auto copy = [&](bool multicast) {
+    for (const uint32_t corner : boxes.corners)
+      if (const int64_t number = type.getCoordinate(corner, edge.axis) / boxes.extents[edge.axis];
+          edge.boxes && number > 0)
+        when(compare(Predicate::ult, constant(number), edge.boxes), {},
+             [&] { return copyBox(corner, multicast); });
+      else
+        copyBox(corner, multicast);
+    return Values();
+  };
+  if (!fetch.getMulticast())
+    return (void)copy(/*multicast=*/false);
 
-  const OpBuilder::InsertionGuard guard(builder);
-  auto branch = scf::IfOp::create(
-      builder, compare(Predicate::eq, simt::ClusterSizeOp::create(builder), constant(1)),
-      /*withElseRegion=*/true);
-  builder.setInsertionPointToStart(branch.thenBlock());
-  copy(nullptr);
-  builder.setInsertionPointToStart(branch.elseBlock());
-  copy(make<arith::AndIOp>(resize(simt::BlockIdOp::create(builder, simt::Axis::x), 32),
-                           constant(1)));
+  // The blocks of a pair take turns.
+  const Value block = resize(simt::BlockIdOp::create(builder, simt::Axis::x), 32);
+  const Value turn = make<arith::AndIOp>(make<arith::XOrIOp>(block, fetch.getSlot()), constant(1));
+  either(
+      compare(Predicate::eq, simt::ClusterSizeOp::create(builder), constant(1)),
+      [&] { return copy(/*multicast=*/false); },
+      [&] {
+        return when(compare(Predicate::eq, turn, constant(0)), {},
+                    [&] { return copy(/*multicast=*/true); });
+      });
 }
 
 void TileLowering::fetchByThreads(FetchOp fetch) {

@@ -26,7 +26,7 @@ void TileLowering::lowerJoinShares(JoinSharesOp join) {
     simt::SendSumsOp::create(builder, own, sums);
     return Values();
   });
-  const Value pitch = make<arith::MulIOp>(simt::ClusterSizeOp::create(builder), constant(warps));
+  const Value pitch = make<arith::MulIOp>(join.getPitch(), constant(warps));
   auto receive = [&](OpBuilder &, Location, Value number, ValueRange carried) {
     const Value back = make<arith::SubIOp>(join.getEarlier(), number);
     const Value record = make<arith::SubIOp>(own, make<arith::MulIOp>(back, pitch));

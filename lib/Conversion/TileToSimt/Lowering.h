@@ -20,15 +20,11 @@ struct Fragment {
   static Fragment build(const Layout &layout, llvm::function_ref<mlir::Value(uint32_t)> element);
 };
 
-/// A fetched tile as strips across an axis, of which only the first may have elements.
-struct Strips {
-  unsigned axis;
-  llvm::SmallVector<int32_t> box;
-  /// The bytes from one strip to the next, and the index at which each box of the first starts.
-  int64_t distance;
-  llvm::SmallVector<uint32_t> corners = {};
-  /// How many have elements, and whether to copy just those.
-  mlir::Value count = {}, applies = {};
+/// What a fetch leaves out of a tile that overhangs its tensor along `axis`.
+struct Edge {
+  unsigned axis = 0;
+  /// Along the last axis, how many boxes it copies. Along another, whether their rows are cut.
+  mlir::Value boxes = {}, isCut = {};
 };
 
 /// A tile in the shared array.
@@ -124,6 +120,8 @@ private:
   void lowerControlFlow(mlir::Operation *op);
   Values flatten(mlir::ValueRange values);
   void unflatten(mlir::ValueRange old, mlir::ValueRange scalars);
+  Values splitNumber(mlir::Value number, mlir::ValueRange counts);
+  Values findPiece(mlir::ValueRange counts);
   mlir::Value lowerIndex(mlir::Value output, unsigned axis);
 
   // Channels.cpp
@@ -139,14 +137,13 @@ private:
   /// The i32 coordinate of the tile's first element, or one that is as far outside.
   mlir::Value getOrigin(FetchOp fetch, unsigned axis);
   void fetchByTMA(FetchOp fetch);
-  void fetchBoxes(FetchOp fetch);
   void fetchByThreads(FetchOp fetch);
 
   // Edges.cpp
-  void findReservesForStrips(RolesOp roles, mlir::Region &role);
-  /// Decides which of the slot's fetches copy strips, and gives what is left of its `bytes`.
-  mlir::Value planStrips(ReserveOp reserve, int64_t bytes);
-  void fetchStrips(FetchOp fetch, const Strips &strips);
+  void findReservesForEdges(RolesOp roles, mlir::Region &role);
+  mlir::Value planEdge(FetchOp fetch, unsigned axis, mlir::Value haveZeros);
+  /// Decides what the slot's fetches leave out, and gives what is left of its `bytes`.
+  mlir::Value planEdges(ReserveOp reserve, int64_t bytes);
 
   // Indexed.cpp
   void lowerGather(GatherOp gather);
@@ -178,6 +175,8 @@ private:
   /// Moves a tile through shared memory. Each element of the result is read at its index XOR
   /// `flip`.
   Fragment exchange(const Fragment &from, const Layout &to, uint32_t flip = 0);
+  /// The same for several of one layout, behind one barrier if they fit together.
+  void exchangeAll(llvm::MutableArrayRef<Fragment> parts, const Layout &to);
 
   // Rolled.cpp
   void loadInLoop(LoadOp load, const SharedTile &to);
@@ -259,9 +258,9 @@ private:
   /// For each channel with roles: a thread's variables, and where its mbarriers start.
   llvm::DenseMap<mlir::Operation *, std::pair<mlir::Value, int64_t>> channels;
   int32_t roleThreads = 0;
-  /// Those of the present role whose fetches may copy strips.
-  llvm::DenseSet<mlir::Operation *> reservesForStrips;
-  llvm::DenseMap<mlir::Operation *, Strips> plannedStrips;
+  /// Those of the present role whose fetches may leave out zeros.
+  llvm::DenseSet<mlir::Operation *> reservesForEdges;
+  llvm::DenseMap<mlir::Operation *, Edge> plannedEdges;
   uint32_t lastPattern = 0;
   llvm::DenseMap<mlir::Value, Values> pieceIndices;
   llvm::SmallVector<std::tuple<TileType, Layout, uint32_t>> patterns;

@@ -242,6 +242,35 @@ Fragment TileLowering::exchange(const Fragment &from, const Layout &to, uint32_t
       to, [&](uint32_t index) { return parts[byRound.getRegister(index)].at(index); });
 }
 
+void TileLowering::exchangeAll(MutableArrayRef<Fragment> parts, const Layout &to) {
+  const Layout from = parts.front().layout;
+  SmallVector<SharedTile, 2> places;
+  int64_t bytes = llvm::alignTo<vectorBytes>(takenScratch);
+  for (const Fragment &part : parts) {
+    const Type scalar = part.values.front().getType();
+    places.push_back(
+        {SharedLayout::getExchange(from, to, getUnion(from.registers) | getUnion(from.threads),
+                                   simt::getStoredBytes(scalar)),
+         scalar, nullptr});
+    bytes += llvm::alignTo<vectorBytes>(places.back().layout.bytes);
+  }
+  if (parts.size() == 1 || !scratch || bytes > scratch.getBytes()) {
+    for (Fragment &part : parts)
+      part = exchange(part, to);
+    return;
+  }
+  SmallVector<RangeAttr, 2> ranges;
+  for (auto [part, place] : llvm::zip(parts, places)) {
+    place.start = constant(ranges.emplace_back(takeScratch(place.layout.bytes)).getBegin());
+    touch(ranges.back(), /*writes=*/true);
+    write(place, part);
+  }
+  for (auto [part, place, range] : llvm::zip(parts, places, ranges)) {
+    touch(range, /*writes=*/false);
+    part = read(place, to);
+  }
+}
+
 void TileLowering::stage(Value tile, function_ref<void(const SharedTile &)> fill) {
   const RangeAttr range = takeScratch(getTileType(tile).getBytes());
   if (hasRefused)

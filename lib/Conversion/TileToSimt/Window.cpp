@@ -21,7 +21,7 @@ TileLowering::Window::Window(TileLowering &lowering, Value buffer, ValueRange po
   const ArrayRef<int32_t> piece = getPiece(buffer);
 
   Value isInside = lowering.constant(1, 1);
-  vectorsAreAligned = isInside;
+  vectorsAreAligned = mayHaveTails = isInside;
   for (auto [axis, extent] : llvm::enumerate(type.getExtents())) {
     const bool isLast = axis + 1 == type.getRank();
     // Further out than any tensor reaches, but near enough that nothing below wraps.
@@ -75,6 +75,12 @@ TileLowering::Window::Window(TileLowering &lowering, Value buffer, ValueRange po
     else
       high = lowering.select(lowering.compare(Predicate::slt, offset, wide(0)), wide(0), high);
     along.high = relative(high);
+    if (isLast && !(isCut && piece[axis] % vector != 0))
+      mayHaveTails = lowering.compare(
+          Predicate::ne,
+          lowering.make<arith::AndIOp>(simt::ExtentOp::create(lowering.builder, buffer, axis),
+                                       wide(vector - 1)),
+          wide(0));
     if (isLast && vector > 1 && (byElement || (isCut && piece[axis] % vector != 0)))
       vectorsAreAligned =
           lowering.compare(Predicate::eq,
@@ -129,8 +135,9 @@ Value TileLowering::Window::holdsTails() const {
                             lowering.make<arith::AndIOp>(axes.back().high, lowering.constant(bits)),
                             lowering.constant(0));
   };
-  return lowering.make<arith::AndIOp>(lacks(vector - 1, Predicate::ne),
-                                      lacks(~walked, Predicate::eq));
+  return lowering.make<arith::AndIOp>(mayHaveTails,
+                                      lowering.make<arith::AndIOp>(lacks(vector - 1, Predicate::ne),
+                                                                   lacks(~walked, Predicate::eq)));
 }
 
 Value TileLowering::Window::isTail(uint32_t index) const {

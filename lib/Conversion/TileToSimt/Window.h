@@ -62,6 +62,8 @@ private:
   uint32_t varying;
   uint32_t vector;
   mlir::Value vectorsAreAligned;
+  /// From the extent alone, so that what a kernel requires of that can settle it.
+  mlir::Value mayHaveTails;
 };
 
 } // namespace kernelc::tile

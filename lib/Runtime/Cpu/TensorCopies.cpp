@@ -56,10 +56,10 @@ BoxCopy make_copy(Thread &thread, std::uint32_t site, std::uint32_t map, const s
 }
 
 std::size_t count_bytes(const KernelCall &call, const abi::TensorMap &map) {
-  const abi::SliceParam &slice = call.kernel->slices[map.slice];
-  std::size_t bytes = slice.element_size;
-  for (std::uint32_t axis = 0; axis < slice.rank; ++axis)
-    bytes *= static_cast<std::size_t>(map.box[axis]);
+  const Layout layout = slice_layout(call.kernel->slices[map.slice], call.arguments);
+  auto bytes = static_cast<std::size_t>(layout.element_size);
+  for (int axis = 0; axis < layout.rank; ++axis)
+    bytes *= static_cast<std::size_t>(map.box_along(axis, layout.rank, layout.extents[axis]));
   return bytes;
 }
 
@@ -73,13 +73,16 @@ void for_each_element(const KernelCall &call, const BoxCopy &copy, Visit visit) 
   const auto size = static_cast<std::size_t>(layout.element_size);
   const std::size_t row_bytes = size * static_cast<std::size_t>(copy.map->box[layout.rank - 1]);
   const std::size_t bytes = count_bytes(call, *copy.map);
+  std::array<Index, abi::max_tile_rank> box{};
+  for (int axis = 0; axis < layout.rank; ++axis)
+    box[axis] = copy.map->box_along(axis, layout.rank, layout.extents[axis]);
   for (std::size_t at = 0; at < bytes; at += size) {
     auto rest = static_cast<Index>(at / size);
     Index element = 0;
     bool inside = true;
     for (int axis = layout.rank - 1; axis >= 0; --axis) {
-      const Index index = copy.start[axis] + rest % copy.map->box[axis];
-      rest /= copy.map->box[axis];
+      const Index index = copy.start[axis] + rest % box[axis];
+      rest /= box[axis];
       inside = inside && index >= 0 && index < layout.extents[axis];
       element += inside ? index * layout.strides[axis] : 0;
     }

@@ -39,7 +39,8 @@ Result TensorMaps::get(const KernelCall &call, const abi::TensorMap &map, Encode
     // The stride of an axis of one element may be anything, but the driver checks it.
     key.byte_strides[position] = static_cast<std::uint64_t>(
         layout.extents[axis] > 1 ? layout.strides[axis] * layout.element_size : abi::vector_bytes);
-    key.box[position] = static_cast<std::uint32_t>(map.box[axis]);
+    key.box[position] =
+        static_cast<std::uint32_t>(map.box_along(axis, layout.rank, layout.extents[axis]));
     hash = (hash + (key.extents[position] << 9) + key.box[position]) * 0x9e3779b97f4a7c15;
   }
   Slot &slot = slots_[hash >> (64 - slot_bits)];

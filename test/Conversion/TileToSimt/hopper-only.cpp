@@ -13,6 +13,13 @@ template <bool Only>
   out.store(kc::Tile<int, 64>(value));
 }
 
+// HOPPER-DAG: .entry _Z5clearILb1E
+template <bool Only> [[kc::kernel, kc::hopper_only(Only)]] void clear(kc::DisjointSlice<int> out) {
+  if (int *own = out.get_mut(kc::index_1d()))
+    *own = 0;
+}
+template void clear<true>(kc::DisjointSlice<int>);
+
 int main() {
   kc::Stream stream = kc::Device::open().new_stream();
   auto out = stream.zeros<int>(3);

@@ -2,6 +2,7 @@
 // RUN: %run %s --arch=sm_90a
 // RUN: %kernelc build -I%inputs --sanitize %s -o %t
 // RUN: env KC_DEVICE=cpu KC_CPU_THREADS=7 %t
+// RUN: env KC_DEVICE=cpu KC_CPU_THREADS=25 %t
 // RUN: %kernelc build -I%inputs --emit=ptx --report %s -o %t.ptx | FileCheck %s
 #include "Inputs/products.h"
 
@@ -129,6 +130,8 @@ int main() {
     check_product<streamed>(rows, columns, depth);
     check_product<clustered>(rows, columns, depth);
   }
+  // Teams of blocks, of which the last lacks some pieces.
+  check_product<streamed>(128, Index{48} * 13, 3000);
   for (const auto [begin, end] : {std::pair(0, 40), {-4, 3}, {5, 5}, {9, 2}})
     check_moments(begin, end);
   check_groups();

@@ -132,6 +132,19 @@ simt.kernel @k attributes {param_sizes = array<i32: 48>, param_alignments = arra
   %i = simt.block_id x
   %t = simt.thread_id x
   %bytes = simt.shared "bytes" align 16 : !simt.buffer<shared, 64 of 1>
+  %line = simt.slice "line" number 0 at 0 + 0 align 2 : !simt.buffer<input, ? of 2>
+  %cut = arith.constant true
+  // expected-error @+1 {{expected a box with rows to cut, but it has one axis}}
+  simt.tensor_load %line[%t] [16] to %bytes[%i] signals %bytes[%i] cut %cut : !simt.buffer<input, ? of 2>, !simt.buffer<shared, 64 of 1>, !simt.buffer<shared, 64 of 1>
+  simt.return
+}
+
+// -----
+
+simt.kernel @k attributes {param_sizes = array<i32: 48>, param_alignments = array<i32: 8>} {
+  %i = simt.block_id x
+  %t = simt.thread_id x
+  %bytes = simt.shared "bytes" align 16 : !simt.buffer<shared, 64 of 1>
   %loose = simt.slice "loose" number 0 at 0 + 0 align 2 : !simt.buffer<input, ?x? of 2>
   // expected-error @+1 {{expected a dense and aligned slice}}
   simt.tensor_load %loose[%t, %t] [8, 16] to %bytes[%i] signals %bytes[%i] : !simt.buffer<input, ?x? of 2>, !simt.buffer<shared, 64 of 1>, !simt.buffer<shared, 64 of 1>

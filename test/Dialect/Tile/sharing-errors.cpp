@@ -17,9 +17,11 @@ using Row = kc::TileOut<float, 1024>;
 // contract-error@+1 {{applies only to a tile kernel}}
 [[kc::kernel, kc::split]] void threads() {}
 // contract-error@+1 {{applies only to a tile kernel}}
-[[kc::kernel, kc::hopper_only]] void threads_for_hopper() {}
+[[kc::kernel, kc::general_form_only]] void threads_in_general() {}
 // contract-error@+1 {{takes values from 0 to 1}}
 [[kc::tile_kernel, kc::hopper_only(2)]] void twice_for_hopper(Row y) {}
+// contract-error@+1 {{but not both}}
+[[kc::tile_kernel, kc::fastest_form_only, kc::general_form_only]] void no_form(Row y) {}
 #elif defined(SCAN)
 [[kc::tile_kernel, kc::spread(2)]] void scan(Row y) {
   // SCAN: :[[@LINE+1]]:{{.*}}error: 'kc::spread' shares out rows of 1024, but a scan along them

@@ -108,7 +108,7 @@
 // WARPS:       simt.elect
 // WARPS: arith.subi %c24576
 // WARPS: simt.mbarrier_arrive {{.*}} expects %
-// WARPS:       simt.tensor_load multicast {{.*}} [64, 64]
+// WARPS:       simt.tensor_load multicast {{.*}} [128, 64] {{.*}} cut %
 
 // PTX-LABEL: @gemm$tma
 // PTX-SAME:  nvvm.grid_constant

@@ -97,6 +97,8 @@ template <typename Op> static MemoryRanges getCopiedRanges(Op op) {
 }
 
 LogicalResult TensorLoadOp::verify() {
+  if (getCut() && getBox().size() < 2)
+    return emitOpError("expected a box with rows to cut, but it has one axis");
   return success(succeeded(verifyTensorCopy(*this)) &&
                  succeeded(verifySharedBytes(*this, getBarriers())));
 }

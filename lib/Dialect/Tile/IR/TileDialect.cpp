@@ -65,6 +65,8 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op, NamedAttribut
                           PersistentMark::getNameStr(), SharedBytesMark::getNameStr()},
                          name))
     fits = isKernel && isa<IntegerAttr>(value);
+  else if (name == GeneralOnlyMark::getNameStr())
+    fits = isKernel && isa<UnitAttr>(value);
   else if (name == FormMark::getNameStr())
     fits = isKernel && isa<FormAttr>(value);
   else if (name == NotesMark::getNameStr())

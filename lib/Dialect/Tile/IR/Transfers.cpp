@@ -61,33 +61,24 @@ SmallVector<int64_t> matchExtents(ArrayRef<int64_t> from, ArrayRef<int64_t> to,
   return matched;
 }
 
-FetchedBoxes::FetchedBoxes(TileType type, bool halves) : extents(type.getRank(), 1) {
+FetchedBoxes::FetchedBoxes(TileType type) : extents(type.getRank(), 1) {
   const unsigned elementBytes = type.getElementBytes();
-  unsigned outermost = type.getRank() - 1;
   extents.back() = std::min<int64_t>(type.getShape().back(), simt::maxBoxRowBytes / elementBytes);
-  for (const unsigned axis : llvm::reverse(llvm::seq(outermost))) {
+  for (const unsigned axis : llvm::reverse(llvm::seq(type.getRank() - 1))) {
     const int64_t extent = type.getExtents()[axis];
     extents[axis] = std::min<int64_t>(extent, simt::maxBoxExtent);
     // Eight rows are a period of the swizzle.
     while (extent % extents[axis] != 0)
       extents[axis] -= 8;
-    outermost = extent > 1 ? axis : outermost;
     if (extents[axis] != type.getShape()[axis])
       break;
   }
-  auto findCorners = [&] {
-    corners = {0};
-    for (auto [axis, step] : llvm::enumerate(extents)) {
-      const size_t known = corners.size();
-      for (int64_t first = step; first < type.getExtents()[axis]; first += step)
-        for (const size_t each : llvm::seq(known))
-          corners.push_back(corners[each] | type.getIndex(axis, first));
-    }
-  };
-  findCorners();
-  if (halves && corners.size() % 2 != 0) {
-    extents[outermost] /= 2;
-    findCorners();
+  corners = {0};
+  for (auto [axis, step] : llvm::enumerate(extents)) {
+    const size_t known = corners.size();
+    for (int64_t first = step; first < type.getExtents()[axis]; first += step)
+      for (const size_t each : llvm::seq(known))
+        corners.push_back(corners[each] | type.getIndex(axis, first));
   }
   bytes = int64_t{elementBytes} * llvm::product_of(extents);
   const SharedLayout layout = SharedLayout::getStaged(type);

@@ -60,6 +60,9 @@ private:
   Value divide(Value &number, Value divisor);
   /// Leaves the builder in the loop over this block's pieces, and gives the present one's number.
   Value openLoop(Value total);
+  Value mirrorIfOdd(Value parity, Value index, unsigned axis);
+  /// Gives the indices along `fastest` and `across`, and leaves in `number` that of the others.
+  std::pair<Value, Value> walkBands(Value &number, unsigned across);
   SmallVector<Value> getIndices(Value number);
 
   simt::KernelOp form;
@@ -109,11 +112,8 @@ Sharing::Sharing(simt::KernelOp form) : form(form) {
     }
     DependenceClosure needs;
     needs.add(fetch.getOperation());
-    // Each half must be whole periods of the swizzle.
-    if (fetch.getFetcher().isTMA() &&
-        fetch.getTile().getBytes() >= int64_t{2} * simt::swizzlePeriod &&
-        (!fetch.getTile().isPadded() ||
-         FetchedBoxes(fetch.getTile(), /*halves=*/true).bytes % simt::swizzlePeriod == 0))
+    constexpr int64_t leastSharedBytes = 2048;
+    if (fetch.getFetcher().isTMA() && fetch.getTile().getBytes() >= leastSharedBytes)
       large.emplace_back(fetch, findAxes(needs));
   });
   steering = findAxes(control);
@@ -209,13 +209,64 @@ Value PieceOrder::openLoop(Value total) {
             make<arith::AddIOp>(half, choose(Predicate::eq, round, rounds, lastFirst, first))));
 }
 
+Value PieceOrder::mirrorIfOdd(Value parity, Value index, unsigned axis) {
+  const Value one = constant(1);
+  return choose(Predicate::eq, make<arith::AndIOp>(parity, one), one,
+                make<arith::SubIOp>(make<arith::SubIOp>(counts[axis], one), index), index);
+}
+
+/// Goes back and forth across bands, so that two sets of pieces are nearly square. One is a wave,
+/// which shares its operands in the L2 cache. The other is any 16 consecutive pieces: unless they
+/// are clusters, such blocks land in one GPC, which merges their requests for a line and has less
+/// bandwidth than they would need otherwise.
+///
+/// If a wave spans a band's length anyway, the bands are as narrow as such a patch. Otherwise they
+/// are as wide as a wave, and go through a few of their lines at a time.
+std::pair<Value, Value> PieceOrder::walkBands(Value &number, unsigned across) {
+  constexpr int64_t patchPieces = 16;
+  const Value count = counts[fastest], length = counts[across], one = constant(1);
+  const Value area = make<arith::MulIOp>(count, length);
+  const Value blocks = narrow(simt::GridDimOp::create(builder, simt::Axis::x));
+  const Value isPaired =
+      arith::CmpIOp::create(builder, Predicate::ne, simt::ClusterSizeOp::create(builder), one);
+  const int64_t patchWidth = std::clamp<int64_t>(
+      std::lround(std::sqrt(double(patchPieces) * piece[across] / piece[fastest])), 1, patchPieces);
+  const Value wide =
+      make<arith::MinUIOp>(constant(piece[fastest] <= piece[across] ? 16 : 8), count);
+  const Value bands = make<arith::MaxUIOp>(
+      make<arith::DivUIOp>(make<arith::AddIOp>(count, constant((patchWidth - 1) / 2)),
+                           constant(patchWidth)),
+      one);
+  const Value slim =
+      make<arith::AddIOp>(make<arith::DivUIOp>(make<arith::SubIOp>(count, one), bands), one);
+  const Value fullWidth = arith::SelectOp::create(
+      builder, isPaired, wide,
+      choose(Predicate::ule, make<arith::MulIOp>(wide, length), blocks, slim, wide));
+  // Those lines that are left over go singly.
+  const int64_t lineBits = patchWidth > 6 ? 1 : 2;
+  const Value grouped = arith::SelectOp::create(
+      builder, isPaired, constant(0),
+      choose(Predicate::ugt, fullWidth, slim,
+             make<arith::AndIOp>(length, constant(-(1 << lineBits))), constant(0)));
+
+  Value band = divide(number, area);
+  Value inBand = divide(band, make<arith::MulIOp>(fullWidth, length));
+  const Value edge = make<arith::MulIOp>(band, fullWidth);
+  // As a choice between two widths, each of which has a precomputed reciprocal.
+  const Value width = choose(Predicate::ult, make<arith::SubIOp>(count, edge), fullWidth,
+                             make<arith::RemUIOp>(count, fullWidth), fullWidth);
+  const Value shift = choose(Predicate::ult, inBand, make<arith::MulIOp>(width, grouped),
+                             constant(lineBits), constant(0));
+  Value group = make<arith::ShRUIOp>(inBand, shift);
+  const Value inGroup = make<arith::SubIOp>(inBand, make<arith::ShLIOp>(group, shift));
+  const Value along = make<arith::AddIOp>(edge, divide(group, width));
+  return {along, mirrorIfOdd(band, make<arith::AddIOp>(make<arith::ShLIOp>(group, shift), inGroup),
+                             across)};
+}
+
 SmallVector<Value> PieceOrder::getIndices(Value number) {
   SmallVector<Value> indices(piece.size());
   const Value one = constant(1);
-  auto mirrorIfOdd = [&](Value parity, Value index, unsigned axis) {
-    return choose(Predicate::eq, make<arith::AndIOp>(parity, one), one,
-                  make<arith::SubIOp>(make<arith::SubIOp>(counts[axis], one), index), index);
-  };
   if (isUneven) {
     Value others = one;
     for (auto [axis, count] : llvm::enumerate(counts))
@@ -232,19 +283,8 @@ SmallVector<Value> PieceOrder::getIndices(Value number) {
   } else if (piece.size() == 1) {
     indices[0] = number;
   } else {
-    // Back and forth across bands, so that the pieces in progress make a square.
     const unsigned across = piece.size() - (fastest + 1 == piece.size() ? 2 : 1);
-    const Value fullWidth =
-        make<arith::MinUIOp>(constant(piece[fastest] <= piece[across] ? 16 : 8), counts[fastest]);
-    Value band = divide(number, make<arith::MulIOp>(counts[fastest], counts[across]));
-    Value inBand = divide(band, make<arith::MulIOp>(fullWidth, counts[across]));
-    const Value edge = make<arith::MulIOp>(band, fullWidth);
-    // As a choice between two widths, each of which has a precomputed reciprocal.
-    const Value width =
-        choose(Predicate::ult, make<arith::SubIOp>(counts[fastest], edge), fullWidth,
-               make<arith::RemUIOp>(counts[fastest], fullWidth), fullWidth);
-    indices[fastest] = make<arith::AddIOp>(edge, divide(inBand, width));
-    indices[across] = mirrorIfOdd(band, inBand, across);
+    std::tie(indices[fastest], indices[across]) = walkBands(number, across);
   }
   for (const unsigned axis : llvm::reverse(llvm::seq(piece.size())))
     if (!indices[axis])

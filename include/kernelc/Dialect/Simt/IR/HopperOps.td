@@ -100,19 +100,24 @@ def Simt_BulkCopyOp : Simt_OrderedOp<"bulk_copy", [Simt_HasRanges]> {
   let hasVerifier = 1;
 }
 
-class Simt_TensorCopyOp<string mnemonic, dag extra> : Simt_OrderedOp<mnemonic, [Simt_HasRanges]> {
+class Simt_TensorCopyOp<string mnemonic, dag extra, list<Trait> traits = []>
+    : Simt_OrderedOp<mnemonic, !listconcat([Simt_HasRanges], traits)> {
   let arguments = !con((ins Simt_Buffer:$slice, Variadic<I32>:$start, DenseI32ArrayAttr:$box,
                             Simt_Buffer:$buffer, I64:$offset), extra);
   let hasVerifier = 1;
 }
 
 def Simt_TensorLoadOp : Simt_TensorCopyOp<"tensor_load",
-    (ins Simt_Buffer:$barriers, I64:$barrier, UnitAttr:$multicast)> {
+    (ins Simt_Buffer:$barriers, I64:$barrier, Optional<I1>:$cut, UnitAttr:$multicast),
+    [AttrSizedOperandSegments]> {
   let summary = "has the TMA unit copy a box of a slice to shared memory";
   let description = [{
     The box arrives in row-major order, with zeros for what lies outside the slice. Rows of 32, 64
     or 128 bytes are swizzled: address bits from 7 up are XORed into those that pick a row's 16-byte
     piece. With `multicast`, both blocks of a cluster get the box, each at its own barrier.
+
+    If `cut` is true, the box has only as many rows as the slice's last box has inside, when the slice
+    is divided into boxes. Rows count along the last axis but one.
 
     ```mlir
     simt.tensor_load %a[%row, %column] [128, 64] to %ring[%slot] signals %barriers[%full]
@@ -121,7 +126,7 @@ def Simt_TensorLoadOp : Simt_TensorCopyOp<"tensor_load",
   }];
   let assemblyFormat = [{
     (`multicast` $multicast^)? $slice `[` $start `]` $box `to` $buffer `[` $offset `]`
-    `signals` $barriers `[` $barrier `]` attr-dict
+    `signals` $barriers `[` $barrier `]` (`cut` $cut^)? attr-dict
     `:` qualified(type($slice)) `,` qualified(type($buffer)) `,` qualified(type($barriers))
   }];
 }

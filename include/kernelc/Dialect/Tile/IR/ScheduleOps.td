@@ -63,14 +63,15 @@ def Tile_PlaceOp : Tile_OrderedOp<"place"> {
 def Tile_ShareOp : Tile_Op<"share", [Pure]> {
   let summary = "this block's part of a piece's `count` iterations, until `tile-persist` replaces it";
   let description = [{
-    Gives the first iteration, the end, and how many blocks before this one have a part too.
+    Gives the first iteration, the end, how many blocks before this one have a part too, and how far
+    apart those are in the grid.
 
     ```mlir
-    %first, %end, %earlier = tile.share %count
+    %first, %end, %earlier, %pitch = tile.share %count
     ```
   }];
   let arguments = (ins I64:$count);
-  let results = (outs I64:$first, I64:$end, I32:$earlier);
+  let results = (outs I64:$first, I64:$end, I32:$earlier, I32:$pitch);
   let assemblyFormat = "$count attr-dict";
 }
 
@@ -78,15 +79,17 @@ def Tile_JoinSharesOp : Tile_OrderedOp<"join_shares", [RangedTypesMatchWith<
     "expected results like the sums", "sums", "totals", "$_self">]> {
   let summary = "adds up the sums of the blocks that share a piece, in the one that `finishes` it";
   let description = [{
-    The others send theirs, and their results mean nothing. `earlier` is as for `tile.share`.
+    The others send theirs, and their results mean nothing. `earlier` and `pitch` are from `tile.share`.
 
     ```mlir
-    %total = tile.join_shares (%sum) finishes %last after %earlier : !tile.tile<128x256 of f32>
+    %total = tile.join_shares (%sum) finishes %last after %earlier by %pitch : !tile.tile<128x256 of f32>
     ```
   }];
-  let arguments = (ins Variadic<Tile_Tile>:$sums, I1:$finishes, I32:$earlier);
+  let arguments = (ins Variadic<Tile_Tile>:$sums, I1:$finishes, I32:$earlier, I32:$pitch);
   let results = (outs Variadic<Tile_Tile>:$totals);
-  let assemblyFormat = "`(` $sums `)` `finishes` $finishes `after` $earlier attr-dict `:` qualified(type($sums))";
+  let assemblyFormat = [{
+    `(` $sums `)` `finishes` $finishes `after` $earlier `by` $pitch attr-dict `:` qualified(type($sums))
+  }];
 }
 
 def Tile_JoinBlocksOp : Tile_OrderedOp<"join_blocks", [SingleBlock]> {
@@ -172,7 +175,7 @@ def Tile_FetchOp : Tile_OrderedOp<"fetch"> {
   let summary = "starts copying a tile of a slice into a slot, padded with zeros";
   let description = [{
     The indices are those of a `tile.load` from an input, or of a `tile.gather`. With `multicast`, the
-    other block of a cluster fetches the same tile, so that each copies half of it for both.
+    other block of a cluster fetches the same tile, so that they take turns to copy it for both.
 
     ```mlir
     tile.fetch %a[%i, %k] to %channel[%slot] + 0 as !tile.tile<64x32 of f16> by <threads = 0>

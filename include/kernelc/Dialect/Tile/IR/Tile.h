@@ -26,6 +26,7 @@ using WarpsMark = TileDialect::WarpsAttrHelper;
 using StagesMark = TileDialect::StagesAttrHelper;
 using SplitMark = TileDialect::SplitAttrHelper;
 using SpreadMark = TileDialect::SpreadAttrHelper;
+using GeneralOnlyMark = TileDialect::GeneralOnlyAttrHelper;
 using PieceMark = TileDialect::PieceAttrHelper;
 using RaggedMark = TileDialect::RaggedAttrHelper;
 using OptionalMark = TileDialect::OptionalAttrHelper;

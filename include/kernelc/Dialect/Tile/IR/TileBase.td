@@ -22,6 +22,7 @@ def Tile_Dialect : Dialect {
     |---|---|---|
     | `tile.warps`, `tile.stages` | A kernel | Its author's hints |
     | `tile.split`, `tile.spread` | A kernel | The blocks that are to share a run's loop, with 0 for stream-K; or its widest rows |
+    | `tile.general_only` | A kernel | It is to have no other forms |
     | `tile.piece` | The `simt.slice` of a partitioned output | The extents of a piece, or `kc::abi::whole_axis` |
     | `tile.ragged` | The same | Its pieces start anew at each of the offsets in the next slice |
         | `tile.optional` | The same | It may be absent, and then its extents say nothing of the grid |
@@ -36,7 +37,7 @@ def Tile_Dialect : Dialect {
   let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
   let discardableAttrs = (ins "::mlir::IntegerAttr":$warps, "::mlir::IntegerAttr":$stages,
-    "::mlir::IntegerAttr":$split, "::mlir::IntegerAttr":$spread,
+    "::mlir::IntegerAttr":$split, "::mlir::IntegerAttr":$spread, "::mlir::UnitAttr":$general_only,
     "::mlir::DenseI32ArrayAttr":$piece, "::mlir::UnitAttr":$ragged, "::mlir::UnitAttr":$optional,
     "::kernelc::tile::FormAttr":$form,
     "::mlir::IntegerAttr":$persistent, "::mlir::IntegerAttr":$shared_bytes,

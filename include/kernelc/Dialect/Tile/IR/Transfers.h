@@ -53,8 +53,7 @@ inline int64_t getBarrierBytes(ChannelOp channel) {
 /// How the TMA unit copies a tile to its staged layout. A box is the longest start of that layout
 /// which the hardware can copy. It has padding only at the ends of its rows.
 struct FetchedBoxes {
-  /// With `halves` there is an even number of them.
-  explicit FetchedBoxes(TileType type, bool halves = false);
+  explicit FetchedBoxes(TileType type);
 
   int64_t getTotalBytes() const { return bytes * std::ssize(corners); }
 

@@ -275,8 +275,10 @@ struct AddTMAFormPass : impl::AddTMAFormPassBase<AddTMAFormPass> {
   void runOnOperation() override {
     if (!simt::getTarget(getOperation()).has(simt::Capability::tma | simt::Capability::clusters))
       return;
-    const auto kernels = llvm::filter_to_vector(
-        getTileKernels(getOperation()), [](simt::KernelOp form) { return !form.getFormOf(); });
+    const auto kernels =
+        llvm::filter_to_vector(getTileKernels(getOperation()), [](simt::KernelOp form) {
+          return !form.getFormOf() && !hasMark<GeneralOnlyMark>(form);
+        });
     llvm::for_each(kernels, addTMAForm);
   }
 };

@@ -175,7 +175,7 @@ struct SpecializePass : impl::SpecializePassBase<SpecializePass> {
         return signalPassFailure();
       const auto threads = static_cast<int32_t>(*warps * kc::abi::warp_size);
       kernel.setBlock(ArrayRef<int32_t>{threads, 1, 1});
-      if (dense)
+      if (dense && !hasMark<GeneralOnlyMark>(kernel))
         addForms(kernel, unaligned);
     }
   }

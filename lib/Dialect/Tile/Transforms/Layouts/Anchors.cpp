@@ -249,7 +249,7 @@ bool Anchors::carry(Operation *op, bool settle) {
 /// common. But each row then costs each warp a reduction, and a scan more trips to shared memory.
 static bool gainsFromAlternation(simt::KernelOp kernel, uint32_t vector, uint32_t warps) {
   const uint32_t perStep = vector * warps * kc::abi::warp_size;
-  const uint32_t widestForWarp = 2 * kc::abi::warp_size * (vector == 1 ? 8 : vector);
+  const uint32_t widestForWarp = kc::abi::warp_size * (vector == 1 ? 16 : 4 * vector);
   constexpr int64_t mostRows = 4, mostRowsWithCommon = 16;
   DenseSet<uint32_t> loadedSizes;
   kernel.walk([&](LoadOp load) { loadedSizes.insert(load.getType().getSize()); });

@@ -1,4 +1,4 @@
-// A tile at an edge is fetched in strips, and the rest of its slot stays zero.
+// A tile at an edge is fetched in part, and the rest of its slot stays zero.
 // RUN: %run %s --arch=sm_90a
 // RUN: %kernelc build -I%inputs --no-gpu --sanitize %s -o %t
 // RUN: env KC_DEVICE=cpu KC_CPU_THREADS=2 %t
@@ -31,9 +31,11 @@ static void check_edges(Index rows, Index columns, Index depth) {
 }
 
 int main() {
-  // Full pieces fill the slots first. The loops end before, at and after the first strips.
+  // Full pieces fill the slots first. The loops end before, at and after the first part. Two
+  // rows of pieces make pairs of blocks.
   for (const Index depth : {64, 128, 150, 450})
-    for (const auto [rows, columns] : {std::pair(1, 8), {128 + 33, 256 + 64}, {384 + 32, 128 + 4}})
+    for (const auto [rows, columns] :
+         {std::pair(1, 8), {128 + 33, 256 + 64}, {384 + 127, 128 + 4}, {256, 256 + 65}})
       check_edges(rows, columns, depth);
   return test::finish();
 }
