@@ -27,7 +27,8 @@ KC_INLINE void store_losses(const TileOut<Real, Rows, 1> &losses,
               wanted, kc::iota<0, Rows, 1>());
   // The peak may be so large that adding the logarithm to it would round that away.
   losses.store(kc::select(wanted < 0, 0, peak - chosen + kc::log(total)));
-  normalisers.store(kc::concat<1>(peak, total));
+  normalisers.store(peak, 0, 0);
+  normalisers.store(total, 0, 1);
 }
 
 template <int Pieces, class Real, class T, class I>
@@ -50,14 +51,18 @@ concept LossOperands = Input<Logits> && Input<Targets, reduced_rank<Logits>> &&
 
 namespace kernels {
 
-template <int Width, class T, class I, int Rows>
-[[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width))]] void
+template <int Width, int Warps, class T, class I, int Rows>
+[[kc::tile_kernel, kc::warps(Warps)]] void
 cross_entropy_kernel(TileOut<detail::Computed<T>, Rows, 1> losses,
                      TileOut<detail::Computed<T>, Rows, 2> normalisers, Slice<T, 2> logits,
                      Slice<I> targets) {
+  // Which spares the divisions that find the piece.
+  kc::require(losses.extent(1) == 1 && normalisers.extent(1) == 2);
   const auto wanted = detail::load_by_row<Rows>(targets);
+  constexpr bool walks = Width == detail::chunk_width;
+  kc::require(walks || logits.extent(1) <= Width);
   const auto [peak, total] =
-      detail::sum_powers<Rows, Width>(logits, 0, ceil_div(logits.extent(1), Width));
+      detail::sum_powers<Rows, Width>(logits, 0, walks ? ceil_div(logits.extent(1), Width) : 1);
   detail::store_losses(losses, normalisers, logits, wanted, peak, total);
 }
 
@@ -113,18 +118,25 @@ void cross_entropy(Stream &stream, Losses &&losses, Normalisers &&normalisers, c
         kc::partition<1, 1>(to_losses), kc::partition<1, 2>(to_normalisers), from, wanted, peaks,
         totals);
   }
-  auto launch = [&]<int Rows, int Width> {
-    stream.launch<cross_entropy_kernel<Width, T, I, Rows>>(
+  auto launch = [&]<int Rows, int Width, int Warps = detail::warps_for_tile<T>(Rows, Width)> {
+    stream.launch<cross_entropy_kernel<Width, Warps, T, I, Rows>>(
         kc::partition<Rows, 1>(to_losses), kc::partition<Rows, 2>(to_normalisers), from, wanted);
   };
-  if (columns <= 128)
+  if (columns <= 1024 && detail::is_brief(stream, from.size(), 512)) {
+    if (columns <= 256)
+      launch.template operator()<4, 256>();
+    else
+      launch.template operator()<1, 1024>();
+  } else if (columns <= 128)
     launch.template operator()<16, 128>();
   else if (columns <= 256)
-    launch.template operator()<8, 256>();
+    launch.template operator()<16, 256>();
   else if (columns <= 512)
-    launch.template operator()<4, 512>();
+    launch.template operator()<8, 512>();
   else if (columns <= 1024)
     launch.template operator()<4, 1024>();
+  else if (columns <= 2048)
+    launch.template operator()<1, 2048, 2>();
   else
     launch.template operator()<1, chunk>();
 }
@@ -147,10 +159,17 @@ void cross_entropy_backward(Stream &stream, DLogits &&d_logits, const Logits &lo
         call.fold<2>("logits", logits), call.fold<1>("targets", targets),
         call.fold<2>("normalisers", normalisers), call.fold<1>("d_losses", d_losses));
   };
-  if (detail::extent(logits, -1) <= 128)
+  const Index columns = detail::extent(logits, -1);
+  if (columns <= 64)
+    launch.template operator()<32, 64>();
+  else if (columns <= 128)
     launch.template operator()<16, 128>();
-  else if (detail::extent(logits, -1) <= 1024)
-    launch.template operator()<4, 256>();
+  else if (columns <= 256)
+    launch.template operator()<8, 256>();
+  else if (columns <= 8192 && !detail::is_brief(stream, logits.size(), 2048))
+    launch.template operator()<8, 512>();
+  else if (columns <= 1024)
+    launch.template operator()<2, 512>();
   else
     launch.template operator()<1, 2048>();
 }

@@ -53,26 +53,6 @@ KC_INLINE Values quarter_distances(const Values &values, const First &first, con
   return kc::select(inside, values * 0.25F - first * 0.25F, 0);
 }
 
-/// The mean of the `quarter_distances` of rows of `T` that fit in a tile, and the factor that
-/// normalises what is left without it.
-template <class T, class Real, int Rows, int Width>
-KC_INLINE auto find_statistics(const Tile<Real, Rows, Width> &distances, Index columns,
-                               Real epsilon) {
-  const Real share = quick_reciprocal(Real(columns));
-  // A block with one row can afford a branch, and so try with one pass.
-  if constexpr (Rows == 1) {
-    const auto [sum, squares] = kc::reduce<1>(distances, distances * distances, AddPairs());
-    const auto mean = sum * share, variance = squares * share - mean * mean;
-    // That subtraction may cancel only so many bits as the result can spare.
-    constexpr Real most_cancelled = sizeof(T) == 2 ? 256 : 8;
-    if ((mean * mean <= variance * most_cancelled && !kc::isinf(squares)).item())
-      return std::pair(mean, kc::rsqrt(variance + epsilon));
-  }
-  const auto mean = kc::reduce_sum<1>(distances * share);
-  const auto centred = kc::select(columns_inside<Width>(columns), distances - mean, 0);
-  return std::pair(mean, Squares(centred).normaliser(columns, epsilon));
-}
-
 /// What the backward pass needs of a row: its factor, and for LayerNorm its mean. The latter's are
 /// those of the `quarter_distances`.
 constexpr int count_statistics(bool centres) { return centres ? 2 : 1; }
@@ -149,7 +129,10 @@ auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float eps
   kc::require(weight.size() == columns);
   const auto values = kc::cast<Real>(kc::load_like(x, out));
   const auto weights = load_beside<Width>(weight);
-  const auto scale = Squares(values).normaliser(columns, epsilon);
+  const auto squares = kc::reduce_sum<1>(values * values);
+  auto scale = kc::rsqrt(squares * quick_reciprocal(Real(columns)) + epsilon);
+  if (kc::any<0>(kc::isinf(squares)).item())
+    scale = Squares(values).normaliser(columns, epsilon);
   out.store(kc::cast<T>(values * scale * kc::cast<Real>(weights())));
   return Statistics<false, Tile<Real, Rows, 1>>{scale};
 }
@@ -162,7 +145,7 @@ auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float eps
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
   kc::may_alias(x, out);
   kc::require(weight.size() == columns && bias.size() == columns);
-  const auto values = kc::cast<Real>(kc::load_like(x, out));
+  auto values = kc::cast<Real>(kc::load_like(x, out));
   const auto weights = load_beside<Width, 4096>(weight);
   const auto biases = load_beside<Width, 4096>(bias);
   Tile<Real, Rows, 1> first;
@@ -171,14 +154,26 @@ auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float eps
     first = kc::reduce_sum<1>(kc::select(kc::iota<1, 1, Width>() == 0, values, 0));
   else
     first = kc::cast<Real>(kc::load<Rows, 1>(x, out.index(0), out.index(1) * Width));
-  // The masks take as many instructions as all the rest, and most rows fill their tile.
-  const auto distances = columns < Width
-                             ? quarter_distances(values, first, columns_inside<Width>(columns))
-                             : quarter_distances(values, first, true);
-  const auto [mean, scale] = find_statistics<T>(distances, columns, Real(epsilon) / 16);
-  const auto centred = distances - mean;
-  out.store(kc::cast<T>(centred * scale * kc::cast<Real>(weights()) + kc::cast<Real>(biases())));
-  return Statistics<true, Tile<Real, Rows, 1>>{scale, mean};
+
+  // One pass gives the variance as a difference, which may cancel only so many bits as the result
+  // can spare. Nearly all rows pass, and the careful way has twice the instructions.
+  constexpr Real most_cancelled = sizeof(T) == 2 ? 256 : 8;
+  const Real share = quick_reciprocal(Real(columns));
+  const auto [sum, squares] = kc::reduce<1>(values, values * values, AddPairs());
+  const auto mean = sum * share, variance = squares * share - mean * mean;
+  auto scale = kc::rsqrt(variance + Real(epsilon)), shift = -mean * scale;
+  Statistics<true, Tile<Real, Rows, 1>> statistics{4 * scale, quarter_distances(mean, first, true)};
+  if (!kc::all<0>(mean * mean <= variance * most_cancelled && !kc::isinf(squares)).item()) {
+    const auto inside = columns_inside<Width>(columns);
+    const auto distances = quarter_distances(values, first, inside);
+    statistics.mean = kc::reduce_sum<1>(distances * share);
+    values = kc::select(inside, distances - statistics.mean, 0);
+    scale = statistics.scale = Squares(values).normaliser(columns, Real(epsilon) / 16);
+    shift = {};
+  }
+  out.store(
+      kc::cast<T>((values * scale + shift) * kc::cast<Real>(weights()) + kc::cast<Real>(biases())));
+  return statistics;
 }
 
 } // namespace detail
@@ -309,26 +304,41 @@ void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<co
   // The weights take registers too.
   constexpr int widest = widest_row<T>,
                 widest_plain = sizeof...(Bias) > 0 ? widest / 8 * 3 : widest / 2;
-  auto launch = [&]<int Rows, int Width, int Warps = warps_for_rows<T>(Rows * Width)> {
+  auto launch = [&]<int Rows, int Width, int Warps = warps_for_tile<T>(Rows, Width)> {
     stream.launch<
         norm_rows<Warps, OptionalOut<S, Real, Rows, count>, T, W, Rows, Width, ElementIn<Bias>...>>(
         kc::partition<Rows, Width>(to), partition_optional<Rows, count>(statistics), from, epsilon,
         weight, bias...);
   };
   // An unaligned row takes several instructions for each element.
-  if (!is_aligned(from) && from.extent(0) <= 2 * count_processors(stream) &&
-      columns <= widest / 2) {
-    if (columns <= widest / 32)
-      return launch.template operator()<1, widest / 32, 8>();
-    if (columns <= widest / 8)
-      return launch.template operator()<1, widest / 8, 16>();
-    return launch.template operator()<1, widest / 2, 32>();
+  if (!is_aligned(from) && columns <= widest / 2) {
+    if (columns > widest / 8 * 3)
+      return launch.template operator()<1, widest / 2, 32>();
+    if (columns > widest / 4)
+      return launch.template operator()<1, widest / 8 * 3, 16>();
+    if (from.extent(0) <= 2 * count_processors(stream)) {
+      if (columns <= widest / 32)
+        return launch.template operator()<1, widest / 32, 8>();
+      if (columns <= widest / 8)
+        return launch.template operator()<1, widest / 8, 16>();
+      return launch.template operator()<1, widest / 8 * 3, 16>();
+    }
   }
-  // A row for each block is faster, from where a warp has over 16 elements for each thread.
-  if (columns > widest / 64 && columns <= widest / 32 &&
-      !is_brief(stream, from.size(), widest / 32))
-    return columns <= widest / 128 * 3 ? launch.template operator()<1, widest / 128 * 3, 1>()
-                                       : launch.template operator()<1, widest / 32, 2>();
+  // With many short rows, what each thread pays once counts as much as its elements. So it gets up
+  // to 64 bytes, and a warp keeps its rows to itself.
+  constexpr int unit = widest / 256;
+  constexpr bool centres = sizeof...(Bias) > 0;
+  if (columns <= 4 * unit && !is_brief(stream, from.size(), 4 * unit)) {
+    if (columns <= unit)
+      return launch.template operator()<16, unit, 2>();
+    if (columns <= 2 * unit)
+      return launch.template operator()<centres ? 4 : 8, 2 * unit, centres ? 1 : 2>();
+    return launch.template operator()<4, 4 * unit, 2>();
+  }
+  if (columns > 4 * unit && columns <= 6 * unit)
+    return launch.template operator()<2, 6 * unit, 2>();
+  if (columns > 8 * unit && columns <= 12 * unit)
+    return launch.template operator()<1, 12 * unit, 2>();
   if (with_row_tile_for<widest_plain>(stream, from, launch))
     return;
   using OfRow = OptionalOut<S, Real, 1, count>;
@@ -342,7 +352,7 @@ void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<co
       return launch_wide.template operator()<widest / 2>();
   if (columns <= widest)
     return launch_wide.template operator()<widest>();
-  if (with_cluster_tile<T>(stream, columns, [&]<int Width, int Blocks> {
+  if (with_cluster_tile<T, widest, /*Finely=*/false>(stream, columns, [&]<int Width, int Blocks> {
         stream.launch<norm_in_cluster<Blocks, OfRow, T, W, Width, ElementIn<Bias>...>>(
             kc::partition<1, Width>(to), partition_optional<1, count>(statistics), from, epsilon,
             weight, bias...);

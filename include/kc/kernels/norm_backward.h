@@ -86,8 +86,8 @@ template <class T> constexpr int warps_for_sums(int size) {
 // With an output for the bias these are LayerNorm's, and without one RMSNorm's.
 
 /// The runs take the tiles of rows in turns, and add up the weights' gradient on their way.
-template <int Rows, class T, class W, int Width, class... Bias>
-[[kc::tile_kernel, kc::warps(warps_for_sums<T>(Rows *Width))]] void
+template <int Rows, int Warps, class T, class W, int Width, class... Bias>
+[[kc::tile_kernel, kc::warps(Warps)]] void
 norm_backward_and_sums(TileOut<Computed<T>, 1, Width> weight_sums, ScatterSlice<T, 2> d_x,
                        NormHistory<T> all, Slice<W> weight, TileOut<Bias, 1, Width>... bias_sums) {
   const Index rows = all.x.extent(0), columns = all.x.extent(1);
@@ -109,8 +109,9 @@ norm_backward_and_sums(TileOut<Computed<T>, 1, Width> weight_sums, ScatterSlice<
   (bias_sums.store(kc::reduce_sum<0>(upstreams)), ...);
 }
 
-/// The columns that one run adds up, for rows of up to `width`. Narrow strips make for enough runs.
-constexpr int strip_width(int width) { return width <= 4096 ? 16 : 32; }
+/// The columns that one run adds up, for rows of up to `width`. Narrow strips make for enough runs,
+/// but the widest rows' blocks take a multiprocessor each, and should not need several waves.
+constexpr int strip_width(int width) { return width <= 4096 ? 16 : width <= 8192 ? 32 : 128; }
 
 /// The first runs each add up a strip of columns, and the others each take a tile of rows. That
 /// reads the inputs twice, but needs no second launch.
@@ -210,19 +211,32 @@ void launch_norm_backward(const Call &call, Stream &stream, DX &d_x, DWeight &d_
   // The runs' sums are worth their traffic and their launch only if the strips would be long and
   // few, or if the cache cannot keep the inputs for their second reading.
   constexpr Index cached_bytes = Index{32} << 20;
+  // Unaligned strips take three times as long, and LayerNorm's take all the registers too.
+  const bool is_dense = is_aligned(x);
+  const Index cost = is_dense ? rows : 3 * rows;
   const bool has_many_rows =
-      rows > 10 * processors && (rows > 2 * columns || to.size() * Index{sizeof(T)} > cached_bytes);
+      cost > 10 * processors &&
+      (cost > 2 * columns || (centres && !is_dense) || to.size() * Index{sizeof(T)} > cached_bytes);
+  auto launch_with_sums = [&]<int Rows, int Width, int Warps>(Index blocks) {
+    const Index runs = kc::min(blocks * processors, ceil_div(rows, Rows));
+    with_sums.template operator()<Width>(runs, [&](auto weight_sums, auto... bias_sums) {
+      stream.launch<norm_backward_and_sums<Rows, Warps, T, W, Width,
+                                           std::conditional_t<true, Real, DBias>...>>(
+          std::move(weight_sums), to, all, weight, std::move(bias_sums)...);
+    });
+  };
   if (has_many_rows && with_row_tile<T, widest_row<T> / 4>(columns, [&]<int Rows, int Least> {
         // The registers would not be fewer for a narrower tile.
         constexpr int width = std::bit_ceil(unsigned{Least});
         // As many as have the registers on one multiprocessor.
         const Index blocks = kc::max(3 - Rows * width * int{sizeof(T)} / 8192, 1);
-        const Index runs = kc::min(blocks * processors, ceil_div(rows, Rows));
-        with_sums.template operator()<width>(runs, [&](auto weight_sums, auto... bias_sums) {
-          stream.launch<
-              norm_backward_and_sums<Rows, T, W, width, std::conditional_t<true, Real, DBias>...>>(
-              std::move(weight_sums), to, all, weight, std::move(bias_sums)...);
-        });
+        // An unaligned row takes a guard and a register for each element, which LayerNorm lacks.
+        const bool is_cramped = centres && !is_dense && width >= 512;
+        if constexpr (centres && Rows > 1 && width >= 512)
+          if (is_cramped)
+            return launch_with_sums.template operator()<1, width, width / 128>(3072 / width);
+        launch_with_sums.template operator()<Rows, width, warps_for_sums<T>(Rows * width)>(
+            is_cramped ? kc::min(blocks, Index{2}) : blocks);
       }))
     return;
 

@@ -144,16 +144,16 @@ rope_back_by_pairs(DisjointSlice<T, 3> d_low, DisjointSlice<T, 3> d_high, Slice<
     return;
   const auto cos = convert<Real>(kept(token, 0, pair)), sin = convert<Real>(kept(token, 1, pair));
   Real a[Heads], b[Heads];
-  // Without a branch, all the loads are under way at once.
+  // The last head stands in for those beyond it. A branch would take its loads with it, and they
+  // would then wait for the earlier ones.
+  auto head = [&](int i) { return kc::min(first + i, heads - 1); };
   unrolled<Heads>([&](int i) {
-    a[i] = convert<Real>(low(token, kc::min(first + i, heads - 1), pair));
-    b[i] = convert<Real>(high(token, kc::min(first + i, heads - 1), pair));
+    a[i] = convert<Real>(low(token, head(i), pair));
+    b[i] = convert<Real>(high(token, head(i), pair));
   });
   unrolled<Heads>([&](int i) {
-    if (first + i < heads) {
-      d_low(token, first + i, pair) = convert<T>(a[i] * cos + b[i] * sin);
-      d_high(token, first + i, pair) = convert<T>(b[i] * cos - a[i] * sin);
-    }
+    d_low(token, head(i), pair) = convert<T>(a[i] * cos + b[i] * sin);
+    d_high(token, head(i), pair) = convert<T>(b[i] * cos - a[i] * sin);
   });
 }
 
@@ -208,7 +208,7 @@ void rotate_tokens(Stream &stream, Tensor<T, 3> to, const Tensor<const T, 3> &fr
     constexpr int heads = 2, warps = 8;
     const Grid grid{from.extent(0), ceil_div(from.extent(1), heads * warps),
                     ceil_div(half, warp::size)};
-    if (from.size() > 0 && is_brief(stream, grid.x * grid.y * grid.z, 1))
+    if (from.size() > 0 && is_brief(stream, 2 * grid.x * grid.y * grid.z, 1))
       return stream.launch<rope_back_by_pairs<heads, warps, T, typename Angles::Angle>>(
           grid, to.slice(2, 0, half), to.slice(2, half, size), from.slice(2, 0, half),
           from.slice(2, half, size), angles.kept);

@@ -44,7 +44,7 @@ KC_INLINE void softmax_of_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x
 
 /// For rows that fit in a cluster.
 template <class T, int Width, int Blocks>
-[[kc::tile_kernel, kc::spread(Blocks), kc::warps(warps_for_rows<T>(Width / Blocks))]] void
+[[kc::tile_kernel, kc::spread(Blocks), kc::warps(8)]] void
 softmax_in_cluster(TileOut<T, 1, Width> out, Slice<T, 2> x) {
   softmax_of_rows(out, x);
 }
@@ -55,7 +55,7 @@ namespace kernels {
 
 /// For rows that fit in a tile.
 template <class T, int Rows, int Width>
-[[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width, 49152))]] void
+[[kc::tile_kernel, kc::warps(detail::warps_for_tile<T>(Rows, Width, 49152))]] void
 softmax_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x) {
   detail::softmax_of_rows(out, x);
 }
@@ -113,10 +113,11 @@ void softmax(Stream &stream, Out &&out, const X &x) {
       }))
     return;
 
-  if (detail::with_cluster_tile<T>(stream, columns, [&]<int Width, int Blocks> {
-        stream.launch<detail::softmax_in_cluster<T, Width, Blocks>>(kc::partition<1, Width>(to),
-                                                                    from);
-      }))
+  if (detail::with_cluster_tile<T, detail::widest_row<T>>(
+          stream, columns, [&]<int Width, int Blocks> {
+            stream.launch<detail::softmax_in_cluster<T, Width, Blocks>>(kc::partition<1, Width>(to),
+                                                                        from);
+          }))
     return;
 
   constexpr int chunk = detail::chunk_width, most_pieces = 128;

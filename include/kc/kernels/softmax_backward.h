@@ -3,8 +3,6 @@
 
 #include <kc/kernels/tiling.h>
 
-#include <bit>
-
 namespace kc {
 namespace detail {
 
@@ -21,7 +19,7 @@ void softmax_gradient_of_rows(const TileOut<T, Rows, Width> &d_x, Slice<T, 2> ou
 }
 
 template <class T, int Width, int Blocks>
-[[kc::tile_kernel, kc::spread(Blocks), kc::warps(warps_for_rows<T>(Width / Blocks, 16384))]] void
+[[kc::tile_kernel, kc::spread(Blocks), kc::warps(8)]] void
 softmax_backward_in_cluster(TileOut<T, 1, Width> d_x, Slice<T, 2> out, Slice<T, 2> d_out) {
   softmax_gradient_of_rows(d_x, out, d_out);
 }
@@ -51,7 +49,7 @@ namespace kernels {
 
 /// For rows that fit in a tile.
 template <class T, int Rows, int Width>
-[[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width, 16384))]] void
+[[kc::tile_kernel, kc::warps(detail::warps_for_tile<T>(Rows, Width, 16384))]] void
 softmax_backward_kernel(TileOut<T, Rows, Width> d_x, Slice<T, 2> out, Slice<T, 2> d_out) {
   detail::softmax_gradient_of_rows(d_x, out, d_out);
 }
@@ -67,18 +65,13 @@ void softmax_backward(Stream &stream, DX &&d_x, const Out &out, const DOut &d_ou
   call.expect("d_x", d_x, detail::extents_of(out));
   const auto shares = call.fold<2>("out", out), upstream = call.fold<2>("d_out", d_out);
   auto to = call.fold<2>("d_x", d_x);
-  if (detail::with_row_tile_for<detail::widest_row<T> / 4 * 3>(
-          stream, to, [&]<int Rows, int Width> {
-            stream.launch<softmax_backward_kernel<T, Rows, Width>>(kc::partition<Rows, Width>(to),
-                                                                   shares, upstream);
-          }))
+  constexpr int widest = detail::widest_row<T> / 4 * 3;
+  if (detail::with_row_tile_for<widest>(stream, to, [&]<int Rows, int Width> {
+        stream.launch<softmax_backward_kernel<T, Rows, Width>>(kc::partition<Rows, Width>(to),
+                                                               shares, upstream);
+      }))
     return;
-  // Padding takes a cluster as long as elements do. With enough rows to occupy the device, it then
-  // loses to a block that reads its row a second time, from the cache.
-  const Index columns = to.extent(1);
-  const bool fills_cluster = 10 * columns > 9 * Index(std::bit_ceil(std::uint64_t(columns)));
-  if ((fills_cluster || to.extent(0) < detail::count_processors(stream)) &&
-      detail::with_cluster_tile<T, 2>(stream, to.extent(1), [&]<int Width, int Blocks> {
+  if (detail::with_cluster_tile<T, widest>(stream, to.extent(1), [&]<int Width, int Blocks> {
         stream.launch<detail::softmax_backward_in_cluster<T, Width, Blocks>>(
             kc::partition<1, Width>(to), shares, upstream);
       }))

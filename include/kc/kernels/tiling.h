@@ -55,7 +55,12 @@ template <class T> constexpr int warps_for_rows(int size, int most_bytes = 32768
   return bytes <= 8192 ? 4 : bytes <= most_bytes ? 8 : 16;
 }
 
-/// The same for a kernel that walks along rows of any length.
+/// The same, but a single short row is fastest in two warps.
+template <class T> constexpr int warps_for_tile(int rows, int width, int most_bytes = 32768) {
+  return rows == 1 && width * sizeof(T) <= 2048 ? 2 : warps_for_rows<T>(rows * width, most_bytes);
+}
+
+/// As `with_row_tile`, for a kernel that walks along rows of any length.
 template <class Launch> void with_walking_tile(Index columns, Launch launch) {
   if (columns <= 256)
     launch.template operator()<32, 64>();
@@ -77,14 +82,15 @@ inline bool is_brief(const Stream &stream, Index elements, Index each) {
   return elements <= most_runs * each * count_processors(stream);
 }
 
-/// As `with_row_tile`, but with smaller tiles for a brief launch over the matrix `x`.
+/// As `with_row_tile`, but with tiles of 2 KiB for a brief launch over the matrix `x`, or for rows
+/// of that size.
 template <int Widest, int Width = 128, class X, class Launch>
 bool with_row_tile_for(const Stream &stream, const X &x, Launch launch) {
   constexpr int size = 2048 / sizeof(ElementIn<X>);
   if constexpr (Width <= size) {
     if (x.extent(1) > Width)
       return with_row_tile_for<Widest, 2 * Width>(stream, x, launch);
-    if (is_brief(stream, x.extent(0) * Width, size)) {
+    if (Width == size || is_brief(stream, x.extent(0) * Width, size)) {
       launch.template operator()<size / Width, Width>();
       return true;
     }
@@ -113,16 +119,20 @@ template <class Launch> bool if_compiled(Launch launch) {
   }
 }
 
-/// Calls `launch.operator()<Width, Blocks>()` with a tile that holds a row in a cluster, if there
-/// is one and the device can run it.
-template <class T, int Blocks = 4, class Launch>
+/// Calls `launch.operator()<Width, Blocks>()` with a tile that holds a row of over `Least` elements
+/// in a cluster, if there is one and the device can run it. Padding takes a cluster as long as
+/// elements do, so `Finely` has two widths for each doubling.
+template <class T, int Least, bool Finely = true, class Launch>
 bool with_cluster_tile(const Stream &stream, Index columns, Launch launch) {
-  constexpr int width = widest_row<T> / 2 * Blocks;
+  // Small shares let the blocks on a multiprocessor hide each other's waits.
+  constexpr int width = Finely ? next_row_width(Least) : 2 * Least, share = widest_row<T> / 4;
   if (columns <= width)
-    return shares_loops(stream) &&
-           if_compiled([&] { launch.template operator()<width, Blocks>(); });
-  if constexpr (Blocks < abi::max_cluster_blocks)
-    return with_cluster_tile<T, 2 * Blocks>(stream, columns, launch);
+    return shares_loops(stream) && if_compiled([&] {
+             launch.template
+             operator()<width, kc::min<int>(width / share, abi::max_cluster_blocks)>();
+           });
+  if constexpr (width < 2 * share * abi::max_cluster_blocks)
+    return with_cluster_tile<T, width, Finely>(stream, columns, launch);
   else
     return false;
 }
