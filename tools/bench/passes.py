@@ -14,10 +14,12 @@ from multiprocessing.synchronize import Barrier, Lock
 from typing import NamedTuple
 
 import torch
-from harness import measure, start, verify
+from harness import Contender, measure, start, verify
 from torch import Tensor
 
 Function = Callable[..., Tensor]
+# The two passes, and the gradient that the second reads.
+Captured = tuple[torch.cuda.CUDAGraph, torch.cuda.CUDAGraph, Tensor]
 OURS = "kernelc"
 MOST_PROCESSES = 16
 
@@ -35,6 +37,8 @@ class Race(NamedTuple):
     tolerance: float
     exact_dtype: torch.dtype = torch.float32
     rounds: int = 100
+    # How many graphs of each contender take turns. Two of the same kernel can differ by 0.4 us.
+    captures: int = 1
 
 
 class Times(NamedTuple):
@@ -71,7 +75,7 @@ def _time(race: Race) -> Times:
     # A backward pass runs on the stream of its forward pass.
     stream = torch.cuda.Stream()
 
-    def capture(function: Function) -> tuple[torch.cuda.CUDAGraph, torch.cuda.CUDAGraph, Tensor]:
+    def capture(function: Function) -> Captured:
         forward, backward = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
         leaves = _leaves(race.inputs)
         with torch.cuda.stream(stream):
@@ -86,10 +90,21 @@ def _time(race: Race) -> Times:
         return forward, backward, upstream
 
     torch.cuda.synchronize()
-    captured = {name: capture(function) for name, function in race.contenders.items()}
+    captured: dict[str, list[Captured]] = {name: [] for name in race.contenders}
+    for _ in range(race.captures):
+        for name, function in race.contenders.items():
+            captured[name].append(capture(function))
     torch.cuda.synchronize()
+
+    def in_turns(graphs: Sequence[torch.cuda.CUDAGraph]) -> Contender:
+        turns = itertools.cycle(graphs)
+        return lambda: next(turns).replay()
+
     forwards, backwards = (
-        measure({name: each[which].replay for name, each in captured.items()}, race.rounds)
+        measure(
+            {name: in_turns([one[which] for one in each]) for name, each in captured.items()},
+            race.rounds,
+        )
         for which in (0, 1)
     )
     return Times(*({name: t.median for name, t in each.items()} for each in (forwards, backwards)))

@@ -27,7 +27,7 @@ VOCABULARIES = [each.vocabulary for each in shapes.MODELS]
 
 def race(ours: Function, eager: Function, *inputs: Tensor) -> Race:
     contenders = {OURS: ours, "eager": eager, "compiled": torch.compile(eager, dynamic=False)}
-    return Race(contenders, inputs, reference=eager, tolerance=0.02)
+    return Race(contenders, inputs, reference=eager, tolerance=0.02, captures=8)
 
 
 def softmax(rows: int, width: int) -> Race:
@@ -94,7 +94,7 @@ WORK: list[tuple[str, Callable[..., Race], Callable[[random.Random], tuple[int, 
 
 
 def main() -> None:
-    seed, pattern = [*sys.argv[1:], *["6", ""][len(sys.argv) - 1 :]]
+    seed, pattern = [*sys.argv[1:], *["7", ""][len(sys.argv) - 1 :]]
     drawn: dict[str, dict[str, Callable[[], Race]]] = {}
     for title, make, draw in WORK:
         rng = random.Random(f"{seed} {title}")
