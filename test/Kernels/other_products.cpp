@@ -43,6 +43,22 @@ static void test_scaled(Index m, Index n, Index k) {
   });
 }
 
+/// The shapes are among the smallest for which the CPU device takes each tile.
+static void test_scaled_tiles() {
+  using namespace kc::detail;
+  const std::array<Index, 3> shapes[] = {{3, 72, 120},    {3, 72, 2560},   {130, 72, 640},
+                                         {60, 200, 1790}, {3, 72, 11136},  {60, 136, 128},
+                                         {60, 648, 128},  {500, 1160, 768}};
+  static_assert(std::size(shapes) == std::size(scaled_tiles));
+  for (int tile = 0; const auto [m, n, k] : shapes) {
+    const ScaledProduct product{m, n, kc::ceil_div(k, 128), count_processors(stream()),
+                                find_bandwidth(stream())};
+    test::check(stream().device().is_gpu() || product.choose(true) == tile++);
+    test::check(scaled_tiles[product.choose(false)].sharers == 1);
+    test_scaled(m, n, k);
+  }
+}
+
 template <class T = bf16> static void test_4bit(Index m, Index n, Index k) {
   const auto a = padded<T>(m, k), scales = padded<T>(kc::ceil_div(k, 128), n, 0.1);
   const auto words = padded<std::uint32_t>(kc::ceil_div(k, 8), n, 4e9);
@@ -61,15 +77,14 @@ int main() {
   test_grouped({1, 140, 140, 200}, 205, true);
   test_grouped({0, 3, 70, 70, 71}, 72, false);
   test_scaled(3, 200, 300);
-  test_scaled(60, 600, 128);
-  test_scaled(65, 1400, 128);
-  test_scaled(65, 1000, 256);
+  test_scaled(3, 8, 0);
+  test_scaled_tiles();
+  test_4bit(5, 100, 520);
   test_4bit(2, 136, 900);
   test_4bit<kc::f16>(16, 400, 256);
   test_4bit(9, 600, 130);
   test_4bit(3, 8, 0);
   test_4bit(40, 24, 384);
   test_4bit(70, 264, 128);
-  test_4bit(3, 8, 0);
   return test::finish();
 }

@@ -179,15 +179,15 @@ WORK: list[tuple[str, Callable[[random.Random], float], int]] = [
     ("GEMM in double", functools.partial(gemm, dtype=torch.float64), 20),
     ("Attention", attention, 30),
     ("Decoding", functools.partial(attention, draw=shapes.draw_decoding), 16),
-    ("Paged decoding", paged, 16),
+    ("Paged decoding", paged, 40),
     ("Grouped GEMM", grouped, 12),
-    ("FP8 with block scales", scaled, 16),
-    ("W4A16", four_bit, 8),
+    ("FP8 with block scales", scaled, 40),
+    ("W4A16", four_bit, 24),
     ("Sampling", sample, 6),
 ]
 
 harness.start()
-seed, pattern = [*sys.argv[1:], *["7", ""][len(sys.argv) - 1 :]]
+seed, pattern = [*sys.argv[1:], *["8", ""][len(sys.argv) - 1 :]]
 for title, run, count in WORK:
     if re.search(pattern, title):
         rng = random.Random(f"{seed} {title}")

@@ -86,9 +86,7 @@ attend(const TileOut<T, 1, 1, Queries, Size> &out, const Slice<T, 4> &q, const S
     weighted.add(scores, value, choose_factor);
   });
   const auto total = kc::reduce_sum<1>(weighted.totals);
-  const auto result =
-      weighted.sum * kc::select(total == 0, 0, kc::map(quick_reciprocal<float>, total));
-  out.store(kc::reshape<1, 1, Queries, Size>(kc::cast<T>(result)));
+  out.store(kc::reshape<1, 1, Queries, Size>(kc::cast<T>(normalise(weighted.sum, total))));
   return choose_factor.logsumexp(weighted.peak, total);
 }
 
@@ -215,26 +213,30 @@ void launch_attention(Stream &stream, Tensor<T, 4> &out, L &&logsumexp, const Q 
         sight, lengths...);
   };
   const bool large = takes_large_tiles(stream) && q.extent(2) > 64;
+  auto count_pieces = [&](Index queries) {
+    return q.extent(0) * q.extent(1) * ceil_div(q.extent(2), queries);
+  };
   auto count_waves = [&](Index queries, Index blocks) {
-    return ceil_div(q.extent(0) * q.extent(1) * ceil_div(q.extent(2), queries),
-                    blocks * count_processors(stream));
+    return ceil_div(count_pieces(queries), blocks * count_processors(stream));
   };
   // The largest tiles leave no registers for lengths.
   constexpr bool plain = sizeof...(Lengths) == 0;
   // Under a causal mask, a tall piece of a short sequence computes much that is hidden.
   const bool wastes_little = !options.causal || q.extent(2) >= 1024;
+  // And it takes half as many again as there are multiprocessors to even out their lengths.
+  const bool evens_out = !options.causal || 2 * count_pieces(256) >= 3 * count_processors(stream);
 
   if (widest > 128 && large && plain)
     launch.template operator()<plain ? 128 : 64, plain ? 64 : 32, 256>();
   else if (widest > 128)
     launch.template operator()<64, 32, 256>();
-  else if (widest > 64 && !large)
+  else if ((widest > 64 && !large) || (widest > 96 && !wastes_little))
     launch.template operator()<64, 64, 128>();
   else if (widest > 96)
     launch.template operator()<128, 128, 128>();
   else if (widest > 64)
     launch.template operator()<128, 128, 96>();
-  else if (large && plain && wastes_little &&
+  else if (large && plain && wastes_little && evens_out &&
            10 * count_waves(256, 1) * 256 < 11 * count_waves(64, 2) * 128)
     launch.template operator()<plain ? 256 : 64, plain ? 64 : 128, 64>();
   else

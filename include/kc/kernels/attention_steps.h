@@ -116,4 +116,11 @@ template <int Queries, int Size> struct WeightedSum {
   Tile<float, Queries, Size> sum;
 };
 
+/// Each row over its total. A query that has seen no key gives zeros.
+template <int Rows, int Size>
+KC_INLINE Tile<float, Rows, Size> normalise(const Tile<float, Rows, Size> &sum,
+                                            const Tile<float, Rows, 1> &total) {
+  return sum * kc::select(total == 0, 0, kc::map(quick_reciprocal<float>, total));
+}
+
 } // namespace kc::detail

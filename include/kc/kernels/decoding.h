@@ -41,13 +41,13 @@ template <class I> struct PagedKeys {
 };
 
 /// The outputs are [batch * heads of keys, splits, rows, ...], where the rows count the queries of
-/// each head in a group. `scales` has each row's peak and total. With two stages, three blocks fit
-/// on a multiprocessor.
-template <int Keys, int Size, class T, class Source, class... Length>
+/// each head in a group. `scales` has each row's peak and total. If it is `NoOutput`, there is
+/// one split, and `sums` gets the results. With two stages, three blocks fit on a multiprocessor.
+template <int Keys, int Size, class Sum, class Scales, class T, class Source, class... Length>
 [[kc::tile_kernel, kc::warps(4), kc::stages(2), kc::fastest_form_only]] void
-decode_split(TileOut<float, 1, 1, decoded_rows, Size> sums,
-             TileOut<float, 1, 1, decoded_rows, 2> scales, Slice<T, 4> q, Slice<T, 4> k,
-             Slice<T, 4> v, float scale, Sight sight, Source source, Slice<Length>... lengths) {
+decode_split(TileOut<Sum, 1, 1, decoded_rows, Size> sums, Scales scales, Slice<T, 4> q,
+             Slice<T, 4> k, Slice<T, 4> v, float scale, Sight sight, Source source,
+             Slice<Length>... lengths) {
   require_attention<Size>(q, k, v, scale);
   // Copies of whole vectors take far fewer instructions.
   kc::require(k.extent(3) % 8 == 0 && v.extent(3) % 8 == 0);
@@ -77,9 +77,12 @@ decode_split(TileOut<float, 1, 1, decoded_rows, Size> sums,
     weighted.add(kc::select(places < seen && own - places < sight.window, scores, least<float>),
                  value, choose_factor);
   }
-  sums.store(kc::reshape<1, 1, rows, Size>(weighted.sum));
-  scales.store(
-      kc::reshape<1, 1, rows, 2>(kc::concat<1>(weighted.peak, kc::reduce_sum<1>(weighted.totals))));
+  const auto total = kc::reduce_sum<1>(weighted.totals);
+  if constexpr (std::is_same_v<Scales, NoOutput>)
+    sums.store(kc::reshape<1, 1, rows, Size>(kc::cast<Sum>(normalise(weighted.sum, total))));
+  else
+    sums.store(kc::reshape<1, 1, rows, Size>(weighted.sum));
+  scales.store(kc::reshape<1, 1, rows, 2>(kc::concat<1>(weighted.peak, total)));
 }
 
 /// `sums` and `scales` are [rows of `out`, splits, ...]. It takes `Splits` of them at a time, and
@@ -109,9 +112,7 @@ join_decoded(TileOut<T, 1, 1, 1, Size> out, Slice<float, 3> sums, Slice<float, 3
     sum = sum * decay + kc::reduce_sum<0>(parts * weights);
     peak = higher;
   }
-  out.store(kc::reshape<1, 1, 1, Size>(
-      kc::cast<T>(sum * kc::select(total == 0, 0,
-                                   kc::map([](float x) { return quick_reciprocal(x); }, total)))));
+  out.store(kc::reshape<1, 1, 1, Size>(kc::cast<T>(normalise(sum, total))));
   logsumexp.store(kc::reshape<1, 1, 1>(ScoreFactor(scale).logsumexp(peak, total)));
 }
 
@@ -122,13 +123,15 @@ bool suits_decoding(const auto &q, const auto &k, const auto &v) {
 }
 
 /// As many as keep the most multiprocessors busy, if each still has a few tiles of keys.
-inline Index count_key_splits(Index runs, Index tiles, Index processors, bool gathers) {
-  constexpr Index start_up = 2, tile_cost = 32;
+inline Index count_key_splits(Index runs, Index tiles, Index processors, bool gathers,
+                              bool may_skip_join) {
+  constexpr Index start_up = 2, tile_cost = 32, join_cost = 2 * tile_cost;
   auto cost = [&](Index splits) {
     const Index waves = ceil_div(runs * splits, processors);
     // Two blocks share a multiprocessor. One that gathers cannot keep its memory busy alone.
-    const Index idle = gathers && waves % 2 != 0 ? tile_cost / 4 : 0;
-    return (waves * tile_cost + idle) * (ceil_div(tiles, splits) + start_up) + splits;
+    const Index idle = gathers && waves % 2 != 0 ? tile_cost / 2 : 0;
+    return (waves * tile_cost + idle) * (ceil_div(tiles, splits) + start_up) + splits +
+           (splits == 1 && may_skip_join ? 0 : join_cost);
   };
   Index best = 1;
   for (Index splits = 2; splits <= tiles && splits <= processors; ++splits)
@@ -143,14 +146,22 @@ void launch_decoding(Stream &stream, Tensor<T, 4> &out, L &&logsumexp, const aut
                      const Lengths &...lengths) {
   const Index pairs = q.extent(0) * k.extent(1), group = q.extent(1) / k.extent(1),
               rows = group * q.extent(2);
+  const bool may_skip_join = !Output<L> && out.is_contiguous() && has_whole_vectors(out);
   auto launch = [&]<int Keys, int Size> {
     const Index keys = kc::min(source.capacity, Index{sight.window} + q.extent(2));
     const Index splits =
         count_key_splits(pairs * ceil_div(rows, decoded_rows), ceil_div(keys, Keys),
-                         count_processors(stream), sizeof...(Lengths) > 0);
+                         count_processors(stream), sizeof...(Lengths) > 0, may_skip_join);
+    if constexpr (!Output<L>)
+      if (splits == 1 && may_skip_join)
+        return stream
+            .launch<decode_split<Keys, Size, T, NoOutput, T, Source, ElementIn<Lengths>...>>(
+                kc::partition<1, 1, decoded_rows, Size>(out.view(pairs, 1, rows, out.extent(3))),
+                NoOutput(), q, k, v, scale, sight, source, lengths...);
     auto sums = stream.allocate<float>(pairs, rows, splits, Size),
          scales = stream.allocate<float>(pairs, rows, splits, 2);
-    stream.launch<decode_split<Keys, Size, T, Source, ElementIn<Lengths>...>>(
+    stream.launch<decode_split<Keys, Size, float, TileOut<float, 1, 1, decoded_rows, 2>, T, Source,
+                               ElementIn<Lengths>...>>(
         kc::partition<1, 1, decoded_rows, Size>(sums.permute(0, 2, 1, 3)),
         kc::partition<1, 1, decoded_rows, 2>(scales.permute(0, 2, 1, 3)), q, k, v, scale, sight,
         source, lengths...);

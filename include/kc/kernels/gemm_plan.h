@@ -178,16 +178,14 @@ Product describe_product(const Stream &stream, const Tensor<R, 3> &c, const Tens
   auto pitch_of = [](const auto &x) {
     return is_aligned(x) ? x.stride(1) * Index{sizeof(T)} : line_bytes;
   };
-  const double bandwidth = stream.device().properties().bytes_per_second;
-  const Index processors = count_processors(stream);
   return {.batch = c.extent(0),
           .rows = c.extent(1),
           .columns = c.extent(2),
           .depth_bytes = a.extent(transposed_a ? 1 : 2) * Index{sizeof(T)},
-          .processors = processors,
+          .processors = count_processors(stream),
           .a = {transposed_a, pitch_of(a)},
           .b = {!transposed_b, pitch_of(b)},
-          .bytes_per_second = bandwidth > 0 ? bandwidth : 3e10 * double(processors),
+          .bytes_per_second = find_bandwidth(stream),
           .blocks = 1,
           .throttles = true};
 }

@@ -2,11 +2,49 @@
 #pragma once
 
 #include <kc/kernels/gemm.h>
+#include <kc/kernels/scaled_gemm_plan.h>
 
 namespace kc {
 namespace detail {
 
 inline constexpr int scaled_terms = 128;
+
+template <class R, class A, class B, int M, int N>
+KC_INLINE void multiply_scaled(const TileOut<R, M, N> &c, Slice<A, 2> a, Slice<B, 2> b,
+                               Slice<float, 2> a_scales, Slice<float, 2> b_scales) {
+  constexpr int block = scaled_terms, width = N < block ? N : block, parts = N / width;
+  static_assert(block % width == 0 && parts <= 2, "a tile has up to two blocks of columns");
+  Tile<float, M, width> sums[parts];
+  for (Index k = 0; k < ceil_div(a.extent(1), block); ++k) {
+    const auto left = kc::load<M, block>(a, c.index(0), k);
+    const auto by_row = kc::transpose(kc::load<1, M>(a_scales, k, c.index(0)));
+    for (int part = 0; part < parts; ++part) {
+      const Index column = parts * c.index(1) + part;
+      const float scale = b_scales(kc::min(column / (block / width), b_scales.extent(0) - 1), k);
+      sums[part] += kc::mma(left, kc::transpose(kc::load<width, block>(b, column, k)),
+                            Tile<float, M, width>()) *
+                    (by_row * scale);
+    }
+  }
+  if constexpr (parts == 1)
+    c.store(kc::cast<R>(sums[0]));
+  else
+    c.store(kc::concat<1>(kc::cast<R>(sums[0]), kc::cast<R>(sums[1])));
+}
+
+template <int Blocks, class R, class A, class B, int M, int N>
+[[kc::tile_kernel, kc::split(Blocks)]] void
+clustered_scaled_product(TileOut<R, M, N> c, Slice<A, 2> a, Slice<B, 2> b, Slice<float, 2> a_scales,
+                         Slice<float, 2> b_scales) {
+  multiply_scaled(c, a, b, a_scales, b_scales);
+}
+
+template <class R, class A, class B, int M, int N>
+[[kc::tile_kernel, kc::split]] void streamed_scaled_product(TileOut<R, M, N> c, Slice<A, 2> a,
+                                                            Slice<B, 2> b, Slice<float, 2> a_scales,
+                                                            Slice<float, 2> b_scales) {
+  multiply_scaled(c, a, b, a_scales, b_scales);
+}
 
 /// The steps from `begin` up to `end`, for one piece of a product with 4-bit weights.
 template <int M, int N, class T, class W>
@@ -86,15 +124,21 @@ void launch_few_rows(Stream &stream, Tensor<T, 2> c, const Tensor<const T, 2> &a
   auto paired = stream.allocate<T>(a.extent(0), scales.extent(0) * scaled_terms);
   stream.launch<order_in_pairs<T, m>>(kc::partition<m, scaled_terms>(paired), a);
   const Index pieces = ceil_div(c.extent(1), 128), processors = count_processors(stream);
+  auto in_clusters = [&]<int Blocks> {
+    stream.launch<clustered_4bit_product<Blocks, T, W, m, 128>>(kc::partition<m, 128>(c), paired,
+                                                                words, scales);
+  };
   // A cluster hands its sums over sooner, but a long loop gains more from all multiprocessors.
   const bool is_short = scales.extent(0) <= 64;
-  if (5 * pieces <= processors)
-    stream.launch<clustered_4bit_product<4, T, W, m, 128>>(kc::partition<m, 128>(c), paired, words,
-                                                           scales);
+  // Clusters of over two blocks leave some of them unused.
+  const Index usable = processors - processors / 8;
+  if (4 * pieces <= usable)
+    in_clusters.template operator()<4>();
+  else if (3 * pieces <= usable)
+    in_clusters.template operator()<3>();
   else if (2 * pieces <= processors && is_short)
-    stream.launch<clustered_4bit_product<2, T, W, m, 128>>(kc::partition<m, 128>(c), paired, words,
-                                                           scales);
-  else if (pieces <= processors)
+    in_clusters.template operator()<2>();
+  else if (pieces <= processors && (is_short || 3 * pieces <= processors))
     stream.launch<streamed_4bit_product<T, W, m, 128>>(kc::partition<m, 128>(c), paired, words,
                                                        scales);
   else
@@ -110,24 +154,7 @@ namespace kernels {
 template <class R, class A, class B, int M, int N>
 [[kc::tile_kernel]] void scaled_gemm_kernel(TileOut<R, M, N> c, Slice<A, 2> a, Slice<B, 2> b,
                                             Slice<float, 2> a_scales, Slice<float, 2> b_scales) {
-  constexpr int block = detail::scaled_terms, width = N < block ? N : block, parts = N / width;
-  static_assert(block % width == 0 && parts <= 2, "a tile has up to two blocks of columns");
-  Tile<float, M, width> sums[parts];
-  for (Index k = 0; k < ceil_div(a.extent(1), block); ++k) {
-    const auto left = kc::load<M, block>(a, c.index(0), k);
-    const auto by_row = kc::transpose(kc::load<1, M>(a_scales, k, c.index(0)));
-    for (int part = 0; part < parts; ++part) {
-      const Index column = parts * c.index(1) + part;
-      const float scale = b_scales(kc::min(column / (block / width), b_scales.extent(0) - 1), k);
-      sums[part] += kc::mma(left, kc::transpose(kc::load<width, block>(b, column, k)),
-                            Tile<float, M, width>()) *
-                    (by_row * scale);
-    }
-  }
-  if constexpr (parts == 1)
-    c.store(kc::cast<R>(sums[0]));
-  else
-    c.store(kc::concat<1>(kc::cast<R>(sums[0]), kc::cast<R>(sums[1])));
+  detail::multiply_scaled(c, a, b, a_scales, b_scales);
 }
 
 /// `c = a @ b` of 8-bit floats. Each 1x128 of `a` and each 128x128 of `b` has a scale. `b` should
@@ -145,21 +172,33 @@ void scaled_gemm(Stream &stream, C &&c, const A &a, const B &b, const AScales &a
   call.expect("c", c, {{rows, columns}});
   call.expect("a_scales", a_scales, {{rows, steps}});
   call.expect("b_scales", b_scales, {{steps, ceil_div(columns, detail::scaled_terms)}});
-  auto launch = [&]<int M, int N> {
-    stream.launch<KC_DEDUCE(scaled_gemm_kernel)>(kc::partition<M, N>(c), a, b.permute(1, 0),
-                                                 a_scales.permute(1, 0), b_scales.permute(1, 0));
+  using R = detail::ElementIn<C>;
+  using Left = detail::ElementIn<A>;
+  using Right = detail::ElementIn<B>;
+  auto launch = [&]<auto Kernel, int M, int N> {
+    stream.launch<Kernel>(kc::partition<M, N>(c), a, b.permute(1, 0), a_scales.permute(1, 0),
+                          b_scales.permute(1, 0));
   };
-  auto waves = [&](int m, int n) {
-    return ceil_div(ceil_div(rows, m) * ceil_div(columns, n), detail::count_processors(stream));
+  const detail::ScaledProduct product{rows, columns, steps, detail::count_processors(stream),
+                                      detail::find_bandwidth(stream)};
+  const int chosen = product.choose(detail::shares_loops(stream) && detail::is_aligned(a) &&
+                                    detail::is_aligned(b.permute(1, 0)));
+  auto launch_if_chosen = [&]<int I> {
+    constexpr detail::ScaledTile tile = detail::scaled_tiles[I];
+    constexpr int m = tile.rows, n = tile.columns;
+    if (I != chosen)
+      return;
+    if constexpr (tile.sharers == 1)
+      launch.template operator()<scaled_gemm_kernel<R, Left, Right, m, n>, m, n>();
+    else if constexpr (tile.sharers == detail::ScaledTile::streamed)
+      launch.template operator()<detail::streamed_scaled_product<R, Left, Right, m, n>, m, n>();
+    else
+      launch.template
+      operator()<detail::clustered_scaled_product<tile.sharers, R, Left, Right, m, n>, m, n>();
   };
-  if (waves(64, 64) <= 2)
-    launch.template operator()<64, 64>();
-  else if (rows <= 64 || waves(64, 128) <= 2)
-    launch.template operator()<64, 128>();
-  else if (8 * waves(128, 128) < 15 * waves(128, 256))
-    launch.template operator()<128, 128>();
-  else
-    launch.template operator()<128, 256>();
+  [&]<int... I>(std::integer_sequence<int, I...>) {
+    (launch_if_chosen.template operator()<I>(), ...);
+  }(std::make_integer_sequence<int, std::size(detail::scaled_tiles)>());
 }
 
 template <class T, class W, int M, int N>

@@ -55,9 +55,11 @@ template <class T> constexpr int warps_for_rows(int size, int most_bytes = 32768
   return bytes <= 8192 ? 4 : bytes <= most_bytes ? 8 : 16;
 }
 
-/// The same, but a single short row is fastest in two warps.
+/// The same, but a single short row is fastest with a warp for each KiB.
 template <class T> constexpr int warps_for_tile(int rows, int width, int most_bytes = 32768) {
-  return rows == 1 && width * sizeof(T) <= 2048 ? 2 : warps_for_rows<T>(rows * width, most_bytes);
+  if (rows == 1 && width * sizeof(T) <= 2048)
+    return width * sizeof(T) <= 1024 ? 1 : 2;
+  return warps_for_rows<T>(rows * width, most_bytes);
 }
 
 /// As `with_row_tile`, for a kernel that walks along rows of any length.
@@ -75,6 +77,12 @@ inline Index count_processors(const Stream &stream) {
   return stream.device().is_gpu() ? stream.device().properties().processors : 4;
 }
 
+/// In bytes per second. The CPU device states none, and counts as a small GPU here too.
+inline double find_bandwidth(const Stream &stream) {
+  const double stated = stream.device().properties().bytes_per_second;
+  return stated > 0 ? stated : 3e10 * double(count_processors(stream));
+}
+
 /// Whether a launch for so many elements, in runs of `each`, leaves the device nearly idle. It then
 /// lasts as long as one thread's instructions do, so more threads with less work are faster.
 inline bool is_brief(const Stream &stream, Index elements, Index each) {
@@ -82,8 +90,8 @@ inline bool is_brief(const Stream &stream, Index elements, Index each) {
   return elements <= most_runs * each * count_processors(stream);
 }
 
-/// As `with_row_tile`, but with tiles of 2 KiB for a brief launch over the matrix `x`, or for rows
-/// of that size.
+/// As `with_row_tile`, but with tiles of up to 2 KiB for a brief launch over the matrix `x`, or for
+/// rows of that size.
 template <int Widest, int Width = 128, class X, class Launch>
 bool with_row_tile_for(const Stream &stream, const X &x, Launch launch) {
   constexpr int size = 2048 / sizeof(ElementIn<X>);
@@ -91,7 +99,8 @@ bool with_row_tile_for(const Stream &stream, const X &x, Launch launch) {
     if (x.extent(1) > Width)
       return with_row_tile_for<Widest, 2 * Width>(stream, x, launch);
     if (Width == size || is_brief(stream, x.extent(0) * Width, size)) {
-      launch.template operator()<size / Width, Width>();
+      // Two rows would be spread over the warps, which then need a barrier.
+      launch.template operator()<(2 * Width == size ? 1 : size / Width), Width>();
       return true;
     }
   }
