@@ -107,7 +107,7 @@ static void test_kv_cache(Index heads, Index size) {
 }
 
 int main() {
-  for (const auto [heads, size] : {std::pair{16, 128}, {19, 6}, {1, 200}}) {
+  for (const auto [heads, size] : {std::pair{16, 128}, {19, 6}, {1, 200}, {35, 66}}) {
     test_rope<Pairing::halves>(heads, size);
     test_rope<Pairing::interleaved>(heads, size);
     test_kv_cache(heads, size);

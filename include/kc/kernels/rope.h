@@ -128,18 +128,13 @@ template <class T, int Heads, int Width, class Angles>
   rotate_neighbours(out, x, angles);
 }
 
-/// The backward pass of a brief launch, which lasts as long as one thread's instructions do. With
-/// one pair of each of its heads, a thread has a fifth of those of a tile kernel.
-template <int Heads, int Warps, class T, class A>
-[[kc::kernel, kc::domain(3), kc::block(warp::size, Warps)]] void
-rope_back_by_pairs(DisjointSlice<T, 3> d_low, DisjointSlice<T, 3> d_high, Slice<T, 3> low,
-                   Slice<T, 3> high, Slice<A, 3> kept) {
+/// Rotates one pair of `Heads` heads back, for this block's token.
+template <int Heads, class T, class A>
+KC_INLINE void rotate_pair_back(DisjointSlice<T, 3> &d_low, DisjointSlice<T, 3> &d_high,
+                                Slice<T, 3> low, Slice<T, 3> high, Slice<A, 3> kept, Index first,
+                                Index pair) {
   using Real = Computed<T>;
-  require_alike(d_low, d_high, low, high);
-  kc::require(kept.extent(0) == low.extent(0) && kept.extent(1) == 2 &&
-              kept.extent(2) == low.extent(2));
-  const Index token = block_idx().x, first = (block_idx().y * Warps + thread_idx().y) * Heads,
-              pair = block_idx().z * warp::size + thread_idx().x, heads = low.extent(1);
+  const Index token = block_idx().x, heads = low.extent(1);
   if (token >= low.extent(0) || first >= heads || pair >= low.extent(2))
     return;
   const auto cos = convert<Real>(kept(token, 0, pair)), sin = convert<Real>(kept(token, 1, pair));
@@ -155,6 +150,33 @@ rope_back_by_pairs(DisjointSlice<T, 3> d_low, DisjointSlice<T, 3> d_high, Slice<
     d_low(token, head(i), pair) = convert<T>(a[i] * cos + b[i] * sin);
     d_high(token, head(i), pair) = convert<T>(b[i] * cos - a[i] * sin);
   });
+}
+
+/// The backward pass of a brief launch, which lasts as long as one thread's instructions do. With
+/// one pair of each of its heads, a thread has a fifth of those of a tile kernel. Without `Packed`,
+/// a warp stays in its heads, and so needs no division.
+template <int Heads, int Threads, bool Packed, class T, class A>
+[[
+  kc::kernel, kc::domain(3),
+  kc::block(Packed ? Threads : warp::size, Packed ? 1 : Threads / warp::size)
+]] void
+rope_back_by_pairs(DisjointSlice<T, 3> d_low, DisjointSlice<T, 3> d_high, Slice<T, 3> low,
+                   Slice<T, 3> high, Slice<A, 3> kept) {
+  require_alike(d_low, d_high, low, high);
+  kc::require(kept.extent(0) == low.extent(0) && kept.extent(1) == 2 &&
+              kept.extent(2) == low.extent(2));
+  if constexpr (Packed) {
+    kc::require(grid_dim().z == 1 && low.extent(2) > 0 &&
+                low.extent(2) <= std::numeric_limits<int>::max());
+    const auto place = unsigned(block_idx().y * Threads + thread_idx().x),
+               pairs = unsigned(low.extent(2));
+    rotate_pair_back<Heads>(d_low, d_high, low, high, kept, Index{place / pairs} * Heads,
+                            place % pairs);
+  } else {
+    rotate_pair_back<Heads>(d_low, d_high, low, high, kept,
+                            (block_idx().y * (Threads / warp::size) + thread_idx().y) * Heads,
+                            block_idx().z * warp::size + thread_idx().x);
+  }
 }
 
 } // namespace detail
@@ -205,13 +227,20 @@ void rotate_tokens(Stream &stream, Tensor<T, 3> to, const Tensor<const T, 3> &fr
   const Index size = from.extent(2), half = size / 2;
   if constexpr (How == kernels::Pairing::halves &&
                 std::is_same_v<Angles, OppositeAngles<typename Angles::Angle>>) {
-    constexpr int heads = 2, warps = 8;
-    const Grid grid{from.extent(0), ceil_div(from.extent(1), heads * warps),
-                    ceil_div(half, warp::size)};
-    if (from.size() > 0 && is_brief(stream, 2 * grid.x * grid.y * grid.z, 1))
-      return stream.launch<rope_back_by_pairs<heads, warps, T, typename Angles::Angle>>(
+    auto by_pairs = [&]<int Heads, int Threads, bool Packed>(Grid grid) {
+      stream.launch<rope_back_by_pairs<Heads, Threads, Packed, T, typename Angles::Angle>>(
           grid, to.slice(2, 0, half), to.slice(2, half, size), from.slice(2, 0, half),
           from.slice(2, half, size), angles.kept);
+    };
+    const Index tokens = from.extent(0), heads = from.extent(1);
+    const Grid grid{tokens, ceil_div(heads, 16), ceil_div(half, warp::size)};
+    if (from.size() > 0 && is_brief(stream, 2 * grid.x * grid.y * grid.z, 1))
+      return by_pairs.template operator()<2, 256, false>(grid);
+    // Tiles move unaligned halves by elements too, and pay for their padding.
+    constexpr Index most_packed = Index{1} << 23;
+    if (half % 8 != 0 && from.size() > 0 && from.size() <= most_packed)
+      return by_pairs.template operator()<4, 128, true>(
+          {tokens, ceil_div(ceil_div(heads, 4) * half, 128)});
   }
   auto launch = [&]<int Heads, int Half> {
     auto by_halves = [&]<int Warps, int Granule> {
@@ -317,8 +346,8 @@ void rope_backward(Stream &stream, DX &&d_x, const DOut &d_out, const Cosines &c
   detail::call_rope<How, true>(stream, d_x, d_out, cosines, sines, positions);
 }
 
-/// `rotations` is [tokens, 2, d / 2], and gets each token's cosines and sines. With few tokens, the
-/// backward pass is faster from those than from the tables.
+/// `rotations` is [tokens, 2, d / 2], and gets each token's cosines and sines if `x` has any heads.
+/// With few tokens, the backward pass is faster from those than from the tables.
 template <Pairing How = Pairing::halves, class Out, detail::Output<detail::rank_of<Out>> Rotations,
           class X, class Cosines, class Sines, class Positions>
   requires detail::Rotated<Out, X> && detail::RopeTables<X, Cosines, Sines, Positions> &&

@@ -95,6 +95,12 @@ inline bool is_brief(const Stream &stream, Index elements, Index each) {
 template <int Widest, int Width = 128, class X, class Launch>
 bool with_row_tile_for(const Stream &stream, const X &x, Launch launch) {
   constexpr int size = 2048 / sizeof(ElementIn<X>);
+  // A warp for each row has least to do, while there are few enough to start at once.
+  if constexpr (Width <= size / 4)
+    if (x.extent(1) <= size / 4 && x.extent(0) <= 4 * count_processors(stream)) {
+      launch.template operator()<1, size / 4>();
+      return true;
+    }
   if constexpr (Width <= size) {
     if (x.extent(1) > Width)
       return with_row_tile_for<Widest, 2 * Width>(stream, x, launch);

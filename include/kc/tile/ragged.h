@@ -28,8 +28,10 @@ public:
   KC_INLINE Index group_end() const { return detail::TileAccess::group(pieces, 2); }
   /// The piece's first element.
   KC_INLINE Index offset(int axis) const {
-    return axis == 0 ? detail::TileAccess::group(pieces, 3)
-                     : index(axis) * detail::make_shape<Extents...>()[axis];
+    // No array, whose stores would hide the constant from the compiler.
+    int along = 0, extent = 0;
+    ((extent = along++ == axis ? Extents : extent), ...);
+    return axis == 0 ? detail::TileAccess::group(pieces, 3) : index(axis) * extent;
   }
 
   template <int... Shape, detail::Subscript... I>

@@ -200,8 +200,8 @@ public:
         continue;
       if (image.entries[kernel.number].size == 0)
         fail(Errc::device,
-             "kernel '%s' has inline PTX or something from kc::unsafe, which the CPU device cannot "
-             "run",
+             "kernel '%s' has inline PTX, something from kc::unsafe or kc::hopper_only, which the "
+             "CPU device cannot run",
              kernel.name);
       LoadedKernel loaded{{}, abi::max_block_threads};
       for (const abi::Entry &entry : image.entries[kernel.number]) {

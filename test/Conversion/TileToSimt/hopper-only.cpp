@@ -27,6 +27,9 @@ int main() {
   if (stream.device().properties().arch != 90)
     test::check_throws(kc::Errc::device, "fill<true>",
                        [&] { stream.launch<fill<true>>(kc::partition<64>(out), 6); });
+  if (!stream.device().is_gpu())
+    test::check_throws(kc::Errc::device, "kc::hopper_only",
+                       [&] { stream.launch<clear<true>>(kc::Grid(1), out); });
   test::check_equal(stream.download(out), {5, 5, 5});
   return test::finish();
 }

@@ -3,7 +3,7 @@
 // RUN: %kernelc build -I%inputs --sanitize %s -o %t
 // RUN: env KC_DEVICE=cpu KC_CPU_THREADS=7 %t
 // RUN: env KC_DEVICE=cpu KC_CPU_THREADS=25 %t
-// RUN: %kernelc build -I%inputs --emit=ptx --report %s -o %t.ptx | FileCheck %s
+// RUN: %kernelc build -I%inputs -Werror --emit=ptx --report %s -o %t.ptx | FileCheck %s
 #include "Inputs/products.h"
 
 using kc::bf16, kc::Slice, kc::Tile, kc::TileOut;
@@ -57,15 +57,16 @@ template <auto Kernel> static void check_product(Index rows, Index columns, Inde
   if (c.group() == skipped)
     return;
   Tile<float, 64, 48> sum;
-  for (Index k = 0; k < kc::ceil_div(a.extent(1), 64); ++k)
-    sum = kc::mma(kc::load_at<64, 64>(a, c.offset(0), k * 64), kc::load<64, 48>(b, k, c.index(1)),
+  // The offsets stay known as aligned.
+  for (Index k = 0; k < a.extent(1); k += 64)
+    sum = kc::mma(kc::load_at<64, 64>(a, c.offset(0), k), kc::load_at<64, 48>(b, k, c.offset(1)),
                   sum);
   c.store(sum);
 }
 
-static void check_groups() {
+static void check_groups(Index depth) {
   constexpr Index rows = 200, columns = 56;
-  const auto a = padded<bf16>(rows, 700), b = padded<bf16>(700, columns);
+  const auto a = padded<bf16>(rows, depth), b = padded<bf16>(depth, columns);
   Numbers want = product(a, b);
   std::fill(want.begin() + 70 * columns, want.begin() + 75 * columns, 77);
   check_output<float>(rows, columns, want, 2e-3, [&](auto &c) {
@@ -134,7 +135,8 @@ int main() {
   check_product<streamed>(128, Index{48} * 13, 3000);
   for (const auto [begin, end] : {std::pair(0, 40), {-4, 3}, {5, 5}, {9, 2}})
     check_moments(begin, end);
-  check_groups();
+  check_groups(700);
+  check_groups(40);
   check_graph();
   return test::finish();
 }

@@ -196,7 +196,7 @@ def FormClustersPass : Tile_Pass<"form-clusters"> {
 def PersistPass : Tile_Pass<"persist"> {
   let summary = "Has each block of a form with TMA work through many pieces";
   let description = [{
-    The order keeps the pieces in progress close together, for the L2 cache. If the work grows along
+    The order keeps the pieces in progress close together, for the L2 cache and each GPC. If the work grows along
     an axis, it pairs long pieces with short ones. Otherwise, it marks the fetches that two
     neighbouring pieces share as `multicast`. A grid that the launch gives keeps its order. With a
     `tile.share`, the loops of the last wave's pieces are dealt out to all blocks.

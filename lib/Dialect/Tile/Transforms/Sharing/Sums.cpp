@@ -197,19 +197,24 @@ SummingLoop SummingLoop::find(simt::KernelOp kernel, StringRef &obstacle) {
 void SummingLoop::restrict(ImplicitLocOpBuilder &builder, Value count, Value first, Value end,
                            Value startsSums) {
   const Value lower = loop.getLowerBound(), upper = loop.getUpperBound();
-  // The counter's value past the last iteration might wrap.
+  auto ifRuns = [&](Value iteration, Value then, Value otherwise) -> Value {
+    return arith::SelectOp::create(
+        builder, arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, iteration, count), then,
+        otherwise);
+  };
   auto getCounter = [&](Value iteration) -> Value {
     const Value narrow = lower.getType().isInteger(64)
                              ? iteration
                              : arith::TruncIOp::create(builder, lower.getType(), iteration);
-    const Value counter = builder.createOrFold<arith::AddIOp>(
+    return builder.createOrFold<arith::AddIOp>(
         lower, builder.createOrFold<arith::MulIOp>(narrow, loop.getStep()));
-    return arith::SelectOp::create(
-        builder, arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, iteration, count),
-        counter, upper);
   };
-  loop.setLowerBound(getCounter(first));
-  loop.setUpperBound(getCounter(end));
+  // The counter's value past the last iteration might wrap.
+  const Value last = ifRuns(end, getCounter(end), upper);
+  // Even an empty share starts at a step, so that the counter's alignment stays known.
+  const bool hasSteps = !isOneInteger(loop.getStep());
+  loop.setLowerBound(ifRuns(first, getCounter(first), hasSteps ? lower : upper));
+  loop.setUpperBound(hasSteps ? ifRuns(first, last, lower) : last);
   for (OpOperand &start : loop.getInitArgsMutable()) {
     if (isZero(start.get()))
       continue;
