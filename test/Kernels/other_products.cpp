@@ -26,9 +26,17 @@ template <class F> static auto tabulate(Index rows, Index columns, F value) {
   return stream().upload(values, rows, columns);
 }
 
+/// Multiples of a quarter. The tensor cores keep too few bits of other products' sums to check a
+/// long product.
+static auto quarters(Index rows, Index columns) {
+  auto x = padded<kc::f8e4m3>(rows, columns);
+  kc::kernels::map(stream(), x, [](float each) { return float(int(each * 4)) / 4; }, x);
+  return x;
+}
+
 static void test_scaled(Index m, Index n, Index k) {
   const Index steps = kc::ceil_div(k, 128), blocks = kc::ceil_div(n, 128);
-  const auto a = padded<kc::f8e4m3>(m, k), b = padded<kc::f8e4m3>(n, k).permute(1, 0);
+  const auto a = quarters(m, k), b = quarters(n, k).permute(1, 0);
   const auto a_scales = random_tensor<float>(0.5, 2, m, steps),
              b_scales = random_tensor<float>(0.5, 2, steps, blocks);
   const Numbers as = numbers(a), bs = numbers(b), by_row = numbers(a_scales),

@@ -19,10 +19,12 @@ template <class T, class I, int Rows, int Width>
     const auto rows = kc::cast<Index>(kc::iota<0, Rows, 1>()) + out.index(0) * Rows;
     const auto columns = kc::cast<Index>(kc::iota<1, 1, Width>()) + out.index(1) * Width;
     const auto chosen = kc::select(rows < ids.size(), kc::cast<Index>(kc::gather(ids, rows)), -1);
-    auto read = [&](Index id, Index column) {
-      return id >= 0 && column < table.extent(1) ? T(table(id, column)) : T();
+    auto check = [&](Index id) {
+      if (id >= 0)
+        static_cast<void>(table(id, 0));
+      return id;
     };
-    out.store(kc::map(read, chosen, columns));
+    out.store(kc::gather(table, kc::map(check, chosen), columns));
   }
 }
 
