@@ -134,10 +134,8 @@ static void test_choices() {
 
   auto choose = [](Index m, Index n, Index k) {
     const kc::detail::Product product{1, m, n, 2 * k, 132, {}, {}, 4.8e12, 1, true};
-    return tensor_core_tiles[product
-                                 .choose(tensor_core_tiles,
-                                         [](auto tile) { return tile.takes(false, true); })
-                                 .first];
+    return tensor_core_tiles[product.choose(tensor_core_tiles,
+                                            [](auto tile) { return tile.takes(false, true); })];
   };
   test::check(choose(8192, 8192, 8192).columns == 256);
   // That makes three full waves.

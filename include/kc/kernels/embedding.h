@@ -10,20 +10,18 @@ template <class T, class I, int Rows, int Width>
                                           Slice<I> ids) {
   kc::require(out.extent(0) == ids.size() && out.extent(1) == table.extent(1));
   // Unlike a tile's load, an element's fails if the table ends before the id.
-  if constexpr (Rows == 1) {
-    const auto id = static_cast<Index>(ids[out.index(0)]);
+  auto check = [&](Index id) {
     if (id >= 0)
       static_cast<void>(table(id, 0));
+    return id;
+  };
+  if constexpr (Rows == 1) {
+    const Index id = check(static_cast<Index>(ids[out.index(0)]));
     out.store(kc::load<1, Width>(table, id, out.index(1)));
   } else {
     const auto rows = kc::cast<Index>(kc::iota<0, Rows, 1>()) + out.index(0) * Rows;
     const auto columns = kc::cast<Index>(kc::iota<1, 1, Width>()) + out.index(1) * Width;
     const auto chosen = kc::select(rows < ids.size(), kc::cast<Index>(kc::gather(ids, rows)), -1);
-    auto check = [&](Index id) {
-      if (id >= 0)
-        static_cast<void>(table(id, 0));
-      return id;
-    };
     out.store(kc::gather(table, kc::map(check, chosen), columns));
   }
 }

@@ -62,7 +62,7 @@ void launch_gemm(Stream &stream, bool on_hopper, Tensor<R, 3> &c, const Tensor<c
   const auto launches = [&]<int... I>(std::integer_sequence<int, I...>) {
     return std::array{find_launch.template operator()<I>()...};
   }(std::make_integer_sequence<int, std::size(Tiles)>());
-  const auto [chosen, time] = product.choose(Tiles, [&](const ProductTile &tile) {
+  const int chosen = product.choose(Tiles, [&](const ProductTile &tile) {
     return suits(tile) && tile.takes(TransposedA, TransposedB, on_hopper);
   });
   launches[chosen](stream, product.count_splits(Tiles[chosen]), c, left, right, function, bias...);

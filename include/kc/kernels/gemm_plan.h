@@ -10,6 +10,23 @@
 
 namespace kc::detail {
 
+/// The time of two things that run side by side. The longer hides most of the other.
+inline double time_side_by_side(double computing, double moving) {
+  return __builtin_cbrt(computing * computing * computing + moving * moving * moving);
+}
+
+/// The position of the fastest among the `tiles` that `suits`, and its time by `product.estimate`.
+template <class Candidate, int Count>
+std::pair<int, double> find_fastest(const auto &product, const Candidate (&tiles)[Count],
+                                    auto suits) {
+  std::pair<int, double> best(-1, 0);
+  for (int i = 0; i < Count; ++i)
+    if (suits(tiles[i]))
+      if (const double time = product.estimate(tiles[i]); best.first < 0 || time < best.second)
+        best = {i, time};
+  return best;
+}
+
 /// What the choice knows of an operand as it lies in memory.
 struct Operand {
   /// Whether the shared axis is its slower one.
@@ -133,34 +150,24 @@ struct Product {
     const double moving =
         (double(batch) * double(depth_bytes) * double(rows + columns) + 2.2 * outputs) /
         (1.1e-9 * bytes_per_second);
-    const double both =
-        __builtin_cbrt(computing * computing * computing + moving * moving * moving);
-    return double(tile.start) + both +
+    return double(tile.start) + time_side_by_side(computing, moving) +
            (tile.sharing == Sharing::launches
                 ? 4 * outputs * double(count_splits(tile)) / summed_bytes
                 : 0);
   }
 
-  /// The position of the fastest among the `tiles` that `suits`, and its time.
-  template <int Count>
-  std::pair<int, double> choose(const ProductTile (&tiles)[Count], auto suits) const {
-    std::pair<int, double> best(-1, 0);
-    for (int i = 0; i < Count; ++i)
-      if (suits(tiles[i]))
-        if (const double time = estimate(tiles[i]); best.first < 0 || time < best.second)
-          best = {i, time};
-    return best;
+  /// The position of the fastest among the `tiles` that `suits`.
+  int choose(const auto &tiles, auto suits) const {
+    return find_fastest(*this, tiles, suits).first;
   }
 
   /// Whether it is faster to copy a transposed `a` first, and use the tiles for a plain one.
   bool gains_from_transposing(bool on_hopper) const {
     auto find_time = [&](const Product &product) {
-      return product
-          .choose(tensor_core_tiles,
-                  [&](const ProductTile &tile) {
-                    return tile.takes(product.a.lies_across, !b.lies_across, on_hopper);
-                  })
-          .second;
+      auto suits = [&](const ProductTile &tile) {
+        return tile.takes(product.a.lies_across, !b.lies_across, on_hopper);
+      };
+      return find_fastest(product, tensor_core_tiles, suits).second;
     };
     Product plain = *this;
     plain.a = {};

@@ -1,7 +1,7 @@
 // Which tile a product with block scales takes. Not for users.
 #pragma once
 
-#include <kc/kernels/tiling.h>
+#include <kc/kernels/gemm_plan.h>
 
 namespace kc::detail {
 
@@ -52,18 +52,13 @@ struct ScaledProduct {
     const double moving =
         (128 * double(rows + columns) * double(steps) + 2 * double(rows) * double(columns)) /
         (0.9e-9 * bytes_per_second);
-    return tile.start +
-           __builtin_cbrt(computing * computing * computing + moving * moving * moving);
+    return tile.start + time_side_by_side(computing, moving);
   }
 
   /// The position of the fastest in `scaled_tiles`.
   int choose(bool may_split) const {
-    int best = 0;
-    for (int i = 1; i < int{std::size(scaled_tiles)}; ++i)
-      if ((may_split || scaled_tiles[i].sharers == 1) &&
-          estimate(scaled_tiles[i]) < estimate(scaled_tiles[best]))
-        best = i;
-    return best;
+    auto suits = [&](const ScaledTile &tile) { return may_split || tile.sharers == 1; };
+    return find_fastest(*this, scaled_tiles, suits).first;
   }
 };
 
