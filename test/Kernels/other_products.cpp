@@ -27,16 +27,17 @@ template <class F> static auto tabulate(Index rows, Index columns, F value) {
 }
 
 /// Multiples of a quarter. The tensor cores keep too few bits of other products' sums to check a
-/// long product.
+/// large product.
 static auto quarters(Index rows, Index columns) {
   auto x = padded<kc::f8e4m3>(rows, columns);
   kc::kernels::map(stream(), x, [](float each) { return float(int(each * 4)) / 4; }, x);
   return x;
 }
 
-static void test_scaled(Index m, Index n, Index k) {
+static void test_scaled(Index m, Index n, Index k, bool exactly = false) {
   const Index steps = kc::ceil_div(k, 128), blocks = kc::ceil_div(n, 128);
-  const auto a = quarters(m, k), b = quarters(n, k).permute(1, 0);
+  auto draw = [&](Index rows) { return exactly ? quarters(rows, k) : padded<kc::f8e4m3>(rows, k); };
+  const auto a = draw(m), b = draw(n).permute(1, 0);
   const auto a_scales = random_tensor<float>(0.5, 2, m, steps),
              b_scales = random_tensor<float>(0.5, 2, steps, blocks);
   const Numbers as = numbers(a), bs = numbers(b), by_row = numbers(a_scales),
@@ -63,7 +64,7 @@ static void test_scaled_tiles() {
                                 find_bandwidth(stream())};
     test::check(stream().device().is_gpu() || product.choose(true) == tile++);
     test::check(scaled_tiles[product.choose(false)].sharers == 1);
-    test_scaled(m, n, k);
+    test_scaled(m, n, k, /*exactly=*/true);
   }
 }
 
@@ -85,6 +86,9 @@ int main() {
   test_grouped({1, 140, 140, 200}, 205, true);
   test_grouped({0, 3, 70, 70, 71}, 72, false);
   test_scaled(3, 200, 300);
+  test_scaled(60, 600, 128);
+  test_scaled(65, 1400, 128);
+  test_scaled(65, 1000, 256);
   test_scaled(3, 8, 0);
   test_scaled_tiles();
   test_4bit(5, 100, 520);
