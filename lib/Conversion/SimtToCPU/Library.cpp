@@ -44,6 +44,7 @@ LogicalResult CPULowering::lowerLibraryOp(Operation *op) {
       .Case([&](simt::ApproximateOp approximate) {
         builder.replaceOp(op, lowerApproximation(approximate));
       })
+      .Case([&](simt::OpaqueOp opaque) { builder.replaceOp(op, opaque.getValue()); })
       .Case([&](simt::PrintOp print) { lowerPrint(print); })
       .Case([&](simt::ClaimFunctionOp claim) {
         call("kc_cpu_sanitize_claim", nullptr,

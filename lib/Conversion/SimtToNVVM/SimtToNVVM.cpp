@@ -142,6 +142,10 @@ LogicalResult GPULowering::lowerTargetOp(Operation *op) {
       .Case([&](simt::GridDimOp id) {
         lowerId<GridDimXOp, GridDimYOp, GridDimZOp>(op, id.getAxis());
       })
+      .Case([&](simt::OpaqueOp opaque) {
+        builder.replaceOp(op, createAssembly(opaque.getType(), "mov.b32 $0, $1;", "=r,r",
+                                             opaque.getValue()));
+      })
       .Default([&](Operation *) { known = succeeded(lowerCollective(op)); });
   return success(known);
 }

@@ -253,8 +253,8 @@ void TileLowering::lowerOp(Operation *op) {
       .Case([&](LoadOp load) {
         if (isShared(load))
           stage(load, [&](const SharedTile &to) { loadInLoop(load, to); });
-        else
-          define(load, lowerLoad(load, getLayout(load)));
+        else if (!fragments.contains(load))
+          lowerLoadsFrom(load);
       })
       .Case([&](StoreOp store) { lowerStore(store); })
       .Case([&](GatherOp gather) { lowerGather(gather); })

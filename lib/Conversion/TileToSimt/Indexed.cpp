@@ -34,7 +34,7 @@ void TileLowering::lowerGather(GatherOp gather) {
   }
   auto loadSingly = [&](uint32_t index) {
     if (places.areAligned())
-      return loadTail(buffer, places.getIndices(index), places.countInside(index), pad, vector);
+      return loadTails(Tail{buffer, places.getIndices(index), places.countInside(index), pad, vector}).front();
     return pack(llvm::map_to_vector(llvm::seq(index, index + vector), [&](uint32_t each) {
       return loadIf(places.contains(each), each, pad);
     }));
@@ -84,9 +84,19 @@ void TileLowering::scatterRuns(ScatterOp scatter, const Places &places) {
   const Layout layout = getLayout(scatter.getValue()).sorted();
   const Fragment &source = get(scatter.getValue());
   const uint32_t vector = places.getVector();
-  const Type run =
-      VectorType::get(vector, scatter.getAdds() ? getNumberType(scatter.getValue().getType())
-                                                : scatter.getValue().getType().getScalarType());
+  const TileType type = scatter.getValue().getType();
+  auto scatterPart = [&](Value part, ValueRange indices) {
+    const Values elements = unpack(part);
+    if (elements.size() > 1 && simt::getStoredBytes(part.getType()) >= 4) {
+      const Type element = scatter.getAdds() ? getNumberType(type) : type.getScalarType();
+      simt::AtomicRunOp::create(builder, scatter.getAdds(),
+                                bitcast(part, cast<VectorType>(part.getType()).clone(element)),
+                                scatter.getBuffer(), indices);
+      return;
+    }
+    for (auto [place, element] : llvm::enumerate(elements))
+      scatterElement(scatter, element, advance(indices, constant(static_cast<int64_t>(place))));
+  };
   SmallVector<std::pair<uint32_t, Value>> vectors;
   Value hasRest = places.haveTails();
   for (uint32_t reg = 0; reg < layout.getRegisterCount(); reg += vector) {
@@ -95,8 +105,7 @@ void TileLowering::scatterRuns(ScatterOp scatter, const Places &places) {
                                                   [&](uint32_t each) { return source.at(each); }));
     vectors.emplace_back(index, packed);
     when(places.isWhole(index), {}, [&] {
-      simt::AtomicRunOp::create(builder, scatter.getAdds(), bitcast(packed, run),
-                                scatter.getBuffer(), places.getIndices(index));
+      scatterPart(packed, places.getIndices(index));
       return Values();
     });
     hasRest = select(places.isRun(index), hasRest, constant(1, 1));
@@ -104,13 +113,7 @@ void TileLowering::scatterRuns(ScatterOp scatter, const Places &places) {
 
   auto scatterSingly = [&](uint32_t index, Value packed) {
     if (places.areAligned()) {
-      walkTail(places.getIndices(index), places.countInside(index), /*backwards=*/false, packed,
-               [&](ValueRange indices, Value rest) {
-                 Values elements = unpack(rest);
-                 scatterElement(scatter, elements.front(), indices);
-                 std::ranges::rotate(elements, elements.begin() + 1);
-                 return pack(elements);
-               });
+      writeTail(packed, places.getIndices(index), places.countInside(index), scatterPart);
       return Values();
     }
     for (auto [each, element] : llvm::zip(llvm::seq(index, index + vector), unpack(packed)))

@@ -41,6 +41,14 @@ struct SharedTile {
   mlir::Value block = nullptr;
 };
 
+/// A vector that has the `count` elements of a slice from `first` on, and then at least one `pad`.
+struct Tail {
+  mlir::Value buffer;
+  llvm::SmallVector<mlir::Value> first;
+  mlir::Value count, pad;
+  uint32_t vector;
+};
+
 /// The type in which an element is added.
 mlir::Type getNumberType(TileType type);
 
@@ -54,10 +62,12 @@ private:
   void refuse(mlir::Operation *op);
 
   using Values = llvm::SmallVector<mlir::Value>;
+  using Fragments = llvm::SmallVector<Fragment, 2>;
   class BoxWriter;
   class Channel;
   class Places;
   class Window;
+  struct Load;
 
   // Scalars.cpp
   mlir::Value constant(int64_t value, unsigned width = 32);
@@ -87,11 +97,6 @@ private:
                       simt::ShuffleMode mode = simt::ShuffleMode::butterfly);
 
   Values inlineBody(mlir::Operation *op, mlir::ValueRange arguments);
-  /// Calls `body` with the places of `count` neighbours from `first` on, and what the call before
-  /// it gave. It is a loop, to spare registers and code where no tensor has such tails.
-  mlir::Value walkTail(mlir::ValueRange first, mlir::Value count, bool backwards,
-                       mlir::Value initial,
-                       llvm::function_ref<mlir::Value(mlir::ValueRange, mlir::Value)> body);
 
   // Elementwise.cpp
   const Fragment &get(mlir::Value tile) const { return fragments.at(tile); }
@@ -189,20 +194,41 @@ private:
   /// For a store or a scatter.
   void lowerBoxes(mlir::Operation *op, mlir::Value buffer, BoxesAttr boxes);
 
-  // Global.cpp
-  // Where these have a `shift`, it is an i32 with further bits of each element's index.
-  Fragment lowerLoad(LoadOp load, const Layout &layout, mlir::Value shift = nullptr);
+  // Window.cpp
+  void touch(mlir::Value slice, bool writes, TileType type, const Layout &layout);
+
+  // Tails.cpp
+  /// Gives each tail's vector. All their loads start before the first is waited for.
+  Values loadTails(llvm::ArrayRef<Tail> tails);
+  /// Passes `write` the first `count` elements of `vector` in aligned parts, each with its place.
+  void writeTail(mlir::Value vector, mlir::ValueRange first, mlir::Value count,
+                 llvm::function_ref<void(mlir::Value, mlir::ValueRange)> write);
+  mlir::Value hasPart(mlir::Value count, uint32_t width);
+  Values findPart(mlir::ValueRange first, mlir::Value count, uint32_t width);
+  /// The indices that are an i32 `distance` further along the last axis.
+  Values advance(mlir::ValueRange indices, mlir::Value distance);
+
+  // Loads.cpp
+  // A `shift`, here and for stores, is an i32 with further bits of each element's index.
+  Fragment lowerLoad(LoadOp load, const Layout &layout, mlir::Value shift);
+  /// Lowers the loads into registers that directly follow each other, so that all wait together.
+  void lowerLoadsFrom(LoadOp first);
+  Fragments lowerLoads(llvm::ArrayRef<std::pair<LoadOp, Layout>> ops, mlir::Value shift);
+  Values loadGuarded(const Load &load, const Window &window, uint32_t width);
+  void loadByElement(llvm::ArrayRef<Load *> loads);
+  void loadTailsOfRow(llvm::ArrayRef<Load *> loads, uint32_t row);
+  /// Replaces the vectors of all `loads` by those that one of two bodies leaves in them.
+  void branch(mlir::Value condition, llvm::ArrayRef<Load *> loads,
+              llvm::function_ref<void()> ifTrue, llvm::function_ref<void()> ifFalse);
+  void touchForLoad(LoadOp load, const Layout &layout);
+  mlir::Value loadAt(mlir::Value buffer, mlir::ValueRange indices, mlir::Type type);
+
+  // Stores.cpp
   void storeFragment(StoreOp store, const Fragment &source, const Layout &layout,
                      mlir::Value shift = nullptr);
   void lowerStore(StoreOp store);
-  /// Gives the vector whose first elements are the `count` from `first` on, and then `pad`.
-  mlir::Value loadTail(mlir::Value buffer, mlir::ValueRange first, mlir::Value count,
-                       mlir::Value pad, uint32_t vector);
-  mlir::Value loadAt(mlir::Value buffer, mlir::ValueRange indices, mlir::Type type);
-  void touch(mlir::Value slice, bool writes, TileType type, const Layout &layout);
 
   // Combine.cpp
-  using Fragments = llvm::SmallVector<Fragment, 2>;
   /// Gives `alone`, or else `earlier`, if the element at `index` of `layout` is padding. That is
   /// the first of those that went into the later half.
   Values combine(mlir::Operation *op, const Layout &layout, uint32_t index,

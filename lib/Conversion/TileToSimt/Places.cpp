@@ -11,6 +11,10 @@ TileLowering::Places::Places(TileLowering &lowering, Value buffer, ValueRange in
                              TileType type, const Layout &layout, RunAttr run, uint32_t vector)
     : lowering(lowering), tiles(indices), type(type), layout(layout), run(run), vector(vector),
       areRead(cast<simt::BufferType>(buffer.getType()).isReadOnly()) {
+  stretch = areAligned() ? vector : 1;
+  // A narrower index could wrap within so many.
+  if (vector == 1 && run && getTileType(indices.back()).getElementBytes() >= 4)
+    stretch = std::max(run.getMultiple(), 1U);
   for (const unsigned axis : llvm::seq(indices.size())) {
     const Value extent = simt::ExtentOp::create(lowering.builder, buffer, axis);
     // Without their sign, the negative indices start here.
@@ -33,7 +37,7 @@ Value TileLowering::Places::isBelow(size_t axis, Value index, Value bound) const
 }
 
 TileLowering::Values TileLowering::Places::getIndices(uint32_t index) const {
-  const uint32_t inRun = areAligned() ? index & (vector - 1) : 0;
+  const uint32_t inRun = index & (stretch - 1);
   Values indices;
   for (auto [axis, tile] : llvm::enumerate(tiles)) {
     const Value own =
@@ -52,7 +56,25 @@ Value TileLowering::Places::containsRow(uint32_t index, ValueRange indices) cons
   return inside;
 }
 
+Value TileLowering::Places::containsInStretch(uint32_t index) const {
+  const uint32_t first = index & -stretch;
+  const Values indices = getIndices(first);
+  const Value left =
+      lowering.make<arith::MinUIOp>(lowering.make<arith::SubIOp>(extents.back(), indices.back()),
+                                    lowering.constant(stretch, 64));
+  const Value room = lowering.select(containsAlone(first), lowering.resize(left, 32),
+                                     lowering.constant(0));
+  // As in `Window::withOwnGuards`.
+  return lowering.compare(Predicate::slt, lowering.constant(index - first),
+                          simt::OpaqueOp::create(lowering.builder, room));
+}
+
 Value TileLowering::Places::contains(uint32_t index) const {
+  const bool isOneOfSeveral = vector == 1 && (getUnion(layout.registers) & (stretch - 1)) != 0;
+  return isOneOfSeveral ? containsInStretch(index) : containsAlone(index);
+}
+
+Value TileLowering::Places::containsAlone(uint32_t index) const {
   const Values indices = getIndices(index);
   return lowering.make<arith::AndIOp>(isBelow(indices.size() - 1, indices.back(), extents.back()),
                                       containsRow(index, indices));
@@ -93,8 +115,9 @@ Value TileLowering::Places::countInside(uint32_t index) const {
 }
 
 Value TileLowering::Places::isWhole(uint32_t index) const {
+  if (vector == 1)
+    return contains(index);
   const Values indices = getIndices(index);
-
   return lowering.make<arith::AndIOp>(
       lowering.make<arith::AndIOp>(isBelow(indices.size() - 1, indices.back(), getEndOfVectors()),
                                    isRun(index)),

@@ -36,6 +36,9 @@ private:
   bool isNarrow(size_t axis) const;
   mlir::Value isBelow(size_t axis, mlir::Value index, mlir::Value bound) const;
   mlir::Value containsRow(uint32_t index, mlir::ValueRange indices) const;
+  mlir::Value containsAlone(uint32_t index) const;
+  /// With one 32-bit comparison for each element.
+  mlir::Value containsInStretch(uint32_t index) const;
   mlir::Value getEndOfVectors() const;
   mlir::Value getTailLength() const;
 
@@ -45,6 +48,8 @@ private:
   Layout layout;
   RunAttr run;
   uint32_t vector;
+  /// In each aligned group of so many elements, all places follow from the first.
+  uint32_t stretch;
   bool areRead;
   Values extents;
 };

@@ -165,22 +165,6 @@ Value TileLowering::shuffle(Value scalar, uint32_t lane, simt::ShuffleMode mode)
   return bitcast(width > 32 ? pack(words) : resize(words.front(), width), scalar.getType());
 }
 
-Value TileLowering::walkTail(ValueRange first, Value count, bool backwards, Value initial,
-                             function_ref<Value(ValueRange, Value)> body) {
-  auto loop =
-      scf::ForOp::create(builder, constant(0), count, constant(1), initial,
-                         [&](OpBuilder &, Location, Value step, ValueRange carried) {
-                           if (backwards)
-                             step =
-                                 make<arith::SubIOp>(make<arith::SubIOp>(count, step), constant(1));
-                           Values indices(first);
-                           indices.back() = make<arith::AddIOp>(indices.back(), resize(step, 64));
-                           scf::YieldOp::create(builder, body(indices, carried.front()));
-                         });
-  simt::setUnrollHint(loop, 1);
-  return loop.getResult(0);
-}
-
 TileLowering::Values TileLowering::inlineBody(Operation *op, ValueRange arguments) {
   Block &body = op->getRegion(0).front();
   IRMapping mapping;

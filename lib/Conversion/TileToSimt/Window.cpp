@@ -51,6 +51,11 @@ TileLowering::Window::Window(TileLowering &lowering, Value buffer, ValueRange po
       own = lowering.make<arith::OrIOp>(
           own, lowering.combineAtRunTime(
                    Bases(llvm::map_range(splitBits(type.getSize() - 1), coordinate)), shift));
+    if (isLast) {
+      const uint32_t lanes = coordinate(getUnion(ArrayRef(layout.threads).take_front(laneBits)));
+      toLastLane = lowering.make<arith::AndIOp>(
+          lowering.make<arith::XOrIOp>(own, lowering.constant(lanes)), lowering.constant(lanes));
+    }
     Axis &along = axes.emplace_back();
     along.first = lowering.make<arith::AddIOp>(start, lowering.resize(own, 64));
 
@@ -127,6 +132,18 @@ Value TileLowering::Window::contains(uint32_t index, uint32_t width) const {
                                       containsRow(index));
 }
 
+Value TileLowering::Window::containsAll() const {
+  Window lastLane = *this;
+  lastLane.axes.back().high = lowering.make<arith::SubIOp>(axes.back().high, toLastLane);
+  return lowering.make<arith::AndIOp>(contains(0), lastLane.contains(varying));
+}
+
+TileLowering::Window TileLowering::Window::withOwnGuards() const {
+  Window copy = *this;
+  copy.axes.back().high = simt::OpaqueOp::create(lowering.builder, axes.back().high);
+  return copy;
+}
+
 Value TileLowering::Window::holdsTails() const {
   // It does if only bits that its registers walk lead from its first column to the slice's end.
   const uint32_t walked = type.getCoordinate(varying, type.getRank() - 1);
@@ -159,6 +176,27 @@ Value TileLowering::Window::countInside(uint32_t index) const {
   return lowering.select(contains(index),
                          lowering.make<arith::MinSIOp>(left, lowering.constant(vector)),
                          lowering.constant(0));
+}
+
+void TileLowering::touch(Value slice, bool writes, TileType type, const Layout &layout) {
+  const TileType plain = type.withLayout(nullptr);
+  auto *known = llvm::find_if(patterns, [&](const auto &each) {
+    return std::get<TileType>(each) == plain && std::get<Layout>(each) == layout.sorted();
+  });
+  if (known == patterns.end())
+    known = &patterns.emplace_back(plain, layout.sorted(), ++lastPattern);
+  // Copies of an element are read by threads that did not write it.
+  const bool isExclusive = writes || layout.getCopyMask() == 0;
+  TouchOp::create(builder, slice, nullptr, writes, isExclusive ? std::get<uint32_t>(*known) : 0);
+}
+
+uint32_t getRowRegisters(const Layout &layout, TileType type) {
+  return 1U << llvm::popcount(getUnion(layout.registers) & type.getAxisMask(type.getRank() - 1));
+}
+
+bool hasManyGuards(simt::KernelOp form, const Layout &layout) {
+  constexpr uint32_t predicates = 7;
+  return getForm(form) == Form::unaligned && layout.getRegisterCount() > predicates;
 }
 
 } // namespace kernelc::tile

@@ -20,10 +20,12 @@ public:
   Values getIndices(uint32_t index) const;
   /// Whether all of the aligned `width` elements at `index` exist.
   mlir::Value contains(uint32_t index, uint32_t width = 1) const;
-  /// Whether all of this thread's elements exist.
-  mlir::Value containsAll() const {
-    return lowering.make<mlir::arith::AndIOp>(contains(0), contains(varying));
-  }
+  /// True only if all of this thread's elements exist. It is the same for the lanes along a row,
+  /// since a warp that took both sides of a branch would wait for memory twice.
+  mlir::Value containsAll() const;
+  /// The same window, but with guards that stay where they are used. Those that several accesses
+  /// share take more predicates than a thread has.
+  Window withOwnGuards() const;
   /// How many elements of the vector at `index` exist, for a vector that starts inside or after the
   /// slice, or wholly before it.
   mlir::Value countInside(uint32_t index) const;
@@ -60,10 +62,19 @@ private:
   llvm::SmallVector<Axis, 4> axes;
   /// The index bits that differ between a thread's elements.
   uint32_t varying;
+  /// Along the last axis: the i32 from this thread's first element to that of its warp's last lane.
+  mlir::Value toLastLane;
   uint32_t vector;
   mlir::Value vectorsAreAligned;
   /// From the extent alone, so that what a kernel requires of that can settle it.
   mlir::Value mayHaveTails;
 };
+
+/// How many of a sorted layout's registers follow each other in one row.
+uint32_t getRowRegisters(const Layout &layout, TileType type);
+
+/// A thread has only seven predicates, so with a guard for each element its accesses wait for each
+/// other. The general form is not worth a second copy without them.
+bool hasManyGuards(simt::KernelOp form, const Layout &layout);
 
 } // namespace kernelc::tile

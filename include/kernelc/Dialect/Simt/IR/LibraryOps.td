@@ -66,6 +66,21 @@ def Simt_PTXOp : Simt_Op<"unsafe_ptx", [MemoryEffects<[MemRead, MemWrite]>]> {
   let hasVerifier = 1;
 }
 
+def Simt_OpaqueOp : Simt_Op<"opaque", [NoMemoryEffect]> {
+  let summary = "its operand, of which the optimiser knows nothing";
+  let description = [{
+    What is computed from the result is neither moved above this op, nor shared with what is
+    computed from another's.
+
+    ```mlir
+    %bound = simt.opaque %columns
+    ```
+  }];
+  let arguments = (ins I32:$value);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$value attr-dict";
+}
+
 def Simt_UnrollHintOp : Simt_Op<"unroll_hint", [MemoryEffects<[MemWrite<Simt_FaultResource>]>]> {
   let summary = "how often to unroll the loop around it";
   let description = [{
