@@ -10,6 +10,9 @@ simt.kernel @library {
   %x = simt.unsafe_ptx "mov.b32 $0, %clock;"() arch 75 : () -> f32
   // CHECK: simt.approximate exp2
   %y = simt.approximate exp2 %x
+  // CHECK: simt.opaque %
+  %count = arith.constant 3 : i32
+  %hidden = simt.opaque %count
   %wide = arith.extf %y : f32 to f64
   // CHECK: simt.print "%lld %g"(%{{.*}}) : i64, f64
   simt.print "%lld %g"(%bytes, %wide) : i64, f64

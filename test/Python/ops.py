@@ -121,6 +121,23 @@ class Gradients(Test):
                 floats(2, 9, 3, 40),
             )
 
+    def test_rope_of_any_head(self):
+        # Halves in whole vectors or not, in brief launches and longer ones, and wider than a block.
+        for tokens, heads, half in [
+            (3, 9, 40),
+            (70, 33, 40),
+            (3, 7, 33),
+            (300, 7, 33),
+            (2, 2, 1025),
+        ]:
+            angles = torch.rand(50, half, device=DEVICE) * 6
+            rest = angles.cos(), angles.sin(), integers(0, 50, tokens)
+            compare(
+                lambda x, rest=rest: ops.rope(x, *rest),
+                lambda x, rest=rest: rotate(x, *rest, False),
+                floats(tokens, heads, 2 * half),
+            )
+
     def test_embedding(self):
         ids = integers(-1, 30, 4, 50)
         compare(

@@ -122,7 +122,7 @@ void cross_entropy(Stream &stream, Losses &&losses, Normalisers &&normalisers, c
     stream.launch<cross_entropy_kernel<Width, Warps, T, I, Rows>>(
         kc::partition<Rows, 1>(to_losses), kc::partition<Rows, 2>(to_normalisers), from, wanted);
   };
-  if (columns <= 1024 && detail::is_brief(stream, from.size(), 512)) {
+  if (columns <= 1024 && detail::is_brief(stream, from.size(), columns <= 512 ? 512 : 2048)) {
     if (columns <= 256)
       launch.template operator()<4, 256>();
     else
@@ -160,7 +160,9 @@ void cross_entropy_backward(Stream &stream, DLogits &&d_logits, const Logits &lo
         call.fold<2>("normalisers", normalisers), call.fold<1>("d_losses", d_losses));
   };
   const Index columns = detail::extent(logits, -1);
-  if (columns <= 64)
+  if (detail::is_brief(stream, logits.size(), 256))
+    columns <= 128 ? launch.template operator()<4, 128>() : launch.template operator()<1, 512>();
+  else if (columns <= 64)
     launch.template operator()<32, 64>();
   else if (columns <= 128)
     launch.template operator()<16, 128>();

@@ -29,11 +29,16 @@ template <class Launch, class Out, class... In>
 void with_elementwise_tile(const Stream &stream, Launch launch, const Out &out,
                            const In &...others) {
   constexpr int width = sizeof(ElementIn<Out>) < 4 ? 2048 : 1024, rows = width / 256;
-  constexpr int narrow = 512;
-  if (are_flat(out, others...))
-    is_brief(stream, out.size(), narrow) ? launch.template operator()<narrow>()
-                                         : launch.template operator()<width>();
-  else if constexpr (Out::rank == 2)
+  constexpr int narrow = 512, single = 128;
+  if (are_flat(out, others...)) {
+    // With an element for each thread, the last one has no tail to put together.
+    if (is_brief(stream, out.size(), out.size() % 4 != 0 ? single : single / 4))
+      launch.template operator()<single>();
+    else if (is_brief(stream, out.size(), narrow))
+      launch.template operator()<narrow>();
+    else
+      launch.template operator()<width>();
+  } else if constexpr (Out::rank == 2)
     launch.template operator()<rows, 256>();
   else if constexpr (Out::rank == 3)
     launch.template operator()<1, rows, 256>();

@@ -146,8 +146,8 @@ auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float eps
   kc::may_alias(x, out);
   kc::require(weight.size() == columns && bias.size() == columns);
   auto values = kc::cast<Real>(kc::load_like(x, out));
-  const auto weights = load_beside<Width, 4096>(weight);
-  const auto biases = load_beside<Width, 4096>(bias);
+  const auto weights = load_beside<Width, 8192>(weight);
+  const auto biases = load_beside<Width, 8192>(bias);
   Tile<Real, Rows, 1> first;
   // In a cluster, a block must not read what another may store.
   if constexpr (Width > widest_row<T>)
@@ -290,6 +290,33 @@ template <class S, class T, class W, class... Bias>
   }
 }
 
+/// Calls `launch.operator()<Rows, Width, Warps>()` for rows of up to 3 KiB, and else gives false.
+template <class T, class Launch>
+bool with_short_norm_tile(const Stream &stream, const Tensor<const T, 2> &x, Launch launch) {
+  constexpr int unit = widest_row<T> / 512;
+  const Index columns = x.extent(1), rows_each = ceil_div(x.extent(0), count_processors(stream));
+  auto fit = [&]<int Rows, int Units, int Warps>(bool suits = true) {
+    if (!suits || columns > Index{Units} * unit)
+      return false;
+    launch.template operator()<Rows, Units * unit, Warps>();
+    return true;
+  };
+  // A launch whose blocks all start at once lasts as long as one thread's instructions do. With
+  // many rows, what each thread pays once counts as much as its elements, so it gets more of them.
+  // An unaligned element takes more instructions already.
+  const bool is_dense = is_aligned(x), has_few = rows_each <= 5,
+             has_many = rows_each > (is_dense ? 24 : 48);
+  return fit.template operator()<1, 2, 1>(has_few) || fit.template operator()<1, 4, 2>(has_few) ||
+         fit.template operator()<1, 8, 4>(has_few) || fit.template operator()<16, 1, 2>(has_many) ||
+         fit.template operator()<8, 2, 2>(has_many) || fit.template operator()<4, 2, 4>() ||
+         fit.template operator()<8, 3, 2>(rows_each > 24) ||
+         fit.template operator()<4, 4, 2>(has_many) || fit.template operator()<4, 4, 4>() ||
+         fit.template operator()<4, 6, 2>(has_many && is_dense) ||
+         fit.template operator()<2, 6, 2>() || fit.template operator()<2, 8, 2>() ||
+         fit.template operator()<2, 12, 2>() || fit.template operator()<1, 16, 2>() ||
+         fit.template operator()<1, 24, 2>();
+}
+
 /// `statistics` is a matrix or `nullptr`.
 template <class T, class S, class Weight, class... Bias>
 void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<const T, 2> &from,
@@ -310,43 +337,33 @@ void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<co
         kc::partition<Rows, Width>(to), partition_optional<Rows, count>(statistics), from, epsilon,
         weight, bias...);
   };
-  // An unaligned row takes several instructions for each element.
-  if (!is_aligned(from) && columns <= widest / 2) {
-    if (columns > widest / 8 * 3)
-      return launch.template operator()<1, widest / 2, 32>();
-    if (columns > widest / 4)
-      return launch.template operator()<1, widest / 8 * 3, 16>();
-    if (from.extent(0) <= 2 * count_processors(stream)) {
-      if (columns <= widest / 32)
-        return launch.template operator()<1, widest / 32, 8>();
-      if (columns <= widest / 8)
-        return launch.template operator()<1, widest / 8, 16>();
-      return launch.template operator()<1, widest / 8 * 3, 16>();
-    }
-  }
-  // With many short rows, what each thread pays once counts as much as its elements. So it gets up
-  // to 64 bytes, and a warp keeps its rows to itself.
-  constexpr int unit = widest / 256;
-  constexpr bool centres = sizeof...(Bias) > 0;
-  if (columns <= 4 * unit && !is_brief(stream, from.size(), 4 * unit)) {
-    if (columns <= unit)
-      return launch.template operator()<16, unit, 2>();
-    if (columns <= 2 * unit)
-      return launch.template operator()<centres ? 4 : 8, 2 * unit, centres ? 1 : 2>();
-    return launch.template operator()<4, 4 * unit, 2>();
-  }
-  if (columns > 4 * unit && columns <= 6 * unit)
-    return launch.template operator()<2, 6 * unit, 2>();
-  if (columns > 8 * unit && columns <= 12 * unit)
-    return launch.template operator()<1, 12 * unit, 2>();
-  if (with_row_tile_for<widest_plain>(stream, from, launch))
-    return;
   using OfRow = OptionalOut<S, Real, 1, count>;
   auto launch_wide = [&]<int Width> {
     stream.launch<norm_wide_rows<OfRow, T, W, Width, ElementIn<Bias>...>>(
         kc::partition<1, Width>(to), partition_optional<1, count>(statistics), from, epsilon,
         weight, bias...);
   };
+  const bool has_many = from.extent(0) > 2 * count_processors(stream);
+  // An unaligned row takes a register for each element, which leaves none for a long row's weights.
+  if (!is_aligned(from) && columns > widest / 16 * 3 && columns <= widest / 2) {
+    if (columns > widest / 8 * 3)
+      return has_many ? launch_wide.template operator()<widest / 2>()
+                      : launch.template operator()<1, widest / 2, 32>();
+    if (columns > widest / 4)
+      return has_many ? launch_wide.template operator()<widest / 8 * 3>()
+                      : launch.template operator()<1, widest / 8 * 3, 16>();
+    if (has_many)
+      return launch_wide.template operator()<widest / 4>();
+  }
+  // With eight warps, LayerNorm's weights leave registers for only two such rows on a
+  // multiprocessor.
+  if constexpr (sizeof...(Bias) > 0)
+    if (columns > widest / 8 && columns <= widest / 4 && is_aligned(from) && has_many)
+      return columns <= widest / 16 * 3 ? launch.template operator()<1, widest / 16 * 3, 4>()
+                                        : launch.template operator()<1, widest / 4, 4>();
+  if (with_short_norm_tile(stream, from, launch) ||
+      with_row_tile<T, widest_plain, widest / 16>(columns, launch))
+    return;
   if constexpr (widest_plain < widest / 2)
     if (columns <= widest / 2)
       return launch_wide.template operator()<widest / 2>();

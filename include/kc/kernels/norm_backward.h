@@ -60,15 +60,20 @@ public:
     else
       return kc::cast<T>((weighted - normalised * mean_product) * scale_);
   }
-  /// Writes the gradient of whole rows, which are tile `down` of `d_x`.
+  /// For a tile that holds whole rows of so many `columns`.
+  template <class W>
+  KC_INLINE auto gradient(const Values &normalised, const Tile<W, Width> &weights,
+                          Index columns) const {
+    const Real share = quick_reciprocal(Real(columns));
+    const Values weighted = upstream() * kc::cast<Real>(weights);
+    return gradient(normalised, weighted, kc::reduce_sum<1>(weighted) * share,
+                    kc::reduce_sum<1>(weighted * normalised) * share);
+  }
+  /// Writes that to tile `down` of `d_x`.
   template <class W>
   KC_INLINE void write_gradient(ScatterSlice<T, 2> d_x, Index down, const Values &normalised,
                                 const Tile<W, Width> &weights) const {
-    const Real share = quick_reciprocal(Real(d_x.extent(1)));
-    const Values weighted = upstream() * kc::cast<Real>(weights);
-    kc::scatter(d_x,
-                gradient(normalised, weighted, kc::reduce_sum<1>(weighted) * share,
-                         kc::reduce_sum<1>(weighted * normalised) * share),
+    kc::scatter(d_x, gradient(normalised, weights, d_x.extent(1)),
                 kc::cast<Index>(kc::iota<0, Rows, 1>()) + down * Rows, kc::iota<1, 1, Width>());
   }
 
@@ -78,12 +83,30 @@ private:
   Column scale_, mean_;
 };
 
-/// A thread has up to 64 bytes of each input, and then needs all its registers.
-template <class T> constexpr int warps_for_sums(int size) {
-  return kc::max(size * int{sizeof(T)} / 2048, 4);
+/// A thread has up to 64 bytes of each input, and then needs all its registers. Where one block
+/// fills a multiprocessor, RMSNorm has enough of them left for twice the threads.
+template <bool Centres, class T> constexpr int warps_for_sums(int size) {
+  const int warps = kc::max(size * int{sizeof(T)} / 2048, 4);
+  return !Centres && warps == 8 ? 16 : warps;
 }
 
 // With an output for the bias these are LayerNorm's, and without one RMSNorm's.
+
+/// A single row's products are the weights' gradient already.
+template <int Warps, class T, class W, class R, int Width, class... Bias>
+[[kc::tile_kernel, kc::warps(Warps)]] void
+norm_backward_one_row(TileOut<T, 1, Width> d_x, TileOut<R, 1, Width> d_weight, NormHistory<T> all,
+                      Slice<W> weight, TileOut<Bias, 1, Width>... d_bias) {
+  const Index columns = all.x.extent(1);
+  require_alike(all.x, d_x, all.d_out, d_weight, d_bias...);
+  kc::require(all.x.extent(0) == 1 && columns <= Width && weight.size() == columns);
+  const NormTile<(sizeof...(Bias) > 0), T, 1, Width> own(all, 0, 0);
+  const auto weights = kc::load<Width>(weight, 0);
+  const auto normalised = own.normalised(columns);
+  d_weight.store(kc::cast<R>(own.upstream() * normalised));
+  (d_bias.store(kc::cast<Bias>(own.upstream())), ...);
+  d_x.store(own.gradient(normalised, weights, columns));
+}
 
 /// The runs take the tiles of rows in turns, and add up the weights' gradient on their way.
 template <int Rows, int Warps, class T, class W, int Width, class... Bias>
@@ -109,35 +132,32 @@ norm_backward_and_sums(TileOut<Computed<T>, 1, Width> weight_sums, ScatterSlice<
   (bias_sums.store(kc::reduce_sum<0>(upstreams)), ...);
 }
 
-/// The columns that one run adds up, for rows of up to `width`. Narrow strips make for enough runs,
-/// but the widest rows' blocks take a multiprocessor each, and should not need several waves.
-constexpr int strip_width(int width) { return width <= 4096 ? 16 : width <= 8192 ? 32 : 128; }
-
 /// The first runs each add up a strip of columns, and the others each take a tile of rows. That
-/// reads the inputs twice, but needs no second launch.
-template <int Rows, int Width, class T, class W, class R, class... Bias>
-[[kc::tile_kernel, kc::warps(warps_for_rows<T>(2 * Rows * Width))]] void
+/// reads the inputs twice, but needs no second launch. A thread takes `Each` elements of a strip at
+/// a time.
+template <int Rows, int Width, int Warps, int Strip, int Each, class T, class W, class R,
+          class... Bias>
+[[kc::tile_kernel, kc::warps(Warps)]] void
 norm_backward_both_ways(ScatterSlice<T, 2> d_x, ScatterSlice<R> d_weight, NormHistory<T> all,
                         Slice<W> weight, ScatterSlice<Bias>... d_bias) {
   constexpr bool centres = sizeof...(Bias) > 0;
-  constexpr int strip = strip_width(Width),
-                step = 16 * warp::size * warps_for_rows<T>(2 * Rows * Width) / strip;
+  constexpr int step = Each * warp::size * Warps / Strip;
   const Index columns = all.x.extent(1);
   require_alike(all.x, d_x, all.d_out);
   kc::require(columns <= Width && weight.size() == columns);
-  if (const Index down = tile_idx(0) - ceil_div(columns, strip); down >= 0) {
+  if (const Index down = tile_idx(0) - ceil_div(columns, Strip); down >= 0) {
     const NormTile<centres, T, Rows, Width> own(all, down, 0);
     const auto weights = load_beside<Width>(weight);
     return own.write_gradient(d_x, down, own.normalised(columns), weights());
   }
-  Tile<Computed<T>, step, strip> products, upstreams;
+  Tile<Computed<T>, step, Strip> products, upstreams;
   // Backwards, so that the first rows are still in the cache for the later runs.
   for (Index down = ceil_div(all.x.extent(0), step) - 1; down >= 0; --down) {
-    const NormTile<centres, T, step, strip> own(all, down, tile_idx(0));
+    const NormTile<centres, T, step, Strip> own(all, down, tile_idx(0));
     products += own.upstream() * own.normalised();
     upstreams += own.upstream();
   }
-  const auto places = kc::iota<1, 1, strip>() + static_cast<int>(tile_idx(0)) * strip;
+  const auto places = kc::iota<1, 1, Strip>() + static_cast<int>(tile_idx(0)) * Strip;
   kc::scatter(d_weight, kc::cast<R>(kc::reduce_sum<0>(products)), places);
   (kc::scatter(d_bias, kc::cast<Bias>(kc::reduce_sum<0>(upstreams)), places), ...);
 }
@@ -160,18 +180,70 @@ norm_means_of_long_rows(TileOut<Computed<T>, 1, 2> means, NormHistory<T> all, Sl
               quick_reciprocal(Real(columns)));
 }
 
-template <class T, class W, int Rows, int Width, class... Bias>
-[[kc::tile_kernel]] void
-norm_backward_long_rows(TileOut<T, Rows, Width> d_x, TileOut<Computed<T>, 1, Width> weight_sums,
+/// Each run takes `steps` tiles of a strip, and leaves its sums in one row of the other outputs.
+template <int Rows, int Width, class T, class W, class R, class... Bias>
+[[kc::tile_kernel, kc::warps(8)]] void
+norm_backward_long_rows(TileOut<R, 1, Width> weight_sums, ScatterSlice<T, 2> d_x,
                         NormHistory<T> all, Slice<W> weight, Slice<Computed<T>, 2> means,
-                        TileOut<Bias, 1, Width>... bias_sums) {
-  const NormTile<(sizeof...(Bias) > 0), T, Rows, Width> own(all, d_x.index(0), d_x.index(1));
-  auto mean = [&](Index which) { return kc::load<Rows, 1>(means, d_x.index(0), which); };
-  const auto normalised = own.normalised(), upstream = own.upstream();
-  const auto weighted = upstream * kc::cast<Computed<T>>(kc::load<Width>(weight, d_x.index(1)));
-  d_x.store(own.gradient(normalised, weighted, mean(0), mean(1)));
-  weight_sums.store(kc::reduce_sum<0>(upstream * normalised));
-  (bias_sums.store(kc::reduce_sum<0>(upstream)), ...);
+                        Index steps, TileOut<Bias, 1, Width>... bias_sums) {
+  require_alike(all.x, d_x, all.d_out);
+  const Index across = tile_idx(1);
+  const auto weights = kc::cast<Computed<T>>(kc::load<Width>(weight, across));
+  Tile<Computed<T>, Rows, Width> products, upstreams;
+  for (Index down = tile_idx(0) * steps; down < (tile_idx(0) + 1) * steps; ++down) {
+    const NormTile<(sizeof...(Bias) > 0), T, Rows, Width> own(all, down, across);
+    auto mean = [&](Index which) { return kc::load<Rows, 1>(means, down, which); };
+    const auto normalised = own.normalised(), upstream = own.upstream();
+    kc::scatter(d_x, own.gradient(normalised, upstream * weights, mean(0), mean(1)),
+                kc::cast<Index>(kc::iota<0, Rows, 1>()) + down * Rows,
+                kc::cast<Index>(kc::iota<1, 1, Width>()) + across * Width);
+    products += upstream * normalised;
+    upstreams += upstream;
+  }
+  weight_sums.store(kc::cast<R>(kc::reduce_sum<0>(products)));
+  (bias_sums.store(kc::cast<Bias>(kc::reduce_sum<0>(upstreams))), ...);
+}
+
+/// Whether the runs' sums are worth their traffic and their launch. That is if strips would be long
+/// and few, or if the cache cannot keep the inputs for their second reading.
+template <bool Centres, class T>
+bool prefers_sums(const Stream &stream, const Tensor<const T, 2> &x) {
+  constexpr Index cached_bytes = Index{32} << 20;
+  const Index processors = count_processors(stream), rows = x.extent(0), columns = x.extent(1);
+  if (is_aligned(x))
+    return rows > 14 * processors && (rows > kc::min(14 * columns, 34 * processors) ||
+                                      x.size() * Index{sizeof(T)} > cached_bytes);
+  // Unaligned strips take up to three times as long.
+  return rows > (columns <= 1024 ? 14 : Centres || columns <= 4096 ? 6 : 22) * processors;
+}
+
+/// Calls `launch.operator()<Rows, Width, Warps, Strip, Each>()` for `norm_backward_both_ways`, if a
+/// tile holds a row. Narrow strips make for enough runs, but blocks that take a multiprocessor each
+/// should not need several waves. A strip's steps wait for each other, so more rows get more warps.
+template <bool Centres, class T, class Launch>
+bool with_strips(const Stream &stream, const Tensor<const T, 2> &x, Launch launch) {
+  constexpr int unit = widest_row<T> / 64;
+  const Index rows_each = ceil_div(x.extent(0), count_processors(stream));
+  auto fit = [&]<int Rows, int Units, int Warps, int Strip, int Each>(bool suits = true) {
+    if (!suits || x.extent(1) > Index{Units} * unit)
+      return false;
+    launch.template operator()<Rows, Units * unit, Warps, Strip, Each>();
+    return true;
+  };
+  if (fit.template operator()<2, 2, 4, 16, 16>(rows_each <= 1) ||
+      fit.template operator()<8, 1, 16, 8, 8>(rows_each > 2) ||
+      fit.template operator()<4, 2, 16, 16, 8>() ||
+      fit.template operator()<2, 4, 16, 16, 8>(rows_each > 3) ||
+      fit.template operator()<1, 4, 4, 16, 16>())
+    return true;
+  // Only these have the registers for long steps.
+  if constexpr (!Centres)
+    if (fit.template operator()<1, 8, 8, 16, 16>(rows_each > 4 && is_aligned(x)))
+      return true;
+  return fit.template operator()<1, 8, 16, 32, 8>() ||
+         fit.template operator()<1, 16, 16, 64, 8>() ||
+         fit.template operator()<1, 24, 16, 128, 16>() ||
+         fit.template operator()<1, 32, 16, 128, 16>();
 }
 
 template <class DX, class DWeight, class X, class Weight, class S, class DOut, class... DBias>
@@ -189,7 +261,8 @@ void launch_norm_backward(const Call &call, Stream &stream, DX &d_x, DWeight &d_
   call.expect("weight", weight, {{columns}});
   call.expect("d_weight", d_weight, {{columns}});
   (call.expect("d_bias", d_bias, {{columns}}), ...);
-  const NormHistory<T> all{call.fold<2>("x", x), call.fold<2>("d_out", d_out),
+  const auto from = call.fold<2>("x", x);
+  const NormHistory<T> all{from, call.fold<2>("d_out", d_out),
                            call.fold<2>("statistics", statistics)};
   auto to = call.fold<2>("d_x", d_x);
   if (columns == 0)
@@ -208,56 +281,62 @@ void launch_norm_backward(const Call &call, Stream &stream, DX &d_x, DWeight &d_
       launch(part(0));
     launch_norm_sums(stream, sums, d_weight, d_bias...);
   };
-  // The runs' sums are worth their traffic and their launch only if the strips would be long and
-  // few, or if the cache cannot keep the inputs for their second reading.
-  constexpr Index cached_bytes = Index{32} << 20;
-  // Unaligned strips take three times as long, and LayerNorm's take all the registers too.
-  const bool is_dense = is_aligned(x);
-  const Index cost = is_dense ? rows : 3 * rows;
-  const bool has_many_rows =
-      cost > 10 * processors &&
-      (cost > 2 * columns || (centres && !is_dense) || to.size() * Index{sizeof(T)} > cached_bytes);
-  auto launch_with_sums = [&]<int Rows, int Width, int Warps>(Index blocks) {
+  auto launch_with_sums = [&]<int Rows, int Least> {
+    // The registers would not be fewer for a narrower tile.
+    constexpr int width = std::bit_ceil(unsigned{Least});
+    // As many as have the registers on one multiprocessor.
+    const Index blocks = kc::max(3 - Rows * width * int{sizeof(T)} / 8192, 1);
     const Index runs = kc::min(blocks * processors, ceil_div(rows, Rows));
-    with_sums.template operator()<Width>(runs, [&](auto weight_sums, auto... bias_sums) {
-      stream.launch<norm_backward_and_sums<Rows, Warps, T, W, Width,
-                                           std::conditional_t<true, Real, DBias>...>>(
+    with_sums.template operator()<width>(runs, [&](auto weight_sums, auto... bias_sums) {
+      stream.launch<norm_backward_and_sums<Rows, warps_for_sums<centres, T>(Rows * width), T, W,
+                                           width, std::conditional_t<true, Real, DBias>...>>(
           std::move(weight_sums), to, all, weight, std::move(bias_sums)...);
     });
   };
-  if (has_many_rows && with_row_tile<T, widest_row<T> / 4>(columns, [&]<int Rows, int Least> {
-        // The registers would not be fewer for a narrower tile.
-        constexpr int width = std::bit_ceil(unsigned{Least});
-        // As many as have the registers on one multiprocessor.
-        const Index blocks = kc::max(3 - Rows * width * int{sizeof(T)} / 8192, 1);
-        // An unaligned row takes a guard and a register for each element, which LayerNorm lacks.
-        const bool is_cramped = centres && !is_dense && width >= 512;
-        if constexpr (centres && Rows > 1 && width >= 512)
-          if (is_cramped)
-            return launch_with_sums.template operator()<1, width, width / 128>(3072 / width);
-        launch_with_sums.template operator()<Rows, width, warps_for_sums<T>(Rows * width)>(
-            is_cramped ? kc::min(blocks, Index{2}) : blocks);
-      }))
+  auto launch_both_ways = [&]<int Rows, int Width, int Warps, int Strip, int Each> {
+    stream.launch<norm_backward_both_ways<Rows, Width, Warps, Strip, Each, T, W, ElementIn<DWeight>,
+                                          ElementIn<DBias>...>>(
+        Grid{ceil_div(columns, Strip) + ceil_div(rows, Rows)}, to, d_weight, all, weight,
+        d_bias...);
+  };
+  auto as_row = [&]<int Width>(auto &gradient) {
+    return kc::partition<1, Width>(call.fold<2>("d_weight", gradient));
+  };
+  auto launch_one_row = [&]<int Width, int Warps> {
+    stream
+        .launch<norm_backward_one_row<Warps, T, W, ElementIn<DWeight>, Width, ElementIn<DBias>...>>(
+            kc::partition<1, Width>(to), as_row.template operator()<Width>(d_weight), all, weight,
+            as_row.template operator()<Width>(d_bias)...);
+  };
+  if (constexpr int unit = widest_row<T> / 64; rows == 1 && columns <= 16 * unit) {
+    if (columns <= unit)
+      return launch_one_row.template operator()<unit, 4>();
+    if (columns <= 4 * unit)
+      return launch_one_row.template operator()<4 * unit, 8>();
+    return launch_one_row.template operator()<16 * unit, 16>();
+  }
+  if ((prefers_sums<centres>(stream, from) &&
+       with_row_tile<T, widest_row<T> / 4>(columns, launch_with_sums)) ||
+      with_strips<centres>(stream, from, launch_both_ways))
     return;
 
-  // Narrow rows come here only if they are few, and then padding costs nothing.
-  if (with_row_tile<T, widest_row<T> / 2, 1024>(columns, [&]<int Rows, int Width> {
-        stream.launch<
-            norm_backward_both_ways<Rows, Width, T, W, ElementIn<DWeight>, ElementIn<DBias>...>>(
-            Grid{ceil_div(columns, strip_width(Width)) + ceil_div(rows, Rows)}, to, d_weight, all,
-            weight, d_bias...);
-      }))
-    return;
-
-  constexpr int height = 32, width = 256;
+  constexpr int height = 16, width = 128;
   auto means = stream.allocate<Real>(rows, 2);
   stream.launch<norm_means_of_long_rows<centres, T, W>>(kc::partition<1, 2>(means), all, weight);
-  with_sums.template operator()<width>(
-      ceil_div(rows, height), [&](auto weight_sums, auto... bias_sums) {
-        stream.launch<KC_DEDUCE(norm_backward_long_rows)>(kc::partition<height, width>(to),
-                                                          std::move(weight_sums), all, weight,
-                                                          means, std::move(bias_sums)...);
-      });
+  auto launch_long = [&]<class R, class... Bias>(Index steps, auto weight_sums, auto... bias_sums) {
+    stream.launch<norm_backward_long_rows<height, width, T, W, R, Bias...>>(
+        std::move(weight_sums), to, all, weight, means, steps, std::move(bias_sums)...);
+  };
+  // A third launch costs as much as so many steps.
+  constexpr Index steps = 8;
+  if (rows <= steps * height)
+    return launch_long.template operator()<ElementIn<DWeight>, ElementIn<DBias>...>(
+        ceil_div(rows, height), as_row.template operator()<width>(d_weight),
+        as_row.template operator()<width>(d_bias)...);
+  with_sums.template operator()<width>(ceil_div(rows, steps * height), [&](auto... sums) {
+    launch_long.template operator()<Real, std::conditional_t<true, Real, DBias>...>(
+        steps, std::move(sums)...);
+  });
 }
 
 template <class DX, class X, class Weight, class S, class DOut>

@@ -128,55 +128,46 @@ template <class T, int Heads, int Width, class Angles>
   rotate_neighbours(out, x, angles);
 }
 
-/// Rotates one pair of `Heads` heads back, for this block's token.
-template <int Heads, class T, class A>
-KC_INLINE void rotate_pair_back(DisjointSlice<T, 3> &d_low, DisjointSlice<T, 3> &d_high,
-                                Slice<T, 3> low, Slice<T, 3> high, Slice<A, 3> kept, Index first,
-                                Index pair) {
-  using Real = Computed<T>;
-  const Index token = block_idx().x, heads = low.extent(1);
-  if (token >= low.extent(0) || first >= heads || pair >= low.extent(2))
+/// A thread rotates `Pairs` neighbouring pairs of `Heads` heads back, for its block's token. The
+/// block is as wide as half a head needs, so that no lane has padding. A thread has a fifth of the
+/// instructions of a tile kernel's, and a brief launch lasts as long as those do.
+template <int Pairs, int Heads, class T, class A>
+[[kc::kernel, kc::domain(2)]] void rope_back_by_pairs(DisjointSlice<T, 3> d_x, Slice<T, 3> d_out,
+                                                      Slice<A, 3> kept) {
+  using Reals = Vec<Computed<T>, Pairs>;
+  const Index heads = d_out.extent(1), half = block_dim().x * Pairs;
+  require_alike(d_x, d_out);
+  kc::require(d_out.extent(0) == grid_dim().x && d_out.extent(2) == 2 * half);
+  kc::require(kept.extent(0) == grid_dim().x && kept.extent(1) == 2 && kept.extent(2) == half);
+  const Index token = block_idx().x, pair = thread_idx().x * Pairs,
+              first = (block_idx().y * block_dim().y + thread_idx().y) * Heads;
+  if (first >= heads)
     return;
-  const auto cos = convert<Real>(kept(token, 0, pair)), sin = convert<Real>(kept(token, 1, pair));
-  Real a[Heads], b[Heads];
   // The last head stands in for those beyond it. A branch would take its loads with it, and they
   // would then wait for the earlier ones.
-  auto head = [&](int i) { return kc::min(first + i, heads - 1); };
+  auto head = [&](int i) { return i == 0 ? first : kc::min(first + i, heads - 1); };
+  Vec<T, Pairs> low[Heads], high[Heads];
   unrolled<Heads>([&](int i) {
-    a[i] = convert<Real>(low(token, head(i), pair));
-    b[i] = convert<Real>(high(token, head(i), pair));
+    low[i] = load_vec<Pairs>(d_out, token, head(i), pair);
+    high[i] = load_vec<Pairs>(d_out, token, head(i), half + pair);
   });
+  const Reals cos(load_vec<Pairs>(kept, token, 0, pair)),
+      sin(load_vec<Pairs>(kept, token, 1, pair));
   unrolled<Heads>([&](int i) {
-    d_low(token, head(i), pair) = convert<T>(a[i] * cos + b[i] * sin);
-    d_high(token, head(i), pair) = convert<T>(b[i] * cos - a[i] * sin);
+    const Reals a(low[i]), b(high[i]);
+    store_vec(d_x, Vec<T, Pairs>(a * cos + b * sin), token, head(i), pair);
+    store_vec(d_x, Vec<T, Pairs>(b * cos - a * sin), token, head(i), half + pair);
   });
 }
 
-/// The backward pass of a brief launch, which lasts as long as one thread's instructions do. With
-/// one pair of each of its heads, a thread has a fifth of those of a tile kernel. Without `Packed`,
-/// a warp stays in its heads, and so needs no division.
-template <int Heads, int Threads, bool Packed, class T, class A>
-[[
-  kc::kernel, kc::domain(3),
-  kc::block(Packed ? Threads : warp::size, Packed ? 1 : Threads / warp::size)
-]] void
-rope_back_by_pairs(DisjointSlice<T, 3> d_low, DisjointSlice<T, 3> d_high, Slice<T, 3> low,
-                   Slice<T, 3> high, Slice<A, 3> kept) {
-  require_alike(d_low, d_high, low, high);
-  kc::require(kept.extent(0) == low.extent(0) && kept.extent(1) == 2 &&
-              kept.extent(2) == low.extent(2));
-  if constexpr (Packed) {
-    kc::require(grid_dim().z == 1 && low.extent(2) > 0 &&
-                low.extent(2) <= std::numeric_limits<int>::max());
-    const auto place = unsigned(block_idx().y * Threads + thread_idx().x),
-               pairs = unsigned(low.extent(2));
-    rotate_pair_back<Heads>(d_low, d_high, low, high, kept, Index{place / pairs} * Heads,
-                            place % pairs);
-  } else {
-    rotate_pair_back<Heads>(d_low, d_high, low, high, kept,
-                            (block_idx().y * (Threads / warp::size) + thread_idx().y) * Heads,
-                            block_idx().z * warp::size + thread_idx().x);
-  }
+template <int Pairs, int Heads, class T, class A>
+void launch_rope_back(Stream &stream, Tensor<T, 3> &d_x, const Tensor<const T, 3> &d_out,
+                      Slice<A, 3> kept) {
+  constexpr Index threads = 256;
+  const Index across = d_out.extent(2) / 2 / Pairs, groups = ceil_div(d_out.extent(1), Heads);
+  const Index blocks = ceil_div(groups, kc::max(threads / across, Index{1}));
+  stream.launch<rope_back_by_pairs<Pairs, Heads, T, A>>(
+      Config{{d_out.extent(0), blocks}, {across, ceil_div(groups, blocks)}}, d_x, d_out, kept);
 }
 
 } // namespace detail
@@ -227,20 +218,17 @@ void rotate_tokens(Stream &stream, Tensor<T, 3> to, const Tensor<const T, 3> &fr
   const Index size = from.extent(2), half = size / 2;
   if constexpr (How == kernels::Pairing::halves &&
                 std::is_same_v<Angles, OppositeAngles<typename Angles::Angle>>) {
-    auto by_pairs = [&]<int Heads, int Threads, bool Packed>(Grid grid) {
-      stream.launch<rope_back_by_pairs<Heads, Threads, Packed, T, typename Angles::Angle>>(
-          grid, to.slice(2, 0, half), to.slice(2, half, size), from.slice(2, 0, half),
-          from.slice(2, half, size), angles.kept);
-    };
-    const Index tokens = from.extent(0), heads = from.extent(1);
-    const Grid grid{tokens, ceil_div(heads, 16), ceil_div(half, warp::size)};
-    if (from.size() > 0 && is_brief(stream, 2 * grid.x * grid.y * grid.z, 1))
-      return by_pairs.template operator()<2, 256, false>(grid);
-    // Tiles move unaligned halves by elements too, and pay for their padding.
-    constexpr Index most_packed = Index{1} << 23;
-    if (half % 8 != 0 && from.size() > 0 && from.size() <= most_packed)
-      return by_pairs.template operator()<4, 128, true>(
-          {tokens, ceil_div(ceil_div(heads, 4) * half, 128)});
+    // The limits of a block and of a grid's second axis.
+    if (from.size() > 0 && half <= 1024 && from.extent(1) <= 65535) {
+      constexpr int vector = abi::vector_bytes / sizeof(T);
+      if (half % vector != 0)
+        return is_brief(stream, from.size(), 4096)
+                   ? launch_rope_back<1, 2>(stream, to, from, angles.kept)
+                   : launch_rope_back<1, 4>(stream, to, from, angles.kept);
+      return is_brief(stream, from.size(), 128)
+                 ? launch_rope_back<2, 1>(stream, to, from, angles.kept)
+                 : launch_rope_back<vector, 1>(stream, to, from, angles.kept);
+    }
   }
   auto launch = [&]<int Heads, int Half> {
     auto by_halves = [&]<int Warps, int Granule> {
@@ -347,7 +335,7 @@ void rope_backward(Stream &stream, DX &&d_x, const DOut &d_out, const Cosines &c
 }
 
 /// `rotations` is [tokens, 2, d / 2], and gets each token's cosines and sines if `x` has any heads.
-/// With few tokens, the backward pass is faster from those than from the tables.
+/// The backward pass is faster from those than from the tables.
 template <Pairing How = Pairing::halves, class Out, detail::Output<detail::rank_of<Out>> Rotations,
           class X, class Cosines, class Sines, class Positions>
   requires detail::Rotated<Out, X> && detail::RopeTables<X, Cosines, Sines, Positions> &&

@@ -71,7 +71,11 @@ void softmax_backward(Stream &stream, DX &&d_x, const Out &out, const DOut &d_ou
                                                                shares, upstream);
       }))
     return;
-  if (detail::with_cluster_tile<T, widest>(stream, to.extent(1), [&]<int Width, int Blocks> {
+  // The widest clusters leave no room for a second block on a multiprocessor, to hide their waits.
+  const bool is_cramped =
+      to.extent(1) > 4 * widest && to.extent(0) >= detail::count_processors(stream);
+  if (!is_cramped &&
+      detail::with_cluster_tile<T, widest>(stream, to.extent(1), [&]<int Width, int Blocks> {
         stream.launch<detail::softmax_backward_in_cluster<T, Width, Blocks>>(
             kc::partition<1, Width>(to), shares, upstream);
       }))

@@ -143,8 +143,8 @@ LogicalResult GPULowering::lowerTargetOp(Operation *op) {
         lowerId<GridDimXOp, GridDimYOp, GridDimZOp>(op, id.getAxis());
       })
       .Case([&](simt::OpaqueOp opaque) {
-        builder.replaceOp(op, createAssembly(opaque.getType(), "mov.b32 $0, $1;", "=r,r",
-                                             opaque.getValue()));
+        builder.replaceOp(
+            op, createAssembly(opaque.getType(), "mov.b32 $0, $1;", "=r,r", opaque.getValue()));
       })
       .Default([&](Operation *) { known = succeeded(lowerCollective(op)); });
   return success(known);

@@ -34,7 +34,9 @@ void TileLowering::lowerGather(GatherOp gather) {
   }
   auto loadSingly = [&](uint32_t index) {
     if (places.areAligned())
-      return loadTails(Tail{buffer, places.getIndices(index), places.countInside(index), pad, vector}).front();
+      return loadTails(
+                 Tail{buffer, places.getIndices(index), places.countInside(index), pad, vector})
+          .front();
     return pack(llvm::map_to_vector(llvm::seq(index, index + vector), [&](uint32_t each) {
       return loadIf(places.contains(each), each, pad);
     }));

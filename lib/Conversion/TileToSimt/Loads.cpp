@@ -54,7 +54,8 @@ TileLowering::Values TileLowering::loadGuarded(const Load &load, const Window &w
 
 void TileLowering::branch(Value condition, ArrayRef<Load *> loads, function_ref<void()> ifTrue,
                           function_ref<void()> ifFalse) {
-  const SmallVector<Values> before(llvm::map_range(loads, [](Load *load) { return load->vectors; }));
+  const SmallVector<Values> before(
+      llvm::map_range(loads, [](Load *load) { return load->vectors; }));
   auto run = [&](function_ref<void()> body) {
     for (auto [load, vectors] : llvm::zip(loads, before))
       load->vectors = vectors;
@@ -120,15 +121,16 @@ void TileLowering::loadTailsOfRow(ArrayRef<Load *> loads, uint32_t row) {
 TileLowering::Fragments TileLowering::lowerLoads(ArrayRef<std::pair<LoadOp, Layout>> ops,
                                                  Value shift) {
   // A later load's touch may put a barrier after an earlier one's, whose reads are yet to come.
-  for (const auto &[op, layout] : llvm::concat<const std::pair<LoadOp, Layout>>(ops, ops.drop_back()))
+  for (const auto &[op, layout] :
+       llvm::concat<const std::pair<LoadOp, Layout>>(ops, ops.drop_back()))
     touchForLoad(op, layout);
 
   SmallVector<Load, 2> loads;
   for (auto [op, layout] : SmallVector<std::pair<LoadOp, Layout>>(ops))
-    loads.push_back({op, layout.sorted(),
-                     Window(*this, op.getBuffer(), op.getIndices(), op.getRows(), op.getByElement(),
-                            op.getType(), layout, getWidestAccess(op.getBuffer(), op.getType()),
-                            shift)});
+    loads.push_back(
+        {op, layout.sorted(),
+         Window(*this, op.getBuffer(), op.getIndices(), op.getRows(), op.getByElement(),
+                op.getType(), layout, getWidestAccess(op.getBuffer(), op.getType()), shift)});
 
   SmallVector<Load *> byElement, inVectors;
   for (Load &load : loads) {

@@ -59,11 +59,10 @@ Value TileLowering::Places::containsRow(uint32_t index, ValueRange indices) cons
 Value TileLowering::Places::containsInStretch(uint32_t index) const {
   const uint32_t first = index & -stretch;
   const Values indices = getIndices(first);
-  const Value left =
-      lowering.make<arith::MinUIOp>(lowering.make<arith::SubIOp>(extents.back(), indices.back()),
-                                    lowering.constant(stretch, 64));
-  const Value room = lowering.select(containsAlone(first), lowering.resize(left, 32),
-                                     lowering.constant(0));
+  const Value left = lowering.make<arith::MinUIOp>(
+      lowering.make<arith::SubIOp>(extents.back(), indices.back()), lowering.constant(stretch, 64));
+  const Value room =
+      lowering.select(containsAlone(first), lowering.resize(left, 32), lowering.constant(0));
   // As in `Window::withOwnGuards`.
   return lowering.compare(Predicate::slt, lowering.constant(index - first),
                           simt::OpaqueOp::create(lowering.builder, room));

@@ -50,7 +50,8 @@ void TileLowering::storeFragment(StoreOp store, const Fragment &source, const La
       return Values();
     };
     if (vector == 1 && hasManyGuards(kernel, layout))
-      return either(window.containsAll(), storeUnguarded, [&] { return storeAll(values, window.withOwnGuards()); });
+      return either(window.containsAll(), storeUnguarded,
+                    [&] { return storeAll(values, window.withOwnGuards()); });
     auto storeTails = [&] {
       const uint32_t row = getRowRegisters(layout, type);
       for (uint32_t first = 0; first < values.size(); first += row) {

@@ -171,8 +171,7 @@ def _define_rope(pairing: str) -> Callable[..., Tensor]:
     keeping = _join(f"rope_{pairing}_keeping", forward_and_keep, backward_from_kept, outputs)
 
     def choose(x: Tensor, *rest: Tensor) -> Any:  # noqa: ANN401
-        # Beyond this, writing the rotations costs more than waiting for the positions does.
-        keeps = x.requires_grad and x.ndim >= 3 and x.numel() <= 2**23
+        keeps = x.requires_grad and x.ndim >= 3
         return keeping(x, *rest)[0] if keeps else plain(x, *rest)
 
     return choose

@@ -4,6 +4,7 @@
 #include "kernelc/Analysis/Dependence.h"
 #include "kernelc/Dialect/Tile/IR/Products.h"
 #include "kernelc/Dialect/Tile/IR/Transfers.h"
+#include "kernelc/Dialect/Tile/Transforms/Passes.h"
 
 using namespace mlir;
 
@@ -15,11 +16,26 @@ const Layout *Anchors::getAnchor(Value tile) const {
                                                                     : &found->second.layout;
 }
 
+/// Where a thread would hold a part of several rows, gives it more of fewer rows instead. A warp
+/// then reduces those side by side, in fewer shuffles. A row keeps the lanes for a cache line.
+static void dealRowsToLanes(Layout &layout, uint32_t width) {
+  constexpr unsigned lineLaneBits = 3;
+  for (uint32_t &lane :
+       llvm::reverse(MutableArrayRef(layout.threads).take_front(laneBits).drop_front(lineLaneBits)))
+    if (auto *row = llvm::find_if(layout.registers, [&](uint32_t bit) { return bit >= width; });
+        lane < width && row != layout.registers.end())
+      std::swap(lane, *row);
+  llvm::sort(layout.registers);
+  llvm::sort(MutableArrayRef(layout.threads).take_front(laneBits));
+}
+
 Layout Anchors::getPlain(TileType type) const {
   const uint32_t size = type.getSize();
   const uint32_t step = alternatesWarps ? std::min(size, vector << threadBits) : size;
   Layout layout = Layout::getBlocked(step, vector, threadBits);
   llvm::append_range(layout.registers, splitBits(size - step));
+  if (shortRows && size == shortRows.getSize() && size > 1U << threadBits)
+    dealRowsToLanes(layout, shortRows.getShape().back());
   return layout;
 }
 
@@ -271,10 +287,33 @@ static bool gainsFromAlternation(simt::KernelOp kernel, uint32_t vector, uint32_
   return reduces && !result.wasInterrupted();
 }
 
+/// The largest tile that is reduced, if that is only ever along rows of up to two vectors a lane.
+/// With longer ones, a thread would hold too much of what all rows have in common.
+static TileType findShortRows(simt::KernelOp kernel, uint32_t vector) {
+  if (vector == 1 || contains<MmaOp, ScanOp>(kernel))
+    return nullptr;
+  SmallVector<ReduceOp> reduces;
+  kernel.walk([&](ReduceOp reduce) { reduces.push_back(reduce); });
+  auto typeOf = [](ReduceOp reduce) { return getTileType(reduce.getOperand(0)); };
+  TileType largest;
+  for (const ReduceOp reduce : reduces)
+    if (!largest || typeOf(reduce).getSize() > largest.getSize())
+      largest = typeOf(reduce);
+  if (!largest || largest.getShape().back() > int64_t{2} * kc::abi::warp_size * vector)
+    return nullptr;
+  const bool areAlongRows = llvm::all_of(reduces, [&](ReduceOp reduce) {
+    return typeOf(reduce).getSize() < largest.getSize() ||
+           typeOf(reduce).getAxisMask(reduce.getAxis()) == largest.getShape().back() - 1;
+  });
+  return areAlongRows ? largest : nullptr;
+}
+
 Anchors::Anchors(simt::KernelOp kernel)
     : threadBits(llvm::Log2_64(kernel.getBlockThreads().value_or(kc::abi::warp_size))) {
   chooseVector(kernel);
   alternatesWarps = gainsFromAlternation(kernel, vector, 1U << (threadBits - laneBits));
+  if (!alternatesWarps)
+    shortRows = findShortRows(kernel, vector);
   DependenceClosure leftOperands;
   kernel.walk([&](MmaOp mma) {
     leftOperands.add(mma.getA());

@@ -50,6 +50,8 @@ private:
   bool chainsProducts = false;
   /// In a plain layout the warps lie side by side, and not each in a stretch of its own.
   bool alternatesWarps = false;
+  /// A tile whose rows are each kept to a few lanes, or null.
+  TileType shortRows;
   unsigned threadBits;
   uint32_t vector = 1;
 };
