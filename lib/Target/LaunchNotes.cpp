@@ -61,7 +61,10 @@ std::string describeLaunches(ArrayRef<KernelInfo> kernels, const ImageInfo &imag
   out << "\n// How to launch these through the driver.\n";
   for (auto [kernel, entries] : zip(kernels, image.entries)) {
     out << "// kernel " << kernel.name << "\n";
-    describeParameters(out, kernel);
+    if (entries.empty())
+      out << "//   is not compiled for " << image.architecture.name() << "\n";
+    else
+      describeParameters(out, kernel);
     for (const EntryInfo &entry : reverse(entries))
       describeEntry(out, kernel, entry);
   }

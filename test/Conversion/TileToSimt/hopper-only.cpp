@@ -2,7 +2,7 @@
 // RUN: %kernelc build -I%inputs %s -o %t
 // RUN: env KC_DEVICE=cpu %t
 // RUN: %kernelc build -I%inputs --emit=ptx --arch=sm_90a %s -o - | FileCheck %s --check-prefixes=CHECK,HOPPER
-// RUN: %kernelc build -I%inputs --emit=ptx --arch=sm_90 %s -o - | FileCheck %s --implicit-check-not=ILb1E
+// RUN: %kernelc build -I%inputs --emit=ptx --arch=sm_90 %s -o - | FileCheck %s --check-prefixes=CHECK,OTHER --implicit-check-not=ILb1E
 #include "check.h"
 
 // CHECK-DAG: .entry _Z4fillILb0E
@@ -14,6 +14,8 @@ template <bool Only>
 }
 
 // HOPPER-DAG: .entry _Z5clearILb1E
+// OTHER: kernel clear<true>
+// OTHER-NEXT: is not compiled for sm_90
 template <bool Only> [[kc::kernel, kc::hopper_only(Only)]] void clear(kc::DisjointSlice<int> out) {
   if (int *own = out.get_mut(kc::index_1d()))
     *own = 0;

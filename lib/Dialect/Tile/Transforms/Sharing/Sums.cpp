@@ -212,9 +212,8 @@ void SummingLoop::restrict(ImplicitLocOpBuilder &builder, Value count, Value fir
   // The counter's value past the last iteration might wrap.
   const Value last = ifRuns(end, getCounter(end), upper);
   // Even an empty share starts at a step, so that the counter's alignment stays known.
-  const bool hasSteps = !isOneInteger(loop.getStep());
-  loop.setLowerBound(ifRuns(first, getCounter(first), hasSteps ? lower : upper));
-  loop.setUpperBound(hasSteps ? ifRuns(first, last, lower) : last);
+  loop.setLowerBound(ifRuns(first, getCounter(first), lower));
+  loop.setUpperBound(ifRuns(first, last, lower));
   for (OpOperand &start : loop.getInitArgsMutable()) {
     if (isZero(start.get()))
       continue;
