@@ -75,7 +75,7 @@ int main() {
   const Index processors = kc::detail::count_processors(stream());
   check_norms(1, {1, 99, 512, 1535, 4104, 8192, 8200, 16387});
   check_norms(3, {129, 1027, 2056, 7001, 9000, 13001, 16387});
-  check_norms(3 * processors - 1, {407, 1000, 5120, 7001, 8192, 8193, 13001});
+  check_norms(3 * processors - 1, {407, 1000, 5120, 7001, 8192, 8193, 9688, 13001, 16387});
   check_norms(7 * processors - 1, {65, 255, 265, 1289, 1536, 2051, 2304, 4099});
   check_norms(35 * processors - 1, {64, 104, 129, 136, 256, 296, 511, 513, 896, 4104});
   check_norms(49 * processors - 1, {63, 127, 255});

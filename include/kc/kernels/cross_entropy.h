@@ -125,8 +125,10 @@ void cross_entropy(Stream &stream, Losses &&losses, Normalisers &&normalisers, c
   if (columns <= 1024 && detail::is_brief(stream, from.size(), columns <= 512 ? 512 : 2048)) {
     if (columns <= 256)
       launch.template operator()<4, 256>();
+    else if (columns <= 512)
+      launch.template operator()<1, 512, 2>();
     else
-      launch.template operator()<1, 1024>();
+      launch.template operator()<1, 1024, 4>();
   } else if (columns <= 128)
     launch.template operator()<16, 128>();
   else if (columns <= 256)

@@ -129,9 +129,15 @@ auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float eps
   kc::require(weight.size() == columns);
   const auto values = kc::cast<Real>(kc::load_like(x, out));
   const auto weights = load_beside<Width>(weight);
-  const auto squares = kc::reduce_sum<1>(values * values);
-  auto scale = kc::rsqrt(squares * quick_reciprocal(Real(columns)) + epsilon);
-  if (kc::any<0>(kc::isinf(squares)).item())
+  Tile<Real, Rows, 1> scale;
+  // A branch costs barriers, and a second sum only a small tile's few instructions.
+  bool may_overflow = true;
+  if constexpr (Rows * Width > 1024) {
+    const auto squares = kc::reduce_sum<1>(values * values);
+    scale = kc::rsqrt(squares * quick_reciprocal(Real(columns)) + epsilon);
+    may_overflow = kc::any<0>(kc::isinf(squares)).item();
+  }
+  if (may_overflow)
     scale = Squares(values).normaliser(columns, epsilon);
   out.store(kc::cast<T>(values * scale * kc::cast<Real>(weights())));
   return Statistics<false, Tile<Real, Rows, 1>>{scale};
@@ -218,11 +224,11 @@ norm_in_cluster(TileOut<T, 1, Width> out, S statistics, Slice<T, 2> x, float eps
 
 /// For rows that fill a block's registers, and leave room for only a part of the weights at a time.
 template <class S, class T, class W, int Width, class... Bias>
-[[kc::tile_kernel, kc::warps(warps_for_rows<T>(Width))]] void
+[[kc::tile_kernel, kc::warps(warps_for_rows<T>(Width, 40960))]] void
 norm_wide_rows(TileOut<T, 1, Width> out, S statistics, Slice<T, 2> x, float epsilon,
                Slice<W> weight, Slice<Bias>... bias) {
   using Real = Computed<T>;
-  constexpr int parts = 8, width = Width / parts;
+  constexpr int parts = Width % 5 == 0 ? 10 : 8, width = Width / parts;
   constexpr bool centres = sizeof...(Bias) > 0;
   const Index columns = x.extent(1);
   kc::require(out.extent(0) == x.extent(0) && out.extent(1) == columns && columns <= Width);
@@ -355,18 +361,22 @@ void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<co
     if (has_many)
       return launch_wide.template operator()<widest / 4>();
   }
-  // With eight warps, LayerNorm's weights leave registers for only two such rows on a
-  // multiprocessor.
-  if constexpr (sizeof...(Bias) > 0)
-    if (columns > widest / 8 && columns <= widest / 4 && is_aligned(from) && has_many)
-      return columns <= widest / 16 * 3 ? launch.template operator()<1, widest / 16 * 3, 4>()
-                                        : launch.template operator()<1, widest / 4, 4>();
+  // Fewer warps spend fewer registers on what each thread needs once, so more rows are under way.
+  constexpr bool centres = sizeof...(Bias) > 0;
+  constexpr int lesser = centres ? widest / 16 * 3 : widest / 4,
+                greater = centres ? widest / 4 : widest / 8 * 3;
+  if (has_many && is_aligned(from) && columns > widest / 16 * (centres ? 2 : 3) &&
+      columns <= greater)
+    return columns <= lesser ? launch.template operator()<1, lesser, 4>()
+                             : launch.template operator()<1, greater, 4>();
   if (with_short_norm_tile(stream, from, launch) ||
       with_row_tile<T, widest_plain, widest / 16>(columns, launch))
     return;
   if constexpr (widest_plain < widest / 2)
     if (columns <= widest / 2)
       return launch_wide.template operator()<widest / 2>();
+  if (has_many && columns <= widest / 8 * 5)
+    return launch_wide.template operator()<widest / 8 * 5>();
   if (columns <= widest)
     return launch_wide.template operator()<widest>();
   if (with_cluster_tile<T, widest, /*Finely=*/false>(stream, columns, [&]<int Width, int Blocks> {

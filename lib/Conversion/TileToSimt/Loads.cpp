@@ -120,9 +120,7 @@ void TileLowering::loadTailsOfRow(ArrayRef<Load *> loads, uint32_t row) {
 
 TileLowering::Fragments TileLowering::lowerLoads(ArrayRef<std::pair<LoadOp, Layout>> ops,
                                                  Value shift) {
-  // A later load's touch may put a barrier after an earlier one's, whose reads are yet to come.
-  for (const auto &[op, layout] :
-       llvm::concat<const std::pair<LoadOp, Layout>>(ops, ops.drop_back()))
+  for (const auto &[op, layout] : ops)
     touchForLoad(op, layout);
 
   SmallVector<Load, 2> loads;

@@ -8,8 +8,9 @@ namespace kernelc::tile {
 #define GEN_PASS_DEF_GROUPLOADSPASS
 #include "kernelc/Dialect/Tile/Transforms/Passes.h.inc"
 
-/// A load branches for its tails, and ptxas moves no later load across that. So in
-/// `cast(load(a)) + cast(load(b))` the second would start only once the first had arrived.
+/// Loads that directly follow each other share a branch for their tails, and ptxas moves no later
+/// load across that. So in `cast(load(a)) + cast(load(b))` the second would start only once the
+/// first had arrived.
 static void groupLoads(simt::KernelOp kernel) {
   constexpr int64_t mostBytesPerThread = 128;
   const int64_t mostBytes = mostBytesPerThread * kernel.getBlockThreads().value_or(0);
@@ -19,7 +20,7 @@ static void groupLoads(simt::KernelOp kernel) {
     return isa<MapOp, StoreOp, GatherOp, ScatterOp>(op) || canSpeculate(op) || readsFixedParam(op);
   };
   kernel.walk([&](Block *block) {
-    Operation *last = nullptr;
+    Operation *first = nullptr, *last = nullptr;
     bool passesStore = false;
     int64_t bytes = 0;
     for (Operation &op : llvm::make_early_inc_range(*block)) {
@@ -36,14 +37,15 @@ static void groupLoads(simt::KernelOp kernel) {
       FailureOr<SmallVector<Operation *>> needed = failure();
       if (last && bytes + own <= mostBytes &&
           (!passesStore || load.getBuffer().getType().isReadOnly()))
-        needed = getOpsToHoist(op.getOperands(), last);
+        needed = getOpsToHoist(op.getOperands(), first);
       if (succeeded(needed)) {
         for (Operation *scalar : *needed)
-          scalar->moveBefore(last);
+          scalar->moveBefore(first);
         op.moveAfter(last);
       }
       bytes = succeeded(needed) ? bytes + own : own;
       passesStore &= succeeded(needed);
+      first = succeeded(needed) ? first : &op;
       last = &op;
     }
   });
