@@ -79,7 +79,8 @@ int main() {
   check_norms(7 * processors - 1, {65, 255, 265, 1289, 1536, 2051, 2304, 4099});
   check_norms(35 * processors - 1, {64, 104, 129, 136, 256, 296, 511, 513, 896, 4104});
   check_norms(49 * processors - 1, {63, 127, 255});
-  // Rows that are too long for a tile, and too many for one run.
+  // Rows that are too long for a tile: in two steps of one run, and in several runs.
+  check_norms(35, {16392});
   check_norms(131, {16392});
   check_norms(0, {100, 16392});
   return test::finish();

@@ -106,7 +106,18 @@ static void test_kv_cache(Index heads, Index size) {
   });
 }
 
+static void test_target_past_the_classes() {
+  const auto logits = random_tensor<float>(-1, 1, 3, 4);
+  const auto targets = stream().upload(std::vector{3, -1, 4});
+  auto losses = poisoned<float>(3);
+  auto normalisers = poisoned<float>(3, 2), d_logits = poisoned<float>(3, 4);
+  check_out_of_bounds("index 4", [&] {
+    cross_entropy_backward(stream(), d_logits, logits, targets, normalisers, losses);
+  });
+}
+
 int main() {
+  test_target_past_the_classes();
   for (const auto [heads, size] : {std::pair{16, 128}, {19, 6}, {1, 200}, {35, 66}}) {
     test_rope<Pairing::halves>(heads, size);
     test_rope<Pairing::interleaved>(heads, size);

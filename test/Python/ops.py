@@ -86,6 +86,12 @@ class Gradients(Test):
                 floats(shape[-1]),
             )
 
+    def test_norms_of_doubles_keep_their_epsilon(self):
+        x, weight = floats(2, 9, dtype=torch.float64) * 1e-3, floats(9, dtype=torch.float64)
+        exactly = {"rtol": 1e-13, "atol": 1e-13}
+        assert_close(ops.rms_norm(x, weight), F.rms_norm(x, [9], weight, 1e-5), **exactly)
+        assert_close(ops.layer_norm(x, weight, None), F.layer_norm(x, [9], weight), **exactly)
+
     def test_norms_whose_squares_overflow(self):
         for width in (100, 25000, 40000):
             inputs = floats(1, 3, width), floats(width)
@@ -218,6 +224,8 @@ class Gradients(Test):
     def test_refusals(self):
         with self.refused("contract", r"linear: 'x' of \[2, 3\] does not fit 'weight'"):
             ops.linear(floats(2, 3), floats(4, 5))
+        with self.refused("contract", "silu_multiply: the rank of 'gate' is 0"):
+            ops.silu_multiply(floats(()), floats(()))
         with self.refused("contract", "softmax has no kernel for 'x': torch.int64 of rank 1"):
             ops.softmax(integers(0, 5, 4))
         with self.refused("contract", "rms_norm: .*'weight'"):

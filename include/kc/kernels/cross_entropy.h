@@ -78,7 +78,13 @@ cross_entropy_backward_kernel(TileOut<T, Rows, Width> d_logits, Slice<T, 2> logi
   const auto peak = kc::load<Rows, 1>(normalisers, d_logits.index(0), 0),
              total = kc::load<Rows, 1>(normalisers, d_logits.index(0), 1);
   const auto upstream = detail::load_by_row<Rows>(d_losses);
-  const auto wanted = kc::cast<Index>(detail::load_by_row<Rows>(targets));
+  // Unlike a tile's load, an element's fails if the rows end before the target.
+  auto check = [&](Index target) {
+    if (target >= 0)
+      static_cast<void>(logits(0, target));
+    return target;
+  };
+  const auto wanted = kc::map(check, kc::cast<Index>(detail::load_by_row<Rows>(targets)));
   const auto column = kc::cast<int>(kc::clamp(wanted - d_logits.index(1) * Width, -1, Width));
   const auto shares =
       detail::powers_below(peak, kc::cast<Real>(values)) * detail::shares_of(total, upstream);
@@ -168,7 +174,7 @@ void cross_entropy_backward(Stream &stream, DLogits &&d_logits, const Logits &lo
     launch.template operator()<32, 64>();
   else if (columns <= 128)
     launch.template operator()<16, 128>();
-  else if (columns <= 256)
+  else if (columns <= 256 || (columns > 512 && columns <= 768))
     launch.template operator()<8, 256>();
   else if (columns <= 8192 && !detail::is_brief(stream, logits.size(), 2048))
     launch.template operator()<8, 512>();

@@ -77,7 +77,7 @@ template <bool Centres, class T> class LongRow {
 public:
   static constexpr int width = 2 * chunk_width;
 
-  KC_INLINE LongRow(Slice<T, 2> x, Index row, float epsilon)
+  KC_INLINE LongRow(Slice<T, 2> x, Index row, Computed<T> epsilon)
       : x_(x), row_(row), first_(kc::cast<Real>(kc::load<1, 1>(x, row, 0))) {
     const Index columns = x.extent(1);
     if constexpr (Centres) {
@@ -89,7 +89,7 @@ public:
     Squares<Real, 1, width> squares;
     for (Index i = 0; i < chunks(); ++i)
       squares.add(kc::select(columns_inside<width>(columns, i), chunk(i) - mean_, 0));
-    scale_ = squares.normaliser(columns, Real(epsilon) / (Centres ? 16 : 1));
+    scale_ = squares.normaliser(columns, epsilon / (Centres ? 16 : 1));
   }
 
   KC_INLINE Index chunks() const { return ceil_div(x_.extent(1), width); }
@@ -120,7 +120,7 @@ KC_INLINE auto load_beside(const Slice<W> &weight) {
 
 /// For rows that fit in a tile. Gives their statistics.
 template <class T, class W, int Rows, int Width>
-auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float epsilon,
+auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, Computed<T> epsilon,
                     Slice<W> weight) {
   using Real = Computed<T>;
   const Index columns = x.extent(1);
@@ -144,7 +144,7 @@ auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float eps
 }
 
 template <class T, class W, int Rows, int Width>
-auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float epsilon,
+auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, Computed<T> epsilon,
                     Slice<W> weight, Slice<W> bias) {
   using Real = Computed<T>;
   const Index columns = x.extent(1);
@@ -167,14 +167,14 @@ auto normalise_rows(const TileOut<T, Rows, Width> &out, Slice<T, 2> x, float eps
   const Real share = quick_reciprocal(Real(columns));
   const auto [sum, squares] = kc::reduce<1>(values, values * values, AddPairs());
   const auto mean = sum * share, variance = squares * share - mean * mean;
-  auto scale = kc::rsqrt(variance + Real(epsilon)), shift = -mean * scale;
+  auto scale = kc::rsqrt(variance + epsilon), shift = -mean * scale;
   Statistics<true, Tile<Real, Rows, 1>> statistics{4 * scale, quarter_distances(mean, first, true)};
   if (!kc::all<0>(mean * mean <= variance * most_cancelled && !kc::isinf(squares)).item()) {
     const auto inside = columns_inside<Width>(columns);
     const auto distances = quarter_distances(values, first, inside);
     statistics.mean = kc::reduce_sum<1>(distances * share);
     values = kc::select(inside, distances - statistics.mean, 0);
-    scale = statistics.scale = Squares(values).normaliser(columns, Real(epsilon) / 16);
+    scale = statistics.scale = Squares(values).normaliser(columns, epsilon / 16);
     shift = {};
   }
   out.store(
@@ -189,7 +189,8 @@ namespace kernels {
 /// For rows that fit in a tile.
 template <class T, class W, int Rows, int Width>
 [[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width))]] void
-rms_norm_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x, Slice<W> weight, float epsilon) {
+rms_norm_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x, Slice<W> weight,
+                detail::Computed<T> epsilon) {
   detail::normalise_rows(out, x, epsilon, weight);
 }
 
@@ -197,7 +198,7 @@ rms_norm_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x, Slice<W> weight, flo
 template <class T, class W, int Rows, int Width>
 [[kc::tile_kernel, kc::warps(detail::warps_for_rows<T>(Rows *Width))]] void
 layer_norm_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> x, Slice<W> weight, Slice<W> bias,
-                  float epsilon) {
+                  detail::Computed<T> epsilon) {
   detail::normalise_rows(out, x, epsilon, weight, bias);
 }
 
@@ -209,15 +210,15 @@ namespace detail {
 
 template <int Warps, class S, class T, class W, int Rows, int Width, class... Bias>
 [[kc::tile_kernel, kc::warps(Warps)]] void norm_rows(TileOut<T, Rows, Width> out, S statistics,
-                                                     Slice<T, 2> x, float epsilon, Slice<W> weight,
-                                                     Slice<Bias>... bias) {
+                                                     Slice<T, 2> x, Computed<T> epsilon,
+                                                     Slice<W> weight, Slice<Bias>... bias) {
   normalise_rows(out, x, epsilon, weight, bias...).store(statistics);
 }
 
 template <int Blocks, class S, class T, class W, int Width, class... Bias>
 [[kc::tile_kernel, kc::spread(Blocks),
   kc::warps(sizeof...(Bias) > 0 ? 16 : warps_for_rows<T>(Width / Blocks))]] void
-norm_in_cluster(TileOut<T, 1, Width> out, S statistics, Slice<T, 2> x, float epsilon,
+norm_in_cluster(TileOut<T, 1, Width> out, S statistics, Slice<T, 2> x, Computed<T> epsilon,
                 Slice<W> weight, Slice<Bias>... bias) {
   normalise_rows(out, x, epsilon, weight, bias...).store(statistics);
 }
@@ -225,7 +226,7 @@ norm_in_cluster(TileOut<T, 1, Width> out, S statistics, Slice<T, 2> x, float eps
 /// For rows that fill a block's registers, and leave room for only a part of the weights at a time.
 template <class S, class T, class W, int Width, class... Bias>
 [[kc::tile_kernel, kc::warps(warps_for_rows<T>(Width, 40960))]] void
-norm_wide_rows(TileOut<T, 1, Width> out, S statistics, Slice<T, 2> x, float epsilon,
+norm_wide_rows(TileOut<T, 1, Width> out, S statistics, Slice<T, 2> x, Computed<T> epsilon,
                Slice<W> weight, Slice<Bias>... bias) {
   using Real = Computed<T>;
   constexpr int parts = Width % 5 == 0 ? 10 : 8, width = Width / parts;
@@ -263,7 +264,7 @@ norm_wide_rows(TileOut<T, 1, Width> out, S statistics, Slice<T, 2> x, float epsi
   };
   // With so many elements for each thread, it pays to guard against overflow only when it happens.
   auto total = sum_squares();
-  Real added = Real(epsilon) / (centres ? 16 : 1), unit = 1;
+  Real added = epsilon / (centres ? 16 : 1), unit = 1;
   if (kc::isinf(total).item()) {
     for (int i = 0; i < parts; ++i)
       values[i] *= shrink<Real>;
@@ -282,7 +283,7 @@ norm_wide_rows(TileOut<T, 1, Width> out, S statistics, Slice<T, 2> x, float epsi
 /// For rows of any length.
 template <class S, class T, class W, class... Bias>
 [[kc::tile_kernel, kc::warps(32)]] void norm_long_rows(TileOut<T, 1, whole> out, S statistics,
-                                                       Slice<T, 2> x, float epsilon,
+                                                       Slice<T, 2> x, Computed<T> epsilon,
                                                        Slice<W> weight, Slice<Bias>... bias) {
   using Real = Computed<T>;
   kc::may_alias(x, out);
@@ -326,7 +327,7 @@ bool with_short_norm_tile(const Stream &stream, const Tensor<const T, 2> &x, Lau
 /// `statistics` is a matrix or `nullptr`.
 template <class T, class S, class Weight, class... Bias>
 void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<const T, 2> &from,
-                 float epsilon, const Weight &weight, const Bias &...bias) {
+                 Computed<T> epsilon, const Weight &weight, const Bias &...bias) {
   using W = ElementIn<Weight>;
   using Real = Computed<T>;
   constexpr int count = count_statistics(sizeof...(Bias) > 0);
@@ -393,7 +394,7 @@ void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<co
 /// `statistics` is a tensor or `nullptr`.
 template <class Out, class S, class X, class Weight, class... Bias>
 void call_norm(const char *name, Stream &stream, Out &out, S &&statistics, const X &x,
-               float epsilon, const Weight &weight, const Bias &...bias) {
+               double epsilon, const Weight &weight, const Bias &...bias) {
   const Call call(name);
   const Index columns = extent(x, -1);
   call.expect("out", out, extents_of(x));
@@ -401,12 +402,13 @@ void call_norm(const char *name, Stream &stream, Out &out, S &&statistics, const
   (call.expect("bias", bias, {{columns}}), ...);
   const auto from = call.fold<2>("x", x);
   auto to = call.fold<2>("out", out);
+  const auto added = static_cast<Computed<ElementIn<X>>>(epsilon);
   if constexpr (Output<S>) {
     call.expect("statistics", statistics,
                 extents_with_rows_of(x, count_statistics(sizeof...(Bias) > 0)));
-    launch_norm(stream, to, call.fold<2>("statistics", statistics), from, epsilon, weight, bias...);
+    launch_norm(stream, to, call.fold<2>("statistics", statistics), from, added, weight, bias...);
   } else {
-    launch_norm(stream, to, nullptr, from, epsilon, weight, bias...);
+    launch_norm(stream, to, nullptr, from, added, weight, bias...);
   }
 }
 
@@ -425,7 +427,7 @@ namespace kernels {
 /// `out = x / sqrt(mean(x * x) + epsilon) * weight`
 template <class Out, class X, class Weight>
   requires detail::NormOperands<Out, X, Weight>
-void rms_norm(Stream &stream, Out &&out, const X &x, const Weight &weight, float epsilon = 1e-5F) {
+void rms_norm(Stream &stream, Out &&out, const X &x, const Weight &weight, double epsilon = 1e-5) {
   detail::call_norm("rms_norm", stream, out, nullptr, x, epsilon, weight);
 }
 
@@ -433,7 +435,7 @@ void rms_norm(Stream &stream, Out &&out, const X &x, const Weight &weight, float
 template <class Out, detail::Output S, class X, class Weight>
   requires detail::NormOperands<Out, X, Weight> && detail::NormStatistics<S, X>
 void rms_norm(Stream &stream, Out &&out, S &&statistics, const X &x, const Weight &weight,
-              float epsilon = 1e-5F) {
+              double epsilon = 1e-5) {
   detail::call_norm("rms_norm", stream, out, statistics, x, epsilon, weight);
 }
 
@@ -441,7 +443,7 @@ void rms_norm(Stream &stream, Out &&out, S &&statistics, const X &x, const Weigh
 template <class Out, class X, class Weight, class Bias>
   requires detail::NormOperands<Out, X, Weight, Bias>
 void layer_norm(Stream &stream, Out &&out, const X &x, const Weight &weight, const Bias &bias,
-                float epsilon = 1e-5F) {
+                double epsilon = 1e-5) {
   detail::call_norm("layer_norm", stream, out, nullptr, x, epsilon, weight, bias);
 }
 
@@ -449,7 +451,7 @@ void layer_norm(Stream &stream, Out &&out, const X &x, const Weight &weight, con
 template <class Out, detail::Output S, class X, class Weight, class Bias>
   requires detail::NormOperands<Out, X, Weight, Bias> && detail::NormStatistics<S, X>
 void layer_norm(Stream &stream, Out &&out, S &&statistics, const X &x, const Weight &weight,
-                const Bias &bias, float epsilon = 1e-5F) {
+                const Bias &bias, double epsilon = 1e-5) {
   detail::call_norm("layer_norm", stream, out, statistics, x, epsilon, weight, bias);
 }
 

@@ -118,9 +118,10 @@ norm_backward_and_sums(TileOut<Computed<T>, 1, Width> weight_sums, ScatterSlice<
   kc::require(columns <= Width && weight.size() == columns);
   Tile<Computed<T>, Rows, Width> products, upstreams;
   NormTile<(sizeof...(Bias) > 0), T, Rows, Width> next(all, tile_idx(0), 0);
+  // In the loop, even a hit in the cache would wait behind the loads of the next rows.
+  const auto weights = kc::load<Width>(weight, 0);
   for (Index down = tile_idx(0); down * Rows < rows; down += tile_count(0)) {
     const auto own = next;
-    const auto weights = kc::load<Width>(weight, 0);
     // The sums leave registers for few blocks, so each must keep memory busy while it computes.
     next = {all, down + tile_count(0), 0};
     const auto normalised = own.normalised(columns);
@@ -163,11 +164,11 @@ norm_backward_both_ways(ScatterSlice<T, 2> d_x, ScatterSlice<R> d_weight, NormHi
 }
 
 /// Gives each row's `mean(g)` and `mean(g * n)`.
-template <bool Centres, class T, class W>
-[[kc::tile_kernel, kc::warps(32)]] void
+template <int Warps, bool Centres, class T, class W>
+[[kc::tile_kernel, kc::warps(Warps)]] void
 norm_means_of_long_rows(TileOut<Computed<T>, 1, 2> means, NormHistory<T> all, Slice<W> weight) {
   using Real = Computed<T>;
-  constexpr int width = 2 * chunk_width;
+  constexpr int width = 8 * Warps * warp::size;
   const Index columns = all.x.extent(1);
   Tile<Real, 1, width> gradients, products;
   for (Index i = 0; i < ceil_div(columns, width); ++i) {
@@ -320,22 +321,29 @@ void launch_norm_backward(const Call &call, Stream &stream, DX &d_x, DWeight &d_
       with_strips<centres>(stream, from, launch_both_ways))
     return;
 
-  constexpr int height = 16, width = 128;
   auto means = stream.allocate<Real>(rows, 2);
-  stream.launch<norm_means_of_long_rows<centres, T, W>>(kc::partition<1, 2>(means), all, weight);
-  auto launch_long = [&]<class R, class... Bias>(Index steps, auto weight_sums, auto... bias_sums) {
-    stream.launch<norm_backward_long_rows<height, width, T, W, R, Bias...>>(
-        std::move(weight_sums), to, all, weight, means, steps, std::move(bias_sums)...);
+  auto launch_means = [&]<int Warps> {
+    stream.launch<norm_means_of_long_rows<Warps, centres, T, W>>(kc::partition<1, 2>(means), all,
+                                                                 weight);
   };
-  // A third launch costs as much as so many steps.
-  constexpr Index steps = 8;
-  if (rows <= steps * height)
-    return launch_long.template operator()<ElementIn<DWeight>, ElementIn<DBias>...>(
-        ceil_div(rows, height), as_row.template operator()<width>(d_weight),
+  const bool has_many = rows > 4 * processors;
+  has_many ? launch_means.template operator()<8>() : launch_means.template operator()<16>();
+  auto launch_long = [&]<int Rows, int Width, class R, class... Bias>(Index each, auto weight_sums,
+                                                                      auto... bias_sums) {
+    stream.launch<norm_backward_long_rows<Rows, Width, T, W, R, Bias...>>(
+        std::move(weight_sums), to, all, weight, means, ceil_div(each, Rows),
+        std::move(bias_sums)...);
+  };
+  // So few rows need no third launch.
+  if (constexpr int width = 128; rows <= 64)
+    return launch_long.template operator()<32, width, ElementIn<DWeight>, ElementIn<DBias>...>(
+        rows, as_row.template operator()<width>(d_weight),
         as_row.template operator()<width>(d_bias)...);
-  with_sums.template operator()<width>(ceil_div(rows, steps * height), [&](auto... sums) {
-    launch_long.template operator()<Real, std::conditional_t<true, Real, DBias>...>(
-        steps, std::move(sums)...);
+  constexpr int width = 256;
+  const Index each = has_many ? 128 : 32;
+  with_sums.template operator()<width>(ceil_div(rows, each), [&](auto... sums) {
+    launch_long.template operator()<8, width, Real, std::conditional_t<true, Real, DBias>...>(
+        each, std::move(sums)...);
   });
 }
 

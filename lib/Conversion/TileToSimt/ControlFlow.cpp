@@ -319,7 +319,8 @@ LogicalResult TileLowering::run() {
   for (simt::SliceOp slice : kernel.getOps<simt::SliceOp>())
     if (!getPiece(slice).empty())
       ranks.insert(getPiece(slice).size());
-  usesBands = contains<MmaOp>(kernel) && ranks.size() == 1;
+  hasProducts = contains<MmaOp>(kernel);
+  usesBands = hasProducts && ranks.size() == 1;
   lowerBlock(kernel.getBody().front());
 
   if (hasRefused)

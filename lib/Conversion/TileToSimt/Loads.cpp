@@ -132,7 +132,11 @@ TileLowering::Fragments TileLowering::lowerLoads(ArrayRef<std::pair<LoadOp, Layo
 
   SmallVector<Load *> byElement, inVectors;
   for (Load &load : loads) {
-    const Window &window = load.window;
+    // ptxas moves a value that all lanes share to a uniform register, and waits for it there and
+    // then, with the later loads not yet started. Beside products, registers count for more.
+    const bool isUniform =
+        getUnion(ArrayRef(load.layout.threads).take_front(laneBits)) == 0 && !hasProducts;
+    const Window window = isUniform ? load.window.withVaryingGuards() : load.window;
     if (window.getVector() == 1 && hasManyGuards(kernel, load.layout)) {
       byElement.push_back(&load);
       continue;

@@ -267,7 +267,7 @@ private:
   simt::KernelOp kernel;
 
   mlir::ImplicitLocOpBuilder builder;
-  bool usesBands = false;
+  bool hasProducts = false, usesBands = false;
   bool hasRefused = false;
   mlir::Value thread, firstOfWarp;
   /// Constants go before this.

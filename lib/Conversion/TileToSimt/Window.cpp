@@ -144,6 +144,17 @@ TileLowering::Window TileLowering::Window::withOwnGuards() const {
   return copy;
 }
 
+TileLowering::Window TileLowering::Window::withVaryingGuards() const {
+  Window copy = *this;
+  // A thread's number is below the step, so the quotient is the bound as it was.
+  const Value step = lowering.constant(llvm::Log2_32(kc::abi::max_block_threads));
+  const Value scaled = lowering.make<arith::OrIOp>(
+      lowering.make<arith::ShLIOp>(axes.back().high, step), lowering.thread);
+  copy.axes.back().high =
+      lowering.make<arith::ShRSIOp>(simt::OpaqueOp::create(lowering.builder, scaled), step);
+  return copy;
+}
+
 Value TileLowering::Window::holdsTails() const {
   // It does if only bits that its registers walk lead from its first column to the slice's end.
   const uint32_t walked = type.getCoordinate(varying, type.getRank() - 1);

@@ -26,6 +26,8 @@ public:
   /// The same window, but with guards that stay where they are used. Those that several accesses
   /// share take more predicates than a thread has.
   Window withOwnGuards() const;
+  /// The same window, but with guards that seem to depend on the lane.
+  Window withVaryingGuards() const;
   /// How many elements of the vector at `index` exist, for a vector that starts inside or after the
   /// slice, or wholly before it.
   mlir::Value countInside(uint32_t index) const;

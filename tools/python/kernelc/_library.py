@@ -12,7 +12,7 @@ from ._modules import load_text
 
 _SOURCE = """#include <kc/kernels/{header}.h>
 
-void call(kc::Stream &stream, {params}) {{
+void {function}(kc::Stream &stream, {params}) {{
   [&](auto &own) {{
     if constexpr (requires {{ {call}; }})
       {call};
@@ -35,15 +35,21 @@ def library_function(
     names, count = [each.removeprefix("!") for each in marked_names], len(marked_names)
     if rest is None:
         rest = ", ".join(each.strip(",") for each in numbers.split()[1::2])
+    # Errors in the arguments carry this name.
+    function = name.partition("<")[0]
     loaded: dict[tuple[object, ...], Entry] = {}
 
     def load(kinds: tuple[Any, ...]) -> Entry:
         given = list(zip(marked_names, names, kinds, strict=True))
-        refusal = f"{name} has no kernel for " + ", ".join(
+        refusal = f"{function} has no kernel for " + ", ".join(
             f"'{bare}': {dtype} of rank {rank}"
             for marked, bare, (dtype, rank) in given
             if marked == bare
         )
+        # Inputs first, since those are the caller's.
+        for _, bare, (_, rank) in sorted(given, key=lambda each: each[0].startswith("!")):
+            if not 1 <= rank <= 6:
+                raise Error(f"{function}: the rank of '{bare}' is {rank}, but must be 1 to 6")
         try:
             params = [
                 f"{'const ' * (marked == bare)}kc::Tensor<{spell(dtype)}, {rank}> &{bare}"
@@ -51,15 +57,14 @@ def library_function(
             ]
         except Error:
             raise Error(refusal) from None
-        if not all(1 <= rank <= 6 for _, rank in kinds):
-            raise Error(refusal)
         text = _SOURCE.format(
             header=header,
+            function=function,
             params=", ".join(filter(None, [*params, numbers])),
             call=f"kc::kernels::{name}({', '.join(filter(None, ['own', *names, rest]))})",
             refusal=json.dumps(refusal),
         )
-        return loaded.setdefault(kinds, load_text(text).call)
+        return loaded.setdefault(kinds, getattr(load_text(text), function))
 
     def call(*arguments: object) -> None:
         kinds = tuple(map(_kind_of, arguments[:count]))

@@ -84,7 +84,7 @@ def _for_each_row(x: Tensor, *count: int) -> Tensor:
 
 
 def _define_rms_norm() -> Any:  # noqa: ANN401
-    run = library_function("norm", "rms_norm", "!out !statistics x weight", "float epsilon")
+    run = library_function("norm", "rms_norm", "!out !statistics x weight", "double epsilon")
     run_backward = library_function(
         "norm_backward", "rms_norm_backward", "!d_x !d_weight x weight statistics d_out"
     )
@@ -101,7 +101,7 @@ def _define_rms_norm() -> Any:  # noqa: ANN401
 
 
 def _define_layer_norm() -> Any:  # noqa: ANN401
-    run = library_function("norm", "layer_norm", "!out !statistics x weight bias", "float epsilon")
+    run = library_function("norm", "layer_norm", "!out !statistics x weight bias", "double epsilon")
     run_backward = library_function(
         "norm_backward", "layer_norm_backward", "!d_x !d_weight !d_bias x weight statistics d_out"
     )

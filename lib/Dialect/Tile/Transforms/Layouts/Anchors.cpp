@@ -135,20 +135,23 @@ Layout Anchors::getScalarProductLayout(MmaOp mma) const {
   return layout;
 }
 
-/// As many elements as fill 16 bytes of the largest tile that moves in wide accesses.
+/// As many elements as fill 16 bytes of the largest tile that moves in wide accesses. Without
+/// products, whose loops fetch through shared memory, one in a loop counts several times.
 void Anchors::chooseVector(simt::KernelOp kernel) {
+  const int64_t iterations = contains<MmaOp>(kernel) ? 1 : 8;
   int64_t mostBytes = 0;
-  auto consider = [&](Value buffer, TileType type, RunAttr run = nullptr) {
-    if (getWidestAccess(buffer, type, run) > 1 && type.getBytes() > mostBytes) {
-      mostBytes = type.getBytes();
+  auto consider = [&](auto op, TileType type, RunAttr run = nullptr) {
+    const int64_t bytes =
+        type.getBytes() * (op->template getParentOfType<LoopLikeOpInterface>() ? iterations : 1);
+    if (getWidestAccess(op.getBuffer(), type, run) > 1 && bytes > mostBytes) {
+      mostBytes = bytes;
       vector = kc::abi::vector_bytes / type.getElementBytes();
     }
   };
-  kernel.walk([&](StoreOp op) { consider(op.getBuffer(), op.getValue().getType()); });
-  kernel.walk(
-      [&](ScatterOp op) { consider(op.getBuffer(), op.getValue().getType(), op.getRunAttr()); });
-  kernel.walk([&](LoadOp op) { consider(op.getBuffer(), op.getType()); });
-  kernel.walk([&](GatherOp op) { consider(op.getBuffer(), op.getType(), op.getRunAttr()); });
+  kernel.walk([&](StoreOp op) { consider(op, op.getValue().getType()); });
+  kernel.walk([&](ScatterOp op) { consider(op, op.getValue().getType(), op.getRunAttr()); });
+  kernel.walk([&](LoadOp op) { consider(op, op.getType()); });
+  kernel.walk([&](GatherOp op) { consider(op, op.getType(), op.getRunAttr()); });
 }
 
 Anchors::Anchor Anchors::getRepeated(MapOp map) const {
