@@ -187,7 +187,7 @@ WORK: list[tuple[str, Callable[[random.Random], float], int]] = [
 ]
 
 harness.start()
-seed, pattern = [*sys.argv[1:], *["8", ""][len(sys.argv) - 1 :]]
+seed, pattern = [*sys.argv[1:], *["10", ""][len(sys.argv) - 1 :]]
 for title, run, count in WORK:
     if re.search(pattern, title):
         rng = random.Random(f"{seed} {title}")

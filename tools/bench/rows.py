@@ -94,7 +94,7 @@ WORK: list[tuple[str, Callable[..., Race], Callable[[random.Random], tuple[int, 
 
 
 def main() -> None:
-    seed, pattern = [*sys.argv[1:], *["9", ""][len(sys.argv) - 1 :]]
+    seed, pattern = [*sys.argv[1:], *["10", ""][len(sys.argv) - 1 :]]
     drawn: dict[str, dict[str, Callable[[], Race]]] = {}
     for title, make, draw in WORK:
         rng = random.Random(f"{seed} {title}")

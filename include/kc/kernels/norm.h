@@ -298,7 +298,7 @@ template <class S, class T, class W, class... Bias>
 }
 
 /// Calls `launch.operator()<Rows, Width, Warps>()` for rows of up to 3 KiB, and else gives false.
-template <class T, class Launch>
+template <bool Centres, class T, class Launch>
 bool with_short_norm_tile(const Stream &stream, const Tensor<const T, 2> &x, Launch launch) {
   constexpr int unit = widest_row<T> / 512;
   const Index columns = x.extent(1), rows_each = ceil_div(x.extent(0), count_processors(stream));
@@ -314,10 +314,13 @@ bool with_short_norm_tile(const Stream &stream, const Tensor<const T, 2> &x, Lau
   const bool is_dense = is_aligned(x), has_few = rows_each <= 5,
              has_many = rows_each > (is_dense ? 24 : 48);
   return fit.template operator()<1, 2, 1>(has_few) || fit.template operator()<1, 4, 2>(has_few) ||
-         fit.template operator()<1, 8, 4>(has_few) || fit.template operator()<16, 1, 2>(has_many) ||
+         fit.template operator()<1, 8, 4>(has_few) ||
+         fit.template operator()<1, 16, 8>(is_dense ? rows_each <= 1 : has_few) ||
+         fit.template operator()<16, 1, 2>(has_many) ||
          fit.template operator()<8, 2, 2>(has_many) || fit.template operator()<4, 2, 4>() ||
          fit.template operator()<8, 3, 2>(rows_each > 24) ||
-         fit.template operator()<4, 4, 2>(has_many) || fit.template operator()<4, 4, 4>() ||
+         fit.template operator()<(Centres ? 4 : 8), 4, 2>(has_many) ||
+         fit.template operator()<4, 4, 4>() ||
          fit.template operator()<4, 6, 2>(has_many && is_dense) ||
          fit.template operator()<2, 6, 2>() || fit.template operator()<2, 8, 2>() ||
          fit.template operator()<2, 12, 2>() || fit.template operator()<1, 16, 2>() ||
@@ -370,7 +373,7 @@ void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<co
       columns <= greater)
     return columns <= lesser ? launch.template operator()<1, lesser, 4>()
                              : launch.template operator()<1, greater, 4>();
-  if (with_short_norm_tile(stream, from, launch) ||
+  if (with_short_norm_tile<centres>(stream, from, launch) ||
       with_row_tile<T, widest_plain, widest / 16>(columns, launch))
     return;
   if constexpr (widest_plain < widest / 2)

@@ -310,6 +310,9 @@ void launch_norm_backward(const Call &call, Stream &stream, DX &d_x, DWeight &d_
             as_row.template operator()<Width>(d_bias)...);
   };
   if (constexpr int unit = widest_row<T> / 64; rows == 1 && columns <= 16 * unit) {
+    // With an element for each thread, there is no tail to put together.
+    if (columns <= unit && !has_whole_vectors(from))
+      return launch_one_row.template operator()<unit, unit / warp::size>();
     if (columns <= unit)
       return launch_one_row.template operator()<unit, 4>();
     if (columns <= 4 * unit)

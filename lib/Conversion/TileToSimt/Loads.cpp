@@ -31,6 +31,8 @@ struct TileLowering::Load {
   Window window;
   Values vectors = {};
   Value hasTails = {};
+
+  uint32_t getRowLength() const { return getRowRegisters(layout, op.getType()); }
 };
 
 /// Gives the load's vectors, from accesses of `width` elements.
@@ -92,30 +94,36 @@ void TileLowering::loadByElement(ArrayRef<Load *> loads) {
       });
 }
 
-static uint32_t countRows(const Layout &layout, TileType type) {
-  return layout.getRegisterCount() / getRowRegisters(layout, type);
-}
-
-/// For each load whose threads have a row of that number.
-void TileLowering::loadTailsOfRow(ArrayRef<Load *> loads, uint32_t row) {
-  const auto having = llvm::filter_to_vector(
-      loads, [&](Load *load) { return row < countRows(load->layout, load->op.getType()); });
+/// For the row that starts at register `first` in each of the loads.
+void TileLowering::loadTailsOfRow(ArrayRef<Load *> loads, uint32_t first) {
   SmallVector<Tail> tails;
-  for (const Load *load : having) {
-    const auto [first, count] = load->window.getTailOfRow(
-        load->layout.getIndex(row * getRowRegisters(load->layout, load->op.getType())));
-    tails.push_back({load->op.getBuffer(), first, select(load->hasTails, count, constant(0)),
+  for (const Load *load : loads) {
+    const auto [start, count] = load->window.getTailOfRow(load->layout.getIndex(first));
+    tails.push_back({load->op.getBuffer(), start, select(load->hasTails, count, constant(0)),
                      load->op.getPad(), load->window.getVector()});
   }
-  for (auto [load, tail] : llvm::zip(having, loadTails(tails))) {
-    const uint32_t vector = load->window.getVector(),
-                   length = getRowRegisters(load->layout, load->op.getType());
-    for (uint32_t reg = row * length; reg < (row + 1) * length; reg += vector) {
+  for (auto [load, tail] : llvm::zip(loads, loadTails(tails))) {
+    const uint32_t vector = load->window.getVector();
+    for (uint32_t reg = first; reg < first + load->getRowLength(); reg += vector) {
       const Value isTail = load->window.isTail(load->layout.getIndex(reg));
       Value &own = load->vectors[reg / vector];
       own = select(make<arith::AndIOp>(load->hasTails, isTail), tail, own);
     }
   }
+}
+
+void TileLowering::addTails(ArrayRef<Load *> loads) {
+  auto hasOneRow = [](Load *load) {
+    return load->getRowLength() == load->layout.getRegisterCount();
+  };
+  if (llvm::all_of(loads, hasOneRow))
+    return loadTailsOfRow(loads, 0);
+  // Without the branches, ptxas would start all rows' parts at once, and spill for them.
+  for (Load *load : loads)
+    for (uint32_t first = 0; first < load->layout.getRegisterCount(); first += load->getRowLength())
+      branch(
+          load->window.containsRow(load->layout.getIndex(first)), load,
+          [&] { loadTailsOfRow(load, first); }, [] {});
 }
 
 TileLowering::Fragments TileLowering::lowerLoads(ArrayRef<std::pair<LoadOp, Layout>> ops,
@@ -151,20 +159,12 @@ TileLowering::Fragments TileLowering::lowerLoads(ArrayRef<std::pair<LoadOp, Layo
   loadByElement(byElement);
 
   Value hasTails = constant(0, 1);
-  uint32_t rows = 0;
   for (Load *load : inVectors) {
     load->hasTails =
         make<arith::AndIOp>(load->window.holdsTails(), load->window.areVectorsAligned());
     hasTails = make<arith::OrIOp>(load->hasTails, hasTails);
-    rows = std::max(rows, countRows(load->layout, load->op.getType()));
   }
-  branch(
-      hasTails, inVectors,
-      [&] {
-        for (const uint32_t row : llvm::seq(rows))
-          loadTailsOfRow(inVectors, row);
-      },
-      [] {});
+  branch(hasTails, inVectors, [&] { addTails(inVectors); }, [] {});
 
   Fragments loaded;
   for (const Load &load : loads) {

@@ -216,7 +216,8 @@ private:
   Fragments lowerLoads(llvm::ArrayRef<std::pair<LoadOp, Layout>> ops, mlir::Value shift);
   Values loadGuarded(const Load &load, const Window &window, uint32_t width);
   void loadByElement(llvm::ArrayRef<Load *> loads);
-  void loadTailsOfRow(llvm::ArrayRef<Load *> loads, uint32_t row);
+  void loadTailsOfRow(llvm::ArrayRef<Load *> loads, uint32_t first);
+  void addTails(llvm::ArrayRef<Load *> loads);
   /// Replaces the vectors of all `loads` by those that one of two bodies leaves in them.
   void branch(mlir::Value condition, llvm::ArrayRef<Load *> loads,
               llvm::function_ref<void()> ifTrue, llvm::function_ref<void()> ifFalse);

@@ -114,7 +114,6 @@ Value TileLowering::Window::containsAlong(unsigned axis, uint32_t coordinate,
       lowering.compare(Predicate::sge, lowering.constant(coordinate), axes[axis].low), below);
 }
 
-/// Leaves the axes that no register walks to the last one's `high`.
 Value TileLowering::Window::containsRow(uint32_t index) const {
   Value inside = lowering.constant(1, 1);
   for (const unsigned axis : llvm::seq(type.getRank() - 1))

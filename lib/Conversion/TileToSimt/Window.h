@@ -20,6 +20,8 @@ public:
   Values getIndices(uint32_t index) const;
   /// Whether all of the aligned `width` elements at `index` exist.
   mlir::Value contains(uint32_t index, uint32_t width = 1) const;
+  /// Whether the row of `index` exists, along the axes that registers walk.
+  mlir::Value containsRow(uint32_t index) const;
   /// True only if all of this thread's elements exist. It is the same for the lanes along a row,
   /// since a warp that took both sides of a branch would wait for memory twice.
   mlir::Value containsAll() const;
@@ -52,7 +54,6 @@ private:
   };
 
   mlir::Value containsAlong(unsigned axis, uint32_t coordinate, uint32_t width = 1) const;
-  mlir::Value containsRow(uint32_t index) const;
   /// The column of the tail, counted from this thread's first.
   mlir::Value getTail() const {
     return lowering.make<mlir::arith::AndIOp>(axes.back().high,

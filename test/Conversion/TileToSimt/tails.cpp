@@ -42,6 +42,16 @@ sum(kc::TileOut<kc::bf16, 1, 256> out, kc::Slice<kc::bf16, 2> a, kc::Slice<kc::b
   out.store(kc::load_like(a, out) + kc::load_like(b, out));
 }
 
+// A tile that all lanes share has a guard that ptxas cannot take for uniform.
+// CHECK-LABEL: .entry scale$dense
+// CHECK: mov.b32 [[BOUND:%r[0-9]+]], %r
+// CHECK: setp.{{.*}}[[BOUND]]
+// CHECK: ret;
+extern "C" [[kc::tile_kernel, kc::warps(1)]] void scale(kc::TileOut<float, 128> out,
+                                                        kc::Slice<float> factors) {
+  out.store(kc::load<1>(factors, out.index(0)));
+}
+
 /// Moves each row to the mirrored one. The two inputs' rows may end in different places.
 template <class T, int Width>
 [[kc::tile_kernel, kc::warps(2)]] void mirror(kc::ScatterSlice<T, 2> out, kc::Slice<T, 2> a,
