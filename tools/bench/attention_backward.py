@@ -46,7 +46,7 @@ def attention(problem: shapes.Attention) -> Race:
 
 
 def main() -> None:
-    rng = random.Random(f"{sys.argv[1] if len(sys.argv) > 1 else 8} Attention backward")
+    rng = random.Random(f"{sys.argv[1] if len(sys.argv) > 1 else 10} Attention backward")
     problems = sorted((shapes.draw_attention(rng) for _ in range(SHAPES)), key=lambda p: p.size)
     times = run_races({str(each): functools.partial(attention, each) for each in problems})
     report_speeds("Attention backward", {name: each.backward for name, each in times.items()})

@@ -5,6 +5,7 @@
 // gradient is the sum of `d_out * n` over the rows, in an order that does not depend on timing.
 #pragma once
 
+#include <kc/kernels/aligned.h>
 #include <kc/kernels/norm.h>
 #include <kc/kernels/norm_sums.h>
 
