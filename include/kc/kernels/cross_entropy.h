@@ -78,12 +78,7 @@ cross_entropy_backward_kernel(TileOut<T, Rows, Width> d_logits, Slice<T, 2> logi
   const auto peak = kc::load<Rows, 1>(normalisers, d_logits.index(0), 0),
              total = kc::load<Rows, 1>(normalisers, d_logits.index(0), 1);
   const auto upstream = detail::load_by_row<Rows>(d_losses);
-  // Unlike a tile's load, an element's fails if the rows end before the target.
-  auto check = [&](Index target) {
-    if (target >= 0)
-      static_cast<void>(logits(0, target));
-    return target;
-  };
+  auto check = [&](Index target) { return detail::check_unless_negative<1>(logits, target); };
   const auto wanted = kc::map(check, kc::cast<Index>(detail::load_by_row<Rows>(targets)));
   const auto column = kc::cast<int>(kc::clamp(wanted - d_logits.index(1) * Width, -1, Width));
   const auto shares =

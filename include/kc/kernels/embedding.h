@@ -9,12 +9,7 @@ template <class T, class I, int Rows, int Width>
 [[kc::tile_kernel]] void embedding_kernel(TileOut<T, Rows, Width> out, Slice<T, 2> table,
                                           Slice<I> ids) {
   kc::require(out.extent(0) == ids.size() && out.extent(1) == table.extent(1));
-  // Unlike a tile's load, an element's fails if the table ends before the id.
-  auto check = [&](Index id) {
-    if (id >= 0)
-      static_cast<void>(table(id, 0));
-    return id;
-  };
+  auto check = [&](Index id) { return detail::check_unless_negative<0>(table, id); };
   if constexpr (Rows == 1) {
     const Index id = check(static_cast<Index>(ids[out.index(0)]));
     out.store(kc::load<1, Width>(table, id, out.index(1)));

@@ -300,14 +300,8 @@ template <class S, class T, class W, class... Bias>
 /// Calls `launch.operator()<Rows, Width, Warps>()` for rows of up to 3 KiB, and else gives false.
 template <bool Centres, class T, class Launch>
 bool with_short_norm_tile(const Stream &stream, const Tensor<const T, 2> &x, Launch launch) {
-  constexpr int unit = widest_row<T> / 512;
-  const Index columns = x.extent(1), rows_each = ceil_div(x.extent(0), count_processors(stream));
-  auto fit = [&]<int Rows, int Units, int Warps>(bool suits = true) {
-    if (!suits || columns > Index{Units} * unit)
-      return false;
-    launch.template operator()<Rows, Units * unit, Warps>();
-    return true;
-  };
+  const Index rows_each = ceil_div(x.extent(0), count_processors(stream));
+  const auto fit = make_fitter<widest_row<T> / 512>(x.extent(1), launch);
   // A launch whose blocks all start at once lasts as long as one thread's instructions do. With
   // many rows, what each thread pays once counts as much as its elements, so it gets more of them.
   // An unaligned element takes more instructions already.
@@ -333,14 +327,14 @@ void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<co
                  Computed<T> epsilon, const Weight &weight, const Bias &...bias) {
   using W = ElementIn<Weight>;
   using Real = Computed<T>;
-  constexpr int count = count_statistics(sizeof...(Bias) > 0);
+  constexpr bool centres = sizeof...(Bias) > 0;
+  constexpr int count = count_statistics(centres);
   const Index columns = from.extent(1);
   if constexpr (Output<S>)
     if (columns == 0)
       return stream.fill(statistics, Real());
   // The weights take registers too.
-  constexpr int widest = widest_row<T>,
-                widest_plain = sizeof...(Bias) > 0 ? widest / 8 * 3 : widest / 2;
+  constexpr int widest = widest_row<T>, widest_plain = centres ? widest / 8 * 3 : widest / 2;
   auto launch = [&]<int Rows, int Width, int Warps = warps_for_tile<T>(Rows, Width)> {
     stream.launch<
         norm_rows<Warps, OptionalOut<S, Real, Rows, count>, T, W, Rows, Width, ElementIn<Bias>...>>(
@@ -366,7 +360,6 @@ void launch_norm(Stream &stream, Tensor<T, 2> &to, S statistics, const Tensor<co
       return launch_wide.template operator()<widest / 4>();
   }
   // Fewer warps spend fewer registers on what each thread needs once, so more rows are under way.
-  constexpr bool centres = sizeof...(Bias) > 0;
   constexpr int lesser = centres ? widest / 16 * 3 : widest / 4,
                 greater = centres ? widest / 4 : widest / 8 * 3;
   if (has_many && is_aligned(from) && columns > widest / 16 * (centres ? 2 : 3) &&

@@ -224,14 +224,8 @@ bool prefers_sums(const Stream &stream, const Tensor<const T, 2> &x) {
 /// should not need several waves. A strip's steps wait for each other, so more rows get more warps.
 template <bool Centres, class T, class Launch>
 bool with_strips(const Stream &stream, const Tensor<const T, 2> &x, Launch launch) {
-  constexpr int unit = widest_row<T> / 64;
   const Index rows_each = ceil_div(x.extent(0), count_processors(stream));
-  auto fit = [&]<int Rows, int Units, int Warps, int Strip, int Each>(bool suits = true) {
-    if (!suits || x.extent(1) > Index{Units} * unit)
-      return false;
-    launch.template operator()<Rows, Units * unit, Warps, Strip, Each>();
-    return true;
-  };
+  const auto fit = make_fitter<widest_row<T> / 64>(x.extent(1), launch);
   if (fit.template operator()<2, 2, 4, 16, 16>(rows_each <= 1) ||
       fit.template operator()<8, 1, 16, 8, 8>(rows_each > 2) ||
       fit.template operator()<4, 2, 16, 16, 8>() ||

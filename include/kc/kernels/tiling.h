@@ -47,6 +47,18 @@ bool with_row_tile(Index columns, Launch launch) {
     return false;
 }
 
+/// For a list of tiles to try in turn. `fit.operator()<Rows, Units, Rest...>(suits)` tells whether
+/// that tile suits and holds a row, and if so calls `launch.operator()<Rows, Units * Unit,
+/// Rest...>()`.
+template <int Unit, class Launch> auto make_fitter(Index columns, Launch launch) {
+  return [=]<int Rows, int Units, int... Rest>(bool suits = true) {
+    if (!suits || columns > Index{Units} * Unit)
+      return false;
+    launch.template operator()<Rows, Units * Unit, Rest...>();
+    return true;
+  };
+}
+
 /// The warps for a tile of whole rows. Each thread pays for every reduction and every address, so
 /// fewer are faster, as long as two blocks fit on a multiprocessor. That takes 16 beyond
 /// `most_bytes`.
@@ -213,6 +225,14 @@ using OptionalOut = std::conditional_t<Output<L>, TileOut<T, Extents...>, NoOutp
 template <class First, class... Rest> void require_alike(const First &first, const Rest &...rest) {
   unrolled<First::rank>(
       [&](int axis) { (kc::require(rest.extent(axis) == first.extent(axis)), ...); });
+}
+
+/// Gives `index`, and fails if `x` ends before it along `Axis`. A tile's load would give padding.
+template <int Axis, class T>
+KC_INLINE Index check_unless_negative(const Slice<T, 2> &x, Index index) {
+  if (index >= 0)
+    static_cast<void>(Axis == 0 ? x(index, 0) : x(0, index));
+  return index;
 }
 
 /// A row of truths: which columns of tile `index` lie before `columns`.

@@ -26,18 +26,17 @@ void TileLowering::touchForLoad(LoadOp load, const Layout &layout) {
 
 /// A load stays in vectors, so that nothing waits for it before its first use.
 struct TileLowering::Load {
-  mutable LoadOp op;
+  LoadOp op;
   Layout layout;
   Window window;
   Values vectors = {};
   Value hasTails = {};
 
-  uint32_t getRowLength() const { return getRowRegisters(layout, op.getType()); }
+  uint32_t getRowLength() { return getRowRegisters(layout, op.getType()); }
 };
 
 /// Gives the load's vectors, from accesses of `width` elements.
-TileLowering::Values TileLowering::loadGuarded(const Load &load, const Window &window,
-                                               uint32_t width) {
+TileLowering::Values TileLowering::loadGuarded(Load &load, const Window &window, uint32_t width) {
   const Value pad = pack(Values(width, load.op.getPad()));
   Values parts;
   for (uint32_t reg = 0; reg < load.layout.getRegisterCount(); reg += width) {
@@ -97,7 +96,7 @@ void TileLowering::loadByElement(ArrayRef<Load *> loads) {
 /// For the row that starts at register `first` in each of the loads.
 void TileLowering::loadTailsOfRow(ArrayRef<Load *> loads, uint32_t first) {
   SmallVector<Tail> tails;
-  for (const Load *load : loads) {
+  for (Load *load : loads) {
     const auto [start, count] = load->window.getTailOfRow(load->layout.getIndex(first));
     tails.push_back({load->op.getBuffer(), start, select(load->hasTails, count, constant(0)),
                      load->op.getPad(), load->window.getVector()});
@@ -132,7 +131,7 @@ TileLowering::Fragments TileLowering::lowerLoads(ArrayRef<std::pair<LoadOp, Layo
     touchForLoad(op, layout);
 
   SmallVector<Load, 2> loads;
-  for (auto [op, layout] : SmallVector<std::pair<LoadOp, Layout>>(ops))
+  for (auto [op, layout] : ops)
     loads.push_back(
         {op, layout.sorted(),
          Window(*this, op.getBuffer(), op.getIndices(), op.getRows(), op.getByElement(),
@@ -140,15 +139,14 @@ TileLowering::Fragments TileLowering::lowerLoads(ArrayRef<std::pair<LoadOp, Layo
 
   SmallVector<Load *> byElement, inVectors;
   for (Load &load : loads) {
-    // ptxas moves a value that all lanes share to a uniform register, and waits for it there and
-    // then, with the later loads not yet started. Beside products, registers count for more.
-    const bool isUniform =
-        getUnion(ArrayRef(load.layout.threads).take_front(laneBits)) == 0 && !hasProducts;
-    const Window window = isUniform ? load.window.withVaryingGuards() : load.window;
-    if (window.getVector() == 1 && hasManyGuards(kernel, load.layout)) {
+    if (load.window.getVector() == 1 && hasManyGuards(kernel, load.layout)) {
       byElement.push_back(&load);
       continue;
     }
+    // ptxas moves a value that all lanes share to a uniform register, and waits for it there and
+    // then, with the later loads not yet started. Beside products, registers count for more.
+    const bool isUniform = load.layout.getLaneMask() == 0 && !hasProducts;
+    const Window window = isUniform ? load.window.withVaryingGuards() : load.window;
     builder.setLoc(load.op.getLoc());
     load.vectors = either(
         window.areVectorsAligned(), [&] { return loadGuarded(load, window, window.getVector()); },

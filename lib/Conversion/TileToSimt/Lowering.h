@@ -214,7 +214,7 @@ private:
   /// Lowers the loads into registers that directly follow each other, so that all wait together.
   void lowerLoadsFrom(LoadOp first);
   Fragments lowerLoads(llvm::ArrayRef<std::pair<LoadOp, Layout>> ops, mlir::Value shift);
-  Values loadGuarded(const Load &load, const Window &window, uint32_t width);
+  Values loadGuarded(Load &load, const Window &window, uint32_t width);
   void loadByElement(llvm::ArrayRef<Load *> loads);
   void loadTailsOfRow(llvm::ArrayRef<Load *> loads, uint32_t first);
   void addTails(llvm::ArrayRef<Load *> loads);

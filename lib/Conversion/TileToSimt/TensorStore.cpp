@@ -259,8 +259,7 @@ void TileLowering::BoxWriter::run() {
   if (!store || store.getRows().empty())
     return drainAll(boxes);
   // The unit does not know where a group ends, so a warp that reaches past that stores for itself.
-  const uint32_t own =
-      getUnion(layout.registers) | getUnion(ArrayRef(layout.threads).take_front(laneBits));
+  const uint32_t own = getUnion(layout.registers) | layout.getLaneMask();
   const int64_t reach = std::min<int64_t>(type.getCoordinate(own, 0), type.getExtents()[0] - 1);
   const Value last = lowering.make<arith::AddIOp>(boxes.origin[0], lowering.constant(reach));
   lowering.either(

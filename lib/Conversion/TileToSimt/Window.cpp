@@ -52,7 +52,7 @@ TileLowering::Window::Window(TileLowering &lowering, Value buffer, ValueRange po
           own, lowering.combineAtRunTime(
                    Bases(llvm::map_range(splitBits(type.getSize() - 1), coordinate)), shift));
     if (isLast) {
-      const uint32_t lanes = coordinate(getUnion(ArrayRef(layout.threads).take_front(laneBits)));
+      const uint32_t lanes = coordinate(layout.getLaneMask());
       toLastLane = lowering.make<arith::AndIOp>(
           lowering.make<arith::XOrIOp>(own, lowering.constant(lanes)), lowering.constant(lanes));
     }

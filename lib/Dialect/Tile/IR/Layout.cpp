@@ -93,8 +93,7 @@ uint32_t Layout::getVector(uint32_t most) const {
 }
 
 uint32_t Layout::getWarpRun(uint32_t mostVector) const {
-  return 1U << std::countr_one((getVector(mostVector) - 1) |
-                               getUnion(ArrayRef(threads).take_front(laneBits)));
+  return 1U << std::countr_one((getVector(mostVector) - 1) | getLaneMask());
 }
 
 bool Layout::coalesces(TileType type, uint32_t bytes) const {

@@ -37,6 +37,8 @@ struct Layout {
   uint32_t getIndex(uint32_t reg) const { return combineBases(registers, reg); }
   /// The register of the element at `index`, in whichever thread holds it.
   uint32_t getRegister(uint32_t index) const;
+  /// The index bits in which a warp's lanes differ.
+  uint32_t getLaneMask() const { return getUnion(llvm::ArrayRef(threads).take_front(laneBits)); }
   /// The bits of a thread's number that tell only copies apart.
   uint32_t getCopyMask() const;
 

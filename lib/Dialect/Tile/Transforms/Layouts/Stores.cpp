@@ -14,7 +14,7 @@ static constexpr uint32_t sectorBytes = 32;
 /// A box of about 2 KiB, within `limits`, that a warp holds and all its lanes take part in.
 static BoxesAttr chooseBoxes(const Layout &layout, TileType type, ArrayRef<int64_t> limits) {
   constexpr int64_t boxBytes = 2048, leastBytes = 256;
-  const uint32_t lanes = getUnion(ArrayRef(layout.threads).take_front(laneBits));
+  const uint32_t lanes = layout.getLaneMask();
   const uint32_t held = lanes | getUnion(layout.registers);
   SmallVector<int64_t> box(type.getRank(), 1);
   uint32_t inBox = 0;
